@@ -6,8 +6,8 @@ from rncproof.api.models import ModelSource, load_model, load_with_options
 from rncproof.api.outputs import require_writable
 from rncproof.api.sources import FilePath
 from rncproof.files import write_atomically
+from rncproof.interop.options import ImportOptions
 from rncproof.network.file import model_text
-from rncproof.network.importers.options import ImportOptions
 from rncproof.network.model import Model
 
 

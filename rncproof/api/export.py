@@ -8,13 +8,13 @@ from rncproof.api.outputs import require_writable
 from rncproof.api.sources import FilePath, name_of
 from rncproof.errors import InputError, missing_extra
 from rncproof.files import write_atomically
-from rncproof.network.exporters.plan import Plan, plan
-from rncproof.network.exporters.torch_source import torch_source
+from rncproof.interop.export_plan import Plan, plan
+from rncproof.interop.torch.export import torch_source
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from rncproof.network.exporters.torch_module import Network
+    from rncproof.interop.torch.exported import Network
 
 
 def to_torch(
@@ -25,7 +25,7 @@ def to_torch(
     `output` gets a Python file that needs only PyTorch, and whose `load()` gives the same module.
     """
     matrices = _prepare(model, output, float64, "torch")
-    from rncproof.network.exporters.torch_module import Network
+    from rncproof.interop.torch.exported import Network
 
     if output is not None:
         write_atomically(output, torch_source(matrices))
@@ -41,7 +41,7 @@ def to_onnx(
 ) -> "ModelProto":
     """The model in ONNX. It reads letter indices, or with `vectors` input vectors."""
     matrices = _prepare(model, output, float64, "onnx")
-    from rncproof.network.exporters.onnx_graph import onnx_model
+    from rncproof.interop.onnx.export import onnx_model
 
     exported = onnx_model(matrices, vectors)
     if output is not None:

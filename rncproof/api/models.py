@@ -8,9 +8,9 @@ from typing import Any, Protocol
 from rncproof.api.sources import FilePath, is_path
 from rncproof.errors import InputError
 from rncproof.files import read_bytes
+from rncproof.interop.formats import file_format, object_format
+from rncproof.interop.options import ImportOptions, flag, given
 from rncproof.network.file import model_from_document, model_text, parse_model
-from rncproof.network.importers.formats import file_format, object_format
-from rncproof.network.importers.options import ImportOptions, flag, given
 from rncproof.network.model import Model
 
 
@@ -69,7 +69,7 @@ def load_with_options(source: ModelSource, options: ImportOptions) -> tuple[Mode
         )
     if kind is not None:
         # NumPy alone would double the time of a small `check`.
-        from rncproof.network.importers.conversion import import_model
+        from rncproof.interop.conversion import import_model
 
         return import_model(kind, source if data is None else data, name, options), None
 

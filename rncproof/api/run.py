@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from rncproof.api.models import ModelSource, load_model
-from rncproof.network import enclosure
+from rncproof.network.evaluate import enclosure
 from rncproof.words import Group, Power, parse_word
 
 

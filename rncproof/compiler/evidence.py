@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
+from rncproof.certificate.write import certificate_text
 from rncproof.compiler.decomposition import Decomposition
 from rncproof.compiler.neurons import ON
 from rncproof.exact import format_number
 from rncproof.network.model import Interval, Model
-from rncproof.prover.certificate import certificate_text
 from rncproof.prover.task import Options
 
 _PRECISION = 32

@@ -30,7 +30,7 @@ IDENTITIES = {
 SAMPLED = tuple(name for name in IDENTITIES if name not in ("tight-27", "tight-81"))
 
 
-class Bench:
+class PaperNetworks:
     """`neurons` is the n for which the examples show that 3^n states are too few."""
 
     def __init__(self, neurons: int) -> None:

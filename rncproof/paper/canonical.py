@@ -6,7 +6,7 @@ from itertools import product
 
 from rncproof.automata.algebra import access_words, difference, identity_letters, minimise
 from rncproof.automata.moore import Moore
-from rncproof.paper.bench import Bench
+from rncproof.paper.bench import PaperNetworks
 from rncproof.paper.claim import Claim, require
 from rncproof.paper.results import Method, Status
 from rncproof.paper.small_machines import (
@@ -53,7 +53,7 @@ def _partial_quotients(size: int) -> list[dict[int, int]]:
     return found
 
 
-def representations_give_equivalent_systems(_: Bench) -> str:
+def representations_give_equivalent_systems(_: PaperNetworks) -> str:
     quotients = {size: _partial_quotients(size) for size in range(1, MOST_STATES + 1)}
     count = 0
     for table in tables():
@@ -75,7 +75,7 @@ def representations_give_equivalent_systems(_: Bench) -> str:
     )
 
 
-def finite_systems_map_onto_canonical_ones(_: Bench) -> str:
+def finite_systems_map_onto_canonical_ones(_: PaperNetworks) -> str:
     for machine in machines():
         minimal = minimise(machine)
         psi = {q: minimal.state_after(word) for q, word in access_words(machine).items()}
@@ -89,7 +89,7 @@ def _halver(x: Fraction, word: Word) -> Fraction:
     return x
 
 
-def no_one_word_separates_near_states(_: Bench) -> str:
+def no_one_word_separates_near_states(_: PaperNetworks) -> str:
     deepest = 6
     for k in range(deepest + 1):
         near, zero = Fraction(1, 2**k), Fraction(0)
@@ -105,7 +105,7 @@ def no_one_word_separates_near_states(_: Bench) -> str:
     )
 
 
-def identities_fix_every_state(_: Bench) -> str:
+def identities_fix_every_state(_: PaperNetworks) -> str:
     count = 0
     for machine, residual in machines().items():
         # SUFFIXES are the words that are short enough to extend, and they reach every state.
@@ -121,14 +121,14 @@ def identities_fix_every_state(_: Bench) -> str:
     )
 
 
-def states_determine_residuals(_: Bench) -> str:
+def states_determine_residuals(_: PaperNetworks) -> str:
     for machine, residual in machines().items():
         pairs = {(machine.state_after(word), residual[word]) for word in PREFIXES}
         require(len(pairs) == len(dict(pairs)), f"A state of {machine} has two residuals.")
     return f"On {scope()}, words that reach one state have one residual."
 
 
-def minimal_states_are_residuals(_: Bench) -> str:
+def minimal_states_are_residuals(_: PaperNetworks) -> str:
     for machine, residual in machines().items():
         minimal = minimise(machine)
         pairs = {(minimal.state_after(word), residual[word]) for word in PREFIXES}
@@ -137,7 +137,7 @@ def minimal_states_are_residuals(_: Bench) -> str:
     return f"For {scope()}, the minimal machine's states and the residuals correspond one to one."
 
 
-def states_are_classes_of_words(_: Bench) -> str:
+def states_are_classes_of_words(_: PaperNetworks) -> str:
     for machine in machines():
         classes = {machine.state_after(word) for word in PREFIXES}
         reached = {q: machine.state_after(word) for q, word in access_words(machine).items()}
@@ -148,7 +148,7 @@ def states_are_classes_of_words(_: Bench) -> str:
     return f"On {scope()}, each class of words has one access word, which leads to its state."
 
 
-def residuals_form_a_canonical_machine(_: Bench) -> str:
+def residuals_form_a_canonical_machine(_: PaperNetworks) -> str:
     for machine, residual in machines().items():
         representatives = {residual[word]: word for word in SUFFIXES}
         number = {function: i for i, function in enumerate(representatives)}

@@ -10,7 +10,7 @@ from rncproof.errors import RncproofError
 from rncproof.paper.results import Description
 
 if TYPE_CHECKING:
-    from rncproof.paper.bench import Bench
+    from rncproof.paper.bench import PaperNetworks
 
 
 class CheckFailedError(RncproofError):
@@ -19,7 +19,7 @@ class CheckFailedError(RncproofError):
 
 @dataclass(frozen=True, kw_only=True)
 class Claim(Description):
-    checks: tuple[Callable[[Bench], str], ...]
+    checks: tuple[Callable[[PaperNetworks], str], ...]
 
 
 def require(condition: object, otherwise: str) -> None:

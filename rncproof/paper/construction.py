@@ -5,7 +5,7 @@ from itertools import combinations
 
 from rncproof.automata.algebra import access_words, minimise
 from rncproof.paper import counter
-from rncproof.paper.bench import SAMPLED, Bench
+from rncproof.paper.bench import SAMPLED, PaperNetworks
 from rncproof.paper.canonical import is_homomorphism
 from rncproof.paper.claim import Claim, require
 from rncproof.paper.orbits import Box, Orbits, inside, meet, point
@@ -23,7 +23,7 @@ _BOXES: dict[str, Box] = {
 _BALANCED = Fraction(39, 40)
 
 
-def cascades_map_onto_their_automata(bench: Bench) -> str:
+def cascades_map_onto_their_automata(bench: PaperNetworks) -> str:
     sizes = []
     for network in bench.sampled():
         cascade, digits = network.cascade, network.digits
@@ -48,7 +48,7 @@ def cascades_map_onto_their_automata(bench: Bench) -> str:
     )
 
 
-def fixpoints_give_the_same_tables(bench: Bench) -> str:
+def fixpoints_give_the_same_tables(bench: PaperNetworks) -> str:
     count = 0
     for network in bench.sampled():
         orbits, cascade = network.orbits, network.cascade
@@ -68,7 +68,7 @@ def fixpoints_give_the_same_tables(bench: Bench) -> str:
     )
 
 
-def equation_one_loses_a_state(bench: Bench) -> str:
+def equation_one_loses_a_state(bench: PaperNetworks) -> str:
     orbits = Orbits(bench.model("lost-state"), _BALANCED.denominator)
     needed = minimise(bench.certified("lost-state").automaton).size
     require(not any(meet(a, b) for a, b in combinations(_BOXES.values(), 2)), "The boxes meet.")

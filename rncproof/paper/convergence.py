@@ -8,10 +8,10 @@ import sympy
 
 from rncproof import neuron
 from rncproof.automata.algebra import access_words
-from rncproof.network.enclosure import enclose_unit
+from rncproof.network.evaluate.enclosure import enclose_unit
 from rncproof.network.model import Interval, Model
 from rncproof.network.structure import structure
-from rncproof.paper.bench import SAMPLED, Bench, proof
+from rncproof.paper.bench import SAMPLED, PaperNetworks, proof
 from rncproof.paper.certified import Certified
 from rncproof.paper.claim import Claim, require
 from rncproof.paper.orbits import PRECISION, Box, meet, point
@@ -28,7 +28,7 @@ def _limits(network: Certified) -> Iterator[tuple[str, Box]]:
         yield from ((letter, orbits.limit(start, letter)) for start in starts)
 
 
-def orbits_converge(bench: Bench) -> str:
+def orbits_converge(bench: PaperNetworks) -> str:
     count = sum(len(list(_limits(network))) for network in bench.sampled())
     return (
         f"Each of {count} orbits, under every letter, enters a box that is mapped into itself and "
@@ -48,7 +48,7 @@ def _inputs_of_neurons(model: Model, box: Box, letter: str) -> dict[str, Interva
     return inputs
 
 
-def limits_are_fixpoints(bench: Bench) -> str:
+def limits_are_fixpoints(bench: PaperNetworks) -> str:
     count = 0
     for network in bench.sampled():
         orbits = network.orbits
@@ -74,7 +74,7 @@ def limits_are_fixpoints(bench: Bench) -> str:
     )
 
 
-def a_falling_activation_alternates(bench: Bench) -> str:
+def a_falling_activation_alternates(bench: PaperNetworks) -> str:
     model, specification = bench.model("even-length"), bench.specification("even-length")
     theorem = proof("even-length", model, specification, None).theorem
     require(
@@ -87,7 +87,7 @@ def a_falling_activation_alternates(bench: Bench) -> str:
     )
 
 
-def a_flat_piece_lets_the_state_wander(_: Bench) -> str:
+def a_flat_piece_lets_the_state_wander(_: PaperNetworks) -> str:
     n, k = sympy.Symbol("n", positive=True), sympy.Symbol("k", integer=True, nonnegative=True)
     # x is 0 at even squares and 1/2 at odd ones, and moves by at most π/2 times the step in √n.
     phase = sympy.sqrt(n)

@@ -13,7 +13,7 @@ from flint import arb, ctx, fmpq
 
 from rncproof.api.run import run
 from rncproof.network.model import Argmax, Model, Unit
-from rncproof.paper.bench import Bench
+from rncproof.paper.bench import PaperNetworks
 from rncproof.paper.claim import require
 from rncproof.paper.orbits import Orbits
 
@@ -99,7 +99,7 @@ def _worst_error(counter: Counter, runs: Iterable[tuple[State, int]]) -> float:
     return float(worst)
 
 
-def the_bound_is_below_one_half(bench: Bench) -> str:
+def the_bound_is_below_one_half(bench: PaperNetworks) -> str:
     start = sympy.Rational(bench.model("counter").state["a"])
     k = sympy.Symbol("k", integer=True, positive=True)
     series = sympy.summation(k**3 / 4**k, (k, 1, sympy.oo))
@@ -112,7 +112,7 @@ def the_bound_is_below_one_half(bench: Bench) -> str:
     )
 
 
-def it_counts_on_all_short_words(bench: Bench) -> str:
+def it_counts_on_all_short_words(bench: PaperNetworks) -> str:
     counter = Counter(bench.model("counter"))
     level = [(counter.start, 0)]
     runs = list(level)
@@ -129,7 +129,7 @@ def it_counts_on_all_short_words(bench: Bench) -> str:
     )
 
 
-def it_counts_on_long_words(bench: Bench) -> str:
+def it_counts_on_long_words(bench: PaperNetworks) -> str:
     model = bench.model("counter")
     counter, half = Counter(model), LONG // 2
     words = (
@@ -145,7 +145,7 @@ def it_counts_on_long_words(bench: Bench) -> str:
     return f"It is right, and within its bound, on every prefix of 3 words of {LONG + 1:,} letters."
 
 
-def its_margin_vanishes(bench: Bench) -> str:
+def its_margin_vanishes(bench: PaperNetworks) -> str:
     model = bench.model("counter")
     orbits, counter = Orbits(model), Counter(model)
     limit = orbits.limit(dict.fromkeys(model.state, (Fraction(-1), Fraction(1))), "0")

@@ -6,7 +6,7 @@ from itertools import product
 from networkx.utils import UnionFind
 
 from rncproof.paper import counter
-from rncproof.paper.bench import SAMPLED, Bench
+from rncproof.paper.bench import SAMPLED, PaperNetworks
 from rncproof.paper.certified import Certified
 from rncproof.paper.claim import Claim, require
 from rncproof.paper.orbits import Box, Digits, hull
@@ -39,7 +39,7 @@ def rho(network: Certified, level: int) -> dict[Word, Digits]:
     return {word: least[digits] for word, digits in eta.items()}
 
 
-def psi_is_constant_along_the_identity(bench: Bench) -> str:
+def psi_is_constant_along_the_identity(bench: PaperNetworks) -> str:
     count = 0
     for network in bench.sampled():
         for word in network.words:
@@ -59,7 +59,7 @@ def psi_is_constant_along_the_identity(bench: Bench) -> str:
     )
 
 
-def psi_is_constant_on_classes(bench: Bench) -> str:
+def psi_is_constant_on_classes(bench: PaperNetworks) -> str:
     count = 0
     for network in bench.sampled():
         names = rho(network, network.neurons)
@@ -72,7 +72,7 @@ def psi_is_constant_on_classes(bench: Bench) -> str:
     )
 
 
-def equal_digits_mean_equal_limits(bench: Bench) -> str:
+def equal_digits_mean_equal_limits(bench: PaperNetworks) -> str:
     count = 0
     for network in bench.sampled():
         orbits, samples = network.orbits, list(map(network.sample, _with_successors(network)))
@@ -93,7 +93,7 @@ def equal_digits_mean_equal_limits(bench: Bench) -> str:
     )
 
 
-def names_determine_their_successors(bench: Bench) -> str:
+def names_determine_their_successors(bench: PaperNetworks) -> str:
     count = 0
     for network in bench.sampled():
         for level in range(1, network.neurons + 1):
@@ -110,7 +110,7 @@ def names_determine_their_successors(bench: Bench) -> str:
     )
 
 
-def digits_alone_are_no_homomorphism(bench: Bench) -> str:
+def digits_alone_are_no_homomorphism(bench: PaperNetworks) -> str:
     network = bench.certified("transient")
     early, late, early_b, late_b = (
         network.sample(tuple(word)).digits for word in ("a", "aee", "ab", "aeeb")

@@ -13,7 +13,7 @@ from rncproof.automata.moore import Moore
 from rncproof.automata.periodicity import find_cycle
 from rncproof.automata.reachable import minimal_reachable
 from rncproof.paper import counter
-from rncproof.paper.bench import Bench
+from rncproof.paper.bench import PaperNetworks
 from rncproof.paper.claim import Claim, require
 from rncproof.paper.recorder import words_reach_isolated_states
 from rncproof.paper.results import Method, Status
@@ -72,25 +72,25 @@ def _implemented(what: str, machine: Moore, identity: str) -> str:
     )
 
 
-def eventually_has_a_network(_: Bench) -> str:
+def eventually_has_a_network(_: PaperNetworks) -> str:
     return _implemented("Eventually p", eventually(), "{}")
 
 
-def since_has_a_network(bench: Bench) -> str:
+def since_has_a_network(bench: PaperNetworks) -> str:
     word = difference(since(), bench.certified("trained-since").automaton)
     require(word is None, f"trained-since differs from p S q on {word}.")
     return _implemented("p S q", since(), "{p}") + " So does that of trained-since."
 
 
-def the_finite_grid_has_a_network(_: Bench) -> str:
+def the_finite_grid_has_a_network(_: PaperNetworks) -> str:
     return _implemented(f"The {WIDTH} by {HEIGHT} grid with its goal at {GOAL}", grid(), "stayed")
 
 
-def sixteen_has_a_network(_: Bench) -> str:
+def sixteen_has_a_network(_: PaperNetworks) -> str:
     return _implemented("F3", sixteen(), "0")
 
 
-def modulo_seven_cycles(_: Bench) -> str:
+def modulo_seven_cycles(_: PaperNetworks) -> str:
     machine = modulo_seven()
     require(identity_letters(machine) == ("0",), "0 is not the identity of F4.")
     cycle = find_cycle(machine)
@@ -143,17 +143,17 @@ def _is_at_goal(moves: Sequence[str]) -> bool:
     return cell == GOAL
 
 
-def sums_need_many_states(bench: Bench) -> str:
+def sums_need_many_states(bench: PaperNetworks) -> str:
     found = require_distinct_residuals(sum, 0, lambda i: ([i], []), bench.neurons)
     return f"The sum: the prefix is the letter i, and the suffix is empty. {found}"
 
 
-def products_need_many_states(bench: Bench) -> str:
+def products_need_many_states(bench: PaperNetworks) -> str:
     found = require_distinct_residuals(math.prod, 1, lambda i: ([i + 1], []), bench.neurons)
     return f"F1: the prefix is the letter i + 1, and the suffix is empty. {found}"
 
 
-def signs_of_reals_need_many_states(bench: Bench) -> str:
+def signs_of_reals_need_many_states(bench: PaperNetworks) -> str:
     def pair(i: int) -> tuple[list[Fraction], list[Fraction]]:
         return [Fraction(i, 2)], [Fraction(-i, 2)]
 
@@ -161,14 +161,14 @@ def signs_of_reals_need_many_states(bench: Bench) -> str:
     return f"F2: the prefix is the letter i/2, and the suffix −i/2. {found}"
 
 
-def signs_of_increments_need_many_states(bench: Bench) -> str:
+def signs_of_increments_need_many_states(bench: PaperNetworks) -> str:
     found = require_distinct_residuals(
         _sign_of_sum, 0, lambda i: ([1] * i, [-1] * i), bench.neurons
     )
     return f"F5: the prefix is +1^i, and the suffix -1^i. {found}"
 
 
-def the_infinite_grid_needs_many_states(bench: Bench) -> str:
+def the_infinite_grid_needs_many_states(bench: PaperNetworks) -> str:
     route = ["right"] * (GOAL[0] - START[0]) + ["up"] * (GOAL[1] - START[1])
     found = require_distinct_residuals(
         _is_at_goal, "stayed", lambda i: (["right"] * i, ["left"] * i + route), bench.neurons

@@ -7,7 +7,7 @@ from rncproof.automata.algebra import difference, minimise
 from rncproof.automata.moore import Moore
 from rncproof.automata.periodicity import periodic_word
 from rncproof.paper import counter
-from rncproof.paper.bench import SAMPLED, Bench, proof
+from rncproof.paper.bench import SAMPLED, PaperNetworks, proof
 from rncproof.paper.certified import Certified
 from rncproof.paper.claim import Claim, require
 from rncproof.paper.construction import cascades_map_onto_their_automata
@@ -34,7 +34,7 @@ def _is_aperiodic(machine: Moore) -> bool:
     return True
 
 
-def just_the_aperiodic_machines_compile(_: Bench) -> str:
+def just_the_aperiodic_machines_compile(_: PaperNetworks) -> str:
     # With a label for each state, one network serves every other labelling.
     labelled = {replace(m, output=tuple(map(str, range(m.size)))) for m in machines()}
     compiled = 0
@@ -51,7 +51,7 @@ def just_the_aperiodic_machines_compile(_: Bench) -> str:
     )
 
 
-def cascades_implement_the_functions(bench: Bench) -> str:
+def cascades_implement_the_functions(bench: PaperNetworks) -> str:
     for network in bench.sampled():
         word = difference(network.cascade, bench.specification(network.name))
         require(word is None, f"{network.name}: the cascade is wrong on {word}.")
@@ -60,7 +60,7 @@ def cascades_implement_the_functions(bench: Bench) -> str:
     )
 
 
-def the_bound_is_met(bench: Bench) -> str:
+def the_bound_is_met(bench: PaperNetworks) -> str:
     for network in bench.sampled():
         size = minimise(network.automaton).size
         require(size <= 3**network.neurons, f"{network.name} needs {size} states.")
@@ -78,7 +78,7 @@ def the_bound_is_met(bench: Bench) -> str:
     )
 
 
-def automata_can_be_extracted(bench: Bench) -> str:
+def automata_can_be_extracted(bench: PaperNetworks) -> str:
     for name in SAMPLED:
         network = bench.certified(name)
         extracted = proof(name, network.model, None, network.identity).automaton
@@ -115,11 +115,11 @@ def _is_acceptor(network: Certified) -> bool:
     return set(network.automaton.output) <= {"0", "1"}
 
 
-def functions_are_aperiodic(bench: Bench) -> str:
+def functions_are_aperiodic(bench: PaperNetworks) -> str:
     return _require_aperiodic([n for n in bench.sampled() if not _is_acceptor(n)])
 
 
-def languages_are_star_free(bench: Bench) -> str:
+def languages_are_star_free(bench: PaperNetworks) -> str:
     return _require_aperiodic([n for n in bench.sampled() if _is_acceptor(n)])
 
 

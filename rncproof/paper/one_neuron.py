@@ -3,7 +3,7 @@
 from sympy import Expr, acosh, asinh, atanh, diff, oo, sqrt, symbols, tanh
 
 from rncproof.paper import reference
-from rncproof.paper.bench import Bench
+from rncproof.paper.bench import PaperNetworks
 from rncproof.paper.claim import Claim
 from rncproof.paper.results import Method, Status
 from rncproof.paper.symbolic import require_equal, require_limit, require_positive
@@ -43,13 +43,13 @@ def _require_sign_by_region(quadratic: Expr, what: str) -> None:
     require_positive(_above_one(-between), f"{what} is negative between the pivots")
 
 
-def zeros_lie_between_the_bounds(_: Bench) -> str:
+def zeros_lie_between_the_bounds(_: PaperNetworks) -> str:
     require_positive(1 - tanh(y), "tanh < 1")
     require_positive(1 + tanh(y), "tanh > −1")
     return "−1 < tanh < 1, so g(−1) < 0 < g(1): g has a zero, and all its zeros lie in (−1, 1)."
 
 
-def small_weights_give_a_rising_curve(_: Bench) -> str:
+def small_weights_give_a_rising_curve(_: PaperNetworks) -> str:
     require_equal(diff(g, x), (1 - w) + w * h**2, "g′ = (1 − w) + w·h²")
     slope = diff(g, x).subs(h, y)
     require_positive(slope.subs(w, 0), "g′ > 0 for w = 0")
@@ -60,7 +60,7 @@ def small_weights_give_a_rising_curve(_: Bench) -> str:
     return "g′ = (1 − w) + w·h² is positive for 0 ≤ w ≤ 1, except that g′(−v) = 0 when w = 1."
 
 
-def stationary_points(_: Bench) -> str:
+def stationary_points(_: PaperNetworks) -> str:
     for side in SIDES:
         require_limit(g, x, side * oo, side * oo)
         at = _stationary_point(side)
@@ -74,7 +74,7 @@ def stationary_points(_: Bench) -> str:
     )
 
 
-def slope_has_three_signs(_: Bench) -> str:
+def slope_has_three_signs(_: PaperNetworks) -> str:
     slope = w * (y**2 - PIVOT**2)
     _require_identity(diff(g, x), slope.subs(y, h), "g′ = w(h² − p₊²)")
     _require_sign_by_region(slope, "g′")
@@ -82,20 +82,20 @@ def slope_has_three_signs(_: Bench) -> str:
     return "h′ > 0, so g′ < 1; and g′ = w(h² − p₊²) is negative just where |h| < p₊."
 
 
-def tipping_points_are_ordered(_: Bench) -> str:
+def tipping_points_are_ordered(_: PaperNetworks) -> str:
     require_equal(TIPPING_POINT.subs(w, 1), 0, "v₋ = 0 at w = 1")
     _require_identity(diff(TIPPING_POINT, w), PIVOT, "dv₋/dw = p₊")
     require_positive(_above_one(PIVOT).simplify(), "p₊ > 0")
     return "v₋ is 0 at w = 1 and dv₋/dw = p₊ > 0, so v₊ = −v₋ < 0 < v₋ for all w > 1."
 
 
-def maximum_exceeds_minimum(_: Bench) -> str:
+def maximum_exceeds_minimum(_: PaperNetworks) -> str:
     drop = g.subs(x, _stationary_point(-1)) - g.subs(x, _stationary_point(1))
     _require_identity(drop, 2 * TIPPING_POINT / w, "g falls by 2v₋/w")
     return "Between its stationary points g falls by 2v₋/w, so it does not rise across the gap."
 
 
-def inputs_translate_the_curve(_: Bench) -> str:
+def inputs_translate_the_curve(_: PaperNetworks) -> str:
     d = (u - v) / w
     require_equal(g.subs(v, u), g.subs(x, x + d) - d, "g_u(x) = g_v(x + d) − d")
     require_equal(diff(g, x).subs(v, u), diff(g, x).subs(x, x + d), "g′_u(x) = g′_v(x + d)")
@@ -105,7 +105,7 @@ def inputs_translate_the_curve(_: Bench) -> str:
     return "With d = (u − v)/w, the identities for g, g′ and both stationary points reduce to 0."
 
 
-def tangencies(_: Bench) -> str:
+def tangencies(_: PaperNetworks) -> str:
     for side in SIDES:
         at, tipping_point = _stationary_point(side), -side * TIPPING_POINT
         _require_identity(g.subs(x, at), (tipping_point - v) / w, "g's extrema are (v± − v)/w")
@@ -116,7 +116,7 @@ def tangencies(_: Bench) -> str:
     )
 
 
-def one_fixpoint_in_each_region(_: Bench) -> str:
+def one_fixpoint_in_each_region(_: PaperNetworks) -> str:
     require_equal(h.subs(v, PHI), x, "x is a fixpoint for v = φ(x)")
     numerator = w * (y**2 - PIVOT**2)
     _require_identity(diff(PHI, x), numerator.subs(y, x) / (1 - x**2), "φ′ = w(x² − p₊²)/(1 − x²)")

@@ -7,7 +7,7 @@ import mpmath
 from mpmath import mpf
 
 from rncproof import neuron
-from rncproof.paper.bench import Bench
+from rncproof.paper.bench import PaperNetworks
 from rncproof.paper.claim import require
 
 # w: p₊ and v₋.
@@ -37,7 +37,7 @@ _PLACES = 28
 _WORKING_DIGITS = 50
 
 
-def pivots(_: Bench) -> str:
+def pivots(_: PaperNetworks) -> str:
     for w, expected in PIVOTS.items():
         enclosures = (
             neuron.pivot(Fraction(w), _WORKING_DIGITS),
@@ -50,7 +50,7 @@ def pivots(_: Bench) -> str:
     return f"mpmath and Arb give p₊ and v₋ to {_PLACES} places for w = {', '.join(PIVOTS)}."
 
 
-def fixpoints(_: Bench) -> str:
+def fixpoints(_: PaperNetworks) -> str:
     for (w, v), expected in FIXPOINTS.items():
         place = f"w = {w}, v = {v}"
         enclosed = neuron.fixpoints(Fraction(w), Fraction(v), _WORKING_DIGITS)

@@ -16,7 +16,7 @@ from rncproof.paper import (
     expressivity,
     one_neuron,
 )
-from rncproof.paper.bench import Bench
+from rncproof.paper.bench import PaperNetworks
 from rncproof.paper.claim import CheckFailedError, Claim
 from rncproof.paper.results import CheckResult, ClaimResult, Outcome
 
@@ -53,10 +53,10 @@ def reproduce_paper(
     chosen = list(dict.fromkeys(map(_find, names)))
     if not chosen:
         raise InputError("there is no claim to check")
-    bench = Bench(neurons)
+    bench = PaperNetworks(neurons)
 
     @cache
-    def run(check: Callable[[Bench], str]) -> CheckResult:
+    def run(check: Callable[[PaperNetworks], str]) -> CheckResult:
         outcome: Outcome
         try:
             outcome, finding = "passed", check(bench)

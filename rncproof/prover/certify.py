@@ -10,23 +10,23 @@ import numpy as np
 from rncproof import checker
 from rncproof.automata.files import automaton_document
 from rncproof.automata.moore import Moore
+from rncproof.certificate.write import certificate_text
 from rncproof.errors import InternalError
 from rncproof.network.file import model_text
 from rncproof.network.model import Model
-from rncproof.prover.attachment import attach_cascade
-from rncproof.prover.certificate import certificate_text
-from rncproof.prover.compaction import compact
-from rncproof.prover.diagnosis import diagnose
-from rncproof.prover.extraction import Obstacle, extract
-from rncproof.prover.growth import Growth
-from rncproof.prover.invariant import invariant_document
+from rncproof.prover.cascade.attachment import attach_cascade
+from rncproof.prover.cascade.tables import NoCascadeError
+from rncproof.prover.counterexamples.diagnosis import diagnose
+from rncproof.prover.counterexamples.pairs import Pair
+from rncproof.prover.counterexamples.witness import Witness
+from rncproof.prover.extraction.search import Obstacle, extract
+from rncproof.prover.invariants.compaction import compact
+from rncproof.prover.invariants.growth import Growth
+from rncproof.prover.invariants.writing import invariant_document
 from rncproof.prover.noise import largest_noise
-from rncproof.prover.pairs import Pair
-from rncproof.prover.schedule import SECOND, Clock, OutOfTimeError
-from rncproof.prover.subject import Proof, Subject
-from rncproof.prover.tables import NoCascadeError
+from rncproof.prover.scheduling.schedule import SECOND, Clock, OutOfTimeError
+from rncproof.prover.subject import Investigation, Proof
 from rncproof.prover.task import Options, Outcome, Progress
-from rncproof.prover.witness import Witness
 from rncproof.words import steps, word_document
 
 _PRECISION = 64
@@ -44,7 +44,7 @@ def certify(
     model_source: str | bytes | None = None,
 ) -> Outcome:
     """`specification` is aligned with the model. `model_source` is the model's file, if any."""
-    subject = Subject(model, options, Clock(options.timeout, progress))
+    subject = Investigation(model, options, Clock(options.timeout, progress))
     question = checker.Question(
         model=model_source or model_text(model),
         specification=json.dumps(automaton_document(specification)) if specification else None,
@@ -67,7 +67,7 @@ def certify(
             return _unknown(subject, f"The checker does not confirm what floats suggested: {error}")
 
 
-def _unknown(subject: Subject, reason: str, timed_out: bool = False) -> Outcome:
+def _unknown(subject: Investigation, reason: str, timed_out: bool = False) -> Outcome:
     options, reached = subject.options, subject.clock.summary()
     advice = ["a longer --timeout", "another --seed"] if timed_out else []
     advice += ["less --noise"] if options.noise else []
@@ -82,7 +82,9 @@ def _unknown(subject: Subject, reason: str, timed_out: bool = False) -> Outcome:
 
 
 class _Conclusion:
-    def __init__(self, subject: Subject, specification: Moore | None, question: checker.Question):
+    def __init__(
+        self, subject: Investigation, specification: Moore | None, question: checker.Question
+    ):
         self.subject, self.specification, self.question = subject, specification, question
         self.finish = subject.clock.finish
 

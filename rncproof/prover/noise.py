@@ -5,9 +5,9 @@ import time
 from dataclasses import replace
 from fractions import Fraction
 
-from rncproof.prover.growth import Growth
-from rncproof.prover.schedule import SECOND, OutOfTimeError, Work, within
-from rncproof.prover.subject import Proof, Subject
+from rncproof.prover.invariants.growth import Growth
+from rncproof.prover.scheduling.schedule import SECOND, OutOfTimeError, Work, within
+from rncproof.prover.subject import Investigation, Proof
 
 _SMALLEST = Fraction(1, 10**9)
 _LARGEST = Fraction(1000)
@@ -28,7 +28,7 @@ def _next_attempt(proved: Fraction, failed: Fraction | None) -> Fraction | None:
     return attempt if proved < attempt < failed and failed > _CLOSE_ENOUGH * proved else None
 
 
-def largest_noise(subject: Subject, proof: Proof) -> tuple[Proof, str]:
+def largest_noise(subject: Investigation, proof: Proof) -> tuple[Proof, str]:
     """Bisects, and sets the subject's noise to the best. Also returns a sentence on the bound."""
     clock, noiseless = subject.clock, subject.options
     proved, failed, refuted = Fraction(0), None, False

@@ -5,17 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from rncproof.automata.moore import Moore
+from rncproof.network.evaluate.dynamics import (
+    Dynamics,
+    Move,
+    Tolerance,
+    exact_step_work,
+    whole_letters,
+)
+from rncproof.network.evaluate.margins import OutputMargins
 from rncproof.network.model import Model
-from rncproof.prover.dynamics import Dynamics, Move, Tolerance, exact_step_work, whole_letters
-from rncproof.prover.observer import Observer
-from rncproof.prover.schedule import SECOND
+from rncproof.prover.scheduling.schedule import SECOND
 
 CHECKING_BUDGET = 10 * SECOND
 # Roughly the microseconds to write, read and check one piece of a cut image.
 _PIECE_WORK = 30
 
 
-class Problem:
+class SearchProblem:
     """Under `ignore_empty` the searches see a new start state that asks for no output."""
 
     def __init__(
@@ -35,7 +41,7 @@ class Problem:
         # delta[letter, state]
         self.delta = np.array(rows, dtype=np.intp).T
         self.exact_step_work = exact_step_work(model)
-        self.observer = Observer(model, self.outputs, tolerance)
+        self.observer = OutputMargins(model, self.outputs, tolerance)
         self.dynamics = self.with_moves(whole_letters(model))
 
     def with_moves(self, moves: Sequence[Move]) -> Dynamics:

@@ -6,15 +6,15 @@ import numpy as np
 
 from rncproof.automata.algebra import minimise
 from rncproof.automata.moore import Moore
+from rncproof.network.evaluate.dynamics import Tolerance
+from rncproof.network.evaluate.margins import Labeller
 from rncproof.network.model import Model
 from rncproof.network.structure import structure
+from rncproof.prover.cascade.tables import CascadeTables, NoCascadeError
 from rncproof.prover.decide import Finding, decide
-from rncproof.prover.dynamics import Tolerance
-from rncproof.prover.growth import LEAST_MARGIN, Growth
-from rncproof.prover.observer import Labeller
-from rncproof.prover.problem import CHECKING_BUDGET, Problem
-from rncproof.prover.schedule import SECOND, Clock, Work
-from rncproof.prover.tables import NoCascadeError, Tables
+from rncproof.prover.invariants.growth import LEAST_MARGIN, Growth
+from rncproof.prover.problem import CHECKING_BUDGET, SearchProblem
+from rncproof.prover.scheduling.schedule import SECOND, Clock, Work
 from rncproof.prover.task import Options
 
 
@@ -27,23 +27,23 @@ class Proof:
     identity: str | None
 
 
-class Subject:
+class Investigation:
     def __init__(self, model: Model, options: Options, clock: Clock):
         self.model, self.options, self.clock = model, options, clock
         self.structure = structure(model)
-        self._tables: dict[str, Tables] = {}
+        self._tables: dict[str, CascadeTables] = {}
 
     def decide(self, automaton: Moore) -> Work[Finding | None]:
         tolerance = Tolerance(self.options.noise, self.options.float32)
         budget = CHECKING_BUDGET + max(0, self.options.timeout - Options.timeout) * SECOND / 2
-        problem = Problem(self.model, automaton, tolerance, self.options.ignore_empty, budget)
+        problem = SearchProblem(self.model, automaton, tolerance, self.options.ignore_empty, budget)
         return decide(problem, self.options.seed, self.clock)
 
-    def tables(self, identity: str) -> Work[Tables]:
+    def tables(self, identity: str) -> Work[CascadeTables]:
         if not self.structure.is_rnc_plus:
             raise NoCascadeError(f"the network is no RNC₊, since {self.structure.reason}")
         if identity not in self._tables:
-            tables = Tables(self.model, self.structure, identity)
+            tables = CascadeTables(self.model, self.structure, identity)
             yield from tables.build()
             self._tables[identity] = tables
         return self._tables[identity]

@@ -8,10 +8,10 @@ import numpy as np
 
 from rncproof.automata.moore import Moore
 from rncproof.errors import UndecidedError
-from rncproof.network.enclosure import run
+from rncproof.network.evaluate.circuit import Floats
+from rncproof.network.evaluate.enclosure import run
 from rncproof.network.model import Model
-from rncproof.prover.circuit import Floats
-from rncproof.prover.oracle import Oracle
+from rncproof.prover.extraction.oracle import Oracle
 from rncproof.words import Power, Word, length, steps
 from rncproof.words import compress as with_powers
 

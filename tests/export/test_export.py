@@ -15,7 +15,7 @@ import pytest
 import rncproof
 from rncproof.api.compile import compile_specification
 from rncproof.api.export import to_onnx, to_torch
-from rncproof.network.exporters.plan import plan
+from rncproof.interop.export_plan import plan
 from rncproof.network.model import Argmax, Bits, Model, Thresholds, Unit
 from tests.export.models import random_model, values_after
 

@@ -10,7 +10,7 @@ import pytest
 
 import rncproof
 from rncproof.cli.options.models import _IMPORT_OPTIONS
-from rncproof.network.importers.options import ImportOptions, flag
+from rncproof.interop.options import ImportOptions, flag
 from tests.cli.conftest import cli  # noqa: F401
 from tests.importing.reference import ROOT
 

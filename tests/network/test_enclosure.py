@@ -7,8 +7,8 @@ import mpmath
 import pytest
 
 from rncproof.errors import InputError, UndecidedError
-from rncproof.network import enclosure
-from rncproof.network.enclosure import Run, enclose_unit, run
+from rncproof.network.evaluate import enclosure
+from rncproof.network.evaluate.enclosure import Run, enclose_unit, run
 from rncproof.network.file import read_model
 from rncproof.network.model import Argmax, Bits, Model, Thresholds, Unit
 from rncproof.words import Group, Power, steps

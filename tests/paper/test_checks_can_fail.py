@@ -28,7 +28,7 @@ from rncproof.paper.orbits import Orbits
 
 def fails(check, message, on=None):
     with pytest.raises(CheckFailedError, match=message):
-        check(on or bench.Bench(1))
+        check(on or bench.PaperNetworks(1))
 
 
 def weight(unit, source, value):
@@ -41,7 +41,7 @@ def weight(unit, source, value):
 
 def only(name):
     """A bench that samples one network, and that network."""
-    small = bench.Bench(1)
+    small = bench.PaperNetworks(1)
     network = small.certified(name)
     small.sampled = lambda: [network]
     return small, network

@@ -6,19 +6,19 @@ import numpy as np
 import pytest
 
 from rncproof.automata.moore import Moore
-from rncproof.prover import worker
-from rncproof.prover.anchors import search_anchors
-from rncproof.prover.cells import search_cells
+from rncproof.network.evaluate.dynamics import EXACT
 from rncproof.prover.certify import certify
-from rncproof.prover.compaction import compact
-from rncproof.prover.cycles import search_cycle
-from rncproof.prover.descent import descend
-from rncproof.prover.dynamics import EXACT
-from rncproof.prover.problem import Problem
-from rncproof.prover.schedule import SECOND, Clock
+from rncproof.prover.counterexamples.cycles import search_cycle
+from rncproof.prover.counterexamples.descent import descend
+from rncproof.prover.counterexamples.trails import TrueRuns
+from rncproof.prover.counterexamples.witness import Confirmer
+from rncproof.prover.invariants.anchors import search_anchors
+from rncproof.prover.invariants.cells import search_cells
+from rncproof.prover.invariants.compaction import compact
+from rncproof.prover.problem import SearchProblem
+from rncproof.prover.scheduling import worker
+from rncproof.prover.scheduling.schedule import SECOND, Clock
 from rncproof.prover.task import Options
-from rncproof.prover.trails import Runner
-from rncproof.prover.witness import Confirmer
 from rncproof.words import format_word
 from tests.prover.networks import network, trained, unit
 
@@ -28,7 +28,7 @@ def finish(work):
 
 
 def problem_of(name):
-    return Problem(*trained(name), EXACT, ignore_empty=False)
+    return SearchProblem(*trained(name), EXACT, ignore_empty=False)
 
 
 def test_cells_prove_what_needs_cuts():
@@ -45,12 +45,12 @@ def test_cells_count_their_cuts_against_the_checking_budget():
 
 def test_anchors_prove_and_refute():
     search = partial(search_anchors, clock=Clock(600))
-    assert finish(search(Confirmer(Runner(problem_of("since-tri16-plain-1"), 0)))).closed
-    assert finish(search(Confirmer(Runner(problem_of("dyck2-elman8-noisy-0"), 0)))).word
+    assert finish(search(Confirmer(TrueRuns(problem_of("since-tri16-plain-1"), 0)))).closed
+    assert finish(search(Confirmer(TrueRuns(problem_of("dyck2-elman8-noisy-0"), 0)))).word
 
 
 def test_descent_turns_a_right_word_into_a_wrong_one():
-    runner = Runner(problem_of("tomita7-tri16-plain-0"), 0)
+    runner = TrueRuns(problem_of("tomita7-tri16-plain-0"), 0)
     seed = np.array([1, 0] + [2] * 12 + [1, 0])
     assert runner.margins_along(seed[None]).min() > 0
     assert runner.margins_along(finish(descend(runner, [seed]))[None])[-1, 0] < 0
@@ -61,7 +61,7 @@ def test_a_cycle_of_the_specification_refutes_a_cascade():
     rows = ((1, 4), (4, 2), (3, 4), (4, 0), (4, 4))
     automaton = Moore(("a", "b"), 0, rows, ("1", "0", "0", "0", "0"))
     model = network(alphabet={"a": [-1], "b": [1]}, state={"x": 1}, step=[unit("x'", {"u": 1})])
-    runner = Runner(Problem(model, automaton, EXACT, ignore_empty=False), 0)
+    runner = TrueRuns(SearchProblem(model, automaton, EXACT, ignore_empty=False), 0)
     assert format_word(finish(search_cycle(Confirmer(runner))).word) in ("a b", "b")
 
 

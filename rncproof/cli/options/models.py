@@ -49,7 +49,7 @@ def model(arguments: Namespace) -> FilePath:
         return path
     # The model reader is slow to import, and `check` does without it unless there is a model.
     from rncproof.api.models import ModelFile
-    from rncproof.network.importers.options import ImportOptions
+    from rncproof.interop.options import ImportOptions
 
     return ModelFile(path, cast(ImportOptions, given))
 

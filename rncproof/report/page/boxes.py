@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from rncproof.prover.circuit import Floats, to_float
+from rncproof.network.evaluate.circuit import Floats, to_float
 from rncproof.report.cascade import number
 from rncproof.report.drawing import MUTED, RULE, chip, colour, label, picture, rectangle
 from rncproof.report.layout import count

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from rncproof.network.evaluate.circuit import to_float
 from rncproof.network.structure import Structure
-from rncproof.prover.circuit import to_float
 from rncproof.report.cascade import digit_strings, neuron_table, number, pivot_text, weight_text
 from rncproof.report.drawing import BAND, INK, MUTED, RULE, chip, colour, label, picture, rectangle
 from rncproof.report.layout import count

@@ -1,0 +1,1 @@
+"""Certificates as typed values, for everyone but the checker."""

@@ -1,0 +1,188 @@
+"""Giving a network its letters and labels."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from rncproof.errors import InputError
+from rncproof.exact import load_json, quoted
+from rncproof.files import read_text
+from rncproof.interop.network import Network, exact
+from rncproof.interop.options import ImportOptions, flag, names, numbers, split_names
+from rncproof.network.faults import counted, did_you_mean
+from rncproof.network.file import FORMAT, model_from_document
+from rncproof.network.model import Argmax, Bits, Interval, Model, Output, Thresholds, Unit
+
+Box = tuple[Interval, ...]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Everything that the source can be fed, in index order, and the part played by each."""
+
+    boxes: Mapping[str, Box]
+    letters: tuple[str, ...]
+    prefix: tuple[str, ...]
+    suffix: tuple[str, ...]
+
+
+def vocabulary(network: Network, options: ImportOptions) -> Vocabulary:
+    boxes = _boxes(network, options)
+    prefix, suffix = (() if x is None else (str(x),) for x in map(options.get, ("bos", "eos")))
+    skipped = names(options, "skip_letters")
+    for option, listed in (("bos", prefix), ("eos", suffix), ("skip_letters", skipped)):
+        for name in listed:
+            if name not in boxes:
+                hint = did_you_mean(name, boxes) or "; name them with --letters"
+                raise InputError(f"{flag(option)}: {quoted(name)} is not one of the letters{hint}")
+    for name in (*prefix, *suffix):
+        if name in skipped:
+            raise InputError(f"--skip-letters: {quoted(name)} is fed with every word")
+        if any(low != high for low, high in boxes[name]):
+            raise InputError(f"the start or end token {quoted(name)} must not have intervals")
+    for index, (name, box) in enumerate(boxes.items()):
+        mask = network.masked_value
+        hit = mask is not None and all(low <= mask <= high for low, high in box)
+        if name not in skipped and (hit or index == network.masked_index):
+            raise InputError(
+                f"masks the letter {quoted(name)}, so that the recurrence never sees it; "
+                "leave it out with --skip-letters"
+            )
+    letters = tuple(name for name in boxes if name not in (*prefix, *suffix, *skipped))
+    return Vocabulary(boxes, letters, prefix, suffix)
+
+
+def ground(network: Network, words: Vocabulary, options: ImportOptions) -> Model:
+    readout, output, reading = _output(network, options)
+    prefix, suffix = (
+        tuple(tuple(low for low, _ in words.boxes[name]) for name in tokens)
+        for tokens in (words.prefix, words.suffix)
+    )
+    return Model(
+        inputs=network.inputs,
+        alphabet={name: words.boxes[name] for name in words.letters},
+        state=network.state,
+        step=network.step,
+        readout=readout,
+        output=output,
+        prefix=prefix,
+        suffix=suffix,
+        assumptions=(*network.assumptions, _feeding(network, words, options), reading),
+    )
+
+
+def _boxes(network: Network, options: ImportOptions) -> dict[str, Box]:
+    letters, alphabet = names(options, "letters"), options.get("alphabet")
+    if alphabet is not None:
+        if letters:
+            raise InputError("--alphabet names the letters, so --letters must be left out")
+        if network.embedding is not None:
+            raise InputError("reads indices, so it takes --letters in place of --alphabet")
+        return _read_alphabet(alphabet, network.inputs)
+    width = len(network.inputs)
+    if network.embedding is None:
+        rows = [[float(i == j) for j in range(width)] for i in range(width)]
+        has = f"{counted(width, 'input')}; if letters are not one-hot, give --alphabet"
+    else:
+        rows = network.embedding.tolist()
+        has = f"an embedding of {counted(len(rows), 'row')}; name each, then use --skip-letters"
+    if letters and len(letters) != len(rows):
+        raise InputError(f"--letters names {counted(len(letters), 'letter')}, but it has {has}")
+    return {
+        name: tuple((x, x) for x in map(exact, row))
+        for name, row in zip(letters or map(str, range(len(rows))), rows, strict=True)
+    }
+
+
+def _read_alphabet(source: object, inputs: tuple[str, ...]) -> dict[str, Box]:
+    name = "--alphabet"
+    if isinstance(source, str | os.PathLike):
+        name = os.fspath(source)
+        source = load_json(read_text(source), name)
+    if isinstance(source, Mapping):
+        if isinstance(source.get("alphabet"), Mapping):
+            source = source["alphabet"]
+        else:
+            source = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in source.items()}
+    # The least model that has this alphabet: the model reader then checks it as it does any other.
+    frame = {"state": {"x": 0}, "step": [{"name": "x'"}], "output": {"bits": ["x"]}}
+    document = {"format": FORMAT, "inputs": inputs, "alphabet": source, **frame}
+    return dict(model_from_document(document, name).alphabet)
+
+
+def _feeding(network: Network, words: Vocabulary, options: ImportOptions) -> str:
+    shown = [*map(quoted, words.boxes)]
+    listed = ", ".join(shown if len(shown) <= 12 else [*shown[:10], "…", shown[-1]])
+    if options.get("alphabet") is not None:
+        sentence = "Letters are fed as the vectors of the given alphabet"
+    elif network.embedding is None:
+        sentence = f"Letters are one-hot, in the order {listed}"
+    else:
+        sentence = f"Letters are fed as indices, in the order {listed}"
+    for part, tokens in (
+        ("fed first", words.prefix),
+        ("fed last", words.suffix),
+        ("never fed", names(options, "skip_letters")),
+    ):
+        if tokens:
+            sentence += f"; {part}: {', '.join(map(quoted, tokens))}"
+    return sentence + "."
+
+
+def _output(network: Network, options: ImportOptions) -> tuple[tuple[Unit, ...], Output, str]:
+    """The readout, how its label is read, and a sentence that says so."""
+    outputs, bits, cuts = network.outputs, options.get("bits"), options.get("thresholds")
+    if network.final and (bits or cuts is not None or len(outputs) == 1):
+        raise InputError(
+            f"ends in {network.final}, which takes two or more outputs, "
+            "and neither --bits nor --thresholds"
+        )
+    if cuts is not None:
+        if bits or len(outputs) != 1:
+            raise InputError(
+                f"--thresholds needs one output and no --bits; it has {len(outputs)} outputs"
+            )
+        thresholds = numbers(cuts, "thresholds")
+        output = Thresholds(outputs[0], thresholds, _labels(options, len(thresholds) + 1))
+        return network.readout, output, "The label is the output's place among the thresholds."
+
+    readout, before = _without_final_sigmoid(network)
+    before = f", before the final {network.final}" if network.final else before
+    if not bits and len(outputs) > 1:
+        labels = _labels(options, len(outputs))
+        if len(set(labels)) < len(labels):
+            raise InputError("--labels: each output needs a label of its own")
+        sentence = f"The label is that of the largest output{before}, in the order "
+        output_of = dict(zip(labels, outputs, strict=True))
+        return readout, Argmax(output_of), sentence + ", ".join(map(quoted, labels)) + "."
+    kinds = {unit.name: unit.activation for unit in (*network.step, *readout)}
+    if any(kinds.get(x, kinds.get(x + "'")) in ("relu", "sigmoid") for x in outputs):
+        raise InputError("has an output that is never negative, so give --thresholds to cut it")
+    if not bits:
+        output = Thresholds(outputs[0], (Fraction(0),), _labels(options, 2))
+        return readout, output, f"The output is cut at 0{before}."
+    if options.get("labels") is not None:
+        raise InputError("--bits makes labels such as 01 itself, so --labels must be left out")
+    return readout, Bits(outputs), f"Each output is cut at 0{before}, and gives one bit."
+
+
+def _without_final_sigmoid(network: Network) -> tuple[tuple[Unit, ...], str]:
+    """A sigmoid keeps the order of the logits, and is above 1/2 just where its logit is above 0."""
+    read = {source for unit in network.readout for source in unit.weights}
+    sigmoids = {unit.name for unit in network.readout if unit.activation == "sigmoid"} - read
+    if network.final or not sigmoids.issuperset(network.outputs):
+        return network.readout, ""
+    readout = tuple(
+        replace(unit, activation="linear") if unit.name in network.outputs else unit
+        for unit in network.readout
+    )
+    return readout, ", before the final sigmoid"
+
+
+def _labels(options: ImportOptions, count: int) -> tuple[str, ...]:
+    listed = options.get("labels")
+    labels = tuple(map(str, range(count))) if listed is None else split_names(listed, "labels")
+    if len(labels) != count:
+        raise InputError(f"--labels names {counted(len(labels), 'label')}, but it gives {count}")
+    return labels

@@ -1,0 +1,168 @@
+"""A plan as an ONNX model, made of standard operators."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from rncproof.interop.export_plan import Circuit, Matrix, Plan
+
+# Old enough for the runtimes that people have; the library's default is often too new for them.
+_OPSET, _IR_VERSION = 17, 8
+_ACTIVATIONS = {"tanh": "Tanh", "sigmoid": "Sigmoid", "relu": "Relu", "linear": "Identity"}
+
+Shape = Sequence[int | str | None]
+
+
+class _Graph:
+    """Collects nodes. Each method returns the name of its result."""
+
+    def __init__(self, plan: Plan, numbers: Iterator[int]) -> None:
+        self.plan = plan
+        self.real = helper.np_dtype_to_tensor_dtype(np.dtype(plan.precision))
+        self.width = len(plan.midpoints[0])
+        self._numbers = numbers
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[TensorProto] = []
+
+    def inner(self) -> "_Graph":
+        return _Graph(self.plan, self._numbers)
+
+    def fresh(self, stem: str) -> str:
+        return f"{stem}_{next(self._numbers)}"
+
+    def add(self, operator: str, *inputs: str, outputs: Sequence[str] = (), **options: Any) -> str:
+        outputs = outputs or [self.fresh(operator)]
+        self._nodes.append(helper.make_node(operator, inputs, outputs, **options))
+        return outputs[-1]
+
+    def constant(self, numbers: object, dtype: str | None = None) -> str:
+        array = np.array(numbers, dtype or self.plan.precision)
+        self._constants.append(numpy_helper.from_array(array, self.fresh("constant")))
+        return self._constants[-1].name
+
+    def integers(self, numbers: int | list[int]) -> str:
+        return self.constant(numbers, "int64")
+
+    def shape(self, *sizes: int | str) -> str:
+        """A shape of numbers, and of tensors that hold sizes."""
+        parts = (self.integers([size]) if isinstance(size, int) else size for size in sizes)
+        return self.add("Concat", *parts, axis=0)
+
+    def info(self, name: str, shape: Shape, kind: int | None = None) -> onnx.ValueInfoProto:
+        return helper.make_tensor_value_info(name, kind or self.real, shape)
+
+    def finish(
+        self, inputs: Sequence[onnx.ValueInfoProto], outputs: Sequence[onnx.ValueInfoProto]
+    ) -> onnx.GraphProto:
+        return helper.make_graph(self._nodes, self.fresh("graph"), inputs, outputs, self._constants)
+
+
+def onnx_model(plan: Plan, vectors: bool) -> onnx.ModelProto:
+    """From letter indices, or input vectors, to the values and label of every prefix."""
+    graph = _Graph(plan, count())
+    if vectors:
+        source = graph.info("inputs", ["batch", "length", graph.width])
+        inputs = source.name
+    else:
+        source = graph.info("letters", ["batch", "length"], TensorProto.INT64)
+        inputs = _midpoints(graph, source.name)
+    states = _states(graph, inputs)
+
+    rows = graph.add("Flatten", states, axis=2)
+    if plan.suffix:
+        rows = _scan(graph, rows, _for_each_row(graph, plan.suffix, rows))[0]
+    results = len(plan.readout[1])
+    shape = graph.shape(graph.add("Shape", states, end=2), results)
+    values = graph.add("Reshape", _circuit(graph, plan.readout, rows), shape, allowzero=1)
+    graph.add("Transpose", values, perm=[1, 0, 2], outputs=["values"])
+    graph.add("Identity", _decide(graph, "values"), outputs=["labels"])
+
+    per_value: Shape = ["batch", "prefixes", results]
+    outputs = [
+        graph.info("values", per_value),
+        graph.info("labels", per_value[: 3 if plan.form == "bits" else 2], TensorProto.INT64),
+    ]
+    model = helper.make_model(
+        graph.finish([source], outputs),
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+        producer_name="rncproof",
+    )
+    names = {"letters": json.dumps(plan.letters), "labels": json.dumps(plan.labels)}
+    helper.set_model_props(model, names)
+    return model
+
+
+def _midpoints(graph: _Graph, letters: str) -> str:
+    # Gather would count a negative index from the end. One past the end is an error.
+    negative = graph.add("Less", letters, graph.integers(0))
+    indices = graph.add("Where", negative, graph.integers(len(graph.plan.letters)), letters)
+    return graph.add("Gather", graph.constant(graph.plan.midpoints), indices)
+
+
+def _states(graph: _Graph, inputs: str) -> str:
+    """The state after each prefix of the words, as (length + 1, batch, state)."""
+    plan = graph.plan
+    shape = graph.shape(graph.add("Shape", inputs, end=1), len(plan.start))
+    start = graph.add("Expand", graph.constant(plan.start), shape)
+    if plan.prefix:
+        start = _scan(graph, start, _for_each_row(graph, plan.prefix, start))[0]
+    # One more step, whose result is dropped: a Scan must have at least one.
+    spare = _for_each_row(graph, [[0.0] * graph.width], start)
+    by_time = graph.add("Transpose", inputs, perm=[1, 0, 2])
+    return _scan(graph, start, graph.add("Concat", by_time, spare, axis=0))[1]
+
+
+def _for_each_row(graph: _Graph, vectors: Matrix, states: str) -> str:
+    """The same vectors for each row of `states`, as (vectors, rows, inputs)."""
+    shape = graph.shape(len(vectors), graph.add("Shape", states, end=1), graph.width)
+    return graph.add("Expand", graph.constant([[vector] for vector in vectors]), shape)
+
+
+def _scan(graph: _Graph, start: str, inputs: str) -> tuple[str, str]:
+    """The last state, and the state before each step."""
+    body = graph.inner()
+    state, vector = body.fresh("state"), body.fresh("input")
+    values = body.add("Concat", state, vector, axis=1)
+    after, before = _circuit(body, graph.plan.step, values), body.add("Identity", state)
+    shape: Shape = [None, len(graph.plan.start)]
+    step = body.finish(
+        [body.info(state, shape), body.info(vector, [None, graph.width])],
+        [body.info(after, shape), body.info(before, shape)],
+    )
+    outputs = graph.fresh("last"), graph.fresh("states")
+    graph.add("Scan", start, inputs, outputs=outputs, body=step, num_scan_inputs=1)
+    return outputs
+
+
+def _circuit(graph: _Graph, circuit: Circuit, values: str) -> str:
+    stages, results = circuit
+    for activation, columns, weights, biases in stages:
+        read = graph.add("Gather", values, graph.integers(columns), axis=1)
+        sums = graph.add("Gemm", read, graph.constant(weights), graph.constant(biases), transB=1)
+        values = graph.add("Concat", values, graph.add(_ACTIVATIONS[activation], sums), axis=1)
+    return graph.add("Gather", values, graph.integers(results), axis=1)
+
+
+def _decide(graph: _Graph, values: str) -> str:
+    plan, none = graph.plan, graph.integers(-1)
+    if plan.form == "bits":
+        zero = graph.constant(0)
+        otherwise = graph.add("Where", graph.add("Less", values, zero), graph.integers(0), none)
+        return graph.add("Where", graph.add("Greater", values, zero), graph.integers(1), otherwise)
+    if plan.form == "argmax":
+        wins = graph.add("Equal", values, graph.add("ReduceMax", values, axes=[2]))
+    else:
+        above = graph.add("Greater", values, graph.constant([-math.inf, *plan.thresholds]))
+        below = graph.add("Less", values, graph.constant([*plan.thresholds, math.inf]))
+        wins = graph.add("And", above, below)
+    flags = graph.add("Cast", wins, to=TensorProto.INT32)
+    winners = graph.add("ReduceSum", flags, graph.integers([2]), keepdims=0)
+    alone = graph.add("Equal", winners, graph.constant(1, "int32"))
+    return graph.add("Where", alone, graph.add("ArgMax", flags, axis=2, keepdims=0), none)

@@ -1,0 +1,1 @@
+"""Saved tensors, which hold the weights but not the forward pass."""

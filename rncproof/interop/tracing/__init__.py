@@ -1,0 +1,1 @@
+"""Recovering a recurrent cell from what a program computes."""

@@ -1,0 +1,1 @@
+"""Running a network: on floats for the searches, and on intervals for rigorous answers."""

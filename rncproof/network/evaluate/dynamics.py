@@ -1,0 +1,149 @@
+"""A model's step in floats, for a list of moves. Nothing here is trusted."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from rncproof.network.evaluate.circuit import Circuit, Floats, Gate, Indices, as_bounds, to_float
+from rncproof.network.model import Interval, Model, Unit, Vector
+
+# The float32 bounds of docs/certificate.md, a little larger so that the checker's fit inside.
+FLOAT32_ACTIVATION = 1.01 * 2.0**-20
+FLOAT32_RELATIVE = 1.01 * 2.0**-22
+FLOAT32_ABSOLUTE = 1e-15
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """What a proof must allow for."""
+
+    noise: Fraction = Fraction(0)
+    float32: bool = False
+
+
+EXACT = Tolerance()
+
+
+@dataclass(frozen=True)
+class Move:
+    """A letter with a part of its input box and, in a counterexample, the noise that follows."""
+
+    letter: int
+    inputs: tuple[Interval, ...]
+    noise: Vector | None = None
+
+
+def padded(bounds: Floats, slack: float = 1e-11) -> Floats:
+    """Room for the rounding errors of floats. An exact 0 gets none: only it has the digit 2."""
+    room: Floats = slack * (np.abs(bounds) + (bounds != 0))
+    return bounds + room
+
+
+def exact_step_work(model: Model) -> float:
+    """Roughly the microseconds that the checker needs for one step."""
+    return sum(12 + 0.3 * len(unit.weights) for unit in model.step) + 5
+
+
+def point(vector: Vector) -> tuple[Interval, ...]:
+    return tuple((value, value) for value in vector)
+
+
+def whole_letters(model: Model) -> list[Move]:
+    return [Move(index, box) for index, box in enumerate(model.alphabet.values())]
+
+
+def midpoints(model: Model) -> list[Move]:
+    return [Move(i, point(model.midpoint(letter))) for i, letter in enumerate(model.letters)]
+
+
+def unit_gates(
+    model: Model, units: Sequence[Unit], inputs: Sequence[tuple[Interval, ...]], float32: bool
+) -> list[Gate]:
+    """The units as gates. Inputs are folded in exactly, so that an exact 0 stays 0."""
+    moves = [
+        {name: ends for name, ends in zip(model.inputs, box, strict=True) if any(ends)}
+        for box in inputs
+    ]
+    names = set(model.inputs)
+    gates = []
+    for unit in units:
+        terms = sum(1 for number in (*unit.biases, *unit.weights.values()) if number)
+        relative = 1.01 * (terms + 4) * 2.0**-24 if float32 else 0.0
+        offsets, spreads = np.array([_fold(unit, move, relative) for move in moves]).T
+        weights = {name: to_float(w) for name, w in unit.weights.items() if w and name not in names}
+        rounding = {name: relative * abs(w) for name, w in weights.items()} if float32 else {}
+        gates.append(Gate(unit.name, unit.activation, weights, offsets, spreads, rounding))
+    return gates
+
+
+def _fold(unit: Unit, move: Mapping[str, Interval], relative: float) -> tuple[float, float]:
+    read = [(unit.weights[name], *move[name]) for name in move if name in unit.weights]
+    offset = unit.bias + sum(
+        w * (low if low == high else (low + high) / 2) for w, low, high in read
+    )
+    spread = sum(to_float(abs(w) * (high - low) / 2) for w, low, high in read if low != high)
+    if relative:
+        sizes = [*map(abs, unit.biases), *(abs(w) * max(-low, high) for w, low, high in read)]
+        spread += relative * sum(map(to_float, sizes)) + FLOAT32_ABSOLUTE
+    return to_float(offset), spread
+
+
+class Dynamics:
+    """Points follow each move's midpoint; boxes cover all of it, and the tolerance."""
+
+    def __init__(self, model: Model, moves: Sequence[Move], tolerance: Tolerance = EXACT):
+        self.moves = tuple(moves)
+        self.letters = np.array([move.letter for move in moves], dtype=np.intp)
+        self.every_move = np.arange(len(moves))[:, None]
+        self.size = len(model.state)
+        self.noise = to_float(tolerance.noise)
+        inputs = [move.inputs for move in moves] + [point(vector) for vector in model.prefix]
+        self.circuit = Circuit(
+            model.coordinates,
+            unit_gates(model, model.step, inputs, tolerance.float32),
+            [name + "'" for name in model.coordinates],
+            FLOAT32_ACTIVATION if tolerance.float32 else 0.0,
+        )
+        activations = {unit.name: unit.activation for unit in model.step}
+        squashed = [activations[name + "'"] in ("tanh", "sigmoid") for name in model.coordinates]
+        self._ceiling = np.repeat(
+            np.where(squashed, 1 if tolerance == EXACT else np.inf, np.inf), 2
+        )
+        self._pushes: Floats | None = None
+        if any(move.noise for move in moves):
+            self._pushes = np.zeros((len(inputs), self.size))
+            for index, move in enumerate(moves):
+                self._pushes[index] = [to_float(n) for n in move.noise] if move.noise else 0
+
+        self.start = np.array([[to_float(model.state[name]) for name in model.coordinates]])
+        self.start_box = as_bounds(self.start)
+        if tolerance.float32:
+            self.start_box += FLOAT32_RELATIVE * np.abs(self.start_box) + FLOAT32_ABSOLUTE
+        whole = [model.state[name].denominator == 1 for name in model.coordinates]
+        self._exact_start = np.repeat(whole, 2) & (not model.prefix and not tolerance.float32)
+        for index in range(len(moves), len(inputs)):
+            self.start = self.step(self.start, np.array([index]))
+            self.start_box = self.image(self.start_box, np.array([index]))
+
+    def step(self, points: Floats, moves: Indices) -> Floats:
+        reached = self.circuit.at(points, moves)
+        return reached if self._pushes is None else reached + self._pushes[moves]
+
+    def image(self, boxes: Floats, moves: Indices) -> Floats:
+        reached = self.circuit.over(boxes, moves)
+        return reached + self.noise if self.noise else reached
+
+    def capped(self, images: Floats) -> Floats:
+        """Takes back padding that lies outside the activation's range."""
+        capped: Floats = np.minimum(images, self._ceiling)
+        return capped
+
+    def first_box(self) -> Floats:
+        """Holds the state after the prefix. An integer start needs no padding."""
+        return np.where(self._exact_start, self.start_box, padded(self.start_box))
+
+    def work(self, count: int) -> float:
+        """Roughly the microseconds that one step of `count` points takes."""
+        return 5 * len(self.circuit.layers) + 0.01 * count * self.circuit.cost

@@ -1,0 +1,271 @@
+"""Rigorous runs of a network, by interval arithmetic (`docs/certificate.md`, section 5).
+
+Sums are exact. Only tanh, sigmoid and the new state are rounded, outward.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from itertools import chain
+from operator import add
+
+from rncproof.errors import InputError, UndecidedError
+from rncproof.exact import format_number, quoted
+from rncproof.network.evaluate.activation import sigmoid_bounds, tanh_bounds, working_precision
+from rncproof.network.evaluate.stepper import Ends, Stepper, common_denominator
+from rncproof.network.faults import counted, did_you_mean
+from rncproof.network.model import Argmax, Bits, Interval, Model, Thresholds, Unit, Vector
+from rncproof.words import Group, Power, Word
+
+FIRST_PRECISION = 64
+# Steps that are actually computed at one precision. Repeats that are skipped do not count.
+MAX_STEPS = 10_000_000
+
+_ZERO = Fraction(0)
+
+
+@dataclass(frozen=True)
+class Run:
+    """The output, or None for an exact tie, and the bits that decided it."""
+
+    label: str | None
+    precision: int
+
+
+def enclose_unit(unit: Unit, values: Mapping[str, Interval], precision: int) -> Interval:
+    """An interval that holds the unit's value whenever its sources lie in `values`."""
+    low = high = unit.bias
+    for source, weight in unit.weights.items():
+        if weight:
+            least, greatest = values[source] if weight > 0 else values[source][::-1]
+            low, high = low + weight * least, high + weight * greatest
+    if unit.activation == "linear":
+        return low, high
+    if unit.activation == "relu":
+        return max(low, _ZERO), max(high, _ZERO)
+    bounds = tanh_bounds if unit.activation == "tanh" else sigmoid_bounds
+    numerators = low.numerator * high.denominator, high.numerator * low.denominator
+    with working_precision(precision):
+        floor, ceiling = bounds(*numerators, low.denominator * high.denominator, precision)
+    return Fraction(floor, 1 << precision), Fraction(ceiling, 1 << precision)
+
+
+def run(model: Model, word: Word, max_precision: int = 8192) -> Run:
+    """The network's output on the word, doubling the precision until the enclosures decide it.
+
+    Raises `UndecidedError` if `max_precision` bits do not, as with a tie between irrationals.
+    """
+    if max_precision < 1:
+        raise InputError(f"the precision must be at least 1 bit, not {max_precision}")
+    denominator = common_denominator(
+        chain(model.state.values(), *model.prefix, *model.suffix, _checked_numbers(model, word))
+    )
+    first = precision = min(FIRST_PRECISION, max_precision)
+    while True:
+        # A wide enclosure can narrow again, after a reset, or belong to a neuron that does not
+        # matter. So the cheapest attempt and the last one both go on to the end of the word.
+        persist = precision in (first, max_precision)
+        try:
+            with working_precision(precision):
+                state = _Attempt(model, precision, denominator, persist).final_state(word)
+            return Run(_label(model, state, precision), precision)
+        except _TooWideError:
+            if precision == max_precision:
+                raise UndecidedError(
+                    f"{precision} bits do not decide the output: the run ends on or too near a "
+                    "tie, or magnifies rounding errors too much"
+                ) from None
+        precision = min(2 * precision, max_precision)
+
+
+class _TooWideError(Exception):
+    """This precision does not decide the output."""
+
+
+def _powers(word: Word) -> Iterator[Power]:
+    for item in word:
+        if item.count < 0:
+            raise InputError(f"a power cannot be negative, as {item.count} is")
+        if isinstance(item, Group):
+            yield from _powers(item.word)
+        else:
+            yield item
+
+
+def _checked_numbers(model: Model, word: Word) -> Iterator[Fraction]:
+    """All inputs and noise of the word, which is validated on the way."""
+    seen = set()
+    for power in _powers(word):
+        if power.letter not in seen:
+            if power.letter not in model.alphabet:
+                raise InputError(_unknown_letter(model, power.letter))
+            seen.add(power.letter)
+            yield from model.midpoint(power.letter)
+        if power.input is not None:
+            _check_input(model, power.letter, power.input)
+            yield from power.input
+        if power.noise is not None:
+            if len(power.noise) != len(model.state):
+                raise InputError(
+                    f"the noise on {quoted(power.letter)} has {counted(len(power.noise), 'value')}"
+                    f", but the model has {counted(len(model.state), 'state')}"
+                )
+            yield from power.noise
+
+
+def _unknown_letter(model: Model, letter: str) -> str:
+    listed = ", ".join(map(quoted, model.letters[:12])) + (", …" if model.letters[12:] else "")
+    hint = did_you_mean(letter, model.letters)
+    return f"{quoted(letter)} is not a letter of the model, which has {listed}{hint}"
+
+
+def _check_input(model: Model, letter: str, vector: Vector) -> None:
+    if len(vector) != len(model.inputs):
+        raise InputError(
+            f"the input for {quoted(letter)} has {counted(len(vector), 'value')}, "
+            f"but the model has {counted(len(model.inputs), 'input')}"
+        )
+    for name, value, (low, high) in zip(model.inputs, vector, model.alphabet[letter], strict=True):
+        if not low <= value <= high:
+            raise InputError(
+                f"the input {name} = {format_number(value)} is outside "
+                f"[{format_number(low)}, {format_number(high)}], the box of {quoted(letter)}"
+            )
+
+
+class _Attempt:
+    """One pass over a word at one precision."""
+
+    def __init__(self, model: Model, precision: int, denominator: int, persist: bool) -> None:
+        self._model = model
+        self._stepper = Stepper(model, precision, denominator)
+        self._persist = persist
+        self._midpoints: dict[str, Ends] = {}
+        self._steps = 0
+
+    def final_state(self, word: Word) -> dict[str, Interval]:
+        model, stepper = self._model, self._stepper
+        state = stepper.points(model.state[name] for name in model.coordinates)
+        for vector in model.prefix:
+            state = stepper.step(state, stepper.points(vector))
+        state = self._read(word, state)
+        for vector in model.suffix:
+            state = stepper.step(state, stepper.points(vector))
+        return stepper.intervals(state)
+
+    def _read(self, word: Word, state: Ends) -> Ends:
+        for item in word:
+            if isinstance(item, Group):
+                advance = partial(self._read, item.word)
+            else:
+                noise = None if item.noise is None else self._stepper.points(item.noise)
+                advance = partial(self._step, self._inputs(item), noise)
+            state = advance(state) if item.count == 1 else _repeat(advance, state, item.count)
+        return state
+
+    def _inputs(self, power: Power) -> Ends:
+        if power.input is not None:
+            return self._stepper.points(power.input)
+        if power.letter not in self._midpoints:
+            self._midpoints[power.letter] = self._stepper.points(self._model.midpoint(power.letter))
+        return self._midpoints[power.letter]
+
+    def _step(self, inputs: Ends, noise: Ends | None, state: Ends) -> Ends:
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            raise UndecidedError(f"the run has not settled within the limit of {MAX_STEPS:,} steps")
+        state = self._stepper.step(state, inputs)
+        if not self._persist and self._has_blown_up(state):
+            raise _TooWideError
+        return state if noise is None else list(map(add, state, noise))
+
+    def _has_blown_up(self, state: Ends) -> bool:
+        """Fewer than 8 bits of some coordinate are still known."""
+        return any(
+            (high - low) << 8 > max(self._stepper.scale, abs(low))
+            for low, high in zip(state[::2], state[1::2], strict=True)
+        )
+
+
+def _repeat(advance: Callable[[Ends], Ends], state: Ends, count: int) -> Ends:
+    """advance^count, skipping whole periods once the enclosure recurs (Brent's cycle finding)."""
+    mark, since_mark, span = state, 0, 1
+    while count:
+        before, state = state, advance(state)
+        count, since_mark = count - 1, since_mark + 1
+        if state == before:
+            break
+        if state == mark:
+            count %= since_mark
+        elif since_mark == span:
+            mark, since_mark, span = state, 0, 2 * span
+    return state
+
+
+def _label(model: Model, state: Mapping[str, Interval], precision: int) -> str | None:
+    values = dict(state)
+    for unit in model.readout:
+        values[unit.name] = enclose_unit(unit, values, precision)
+    if isinstance(model.output, Thresholds):
+        return _threshold_label(model.output, values)
+    if isinstance(model.output, Bits):
+        return _bits_label(model.output, values)
+    linear = {unit.name: unit for unit in model.readout if unit.activation == "linear"}
+    return _argmax_label(model.output, values, linear)
+
+
+def _threshold_label(output: Thresholds, values: Mapping[str, Interval]) -> str | None:
+    low, high = values[output.value]
+    below = bisect_left(output.thresholds, low)
+    if below == len(output.thresholds) or high < output.thresholds[below]:
+        return output.labels[below]
+    if low == high:
+        return None
+    raise _TooWideError
+
+
+def _bits_label(output: Bits, values: Mapping[str, Interval]) -> str | None:
+    intervals = [values[name] for name in output.units]
+    if (_ZERO, _ZERO) in intervals:
+        return None
+    if any(low <= 0 <= high for low, high in intervals):
+        raise _TooWideError
+    return "".join("1" if low > 0 else "0" for low, _ in intervals)
+
+
+def _argmax_label(
+    output: Argmax, values: Mapping[str, Interval], linear: Mapping[str, Unit]
+) -> str | None:
+    # With the likely winner first, every loser is dismissed by its first rival.
+    ranked = sorted(output.units.items(), key=lambda entry: values[entry[1]], reverse=True)
+    for label, name in ranked:
+        leads = []
+        for other, rival in ranked:
+            if other != label:
+                leads.append(_difference(name, rival, values, linear))
+                if leads[-1][0] < 0:
+                    break
+        else:
+            if all(low > 0 for low, _ in leads):
+                return label
+            if (_ZERO, _ZERO) in leads:
+                return None
+    raise _TooWideError
+
+
+def _difference(
+    first: str, second: str, values: Mapping[str, Interval], linear: Mapping[str, Unit]
+) -> Interval:
+    if first == second:
+        return _ZERO, _ZERO
+    if first not in linear or second not in linear:
+        return values[first][0] - values[second][1], values[first][1] - values[second][0]
+    # Subtracting the weights first cancels what the two units share.
+    a, b = linear[first], linear[second]
+    weights = {
+        source: a.weights.get(source, _ZERO) - b.weights.get(source, _ZERO)
+        for source in {*a.weights, *b.weights}
+    }
+    return enclose_unit(Unit("difference", "linear", (a.bias - b.bias,), weights), values, 1)

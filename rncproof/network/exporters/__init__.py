@@ -1,1 +1,0 @@
-"""Writing a model for other frameworks. Each framework is imported by one module only."""

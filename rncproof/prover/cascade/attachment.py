@@ -1,0 +1,66 @@
+"""Chooses the identity letter, and if need be the automaton, for a proof's cascade."""
+
+from typing import Any
+
+from rncproof.automata.algebra import identity_letters
+from rncproof.automata.moore import Moore
+from rncproof.exact import quoted
+from rncproof.prover.cascade.evidence import cascade_document
+from rncproof.prover.cascade.tables import NoCascadeError
+from rncproof.prover.invariants.growth import Growth
+from rncproof.prover.scheduling.schedule import SECOND, Work, within
+from rncproof.prover.subject import Investigation, Proof
+
+_TRIED_LETTERS = 8
+
+
+def attach_cascade(subject: Investigation, proof: Proof) -> Work[tuple[Proof, int, dict[str, Any]]]:
+    """The proof that carries the cascade, the precision that this needs, and the cascade."""
+    if not subject.structure.is_rnc_plus:
+        raise NoCascadeError(f"the network is no RNC₊, since {subject.structure.reason}")
+    automaton = proof.automaton
+    letters = [proof.identity] if proof.identity else list(identity_letters(automaton))
+    if not letters and None in automaton.output:
+        letters = list(automaton.letters)
+    failure = NoCascadeError("the automaton has no identity letter")
+    for letter in letters[:_TRIED_LETTERS]:
+        try:
+            tables = yield from subject.tables(letter)
+            carrier = Proof(automaton, proof.growth, letter)
+            if tables.homomorphism(automaton) is None and None in automaton.output:
+                carrier = (yield from _prove_extracted(subject, automaton, letter)) or carrier
+            if (maps_to := tables.homomorphism(carrier.automaton)) is None:
+                raise NoCascadeError(
+                    f"the tables for {quoted(letter)} do not map onto the automaton"
+                )
+            return carrier, *(yield from cascade_document(tables, maps_to))
+        except NoCascadeError as error:
+            failure = error
+    raise failure
+
+
+def _prove_extracted(
+    subject: Investigation, specification: Moore, identity: str
+) -> Work[Proof | None]:
+    """The network need not keep apart the states in which a specification asks for no output."""
+    extracted = yield from subject.limit_automaton(identity)
+    if extracted is None or not _agrees(extracted, specification, subject.options.ignore_empty):
+        return None
+    found = yield from within(5 * SECOND, subject.decide(extracted))
+    return Proof(extracted, found, identity) if isinstance(found, Growth) else None
+
+
+def _agrees(automaton: Moore, specification: Moore, ignore_empty: bool) -> bool:
+    def successors(state: int, wanted: int) -> set[tuple[int, int]]:
+        return set(zip(automaton.next[state], specification.next[wanted], strict=True))
+
+    start = automaton.initial, specification.initial
+    seen = successors(*start) if ignore_empty else {start}
+    queue = list(seen)
+    for state, wanted in queue:
+        if specification.output[wanted] not in (None, automaton.output[state]):
+            return False
+        fresh = successors(state, wanted) - seen
+        seen |= fresh
+        queue += fresh
+    return True

@@ -1,0 +1,92 @@
+"""Finds and proves a network's automaton when there is no specification."""
+
+from dataclasses import dataclass
+
+from rncproof.automata.algebra import minimise
+from rncproof.automata.moore import Moore
+from rncproof.exact import quoted
+from rncproof.prover.counterexamples.pairs import Pair, find_pair
+from rncproof.prover.counterexamples.witness import Witness
+from rncproof.prover.extraction.learning import MOST_STATES, Learner
+from rncproof.prover.extraction.oracle import Oracle
+from rncproof.prover.invariants.growth import Growth
+from rncproof.prover.scheduling.schedule import SECOND, Work, within
+from rncproof.prover.subject import Investigation, Proof
+from rncproof.words import Power, compress, format_word, steps
+
+_TRIED_LETTERS = 16
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why no automaton was found."""
+
+    reason: str
+
+
+def extract(subject: Investigation) -> Work[Proof | Pair | Obstacle]:
+    """Tries the cascade of each possible identity letter, and then learns from counterexamples."""
+    identity = subject.options.identity
+    for letter in subject.model.letters[:_TRIED_LETTERS] if identity is None else (identity,):
+        # A letter that is only a guess must not hold up the others.
+        budget = 0.3 * SECOND if identity is None else 5 * SECOND
+        automaton = yield from within(budget, subject.limit_automaton(letter))
+        if automaton is None:
+            continue
+        found = yield from subject.decide(automaton)
+        if isinstance(found, Growth):
+            return Proof(automaton, found, letter)
+        if found is None:
+            return Obstacle(f"The cascade for {quoted(letter)} was neither proved nor refuted.")
+        if identity is not None and (pair := (yield from _pair(subject, list(steps(found.word))))):
+            return pair
+    return (yield from _learn(subject))
+
+
+def _pair(subject: Investigation, word: list[Power]) -> Work[Pair | None]:
+    identity = subject.options.identity
+    if identity is None:
+        return None
+    most_steps = subject.longest_settling(identity)
+    return (
+        yield from find_pair(
+            subject.model, word, identity, subject.options.ignore_empty, most_steps
+        )
+    )
+
+
+def _learn(subject: Investigation) -> Work[Proof | Pair | Obstacle]:
+    model, options = subject.model, subject.options
+    oracle = Oracle(model)
+    idle = [] if options.identity is None else [model.letters.index(options.identity)]
+    # Where the empty word does not count, the identity letter can stand in for it.
+    learner = Learner(
+        oracle, idle if options.ignore_empty else [], options.ignore_empty and not idle
+    )
+    while (hypothesis := (yield from learner.hypothesis())) is not None:
+        subject.clock.status["learning"] = f"a learned automaton of {hypothesis.size:,} states"
+        for word in learner.words_told_apart(*idle) if idle else []:
+            if pair := (yield from _pair(subject, [oracle.powers[move] for move in word])):
+                return pair
+        if (tie := learner.word_without_output()) is not None:
+            text = format_word(compress([oracle.powers[move] for move in tie]))
+            return Obstacle(f"The output is on or very near a tie after {quoted(text)}.")
+        automaton = minimise(hypothesis)
+        found = yield from subject.decide(automaton)
+        if isinstance(found, Growth) and _fixes_all(automaton, idle):
+            return Proof(automaton, found, options.identity)
+        if not isinstance(found, Witness):
+            return Obstacle("The learned automaton was neither proved nor refuted.")
+        run = list(steps(found.word))
+        if pair := (yield from _pair(subject, run)):
+            return pair
+        if not (yield from learner.refine([model.letters.index(step.letter) for step in run])):
+            return Obstacle(
+                f"After {quoted(format_word(found.word))} the output depends on the exact inputs, "
+                "on noise or on rounding, and not on the letters alone."
+            )
+    return Obstacle(f"The network tells more than {MOST_STATES:,} states apart.")
+
+
+def _fixes_all(automaton: Moore, letters: list[int]) -> bool:
+    return all(row[i] == state for state, row in enumerate(automaton.next) for i in letters)

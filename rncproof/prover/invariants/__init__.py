@@ -1,0 +1,1 @@
+"""The searches for an invariant: boxes of states that every letter keeps closed."""

@@ -1,0 +1,1 @@
+"""Sharing time and cores between searches."""
