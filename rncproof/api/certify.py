@@ -9,11 +9,12 @@ from rncproof.api.models import ModelSource, load_model_with_text
 from rncproof.api.outputs import require_writable
 from rncproof.api.sources import FilePath, Number, name_of, noise_bound
 from rncproof.api.specifications import SpecificationSource, specification_for
+from rncproof.certificate.outcome import Outcome
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.files import write_atomically
 from rncproof.network.model import Model
-from rncproof.prover.task import Options, Outcome, Progress
+from rncproof.prover.task import Options, Progress
 from rncproof.report.verdict import outcome_text
 
 

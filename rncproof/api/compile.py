@@ -18,6 +18,8 @@ from rncproof.automata.algebra import identity_letters, minimise
 from rncproof.automata.files import automaton_document
 from rncproof.automata.formula import formula_letters, skipped_letter
 from rncproof.automata.moore import Moore
+from rncproof.certificate.contents import Conditions
+from rncproof.certificate.write import format_certificate
 from rncproof.compiler.aperiodic import NotStarFreeError, aperiodic_machine, require_aperiodic
 from rncproof.compiler.constructions import decompose_formula, decompose_machine
 from rncproof.compiler.decomposition import Decomposition
@@ -29,7 +31,6 @@ from rncproof.exact import format_number
 from rncproof.files import write_atomically
 from rncproof.network.file import model_text
 from rncproof.network.model import Model
-from rncproof.prover.task import Options
 from rncproof.report.layout import count, paragraph
 from rncproof.report.theorem import claim, evidence
 
@@ -108,7 +109,8 @@ def compile_specification(
         grounding = by_kind(cascade.machine)
     model = network_of(cascade, grounding)
     identity = identity or next(iter(identity_letters(cascade.machine)), None)
-    proof = certificate_of(cascade, model, Options(identity, noise=bound, float32=bool(float32)))
+    conditions = Conditions(bound, bool(float32))
+    proof = format_certificate(certificate_of(cascade, model, conditions, identity))
     text = model_text(model)
     question = checker.Question(
         model=text,

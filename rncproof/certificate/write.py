@@ -1,47 +1,37 @@
-"""Puts a certificate's parts together as JSON text."""
+"""Writes a certificate as JSON text."""
 
 import json
 from collections.abc import Mapping
-from fractions import Fraction
-from typing import Any, Protocol
+from typing import Any
 
 from rncproof.automata.files import automaton_document
-from rncproof.automata.moore import Moore
+from rncproof.certificate.contents import Certificate
 from rncproof.exact import format_number
 from rncproof.network.file import model_document
-from rncproof.network.model import Model
 
 FORMAT = "rncproof-certificate/1"
 
 
-class Options(Protocol):
-    @property
-    def noise(self) -> Fraction: ...
-    @property
-    def float32(self) -> bool: ...
-    @property
-    def ignore_empty(self) -> bool: ...
-
-
-def certificate_text(
-    model: Model, automaton: Moore | None, options: Options, precision: int, **evidence: Any
-) -> str:
-    """`evidence` is `invariant` or `words`, and `identity` and `cascade` where they apply."""
+def format_certificate(certificate: Certificate) -> str:
+    automaton, conditions = certificate.automaton, certificate.conditions
     document = {
         "format": FORMAT,
-        "verdict": "refuted" if "words" in evidence else "proved",
-        "model": model_document(model),
-        **({"automaton": automaton_document(automaton)} if automaton else {}),
+        "verdict": certificate.evidence.verdict,
+        "model": model_document(certificate.model),
+        **({} if automaton is None else {"automaton": automaton_document(automaton)}),
         "options": {
-            "noise": format_number(options.noise),
-            "float32": options.float32,
-            "ignore_empty": options.ignore_empty,
+            "noise": format_number(conditions.noise),
+            "float32": conditions.float32,
+            "ignore_empty": conditions.ignore_empty,
         },
-        "precision": precision,
-        "coordinates": list(model.coordinates),
-        **evidence,
+        "precision": certificate.precision,
+        "coordinates": certificate.coordinates,
     }
-    return _laid_out(document, 0) + "\n"
+    evidence = certificate.evidence.members()
+    if (cascade := certificate.cascade) is not None:
+        # The identity stands before the long parts, where a reader sees it.
+        evidence = {"identity": cascade.identity} | evidence | cascade.members()
+    return _laid_out(document | evidence, 0) + "\n"
 
 
 def _laid_out(value: Any, depth: int) -> str:

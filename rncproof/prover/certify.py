@@ -3,14 +3,18 @@
 import json
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from rncproof import checker
 from rncproof.automata.files import automaton_document
 from rncproof.automata.moore import Moore
-from rncproof.certificate.write import certificate_text
+from rncproof.certificate.boxes import BoxInvariant
+from rncproof.certificate.cascade import Cascade
+from rncproof.certificate.contents import Certificate, Conditions, Evidence
+from rncproof.certificate.outcome import Outcome
+from rncproof.certificate.refutations import Counterexample, WordPair
+from rncproof.certificate.write import format_certificate
 from rncproof.errors import InternalError
 from rncproof.network.file import model_text
 from rncproof.network.model import Model
@@ -22,12 +26,12 @@ from rncproof.prover.counterexamples.witness import Witness
 from rncproof.prover.extraction.search import Obstacle, extract
 from rncproof.prover.invariants.compaction import compact
 from rncproof.prover.invariants.growth import Growth
-from rncproof.prover.invariants.writing import invariant_document
+from rncproof.prover.invariants.writing import box_invariant
 from rncproof.prover.noise import largest_noise
 from rncproof.prover.scheduling.schedule import SECOND, Clock, OutOfTimeError
 from rncproof.prover.subject import Investigation, Proof
-from rncproof.prover.task import Options, Outcome, Progress
-from rncproof.words import steps, word_document
+from rncproof.prover.task import Options, Progress
+from rncproof.words import steps
 
 _PRECISION = 64
 _COMPACTION = 0.04 * SECOND
@@ -107,10 +111,25 @@ class _Conclusion:
             return self._refuted(automaton, wanted, found)
         return _unknown(subject, "The output comes so near a tie that floats cannot tell its side.")
 
-    def _checked(self, automaton: Moore | None, precision: int, **evidence: Any) -> Outcome:
+    def _checked(
+        self,
+        automaton: Moore | None,
+        precision: int,
+        evidence: Evidence,
+        cascade: Cascade | None = None,
+    ) -> Outcome:
+        model, options = self.subject.model, self.subject.options
         self.subject.clock.announce("checking the certificate")
-        text = certificate_text(
-            self.subject.model, automaton, self.subject.options, precision, **evidence
+        text = format_certificate(
+            Certificate(
+                model=model,
+                automaton=automaton,
+                conditions=Conditions(options.noise, options.float32, options.ignore_empty),
+                precision=precision,
+                coordinates=model.coordinates,
+                evidence=evidence,
+                cascade=cascade,
+            )
         )
         theorem = checker.check(text, self.question)
         return Outcome(theorem.verdict, text, theorem, automaton)
@@ -124,8 +143,9 @@ class _Conclusion:
         outcome = self._checked(
             automaton,
             max(witness.run.precision for witness in witnesses) + _SPARE_BITS,
-            words=list(map(word_document, words)),
-            **({} if automaton else {"identity": subject.options.identity}),
+            Counterexample(words[0])
+            if automaton
+            else WordPair((words[0], words[1]), subject.options.identity or ""),
         )
         return replace(outcome, words=words, notes=tuple(notes))
 
@@ -136,24 +156,18 @@ class _Conclusion:
         outcome = self._with_cascade(proof)
         return replace(outcome, notes=(note, *outcome.notes))
 
-    def _invariant(self, proof: Proof) -> dict[str, Any]:
+    def _invariant(self, proof: Proof) -> BoxInvariant:
         growth, ignore_empty = proof.growth, self.subject.options.ignore_empty
         budget = min(_COMPACTION + self.subject.clock.work / 8, 40 * _COMPACTION)
         with suppress(OutOfTimeError):
             growth = self.finish(compact(growth, ignore_empty, budget))
-        return invariant_document(growth, ignore_empty)
+        return box_invariant(growth, ignore_empty)
 
     def _with_cascade(self, proof: Proof) -> Outcome:
         try:
             full, precision, cascade = self.finish(attach_cascade(self.subject, proof))
             invariant = self._invariant(full)
-            return self._checked(
-                full.automaton,
-                precision,
-                identity=full.identity,
-                invariant=invariant,
-                cascade=cascade,
-            )
+            return self._checked(full.automaton, precision, invariant, cascade)
         except NoCascadeError as error:
             reason = str(error)
         except OutOfTimeError:
@@ -167,6 +181,4 @@ class _Conclusion:
             advice = "An invariant was found: try again without --require-cascade."
             return Outcome("unknown", notes=(note, advice))
         invariant = self._invariant(proof)
-        return replace(
-            self._checked(proof.automaton, _PRECISION, invariant=invariant), notes=(note,)
-        )
+        return replace(self._checked(proof.automaton, _PRECISION, invariant), notes=(note,))

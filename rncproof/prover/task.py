@@ -1,15 +1,13 @@
-"""What the prover is asked, and what it answers."""
+"""What the prover is asked."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
 
-from rncproof.automata.moore import Moore
-from rncproof.checker import Theorem
-from rncproof.words import Word
+from rncproof.certificate.outcome import Outcome
 
-Verdict = Literal["proved", "refuted", "unknown"]
+__all__ = ["Options", "Outcome", "Progress"]
+
 Progress = Callable[[str], None]
 
 
@@ -24,16 +22,3 @@ class Options:
     seed: int = 0
     # Instead of `noise`, about the largest that can be proved.
     largest_noise: bool = False
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """Unless the verdict is unknown, `certificate` is JSON text that the checker has accepted."""
-
-    verdict: Verdict
-    certificate: str | None = None
-    theorem: Theorem | None = None
-    automaton: Moore | None = None
-    words: tuple[Word, ...] = ()
-    # Sentences for the user: the neuron at fault, why there is no cascade, what to try next.
-    notes: tuple[str, ...] = ()

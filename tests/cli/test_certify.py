@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from rncproof.certificate.outcome import Outcome
 from rncproof.errors import InternalError
 from rncproof.prover import certify as prover
-from rncproof.prover.task import Outcome
 
 SINCE = "certify cases/since.json --spec cases/since.spec.json"
 LATCH = "certify examples/latch.json --spec examples/latch.dot"

@@ -1,11 +1,10 @@
 """Chooses the identity letter, and if need be the automaton, for a proof's cascade."""
 
-from typing import Any
-
 from rncproof.automata.algebra import identity_letters
 from rncproof.automata.moore import Moore
+from rncproof.certificate.cascade import Cascade
 from rncproof.exact import quoted
-from rncproof.prover.cascade.evidence import cascade_document
+from rncproof.prover.cascade.evidence import cascade_of
 from rncproof.prover.cascade.tables import NoCascadeError
 from rncproof.prover.invariants.growth import Growth
 from rncproof.prover.scheduling.schedule import SECOND, Work, within
@@ -14,7 +13,7 @@ from rncproof.prover.subject import Investigation, Proof
 _TRIED_LETTERS = 8
 
 
-def attach_cascade(subject: Investigation, proof: Proof) -> Work[tuple[Proof, int, dict[str, Any]]]:
+def attach_cascade(subject: Investigation, proof: Proof) -> Work[tuple[Proof, int, Cascade]]:
     """The proof that carries the cascade, the precision that this needs, and the cascade."""
     if not subject.structure.is_rnc_plus:
         raise NoCascadeError(f"the network is no RNC₊, since {subject.structure.reason}")
@@ -33,7 +32,7 @@ def attach_cascade(subject: Investigation, proof: Proof) -> Work[tuple[Proof, in
                 raise NoCascadeError(
                     f"the tables for {quoted(letter)} do not map onto the automaton"
                 )
-            return carrier, *(yield from cascade_document(tables, maps_to))
+            return carrier, *(yield from cascade_of(tables, maps_to))
         except NoCascadeError as error:
             failure = error
     raise failure

@@ -3,16 +3,16 @@
 import math
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
 
 from flint import arb, ctx, fmpq
 
-from rncproof.exact import format_number
-from rncproof.network.evaluate.circuit import bound_pairs
+from rncproof.certificate.cascade import Cascade, CascadeState
+from rncproof.certificate.numerals import bounds_of, ends_of
 from rncproof.network.evaluate.enclosure import enclose_unit
 from rncproof.network.model import Interval, Unit
 from rncproof.neuron import pivot
-from rncproof.prover.cascade.tables import CascadeState, CascadeTables
+from rncproof.prover.cascade.tables import CascadeTables, Fixpoint
+from rncproof.prover.invariants.writing import written_bounds
 from rncproof.prover.scheduling.schedule import Work
 
 _PRECISIONS = (64, 96, 128, 192, 256, 512)
@@ -54,7 +54,7 @@ def _upper_end(
 class _FixpointBox:
     """Encloses a cascade state's fixpoint neuron by neuron, in a box that maps into itself."""
 
-    def __init__(self, tables: CascadeTables, state: CascadeState, precision: int):
+    def __init__(self, tables: CascadeTables, state: Fixpoint, precision: int):
         model = tables.model
         self._units = {unit.name: unit for unit in model.step}
         self._precision = precision
@@ -108,24 +108,25 @@ def _fixpoint_boxes(tables: CascadeTables) -> Work[tuple[int, list[list[Interval
     return precision, boxes
 
 
-def cascade_document(tables: CascadeTables, maps_to: list[int]) -> Work[tuple[int, dict[str, Any]]]:
+def cascade_of(tables: CascadeTables, maps_to: list[int]) -> Work[tuple[int, Cascade]]:
     """The precision that the checker needs for it, and the cascade."""
     precision, fixpoints = yield from _fixpoint_boxes(tables)
     letters = tables.model.letters
     pivots = {name: pivot(w, 20) for name, w in tables.structure.weights.items()}
-    return precision, {
-        "order": list(tables.structure.order or ()),
-        "pivots": {name: ends and list(map(format_number, ends)) for name, ends in pivots.items()},
-        "settle": tables.first_settle,
-        "states": [
-            {
-                "digits": list(state.digits),
-                "fixpoint": [list(map(format_number, ends)) for ends in fixpoint],
-                "trap": bound_pairs(state.trap),
-                "next": {letter: to for letter, (to, _) in zip(letters, state.next, strict=True)},
-                "settle": {letter: n for letter, (_, n) in zip(letters, state.next, strict=True)},
-                "maps_to": image,
-            }
+    return precision, Cascade(
+        identity=tables.identity,
+        order=tuple(tables.structure.order or ()),
+        pivots={name: None if ends is None else ends_of(ends) for name, ends in pivots.items()},
+        settle=tables.first_settle,
+        states=tuple(
+            CascadeState(
+                digits=state.digits,
+                fixpoint=bounds_of(fixpoint),
+                trap=written_bounds(state.trap),
+                next={letter: to for letter, (to, _) in zip(letters, state.next, strict=True)},
+                settle={letter: n for letter, (_, n) in zip(letters, state.next, strict=True)},
+                maps_to=image,
+            )
             for state, fixpoint, image in zip(tables.states, fixpoints, maps_to, strict=True)
-        ],
-    }
+        ),
+    )

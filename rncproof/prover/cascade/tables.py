@@ -27,7 +27,7 @@ class NoCascadeError(Exception):
 
 
 @dataclass
-class CascadeState:
+class Fixpoint:
     digits: Digits
     limit: Floats
     trap: Floats
@@ -45,7 +45,7 @@ class CascadeTables:
         weights = [structure.weights[name] for name in model.coordinates]
         self._bistable = np.array([w > 1 for w in weights])
         self._pivots = np.sqrt([to_float(1 - 1 / w) if w > 1 else 0.0 for w in weights])
-        self.states: list[CascadeState] = []
+        self.states: list[Fixpoint] = []
         self._numbers: dict[Digits, int] = {}
         self.first_settle = 0
 
@@ -114,7 +114,7 @@ class CascadeTables:
         trap = yield from self._widest_trap(digits, limit)
         if trap is not None and (box <= trap).all():
             self._numbers[digits] = len(self.states)
-            self.states.append(CascadeState(digits, limit, trap))
+            self.states.append(Fixpoint(digits, limit, trap))
 
     def _widest_trap(self, digits: Digits, limit: Floats) -> Work[Floats | None]:
         """Closes balls of many radii under the identity, and takes the widest that keeps its κ."""

@@ -1,14 +1,18 @@
 """Writes a closed growth as the `invariant` of a certificate."""
 
 from collections.abc import Sequence
-from typing import Any
 
+from rncproof.certificate.boxes import Box, BoxInvariant, Cut, InputSplit, Tree
+from rncproof.certificate.numerals import Bounds
 from rncproof.exact import format_number
-from rncproof.network.evaluate.circuit import Floats, bound_pairs
+from rncproof.network.evaluate.circuit import Floats
 from rncproof.network.evaluate.dynamics import Move, padded
 from rncproof.prover.invariants.growth import Growth
 
-Tree = int | dict[str, Any]
+
+def written_bounds(box: Floats) -> Bounds:
+    """`repr` is the shortest decimal that rounds to the float."""
+    return tuple([(repr(0.0 - low), repr(0.0 + high)) for high, low in box.reshape(-1, 2).tolist()])
 
 
 class _Writer:
@@ -36,11 +40,11 @@ class _Writer:
                 sides = self.target(under, low), self.target(over, low + 1)
                 if sides[0] == sides[1]:
                     return sides[0]
-                return {"cut": i, "at": repr(at), "low": sides[0], "high": sides[1]}
+                return Cut(i, repr(at), *sides)
             node = low + int(above > below)
         return self.number(int(forest.link[node]))
 
-    def steps(self, box: int) -> list[Tree]:
+    def steps(self, box: int) -> tuple[Tree, ...]:
         dynamics = self.layout.dynamics
         images = dynamics.image(self.boxes[box : box + 1], dynamics.every_move)[:, 0]
         parts: dict[int, list[tuple[Move, Tree]]] = {}
@@ -48,7 +52,7 @@ class _Writer:
             dynamics.moves, dynamics.capped(padded(images)), self.layout.roots[:, box], strict=True
         ):
             parts.setdefault(move.letter, []).append((move, self.target(image, int(root))))
-        return [_step_tree(part) for part in parts.values()]
+        return tuple(map(_step_tree, parts.values()))
 
 
 def _step_tree(parts: Sequence[tuple[Move, Tree]]) -> Tree:
@@ -60,24 +64,20 @@ def _step_tree(parts: Sequence[tuple[Move, Tree]]) -> Tree:
         at = (low + high) / 2
         count = sum(move.inputs[i][1] <= at for move, _ in parts)
         if 0 < count < len(parts) and all(move.inputs[i][0] >= at for move, _ in parts[count:]):
-            sides = {"low": _step_tree(parts[:count]), "high": _step_tree(parts[count:])}
-            return {"split_input": i, "at": format_number(at), **sides}
+            sides = _step_tree(parts[:count]), _step_tree(parts[count:])
+            return InputSplit(i, format_number(at), *sides)
     raise AssertionError("the parts of a letter come from halving it")
 
 
-def invariant_document(growth: Growth, ignore_empty: bool) -> dict[str, Any]:
+def box_invariant(growth: Growth, ignore_empty: bool) -> BoxInvariant:
     writer, layout = _Writer(growth), growth.layout
-    start: Tree | list[Tree]
+    start: Tree | tuple[Tree, ...]
     if ignore_empty:
         start = writer.steps(int(layout.start_pieces().box[0]))
     else:
         start = writer.target(layout.dynamics.first_box()[0], layout.start_root)
-    boxes = [
-        {
-            "label": int(layout.labels[box]),
-            "bounds": bound_pairs(growth.boxes[box]),
-            "next": writer.steps(box),
-        }
+    boxes = tuple(
+        Box(int(layout.labels[box]), written_bounds(growth.boxes[box]), writer.steps(box))
         for box in writer.order  # Grows while it is read.
-    ]
-    return {"kind": "boxes", "start": start, "boxes": boxes}
+    )
+    return BoxInvariant(start, boxes)

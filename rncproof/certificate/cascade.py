@@ -1,0 +1,68 @@
+"""The cascade that may come with a proof: the fixpoints under an identity, and their tables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from rncproof.certificate.numerals import Bounds, Ends, bounds_of, ends_of
+
+
+@dataclass(frozen=True)
+class CascadeState:
+    """For each letter, `next` is a cascade state and `settle` the identity steps into its trap."""
+
+    digits: tuple[int, ...]
+    fixpoint: Bounds
+    trap: Bounds
+    next: Mapping[str, int]
+    settle: Mapping[str, int]
+    maps_to: int
+
+
+@dataclass(frozen=True)
+class Cascade:
+    """`pivots` encloses p₊ for each neuron that has one. The start `settle`s into state 0."""
+
+    identity: str
+    order: tuple[str, ...]
+    pivots: Mapping[str, Ends | None]
+    settle: int
+    states: tuple[CascadeState, ...]
+    # The order of two keys in the file, on which the prover and the compiler differ.
+    trap_first: bool = False
+
+    def members(self) -> dict[str, Any]:
+        boxes = ("trap", "fixpoint") if self.trap_first else ("fixpoint", "trap")
+        keys = ("digits", *boxes, "next", "settle", "maps_to")
+        tables = {
+            "order": self.order,
+            "pivots": self.pivots,
+            "settle": self.settle,
+            "states": [{key: getattr(state, key) for key in keys} for state in self.states],
+        }
+        return {"identity": self.identity, "cascade": tables}
+
+    @classmethod
+    def found_in(cls, document: Mapping[str, Any]) -> Self | None:
+        if (tables := document.get("cascade")) is None:
+            return None
+        keys = list(tables["states"][0])
+        return cls(
+            document["identity"],
+            tuple(tables["order"]),
+            {name: ends and ends_of(ends) for name, ends in tables["pivots"].items()},
+            tables["settle"],
+            tuple(map(_state, tables["states"])),
+            trap_first=keys.index("trap") < keys.index("fixpoint"),
+        )
+
+
+def _state(members: Mapping[str, Any]) -> CascadeState:
+    return CascadeState(
+        digits=tuple(members["digits"]),
+        fixpoint=bounds_of(members["fixpoint"]),
+        trap=bounds_of(members["trap"]),
+        next=members["next"],
+        settle=members["settle"],
+        maps_to=members["maps_to"],
+    )

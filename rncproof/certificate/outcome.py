@@ -1,0 +1,23 @@
+"""What the prover answers, and a report describes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rncproof.automata.moore import Moore
+from rncproof.checker import Theorem
+from rncproof.words import Word
+
+Verdict = Literal["proved", "refuted", "unknown"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Unless the verdict is unknown, `certificate` is JSON text that the checker has accepted."""
+
+    verdict: Verdict
+    certificate: str | None = None
+    theorem: Theorem | None = None
+    automaton: Moore | None = None
+    words: tuple[Word, ...] = ()
+    # Sentences for the user: the neuron at fault, why there is no cascade, what to try next.
+    notes: tuple[str, ...] = ()
