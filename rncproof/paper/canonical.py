@@ -6,8 +6,9 @@ from itertools import product
 
 from rncproof.automata.algebra import access_words, difference, identity_letters, minimise
 from rncproof.automata.moore import Moore
-from rncproof.paper.bench import PaperNetworks
-from rncproof.paper.claim import Claim, require
+from rncproof.paper.claim import Claim
+from rncproof.paper.failure import require
+from rncproof.paper.instances import PaperNetworks
 from rncproof.paper.results import Method, Status
 from rncproof.paper.small_machines import (
     LETTERS,

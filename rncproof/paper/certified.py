@@ -10,7 +10,7 @@ from rncproof.automata.files import automaton_from_document
 from rncproof.automata.moore import Moore
 from rncproof.exact import parse_number
 from rncproof.network.model import Interval
-from rncproof.paper.claim import require
+from rncproof.paper.failure import require
 from rncproof.paper.orbits import Box, Digits, Orbits, meet
 from rncproof.paper.small_machines import Word
 

@@ -5,9 +5,10 @@ from itertools import combinations
 
 from rncproof.automata.algebra import access_words, minimise
 from rncproof.paper import counter
-from rncproof.paper.bench import SAMPLED, PaperNetworks
 from rncproof.paper.canonical import is_homomorphism
-from rncproof.paper.claim import Claim, require
+from rncproof.paper.claim import Claim
+from rncproof.paper.failure import require
+from rncproof.paper.instances import SAMPLED, PaperNetworks
 from rncproof.paper.orbits import Box, Orbits, inside, meet, point
 from rncproof.paper.results import Method, Status
 from rncproof.paper.small_machines import Word
@@ -23,9 +24,9 @@ _BOXES: dict[str, Box] = {
 _BALANCED = Fraction(39, 40)
 
 
-def cascades_map_onto_their_automata(bench: PaperNetworks) -> str:
+def cascades_map_onto_their_automata(networks: PaperNetworks) -> str:
     sizes = []
-    for network in bench.sampled():
+    for network in networks.sampled():
         cascade, digits = network.cascade, network.digits
         for level in range(1, network.neurons + 1):
             entries = {
@@ -48,9 +49,9 @@ def cascades_map_onto_their_automata(bench: PaperNetworks) -> str:
     )
 
 
-def fixpoints_give_the_same_tables(bench: PaperNetworks) -> str:
+def fixpoints_give_the_same_tables(networks: PaperNetworks) -> str:
     count = 0
-    for network in bench.sampled():
+    for network in networks.sampled():
         orbits, cascade = network.orbits, network.cascade
         fixpoints: dict[Word, Box] = {(): network.sample(()).limit}
         for state, word in access_words(cascade).items():
@@ -68,9 +69,9 @@ def fixpoints_give_the_same_tables(bench: PaperNetworks) -> str:
     )
 
 
-def equation_one_loses_a_state(bench: PaperNetworks) -> str:
-    orbits = Orbits(bench.model("lost-state"), _BALANCED.denominator)
-    needed = minimise(bench.certified("lost-state").automaton).size
+def equation_one_loses_a_state(networks: PaperNetworks) -> str:
+    orbits = Orbits(networks.model("lost-state"), _BALANCED.denominator)
+    needed = minimise(networks.certified("lost-state").automaton).size
     require(not any(meet(a, b) for a, b in combinations(_BOXES.values(), 2)), "The boxes meet.")
     for name, box in _BOXES.items():
         for letter in orbits.model.letters:

@@ -11,9 +11,10 @@ from rncproof.automata.algebra import access_words
 from rncproof.network.evaluate.enclosure import enclose_unit
 from rncproof.network.model import Interval, Model
 from rncproof.network.structure import structure
-from rncproof.paper.bench import SAMPLED, PaperNetworks, proof
 from rncproof.paper.certified import Certified
-from rncproof.paper.claim import Claim, require
+from rncproof.paper.claim import Claim
+from rncproof.paper.failure import require
+from rncproof.paper.instances import SAMPLED, PaperNetworks, proof
 from rncproof.paper.orbits import PRECISION, Box, meet, point
 from rncproof.paper.results import Method, Status
 from rncproof.paper.symbolic import require_equal, require_limit
@@ -28,8 +29,8 @@ def _limits(network: Certified) -> Iterator[tuple[str, Box]]:
         yield from ((letter, orbits.limit(start, letter)) for start in starts)
 
 
-def orbits_converge(bench: PaperNetworks) -> str:
-    count = sum(len(list(_limits(network))) for network in bench.sampled())
+def orbits_converge(networks: PaperNetworks) -> str:
+    count = sum(len(list(_limits(network))) for network in networks.sampled())
     return (
         f"Each of {count} orbits, under every letter, enters a box that is mapped into itself and "
         f"on which each neuron contracts or is constant. The networks: {', '.join(SAMPLED)}."
@@ -48,9 +49,9 @@ def _inputs_of_neurons(model: Model, box: Box, letter: str) -> dict[str, Interva
     return inputs
 
 
-def limits_are_fixpoints(bench: PaperNetworks) -> str:
+def limits_are_fixpoints(networks: PaperNetworks) -> str:
     count = 0
-    for network in bench.sampled():
+    for network in networks.sampled():
         orbits = network.orbits
         distinct = {(letter, orbits.digits(box)): box for letter, box in _limits(network)}
         for (letter, _), limit in distinct.items():
@@ -74,8 +75,8 @@ def limits_are_fixpoints(bench: PaperNetworks) -> str:
     )
 
 
-def a_falling_activation_alternates(bench: PaperNetworks) -> str:
-    model, specification = bench.model("even-length"), bench.specification("even-length")
+def a_falling_activation_alternates(networks: PaperNetworks) -> str:
+    model, specification = networks.model("even-length"), networks.specification("even-length")
     theorem = proof("even-length", model, specification, None).theorem
     require(
         theorem and theorem.margin and specification.next == ((1,), (0,)),

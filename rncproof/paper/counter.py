@@ -13,8 +13,8 @@ from flint import arb, ctx, fmpq
 
 from rncproof.api.run import run
 from rncproof.network.model import Argmax, Model, Unit
-from rncproof.paper.bench import PaperNetworks
-from rncproof.paper.claim import require
+from rncproof.paper.failure import require
+from rncproof.paper.instances import PaperNetworks
 from rncproof.paper.orbits import Orbits
 
 BOUND = Fraction(176, 5157)
@@ -99,8 +99,8 @@ def _worst_error(counter: Counter, runs: Iterable[tuple[State, int]]) -> float:
     return float(worst)
 
 
-def the_bound_is_below_one_half(bench: PaperNetworks) -> str:
-    start = sympy.Rational(bench.model("counter").state["a"])
+def the_bound_is_below_one_half(networks: PaperNetworks) -> str:
+    start = sympy.Rational(networks.model("counter").state["a"])
     k = sympy.Symbol("k", integer=True, positive=True)
     series = sympy.summation(k**3 / 4**k, (k, 1, sympy.oo))
     total = series * start**2 / (3 - start**2 / 4)
@@ -112,8 +112,8 @@ def the_bound_is_below_one_half(bench: PaperNetworks) -> str:
     )
 
 
-def it_counts_on_all_short_words(bench: PaperNetworks) -> str:
-    counter = Counter(bench.model("counter"))
+def it_counts_on_all_short_words(networks: PaperNetworks) -> str:
+    counter = Counter(networks.model("counter"))
     level = [(counter.start, 0)]
     runs = list(level)
     for _ in range(SHORT):
@@ -129,8 +129,8 @@ def it_counts_on_all_short_words(bench: PaperNetworks) -> str:
     )
 
 
-def it_counts_on_long_words(bench: PaperNetworks) -> str:
-    model = bench.model("counter")
+def it_counts_on_long_words(networks: PaperNetworks) -> str:
+    model = networks.model("counter")
     counter, half = Counter(model), LONG // 2
     words = (
         ["+1"] * half + ["-1"] * (half + 1),
@@ -145,8 +145,8 @@ def it_counts_on_long_words(bench: PaperNetworks) -> str:
     return f"It is right, and within its bound, on every prefix of 3 words of {LONG + 1:,} letters."
 
 
-def its_margin_vanishes(bench: PaperNetworks) -> str:
-    model = bench.model("counter")
+def its_margin_vanishes(networks: PaperNetworks) -> str:
+    model = networks.model("counter")
     orbits, counter = Orbits(model), Counter(model)
     limit = orbits.limit(dict.fromkeys(model.state, (Fraction(-1), Fraction(1))), "0")
     origin = dict.fromkeys(model.state, arb(0))

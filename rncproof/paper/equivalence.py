@@ -6,9 +6,10 @@ from itertools import product
 from networkx.utils import UnionFind
 
 from rncproof.paper import counter
-from rncproof.paper.bench import SAMPLED, PaperNetworks
 from rncproof.paper.certified import Certified
-from rncproof.paper.claim import Claim, require
+from rncproof.paper.claim import Claim
+from rncproof.paper.failure import require
+from rncproof.paper.instances import SAMPLED, PaperNetworks
 from rncproof.paper.orbits import Box, Digits, hull
 from rncproof.paper.results import Method, Status
 from rncproof.paper.small_machines import Word
@@ -39,9 +40,9 @@ def rho(network: Certified, level: int) -> dict[Word, Digits]:
     return {word: least[digits] for word, digits in eta.items()}
 
 
-def psi_is_constant_along_the_identity(bench: PaperNetworks) -> str:
+def psi_is_constant_along_the_identity(networks: PaperNetworks) -> str:
     count = 0
-    for network in bench.sampled():
+    for network in networks.sampled():
         for word in network.words:
             sample, expected = network.sample(word), network.automaton.state_after(word)
             orbit = [
@@ -59,9 +60,9 @@ def psi_is_constant_along_the_identity(bench: PaperNetworks) -> str:
     )
 
 
-def psi_is_constant_on_classes(bench: PaperNetworks) -> str:
+def psi_is_constant_on_classes(networks: PaperNetworks) -> str:
     count = 0
-    for network in bench.sampled():
+    for network in networks.sampled():
         names = rho(network, network.neurons)
         pairs = {(name, network.psi(network.sample(word).state)) for word, name in names.items()}
         require(len(pairs) == len(dict(pairs)), f"{network.name}: ψ splits a class of ~.")
@@ -72,9 +73,9 @@ def psi_is_constant_on_classes(bench: PaperNetworks) -> str:
     )
 
 
-def equal_digits_mean_equal_limits(bench: PaperNetworks) -> str:
+def equal_digits_mean_equal_limits(networks: PaperNetworks) -> str:
     count = 0
-    for network in bench.sampled():
+    for network in networks.sampled():
         orbits, samples = network.orbits, list(map(network.sample, _with_successors(network)))
         for level in range(1, network.neurons + 1):
             limits: dict[Digits, list[Box]] = defaultdict(list)
@@ -93,9 +94,9 @@ def equal_digits_mean_equal_limits(bench: PaperNetworks) -> str:
     )
 
 
-def names_determine_their_successors(bench: PaperNetworks) -> str:
+def names_determine_their_successors(networks: PaperNetworks) -> str:
     count = 0
-    for network in bench.sampled():
+    for network in networks.sampled():
         for level in range(1, network.neurons + 1):
             names = rho(network, level)
             entries = {
@@ -110,8 +111,8 @@ def names_determine_their_successors(bench: PaperNetworks) -> str:
     )
 
 
-def digits_alone_are_no_homomorphism(bench: PaperNetworks) -> str:
-    network = bench.certified("transient")
+def digits_alone_are_no_homomorphism(networks: PaperNetworks) -> str:
+    network = networks.certified("transient")
     early, late, early_b, late_b = (
         network.sample(tuple(word)).digits for word in ("a", "aee", "ab", "aeeb")
     )

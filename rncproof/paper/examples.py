@@ -13,8 +13,9 @@ from rncproof.automata.moore import Moore
 from rncproof.automata.periodicity import find_cycle
 from rncproof.automata.reachable import minimal_reachable
 from rncproof.paper import counter
-from rncproof.paper.bench import PaperNetworks
-from rncproof.paper.claim import Claim, require
+from rncproof.paper.claim import Claim
+from rncproof.paper.failure import require
+from rncproof.paper.instances import PaperNetworks
 from rncproof.paper.recorder import words_reach_isolated_states
 from rncproof.paper.results import Method, Status
 from rncproof.report.layout import count
@@ -76,8 +77,8 @@ def eventually_has_a_network(_: PaperNetworks) -> str:
     return _implemented("Eventually p", eventually(), "{}")
 
 
-def since_has_a_network(bench: PaperNetworks) -> str:
-    word = difference(since(), bench.certified("trained-since").automaton)
+def since_has_a_network(networks: PaperNetworks) -> str:
+    word = difference(since(), networks.certified("trained-since").automaton)
     require(word is None, f"trained-since differs from p S q on {word}.")
     return _implemented("p S q", since(), "{p}") + " So does that of trained-since."
 
@@ -143,35 +144,35 @@ def _is_at_goal(moves: Sequence[str]) -> bool:
     return cell == GOAL
 
 
-def sums_need_many_states(bench: PaperNetworks) -> str:
-    found = require_distinct_residuals(sum, 0, lambda i: ([i], []), bench.neurons)
+def sums_need_many_states(networks: PaperNetworks) -> str:
+    found = require_distinct_residuals(sum, 0, lambda i: ([i], []), networks.neurons)
     return f"The sum: the prefix is the letter i, and the suffix is empty. {found}"
 
 
-def products_need_many_states(bench: PaperNetworks) -> str:
-    found = require_distinct_residuals(math.prod, 1, lambda i: ([i + 1], []), bench.neurons)
+def products_need_many_states(networks: PaperNetworks) -> str:
+    found = require_distinct_residuals(math.prod, 1, lambda i: ([i + 1], []), networks.neurons)
     return f"F1: the prefix is the letter i + 1, and the suffix is empty. {found}"
 
 
-def signs_of_reals_need_many_states(bench: PaperNetworks) -> str:
+def signs_of_reals_need_many_states(networks: PaperNetworks) -> str:
     def pair(i: int) -> tuple[list[Fraction], list[Fraction]]:
         return [Fraction(i, 2)], [Fraction(-i, 2)]
 
-    found = require_distinct_residuals(_sign_of_sum, Fraction(0), pair, bench.neurons)
+    found = require_distinct_residuals(_sign_of_sum, Fraction(0), pair, networks.neurons)
     return f"F2: the prefix is the letter i/2, and the suffix −i/2. {found}"
 
 
-def signs_of_increments_need_many_states(bench: PaperNetworks) -> str:
+def signs_of_increments_need_many_states(networks: PaperNetworks) -> str:
     found = require_distinct_residuals(
-        _sign_of_sum, 0, lambda i: ([1] * i, [-1] * i), bench.neurons
+        _sign_of_sum, 0, lambda i: ([1] * i, [-1] * i), networks.neurons
     )
     return f"F5: the prefix is +1^i, and the suffix -1^i. {found}"
 
 
-def the_infinite_grid_needs_many_states(bench: PaperNetworks) -> str:
+def the_infinite_grid_needs_many_states(networks: PaperNetworks) -> str:
     route = ["right"] * (GOAL[0] - START[0]) + ["up"] * (GOAL[1] - START[1])
     found = require_distinct_residuals(
-        _is_at_goal, "stayed", lambda i: (["right"] * i, ["left"] * i + route), bench.neurons
+        _is_at_goal, "stayed", lambda i: (["right"] * i, ["left"] * i + route), networks.neurons
     )
     suffix = " ".join(["left^i", *route])
     return f"The infinite grid: the prefix is right^i, and the suffix {suffix}. {found}"

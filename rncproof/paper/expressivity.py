@@ -7,10 +7,11 @@ from rncproof.automata.algebra import difference, minimise
 from rncproof.automata.moore import Moore
 from rncproof.automata.periodicity import periodic_word
 from rncproof.paper import counter
-from rncproof.paper.bench import SAMPLED, PaperNetworks, proof
 from rncproof.paper.certified import Certified
-from rncproof.paper.claim import Claim, require
+from rncproof.paper.claim import Claim
 from rncproof.paper.construction import cascades_map_onto_their_automata
+from rncproof.paper.failure import require
+from rncproof.paper.instances import SAMPLED, PaperNetworks, proof
 from rncproof.paper.recorder import words_reach_isolated_states
 from rncproof.paper.results import Method, Status
 from rncproof.paper.small_machines import MOST_STATES, machines, words
@@ -51,21 +52,21 @@ def just_the_aperiodic_machines_compile(_: PaperNetworks) -> str:
     )
 
 
-def cascades_implement_the_functions(bench: PaperNetworks) -> str:
-    for network in bench.sampled():
-        word = difference(network.cascade, bench.specification(network.name))
+def cascades_implement_the_functions(networks: PaperNetworks) -> str:
+    for network in networks.sampled():
+        word = difference(network.cascade, networks.specification(network.name))
         require(word is None, f"{network.name}: the cascade is wrong on {word}.")
     return (
         "On all words, each of these cascades gives the label that its network is proved to give."
     )
 
 
-def the_bound_is_met(bench: PaperNetworks) -> str:
-    for network in bench.sampled():
+def the_bound_is_met(networks: PaperNetworks) -> str:
+    for network in networks.sampled():
         size = minimise(network.automaton).size
         require(size <= 3**network.neurons, f"{network.name} needs {size} states.")
     sizes = []
-    for network in map(bench.certified, _TIGHT):
+    for network in map(networks.certified, _TIGHT):
         size = minimise(network.automaton).size
         require(
             size == network.cascade.size == 3**network.neurons,
@@ -78,9 +79,9 @@ def the_bound_is_met(bench: PaperNetworks) -> str:
     )
 
 
-def automata_can_be_extracted(bench: PaperNetworks) -> str:
+def automata_can_be_extracted(networks: PaperNetworks) -> str:
     for name in SAMPLED:
-        network = bench.certified(name)
+        network = networks.certified(name)
         extracted = proof(name, network.model, None, network.identity).automaton
         require(
             extracted is not None and difference(extracted, network.automaton) is None,
@@ -115,12 +116,12 @@ def _is_acceptor(network: Certified) -> bool:
     return set(network.automaton.output) <= {"0", "1"}
 
 
-def functions_are_aperiodic(bench: PaperNetworks) -> str:
-    return _require_aperiodic([n for n in bench.sampled() if not _is_acceptor(n)])
+def functions_are_aperiodic(networks: PaperNetworks) -> str:
+    return _require_aperiodic([n for n in networks.sampled() if not _is_acceptor(n)])
 
 
-def languages_are_star_free(bench: PaperNetworks) -> str:
-    return _require_aperiodic([n for n in bench.sampled() if _is_acceptor(n)])
+def languages_are_star_free(networks: PaperNetworks) -> str:
+    return _require_aperiodic([n for n in networks.sampled() if _is_acceptor(n)])
 
 
 _WITH_A_MARGIN = (

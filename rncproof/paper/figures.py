@@ -19,8 +19,8 @@ from rncproof.api.models import load_model
 from rncproof.errors import InputError, missing_extra
 from rncproof.files import write_atomically
 from rncproof.paper import one_neuron
-from rncproof.paper.bench import NETWORKS
 from rncproof.paper.counter import Counter
+from rncproof.paper.instances import NETWORKS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,8 +3,8 @@
 from sympy import Expr, acosh, asinh, atanh, diff, oo, sqrt, symbols, tanh
 
 from rncproof.paper import reference
-from rncproof.paper.bench import PaperNetworks
 from rncproof.paper.claim import Claim
+from rncproof.paper.instances import PaperNetworks
 from rncproof.paper.results import Method, Status
 from rncproof.paper.symbolic import require_equal, require_limit, require_positive
 

@@ -10,7 +10,7 @@ from rncproof.network.evaluate.stepper import Ends, Stepper, common_denominator
 from rncproof.network.model import Interval, Model
 from rncproof.network.structure import structure
 from rncproof.neuron import kappa
-from rncproof.paper.claim import require
+from rncproof.paper.failure import require
 
 Box = Mapping[str, Interval]
 Digits = tuple[int, ...]

@@ -6,13 +6,13 @@ Each reachable state is isolated, so any labelling of them is a continuous groun
 from fractions import Fraction
 from itertools import combinations
 
-from rncproof.paper.bench import PaperNetworks
-from rncproof.paper.claim import require
+from rncproof.paper.failure import require
+from rncproof.paper.instances import PaperNetworks
 from rncproof.paper.orbits import Orbits, inside, meet, point
 
 
-def words_reach_isolated_states(bench: PaperNetworks) -> str:
-    model = bench.model("recorder")
+def words_reach_isolated_states(networks: PaperNetworks) -> str:
+    model = networks.model("recorder")
     orbits = Orbits(model)
     everything, start = {"x": (Fraction(-1), Fraction(1))}, point(model.state)
     require(orbits.weights["x"] > 0, "The recorder's step is not one to one.")

@@ -7,8 +7,8 @@ import mpmath
 from mpmath import mpf
 
 from rncproof import neuron
-from rncproof.paper.bench import PaperNetworks
-from rncproof.paper.claim import require
+from rncproof.paper.failure import require
+from rncproof.paper.instances import PaperNetworks
 
 # w: p₊ and v₋.
 PIVOTS = {

@@ -16,8 +16,9 @@ from rncproof.paper import (
     expressivity,
     one_neuron,
 )
-from rncproof.paper.bench import PaperNetworks
-from rncproof.paper.claim import CheckFailedError, Claim
+from rncproof.paper.claim import Claim
+from rncproof.paper.failure import CheckFailedError
+from rncproof.paper.instances import PaperNetworks
 from rncproof.paper.results import CheckResult, ClaimResult, Outcome
 
 KINDS = ("Proposition", "Lemma", "Theorem", "Corollary", "Example")
@@ -53,13 +54,13 @@ def reproduce_paper(
     chosen = list(dict.fromkeys(map(_find, names)))
     if not chosen:
         raise InputError("there is no claim to check")
-    bench = PaperNetworks(neurons)
+    networks = PaperNetworks(neurons)
 
     @cache
     def run(check: Callable[[PaperNetworks], str]) -> CheckResult:
         outcome: Outcome
         try:
-            outcome, finding = "passed", check(bench)
+            outcome, finding = "passed", check(networks)
         # The input here is our own data, so a refusal of it contradicts us too.
         except (CheckFailedError, InputError, NotStarFreeError) as error:
             outcome, finding = "failed", str(error)

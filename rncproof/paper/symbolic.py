@@ -3,7 +3,7 @@
 import sympy
 from sympy import Expr
 
-from rncproof.paper.claim import require
+from rncproof.paper.failure import require
 
 
 def require_equal(left: Expr, right: Expr | int, what: str) -> None:

@@ -5,14 +5,14 @@ import shutil
 
 import pytest
 
-from rncproof.paper import bench
+from rncproof.paper import instances
 
 
 @pytest.fixture
 def damage(tmp_path, monkeypatch):
     """Changes one of the networks or specifications, for this test only."""
-    folder = shutil.copytree(bench.NETWORKS, tmp_path / "networks")
-    monkeypatch.setattr(bench, "NETWORKS", folder)
+    folder = shutil.copytree(instances.NETWORKS, tmp_path / "networks")
+    monkeypatch.setattr(instances, "NETWORKS", folder)
 
     def change(name, how):
         path = folder / f"{name}.json"

@@ -8,7 +8,6 @@ import sympy
 
 from rncproof import Moore, load_model
 from rncproof.paper import (
-    bench,
     canonical,
     construction,
     convergence,
@@ -16,19 +15,20 @@ from rncproof.paper import (
     equivalence,
     examples,
     expressivity,
+    instances,
     one_neuron,
     recorder,
     reference,
     reproduce_paper,
 )
-from rncproof.paper.claim import CheckFailedError
+from rncproof.paper.failure import CheckFailedError
 from rncproof.paper.one_neuron import w
 from rncproof.paper.orbits import Orbits
 
 
 def fails(check, message, on=None):
     with pytest.raises(CheckFailedError, match=message):
-        check(on or bench.PaperNetworks(1))
+        check(on or instances.PaperNetworks(1))
 
 
 def weight(unit, source, value):
@@ -40,8 +40,8 @@ def weight(unit, source, value):
 
 
 def only(name):
-    """A bench that samples one network, and that network."""
-    small = bench.PaperNetworks(1)
+    """Networks of which one is sampled, and that network."""
+    small = instances.PaperNetworks(1)
     network = small.certified(name)
     small.sampled = lambda: [network]
     return small, network
@@ -171,7 +171,7 @@ def test_digits_in_place_of_their_classes(monkeypatch):
 
 
 def test_a_box_with_two_attractors_has_no_limit():
-    orbits = Orbits(load_model(bench.NETWORKS / "tight-3.json"), 2)
+    orbits = Orbits(load_model(instances.NETWORKS / "tight-3.json"), 2)
     assert orbits.digits(orbits.limit({"x1": (Fraction(1, 2), Fraction(1))}, "e")) == (3,)
     with pytest.raises(CheckFailedError, match="No single limit"):
         orbits.limit({"x1": (Fraction(-1, 2), Fraction(1))}, "e")

@@ -10,7 +10,7 @@ import pytest
 
 from rncproof import InputError
 from rncproof.cli import main
-from rncproof.paper import bench, counter, figures, one_neuron, reproduce, reproduce_paper
+from rncproof.paper import counter, figures, instances, one_neuron, reproduce, reproduce_paper
 
 ROOT = Path(__file__).resolve().parents[2]
 COUNTS = {"Proposition": 17, "Lemma": 3, "Theorem": 6, "Corollary": 1, "Example": 5}
@@ -66,7 +66,7 @@ def test_the_number_of_prefixes_follows_neurons():
 
 
 def test_a_search_that_runs_out_of_time_is_no_pass(monkeypatch, capsys):
-    monkeypatch.setattr(bench, "TIMEOUT", 0)
+    monkeypatch.setattr(instances, "TIMEOUT", 0)
     assert main(["paper", "Proposition 4", "--json"]) == 3
     assert json.loads(capsys.readouterr().out)["claims"][0]["outcome"] == "undecided"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import rncproof
-from rncproof.paper import bench, examples
+from rncproof.paper import examples, instances
 
 ROOT = Path(__file__).resolve().parents[2]
 STORED = ROOT / "certificates/paper"
@@ -15,8 +15,8 @@ STORED = ROOT / "certificates/paper"
 
 def test_each_network_with_a_specification_is_in_the_index():
     index = (ROOT / "certificates/index.tsv").read_text(encoding="utf-8")
-    specifications = list(bench.NETWORKS.glob("*.spec.json"))
-    assert len(specifications) > len(bench.IDENTITIES)
+    specifications = list(instances.NETWORKS.glob("*.spec.json"))
+    assert len(specifications) > len(instances.IDENTITIES)
     for path in specifications:
         assert f"--spec rncproof/paper/networks/{path.name}" in index
 
@@ -34,7 +34,7 @@ def script(tmp_path):
     folder.mkdir()
     shutil.copy(ROOT / "certificates/index.py", folder)
     for name in ("tight-3.json", "tight-3.spec.json"):
-        shutil.copy(bench.NETWORKS / name, tmp_path)
+        shutil.copy(instances.NETWORKS / name, tmp_path)
     (folder / "index.tsv").write_text(
         "certificate\tverdict\tmade_by\tmodel\tquestion\n"
         "a.cert.json\tproved\tcertify\ttight-3.json\t--spec tight-3.spec.json\n"

@@ -9,7 +9,7 @@ from rncproof.automata.moore import Moore
 from rncproof.errors import UndecidedError
 from rncproof.network.model import Model
 from rncproof.paper.certified import Certified
-from rncproof.paper.claim import require
+from rncproof.paper.failure import require
 
 NETWORKS = Path(__file__).with_name("networks")
 # Each search takes under a second; the rest is for a busy machine.
