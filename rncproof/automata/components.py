@@ -1,37 +1,12 @@
-"""Strongly connected components. NetworkX has them too, but takes too long to import."""
+"""Strongly connected components of a graph whose nodes are numbered."""
 
 from collections.abc import Iterable, Sequence
 
 
-def strong_components(successors: Sequence[Iterable[int]]) -> list[list[int]]:
-    """Tarjan's algorithm without recursion. A component comes after those that it reaches."""
-    finished = len(successors) + 1
-    low = [0] * len(successors)
-    pending: list[int] = []
-    components = []
-    for root in range(len(successors)):
-        if low[root]:
-            continue
-        pending.append(root)
-        low[root] = 1
-        path = [(root, 1, iter(successors[root]))]
-        while path:
-            node, height, targets = path[-1]
-            for target in targets:
-                if not low[target]:
-                    pending.append(target)
-                    low[target] = len(pending)
-                    path.append((target, len(pending), iter(successors[target])))
-                    break
-                low[node] = min(low[node], low[target])
-            else:
-                path.pop()
-                if low[node] < height:
-                    parent = path[-1][0]
-                    low[parent] = min(low[parent], low[node])
-                    continue
-                components.append(pending[height - 1 :])
-                del pending[height - 1 :]
-                for member in components[-1]:
-                    low[member] = finished
-    return components
+def strong_components(successors: Sequence[Iterable[int]]) -> list[set[int]]:
+    import networkx  # Takes 0.2 s, which only those who need components should pay.
+
+    graph: networkx.DiGraph[int] = networkx.DiGraph()
+    graph.add_nodes_from(range(len(successors)))
+    graph.add_edges_from((node, to) for node, targets in enumerate(successors) for to in targets)
+    return list(networkx.strongly_connected_components(graph))

@@ -64,6 +64,8 @@ def find_cycle(machine: Moore, budget: int | None = None) -> Cycle | None:
 
 def _search(minimal: Moore, budget: int | None) -> tuple[int, Word] | None:
     """A state, and a word that leads it round a cycle."""
+    if _is_small_and_aperiodic(minimal):
+        return None
     components = [sorted(c) for c in strong_components(minimal.next) if len(c) > 1]
     parts = [(states, letter_maps(minimal, states)) for states in sorted(components)]
     # Short words first: they are the commonest witnesses, and the easiest to read.
@@ -80,6 +82,15 @@ def _search(minimal: Moore, budget: int | None) -> tuple[int, Word] | None:
             assert state is not None, "the word permutes a set of states"
             return state, word
     return None
+
+
+def _is_small_and_aperiodic(minimal: Moore) -> bool:
+    """Listing a small monoid is quicker than loading the library that finds components."""
+    products = elements(letter_maps(minimal, range(minimal.size)))
+    for number, product in enumerate(products):
+        if number * minimal.size >= _QUICK or (product and cycled(product[0]) is not None):
+            return False
+    return True
 
 
 def _first_cycle(
@@ -158,14 +169,14 @@ class _Images:
         graph: list[Sequence[int]] = [*self.next, *[()] * (len(self.sets) - len(self.next))]
         for component in strong_components(graph):
             # Carry one ordering of the root's members to every set that leads back to the root.
-            root, inside = min(component), set(component)
+            root = min(component)
             orderings = {root: self.sets[root]}
             queue = [root]
             for source in queue:
                 for map_, target, letter in zip(
                     self.maps, graph[source], self.letters, strict=False
                 ):
-                    if target not in inside:
+                    if target not in component:
                         continue
                     ordering = tuple(map(map_.__getitem__, orderings[source]))
                     if target not in orderings:
