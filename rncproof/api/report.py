@@ -1,14 +1,14 @@
 """Describing a certificate. Each function checks it first."""
 
 from pathlib import Path
-from typing import Any
 
 from rncproof import checker
 from rncproof.api.certificates import CertificateSource, certificate_text, theorem_of
 from rncproof.api.outputs import require_writable
 from rncproof.api.sources import FilePath, name_of
-from rncproof.automata.files import automaton_from_document
 from rncproof.automata.moore import Moore
+from rncproof.certificate.contents import Certificate
+from rncproof.certificate.read import certificate_from_document
 from rncproof.errors import InputError
 from rncproof.exact import load_json
 from rncproof.files import write_atomically
@@ -31,10 +31,10 @@ def html_report(certificate: CertificateSource) -> str:
     from rncproof.report.page.document import certificate_page
 
     text = certificate_text(certificate)
-    document, theorem = _checked(text, certificate)
+    contents, theorem = _checked(text, certificate)
     digest = sha256(text.encode() if isinstance(text, str) else text).hexdigest()
     name = Path(name_of(certificate, "certificate")).name
-    return certificate_page(document, theorem, name, digest)
+    return certificate_page(contents, theorem, name, digest)
 
 
 def write_report(certificate: CertificateSource, path: FilePath) -> str:
@@ -63,16 +63,18 @@ def write_report(certificate: CertificateSource, path: FilePath) -> str:
 
 
 def _automaton(certificate: CertificateSource) -> Moore:
-    document, _ = _checked(certificate_text(certificate), certificate)
-    if document.get("automaton") is None:
+    contents, _ = _checked(certificate_text(certificate), certificate)
+    if contents.automaton is None:
         raise InputError(
             f"{name_of(certificate, 'certificate')}: a refutation by two words has no automaton "
             "to draw; an .html report shows the words"
         )
-    return automaton_from_document(document["automaton"], "automaton")
+    return contents.automaton
 
 
-def _checked(text: str | bytes, certificate: CertificateSource) -> tuple[Any, checker.Theorem]:
+def _checked(
+    text: str | bytes, certificate: CertificateSource
+) -> tuple[Certificate, checker.Theorem]:
     source = name_of(certificate, "certificate")
     document = load_json(text, source)
     # A report asks no question of its own: it states the claim with whatever that exempts.
@@ -81,4 +83,5 @@ def _checked(text: str | bytes, certificate: CertificateSource) -> tuple[Any, ch
             question = checker.Question(ignore_empty=True)
         case _:
             question = checker.Question()
-    return document, theorem_of(text, source, question)
+    theorem = theorem_of(text, source, question)
+    return certificate_from_document(document, source), theorem

@@ -1,16 +1,15 @@
 """A network with its checked certificate, and the states at which the claims are tried."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 
 from rncproof.api.certify import Result
 from rncproof.automata.algebra import access_words
-from rncproof.automata.files import automaton_from_document
 from rncproof.automata.moore import Moore
-from rncproof.exact import parse_number
-from rncproof.network.model import Interval
-from rncproof.paper.failure import require
+from rncproof.certificate.boxes import BoxInvariant
+from rncproof.certificate.numerals import intervals_of
+from rncproof.certificate.read import parse_certificate
+from rncproof.paper.failure import CheckFailedError, require
 from rncproof.paper.orbits import Box, Digits, Orbits, meet
 from rncproof.paper.small_machines import Word
 
@@ -28,28 +27,29 @@ class Certified:
     """An RNC₊ with an identity letter, whose certificate has an invariant and a cascade."""
 
     def __init__(self, name: str, result: Result) -> None:
-        document = json.loads(result.certificate or "")
+        certificate = parse_certificate(result.certificate or "", name)
+        automaton, invariant = certificate.automaton, certificate.evidence
+        cascade, names = certificate.cascade, certificate.coordinates
+        if automaton is None or cascade is None or not isinstance(invariant, BoxInvariant):
+            raise CheckFailedError(f"{name}: the certificate lacks an invariant or a cascade.")
         self.name, self.model = name, result.model
-        self.identity: str = document["identity"]
-        self.automaton = automaton_from_document(document["automaton"], name)
+        self.identity, self.automaton = cascade.identity, automaton
         self.orbits = Orbits(result.model)
         self._samples: dict[Word, Sample] = {}
-
-        names = document["coordinates"]
         self._boxes = [
-            (box["label"], dict(zip(names, map(_interval, box["bounds"]), strict=True)))
-            for box in document["invariant"]["boxes"]
+            (box.label, dict(zip(names, intervals_of(box.bounds), strict=True)))
+            for box in invariant.boxes
         ]
-        states, letters = document["cascade"]["states"], self.automaton.letters
+        states, letters = cascade.states, automaton.letters
         self.digits: list[Digits] = [
-            tuple(state["digits"][names.index(x)] for x in self.orbits.order) for state in states
+            tuple(state.digits[names.index(x)] for x in self.orbits.order) for state in states
         ]
-        self.maps_to: list[int] = [state["maps_to"] for state in states]
+        self.maps_to = [state.maps_to for state in states]
         self.cascade = Moore(
             letters,
             0,
-            tuple(tuple(state["next"][letter] for letter in letters) for state in states),
-            tuple(self.automaton.output[q] for q in self.maps_to),
+            tuple(tuple(state.next[letter] for letter in letters) for state in states),
+            tuple(automaton.output[q] for q in self.maps_to),
         )
 
     @property
@@ -75,7 +75,3 @@ class Certified:
         labels: set[int] = {label for label, box in self._boxes if meet(enclosure, box)}
         require(len(labels) == 1, f"{self.name}: a state meets boxes of {len(labels)} labels.")
         return labels.pop()
-
-
-def _interval(ends: list[object]) -> Interval:
-    return parse_number(str(ends[0])), parse_number(str(ends[1]))

@@ -2,28 +2,28 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import Any
 
-from rncproof.automata.moore import Moore
-from rncproof.exact import decimal_bound, parse_number
+from rncproof.certificate.cascade import Cascade, CascadeState
+from rncproof.certificate.numerals import Ends, interval_of
+from rncproof.exact import decimal_bound
 from rncproof.report.layout import count, paragraph, table
 
 _PLACES = 6
 
 
 def cascade_sections(
-    cascade: Mapping[str, Any],
+    cascade: Cascade,
     coordinates: Sequence[str],
     weights: Mapping[str, Fraction],
-    automaton: Moore,
+    letters: Sequence[str],
 ) -> Iterator[str]:
-    order, states, letters = cascade["order"], cascade["states"], automaton.letters
+    order, states = cascade.order, cascade.states
     digits = digit_strings(cascade, coordinates)
 
-    def successors(state: Mapping[str, Any]) -> list[str]:
-        return [digits[state["next"][letter]] for letter in letters]
+    def successors(state: CascadeState) -> list[str]:
+        return [digits[state.next[letter]] for letter in letters]
 
-    pivots = ([x, weight_text(weights[x]), pivot_text(cascade["pivots"][x])] for x in order)
+    pivots = ([x, weight_text(weights[x]), pivot_text(cascade.pivots[x])] for x in order)
     yield paragraph(
         "Neurons, in cascade order. The digit κ is 1 for x ≤ −p₊, 3 for x ≥ p₊ and 2 in between.",
         table(["neuron", "weight", "pivot p₊"], pivots),
@@ -35,7 +35,7 @@ def cascade_sections(
         yield paragraph(f"Neuron {name}: its next digit on each letter{given}", table(header, rows))
 
     rows = [
-        [own, *successors(state), f"q{state['maps_to']}"]
+        [own, *successors(state), f"q{state.maps_to}"]
         for own, state in zip(digits, states, strict=True)
     ]
     yield paragraph(
@@ -44,14 +44,14 @@ def cascade_sections(
     )
 
 
-def digit_strings(cascade: Mapping[str, Any], coordinates: Sequence[str]) -> list[str]:
+def digit_strings(cascade: Cascade, coordinates: Sequence[str]) -> list[str]:
     """The digits of each cascade state, in cascade order."""
-    columns = [coordinates.index(name) for name in cascade["order"]]
-    return ["".join(str(state["digits"][c]) for c in columns) for state in cascade["states"]]
+    columns = [coordinates.index(name) for name in cascade.order]
+    return ["".join(str(state.digits[c]) for c in columns) for state in cascade.states]
 
 
 def neuron_table(
-    states: Sequence[Mapping[str, Any]],
+    states: Sequence[CascadeState],
     digits: Sequence[str],
     i: int,
     column: int,
@@ -63,8 +63,8 @@ def neuron_table(
     sharing = {own[: i + 1]: state for own, state in zip(digits, states, strict=True)}
     header = ["earlier", "κ", "fixpoint", *letters]
     rows = [
-        [own[:i], own[i], _interval(state["fixpoint"][column])]
-        + [digits[state["next"][letter]][i] for letter in letters]
+        [own[:i], own[i], _interval(state.fixpoint[column])]
+        + [digits[state.next[letter]][i] for letter in letters]
         for own, state in sorted(sharing.items())
     ]
     return (header, rows) if i else (header[1:], [row[1:] for row in rows])
@@ -75,15 +75,11 @@ def weight_text(w: Fraction) -> str:
     return below.rstrip("0").rstrip(".") if Fraction(below) == w else below + "…"
 
 
-def pivot_text(ends: Sequence[str | int | Fraction] | None) -> str:
+def pivot_text(ends: Ends | None) -> str:
     return "none, so κ is always 1" if ends is None else _interval(ends)
 
 
-def _interval(ends: Sequence[str | int | Fraction]) -> str:
+def _interval(ends: Ends) -> str:
     """Rounded outward, so that what is printed still encloses the value."""
-    low, high = map(number, ends)
+    low, high = interval_of(ends)
     return f"[{decimal_bound(low, _PLACES, up=False)}, {decimal_bound(high, _PLACES, up=True)}]"
-
-
-def number(written: str | int | Fraction) -> Fraction:
-    return parse_number(written) if isinstance(written, str) else Fraction(written)

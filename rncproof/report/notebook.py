@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from rncproof.automata.moore import Moore
-from rncproof.exact import load_json
-from rncproof.network.file import model_from_document
-from rncproof.prover.task import Outcome
+from rncproof.certificate.outcome import Outcome
+from rncproof.certificate.read import parse_certificate
+from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.report.diagram.svg import diagram
 from rncproof.report.drawing import scrolling
 from rncproof.report.markup import as_html, as_xml, clipped, element, folded
@@ -42,10 +42,10 @@ def _pictures(outcome: Outcome) -> Iterator[Element]:
     if outcome.verdict == "proved" and outcome.automaton is not None:
         yield scrolling(diagram(outcome.automaton))
     elif outcome.verdict == "refuted" and outcome.certificate and outcome.theorem:
-        document = load_json(outcome.certificate, "certificate")
-        model = model_from_document(document["model"])
+        certificate = parse_certificate(outcome.certificate)
+        assert isinstance(certificate.evidence, Counterexample | WordPair)
         yield folded(
             "The neurons along the word",
-            *refutation_sections(document, outcome.theorem, model),
-            shown=len(model.state) <= _OPEN_NEURONS,
+            *refutation_sections(certificate, certificate.evidence, outcome.theorem),
+            shown=len(certificate.model.state) <= _OPEN_NEURONS,
         )

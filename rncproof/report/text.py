@@ -1,46 +1,51 @@
 """A checked certificate as text."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import assert_never
 
-from rncproof.automata.files import automaton_from_document
 from rncproof.automata.moore import Moore
+from rncproof.certificate.boxes import BoxInvariant
+from rncproof.certificate.contents import Certificate
+from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.checker import Theorem
-from rncproof.network.file import model_from_document
 from rncproof.network.structure import structure
 from rncproof.report.cascade import cascade_sections
 from rncproof.report.layout import count, paragraph, table
 from rncproof.report.theorem import theorem_text
 from rncproof.report.words import certificate_words
-from rncproof.words import format_word, length
+from rncproof.words import Word, format_word, length
 
 
-def certificate_report(document: Mapping[str, Any], theorem: Theorem) -> str:
-    """`theorem` is what the checker made of `document`, which is therefore well formed."""
-    return "\n\n".join(_sections(document, theorem))
+def certificate_report(certificate: Certificate, theorem: Theorem) -> str:
+    """`theorem` is what the checker made of the certificate."""
+    return "\n\n".join(_sections(certificate, theorem))
 
 
-def _sections(document: Mapping[str, Any], theorem: Theorem) -> Iterator[str]:
+def _sections(certificate: Certificate, theorem: Theorem) -> Iterator[str]:
     yield theorem_text(theorem)
-    if theorem.verdict == "refuted":
-        yield _words(document, theorem)
-    if document.get("automaton") is None:
-        return
-    automaton = automaton_from_document(document["automaton"], "automaton")
-    yield _automaton(automaton)
-    if theorem.verdict == "refuted":
-        return
-    network = structure(model_from_document(document["model"]))
-    if document.get("cascade") is None:
+    automaton = [] if certificate.automaton is None else [_automaton(certificate.automaton)]
+    match certificate.evidence:
+        case BoxInvariant():
+            yield from automaton
+            yield from _cascade(certificate)
+        case Counterexample() | WordPair() as refutation:
+            yield _words(certificate_words(certificate, refutation), theorem)
+            yield from automaton
+        case unknown:
+            assert_never(unknown)
+
+
+def _cascade(certificate: Certificate) -> Iterator[str]:
+    network, cascade = structure(certificate.model), certificate.cascade
+    if cascade is None or certificate.automaton is None:
         why = "." if network.is_rnc_plus else f": the network is no RNC₊, since {network.reason}."
         yield paragraph(f"The certificate has no cascade{why}", [])
     else:
-        coordinates = document["coordinates"]
-        yield from cascade_sections(document["cascade"], coordinates, network.weights, automaton)
+        letters = certificate.automaton.letters
+        yield from cascade_sections(cascade, certificate.coordinates, network.weights, letters)
 
 
-def _words(document: Mapping[str, Any], theorem: Theorem) -> str:
-    words = certificate_words(document, model_from_document(document["model"]))
+def _words(words: Sequence[Word], theorem: Theorem) -> str:
     rows = (
         [
             f"{length(word):,}",

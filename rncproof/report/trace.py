@@ -9,9 +9,10 @@ import numpy as np
 from rncproof.automata.moore import Moore
 from rncproof.errors import UndecidedError
 from rncproof.network.evaluate.circuit import Floats
+from rncproof.network.evaluate.dynamics import Dynamics, Move, point
 from rncproof.network.evaluate.enclosure import run
+from rncproof.network.evaluate.margins import Labeller
 from rncproof.network.model import Model
-from rncproof.prover.extraction.oracle import Oracle
 from rncproof.words import Power, Word, length, steps
 from rncproof.words import compress as with_powers
 
@@ -86,17 +87,22 @@ def _replay(
 def _simulate(model: Model, powers: Sequence[Power]) -> tuple[Floats, list[Label]]:
     # Hashing a noise vector is slow, and the steps of one power are one object.
     distinct = {id(power): power for power in powers}
-    oracle = Oracle(model, list(distinct.values()))
-    moves = dict(
-        zip(distinct, np.array(oracle.moves(list(distinct.values())))[:, None], strict=True)
-    )
-    values = np.repeat(oracle.dynamics.start, len(powers) + 1, axis=0)
+    kinds = list(dict.fromkeys([*map(Power, model.letters), *distinct.values()]))
+    dynamics = Dynamics(model, [_move(model, power) for power in kinds])
+    number = {power: i for i, power in enumerate(kinds)}
+    moves = {key: np.array([number[power]]) for key, power in distinct.items()}
+    values = np.repeat(dynamics.start, len(powers) + 1, axis=0)
     # Linear units can outgrow floats. Such values are drawn at the edge of the picture.
     with np.errstate(all="ignore"):
         for k, power in enumerate(powers):
-            values[k + 1] = oracle.dynamics.step(values[k : k + 1], moves[id(power)])
-        given = oracle.label(values)
+            values[k + 1] = dynamics.step(values[k : k + 1], moves[id(power)])
+        given = Labeller(model)(values)
     return np.clip(np.nan_to_num(values), -1e100, 1e100), given
+
+
+def _move(model: Model, power: Power) -> Move:
+    inputs = point(power.input or model.midpoint(power.letter))
+    return Move(model.letters.index(power.letter), inputs, power.noise)
 
 
 def _gives(model: Model, powers: Sequence[Power], label: Label) -> bool:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from rncproof.certificate.outcome import Outcome
 from rncproof.checker import Theorem
-from rncproof.prover.task import Outcome
 from rncproof.report.layout import paragraph
 from rncproof.report.theorem import assumed, claim, evidence
 from rncproof.words import Word, format_word

@@ -7,7 +7,7 @@ import pytest
 
 import rncproof
 from rncproof.api.report import html_report
-from rncproof.prover.task import Outcome
+from rncproof.certificate.outcome import Outcome
 from rncproof.report import trace
 from rncproof.report.notebook import outcome_html
 from tests.checker.builders import CASCADE, DROP, HALVER, LATCH, LEAK, PAIR, edit, text, unit, word

@@ -1,15 +1,15 @@
 """The invariant: its boxes, projected onto the neurons that tell their states apart best."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from rncproof.certificate.boxes import BoxInvariant
+from rncproof.certificate.numerals import intervals_of
 from rncproof.network.evaluate.circuit import Floats, to_float
-from rncproof.report.cascade import number
 from rncproof.report.drawing import MUTED, RULE, chip, colour, label, picture, rectangle
 from rncproof.report.layout import count
 from rncproof.report.markup import MAX_ROWS, clipped, element, note, section
@@ -50,15 +50,15 @@ class _Axis:
         return ((self.at(value), f"{value:.2g}".replace("-", "−")) for value in values)
 
 
-def boxes_section(document: Mapping[str, Any]) -> Element:
-    boxes, names = document["invariant"]["boxes"], document["coordinates"]
+def boxes_section(invariant: BoxInvariant, names: Sequence[str]) -> Element:
+    boxes = invariant.boxes
     # Taking every n-th box could miss whole states, since their order often has a period.
     picks = np.random.default_rng(0).permutation(len(boxes))[:MAX_BOXES]
     drawn = [boxes[i] for i in sorted(picks)]
     bounds = np.array(
-        [[[to_float(number(e)) for e in ends] for ends in b["bounds"]] for b in drawn]
+        [[list(map(to_float, ends)) for ends in intervals_of(box.bounds)] for box in drawn]
     )
-    states = [box["label"] for box in drawn]
+    states = [box.label for box in drawn]
 
     remarks = ["A box too small to see is enlarged."]
     if len(drawn) < len(boxes):
@@ -74,7 +74,7 @@ def boxes_section(document: Mapping[str, Any]) -> Element:
             f"The boxes have {len(names):,} dimensions. These views use the neurons that best tell "
             "the states apart, and boxes that overlap here may be apart in others."
         )
-    sizes = sorted(Counter(box["label"] for box in boxes).items())
+    sizes = sorted(Counter(box.label for box in boxes).items())
     legend = [element("span", chip(q), " ", count(n, "box", "boxes")) for q, n in sizes[:MAX_ROWS]]
     if len(sizes) > MAX_ROWS:
         legend.append(element("span", f"and {count(len(sizes) - MAX_ROWS, 'more state')}"))

@@ -1,12 +1,14 @@
 """The cascade: each neuron's κ bands and fixpoints, its table, and the homomorphism ψ′."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
+from rncproof.certificate.cascade import Cascade, CascadeState
+from rncproof.certificate.contents import Certificate
+from rncproof.certificate.numerals import Ends, interval_of
 from rncproof.network.evaluate.circuit import to_float
-from rncproof.network.structure import Structure
-from rncproof.report.cascade import digit_strings, neuron_table, number, pivot_text, weight_text
+from rncproof.network.structure import Structure, structure
+from rncproof.report.cascade import digit_strings, neuron_table, pivot_text, weight_text
 from rncproof.report.drawing import BAND, INK, MUTED, RULE, chip, colour, label, picture, rectangle
 from rncproof.report.layout import count
 from rncproof.report.markup import (
@@ -29,9 +31,9 @@ _OPEN_NEURONS = 12
 _LEFT, _SPAN, _HEIGHT = 12, 400, 22
 
 
-def cascade_sections(document: Mapping[str, Any], network: Structure) -> Iterator[Element]:
-    cascade = document.get("cascade")
-    if cascade is None:
+def cascade_sections(certificate: Certificate) -> Iterator[Element]:
+    network, cascade = structure(certificate.model), certificate.cascade
+    if cascade is None or certificate.automaton is None:
         why = (
             "The network is an RNC₊; a cascade also needs an identity letter, one that leaves "
             "every state of the automaton as it is."
@@ -41,15 +43,15 @@ def cascade_sections(document: Mapping[str, Any], network: Structure) -> Iterato
         text = f"This certificate has no cascade, and the proof does not need one. {why}"
         yield section("The cascade", element("p", text))
         return
-    coordinates = document["coordinates"]
+    coordinates = certificate.coordinates
     digits = digit_strings(cascade, coordinates)
-    letters = document["automaton"]["letters"]
+    letters = certificate.automaton.letters
     yield section(
         "The neurons",
         element(
             "p",
             "When ",
-            code(document["identity"]),
+            code(cascade.identity),
             " repeats, each neuron settles on a fixpoint. A recurrent weight above 1 gives it two "
             "pivots ±p₊, which cut its range into three bands. The band that it settles in is its "
             "digit κ, which is all that it remembers for good. Without pivots the digit is always "
@@ -67,22 +69,22 @@ def cascade_sections(document: Mapping[str, Any], network: Structure) -> Iterato
             "letter. These tables describe the exact network without noise, at the midpoint of "
             "each letter’s inputs.",
         ),
-        _homomorphism(cascade["states"], digits, letters),
+        _homomorphism(cascade.states, digits, letters),
         *_semiautomata(cascade, coordinates, digits, letters),
     )
 
 
 def _neurons(
-    cascade: Mapping[str, Any], coordinates: Sequence[str], digits: list[str], network: Structure
+    cascade: Cascade, coordinates: Sequence[str], digits: list[str], network: Structure
 ) -> Iterator[Element]:
-    order = cascade["order"]
+    order = cascade.order
     rows: Iterator[list[Content]] = (
         [
             code(name, 16),
             clipped(weight_text(network.weights[name]), 16),
-            "none" if (pivot := cascade["pivots"][name]) is None else clipped(pivot_text(pivot)),
+            "none" if (pivot := cascade.pivots[name]) is None else clipped(pivot_text(pivot)),
             " ".join(sorted({own[i] for own in digits})),
-            _bands(name, pivot, cascade["states"], coordinates.index(name)),
+            _bands(name, pivot, cascade.states, coordinates.index(name)),
         ]
         for i, name in enumerate(order)
     )
@@ -98,13 +100,12 @@ def _across(x: float) -> float:
     return _LEFT + _SPAN * (min(max(x, -1), 1) + 1) / 2
 
 
-def _middle(ends: Sequence[Any]) -> float:
-    return to_float(sum(map(number, ends), number(0)) / 2)
+def _middle(ends: Ends) -> float:
+    low, high = interval_of(ends)
+    return to_float((low + high) / 2)
 
 
-def _bands(
-    name: str, pivot: Sequence[Any] | None, states: Sequence[Mapping[str, Any]], column: int
-) -> Element:
+def _bands(name: str, pivot: Ends | None, states: Sequence[CascadeState], column: int) -> Element:
     cuts = [-1, 1] if pivot is None else [-1, -_middle(pivot), _middle(pivot), 1]
     parts = []
     for digit in range(1, len(cuts)):
@@ -115,8 +116,8 @@ def _bands(
     # Dots that would hide each other become one.
     dots: dict[int, tuple[float, set[int]]] = {}
     for state in states:
-        x = _middle(state["fixpoint"][column])
-        dots.setdefault(round(_across(x) / 6), (x, set()))[1].add(state["maps_to"])
+        x = _middle(state.fixpoint[column])
+        dots.setdefault(round(_across(x) / 6), (x, set()))[1].add(state.maps_to)
     for x, targets in dots.values():
         tip = f"{x:.3f}: {clipped(', '.join(f'q{q}' for q in sorted(targets)))}"
         fill = colour(min(targets)) if len(targets) == 1 else INK
@@ -128,21 +129,21 @@ def _bands(
 
 
 def _homomorphism(
-    states: Sequence[Mapping[str, Any]], digits: list[str], letters: Sequence[str]
+    states: Sequence[CascadeState], digits: list[str], letters: Sequence[str]
 ) -> Element:
     shown = letters[:MAX_LETTERS]
     rows = (
-        [element("b", f"c{i}"), code(own, MAX_NEURONS), chip(state["maps_to"])]
-        + [f"c{state['next'][letter]}" for letter in shown]
+        [element("b", f"c{i}"), code(own, MAX_NEURONS), chip(state.maps_to)]
+        + [f"c{state.next[letter]}" for letter in shown]
         for i, (own, state) in enumerate(zip(digits, states, strict=True))
     )
     return grid(["state", "digits", "ψ′", *map(code, shown)], rows, len(states), len(letters))
 
 
 def _semiautomata(
-    cascade: Mapping[str, Any], coordinates: Sequence[str], digits: list[str], letters: list[str]
+    cascade: Cascade, coordinates: Sequence[str], digits: list[str], letters: Sequence[str]
 ) -> Iterator[Element]:
-    order, shown = cascade["order"], letters[:MAX_LETTERS]
+    order, shown = cascade.order, letters[:MAX_LETTERS]
     moving = [i for i in range(len(order)) if len({own[i] for own in digits}) > 1]
     yield element("h3", "Each neuron’s table")
     text = "Its next digit on each letter, given its own digit and those of the earlier neurons."
@@ -152,9 +153,7 @@ def _semiautomata(
         text += f" These are the first {_MAX_TABLES} of {len(moving):,}; the text report has all."
     yield note(text)
     for i in moving[:_MAX_TABLES]:
-        header, rows = neuron_table(
-            cascade["states"], digits, i, coordinates.index(order[i]), shown
-        )
+        header, rows = neuron_table(cascade.states, digits, i, coordinates.index(order[i]), shown)
         fixed = len(header) - len(shown)
         cells = ([clipped(cell, MAX_NEURONS) for cell in row] for row in rows[:MAX_ROWS])
         yield folded(

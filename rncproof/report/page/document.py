@@ -1,13 +1,13 @@
 """A checked certificate as one HTML page, which loads nothing and runs nothing."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import assert_never
 from xml.etree.ElementTree import Element
 
-from rncproof.automata.files import automaton_from_document
+from rncproof.certificate.boxes import BoxInvariant
+from rncproof.certificate.contents import Certificate
+from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.checker import Theorem
-from rncproof.network.file import model_from_document
-from rncproof.network.structure import structure
 from rncproof.report.markup import as_html, clipped, code, element, note
 from rncproof.report.page.automaton import automaton_section
 from rncproof.report.page.boxes import boxes_section
@@ -20,8 +20,8 @@ _PAGE_STYLE = f"body{{margin:0}}.{SCOPE}{{margin:16px auto 40px}}"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
-def certificate_page(document: Mapping[str, Any], theorem: Theorem, name: str, digest: str) -> str:
-    """`theorem` is what the checker made of `document`, whose file has this name and SHA-256."""
+def certificate_page(certificate: Certificate, theorem: Theorem, name: str, digest: str) -> str:
+    """`theorem` is what the checker made of the file, which has this name and SHA-256."""
     head = element(
         "head",
         element("meta", charset="utf-8"),
@@ -41,17 +41,20 @@ def certificate_page(document: Mapping[str, Any], theorem: Theorem, name: str, d
         ),
         note("SHA-256 of the certificate: ", code(digest, 64)),
     )
-    main = element("main", *_sections(document, theorem, name), footer, class_=SCOPE)
+    main = element("main", *_sections(certificate, theorem, name), footer, class_=SCOPE)
     return "<!DOCTYPE html>\n" + as_html(element("html", head, element("body", main), lang="en"))
 
 
-def _sections(document: Mapping[str, Any], theorem: Theorem, name: str) -> Iterator[Element]:
-    model = model_from_document(document["model"])
-    yield summary(theorem, model, name)
-    if theorem.verdict == "refuted":
-        yield from refutation_sections(document, theorem, model)
-    if document.get("automaton") is not None:
-        yield automaton_section(automaton_from_document(document["automaton"], "automaton"))
-    if theorem.verdict == "proved":
-        yield boxes_section(document)
-        yield from cascade_sections(document, structure(model))
+def _sections(certificate: Certificate, theorem: Theorem, name: str) -> Iterator[Element]:
+    yield summary(theorem, certificate.model, name)
+    automaton = [] if certificate.automaton is None else [automaton_section(certificate.automaton)]
+    match certificate.evidence:
+        case BoxInvariant() as invariant:
+            yield from automaton
+            yield boxes_section(invariant, certificate.coordinates)
+            yield from cascade_sections(certificate)
+        case Counterexample() | WordPair() as refutation:
+            yield from refutation_sections(certificate, refutation, theorem)
+            yield from automaton
+        case unknown:
+            assert_never(unknown)

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import assert_never
 from xml.etree.ElementTree import Element
 
-from rncproof.automata.files import automaton_from_document
+from rncproof.certificate.contents import Certificate
+from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.checker import Theorem
-from rncproof.network.model import Model
 from rncproof.network.structure import structure
 from rncproof.report.drawing import scrolling
 from rncproof.report.layout import count
@@ -22,25 +22,27 @@ _LEGIBLE, _CLOSE_UP = 150, 40
 
 
 def refutation_sections(
-    document: Mapping[str, Any], theorem: Theorem, model: Model
+    certificate: Certificate, refutation: Counterexample | WordPair, theorem: Theorem
 ) -> Iterator[Element]:
+    model, exempt = certificate.model, theorem.ignore_empty
     network = structure(model)
     pivots = {
         name: math.sqrt(1 - 1 / w) if network.is_rnc_plus and w > 1 else None
         for name, w in network.weights.items()
     }
-    single = len(document["words"]) == 1
-    titles = ["The counterexample"] if single else ["The first word", "The second word"]
-    words = certificate_words(document, model)
+    words = certificate_words(certificate, refutation)
+    titles = ["The counterexample"] if len(words) == 1 else ["The first word", "The second word"]
     for title, word, output in zip(titles, words, theorem.outputs, strict=True):
-        if single:
-            machine = automaton_from_document(document["automaton"], "automaton")
-            trace = against_automaton(model, word, output, machine, theorem.ignore_empty)
-            reference = "automaton"
-        else:
-            identity = document["identity"]
-            trace = against_itself(model, word, output, identity, theorem.ignore_empty)
-            reference = f"without {clipped(identity, 5)}"
+        match refutation:
+            case Counterexample():
+                assert certificate.automaton is not None, "the checker has compared with it"
+                trace = against_automaton(model, word, output, certificate.automaton, exempt)
+                reference = "automaton"
+            case WordPair(identity=identity):
+                trace = against_itself(model, word, output, identity, exempt)
+                reference = f"without {clipped(identity, 5)}"
+            case unknown:
+                assert_never(unknown)
         text = format_word(word)
         yield section(
             title,
