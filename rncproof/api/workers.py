@@ -17,6 +17,9 @@ T = TypeVar("T")
 
 def in_parallel(tasks: Iterable[Callable[[], T]], jobs: int) -> list[T]:
     """The results, in order. Few tasks are drawn ahead, since each may hold a whole file."""
+    # A worker of a `multiprocessing.Pool` may have no children.
+    if multiprocessing.current_process().daemon:
+        return [task() for task in tasks]
     futures: list[Future[T]] = []
     running: set[Future[T]] = set()
     stopped, stop = multiprocessing.Pipe(duplex=False)

@@ -3,8 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import replace
-
-import numpy as np
+from fractions import Fraction
 
 from rncproof import checker
 from rncproof.automata.files import automaton_document
@@ -27,9 +26,10 @@ from rncproof.prover.extraction.search import Obstacle, extract
 from rncproof.prover.invariants.compaction import compact
 from rncproof.prover.invariants.growth import Growth
 from rncproof.prover.invariants.writing import box_invariant
+from rncproof.prover.investigation import Investigation, Proof
 from rncproof.prover.noise import largest_noise
+from rncproof.prover.scheduling.arithmetic import search_arithmetic
 from rncproof.prover.scheduling.schedule import SECOND, Clock, OutOfTimeError
-from rncproof.prover.subject import Investigation, Proof
 from rncproof.prover.task import Options, Progress
 from rncproof.words import steps
 
@@ -48,7 +48,7 @@ def certify(
     model_source: str | bytes | None = None,
 ) -> Outcome:
     """`specification` is aligned with the model. `model_source` is the model's file, if any."""
-    subject = Investigation(model, options, Clock(options.timeout, progress))
+    investigation = Investigation(model, options, Clock(options.timeout, progress))
     question = checker.Question(
         model=model_source or model_text(model),
         specification=json.dumps(automaton_document(specification)) if specification else None,
@@ -57,117 +57,80 @@ def certify(
         float32=options.float32,
         ignore_empty=options.ignore_empty,
     )
-    # An unbounded neuron may overflow; the searches treat what results as a failure.
-    with np.errstate(all="ignore"):
-        try:
-            return _Conclusion(subject, specification, question).reach()
-        except OutOfTimeError:
-            return _unknown(
-                subject, f"The search stopped at its limit of {options.timeout:g} s.", True
-            )
-        except checker.CheckError as error:
-            if error.rule in ("shape", "binding", "unreadable"):
-                raise InternalError(f"the checker rejects our own certificate: {error}") from error
-            return _unknown(subject, f"The checker does not confirm what floats suggested: {error}")
-
-
-def _unknown(subject: Investigation, reason: str, timed_out: bool = False) -> Outcome:
-    options, reached = subject.options, subject.clock.summary()
-    advice = ["a longer --timeout", "another --seed"] if timed_out else []
-    advice += ["less --noise"] if options.noise else []
-    advice += ["a proof without --float32"] if options.float32 else []
-    advice += ["training with state noise, which widens margins"]
-    notes = [
-        reason,
-        *([f"It reached {reached}."] if reached else []),
-        f"Try {', or '.join(advice)}.",
-    ]
-    return Outcome("unknown", notes=tuple(notes))
+    with search_arithmetic():
+        return _Conclusion(investigation, question).reach(specification)
 
 
 class _Conclusion:
-    def __init__(
-        self, subject: Investigation, specification: Moore | None, question: checker.Question
-    ):
-        self.subject, self.specification, self.question = subject, specification, question
-        self.finish = subject.clock.finish
+    """Turns what the searches find into a checked certificate, or into the reason for none."""
 
-    def reach(self) -> Outcome:
-        subject, automaton = self.subject, self.specification
-        if automaton is None:
-            extracted = self.finish(extract(subject))
-            if isinstance(extracted, Obstacle):
-                return _unknown(subject, extracted.reason)
-            if isinstance(extracted, Pair):
-                return self._refuted(
-                    None, extracted.plain.run.label, extracted.plain, extracted.padded
-                )
-            return self._proved(extracted)
-        found = self.finish(subject.decide(automaton))
+    def __init__(self, investigation: Investigation, question: checker.Question):
+        self.investigation, self.question = investigation, question
+        self.model, self.options = investigation.model, investigation.options
+        self.clock = investigation.clock
+
+    def reach(self, specification: Moore | None) -> Outcome:
+        try:
+            return self._extracted() if specification is None else self._decided(specification)
+        except OutOfTimeError:
+            reason = f"The search stopped at its limit of {self.options.timeout:g} s."
+            return self._unknown(reason, self.options.noise, timed_out=True)
+
+    def _extracted(self) -> Outcome:
+        found = self.clock.finish(extract(self.investigation))
+        if isinstance(found, Obstacle):
+            return self._unknown(found.reason, self.options.noise)
+        if isinstance(found, Pair):
+            pair = WordPair((found.plain.word, found.padded.word), found.identity)
+            return self._refuted(None, found.plain.run.label, pair, found.plain, found.padded)
+        return self._proved(found)
+
+    def _decided(self, automaton: Moore) -> Outcome:
+        noise = self.options.noise
+        found = self.clock.finish(self.investigation.decide(automaton, noise))
         if isinstance(found, Growth):
-            return self._proved(Proof(automaton, found, subject.options.identity))
+            return self._proved(Proof(automaton, found, noise, self.options.identity))
         if isinstance(found, Witness):
             wanted = automaton.output_on(step.letter for step in steps(found.word))
-            return self._refuted(automaton, wanted, found)
-        return _unknown(subject, "The output comes so near a tie that floats cannot tell its side.")
+            return self._refuted(automaton, wanted, Counterexample(found.word), found)
+        reason = "The output comes so near a tie that floats cannot tell its side."
+        return self._unknown(reason, noise)
 
-    def _checked(
+    def _refuted(
         self,
         automaton: Moore | None,
-        precision: int,
-        evidence: Evidence,
-        cascade: Cascade | None = None,
+        wanted: str | None,
+        evidence: Counterexample | WordPair,
+        *witnesses: Witness,
     ) -> Outcome:
-        model, options = self.subject.model, self.subject.options
-        self.subject.clock.announce("checking the certificate")
-        text = format_certificate(
-            Certificate(
-                model=model,
-                automaton=automaton,
-                conditions=Conditions(options.noise, options.float32, options.ignore_empty),
-                precision=precision,
-                coordinates=model.coordinates,
-                evidence=evidence,
-                cascade=cascade,
-            )
-        )
-        theorem = checker.check(text, self.question)
-        return Outcome(theorem.verdict, text, theorem, automaton)
-
-    def _refuted(self, automaton: Moore | None, wanted: str | None, *witnesses: Witness) -> Outcome:
-        subject, words = self.subject, tuple(witness.word for witness in witnesses)
+        structure, words = self.investigation.structure, evidence.words
         try:
-            notes = self.finish(diagnose(subject.model, subject.structure, words[-1], wanted))
+            notes = self.clock.finish(diagnose(self.model, structure, words[-1], wanted))
         except OutOfTimeError:
             notes = []
-        outcome = self._checked(
-            automaton,
-            max(witness.run.precision for witness in witnesses) + _SPARE_BITS,
-            Counterexample(words[0])
-            if automaton
-            else WordPair((words[0], words[1]), subject.options.identity or ""),
-        )
+        precision = max(witness.run.precision for witness in witnesses) + _SPARE_BITS
+        try:
+            outcome = self._checked(automaton, self.options.noise, precision, evidence)
+        except checker.CheckError as error:
+            return self._unconfirmed(error, self.options.noise)
         return replace(outcome, words=words, notes=tuple(notes))
 
     def _proved(self, proof: Proof) -> Outcome:
-        if not self.subject.options.largest_noise:
-            return self._with_cascade(proof)
-        proof, note = largest_noise(self.subject, proof)
-        outcome = self._with_cascade(proof)
-        return replace(outcome, notes=(note, *outcome.notes))
-
-    def _invariant(self, proof: Proof) -> BoxInvariant:
-        growth, ignore_empty = proof.growth, self.subject.options.ignore_empty
-        budget = min(_COMPACTION + self.subject.clock.work / 8, 40 * _COMPACTION)
-        with suppress(OutOfTimeError):
-            growth = self.finish(compact(growth, ignore_empty, budget))
-        return box_invariant(growth, ignore_empty)
+        notes = []
+        if self.options.largest_noise:
+            proof, note = largest_noise(self.investigation, proof)
+            notes.append(note)
+        try:
+            outcome = self._with_cascade(proof)
+        except checker.CheckError as error:
+            return self._unconfirmed(error, proof.noise)
+        return replace(outcome, notes=(*notes, *outcome.notes))
 
     def _with_cascade(self, proof: Proof) -> Outcome:
         try:
-            full, precision, cascade = self.finish(attach_cascade(self.subject, proof))
+            full, precision, cascade = self.clock.finish(attach_cascade(self.investigation, proof))
             invariant = self._invariant(full)
-            return self._checked(full.automaton, precision, invariant, cascade)
+            return self._checked(full.automaton, full.noise, precision, invariant, cascade)
         except NoCascadeError as error:
             reason = str(error)
         except OutOfTimeError:
@@ -177,8 +140,55 @@ class _Conclusion:
                 raise
             reason = f"the checker does not confirm the one that floats suggested ({error})"
         note = f"No cascade: {reason}."
-        if self.subject.options.require_cascade:
+        if self.options.require_cascade:
             advice = "An invariant was found: try again without --require-cascade."
             return Outcome("unknown", notes=(note, advice))
-        invariant = self._invariant(proof)
-        return replace(self._checked(proof.automaton, _PRECISION, invariant), notes=(note,))
+        outcome = self._checked(proof.automaton, proof.noise, _PRECISION, self._invariant(proof))
+        return replace(outcome, notes=(note,))
+
+    def _invariant(self, proof: Proof) -> BoxInvariant:
+        growth, ignore_empty = proof.growth, self.options.ignore_empty
+        budget = min(_COMPACTION + self.clock.work / 8, 40 * _COMPACTION)
+        with suppress(OutOfTimeError):
+            growth = self.clock.finish(compact(growth, ignore_empty, budget))
+        return box_invariant(growth, ignore_empty)
+
+    def _checked(
+        self,
+        automaton: Moore | None,
+        noise: Fraction,
+        precision: int,
+        evidence: Evidence,
+        cascade: Cascade | None = None,
+    ) -> Outcome:
+        self.clock.announce("checking the certificate")
+        certificate = Certificate(
+            model=self.model,
+            automaton=automaton,
+            conditions=Conditions(noise, self.options.float32, self.options.ignore_empty),
+            precision=precision,
+            coordinates=self.model.coordinates,
+            evidence=evidence,
+            cascade=cascade,
+        )
+        text = format_certificate(certificate)
+        theorem = checker.check(text, self.question)
+        return Outcome(theorem.verdict, text, theorem, automaton)
+
+    def _unconfirmed(self, error: checker.CheckError, noise: Fraction) -> Outcome:
+        if error.rule in ("shape", "binding", "unreadable"):
+            raise InternalError(f"the checker rejects our own certificate: {error}") from error
+        return self._unknown(f"The checker does not confirm what floats suggested: {error}", noise)
+
+    def _unknown(self, reason: str, noise: Fraction, timed_out: bool = False) -> Outcome:
+        reached = self.clock.summary()
+        advice = ["a longer --timeout", "another --seed"] if timed_out else []
+        advice += ["less --noise"] if noise else []
+        advice += ["a proof without --float32"] if self.options.float32 else []
+        advice += ["training with state noise, which widens margins"]
+        notes = [
+            reason,
+            *([f"It reached {reached}."] if reached else []),
+            f"Try {', or '.join(advice)}.",
+        ]
+        return Outcome("unknown", notes=tuple(notes))

@@ -1,6 +1,8 @@
 """Races the searches on one network and one automaton."""
 
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 from rncproof.prover.counterexamples.cycles import search_cycle
 from rncproof.prover.counterexamples.exploration import search_counterexample
@@ -10,25 +12,66 @@ from rncproof.prover.invariants.anchors import search_anchors
 from rncproof.prover.invariants.cells import search_cells
 from rncproof.prover.invariants.growth import Growth
 from rncproof.prover.problem import SearchProblem
+from rncproof.prover.scheduling.lanes import race_on_two_cores
 from rncproof.prover.scheduling.schedule import Clock, Work, race, slowed
-from rncproof.prover.scheduling.worker import race_on_two_cores
 
 Finding = Growth | Witness
 
 
+@dataclass
+class LaneContext:
+    """What the searches of one lane share, among it one stream of random numbers."""
+
+    problem: SearchProblem
+    seed: int
+    clock: Clock
+
+    @cached_property
+    def true_runs(self) -> TrueRuns:
+        return TrueRuns(self.problem, self.seed)
+
+    def confirmer(self) -> Confirmer:
+        return Confirmer(self.true_runs)
+
+
+@dataclass(frozen=True)
+class Search:
+    """With `handicap` h, it gets 1/h of the time of a search in its lane that has none."""
+
+    start: Callable[[LaneContext], Work[Finding | None]]
+    refutes: bool
+    handicap: float = 1
+
+
+SEARCHES = {
+    "cells": Search(lambda lane: search_cells(lane.problem, lane.clock), refutes=False),
+    "anchors": Search(lambda lane: search_anchors(lane.confirmer(), lane.clock), refutes=True),
+    "words": Search(
+        lambda lane: search_counterexample(lane.confirmer(), lane.clock), refutes=True, handicap=2
+    ),
+    "cycle": Search(lambda lane: search_cycle(lane.confirmer()), refutes=True, handicap=4),
+}
+# The lanes get equal time. The first stays in this process; the second may move to another.
+FIRST_LANE = ("cells",)
+SECOND_LANE = ("anchors", "words", "cycle")
+
+
 def decide(problem: SearchProblem, seed: int, clock: Clock) -> Work[Finding | None]:
-    true_runs = partial(_true_runs, problem, seed)
     return race_on_two_cores(
-        search_cells(problem, clock), true_runs, clock, lambda found: isinstance(found, Witness)
+        _lane(FIRST_LANE, problem, seed, clock),
+        partial(_lane, SECOND_LANE, problem, seed),
+        clock,
+        _is_unrivalled,
     )
 
 
-def _true_runs(problem: SearchProblem, seed: int, clock: Clock) -> Work[Finding | None]:
-    """The searches that follow true states of the network."""
-    runner = TrueRuns(problem, seed)
-    searches: list[Work[Finding | None]] = [
-        search_anchors(Confirmer(runner), clock),
-        slowed(2, search_counterexample(Confirmer(runner), clock)),
-        slowed(4, search_cycle(Confirmer(runner))),
-    ]
-    return (yield from race(searches))
+def _is_unrivalled(finding: Finding) -> bool:
+    """A counterexample need not wait for a lane that can only prove."""
+    return isinstance(finding, Witness) and not any(SEARCHES[name].refutes for name in FIRST_LANE)
+
+
+def _lane(
+    names: Sequence[str], problem: SearchProblem, seed: int, clock: Clock
+) -> Work[Finding | None]:
+    context, searches = LaneContext(problem, seed, clock), [SEARCHES[name] for name in names]
+    return (yield from race([slowed(s.handicap, s.start(context)) for s in searches]))

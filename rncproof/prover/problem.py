@@ -41,7 +41,7 @@ class SearchProblem:
         # delta[letter, state]
         self.delta = np.array(rows, dtype=np.intp).T
         self.exact_step_work = exact_step_work(model)
-        self.observer = OutputMargins(model, self.outputs, tolerance)
+        self.output_margins = OutputMargins(model, self.outputs, tolerance)
         self.dynamics = self.with_moves(whole_letters(model))
 
     def with_moves(self, moves: Sequence[Move]) -> Dynamics:

@@ -4,10 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from rncproof.certificate.outcome import Outcome
-
-__all__ = ["Options", "Outcome", "Progress"]
-
 Progress = Callable[[str], None]
 
 

@@ -14,6 +14,11 @@ def test_results_come_in_order_from_other_processes():
     assert squares == [n * n for n in range(20)] and worker != os.getpid()
 
 
+def test_a_pool_worker_does_the_tasks_itself(monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    assert in_parallel([os.getpid, os.getpid], 2) == [os.getpid()] * 2
+
+
 def test_a_worker_that_dies_gives_no_result():
     with pytest.raises(InternalError, match="killed"):
         in_parallel([os.getpid, partial(os._exit, 0)], 2)

@@ -16,7 +16,7 @@ from rncproof.prover.invariants.anchors import search_anchors
 from rncproof.prover.invariants.cells import search_cells
 from rncproof.prover.invariants.compaction import compact
 from rncproof.prover.problem import SearchProblem
-from rncproof.prover.scheduling import worker
+from rncproof.prover.scheduling import lanes, worker
 from rncproof.prover.scheduling.schedule import SECOND, Clock
 from rncproof.prover.task import Options
 from rncproof.words import format_word
@@ -50,10 +50,10 @@ def test_anchors_prove_and_refute():
 
 
 def test_descent_turns_a_right_word_into_a_wrong_one():
-    runner = TrueRuns(problem_of("tomita7-tri16-plain-0"), 0)
+    true_runs = TrueRuns(problem_of("tomita7-tri16-plain-0"), 0)
     seed = np.array([1, 0] + [2] * 12 + [1, 0])
-    assert runner.margins_along(seed[None]).min() > 0
-    assert runner.margins_along(finish(descend(runner, [seed]))[None])[-1, 0] < 0
+    assert true_runs.margins_along(seed[None]).min() > 0
+    assert true_runs.margins_along(finish(descend(true_runs, [seed]))[None])[-1, 0] < 0
 
 
 def test_a_cycle_of_the_specification_refutes_a_cascade():
@@ -61,8 +61,8 @@ def test_a_cycle_of_the_specification_refutes_a_cascade():
     rows = ((1, 4), (4, 2), (3, 4), (4, 0), (4, 4))
     automaton = Moore(("a", "b"), 0, rows, ("1", "0", "0", "0", "0"))
     model = network(alphabet={"a": [-1], "b": [1]}, state={"x": 1}, step=[unit("x'", {"u": 1})])
-    runner = TrueRuns(SearchProblem(model, automaton, EXACT, ignore_empty=False), 0)
-    assert format_word(finish(search_cycle(Confirmer(runner))).word) in ("a b", "b")
+    true_runs = TrueRuns(SearchProblem(model, automaton, EXACT, ignore_empty=False), 0)
+    assert format_word(finish(search_cycle(Confirmer(true_runs))).word) in ("a b", "b")
 
 
 def test_compaction_merges_boxes():
@@ -74,10 +74,10 @@ def test_compaction_merges_boxes():
 
 @pytest.mark.parametrize("name", ["since-tri8-plain-1", "dyck2-mlp8-noisy-1"])
 def test_a_second_process_does_not_change_the_certificate(name, monkeypatch):
-    monkeypatch.setattr(worker, "_HEAD_START", 0)
+    monkeypatch.setattr(lanes, "_HEAD_START", 0)
     certificates = set()
     for cores in (1, 2):
-        monkeypatch.setattr(worker, "cores", partial(int, cores))
+        monkeypatch.setattr(lanes, "cores", partial(int, cores))
         certificates.add(certify(*trained(name), Options()).certificate)
     assert len(certificates) == 1
     assert None not in certificates
@@ -85,7 +85,7 @@ def test_a_second_process_does_not_change_the_certificate(name, monkeypatch):
 
 @pytest.mark.parametrize("program", ["/bin/false", "/no/such/python"])
 def test_the_race_goes_on_if_the_second_process_fails(program, monkeypatch):
-    monkeypatch.setattr(worker, "_HEAD_START", 0)
-    monkeypatch.setattr(worker, "cores", lambda: 2)
+    monkeypatch.setattr(lanes, "_HEAD_START", 0)
+    monkeypatch.setattr(lanes, "cores", lambda: 2)
     monkeypatch.setattr(worker.sys, "executable", program)
     assert certify(*trained("dyck2-mlp8-noisy-1"), Options()).verdict == "refuted"

@@ -1,5 +1,7 @@
 """Chooses the identity letter, and if need be the automaton, for a proof's cascade."""
 
+from dataclasses import replace
+
 from rncproof.automata.algebra import identity_letters
 from rncproof.automata.moore import Moore
 from rncproof.certificate.cascade import Cascade
@@ -7,16 +9,16 @@ from rncproof.exact import quoted
 from rncproof.prover.cascade.evidence import cascade_of
 from rncproof.prover.cascade.tables import NoCascadeError
 from rncproof.prover.invariants.growth import Growth
+from rncproof.prover.investigation import Investigation, Proof
 from rncproof.prover.scheduling.schedule import SECOND, Work, within
-from rncproof.prover.subject import Investigation, Proof
 
 _TRIED_LETTERS = 8
 
 
-def attach_cascade(subject: Investigation, proof: Proof) -> Work[tuple[Proof, int, Cascade]]:
+def attach_cascade(investigation: Investigation, proof: Proof) -> Work[tuple[Proof, int, Cascade]]:
     """The proof that carries the cascade, the precision that this needs, and the cascade."""
-    if not subject.structure.is_rnc_plus:
-        raise NoCascadeError(f"the network is no RNC₊, since {subject.structure.reason}")
+    if not investigation.structure.is_rnc_plus:
+        raise NoCascadeError(f"the network is no RNC₊, since {investigation.structure.reason}")
     automaton = proof.automaton
     letters = [proof.identity] if proof.identity else list(identity_letters(automaton))
     if not letters and None in automaton.output:
@@ -24,10 +26,10 @@ def attach_cascade(subject: Investigation, proof: Proof) -> Work[tuple[Proof, in
     failure = NoCascadeError("the automaton has no identity letter")
     for letter in letters[:_TRIED_LETTERS]:
         try:
-            tables = yield from subject.tables(letter)
-            carrier = Proof(automaton, proof.growth, letter)
+            tables = yield from investigation.tables(letter)
+            carrier = replace(proof, identity=letter)
             if tables.homomorphism(automaton) is None and None in automaton.output:
-                carrier = (yield from _prove_extracted(subject, automaton, letter)) or carrier
+                carrier = (yield from _prove_extracted(investigation, proof, letter)) or carrier
             if (maps_to := tables.homomorphism(carrier.automaton)) is None:
                 raise NoCascadeError(
                     f"the tables for {quoted(letter)} do not map onto the automaton"
@@ -39,14 +41,16 @@ def attach_cascade(subject: Investigation, proof: Proof) -> Work[tuple[Proof, in
 
 
 def _prove_extracted(
-    subject: Investigation, specification: Moore, identity: str
+    investigation: Investigation, proof: Proof, identity: str
 ) -> Work[Proof | None]:
     """The network need not keep apart the states in which a specification asks for no output."""
-    extracted = yield from subject.limit_automaton(identity)
-    if extracted is None or not _agrees(extracted, specification, subject.options.ignore_empty):
+    extracted = yield from investigation.limit_automaton(identity)
+    if extracted is None or not _agrees(
+        extracted, proof.automaton, investigation.options.ignore_empty
+    ):
         return None
-    found = yield from within(5 * SECOND, subject.decide(extracted))
-    return Proof(extracted, found, identity) if isinstance(found, Growth) else None
+    found = yield from within(5 * SECOND, investigation.decide(extracted, proof.noise))
+    return Proof(extracted, found, proof.noise, identity) if isinstance(found, Growth) else None
 
 
 def _agrees(automaton: Moore, specification: Moore, ignore_empty: bool) -> bool:

@@ -14,7 +14,7 @@ _MONOID_ELEMENTS = 500
 
 
 def search_cycle(confirmer: Confirmer) -> Work[Witness | None]:
-    runner, problem = confirmer.runner, confirmer.runner.problem
+    true_runs, problem = confirmer.true_runs, confirmer.true_runs.problem
     cycle = find_cycle(problem.automaton, _MONOID_ELEMENTS)
     if cycle is None:
         return None
@@ -22,19 +22,21 @@ def search_cycle(confirmer: Confirmer) -> Work[Witness | None]:
         np.array([problem.model.letters.index(letter) for letter in part], dtype=np.intp)
         for part in (cycle.access, cycle.word, cycle.suffix)
     )
-    point, state = runner.after(runner.dynamics.start, np.array([problem.initial]), access)
+    point, state = true_runs.after(true_runs.dynamics.start, np.array([problem.initial]), access)
     repeats = 0
     while repeats * len(word) < problem.longest_word:
         reached = []
         for _ in range(max(32, 2 * cycle.period)):
             reached.append((point, state))
-            point, state = runner.after(point, state, word)
+            point, state = true_runs.after(point, state, word)
         points, states = (np.concatenate(column) for column in zip(*reached, strict=True))
-        wrong = np.flatnonzero(runner.observer.margins(*runner.after(points, states, suffix)) <= 0)
+        wrong = np.flatnonzero(
+            true_runs.output_margins.margins(*true_runs.after(points, states, suffix)) <= 0
+        )
         if len(wrong):
             trail = np.concatenate([access, np.tile(word, repeats + wrong[0]), suffix])
             return (yield from confirmer.confirm(trail))
         repeats += len(reached)
         # Charged double, since networks that are no RNC₊ may well follow the cycle.
-        yield 2 * len(reached) * len(word) * (runner.dynamics.work(1) + 3)
+        yield 2 * len(reached) * len(word) * (true_runs.dynamics.work(1) + 3)
     return None

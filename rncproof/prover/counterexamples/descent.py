@@ -40,9 +40,9 @@ def _mutants(words: Indices, moves: int, random: np.random.Generator) -> Indices
     return np.where(inside & ((small(1) > 0) | (start < period)), fresh, copied)
 
 
-def descend(runner: TrueRuns, seeds: Sequence[Indices]) -> Work[Indices | None]:
+def descend(true_runs: TrueRuns, seeds: Sequence[Indices]) -> Work[Indices | None]:
     """A word whose output is wrong in floats, or None once the least margin stops falling."""
-    random, moves = runner.random, len(runner.dynamics.moves)
+    random, moves = true_runs.random, len(true_runs.dynamics.moves)
     survivors = [
         np.concatenate([seed, random.integers(moves, size=max(0, SHORTEST - len(seed)))])
         for seed in seeds
@@ -52,8 +52,8 @@ def descend(runner: TrueRuns, seeds: Sequence[Indices]) -> Work[Indices | None]:
     while survivors and idle < _PATIENCE:
         parents = as_table(survivors)[random.integers(len(survivors), size=_OFFSPRING)]
         words = as_table([*survivors, *_mutants(parents, moves, random)])
-        margins = runner.margins_along(words)
-        yield words.shape[1] * (2 * runner.dynamics.work(len(words)) + 20) + 600
+        margins = true_runs.margins_along(words)
+        yield words.shape[1] * (2 * true_runs.dynamics.work(len(words)) + 20) + 600
         if not margins.min() >= 0:
             end, word = np.unravel_index(margins.argmin(), margins.shape)
             trail: Indices = words[word, :end]

@@ -20,16 +20,16 @@ class _FoundError(Exception):
 
 class _Explorer:
     def __init__(self, confirmer: Confirmer):
-        self.runner, self.confirmer = confirmer.runner, confirmer
-        self.dynamics, self.random = self.runner.dynamics, self.runner.random
+        self.true_runs, self.confirmer = confirmer.true_runs, confirmer
+        self.dynamics, self.random = self.true_runs.dynamics, self.true_runs.random
         self.records = Records()
         self.salt = self.random.integers(1, 2**40, size=self.dynamics.size + 1)
-        self.longest = self.runner.problem.longest_word
+        self.longest = self.true_runs.problem.longest_word
         self.steps = self.deepest = 0
 
     def start(self) -> States:
-        zero, labels = np.zeros(1, dtype=np.intp), np.array([self.runner.problem.initial])
-        margins = self.runner.observer.margins(self.dynamics.start, labels)
+        zero, labels = np.zeros(1, dtype=np.intp), np.array([self.true_runs.problem.initial])
+        margins = self.true_runs.output_margins.margins(self.dynamics.start, labels)
         block = np.zeros((1, _BLOCK), dtype=np.intp)
         states = States(self.dynamics.start, labels, margins, zero - 1, block, zero, zero)
         self.records.add(states)
@@ -82,12 +82,12 @@ class _Explorer:
         for _ in range(depth):
             points = self.dynamics.step(states.points, self.dynamics.every_move)
             points = points.reshape(-1, self.dynamics.size)
-            labels = self.runner.delta[:, states.labels].ravel()
+            labels = self.true_runs.delta[:, states.labels].ravel()
             moves = np.repeat(np.arange(count), len(states.labels))
             successors = States(
                 points,
                 labels,
-                self.runner.observer.margins(points, labels),
+                self.true_runs.output_margins.margins(points, labels),
                 np.tile(self.records.add(states), count),
                 np.broadcast_to(moves[:, None], (len(moves), _BLOCK)),
                 np.ones_like(moves),
@@ -122,7 +122,10 @@ class _Explorer:
                 if step == stretch - _BLOCK:
                     earlier = points
                 moves = states.block[:, step % _BLOCK]
-                points, labels = self.dynamics.step(points, moves), self.runner.delta[moves, labels]
+                points, labels = (
+                    self.dynamics.step(points, moves),
+                    self.true_runs.delta[moves, labels],
+                )
                 if step % 256 == 255:
                     yield 256 * (self.dynamics.work(len(labels)) + 3)
             yield stretch % 256 * (self.dynamics.work(len(labels)) + 3)
@@ -130,7 +133,7 @@ class _Explorer:
             states = states._replace(
                 points=points,
                 labels=labels,
-                margins=self.runner.observer.margins(points, labels),
+                margins=self.true_runs.output_margins.margins(points, labels),
                 steps=states.steps + stretch,
                 depth=states.depth + stretch,
             )

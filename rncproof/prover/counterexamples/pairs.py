@@ -16,6 +16,7 @@ _LONGEST_PADDING = 300_000
 class Pair:
     plain: Witness
     padded: Witness
+    identity: str
 
 
 def find_pair(
@@ -64,5 +65,5 @@ def find_pair(
     )
     one, other = rigorous_run(model, first), rigorous_run(model, second)
     if one and other and one.label != other.label:
-        return Pair(Witness(first, one), Witness(second, other))
+        return Pair(Witness(first, one), Witness(second, other), identity)
     return None

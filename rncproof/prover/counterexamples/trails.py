@@ -48,10 +48,10 @@ class TrueRuns:
         self.problem, self.random = problem, np.random.default_rng(seed)
         moves = midpoints(problem.model)
         moves += [move for i in range(len(moves)) for move in _corners(problem, i, self.random)]
-        self.dynamics, self.observer = problem.dynamics, problem.observer
+        self.dynamics, self.output_margins = problem.dynamics, problem.output_margins
         if problem.tolerance != EXACT or len(moves) > len(problem.model.letters):
             self.dynamics = Dynamics(problem.model, moves)
-            self.observer = OutputMargins(problem.model, problem.outputs)
+            self.output_margins = OutputMargins(problem.model, problem.outputs)
         self.delta = problem.delta[self.dynamics.letters]
 
     def after(self, points: Floats, states: Indices, trail: Indices) -> tuple[Floats, Indices]:
@@ -75,7 +75,7 @@ class TrueRuns:
 
     def _margins(self, batches: Sequence[tuple[Floats, Indices]]) -> Floats:
         points, states = zip(*batches, strict=True)
-        return self.observer.margins(np.concatenate(points), np.concatenate(states))
+        return self.output_margins.margins(np.concatenate(points), np.concatenate(states))
 
     def word(self, trail: Indices) -> Word:
         model = self.problem.model

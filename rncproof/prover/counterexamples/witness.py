@@ -61,19 +61,19 @@ def _variants(trail: Indices, plain: Indices) -> list[Indices]:
     return variants
 
 
-def shrink(runner: TrueRuns, trail: Indices) -> Work[Indices]:
+def shrink(true_runs: TrueRuns, trail: Indices) -> Work[Indices]:
     """Greedy: tries many variants side by side, and cuts each at its first wrong output."""
-    plain, budget = runner.dynamics.letters, _SHRINKING_BUDGET
+    plain, budget = true_runs.dynamics.letters, _SHRINKING_BUDGET
 
     def size(word: Indices) -> tuple[int, int, int]:
         return len(word), int((word != plain[word]).sum()), int(run_starts(word).sum())
 
     # A clear failure must stay clear, or Arb might not confirm it.
-    clear = runner.margins_along(trail[None])[-1, 0] < -1e-9
+    clear = true_runs.margins_along(trail[None])[-1, 0] < -1e-9
     while budget > 0:
         variants = [trail, *_variants(trail, plain)][: max(16, 2_000_000 // (len(trail) + 1))]
-        wrong = runner.margins_along(as_table(variants)) <= (-1e-9 if clear else 0)
-        work = len(trail) * (2 * runner.dynamics.work(len(variants)) + 10) + 10 * len(variants)
+        wrong = true_runs.margins_along(as_table(variants)) <= (-1e-9 if clear else 0)
+        work = len(trail) * (2 * true_runs.dynamics.work(len(variants)) + 10) + 10 * len(variants)
         budget -= work
         yield work
         cut = [v[: int(at.argmax())] for v, at in zip(variants, wrong.T, strict=True) if at.any()]
@@ -87,8 +87,8 @@ def shrink(runner: TrueRuns, trail: Indices) -> Work[Indices]:
 class Confirmer:
     """Each false alarm doubles the number of further alarms that are passed over."""
 
-    def __init__(self, runner: TrueRuns):
-        self.runner = runner
+    def __init__(self, true_runs: TrueRuns):
+        self.true_runs = true_runs
         self.false_alarms = self._skips = 0
 
     def is_ready(self) -> bool:
@@ -99,14 +99,14 @@ class Confirmer:
         return self.false_alarms > _MOST_FALSE_ALARMS
 
     def descend_from(self, seeds: Sequence[Indices]) -> Work[Witness | None]:
-        trail = yield from descend(self.runner, seeds)
+        trail = yield from descend(self.true_runs, seeds)
         return None if trail is None else (yield from self.confirm(trail))
 
     def confirm(self, trail: Indices) -> Work[Witness | None]:
-        problem = self.runner.problem
-        shrunk = yield from shrink(self.runner, trail)
+        problem = self.true_runs.problem
+        shrunk = yield from shrink(self.true_runs, trail)
         for candidate in (shrunk,) if shrunk is trail else (shrunk, trail):
-            word = self.runner.word(candidate)
+            word = self.true_runs.word(candidate)
             expected = problem.automaton.output_on(step.letter for step in steps(word))
             outcome = rigorous_run(problem.model, word)
             if outcome and expected is not None and outcome.label != expected:

@@ -10,8 +10,8 @@ from rncproof.prover.counterexamples.witness import Witness
 from rncproof.prover.extraction.learning import MOST_STATES, Learner
 from rncproof.prover.extraction.oracle import Oracle
 from rncproof.prover.invariants.growth import Growth
+from rncproof.prover.investigation import Investigation, Proof
 from rncproof.prover.scheduling.schedule import SECOND, Work, within
-from rncproof.prover.subject import Investigation, Proof
 from rncproof.words import Power, compress, format_word, steps
 
 _TRIED_LETTERS = 16
@@ -24,39 +24,41 @@ class Obstacle:
     reason: str
 
 
-def extract(subject: Investigation) -> Work[Proof | Pair | Obstacle]:
+def extract(investigation: Investigation) -> Work[Proof | Pair | Obstacle]:
     """Tries the cascade of each possible identity letter, and then learns from counterexamples."""
-    identity = subject.options.identity
-    for letter in subject.model.letters[:_TRIED_LETTERS] if identity is None else (identity,):
+    identity, noise = investigation.options.identity, investigation.options.noise
+    for letter in investigation.model.letters[:_TRIED_LETTERS] if identity is None else (identity,):
         # A letter that is only a guess must not hold up the others.
         budget = 0.3 * SECOND if identity is None else 5 * SECOND
-        automaton = yield from within(budget, subject.limit_automaton(letter))
+        automaton = yield from within(budget, investigation.limit_automaton(letter))
         if automaton is None:
             continue
-        found = yield from subject.decide(automaton)
+        found = yield from investigation.decide(automaton, noise)
         if isinstance(found, Growth):
-            return Proof(automaton, found, letter)
+            return Proof(automaton, found, noise, letter)
         if found is None:
             return Obstacle(f"The cascade for {quoted(letter)} was neither proved nor refuted.")
-        if identity is not None and (pair := (yield from _pair(subject, list(steps(found.word))))):
+        if identity is not None and (
+            pair := (yield from _pair(investigation, list(steps(found.word))))
+        ):
             return pair
-    return (yield from _learn(subject))
+    return (yield from _learn(investigation))
 
 
-def _pair(subject: Investigation, word: list[Power]) -> Work[Pair | None]:
-    identity = subject.options.identity
+def _pair(investigation: Investigation, word: list[Power]) -> Work[Pair | None]:
+    identity = investigation.options.identity
     if identity is None:
         return None
-    most_steps = subject.longest_settling(identity)
+    most_steps = investigation.longest_settling(identity)
     return (
         yield from find_pair(
-            subject.model, word, identity, subject.options.ignore_empty, most_steps
+            investigation.model, word, identity, investigation.options.ignore_empty, most_steps
         )
     )
 
 
-def _learn(subject: Investigation) -> Work[Proof | Pair | Obstacle]:
-    model, options = subject.model, subject.options
+def _learn(investigation: Investigation) -> Work[Proof | Pair | Obstacle]:
+    model, options = investigation.model, investigation.options
     oracle = Oracle(model)
     idle = [] if options.identity is None else [model.letters.index(options.identity)]
     # Where the empty word does not count, the identity letter can stand in for it.
@@ -64,21 +66,23 @@ def _learn(subject: Investigation) -> Work[Proof | Pair | Obstacle]:
         oracle, idle if options.ignore_empty else [], options.ignore_empty and not idle
     )
     while (hypothesis := (yield from learner.hypothesis())) is not None:
-        subject.clock.status["learning"] = f"a learned automaton of {hypothesis.size:,} states"
+        investigation.clock.status["learning"] = (
+            f"a learned automaton of {hypothesis.size:,} states"
+        )
         for word in learner.words_told_apart(*idle) if idle else []:
-            if pair := (yield from _pair(subject, [oracle.powers[move] for move in word])):
+            if pair := (yield from _pair(investigation, [oracle.powers[move] for move in word])):
                 return pair
         if (tie := learner.word_without_output()) is not None:
             text = format_word(compress([oracle.powers[move] for move in tie]))
             return Obstacle(f"The output is on or very near a tie after {quoted(text)}.")
         automaton = minimise(hypothesis)
-        found = yield from subject.decide(automaton)
+        found = yield from investigation.decide(automaton, options.noise)
         if isinstance(found, Growth) and _fixes_all(automaton, idle):
-            return Proof(automaton, found, options.identity)
+            return Proof(automaton, found, options.noise, options.identity)
         if not isinstance(found, Witness):
             return Obstacle("The learned automaton was neither proved nor refuted.")
         run = list(steps(found.word))
-        if pair := (yield from _pair(subject, run)):
+        if pair := (yield from _pair(investigation, run)):
             return pair
         if not (yield from learner.refine([model.letters.index(step.letter) for step in run])):
             return Obstacle(

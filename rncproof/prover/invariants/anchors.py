@@ -124,17 +124,17 @@ class _Anchors:
 
 
 def search_anchors(confirmer: Confirmer, clock: Clock) -> Work[Growth | Witness | None]:
-    runner, problem = confirmer.runner, confirmer.runner.problem
+    true_runs, problem = confirmer.true_runs, confirmer.true_runs.problem
     anchors, decimals, least_margin, drag = _Anchors(problem), 3, np.inf, 1.0
     while problem.affords((size := len(anchors.labels)) * len(problem.delta)):
         clock.status["anchors"] = f"{size:,} anchored boxes"
-        margins = runner.observer.margins(anchors.points, anchors.labels)
+        margins = true_runs.output_margins.margins(anchors.points, anchors.labels)
         if not margins.min() > 0:
             return (yield from confirmer.confirm(anchors.trail(int(margins.argmin()))))
         targets = yield from anchors.aim()
         layout = Layout(
             problem.dynamics,
-            problem.observer,
+            problem.output_margins,
             anchors.labels,
             Forest.of_leaves(size),
             targets,
@@ -151,9 +151,9 @@ def search_anchors(confirmer: Confirmer, clock: Clock) -> Work[Growth | Witness 
         decimals = blame.finer_decimals(decimals)
         if size > 40:
             failed = np.concatenate([sweep.failed for sweep in growth.history])
-            words = anchors.replays(blame, targets, failed, runner.random)
-            lows = runner.margins_along(as_table(words))[SHORTEST:].min(axis=0, initial=np.inf)
-            yield 1500 + max(map(len, words)) * (2 * runner.dynamics.work(len(words)) + 20)
+            words = anchors.replays(blame, targets, failed, true_runs.random)
+            lows = true_runs.margins_along(as_table(words))[SHORTEST:].min(axis=0, initial=np.inf)
+            yield 1500 + max(map(len, words)) * (2 * true_runs.dynamics.work(len(words)) + 20)
             if lows.min() < 0.9 * least_margin:
                 least_margin = lows.min()
                 seeds = [words[i] for i in np.argsort(lows, kind="stable")[:8]]

@@ -58,7 +58,9 @@ def assign_blame(growth: Growth, anchors: Floats | None = None) -> Work[Blame]:
 
     for time, sweep in reversed(list(enumerate(growth.history))):
         if len(failed := sweep.failed):
-            found = layout.observer.trace_back(boxes[failed], inner(failed), layout.labels[failed])
+            found = layout.output_margins.trace_back(
+                boxes[failed], inner(failed), layout.labels[failed]
+            )
             charge(failed, found, time)
         boxes[sweep.grown] = sweep.before
         pieces, flow = _hand_over(sweep, np.flatnonzero(blame.sweep[sweep.target] >= 0), pending)

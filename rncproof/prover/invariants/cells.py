@@ -26,7 +26,7 @@ def search_cells(problem: SearchProblem, clock: Clock) -> Work[Growth | None]:
     while problem.affords(images, pieces):
         roots = problem.delta[dynamics.letters][:, labels]
         layout = Layout(
-            dynamics, problem.observer, labels, forest, roots, problem.initial, decimals
+            dynamics, problem.output_margins, labels, forest, roots, problem.initial, decimals
         )
         growth = yield from grow(layout, layout.empty_boxes(), labels[:0])
         if growth.closed:

@@ -15,7 +15,9 @@ from rncproof.prover.scheduling.schedule import Work, within
 class _Compactor:
     def __init__(self, growth: Growth, pinned: Indices):
         layout, reached = growth.layout, growth.reached
-        margin = layout.observer.box_margins(growth.boxes[reached], layout.labels[reached]).min()
+        margin = layout.output_margins.box_margins(
+            growth.boxes[reached], layout.labels[reached]
+        ).min()
         least = max(LEAST_MARGIN, min(float(margin) / 2, 1e20))
         self.best = replace(growth, layout=replace(layout, least_margin=least))
         self.pinned = pinned

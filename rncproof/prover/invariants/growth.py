@@ -25,7 +25,7 @@ class Layout:
     """Labelled places for boxes. The image of box b under move m enters at `roots[m, b]`."""
 
     dynamics: Dynamics
-    observer: OutputMargins
+    output_margins: OutputMargins
     labels: Indices
     forest: Forest
     roots: Indices
@@ -92,7 +92,7 @@ def run_starts(values: Indices) -> Mask:
 
 
 def fails(layout: Layout, boxes: Floats, labels: Indices) -> Mask:
-    margins = layout.observer.box_margins(boxes, labels)
+    margins = layout.output_margins.box_margins(boxes, labels)
     return ~(margins > layout.least_margin) | _any_in_row(boxes > _RUNAWAY)
 
 

@@ -7,6 +7,8 @@ estimated from array sizes. So the same input gives the same result on any machi
 import time
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from copy import copy
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from rncproof.prover.task import Progress
@@ -20,26 +22,47 @@ class OutOfTimeError(Exception):
     """The deadline has passed."""
 
 
+@dataclass
+class _Record:
+    """When the user last had news, the work so far, and what each search says of itself."""
+
+    reported: float
+    work: float = 0.0
+    status: dict[str, str] = field(default_factory=dict)
+
+
 class Clock:
     """The deadline, and the line that tells the user what is going on."""
 
     def __init__(self, timeout: float, progress: Progress | None = None):
-        self._reported = time.monotonic()
-        self.deadline = self._reported + timeout
-        self.work = 0.0
-        self.status: dict[str, str] = {}
+        self._record = _Record(time.monotonic())
+        self._deadline = self._record.reported + timeout
         self._timeout, self._progress = timeout, progress
+
+    @property
+    def work(self) -> float:
+        return self._record.work
+
+    @property
+    def status(self) -> dict[str, str]:
+        return self._record.status
+
+    def sparing(self, share: float) -> "Clock":
+        """A clock that leaves this share of the remaining time. Its work counts here too."""
+        earlier = copy(self)
+        earlier._deadline -= share * (self._deadline - time.monotonic())
+        return earlier
 
     def tick(self) -> None:
         now = time.monotonic()
-        if now > self.deadline:
+        if now > self._deadline:
             raise OutOfTimeError
-        if self._progress and self.status and now > self._reported + 0.2:
-            self._reported = now
+        if self._progress and self.status and now > self._record.reported + 0.2:
+            self._record.reported = now
             self._progress(self.summary())
 
     def is_nearly_over(self) -> bool:
-        return time.monotonic() > self.deadline - self._timeout / 5
+        return time.monotonic() > self._deadline - self._timeout / 5
 
     def announce(self, text: str) -> None:
         if self._progress:
@@ -53,7 +76,7 @@ class Clock:
             while True:
                 self.tick()
                 try:
-                    self.work += next(work)
+                    self._record.work += next(work)
                 except StopIteration as stop:
                     result: T = stop.value
                     return result

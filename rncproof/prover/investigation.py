@@ -1,6 +1,7 @@
 """The network under study, and what the prover has learned about it so far."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
@@ -20,10 +21,11 @@ from rncproof.prover.task import Options
 
 @dataclass(frozen=True)
 class Proof:
-    """An invariant for an automaton; `identity` is the letter to try first for a cascade."""
+    """An invariant that holds under `noise`. A cascade tries the letter `identity` first."""
 
     automaton: Moore
     growth: Growth
+    noise: Fraction
     identity: str | None
 
 
@@ -33,11 +35,13 @@ class Investigation:
         self.structure = structure(model)
         self._tables: dict[str, CascadeTables] = {}
 
-    def decide(self, automaton: Moore) -> Work[Finding | None]:
-        tolerance = Tolerance(self.options.noise, self.options.float32)
+    def decide(
+        self, automaton: Moore, noise: Fraction, clock: Clock | None = None
+    ) -> Work[Finding | None]:
+        tolerance = Tolerance(noise, self.options.float32)
         budget = CHECKING_BUDGET + max(0, self.options.timeout - Options.timeout) * SECOND / 2
         problem = SearchProblem(self.model, automaton, tolerance, self.options.ignore_empty, budget)
-        return decide(problem, self.options.seed, self.clock)
+        return decide(problem, self.options.seed, clock or self.clock)
 
     def tables(self, identity: str) -> Work[CascadeTables]:
         if not self.structure.is_rnc_plus:

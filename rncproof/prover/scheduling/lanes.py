@@ -1,0 +1,131 @@
+"""A race of two lanes, of which the second moves to another process if the race is long.
+
+The winner is the lane that needs the least work, not the first to report. So the result is the
+same with the second process as without it.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from rncproof.prover.scheduling.arithmetic import search_arithmetic
+from rncproof.prover.scheduling.schedule import SECOND, Clock, Work
+
+if TYPE_CHECKING:
+    from rncproof.prover.scheduling.worker import Worker
+
+T = TypeVar("T")
+# A picklable function that starts a search.
+Recipe = Callable[[Clock], Work[T | None]]
+
+# Starting a process takes about this long, which a short race should not pay.
+_HEAD_START = 0.15 * SECOND
+_REPORT_EVERY = 0.02 * SECOND
+_WAIT_SECONDS = 0.05
+
+
+@dataclass
+class _Standing(Generic[T]):
+    """The work that a lane has done, and its result once it has ended."""
+
+    spent: float = 0.0
+    ended: bool = False
+    result: T | None = None
+
+    def advance(self, search: Work[T | None]) -> None:
+        try:
+            self.spent += next(search)
+        except StopIteration as stop:
+            self.ended, self.result = True, stop.value
+
+
+# With the status line of the lane.
+_Report = tuple[_Standing[T], dict[str, str]]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def race_on_two_cores(
+    first: Work[T | None], second: Recipe[T], clock: Clock, unrivalled: Callable[[T], bool]
+) -> Work[T | None]:
+    """As `race([first, second(clock)])`. It yields the progress of the lane that is behind.
+
+    An `unrivalled` result of the second search shows that the first will find nothing.
+    """
+    return _Race(first, second, clock, unrivalled).run()
+
+
+class _Race(Generic[T]):
+    def __init__(
+        self,
+        first: Work[T | None],
+        second: Recipe[T],
+        clock: Clock,
+        unrivalled: Callable[[T], bool],
+    ):
+        self._first, self._second, self._clock, self._unrivalled = first, second, clock, unrivalled
+        self._own: _Standing[T] = _Standing()
+        self._reported = 0.0
+
+    def run(self) -> Work[T | None]:
+        search, may_move = self._second(self._clock), cores() > 1
+        other: _Standing[T] = _Standing()
+        while (leader := self._leader(other)) and not leader.ended:
+            if may_move and not other.ended and other.spent > _HEAD_START:
+                # A short race does not wait for loky to load.
+                from rncproof.prover.scheduling.worker import Worker, WorkerLostError
+
+                may_move, job = False, partial(_reports, self._second)
+                # If the worker is lost, the lane goes on here, and so raises any error of its own.
+                with suppress(WorkerLostError), closing(Worker(job)) as worker:
+                    return (yield from self._against(worker))
+            else:
+                leader.advance(self._first if leader is self._own else search)
+                yield self._progress(other)
+        return leader.result if leader else None
+
+    def _against(self, worker: "Worker[_Report[T]]") -> Work[T | None]:
+        own = self._own
+        remote: _Standing[T] = _Standing()
+        while (leader := self._leader(remote)) and not leader.ended:
+            patience = _WAIT_SECONDS if own.ended else 0.0
+            if not own.ended:
+                own.advance(self._first)
+            while not remote.ended and (report := worker.report(patience)):
+                (remote, status), patience = report, 0.0
+                self._clock.status.update(status)
+            if remote.result is not None and self._unrivalled(remote.result):
+                return remote.result
+            # A finding is not given up for want of time to see if it is the first.
+            if self._clock.is_nearly_over() and (found := own.result or remote.result):
+                return found
+            yield self._progress(remote)
+        return leader.result if leader else None
+
+    def _leader(self, other: _Standing[T]) -> _Standing[T] | None:
+        """Of the lanes that have not given up, the one with the least work."""
+        running = [lane for lane in (self._own, other) if not lane.ended or lane.result is not None]
+        return min(running, key=lambda lane: lane.spent, default=None)
+
+    def _progress(self, other: _Standing[T]) -> float:
+        leader, before = self._leader(other), self._reported
+        self._reported = max(before, leader.spent if leader else 0.0)
+        return 2 * (self._reported - before)
+
+
+def _reports(recipe: Recipe[T]) -> Iterator[_Report[T]]:
+    """The worker's job: the second lane, from its beginning."""
+    clock, reported = Clock(float("inf")), 0.0
+    standing: _Standing[T] = _Standing()
+    with search_arithmetic():
+        search = recipe(clock)
+        while not standing.ended:
+            standing.advance(search)
+            if standing.ended or standing.spent > reported + _REPORT_EVERY:
+                reported = standing.spent
+                yield standing, clock.status
