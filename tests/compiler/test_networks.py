@@ -1,7 +1,6 @@
 """Compiled networks against their specifications, by simulation, the checker and the prover."""
 
 import json
-import math
 from fractions import Fraction
 from random import Random
 
@@ -16,15 +15,7 @@ from rncproof.automata.formula import TEMPORAL
 from rncproof.compiler import constructions
 from rncproof.network.model import Argmax
 from tests.compiler.machines import counter, grid, random_formula, random_machine
-
-ACTIVATIONS = {"tanh": math.tanh, "relu": lambda x: max(x, 0), "linear": lambda x: x}
-
-
-def evaluate(units, values):
-    for unit in units:
-        total = float(unit.bias) + sum(float(w) * values[s] for s, w in unit.weights.items())
-        values[unit.name] = ACTIVATIONS[unit.activation](total)
-    return values
+from tests.importing.reference import evaluate
 
 
 def label_of(model, state):

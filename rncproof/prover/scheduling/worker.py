@@ -18,8 +18,6 @@ from typing import Generic, TypeVar
 
 from loky.backend import get_context
 
-import rncproof
-
 R = TypeVar("R")
 # Read once, as NumPy loads. Idle threads would take the other lane's core.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
@@ -79,7 +77,7 @@ def _imports_as_here() -> Iterator[None]:
 
     loky has no option for this: its helpers inherit the environment, and the worker `sys.path`.
     """
-    package_home = str(Path(rncproof.__file__).absolute().parents[1])
+    package_home = str(Path(__file__).absolute().parents[3])
     with _STARTING:
         paths = [path for path in sys.path if path and isinstance(path, str)]
         paths = paths if package_home in paths else [package_home, *paths]
