@@ -17,7 +17,8 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 with atheris.instrument_imports(include=["rncproof"]):
-    from rncproof.checker import CheckError, Question, check, runs
+    from rncproof.checker import CheckError, Question, check
+    from rncproof.checker.arithmetic.network import Network
     from tests.checker import builders
     from tests.soundness.damage import damage
     from tests.soundness.readers import assert_readers_agree
@@ -35,7 +36,7 @@ class TooLong(BaseException):
 
 
 def allow_steps(most):
-    image = runs.Network.image
+    image = Network.image
 
     def counted(network, *arguments):
         network.taken = getattr(network, "taken", 0) + network.precision // 64 + 1
@@ -43,7 +44,7 @@ def allow_steps(most):
             raise TooLong
         return image(network, *arguments)
 
-    runs.Network.image = counted
+    Network.image = counted
 
 
 def mutate(data, size, seed):

@@ -1,6 +1,8 @@
 """Getting a certificate's text, and having the checker turn it into a theorem."""
 
 import os
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Protocol
 
 from rncproof import checker
@@ -19,6 +21,8 @@ class Certified(Protocol):
 
 # A string is always a path; the content of a file is given as bytes.
 CertificateSource = FilePath | bytes | Certified
+# From the letters of a certificate's model to the JSON of a specification over them.
+Speller = Callable[[tuple[str, ...]], str]
 
 
 def certificate_text(source: CertificateSource) -> str | bytes:
@@ -31,9 +35,15 @@ def certificate_text(source: CertificateSource) -> str | bytes:
     return source.certificate
 
 
-def theorem_of(text: str | bytes, source: str, question: checker.Question) -> checker.Theorem:
+def theorem_of(
+    text: str | bytes, source: str, question: checker.Question, spell: Speller | None = None
+) -> checker.Theorem:
+    """`spell` supplies the question's specification, once the certificate is known to be valid."""
     try:
-        return checker.check(text, question)
+        if spell is None:
+            return checker.check(text, question)
+        claim = checker.validate(text)
+        return checker.bind(claim, replace(question, specification=spell(claim.letters)))
     except checker.Rejected as error:
         raise InvalidCertificateError(f"{source}: {error}", error.rule) from None
     except checker.CheckError as error:

@@ -155,7 +155,6 @@ def _preparer(
 
     def prepare(certificate: CertificateSource) -> Callable[[], checker.Theorem]:
         text = certificate_text(certificate)
-        asked = question if spell is None else replace(question, specification=spell(text))
-        return partial(theorem_of, text, name_of(certificate, "certificate"), asked)
+        return partial(theorem_of, text, name_of(certificate, "certificate"), question, spell)
 
     return prepare

@@ -1,10 +1,11 @@
 """Writing a specification for the checker, with each letter spelt as a certificate spells it."""
 
 import json
-from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 
+from rncproof import checker
+from rncproof.api.certificates import Speller
 from rncproof.api.specifications import (
     SpecificationSource,
     Written,
@@ -17,63 +18,31 @@ from rncproof.automata.letters import UnknownLettersError
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, MemoryError)
 
-
-def speller(spec: SpecificationSource, identity: str | None) -> Callable[[str | bytes], str]:
-    """A function from a certificate's text to the specification's JSON.
-
-    If the letters do not fit, the certificate is malformed or about something else. Saying which is
-    the checker's job, so it then gets a machine whose letters differ from the certificate's.
-    """
+def speller(spec: SpecificationSource, identity: str | None) -> Speller:
+    """Reads any file now. The result can be pickled."""
     if isinstance(spec, Written) and spec.letters is None:
-        fit = _reading(spec, identity)
-    else:
-        fit = _respelling(spec, identity)
-    return lambda certificate: json.dumps(automaton_document(fit(certificate)))
+        return partial(_read_over, type(spec), spec.text, identity)
+    machine = load_specification(spec, identity=identity)
+    return partial(_respell, machine, specification_name(spec), identity)
 
 
-def _respelling(spec: SpecificationSource, identity: str | None) -> Callable[[str | bytes], Moore]:
-    machine, source = load_specification(spec, identity=identity), specification_name(spec)
-
-    def fit(certificate: str | bytes) -> Moore:
-        with suppress(InputError):
-            # Labels that the model lacks make the certificate wrong, which the checker finds.
-            return align(machine, _letters(certificate), lambda _: True, identity, source)
-        return machine
-
-    return fit
+def _respell(machine: Moore, source: str, identity: str | None, letters: tuple[str, ...]) -> str:
+    # Letters that do not fit, and labels that the model lacks, are for the checker to find.
+    with suppress(InputError):
+        machine = align(machine, letters, lambda _: True, identity, source)
+    return json.dumps(automaton_document(machine))
 
 
-def _reading(spec: Written, identity: str | None) -> Callable[[str | bytes], Moore]:
-    @lru_cache(maxsize=8)
-    def over(letters: tuple[str, ...]) -> Moore:
-        try:
-            return spec.automaton(letters, identity)
-        except UnknownLettersError as error:
-            return _misfit([*letters, *error.names])
-
-    def fit(certificate: str | bytes) -> Moore:
-        if letters := _letters(certificate):
-            return over(letters)
-        from hashlib import sha256
-
-        # Should the checker read what we could not, no certificate has its own hash as a letter.
-        return _misfit([sha256(ascii(certificate).encode()).hexdigest()])
-
-    return fit
-
-
-def _misfit(letters: Sequence[str]) -> Moore:
-    distinct = tuple(dict.fromkeys(letters))
-    return Moore(distinct, 0, ((0,) * len(distinct),), ("0",))
-
-
-def _letters(certificate: str | bytes) -> tuple[str, ...]:
-    """The letters of the certificate's model; none if it is malformed."""
-    with suppress(*_MALFORMED):
-        text = certificate.removeprefix("\ufeff") if isinstance(certificate, str) else certificate
-        letters = tuple(json.loads(text, parse_int=str)["model"]["alphabet"].keys())
-        if all(letters):
-            return letters
-    return ()
+@lru_cache(maxsize=8)
+def _read_over(
+    kind: type[Written], text: str, identity: str | None, letters: tuple[str, ...]
+) -> str:
+    try:
+        machine = kind(text).automaton(letters, identity)
+    except UnknownLettersError as error:
+        # The certificate is about something else, so it is at fault and the text is not.
+        unknown = sorted(set(error.names))
+        message = f"the specification and the model do not share the letters {unknown}"
+        raise checker.Rejected("binding", message) from None
+    return json.dumps(automaton_document(machine))

@@ -1,6 +1,28 @@
-"""The trusted checker of docs/certificate.md. It needs only the standard library."""
+"""The trusted checker of docs/certificate.md. It needs only the standard library.
 
-from .document import CheckError, Rejected, Unreadable
-from .theorem import Question, Theorem, check, check_file
+Start at `entry.py`. Section numbers in these modules are those of that page.
 
-__all__ = ["CheckError", "Question", "Rejected", "Theorem", "Unreadable", "check", "check_file"]
+    formats/     reading JSON, models and automata (sections 1 to 3)
+    arithmetic/  enclosures of units, images of boxes, and outputs (section 5)
+    evidence/    each kind of evidence, with its rules (sections 4 and 6)
+    binding/     comparing what the evidence shows with what the user asks (section 7)
+"""
+
+from .binding.claims import Claim
+from .binding.question import Question
+from .entry import bind, check, check_file, validate
+from .errors import CheckError, Rejected, Unreadable
+from .theorem import Theorem
+
+__all__ = [
+    "CheckError",
+    "Claim",
+    "Question",
+    "Rejected",
+    "Theorem",
+    "Unreadable",
+    "bind",
+    "check",
+    "check_file",
+    "validate",
+]

@@ -1,7 +1,6 @@
 """A theorem as lines of text."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
 
@@ -18,10 +17,7 @@ def theorem_text(theorem: Theorem, subject: str | None = None) -> str:
 
 def claim(theorem: Theorem) -> list[str]:
     """The checker's statement, with the sentence on the cascade on a line of its own."""
-    if theorem.cascade_states is None:
-        return [theorem.statement()]
-    invariant = replace(theorem, cascade_states=None).statement()
-    return list(filter(None, [invariant, theorem.statement().removeprefix(invariant).strip()]))
+    return theorem.sentences()
 
 
 def evidence(theorem: Theorem) -> list[str]:

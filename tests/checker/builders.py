@@ -6,9 +6,8 @@ from fractions import Fraction
 import pytest
 
 from rncproof.checker import CheckError, Question, check
-from rncproof.checker.certificate import Certificate
-from rncproof.checker.document import load
-from rncproof.checker.network import Network
+from rncproof.checker.certificate import read_certificate
+from rncproof.checker.formats.document import load
 from tests.soundness.damage import places
 
 ULP = Fraction(1, 2**64)
@@ -55,7 +54,7 @@ def outcome(document, **question):
 
 def network_of(document):
     """The checker's arithmetic for a certificate's model and options."""
-    return Network(Certificate(load(text(document), "certificate")), exact=False)
+    return read_certificate(load(text(document), "certificate")).network()
 
 
 def padded(document):

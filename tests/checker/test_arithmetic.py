@@ -8,8 +8,7 @@ import pytest
 from flint import arb, ctx
 
 from rncproof.checker import Rejected, Unreadable
-from rncproof.checker.network import Sum
-from rncproof.checker.tanh import coefficients, series, sigmoid, table, tanh
+from rncproof.checker.arithmetic.tanh import coefficients, series, sigmoid, table, tanh
 from tests.checker.builders import HALVER, edit, network_of, unit
 
 
@@ -146,13 +145,7 @@ def test_a_number_outside_the_scale_is_never_rounded():
 @pytest.mark.parametrize("extra", [0, 1])
 def test_float32_refuses_a_sum_of_too_many_terms(extra, monkeypatch):
     """Reading a real one would take a minute."""
-
-    class Long(Sum):
-        def __init__(self, *arguments):
-            super().__init__(*arguments)
-            self.k = 2**22 + extra
-
-    monkeypatch.setattr("rncproof.checker.network.Sum", Long)
+    monkeypatch.setattr("rncproof.checker.arithmetic.float32.roundings", lambda _: 2**22 + extra)
     with pytest.raises(Rejected, match=r"^float32: ") if extra else nullcontext():
         network_of(edit(HALVER, {"options.float32": True}))
 

@@ -5,9 +5,11 @@ from fractions import Fraction
 
 import pytest
 
-import rncproof.checker.document
 from rncproof.checker import Question, Rejected, Unreadable, check, check_file
-from rncproof.checker.document import common, decimal, parse_number
+from rncproof.checker.formats.numbers import parse_number
+from rncproof.checker.limits import MAX_BYTES
+from rncproof.checker.numerals import decimal
+from rncproof.checker.scales import common
 from tests.checker.builders import (
     CASCADE,
     DROP,
@@ -234,10 +236,10 @@ def test_repeated_key_and_byte_order_mark():
 
 
 def test_files(tmp_path, monkeypatch):
-    assert rncproof.checker.document.MAX_BYTES == 128 * 2**20
+    assert MAX_BYTES == 128 * 2**20
     size = (tmp_path / "largest").write_text(text(LATCH) + " ")
     (tmp_path / "large").write_bytes(text(LATCH).encode() + b"\r\n")
-    for module in ("document", "theorem"):
+    for module in ("formats.document", "entry"):
         monkeypatch.setattr(f"rncproof.checker.{module}.MAX_BYTES", size)
     assert check_file(tmp_path / "largest").verdict == "proved"
     with pytest.raises(Rejected, match="binding"):
@@ -257,7 +259,7 @@ def test_the_limit_on_denominators_is_exact():
 def test_running_out_of_stack_or_memory_is_a_limit(monkeypatch):
     with pytest.raises(Unreadable, match=r"^limit: the nesting"):
         check("[" * 10**5)
-    monkeypatch.setattr("rncproof.checker.theorem.load", lambda *_: bytes(2**60))
+    monkeypatch.setattr("rncproof.checker.entry.load", lambda *_: bytes(2**60))
     with pytest.raises(Unreadable, match=r"^limit: memory"):
         check("")
 

@@ -10,6 +10,7 @@ import rncproof.checker
 from tests.checker.builders import LATCH, LEAK, NON_EMPTY, edit, text
 
 SOURCE = Path(rncproof.checker.__file__).parent
+MODULES = sorted(SOURCE.rglob("*.py"))
 
 
 @pytest.fixture
@@ -46,13 +47,14 @@ def test_copied_alone(folder, arguments, code):
 
 
 def test_a_crash_is_no_verdict(folder):
-    with (folder / "checker" / "tanh.py").open("a") as file:
+    with (folder / "checker" / "arithmetic" / "tanh.py").open("a") as file:
         file.write("\ndef tanh(n, d, p):\n    raise KeyError\n")
     assert run(folder, "leak") == 70
 
 
-@pytest.mark.parametrize("path", sorted(SOURCE.glob("*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", MODULES, ids=lambda path: path.relative_to(SOURCE).as_posix())
 def test_no_float_and_no_outside_import(path):
+    depth = len(path.relative_to(SOURCE).parts)  # More dots than this would leave the checker.
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         assert not isinstance(node, ast.Div)
         assert not isinstance(getattr(node, "value", None), float | complex)
@@ -60,7 +62,7 @@ def test_no_float_and_no_outside_import(path):
         if isinstance(node, ast.Import):
             assert {alias.name for alias in node.names} <= sys.stdlib_module_names - {"math"}
         if isinstance(node, ast.ImportFrom):
-            assert node.level == 1 or (
+            assert 1 <= node.level <= depth or (
                 node.level == 0 and node.module.split(".")[0] in sys.stdlib_module_names
             )
             assert node.module != "math" or [alias.name for alias in node.names] == ["lcm"]

@@ -3,18 +3,21 @@
 from fractions import Fraction
 from itertools import pairwise
 
-from .certificate import Cascade, midpoint
-from .document import Rejected, decimal, interval
-from .model import Automaton, Model
-from .network import Box, Network
+from ..arithmetic.network import Network
+from ..boxes import Box, midpoint, sides
+from ..errors import Rejected
+from ..formats.automaton import Automaton
+from ..formats.model import Model, primed
+from ..formats.units import WeightedUnit
+from ..numerals import decimal, interval
+from .cascade_tables import Cascade
 
-Weights = dict[str, Fraction]  # Each neuron's w, in the order of `coordinates`.
+Weights = dict[str, Fraction]  # Each neuron's w.
 
 
 def check_cascade(cascade: Cascade, network: Network, automaton: Automaton, identity: str) -> None:
-    units = {unit.name: unit for unit in network.model.step}
-    weights = {x: units[x + "'"].weights.get(x, Fraction(0)) for x in network.names}
-    check_structure(cascade, network.model, automaton, identity)
+    found = check_structure(cascade, network.model, automaton, identity)
+    weights = {x: found[x] for x in network.names}  # In the order of a box's axes.
     check_pivots(cascade, weights)
     check_digits(cascade, weights)
     check_trap(cascade, weights, network, identity)
@@ -23,45 +26,64 @@ def check_cascade(cascade: Cascade, network: Network, automaton: Automaton, iden
     check_homomorphism(cascade, automaton)
 
 
-def check_structure(cascade: Cascade, model: Model, automaton: Automaton, identity: str) -> None:
+def check_structure(cascade: Cascade, model: Model, automaton: Automaton, identity: str) -> Weights:
     """The network is an RNC₊ in the stated order, and `identity` fixes the automaton's states."""
-    neurons = {x + "'": x for x in cascade.order}
+    neurons, weights = {primed(x): x for x in cascade.order}, {}
     # The position of the last neuron in `order` that each source depends on.
     last = dict.fromkeys(model.inputs, -1) | {x: i for i, x in enumerate(cascade.order)}
-    for name, activation, _, weights in model.step:
-        x = neurons.get(name)
-        last[name] = max((last[source] for source in weights if source != x), default=-1)
-        if x is not None:
-            if activation != "tanh" or weights.get(x, 0) < 0:
-                found = f"{activation} with w = {decimal(weights.get(x, 0))}"
-                raise Rejected("structure", f"{name!r} is {found}, not tanh with w ≥ 0")
-            if last[name] >= last[x]:
-                later = cascade.order[last[name]]
-                raise Rejected("structure", f"{name!r} depends on {later!r}, which is not earlier")
-            last[name] = last[x]
+    for unit in model.step:
+        name, x = unit.name, neurons.get(unit.name)
+        last[name] = max((last[source] for source in unit.sources() if source != x), default=-1)
+        if x is None:
+            continue
+        if not isinstance(unit, WeightedUnit):
+            raise Rejected("structure", f"{name!r} is not tanh with w ≥ 0")
+        weights[x] = unit.weight(x)
+        if unit.activation != "tanh" or weights[x] < 0:
+            found = f"{unit.activation} with w = {decimal(weights[x])}"
+            raise Rejected("structure", f"{name!r} is {found}, not tanh with w ≥ 0")
+        if last[name] >= last[x]:
+            later = cascade.order[last[name]]
+            raise Rejected("structure", f"{name!r} depends on {later!r}, which is not earlier")
+        last[name] = last[x]
     if moved := automaton.moved_by(identity):
         raise Rejected("structure", f"{identity!r} moves state {moved[0]} of the automaton")
+    return weights
 
 
 def check_pivots(cascade: Cascade, weights: Weights) -> None:
     """Exactly the neurons with w > 1 have an interval, and it holds √(1 − 1/w)."""
     for x, w in weights.items():
-        p = cascade.pivots[x]
-        if not (w > 1 and p[0] >= 0 and w * p[0] ** 2 <= w - 1 <= w * p[1] ** 2 if p else w <= 1):
-            found = interval(p[0], p[1]) if p else "null"
+        pivot = cascade.pivots[x]
+        if pivot is None:
+            valid = w <= 1
+        else:
+            low, high = pivot
+            valid = w > 1 and low >= 0 and w * low**2 <= w - 1 <= w * high**2
+        if not valid:
+            found = "null" if pivot is None else interval(*pivot)
             raise Rejected("pivots", f"{x!r} has w = {decimal(w)}, so its pivot is not {found}")
+
+
+def reachable(cascade: Cascade) -> set[int]:
+    reached, pending = {0}, [0]
+    while pending:
+        new = set(cascade.states[pending.pop()].next.values()) - reached
+        pending += new
+        reached |= new
+    return reached
 
 
 def check_digits(cascade: Cascade, weights: Weights) -> None:
     """Digit vectors are distinct, have 1 where w ≤ 1, and are reachable from state 0."""
-    reached, pending = {0}, [0]
-    while pending:
-        pending += (new := set(cascade.states[pending.pop()].next.values()) - reached)
-        reached |= new
-    first: dict[tuple[int, ...], int] = {}
+    reached = reachable(cascade)
+    owners: dict[tuple[int, ...], int] = {}
     for i, state in enumerate(cascade.states):
-        if (j := first.setdefault(digits := tuple(state.digits.values()), i)) != i:
-            raise Rejected("digits", f"cascade states {j} and {i} both have the digits {digits}")
+        digits = tuple(state.digits.values())
+        if digits in owners:
+            both = f"cascade states {owners[digits]} and {i}"
+            raise Rejected("digits", f"{both} both have the digits {digits}")
+        owners[digits] = i
         for x, digit in state.digits.items():
             if weights[x] <= 1 and digit != 1:
                 raise Rejected("digits", f"cascade state {i}: {x!r} has w ≤ 1 but digit {digit}")
@@ -70,7 +92,10 @@ def check_digits(cascade: Cascade, weights: Weights) -> None:
 
 
 def kappa(x: Fraction, w: Fraction) -> int:
-    return 2 if w * (1 - x * x) > 1 else 1 if x < 0 else 3
+    """The region of x for w > 1. It lies strictly between the pivots when w(1 − x²) > 1."""
+    if w * (1 - x * x) > 1:
+        return 2
+    return 1 if x < 0 else 3
 
 
 def check_trap(cascade: Cascade, weights: Weights, network: Network, identity: str) -> None:
@@ -81,7 +106,7 @@ def check_trap(cascade: Cascade, weights: Weights, network: Network, identity: s
             box, place = network.box(bounds), f"the {kind} of cascade state {i}"
             network.check_inside(network.image(box, idle), box, "trap", f"the image of {place}")
             # A region is an interval, so it holds what lies between two of its points.
-            for (x, w), low, high in zip(weights.items(), bounds[::2], bounds[1::2], strict=True):
+            for (x, w), (low, high) in zip(weights.items(), sides(bounds), strict=True):
                 if w > 1 and not kappa(low, w) == kappa(high, w) == state.digits[x]:
                     found = f"{x!r} is in {interval(low, high)} with w = {decimal(w)}"
                     raise Rejected("trap", f"{place}: {found}, not in region {state.digits[x]}")
@@ -102,6 +127,7 @@ def check_settle(cascade: Cascade, network: Network, identity: str) -> None:
     settle(network.start(), cascade.settle, 0, "the start after")
     for i, state in enumerate(cascade.states):
         fixpoint = network.box(state.fixpoint)
+        # Letters that agree in input, count and successor have one obligation.
         cases = {(inputs[a], state.settle[a], j): a for a, j in state.next.items()}
         for (point, steps, j), a in cases.items():
             settle(network.image(fixpoint, point), steps, j, f"cascade state {i} after {a!r} and")

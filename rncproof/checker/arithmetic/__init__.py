@@ -1,0 +1,1 @@
+"""Enclosures, images and outputs (section 5), as integers over fixed denominators."""

@@ -1,0 +1,127 @@
+"""What valid evidence establishes, and which questions that answers: the table of section 7."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+from ..errors import Rejected
+from ..formats.automaton import Automaton
+from ..formats.model import Model
+from ..numerals import decimal
+from ..theorem import Theorem
+from .models import check_same_model
+from .question import Question, Supplied
+
+
+def require(condition: bool, message: str) -> None:
+    if not condition:
+        raise Rejected("binding", message)
+
+
+class Claim(ABC):
+    """A true statement about the certificate's own model, which may not be what the user asks."""
+
+    def __init__(self, model: Model, theorem: Theorem) -> None:
+        self.model, self.theorem = model, theorem
+
+    @property
+    def letters(self) -> tuple[str, ...]:
+        """The model's letters, which a specification must spell in the same way."""
+        return tuple(self.model.alphabet)
+
+    def answer(self, question: Question, supplied: Supplied) -> Theorem:
+        assumptions = self.theorem.assumptions
+        if supplied.model is not None:
+            check_same_model(self.model, supplied.model, self.theorem.float32)
+            # That ignores assumptions, so a certificate must not be able to hide the user's.
+            assumptions += tuple(supplied.model.assumptions)
+        specification = supplied.specification
+        if specification is not None:
+            odd = sorted(set(self.letters) ^ set(specification.letters))
+            require(not odd, f"the specification and the model do not share the letters {odd}")
+        self.bind_options(question)
+        if specification is not None:
+            self.bind_specification(specification, question)
+        elif question.identity is not None:
+            self.bind_identity(question.identity)
+        return replace(self.theorem, assumptions=tuple(dict.fromkeys(assumptions)))
+
+    @abstractmethod
+    def bind_options(self, question: Question) -> None: ...
+
+    @abstractmethod
+    def bind_specification(self, specification: Automaton, question: Question) -> None: ...
+
+    @abstractmethod
+    def bind_identity(self, identity: str) -> None:
+        """Applies when the user names an identity letter and no specification."""
+
+
+class Proved(Claim):
+    """The network follows the automaton."""
+
+    def __init__(self, model: Model, theorem: Theorem, automaton: Automaton) -> None:
+        super().__init__(model, theorem)
+        self.automaton = automaton
+
+    def bind_options(self, question: Question) -> None:
+        proved = self.theorem
+        if not question.ignore_empty:
+            require(not proved.ignore_empty, "the proof leaves out the empty word")
+        if question.noise is not None:
+            found = f"the proof has noise {decimal(proved.noise)}, not {decimal(question.noise)}"
+            require(proved.noise >= question.noise, found)
+        if question.float32:
+            require(proved.float32, "the proof does not cover float32")
+        if question.require_cascade:
+            require(proved.cascade_states is not None, "the proof has no cascade")
+
+    def bind_specification(self, specification: Automaton, question: Question) -> None:
+        for q, s in self.automaton.product(specification, question.ignore_empty):
+            label, wanted = self.automaton.output[q], specification.output[s]
+            if wanted is not None and label != wanted:
+                word = f"a word that the specification labels {wanted!r}"
+                found = f"state {q} of the automaton, which gives {label!r}"
+                raise Rejected("binding", f"{word} reaches {found}")
+
+    def bind_identity(self, identity: str) -> None:
+        require(None not in self.automaton.output, "the automaton has null outputs")
+        require(not self.automaton.moved_by(identity), f"{identity!r} does not fix every state")
+
+
+class Refuted(Claim):
+    """The network can give the theorem's `outputs` on these words."""
+
+    def __init__(self, model: Model, theorem: Theorem, words: list[list[str]]) -> None:
+        super().__init__(model, theorem)
+        self.words = words
+
+    def bind_options(self, question: Question) -> None:
+        if question.noise is not None:
+            used = self.theorem.noise_used
+            require(used <= question.noise, f"the refutation uses noise {decimal(used)}")
+        if question.ignore_empty:
+            require([] not in self.words, "a word is empty")
+
+    def bind_specification(self, specification: Automaton, question: Question) -> None:
+        labels = [specification.label(word) for word in self.words]
+        refuted = None not in labels and self.contradicts(labels)
+        require(refuted, f"the specification gives {labels}: no conflict")
+
+    def bind_identity(self, identity: str) -> None:
+        require(self.theorem.identity == identity, f"no two words differ only in {identity!r}")
+
+    @abstractmethod
+    def contradicts(self, labels: list[str | None]) -> bool:
+        """Whether the outputs contradict a specification that gives the words these labels."""
+
+
+class RefutedByWord(Refuted):
+    def contradicts(self, labels: list[str | None]) -> bool:
+        (label,), (output,) = labels, self.theorem.outputs
+        return label != output
+
+
+class RefutedByPair(Refuted):
+    def contradicts(self, labels: list[str | None]) -> bool:
+        first, second = labels
+        return first == second  # The two outputs differ.

@@ -1,0 +1,21 @@
+"""What each kind of evidence provides."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from ..binding.claims import Claim
+from ..formats.header import Header
+from ..formats.node import Node
+
+
+class Evidence(ABC):
+    # The optional keys of a certificate that this kind has. All others must be absent.
+    parts: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def __init__(self, certificate: Node, header: Header) -> None:
+        """Reads its parts, which is the rule `shape`."""
+
+    @abstractmethod
+    def check(self) -> Claim:
+        """Applies its other rules, and returns what they establish."""

@@ -1,0 +1,103 @@
+"""The invariant of kind `boxes`: each region is a box, and each step is one image of a piece."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import lru_cache
+
+from ..arithmetic.network import Network
+from ..boxes import Bounds, Box
+from ..formats.automaton import Automaton
+from ..formats.header import Header
+from ..formats.node import Node
+from .cover import Cover, Target, cut_points, read_target
+from .induction import Invariant, Regions
+from .trees import Tree, numbers_in, pieces, read_tree
+
+
+class BoxInvariant(Invariant):
+    def __init__(self, node: Node, header: Header, automaton: Automaton) -> None:
+        _, start, boxes = node.fields("kind", "start", "boxes")
+        items = boxes.some_items()
+        self.size, self.axes = len(items), len(header.coordinates)
+        self.inputs = {letter: header.model.alphabet[letter] for letter in automaton.letters}
+
+        # Only one of these two is given. The other covers nothing.
+        self.start: Target = None
+        self.first_steps: dict[str, Tree[Target]] = {}
+        if header.ignore_empty:
+            self.first_steps = self.read_steps(start, ())
+        else:
+            self.start = self.read_target(start)
+
+        self.labels: list[int] = []
+        self.bounds: list[Bounds] = []
+        self.steps: list[dict[str, Tree[Target]]] = []
+        self.outputs: list[Tree[None]] = []
+        for item in items:
+            label, bounds, steps = item.fields("label", "bounds", "next", optional=["output"])
+            self.labels.append(label.index(len(automaton.output)))
+            box = bounds.box(self.axes)
+            self.bounds.append(box)
+            self.steps.append(self.read_steps(steps, box))
+            self.outputs.append(read_tree(item.get("output"), box, (), read_output_leaf))
+
+    def read_target(self, node: Node) -> Target:
+        return read_target(node, self.size, self.axes)
+
+    def read_steps(self, node: Node, box: Bounds) -> "dict[str, Tree[Target]]":
+        trees = zip(self.inputs.items(), node.items(len(self.inputs)), strict=True)
+        return {
+            letter: read_tree(tree, box, inputs, self.read_target)
+            for (letter, inputs), tree in trees
+        }
+
+    def numbers(self) -> Iterator[Fraction]:
+        yield from cut_points(self.start)
+        for box in self.bounds:
+            yield from box
+        for steps in [self.first_steps, *self.steps]:
+            for step in steps.values():
+                yield from numbers_in(step, cut_points)
+        for output in self.outputs:
+            yield from numbers_in(output, lambda _: [])
+
+    def regions(self, network: Network) -> Regions:
+        return BoxRegions(self, network)
+
+
+def read_output_leaf(node: Node) -> None:
+    node.need(node.is_null(), "null or a split")
+
+
+class BoxRegions(Regions):
+    def __init__(self, invariant: BoxInvariant, network: Network) -> None:
+        self.invariant, self.network, self.labels = invariant, network, invariant.labels
+        self.cover = Cover(network, invariant.bounds, invariant.labels)
+        self.inputs = {letter: network.box(box) for letter, box in invariant.inputs.items()}
+        self.start = network.start()
+        self.image = lru_cache(1024)(network.image)  # Several letters may have one input box.
+
+    def check_start(self, label: int) -> None:
+        self.cover.check(self.invariant.start, self.start, label, "start", "the start")
+
+    def check_first_step(self, letter: str, label: int) -> None:
+        tree = self.invariant.first_steps[letter]
+        self.check_tree(tree, self.start, letter, label, "start", "the start")
+
+    def check_step(self, region: int, letter: str, label: int) -> None:
+        tree = self.invariant.steps[region][letter]
+        self.check_tree(tree, self.cover.boxes[region], letter, label, "step", f"box {region}")
+
+    def check_tree(
+        self, tree: "Tree[Target]", box: Box, letter: str, label: int, rule: str, name: str
+    ) -> None:
+        """Each leaf covers the image of its piece of the box under its piece of the inputs."""
+        root = f"{name} on {letter[:80]!r}"  # A long letter must not be copied for every box.
+        leaves = pieces(tree, box, self.inputs[letter], self.network.scale, root)
+        for target, piece, inputs, place in leaves:
+            self.cover.check(target, self.image(piece, inputs), label, rule, place)
+
+    def outputs(self, region: int) -> Iterator[tuple[str, str | None, list[Fraction]]]:
+        tree, box = self.invariant.outputs[region], self.cover.boxes[region]
+        for _, piece, _, place in pieces(tree, box, (), self.network.scale, f"box {region}"):
+            yield place, *self.network.decide(piece, "output", place)

@@ -1,0 +1,65 @@
+"""Target trees, which show that an enclosure lies in the union of some labelled boxes."""
+
+from fractions import Fraction
+from typing import NamedTuple, TypeAlias
+
+from ..arithmetic.network import Network
+from ..boxes import Bounds, Box, halves, side, sides
+from ..errors import Rejected
+from ..formats.node import Node
+from ..numerals import interval
+from ..scales import scaled
+
+Target: TypeAlias = "Cut | int | None"  # An integer is the index of a box.
+
+
+class Cut(NamedTuple):
+    axis: int
+    at: Fraction
+    low: Target
+    high: Target
+
+
+def read_target(node: Node, boxes: int, axes: int) -> Target:
+    if not node.is_object():
+        return node.index(boxes)
+    axis, at, *branches = node.fields("cut", "at", "low", "high")
+    low, high = [None if x.is_null() else read_target(x, boxes, axes) for x in branches]
+    return Cut(axis.index(axes), at.number(), low, high)
+
+
+def cut_points(target: Target) -> list[Fraction]:
+    if not isinstance(target, Cut):
+        return []
+    return [target.at, *cut_points(target.low), *cut_points(target.high)]
+
+
+class Cover:
+    """The boxes that targets point to."""
+
+    def __init__(self, network: Network, bounds: list[Bounds], labels: list[int]) -> None:
+        self.network, self.labels = network, labels
+        self.boxes = [network.box(box) for box in bounds]
+
+    def check(self, target: Target, image: Box, label: int, rule: str, place: str) -> None:
+        """The target covers `image` with `label`: each point lies in a box with that label."""
+        if target is None:
+            found = " × ".join(interval(*ends, self.network.scale) for ends in sides(image))
+            raise Rejected(rule, f"{place}: {found} reaches a null branch")
+        if isinstance(target, Cut):
+            at = scaled(target.at, self.network.scale)
+            low, high = side(image, target.axis)
+            if high <= at:
+                self.check(target.low, image, label, rule, place)
+            elif low >= at:
+                self.check(target.high, image, label, rule, place)
+            else:
+                below, above = halves(image, target.axis, at)
+                self.check(target.low, below, label, rule, place)
+                self.check(target.high, above, label, rule, place)
+        elif self.labels[target] != label:
+            found = f"box {target} has the label {self.labels[target]}"
+            raise Rejected(rule, f"{place}: {found}, not {label}")
+        else:
+            box = self.boxes[target]
+            self.network.check_inside(image, box, rule, f"{place}, into box {target}")

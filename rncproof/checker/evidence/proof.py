@@ -1,0 +1,73 @@
+"""A proof: an invariant which shows that the network follows an automaton."""
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import cached_property
+from typing import ClassVar, Literal
+
+from ..arithmetic.float32 import Float32Network
+from ..arithmetic.network import Network
+from ..binding.claims import Proved
+from ..formats.automaton import Automaton
+from ..formats.header import Header
+from ..formats.node import Node
+from ..theorem import Theorem
+from .base import Evidence
+from .box_invariant import BoxInvariant
+from .induction import Invariant, check_output, check_start, check_step
+
+INVARIANTS: dict[str, Callable[[Node, Header, Automaton], Invariant]] = {"boxes": BoxInvariant}
+
+
+class Proof(Evidence):
+    parts: ClassVar[tuple[str, ...]] = "automaton", "invariant"
+
+    def __init__(self, certificate: Node, header: Header) -> None:
+        self.header = header
+        self.automaton = Automaton(certificate.get("automaton"), header.model.alphabet)
+        invariant = certificate.get("invariant")
+        kind = invariant.get("kind").among(INVARIANTS, " or ".join(INVARIANTS))
+        self.invariant = INVARIANTS[kind](invariant, header, self.automaton)
+
+    def numbers(self) -> Iterator[Fraction]:
+        return self.invariant.numbers()
+
+    @cached_property
+    def scale(self) -> int:
+        return self.header.scale_with(self.numbers())
+
+    def network(self) -> Network:
+        """The model under the certificate's options."""
+        kind = Float32Network if self.header.float32 else Network
+        return kind(self.header, self.scale, self.header.noise)
+
+    def check(self) -> Proved:
+        header, automaton = self.header, self.automaton
+        regions = self.invariant.regions(self.network())
+        check_start(regions, automaton, header.ignore_empty)
+        check_step(regions, automaton)
+        margin = check_output(regions, automaton)
+        theorem = Theorem(
+            verdict="proved",
+            states=len(automaton.output),
+            boxes=len(regions.labels),
+            cascade_states=None,
+            margin=margin,
+            noise=header.noise,
+            float32=header.float32,
+            ignore_empty=header.ignore_empty,
+            identity=None,
+            assumptions=tuple(header.model.assumptions),
+            outputs=(),
+            expected=None,
+            labelled=self.labelled(),
+        )
+        return Proved(header.model, theorem, automaton)
+
+    def labelled(self) -> Literal["all", "some", "none"]:
+        """Which words have a label other than null."""
+        reached = self.automaton.product(self.automaton, self.header.ignore_empty)
+        labels = {self.automaton.output[q] for q, _ in reached}
+        if None not in labels:
+            return "all"
+        return "none" if labels == {None} else "some"

@@ -1,0 +1,18 @@
+"""The limits of section 8."""
+
+from .errors import Unreadable
+
+MAX_BYTES = 128 << 20
+MAX_NESTING = 200
+MAX_NUMBER_LENGTH = 2000
+MAX_EXPONENT = 2000
+MAX_PRECISION = 8192
+MAX_WORD_LENGTH = 10_000_000
+MAX_SETTLE = 1_000_000
+MAX_BITS = 32768
+
+
+def limit(amount: int, most: int, what: str) -> int:
+    if amount > most:
+        raise Unreadable("limit", f"{what} is past the limit of {most:,}")
+    return amount

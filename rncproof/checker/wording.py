@@ -1,0 +1,51 @@
+"""A theorem in English. No rule uses this module, and no verdict depends on it."""
+
+from fractions import Fraction
+
+from .numerals import decimal
+from .theorem import Theorem
+
+
+def sentences(theorem: Theorem) -> list[str]:
+    if theorem.verdict == "refuted":
+        return [refutation(theorem)]
+    if theorem.labelled == "none":
+        return ["The automaton has only null outputs, so nothing is claimed about any output."]
+    if theorem.cascade_states is None:
+        return [proof(theorem)]
+    return [proof(theorem), cascade(theorem.cascade_states, theorem.identity)]
+
+
+def proof(theorem: Theorem) -> str:
+    words = "non-empty word" if theorem.ignore_empty else "word"
+    arithmetic = "exact and float32 arithmetic" if theorem.float32 else "exact arithmetic"
+    exception = ", except where that is null" if theorem.labelled == "some" else ""
+    return (
+        f"On every {words}, in {arithmetic}{with_noise(theorem.noise)}, "
+        f"the network gives the label of the {theorem.states}-state automaton{exception}."
+    )
+
+
+def cascade(states: int, identity: str | None) -> str:
+    return (
+        f"The exact network's fixpoints under {identity!r} form {article(states)} "
+        f"{states}-state cascade that maps onto the automaton."
+    )
+
+
+def refutation(theorem: Theorem) -> str:
+    outputs = " and ".join("no output" if x is None else repr(x) for x in theorem.outputs)
+    gives = f"In exact arithmetic{with_noise(theorem.noise_used)}, the network can give {outputs}"
+    if theorem.expected is not None:
+        return f"{gives} on a word that the automaton labels {theorem.expected!r}."
+    return f"{gives} on two words that differ only in {theorem.identity!r}, so that is no identity."
+
+
+def with_noise(size: Fraction) -> str:
+    return f" with noise up to {decimal(size)}" if size else ""
+
+
+def article(number: int) -> str:
+    """By how the number is spoken: eight…, eleven and eighteen begin with a vowel."""
+    leading = f"{number:,}".split(",")[0]
+    return "an" if leading.startswith("8") or leading in ("11", "18") else "a"
