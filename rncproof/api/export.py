@@ -14,22 +14,22 @@ from rncproof.interop.torch.export import torch_source
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from rncproof.interop.torch.exported import Network
+    from rncproof.interop.torch.exported import ExportedNetwork
 
 
 def to_torch(
     model: ModelSource, output: FilePath | None = None, *, float64: bool = False
-) -> "Network":
+) -> "ExportedNetwork":
     """The model as a PyTorch module, in float32 unless `float64`.
 
     `output` gets a Python file that needs only PyTorch, and whose `load()` gives the same module.
     """
     matrices = _prepare(model, output, float64, "torch")
-    from rncproof.interop.torch.exported import Network
+    from rncproof.interop.torch.exported import ExportedNetwork
 
     if output is not None:
         write_atomically(output, torch_source(matrices))
-    return Network(*matrices)
+    return ExportedNetwork(*matrices)
 
 
 def to_onnx(

@@ -13,7 +13,7 @@ from rncproof.exact import load_json, parse_number, quoted
 from rncproof.files import read_text
 from rncproof.interop.extras import blaming_the_file
 from rncproof.interop.grounding import Vocabulary
-from rncproof.interop.network import FLOAT32_ROUNDOFF, Array, Network, Runtime
+from rncproof.interop.network import FLOAT32_ROUNDOFF, Array, ImportedNetwork, Runtime
 from rncproof.interop.simulation import Estimate, Simulation
 from rncproof.network.faults import did_you_mean
 from rncproof.words import Power, compress, format_word, length, parse_word, steps
@@ -23,7 +23,7 @@ _PRINTING = 1e-4
 _MAX_PROBE_LENGTH = 100_000
 
 
-def compare_with_runtime(network: Network, runtime: Runtime, words: Vocabulary) -> None:
+def compare_with_runtime(network: ImportedNetwork, runtime: Runtime, words: Vocabulary) -> None:
     """On seeded words of everything that the source may be fed."""
     simulation, random = Simulation(network, network.roundoff), Random(0)
     indices = {name: i for i, name in enumerate(words.boxes)}
@@ -46,7 +46,7 @@ def compare_with_runtime(network: Network, runtime: Runtime, words: Vocabulary) 
                 raise InputError(_difference(word, ours, runtime.name, found))
 
 
-def compare_with_probe(network: Network, words: Vocabulary, probe: object) -> None:
+def compare_with_probe(network: ImportedNetwork, words: Vocabulary, probe: object) -> None:
     """All rows must be the outputs, or all must be one function of them such as their softmax."""
     name = "--probe"
     if isinstance(probe, str | os.PathLike):

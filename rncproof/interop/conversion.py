@@ -8,7 +8,7 @@ from rncproof.interop.comparison import compare_with_probe, compare_with_runtime
 from rncproof.interop.extras import require
 from rncproof.interop.formats import Format
 from rncproof.interop.grounding import ground, vocabulary
-from rncproof.interop.network import Network
+from rncproof.interop.network import ImportedNetwork
 from rncproof.interop.options import ImportOptions, flag, given
 from rncproof.network.faults import did_you_mean
 from rncproof.network.model import Model
@@ -48,7 +48,7 @@ def import_model(kind: Format, source: Any, name: str, options: ImportOptions) -
     return model
 
 
-def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> Network:
+def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> ImportedNetwork:
     if kind == "module":
         from rncproof.interop.torch.reader import read_module
 
@@ -70,7 +70,7 @@ def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> Netwo
     return read_state_dict(source, options)
 
 
-def _check_activations(network: Network, options: ImportOptions) -> None:
+def _check_activations(network: ImportedNetwork, options: ImportOptions) -> None:
     """Where the source names its activations, an option may only repeat them."""
     updates = {name + "'" for name in network.state}
     used = {

@@ -6,22 +6,24 @@ section 5, calls a float32 run.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, assert_never
 
 import numpy as np
 
 from rncproof.exact import quoted
 from rncproof.network.faults import fault, member
-from rncproof.network.model import Activation, Argmax, Model, Thresholds, Unit
+from rncproof.network.lowering import LoweredUnits, SumStage, lowered
+from rncproof.network.model import Activation, Argmax, Model, Thresholds
 
 Precision = Literal["float32", "float64"]
 Matrix = list[list[float]]
 # Appends activation(weights·values[columns] + biases) to the values.
-Stage = tuple[Activation, list[int], Matrix, list[float]]
+PlannedSum = tuple[Activation, list[int], Matrix, list[float]]
+PlannedStage = PlannedSum
 # Stages, and the columns that hold their result.
-Circuit = tuple[list[Stage], list[int]]
+PlannedCircuit = tuple[list[PlannedStage], list[int]]
 
 
 class Plan(NamedTuple):
@@ -36,8 +38,8 @@ class Plan(NamedTuple):
     start: list[float]
     prefix: Matrix
     suffix: Matrix
-    step: Circuit
-    readout: Circuit
+    step: PlannedCircuit
+    readout: PlannedCircuit
     form: Literal["thresholds", "argmax", "bits"]
     thresholds: list[float]
     labels: list[str]
@@ -48,12 +50,12 @@ def plan(model: Model, precision: Precision) -> Plan:
     form: Literal["thresholds", "argmax", "bits"]
     thresholds: list[float] = []
     if isinstance(output, Thresholds):
-        form, results, labels = "thresholds", [output.value], list(output.labels)
+        form, labels = "thresholds", list(output.labels)
         thresholds = _rounded(output.thresholds, precision, "output.thresholds")
     elif isinstance(output, Argmax):
-        form, results, labels = "argmax", list(output.units.values()), list(output.units)
+        form, labels = "argmax", list(output.units)
     else:
-        form, results, labels = "bits", list(output.units), ["0", "1"]
+        form, labels = "bits", ["0", "1"]
     return Plan(
         precision=precision,
         letters=list(model.letters),
@@ -64,43 +66,39 @@ def plan(model: Model, precision: Precision) -> Plan:
         start=_rounded((model.state[x] for x in states), precision, "state"),
         prefix=[_rounded(vector, precision, "prefix") for vector in model.prefix],
         suffix=[_rounded(vector, precision, "suffix") for vector in model.suffix],
-        step=_circuit((*states, *model.inputs), model.step, [x + "'" for x in states], precision),
-        readout=_circuit(states, model.readout, results, precision),
+        step=_circuit(lowered(model).step, precision),
+        readout=_circuit(lowered(model).readout, precision),
         form=form,
         thresholds=thresholds,
         labels=labels,
     )
 
 
-def _circuit(
-    given: Sequence[str], units: Sequence[Unit], results: Sequence[str], precision: Precision
-) -> Circuit:
-    """One stage for the units of each depth and activation."""
-    depth = dict.fromkeys(given, 0)
-    groups: dict[tuple[int, Activation], list[Unit]] = {}
-    for unit in units:
-        depth[unit.name] = 1 + max((depth[source] for source in _sources(unit)), default=0)
-        groups.setdefault((depth[unit.name], unit.activation), []).append(unit)
-    column = {name: i for i, name in enumerate(given)}
-    stages: list[Stage] = []
-    for (_, activation), group in sorted(groups.items()):
-        # Constants read a state with weight 0, since not every runtime multiplies empty matrices.
-        read = {source for unit in group for source in _sources(unit)} or {given[0]}
-        sources = sorted(read, key=column.__getitem__)
-        weights, biases = [], []
-        for unit in group:
-            place = f"the unit {quoted(unit.name)}"
-            row = (unit.weights.get(source, 0) for source in sources)
-            weights.append(_rounded(row, precision, place))
-            bias = sum(map(Fraction, _rounded(unit.biases, precision, place)))
-            biases += _rounded([bias], precision, place)
-            column[unit.name] = len(column)
-        stages.append((activation, [column[source] for source in sources], weights, biases))
-    return stages, [column[name] for name in results]
+def _circuit(units: LoweredUnits, precision: Precision) -> PlannedCircuit:
+    names = [name for block in units.blocks for name in block]
+    columns = {name: i for i, name in enumerate(names)}
+    stages: list[PlannedStage] = []
+    for stage in units.stages:
+        match stage:
+            case SumStage():
+                stages.append(_sum(stage, columns, precision))
+            case _:
+                assert_never(stage)
+    return stages, [columns[units.blocks[block][column]] for block, column in units.results]
 
 
-def _sources(unit: Unit) -> list[str]:
-    return [source for source, weight in unit.weights.items() if weight]
+def _sum(stage: SumStage, columns: Mapping[str, int], precision: Precision) -> PlannedSum:
+    # Constants read a state with weight 0, since not every runtime multiplies empty matrices.
+    read = {source for unit in stage.units for source in unit.sources} or {next(iter(columns))}
+    sources = sorted(read, key=columns.__getitem__)
+    weights, biases = [], []
+    for unit in stage.units:
+        place = f"the unit {quoted(unit.name)}"
+        row = (unit.weights.get(source, 0) for source in sources)
+        weights.append(_rounded(row, precision, place))
+        bias = sum(map(Fraction, _rounded(unit.biases, precision, place)))
+        biases += _rounded([bias], precision, place)
+    return stage.operator.name, [columns[source] for source in sources], weights, biases
 
 
 def _rounded(numbers: Iterable[Fraction | int], precision: Precision, place: str) -> list[float]:

@@ -8,7 +8,7 @@ from fractions import Fraction
 from rncproof.errors import InputError
 from rncproof.exact import load_json, quoted
 from rncproof.files import read_text
-from rncproof.interop.network import Network, exact
+from rncproof.interop.network import ImportedNetwork, exact
 from rncproof.interop.options import ImportOptions, flag, names, numbers, split_names
 from rncproof.network.faults import counted, did_you_mean
 from rncproof.network.file import FORMAT, model_from_document
@@ -27,7 +27,7 @@ class Vocabulary:
     suffix: tuple[str, ...]
 
 
-def vocabulary(network: Network, options: ImportOptions) -> Vocabulary:
+def vocabulary(network: ImportedNetwork, options: ImportOptions) -> Vocabulary:
     boxes = _boxes(network, options)
     prefix, suffix = (() if x is None else (str(x),) for x in map(options.get, ("bos", "eos")))
     skipped = names(options, "skip_letters")
@@ -53,7 +53,7 @@ def vocabulary(network: Network, options: ImportOptions) -> Vocabulary:
     return Vocabulary(boxes, letters, prefix, suffix)
 
 
-def ground(network: Network, words: Vocabulary, options: ImportOptions) -> Model:
+def ground(network: ImportedNetwork, words: Vocabulary, options: ImportOptions) -> Model:
     readout, output, reading = _output(network, options)
     prefix, suffix = (
         tuple(tuple(low for low, _ in words.boxes[name]) for name in tokens)
@@ -72,7 +72,7 @@ def ground(network: Network, words: Vocabulary, options: ImportOptions) -> Model
     )
 
 
-def _boxes(network: Network, options: ImportOptions) -> dict[str, Box]:
+def _boxes(network: ImportedNetwork, options: ImportOptions) -> dict[str, Box]:
     letters, alphabet = names(options, "letters"), options.get("alphabet")
     if alphabet is not None:
         if letters:
@@ -111,7 +111,7 @@ def _read_alphabet(source: object, inputs: tuple[str, ...]) -> dict[str, Box]:
     return dict(model_from_document(document, name).alphabet)
 
 
-def _feeding(network: Network, words: Vocabulary, options: ImportOptions) -> str:
+def _feeding(network: ImportedNetwork, words: Vocabulary, options: ImportOptions) -> str:
     shown = [*map(quoted, words.boxes)]
     listed = ", ".join(shown if len(shown) <= 12 else [*shown[:10], "…", shown[-1]])
     if options.get("alphabet") is not None:
@@ -130,7 +130,9 @@ def _feeding(network: Network, words: Vocabulary, options: ImportOptions) -> str
     return sentence + "."
 
 
-def _output(network: Network, options: ImportOptions) -> tuple[tuple[Unit, ...], Output, str]:
+def _output(
+    network: ImportedNetwork, options: ImportOptions
+) -> tuple[tuple[Unit, ...], Output, str]:
     """The readout, how its label is read, and a sentence that says so."""
     outputs, bits, cuts = network.outputs, options.get("bits"), options.get("thresholds")
     if network.final and (bits or cuts is not None or len(outputs) == 1):
@@ -167,7 +169,7 @@ def _output(network: Network, options: ImportOptions) -> tuple[tuple[Unit, ...],
     return readout, Bits(outputs), f"Each output is cut at 0{before}, and gives one bit."
 
 
-def _without_final_sigmoid(network: Network) -> tuple[tuple[Unit, ...], str]:
+def _without_final_sigmoid(network: ImportedNetwork) -> tuple[tuple[Unit, ...], str]:
     """A sigmoid keeps the order of the logits, and is above 1/2 just where its logit is above 0."""
     read = {source for unit in network.readout for source in unit.weights}
     sigmoids = {unit.name for unit in network.readout if unit.activation == "sigmoid"} - read

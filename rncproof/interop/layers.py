@@ -9,7 +9,7 @@ from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.interop.network import (
     Array,
-    Network,
+    ImportedNetwork,
     Weight,
     input_names,
     make_unit,
@@ -29,7 +29,7 @@ class Relus:
 
 
 @dataclass(frozen=True)
-class Layer:
+class StackedLayer:
     """activation(weight·input + Σ biases + recurrent·state), with one row for each unit."""
 
     name: str
@@ -48,7 +48,9 @@ class Layer:
             raise InputError(f"the tensors of the layer {quoted(self.name)} do not fit together")
 
 
-def stack(layers: Sequence[Layer], start: Vector | None, embedding: Array | None) -> Network:
+def stack(
+    layers: Sequence[StackedLayer], start: Vector | None, embedding: Array | None
+) -> ImportedNetwork:
     """The layers up to the last recurrent one are the step, and the others the readout."""
     recurrent = [i for i, layer in enumerate(layers) if layer.recurrent is not None]
     if not recurrent:
@@ -75,7 +77,9 @@ def stack(layers: Sequence[Layer], start: Vector | None, embedding: Array | None
         (step if in_step else readout).extend(units)
         sources = state[-len(rows) :] if i == recurrent[-1] else [unit.name for unit in units]
     values = dict(zip(state, start_values(start, len(state)), strict=True))
-    return Network(inputs, values, tuple(step), tuple(readout), tuple(sources), embedding=embedding)
+    return ImportedNetwork(
+        inputs, values, tuple(step), tuple(readout), tuple(sources), embedding=embedding
+    )
 
 
 def start_values(start: Vector | None, size: int) -> Vector:
@@ -91,7 +95,7 @@ def _numbered(prefix: str) -> Iterator[str]:
 
 
 def _units(
-    layer: Layer, names: Sequence[str], sources: Sequence[str], own: Sequence[str]
+    layer: StackedLayer, names: Sequence[str], sources: Sequence[str], own: Sequence[str]
 ) -> list[Unit]:
     if layer.weight.shape[1] != len(sources):
         raise InputError(

@@ -31,7 +31,7 @@ class Runtime:
 
 
 @dataclass(frozen=True)
-class Network:
+class ImportedNetwork:
     inputs: tuple[str, ...]
     state: Mapping[str, Fraction]
     step: tuple[Unit, ...]

@@ -3,6 +3,7 @@
 The reader checks keys and JSON types. `Model` checks names, lengths and order.
 """
 
+import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
@@ -129,7 +130,7 @@ def _unit(value: object, place: str) -> Unit:
         name=_string(fields["name"], f"{place}.name"),
         activation=cast(Activation, activation),
         biases=_vector(bias, at_bias) if _is_list(bias) else (_number(bias, at_bias),),
-        weights=_table(fields.get("weights", {}), f"{place}.weights", _number),
+        weights=_numbers(fields.get("weights", {}), f"{place}.weights"),
     )
 
 
@@ -167,7 +168,7 @@ def _vector(value: object, place: str) -> Vector:
 
 
 def _number(value: object, place: str) -> Fraction:
-    if isinstance(value, (int, Fraction)) and not isinstance(value, bool):
+    if not isinstance(value, (str, bool)) and isinstance(value, (int, Fraction)):
         return Fraction(value)
     if not isinstance(value, (str, float)):
         raise _mismatch(place, "a number", value)
@@ -204,6 +205,14 @@ def _object(value: object, place: str) -> Mapping[str, object]:
 
 def _table(value: object, place: str, read: _Reader[T]) -> dict[str, T]:
     return {key: read(item, member(place, key)) for key, item in _object(value, place).items()}
+
+
+def _numbers(value: object, place: str) -> dict[str, Fraction]:
+    """A table of numbers. Spelling out the place of each would take as long as reading it."""
+    try:
+        return {key: _number(item, place) for key, item in _object(value, place).items()}
+    except InputError:
+        return _table(value, place, _number)
 
 
 def _fields(
@@ -267,6 +276,8 @@ def _line(value: object) -> str:
         return "{" + ", ".join(f"{_line(k)}: {_line(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_line, value)) + "]"
+    if isinstance(value, str) and value.isascii() and "\x7f" not in value:
+        return json.dumps(value)  # The same text as below, several times faster.
     return json_string(value) if isinstance(value, str) else str(value)
 
 

@@ -28,6 +28,11 @@ class Unit:
     def bias(self) -> Fraction:
         return sum(self.biases, Fraction(0))
 
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The names that its value depends on."""
+        return tuple(source for source, weight in self.weights.items() if weight)
+
 
 @dataclass(frozen=True)
 class Thresholds:
@@ -37,6 +42,10 @@ class Thresholds:
     thresholds: Vector
     labels: tuple[str, ...]
 
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.value,)
+
 
 @dataclass(frozen=True)
 class Argmax:
@@ -44,12 +53,20 @@ class Argmax:
 
     units: Mapping[str, str]
 
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return tuple(self.units.values())
+
 
 @dataclass(frozen=True)
 class Bits:
     """A `1` or `0` for the sign of each unit."""
 
     units: tuple[str, ...]
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return self.units
 
 
 Output = Thresholds | Argmax | Bits
@@ -90,7 +107,13 @@ class Model:
         return tuple(name for name in names if name in self.state)
 
     def midpoint(self, letter: str) -> Vector:
-        return tuple(Fraction(low + high, 2) for low, high in self.alphabet[letter])
+        box = self.alphabet[letter]
+        return tuple(Fraction(low) if low == high else Fraction(low + high, 2) for low, high in box)
+
+    @property
+    def weighted_step(self) -> tuple[Unit, ...]:
+        """The step units that have weights and an activation."""
+        return tuple(unit for unit in self.step if isinstance(unit, Unit))
 
     def has_label(self, label: str) -> bool:
         if isinstance(self.output, Thresholds):
@@ -133,10 +156,10 @@ def _check_vectors(model: Model) -> None:
         place = member("alphabet", letter)
         _check_length(model, place, len(box))
         for i, interval in enumerate(box):
-            if not isinstance(interval, Sequence) or len(interval) != 2:
+            if not isinstance(interval, (tuple, Sequence)) or len(interval) != 2:
                 raise fault(f"{place}[{i}]", "must be an interval (low, high)")
             _check_exact(f"{place}[{i}]", interval)
-            if interval[0] > interval[1]:
+            if interval[0] is not interval[1] and interval[0] > interval[1]:
                 low, high = map(format_number, interval)
                 raise fault(f"{place}[{i}]", f"the low end {low} is above the high end {high}")
     for key, vectors in (("prefix", model.prefix), ("suffix", model.suffix)):
@@ -226,7 +249,7 @@ def _why_unreadable(model: Model, name: str, readable: Collection[str], rule: st
 
 def _check_exact(place: str, numbers: Iterable[object]) -> None:
     for number in numbers:
-        if isinstance(number, bool) or not isinstance(number, (int, Fraction)):
+        if isinstance(number, bool) or not isinstance(number, (Fraction, int)):
             raise fault(place, f"{number!r} is not exact; use a Fraction")
 
 

@@ -11,11 +11,11 @@ from rncproof.exact import quoted
 from rncproof.interop.extras import blaming_the_file
 from rncproof.interop.keras.file import layer_name, load_keras, read_dataset
 from rncproof.interop.keras.graph import chain, place
-from rncproof.interop.layers import Layer, stack
+from rncproof.interop.layers import StackedLayer, stack
 from rncproof.interop.network import (
     Array,
     Final,
-    Network,
+    ImportedNetwork,
     backward,
     gated,
     roundoff,
@@ -31,7 +31,7 @@ _IDLE = (
 _OWN_PACKAGES = ("keras", "tf_keras", "tensorflow")
 
 
-def read_keras(data: bytes) -> Network:
+def read_keras(data: bytes) -> ImportedNetwork:
     with blaming_the_file("is not a valid Keras file"):
         saved = load_keras(data)
         for layer in saved.model["config"]["layers"]:
@@ -57,7 +57,7 @@ def _require_plain_recurrence(layer: Any) -> None:
 
 class _Reader:
     def __init__(self) -> None:
-        self._layers: list[Layer] = []
+        self._layers: list[StackedLayer] = []
         self._embedding: Array | None = None
         self._final: Final | None = None
         self._masked_index: int | None = None
@@ -65,7 +65,7 @@ class _Reader:
         self._is_sequence = True
         self._types: list[object] = []
 
-    def network(self) -> Network:
+    def network(self) -> ImportedNetwork:
         return replace(
             stack(self._layers, None, self._embedding),
             final=self._final,
@@ -92,7 +92,7 @@ class _Reader:
             self.read(config["layer"], where, datasets)
         elif kind == "Dense":
             kernel, *biases = _weights(datasets, 1 + config["use_bias"], where)
-            self._layers.append(Layer(config["name"], kernel.T, tuple(biases)))
+            self._layers.append(StackedLayer(config["name"], kernel.T, tuple(biases)))
             self._activate(config["activation"], where)
         elif kind in ("SimpleRNN", "RNN") and self._is_sequence:
             self._recurrent(kind, config, datasets, where)
@@ -124,7 +124,9 @@ class _Reader:
             cell = config["cell"]["config"]
         kernel, recurrent, *biases = _weights(datasets, 2 + cell["use_bias"], where)
         activation = _activation(cell["activation"], where)
-        self._layers.append(Layer(config["name"], kernel.T, tuple(biases), activation, recurrent.T))
+        self._layers.append(
+            StackedLayer(config["name"], kernel.T, tuple(biases), activation, recurrent.T)
+        )
         self._is_sequence = config["return_sequences"]
 
     def _activate(self, name: Any, where: str) -> None:
@@ -137,7 +139,9 @@ class _Reader:
             if last.activation == "linear" and last.recurrent is None:
                 self._layers[-1] = replace(last, activation=activation)
             else:
-                self._layers.append(Layer(last.name, np.eye(len(last.weight)), (), activation))
+                self._layers.append(
+                    StackedLayer(last.name, np.eye(len(last.weight)), (), activation)
+                )
 
 
 def _own_class(layer: Any, where: str) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from rncproof.interop.export_plan import Circuit, Matrix, Plan
+from rncproof.interop.export_plan import Matrix, Plan, PlannedCircuit
 
 # Old enough for the runtimes that people have; the library's default is often too new for them.
 _OPSET, _IR_VERSION = 17, 8
@@ -141,7 +141,7 @@ def _scan(graph: _Graph, start: str, inputs: str) -> tuple[str, str]:
     return outputs
 
 
-def _circuit(graph: _Graph, circuit: Circuit, values: str) -> str:
+def _circuit(graph: _Graph, circuit: PlannedCircuit, values: str) -> str:
     stages, results = circuit
     for activation, columns, weights, biases in stages:
         read = graph.add("Gather", values, graph.integers(columns), axis=1)

@@ -18,7 +18,7 @@ from rncproof.interop.network import (
     relu_recurrence,
     unsupported,
 )
-from rncproof.interop.tracing.circuit import Circuit, Traced, Value, require_whole_word
+from rncproof.interop.tracing.circuit import Traced, TracedGraph, Value, require_whole_word
 
 # Operators that only move values, with the inputs that hold those values.
 _FIRST = slice(0, 1)
@@ -82,7 +82,7 @@ def require_known(nodes: Iterable[NodeProto]) -> None:
 
 
 class Tracer:
-    def __init__(self, circuit: Circuit, opset: int, any_length: bool) -> None:
+    def __init__(self, circuit: TracedGraph, opset: int, any_length: bool) -> None:
         self._circuit, self._opset, self._any_length = circuit, opset, any_length
 
     def graph(

@@ -13,10 +13,10 @@ from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.interop.extras import blaming_the_file, summary
 from rncproof.interop.layers import start_values
-from rncproof.interop.network import Array, Network, roundoff, unsupported
+from rncproof.interop.network import Array, ImportedNetwork, roundoff, unsupported
 from rncproof.interop.onnx.operators import Tracer, needed, nested, require_known
 from rncproof.interop.options import ImportOptions, numbers
-from rncproof.interop.tracing.circuit import Circuit, Traced, Value
+from rncproof.interop.tracing.circuit import Traced, TracedGraph, Value
 from rncproof.interop.tracing.folding import NoCellError
 from rncproof.interop.tracing.recovery import Feed, recover
 
@@ -26,7 +26,7 @@ _OLDEST_OPSET = 7
 _LENGTHS, _START = 4, 5
 
 
-def read_onnx(data: bytes, path: str, options: ImportOptions) -> Network:
+def read_onnx(data: bytes, path: str, options: ImportOptions) -> ImportedNetwork:
     with blaming_the_file("is not a valid ONNX file"):
         program = _Program(_load(data, path), options)
         feeds = list(program.feeds())
@@ -106,7 +106,7 @@ class _Program:
             size = dict(zip(axes, sizes, strict=True))
             yield Feed(axes, width, size.get("b") or 1, size["t"])
 
-    def trace(self, circuit: Circuit, feed: Feed, word: Traced) -> Mapping[str, Value]:
+    def trace(self, circuit: TracedGraph, feed: Feed, word: Traced) -> Mapping[str, Value]:
         given: dict[str, Value] = {**self._beside(feed, circuit.length), self._word.name: word}
         for start in self.starts:
             given[start.name] = Traced(circuit.lift(given[start.name]))

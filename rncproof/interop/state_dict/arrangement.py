@@ -10,7 +10,7 @@ from itertools import combinations
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.layers import Layer
+from rncproof.interop.layers import StackedLayer
 from rncproof.network.faults import did_you_mean
 
 _EMBEDDING = re.compile(r"(?:^|[._])(?:emb|wte|lookup)", re.IGNORECASE)
@@ -23,7 +23,7 @@ class Part:
     """A module: an `nn.RNN` with all its layers, a cell, an `nn.Linear` or an `nn.Embedding`."""
 
     name: str
-    layers: tuple[Layer, ...]
+    layers: tuple[StackedLayer, ...]
     is_embedding: bool = False
 
     @property

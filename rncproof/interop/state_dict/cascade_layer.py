@@ -4,7 +4,7 @@ import numpy as np
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.layers import Layer, Relus
+from rncproof.interop.layers import Relus, StackedLayer
 from rncproof.interop.network import Array
 
 MARK = "state_weight"
@@ -15,7 +15,7 @@ def cascade_owners(tensors: dict[str, Array]) -> list[str]:
     return [owner for owner, _, last in names if last == MARK]
 
 
-def take_cascade(left: dict[str, Array], owner: str) -> Layer:
+def take_cascade(left: dict[str, Array], owner: str) -> StackedLayer:
     """Removes the layer's tensors from `left`."""
     name, prefix = owner or "cascade", owner + "." if owner else ""
     n, relus = left[prefix + MARK].shape[:2]
@@ -30,14 +30,14 @@ def take_cascade(left: dict[str, Array], owner: str) -> Layer:
     own = np.diag(abs(take("recurrent", n)))
     earlier = np.where(np.tri(n, k=-1, dtype=bool)[:, None], take(MARK, n, relus, n), 0)
     if relus == 1 and not any(key.startswith(prefix + "relu_") for key in left):
-        return Layer(name, weight, biases, "tanh", own + earlier[:, 0], always_tanh=True)
+        return StackedLayer(name, weight, biases, "tanh", own + earlier[:, 0], always_tanh=True)
     hidden = Relus(
         take("relu_input_weight", n, relus, weight.shape[1]),
         earlier,
         take("relu_bias", n, relus),
         take("relu_output_weight", n, relus),
     )
-    return Layer(name, weight, biases, "tanh", own, hidden, always_tanh=True)
+    return StackedLayer(name, weight, biases, "tanh", own, hidden, always_tanh=True)
 
 
 def _fits(tensor: Array, shape: tuple[int | None, ...]) -> bool:

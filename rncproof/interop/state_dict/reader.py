@@ -7,8 +7,8 @@ from typing import Any, cast, get_args
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.layers import Layer, stack
-from rncproof.interop.network import Array, Network, backward, exact, gated, unsupported
+from rncproof.interop.layers import StackedLayer, stack
+from rncproof.interop.network import Array, ImportedNetwork, backward, exact, gated, unsupported
 from rncproof.interop.options import ImportOptions, flag, names, numbers
 from rncproof.interop.state_dict.arrangement import Part, arrange
 from rncproof.interop.state_dict.cascade_layer import cascade_owners, take_cascade
@@ -19,7 +19,7 @@ from rncproof.network.model import Activation, Vector
 _RECURRENT = re.compile(r"(?:(.*)\.)?weight_hh(?:_l0)?")
 
 
-def read_state_dict(checkpoint: Any, options: ImportOptions) -> Network:
+def read_state_dict(checkpoint: Any, options: ImportOptions) -> ImportedNetwork:
     tensors = network_tensors(checkpoint, options.get("entry"))
     left = dict(tensors.arrays)
     notes = list(tensors.assumptions)
@@ -98,13 +98,15 @@ def _take_parts(left: dict[str, Array]) -> list[Part]:
             if left[name].ndim != 2:
                 kind = "a convolution" if left[name].ndim > 2 else "a normalisation or PReLU"
                 raise unsupported(f"{_owner(owner)}, which looks like {kind},")
-            parts.append(Part(owner, (Layer(owner, left.pop(name), _take(left, f"{owner}.bias")),)))
+            parts.append(
+                Part(owner, (StackedLayer(owner, left.pop(name), _take(left, f"{owner}.bias")),))
+            )
     return parts
 
 
 def _take_recurrent(left: dict[str, Array], owner: str) -> Part:
     prefix = owner + "." if owner else ""
-    layers: list[Layer] = []
+    layers: list[StackedLayer] = []
     suffix = "" if prefix + "weight_hh" in left else "_l0"
     while (recurrent := left.pop(f"{prefix}weight_hh{suffix}", None)) is not None:
         if recurrent.ndim == 2 and recurrent.size:
@@ -116,7 +118,7 @@ def _take_recurrent(left: dict[str, Array], owner: str) -> Part:
         if not weights or len(biases) == 1:
             missing = "weight_ih" if not weights else "one of bias_ih and bias_hh"
             raise InputError(f"{_owner(owner)} lacks {missing}, or stores it in another form")
-        layers.append(Layer(owner or "rnn", weights[0], biases, "tanh", recurrent))
+        layers.append(StackedLayer(owner or "rnn", weights[0], biases, "tanh", recurrent))
         suffix = f"_l{len(layers)}"
     return Part(owner or "rnn", tuple(layers))
 
@@ -138,7 +140,7 @@ def _require_no_other_activation(checkpoint: Any) -> None:
             )
 
 
-def _activated(parts: Sequence[Part], options: ImportOptions) -> tuple[list[Layer], str]:
+def _activated(parts: Sequence[Part], options: ImportOptions) -> tuple[list[StackedLayer], str]:
     """The layers with their activations, and the same in words."""
     last = max(i for i, part in enumerate(parts) if part.is_recurrent)
     layers, words, asked = [], [], set()

@@ -12,4 +12,5 @@ def torch_source(plan: Plan) -> str:
     classes = resources.files(__package__).joinpath("exported.py").read_text(encoding="utf-8")
     # `ascii` writes floats exactly, and letters and labels as string literals.
     arguments = "".join(f"        {key}={value!a},\n" for key, value in plan._asdict().items())
-    return f"{classes}\n\ndef load() -> Network:\n    return Network(\n{arguments}    )\n"
+    loader = f"def load() -> ExportedNetwork:\n    return ExportedNetwork(\n{arguments}    )\n"
+    return f"{classes}\n\n{loader}"

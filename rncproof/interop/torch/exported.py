@@ -10,7 +10,7 @@ Matrix = Sequence[Sequence[float]]
 Stages = Sequence[tuple[str, Sequence[int], Matrix, Sequence[float]]]
 
 
-class Stage(nn.Module):
+class SumStage(nn.Module):
     """Appends activation(weight·values[columns] + bias) to the values."""
 
     def __init__(self, activation: str, columns: Tensor, weight: Tensor, bias: Tensor) -> None:
@@ -28,7 +28,7 @@ class Stage(nn.Module):
         return torch.cat([values, self.activation(sums)], -1)
 
 
-class Circuit(nn.Module):
+class StageSequence(nn.Module):
     """Some stages, and a choice among the values that they leave."""
 
     def __init__(self, stages: Stages, results: Sequence[int], dtype: torch.dtype) -> None:
@@ -36,7 +36,7 @@ class Circuit(nn.Module):
         self.stages = nn.Sequential()
         for activation, columns, *numbers in stages:
             weight, bias = (torch.tensor(part, dtype=dtype) for part in numbers)
-            self.stages.append(Stage(activation, torch.tensor(columns), weight, bias))
+            self.stages.append(SumStage(activation, torch.tensor(columns), weight, bias))
         self.results = nn.Buffer(torch.tensor(results))
 
     def forward(self, values: Tensor) -> Tensor:
@@ -44,7 +44,7 @@ class Circuit(nn.Module):
         return computed[..., self.results]
 
 
-class Network(nn.Module):
+class ExportedNetwork(nn.Module):
     """Gives the output on every prefix of some words. `letters` and `labels` name the indices."""
 
     def __init__(
@@ -64,7 +64,7 @@ class Network(nn.Module):
         super().__init__()
         dtype = {"float32": torch.float32, "float64": torch.float64}[precision]
         self.letters, self.labels, self.form = tuple(letters), tuple(labels), form
-        self.step, self.readout = Circuit(*step, dtype), Circuit(*readout, dtype)
+        self.step, self.readout = StageSequence(*step, dtype), StageSequence(*readout, dtype)
         cuts = [-math.inf, *thresholds, math.inf]
         self.midpoints, self.start, self.prefix, self.suffix, self.cuts = (
             nn.Buffer(torch.tensor(numbers, dtype=dtype))

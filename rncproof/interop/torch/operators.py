@@ -18,7 +18,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from rncproof.errors import InputError
 from rncproof.interop.network import Array, gated, unsupported
-from rncproof.interop.tracing.circuit import Circuit, Traced, Value, require_whole_word
+from rncproof.interop.tracing.circuit import Traced, TracedGraph, Value, require_whole_word
 
 # Operators that only move values, with the arguments that hold those values.
 _FIRST = slice(0, 1)
@@ -48,7 +48,7 @@ def as_array(tensor: Tensor) -> Array:
 
 
 class Shadows:
-    def __init__(self, circuit: Circuit) -> None:
+    def __init__(self, circuit: TracedGraph) -> None:
         self.circuit = circuit
         self.pauses = 0
         self.types: set[torch.dtype] = set()

@@ -15,7 +15,7 @@ from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.interop.network import (
     Array,
-    Network,
+    ImportedNetwork,
     backward,
     gated,
     roundoff,
@@ -23,7 +23,7 @@ from rncproof.interop.network import (
 )
 from rncproof.interop.options import ImportOptions, names, skipped_indices
 from rncproof.interop.torch.operators import Functions, Operators, Shadows, as_array
-from rncproof.interop.tracing.circuit import FOREIGN, Circuit, Traced, Value
+from rncproof.interop.tracing.circuit import FOREIGN, Traced, TracedGraph, Value
 from rncproof.interop.tracing.recovery import Feed, recover
 
 # What a forward pass may require beside the word.
@@ -31,7 +31,7 @@ _LENGTHS = ("lengths", "length", "lens", "seq_lens", "seq_lengths", "x_lens", "t
 _STATES = ("h", "h0", "h_0", "hx", "hidden", "hidden_state", "state")
 
 
-def read_module(module: nn.Module, options: ImportOptions) -> Network:
+def read_module(module: nn.Module, options: ImportOptions) -> ImportedNetwork:
     while isinstance(inner := _wrapped(module), nn.Module):
         module = inner
     _require_plain_layers(module)
@@ -93,7 +93,7 @@ class _Program:
                 for features in {None: [""], 1: ["f", ""]}.get(width, ["f"]):
                     yield from (Feed(axes + features, width, batch) for axes in layouts)
 
-    def trace(self, circuit: Circuit, feed: Feed, word: Traced) -> Mapping[str, Value]:
+    def trace(self, circuit: TracedGraph, feed: Feed, word: Traced) -> Mapping[str, Value]:
         shadows, skipped = Shadows(circuit), skipped_indices(self._options)
         # The numbers that really flow matter only where the module tests them for padding.
         filler = min(set(range(len(skipped) + 1)) - skipped)

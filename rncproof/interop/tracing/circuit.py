@@ -42,7 +42,7 @@ class Traced:
 Value = Traced | Array
 
 
-class Circuit:
+class TracedGraph:
     def __init__(self, length: int, skipped: frozenset[int] = frozenset()) -> None:
         self.length = length
         self.nodes = [Node("foreign", -1)]

@@ -16,7 +16,7 @@ from rncproof.errors import InputError
 from rncproof.interop.network import (
     Array,
     Final,
-    Network,
+    ImportedNetwork,
     Weight,
     exact,
     input_names,
@@ -24,7 +24,7 @@ from rncproof.interop.network import (
     relu_recurrence,
     unsupported,
 )
-from rncproof.interop.tracing.circuit import FINALS, FOREIGN, Circuit, Node
+from rncproof.interop.tracing.circuit import FINALS, FOREIGN, Node, TracedGraph
 from rncproof.network.model import Activation, Unit
 
 
@@ -40,7 +40,7 @@ class NoCellError(InputError):
 class Trace:
     """A program's run on one word, which is one of `batch`. `width` is None for indices."""
 
-    circuit: Circuit
+    circuit: TracedGraph
     width: int | None
     output: Array
     batch: int = 1
@@ -76,7 +76,7 @@ class Trace:
         return self.width or (0 if table is None else table.shape[1])
 
 
-def fold(trace: Trace) -> Network:
+def fold(trace: Trace) -> ImportedNetwork:
     nodes, last = trace.circuit.nodes, trace.circuit.length - 1
     outputs, final = trace.outputs(last)
     twins = _Twins(nodes)
@@ -102,7 +102,7 @@ def fold(trace: Trace) -> Network:
     start = {updates[i]: value for i, value in _start(nodes, step, twins, updates).items()}
     if not all(i in in_readout for i in outputs):
         raise unsupported("an output that does not depend on the word")
-    return Network(
+    return ImportedNetwork(
         inputs=inputs,
         state={name: start.get(i, Fraction(0)) for i, name in state_names.items()},
         step=tuple(_unit(nodes, i, in_step) for i in step),
@@ -113,7 +113,7 @@ def fold(trace: Trace) -> Network:
     )
 
 
-def verify(network: Network, trace: Trace) -> None:
+def verify(network: ImportedNetwork, trace: Trace) -> None:
     circuit, wanted = trace.circuit, trace.positions()
     differs = NoCellError(
         f"on a word of length {circuit.length}, does not repeat one cell from a known start state"

@@ -9,9 +9,9 @@ import numpy as np
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.interop.extras import summary
-from rncproof.interop.network import Array, Network, Runtime
+from rncproof.interop.network import Array, ImportedNetwork, Runtime
 from rncproof.interop.options import ImportOptions, skipped_indices
-from rncproof.interop.tracing.circuit import FOREIGN, Circuit, Traced, Value
+from rncproof.interop.tracing.circuit import FOREIGN, Traced, TracedGraph, Value
 from rncproof.interop.tracing.folding import NoCellError, Trace, WrongShapeError, fold, verify
 
 # The cell is read off the first of these traces, which needs three steps: the first step may have
@@ -48,14 +48,14 @@ class Feed:
 class Program(Protocol):
     """Both methods give the outputs by name."""
 
-    def trace(self, circuit: Circuit, feed: Feed, word: Traced) -> Mapping[str, Value]: ...
+    def trace(self, circuit: TracedGraph, feed: Feed, word: Traced) -> Mapping[str, Value]: ...
 
     def run(self, feed: Feed, word: Array) -> Mapping[str, Array]: ...
 
 
 def recover(
     program: Program, feeds: Iterable[Feed], runtime: str, options: ImportOptions
-) -> Network:
+) -> ImportedNetwork:
     """Under the wrong axes a recurrence runs across words, so at most one order can succeed."""
     refusal: InputError | None = None
     misfits: list[str] = []
@@ -77,9 +77,9 @@ def recover(
     )
 
 
-def _recover(program: Program, feed: Feed, runtime: str, options: ImportOptions) -> Network:
-    def traced(length: int) -> tuple[Circuit, Mapping[str, Value]]:
-        circuit = Circuit(length, skipped_indices(options))
+def _recover(program: Program, feed: Feed, runtime: str, options: ImportOptions) -> ImportedNetwork:
+    def traced(length: int) -> tuple[TracedGraph, Mapping[str, Value]]:
+        circuit = TracedGraph(length, skipped_indices(options))
         word = circuit.word(feed.width)
         batch = Traced(feed.arrange(word, np.full_like(word, FOREIGN)))
         try:
@@ -124,7 +124,7 @@ def _recover(program: Program, feed: Feed, runtime: str, options: ImportOptions)
     )
 
 
-def _choose(circuit: Circuit, outputs: Mapping[str, Value], wanted: str | None) -> str:
+def _choose(circuit: TracedGraph, outputs: Mapping[str, Value], wanted: str | None) -> str:
     """Many networks return their state beside their logits."""
     listed = ", ".join(map(quoted, outputs))
     if wanted is not None:
@@ -140,7 +140,7 @@ def _choose(circuit: Circuit, outputs: Mapping[str, Value], wanted: str | None) 
     return next(iter(heads or traced))
 
 
-def _is_state(circuit: Circuit, value: Traced) -> bool:
+def _is_state(circuit: TracedGraph, value: Traced) -> bool:
     nodes = [circuit.nodes[i] for i in value.nodes.ravel().tolist()]
     return circuit.kinds(value) <= {"tanh", "sigmoid"} and all(
         any(circuit.nodes[source].time < node.time for source, _ in node.terms)

@@ -1,42 +1,5 @@
-"""Rigorous bounds on tanh and sigmoid at a rational point, as multiples of 2^-precision."""
+"""The former home of this name, until `paper/orbits.py` takes it from `operators.tanh`."""
 
-from contextlib import AbstractContextManager
+from rncproof.network.operators.tanh import working_precision
 
-from flint import arb, ctx
-
-# With these extra bits a bound is hardly more than one unit in the last place from the truth.
-_GUARD_BITS = 24
-
-
-def working_precision(precision: int) -> AbstractContextManager[object]:
-    """The setting of Arb under which the bounds below are tight. They are sound under any."""
-    return ctx.workprec(precision + _GUARD_BITS)
-
-
-def tanh_floor(numerator: int, denominator: int, precision: int) -> int:
-    """An integer n in [−2^precision, 2^precision] with n/2^precision ≤ tanh(numerator/denominator).
-
-    It is ≥ 0 for an argument ≥ 0. As tanh is odd, −tanh_floor(−x) is an upper bound.
-    """
-    if not numerator:
-        return 0
-    one = 1 << precision
-    if abs(numerator) > precision * denominator:
-        # 1 − tanh x < 2·e^(−2x) ≤ 2^−precision. Arb would get a uselessly wide ball.
-        return one - 1 if numerator > 0 else -one
-    mantissa, exponent = (arb(numerator) / denominator).tanh().lower().man_exp()
-    shift = int(exponent) + precision
-    bound = int(mantissa) << shift if shift >= 0 else int(mantissa) >> -shift
-    return max(bound, 0 if numerator > 0 else -one)
-
-
-def tanh_bounds(low: int, high: int, denominator: int, precision: int) -> tuple[int, int]:
-    """Encloses 2^precision·tanh on [low, high]/denominator. Arb is given only the two ends."""
-    return tanh_floor(low, denominator, precision), -tanh_floor(-high, denominator, precision)
-
-
-def sigmoid_bounds(low: int, high: int, denominator: int, precision: int) -> tuple[int, int]:
-    """Likewise for sigmoid x = (1 + tanh(x/2))/2."""
-    half = 1 << (precision - 1)
-    low, high = tanh_bounds(low, high, 2 * denominator, precision - 1)
-    return half + low, half + high
+__all__ = ["working_precision"]

@@ -1,212 +1,150 @@
-"""Feedforward units as float matrices, evaluated on batches of points and of boxes.
-
-A box is one vector of *bounds*, (high₀, −low₀, high₁, −low₁, …). In that form interval arithmetic
-is a monotone map with non-negative matrices, a hull is a maximum, and containment is ≤.
-"""
+"""Stages in floats, joined up and evaluated on batches of points and of boxes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from fractions import Fraction
+from typing import assert_never
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rncproof.network.model import Activation
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
-
-# Sums of products of such numbers stay finite.
-_LARGEST = Fraction(10) ** 100
-
-
-def to_float(number: Fraction) -> float:
-    return float(max(-_LARGEST, min(number, _LARGEST)) if abs(number) > 1000 else number)
-
-
-def as_bounds(points: Floats) -> Floats:
-    """Points as boxes of no width."""
-    bounds = np.empty((*points.shape[:-1], 2 * points.shape[-1]))
-    bounds[..., 0::2] = points
-    np.negative(points, out=bounds[..., 1::2])
-    return bounds
+# Until their users import them from `arrays`.
+from rncproof.network.arrays import Floats as Floats
+from rncproof.network.arrays import Indices as Indices
+from rncproof.network.arrays import Mask as Mask
+from rncproof.network.arrays import as_bounds as as_bounds
+from rncproof.network.arrays import bound_pairs as bound_pairs
+from rncproof.network.arrays import centres as centres
+from rncproof.network.arrays import to_float as to_float
+from rncproof.network.arrays import widths as widths
+from rncproof.network.evaluate.stages import (
+    FLOAT32_ABSOLUTE,
+    FLOAT32_ROOM,
+    FloatStage,
+    FloatSum,
+    InputBoxes,
+    folded,
+)
+from rncproof.network.lowering import FIRST_STAGE, INPUT, STATE, LoweredUnits, Place, SumStage
+from rncproof.network.operators import ACTIVATIONS
 
 
-def magnitudes(bounds: Floats) -> Floats:
-    return np.maximum(bounds[..., 0::2], bounds[..., 1::2])
+class FloatCircuit:
+    """Maps the state to `results`. Arrays of moves broadcast against the batch of arguments.
 
+    `stages` gives the stage of each block. There is no block of inputs, as they are folded in.
+    """
 
-def centres(bounds: Floats) -> Floats:
-    return (bounds[..., 0::2] - bounds[..., 1::2]) / 2
+    def __init__(self, size: int, stages: Mapping[int, FloatStage], results: Sequence[Place]):
+        self.stages, self.results = stages, tuple(results)
+        self.cost = size + sum(stage.size for stage in stages.values())
+        self._last = sorted({place.block for place in results})
+        starts, total = {}, 0
+        for block in self._last:
+            starts[block], total = total, total + stages[block].size
+        self._picks = np.array([starts[block] + column for block, column in results], np.intp)
+        self._bound_picks = (2 * self._picks[:, None] + np.arange(2)).ravel()
+        self._plain = len(self._last) == 1 and self._picks.tolist() == list(range(total))
 
-
-def widths(bounds: Floats) -> Floats:
-    return bounds[..., 0::2] + bounds[..., 1::2]
-
-
-def bound_pairs(box: Floats) -> list[list[str]]:
-    """A box as a certificate writes it. `repr` is the shortest decimal that rounds to the float."""
-    return [[repr(0.0 - low), repr(0.0 + high)] for high, low in box.reshape(-1, 2).tolist()]
-
-
-def bound_matrix(weights: Floats) -> Floats:
-    """The matrix that does to bounds what `weights` (sources × units) does to points."""
-    matrix = np.empty((2 * weights.shape[0], 2 * weights.shape[1]))
-    matrix[0::2, 0::2] = matrix[1::2, 1::2] = np.maximum(weights, 0)
-    matrix[0::2, 1::2] = matrix[1::2, 0::2] = np.maximum(-weights, 0)
-    return matrix
-
-
-def activate(activation: Activation, sums: Floats) -> Floats:
-    if activation == "tanh":
-        return np.tanh(sums)
-    if activation == "sigmoid":
-        return 0.5 + 0.5 * np.tanh(0.5 * sums)
-    return np.maximum(sums, 0) if activation == "relu" else sums
-
-
-def activate_bounds(activation: Activation, sums: Floats) -> Floats:
-    if activation in ("tanh", "linear"):
-        return activate(activation, sums)
-    signs = np.tile([1.0, -1.0], sums.shape[-1] // 2)
-    values: Floats = signs * activate(activation, signs * sums)
-    return values
-
-
-@dataclass(frozen=True)
-class Gate:
-    """A unit whose inputs are folded into one offset for each move."""
-
-    name: str
-    activation: Activation
-    weights: Mapping[str, float]
-    offsets: Floats
-    # What widens the sum: a constant for each move, and a factor on each source's magnitude.
-    spreads: Floats
-    rounding: Mapping[str, float] = field(default_factory=dict)
-
-
-class Layer:
-    """Gates of one depth and activation. Its sources are blocks: the state, and earlier layers."""
-
-    def __init__(self, gates: Sequence[Gate], blocks: Sequence[Sequence[str]], error: float):
-        self.activation = gates[0].activation
-        self.error = error if self.activation in ("tanh", "sigmoid") else 0.0
-        self.offsets = np.stack([gate.offsets for gate in gates], axis=-1)
-        self.spreads = np.stack([gate.spreads for gate in gates], axis=-1)
-        self.offset_bounds = as_bounds(self.offsets) + np.repeat(self.spreads, 2, axis=-1)
-        self.weights = _matrices([gate.weights for gate in gates], blocks) or {
-            0: np.zeros((len(blocks[0]), len(gates)))
-        }
-        self.bound_weights = {block: bound_matrix(w) for block, w in self.weights.items()}
-        self.rounding = {
-            block: np.repeat(matrix, 2, axis=-1)
-            for block, matrix in _matrices([gate.rounding for gate in gates], blocks).items()
-        }
-
-    def sums(self, blocks: Sequence[Floats], moves: Indices) -> Floats:
-        total: Floats = self.offsets[moves]
-        for block, weights in self.weights.items():
-            total = total + blocks[block] @ weights
-        return total
-
-    def sum_bounds(self, blocks: Sequence[Floats], moves: Indices) -> Floats:
-        total: Floats = self.offset_bounds[moves]
-        for block, weights in self.bound_weights.items():
-            total = total + blocks[block] @ weights
-        for block, factors in self.rounding.items():
-            total = total + magnitudes(blocks[block]) @ factors
-        return total
-
-    def value_bounds(self, sums: Floats) -> Floats:
-        values = activate_bounds(self.activation, sums)
-        return values + self.error if self.error else values
-
-
-def _matrices(
-    columns: Sequence[Mapping[str, float]], blocks: Sequence[Sequence[str]]
-) -> dict[int, Floats]:
-    place = {name: (b, row) for b, names in enumerate(blocks) for row, name in enumerate(names)}
-    matrices: dict[int, Floats] = {}
-    for column, weights in enumerate(columns):
-        for name, weight in weights.items():
-            block, row = place[name]
-            if block not in matrices:
-                matrices[block] = np.zeros((len(blocks[block]), len(columns)))
-            matrices[block][row, column] = weight
-    return dict(sorted(matrices.items()))
-
-
-class Circuit:
-    """Maps `sources` to `results`. Arrays of moves broadcast against the batch of arguments."""
-
-    def __init__(
-        self, sources: Sequence[str], gates: Sequence[Gate], results: Sequence[str], error: float
-    ):
-        depth = dict.fromkeys(sources, 0)
-        groups: dict[tuple[int, str], list[Gate]] = {}
-        for gate in _needed(gates, results):
-            reads = (*gate.weights, *gate.rounding)
-            depth[gate.name] = 1 + max((depth[name] for name in reads), default=0)
-            groups.setdefault((depth[gate.name], gate.activation), []).append(gate)
-        blocks = [list(sources)]
-        self.layers: list[Layer] = []
-        for _, group in sorted(groups.items()):
-            self.layers.append(Layer(group, blocks, error))
-            blocks.append([gate.name for gate in group])
-        self.cost = sum(len(names) for names in blocks)
-        position = {name: i for i, name in enumerate(n for names in blocks[1:] for n in names)}
-        self.picks = np.array([position[name] for name in results], dtype=np.intp)
-        self._bound_picks = (2 * self.picks[:, None] + np.arange(2)).ravel()
-        self._plain = len(self.layers) == 1 and blocks[1] == list(results)
-
-    def _results(self, blocks: Sequence[Floats], picks: Indices) -> Floats:
-        return blocks[1] if self._plain else np.concatenate(blocks[1:], axis=-1)[..., picks]
+    def _results(self, blocks: Mapping[int, Floats], picks: Indices) -> Floats:
+        if self._plain:
+            return blocks[self._last[0]]
+        return np.concatenate([blocks[block] for block in self._last], axis=-1)[..., picks]
 
     def at(self, points: Floats, moves: Indices) -> Floats:
-        blocks = [points]
-        for layer in self.layers:
-            blocks.append(activate(layer.activation, layer.sums(blocks, moves)))
-        return self._results(blocks, self.picks)
+        blocks = {STATE: points}
+        for block, stage in self.stages.items():
+            blocks[block] = stage.at(blocks, moves)
+        return self._results(blocks, self._picks)
 
     def over(self, bounds: Floats, moves: Indices) -> Floats:
-        blocks = [bounds]
-        for layer in self.layers:
-            blocks.append(layer.value_bounds(layer.sum_bounds(blocks, moves)))
+        blocks = {STATE: bounds}
+        for block, stage in self.stages.items():
+            blocks[block] = stage.over(blocks, moves)
         return self._results(blocks, self._bound_picks)
 
     def trace_back(
         self, bounds: Floats, points: Floats, moves: Indices, weights: Floats
     ) -> tuple[Floats, Floats]:
-        """Carries weights on the results' bounds back to the sources' bounds.
+        """Carries weights on the results' bounds back to the state's bounds.
 
         Slopes are secants between the box and a point in it, so the weighted excess of the results
-        over the point's equals that of the sources, plus the second result: the moves' own spread.
+        over the point's equals that of the state, plus the second result: the moves' own spread.
         """
-        outer, inner, slopes = [bounds], [points], []
-        for layer in self.layers:
-            wide, exact = layer.sum_bounds(outer, moves), layer.sums(inner, moves)
-            outer.append(activate_bounds(layer.activation, wide))
-            inner.append(activate(layer.activation, exact))
-            rise = np.maximum(outer[-1] - as_bounds(inner[-1]), 0)
-            slopes.append(rise / np.maximum(wide - as_bounds(exact), 1e-13))
-        ends = np.cumsum([block.shape[-1] for block in outer])
-        flow = np.zeros((len(weights), ends[-1]))
-        flow[:, ends[0] + self._bound_picks] = weights
-        flows = np.split(flow, ends[:-1], axis=-1)
+        outer, inner, pull_backs = {STATE: bounds}, {STATE: points}, {}
+        for block, stage in self.stages.items():
+            outer[block], inner[block], pull_backs[block] = stage.linearised(outer, inner, moves)
+        flows = {block: np.zeros((len(weights), box.shape[-1])) for block, box in outer.items()}
+        ends = np.cumsum([outer[block].shape[-1] for block in self._last])
+        last = np.zeros((len(weights), ends[-1]))
+        last[:, self._bound_picks] = weights
+        flows.update(zip(self._last, np.split(last, ends[:-1], axis=-1), strict=True))
         spread = np.zeros(len(weights))
-        for index, layer in reversed(list(enumerate(self.layers))):
-            on_sums = flows[index + 1] * slopes[index]
-            spread += ((on_sums[:, 0::2] + on_sums[:, 1::2]) * layer.spreads[moves]).sum(axis=-1)
-            for block, matrix in layer.bound_weights.items():
-                flows[block] += on_sums @ matrix.T
-        return flows[0], spread
+        for block, pull_back in reversed(pull_backs.items()):
+            spread += pull_back(flows[block], flows)
+        return flows[STATE], spread
 
 
-def _needed(gates: Sequence[Gate], results: Sequence[str]) -> list[Gate]:
-    wanted = set(results)
-    for gate in reversed(gates):
-        if gate.name in wanted:
-            wanted.update(gate.weights, gate.rounding)
-    return [gate for gate in gates if gate.name in wanted]
+class CircuitBuilder:
+    """Collects stages for a state of `size` coordinates."""
+
+    def __init__(self, size: int, float32: bool) -> None:
+        self.stages: dict[int, FloatStage] = {}
+        self.sizes = {STATE: size}
+        self._float32 = float32
+
+    def add(self, stage: FloatStage) -> int:
+        block = FIRST_STAGE + len(self.stages)
+        self.stages[block], self.sizes[block] = stage, stage.size
+        return block
+
+    def add_linear(
+        self,
+        weights: Mapping[int, Floats],
+        offsets: Floats,
+        spreads: Floats,
+        rounding: Mapping[int, Floats],
+    ) -> int:
+        weights = self._reading_something(weights, offsets.shape[1])
+        return self.add(FloatSum(ACTIVATIONS["linear"], weights, offsets, spreads, rounding))
+
+    def add_units(
+        self, units: LoweredUnits, inputs: InputBoxes, state: int = STATE
+    ) -> dict[str, Place]:
+        """Adds the stages, which read the block `state`, and returns the place of each name."""
+        blocks = {STATE: state}
+        for block, stage in enumerate(units.stages, FIRST_STAGE):
+            match stage:
+                case SumStage():
+                    blocks[block] = self.add(self._sum(stage, blocks, inputs, units.blocks[INPUT]))
+                case _:
+                    assert_never(stage)
+        return {
+            name: Place(blocks[block], column)
+            for name, (block, column) in units.places.items()
+            if block != INPUT
+        }
+
+    def circuit(self, results: Sequence[Place]) -> FloatCircuit:
+        """Without the stages that no result needs."""
+        wanted = {place.block for place in results}
+        for block, stage in reversed(self.stages.items()):
+            if block in wanted:
+                wanted |= stage.reads
+        stages = {block: stage for block, stage in self.stages.items() if block in wanted}
+        return FloatCircuit(self.sizes[STATE], stages, results)
+
+    def _sum(
+        self, stage: SumStage, blocks: Mapping[int, int], inputs: InputBoxes, names: Sequence[str]
+    ) -> FloatSum:
+        offsets, spreads, sizes = folded(stage, inputs, names)
+        weights = {blocks[b]: matrix for b, matrix in stage.weights.items() if b != INPUT}
+        rounding, error = {}, 0.0
+        if self._float32:
+            relative = FLOAT32_ROOM * (stage.terms + 4) * 2.0**-24
+            spreads = spreads + (relative * sizes + FLOAT32_ABSOLUTE)
+            rounding = {block: relative * np.abs(matrix) for block, matrix in weights.items()}
+            error = FLOAT32_ROOM * stage.operator.float32_error
+        read = self._reading_something(weights, len(stage.units))
+        return FloatSum(stage.operator, read, offsets, spreads, rounding, error)
+
+    def _reading_something(self, weights: Mapping[int, Floats], size: int) -> Mapping[int, Floats]:
+        """Constants read the state with weight 0, which gives them the shape of the batch."""
+        return weights or {STATE: np.zeros((self.sizes[STATE], size))}

@@ -1,18 +1,16 @@
 """A model's step in floats, for a list of moves. Nothing here is trusted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
-from rncproof.network.evaluate.circuit import Circuit, Floats, Gate, Indices, as_bounds, to_float
-from rncproof.network.model import Interval, Model, Unit, Vector
-
-# The float32 bounds of docs/certificate.md, a little larger so that the checker's fit inside.
-FLOAT32_ACTIVATION = 1.01 * 2.0**-20
-FLOAT32_RELATIVE = 1.01 * 2.0**-22
-FLOAT32_ABSOLUTE = 1e-15
+from rncproof.network.arrays import Floats, Indices, as_bounds, to_float
+from rncproof.network.evaluate.circuit import CircuitBuilder
+from rncproof.network.evaluate.stages import FLOAT32_ABSOLUTE, FLOAT32_RELATIVE, InputBoxes
+from rncproof.network.lowering import FIRST_STAGE, lowered
+from rncproof.network.model import Interval, Model, Vector
 
 
 @dataclass(frozen=True)
@@ -58,38 +56,6 @@ def midpoints(model: Model) -> list[Move]:
     return [Move(i, point(model.midpoint(letter))) for i, letter in enumerate(model.letters)]
 
 
-def unit_gates(
-    model: Model, units: Sequence[Unit], inputs: Sequence[tuple[Interval, ...]], float32: bool
-) -> list[Gate]:
-    """The units as gates. Inputs are folded in exactly, so that an exact 0 stays 0."""
-    moves = [
-        {name: ends for name, ends in zip(model.inputs, box, strict=True) if any(ends)}
-        for box in inputs
-    ]
-    names = set(model.inputs)
-    gates = []
-    for unit in units:
-        terms = sum(1 for number in (*unit.biases, *unit.weights.values()) if number)
-        relative = 1.01 * (terms + 4) * 2.0**-24 if float32 else 0.0
-        offsets, spreads = np.array([_fold(unit, move, relative) for move in moves]).T
-        weights = {name: to_float(w) for name, w in unit.weights.items() if w and name not in names}
-        rounding = {name: relative * abs(w) for name, w in weights.items()} if float32 else {}
-        gates.append(Gate(unit.name, unit.activation, weights, offsets, spreads, rounding))
-    return gates
-
-
-def _fold(unit: Unit, move: Mapping[str, Interval], relative: float) -> tuple[float, float]:
-    read = [(unit.weights[name], *move[name]) for name in move if name in unit.weights]
-    offset = unit.bias + sum(
-        w * (low if low == high else (low + high) / 2) for w, low, high in read
-    )
-    spread = sum(to_float(abs(w) * (high - low) / 2) for w, low, high in read if low != high)
-    if relative:
-        sizes = [*map(abs, unit.biases), *(abs(w) * max(-low, high) for w, low, high in read)]
-        spread += relative * sum(map(to_float, sizes)) + FLOAT32_ABSOLUTE
-    return to_float(offset), spread
-
-
 class Dynamics:
     """Points follow each move's midpoint; boxes cover all of it, and the tolerance."""
 
@@ -100,17 +66,12 @@ class Dynamics:
         self.size = len(model.state)
         self.noise = to_float(tolerance.noise)
         inputs = [move.inputs for move in moves] + [point(vector) for vector in model.prefix]
-        self.circuit = Circuit(
-            model.coordinates,
-            unit_gates(model, model.step, inputs, tolerance.float32),
-            [name + "'" for name in model.coordinates],
-            FLOAT32_ACTIVATION if tolerance.float32 else 0.0,
-        )
-        activations = {unit.name: unit.activation for unit in model.step}
-        squashed = [activations[name + "'"] in ("tanh", "sigmoid") for name in model.coordinates]
-        self._ceiling = np.repeat(
-            np.where(squashed, 1 if tolerance == EXACT else np.inf, np.inf), 2
-        )
+        step, builder = lowered(model).step, CircuitBuilder(self.size, tolerance.float32)
+        places = builder.add_units(step, InputBoxes(inputs))
+        self.circuit = builder.circuit([places[name + "'"] for name in model.coordinates])
+        ranges = [step.stages[block - FIRST_STAGE].operator.range for block, _ in step.results]
+        reach = np.repeat(np.abs(ranges).max(axis=1), 2)
+        self._ceiling = reach if tolerance == EXACT else np.full_like(reach, np.inf)
         self._pushes: Floats | None = None
         if any(move.noise for move in moves):
             self._pushes = np.zeros((len(inputs), self.size))
@@ -146,4 +107,4 @@ class Dynamics:
 
     def work(self, count: int) -> float:
         """Roughly the microseconds that one step of `count` points takes."""
-        return 5 * len(self.circuit.layers) + 0.01 * count * self.circuit.cost
+        return 5 * len(self.circuit.stages) + 0.01 * count * self.circuit.cost

@@ -1,7 +1,4 @@
-"""Rigorous runs of a network, by interval arithmetic (`docs/certificate.md`, section 5).
-
-Sums are exact. Only tanh, sigmoid and the new state are rounded, outward.
-"""
+"""Rigorous runs of a network, by interval arithmetic at a precision that rises as needed."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
@@ -13,10 +10,11 @@ from operator import add
 
 from rncproof.errors import InputError, UndecidedError
 from rncproof.exact import format_number, quoted
-from rncproof.network.evaluate.activation import sigmoid_bounds, tanh_bounds, working_precision
-from rncproof.network.evaluate.stepper import Ends, Stepper, common_denominator
+from rncproof.network.evaluate.intervals import Ends, Stepper, common_denominator
 from rncproof.network.faults import counted, did_you_mean
 from rncproof.network.model import Argmax, Bits, Interval, Model, Thresholds, Unit, Vector
+from rncproof.network.operators import ACTIVATIONS
+from rncproof.network.operators.tanh import working_precision
 from rncproof.words import Group, Power, Word
 
 FIRST_PRECISION = 64
@@ -41,15 +39,12 @@ def enclose_unit(unit: Unit, values: Mapping[str, Interval], precision: int) -> 
         if weight:
             least, greatest = values[source] if weight > 0 else values[source][::-1]
             low, high = low + weight * least, high + weight * greatest
-    if unit.activation == "linear":
-        return low, high
-    if unit.activation == "relu":
-        return max(low, _ZERO), max(high, _ZERO)
-    bounds = tanh_bounds if unit.activation == "tanh" else sigmoid_bounds
+    operator, denominator = ACTIVATIONS[unit.activation], low.denominator * high.denominator
     numerators = low.numerator * high.denominator, high.numerator * low.denominator
     with working_precision(precision):
-        floor, ceiling = bounds(*numerators, low.denominator * high.denominator, precision)
-    return Fraction(floor, 1 << precision), Fraction(ceiling, 1 << precision)
+        floor, ceiling = operator.enclose(*numerators, denominator, precision)
+    scale = operator.scale(denominator, precision)
+    return Fraction(floor, scale), Fraction(ceiling, scale)
 
 
 def run(model: Model, word: Word, max_precision: int = 8192) -> Run:
@@ -69,8 +64,8 @@ def run(model: Model, word: Word, max_precision: int = 8192) -> Run:
         persist = precision in (first, max_precision)
         try:
             with working_precision(precision):
-                state = _Attempt(model, precision, denominator, persist).final_state(word)
-            return Run(_label(model, state, precision), precision)
+                values = _Attempt(model, precision, denominator, persist).read_out(word)
+            return Run(_label(model, values), precision)
         except _TooWideError:
             if precision == max_precision:
                 raise UndecidedError(
@@ -145,7 +140,7 @@ class _Attempt:
         self._midpoints: dict[str, Ends] = {}
         self._steps = 0
 
-    def final_state(self, word: Word) -> dict[str, Interval]:
+    def read_out(self, word: Word) -> dict[str, Interval]:
         model, stepper = self._model, self._stepper
         state = stepper.points(model.state[name] for name in model.coordinates)
         for vector in model.prefix:
@@ -153,7 +148,7 @@ class _Attempt:
         state = self._read(word, state)
         for vector in model.suffix:
             state = stepper.step(state, stepper.points(vector))
-        return stepper.intervals(state)
+        return stepper.read_out(state)
 
     def _read(self, word: Word, state: Ends) -> Ends:
         for item in word:
@@ -204,10 +199,7 @@ def _repeat(advance: Callable[[Ends], Ends], state: Ends, count: int) -> Ends:
     return state
 
 
-def _label(model: Model, state: Mapping[str, Interval], precision: int) -> str | None:
-    values = dict(state)
-    for unit in model.readout:
-        values[unit.name] = enclose_unit(unit, values, precision)
+def _label(model: Model, values: Mapping[str, Interval]) -> str | None:
     if isinstance(model.output, Thresholds):
         return _threshold_label(model.output, values)
     if isinstance(model.output, Bits):

@@ -1,21 +1,20 @@
 """A model's output in floats: the suffix, the readout, and the inequalities behind each label."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
-from rncproof.network.evaluate.circuit import Circuit, Floats, Gate, Indices, to_float
-from rncproof.network.evaluate.dynamics import (
-    EXACT,
+from rncproof.network.arrays import Floats, Indices, to_float
+from rncproof.network.evaluate.circuit import CircuitBuilder, FloatCircuit
+from rncproof.network.evaluate.dynamics import EXACT, Tolerance, point
+from rncproof.network.evaluate.stages import (
     FLOAT32_ABSOLUTE,
-    FLOAT32_ACTIVATION,
     FLOAT32_RELATIVE,
-    Tolerance,
-    point,
-    unit_gates,
+    FloatSum,
+    InputBoxes,
 )
+from rncproof.network.lowering import STATE, Place, lowered
 from rncproof.network.model import Argmax, Bits, Model, Thresholds
 
 # Σ weight·name + constant, which must be negative: its negation is the slack.
@@ -45,62 +44,66 @@ def _ways(model: Model, label: str | None) -> list[list[Condition]]:
             return ways
 
 
-def _renamed(gate: Gate, name: str, sources: Mapping[str, str]) -> Gate:
-    return replace(
-        gate,
-        name=name,
-        weights={sources[source]: weight for source, weight in gate.weights.items()},
-        rounding={sources[source]: factor for source, factor in gate.rounding.items()},
-    )
+class _Columns(dict[int, Floats]):
+    """Matrices (sources × `count`) by block, which start as zeros."""
+
+    def __init__(self, sizes: Mapping[int, int], count: int) -> None:
+        self._sizes, self._count = sizes, count
+
+    def __missing__(self, block: int) -> Floats:
+        return self.setdefault(block, np.zeros((self._sizes[block], self._count)))
+
+    def in_order(self) -> dict[int, Floats]:
+        return dict(sorted(self.items()))
 
 
-def _readout_gates(model: Model, tolerance: Tolerance) -> tuple[list[Gate], dict[str, str]]:
-    """The suffix steps and the readout as one list, and the gate that holds each model name."""
-    names = {name: f"state {name}" for name in model.coordinates}
-    gates: list[Gate] = []
-
-    def add(gate: Gate, name: str) -> None:
-        gates.append(_renamed(gate, f"gate {len(gates)}", names))
-        names[name] = gates[-1].name
-
-    noise = np.array([to_float(tolerance.noise)])
+def _add_suffix(builder: CircuitBuilder, model: Model, noise: float) -> int:
+    """Returns the block that holds the state after the suffix."""
+    state, size = STATE, len(model.state)
     for vector in model.suffix:
-        for gate in unit_gates(model, model.step, [point(vector)], tolerance.float32):
-            add(gate, gate.name)
-        for name in model.coordinates:
-            add(Gate(name, "linear", {name + "'": 1.0}, np.zeros(1), noise), name)
-    no_input = point((Fraction(0),) * len(model.inputs))
-    for gate in unit_gates(model, model.readout, [no_input], tolerance.float32):
-        add(gate, gate.name)
-    return gates, names
+        places = builder.add_units(lowered(model).step, InputBoxes([point(vector)]), state)
+        picks = _Columns(builder.sizes, size)
+        for column, name in enumerate(model.coordinates):
+            block, row = places[name + "'"]
+            picks[block][row, column] = 1
+        spreads = np.full((1, size), noise)
+        state = builder.add_linear(picks.in_order(), np.zeros((1, size)), spreads, {})
+    return state
 
 
-def _condition_gate(
-    name: str,
-    terms: Sequence[tuple[str, int]],
-    constant: float,
-    linear: Mapping[str, Gate],
-    float32: bool,
-) -> Gate:
-    """Two linear units are subtracted weight by weight, as the checker does it."""
-    weights: dict[str, float] = {}
-    rounding: dict[str, float] = {}
-    spread = FLOAT32_RELATIVE * abs(constant) + FLOAT32_ABSOLUTE if float32 else 0.0
-    merge = len(terms) == 2 and all(source in linear for source, _ in terms)
-    for source, sign in terms:
-        if float32 and len(terms) == 2:
-            rounding[source] = FLOAT32_RELATIVE
-        if not merge:
-            weights[source] = weights.get(source, 0.0) + sign
-            continue
-        gate = linear[source]
-        constant += sign * gate.offsets[0]
-        spread += gate.spreads[0]
-        for inner, weight in gate.weights.items():
-            weights[inner] = weights.get(inner, 0.0) + sign * weight
-        for inner, factor in gate.rounding.items():
-            rounding[inner] = rounding.get(inner, 0.0) + factor
-    return Gate(name, "linear", weights, np.array([constant]), np.array([spread]), rounding)
+def _conditions_circuit(
+    model: Model, conditions: Sequence[Condition], tolerance: Tolerance
+) -> FloatCircuit:
+    """From the state, through the suffix and the readout, to the sum of each condition."""
+    builder, count = CircuitBuilder(len(model.state), tolerance.float32), len(conditions)
+    state = _add_suffix(builder, model, to_float(tolerance.noise))
+    places = builder.add_units(lowered(model).readout, InputBoxes([()]), state)
+    linear = {
+        block: stage
+        for block, stage in builder.stages.items()
+        if block > state and isinstance(stage, FloatSum) and stage.operator.name == "linear"
+    }
+    weights, rounding = _Columns(builder.sizes, count), _Columns(builder.sizes, count)
+    offsets = np.array([to_float(constant) for _, constant in conditions])
+    spreads = (FLOAT32_RELATIVE * np.abs(offsets) + FLOAT32_ABSOLUTE) * tolerance.float32
+    for column, (terms, _) in enumerate(conditions):
+        # Two linear units are subtracted weight by weight, as the checker does it.
+        merge = len(terms) == 2 and all(places[name].block in linear for name, _ in terms)
+        for name, sign in terms:
+            block, row = places[name]
+            if tolerance.float32 and len(terms) == 2:
+                rounding[block][row, column] = FLOAT32_RELATIVE
+            if not merge:
+                weights[block][row, column] += sign
+                continue
+            offsets[column] += sign * linear[block].offsets[0, row]
+            spreads[column] += linear[block].spreads[0, row]
+            for inner, matrix in linear[block].weights.items():
+                weights[inner][:, column] += sign * matrix[:, row]
+            for inner, matrix in linear[block].rounding.items():
+                rounding[inner][:, column] += matrix[:, row]
+    last = builder.add_linear(weights.in_order(), offsets[None], spreads[None], rounding.in_order())
+    return builder.circuit([Place(last, column) for column in range(count)])
 
 
 class OutputMargins:
@@ -119,26 +122,7 @@ class OutputMargins:
                 table[index, : len(way)] = [rows.setdefault(row, len(rows)) for row in way]
             tables[label] = table
         self._table = np.stack([tables[label] for label in labels])
-
-        gates, names = _readout_gates(model, tolerance)
-        readout = {names[unit.name] for unit in model.readout if unit.activation == "linear"}
-        linear = {gate.name: gate for gate in gates if gate.name in readout}
-        conditions = [
-            _condition_gate(
-                f"condition {row}",
-                [(names[source], sign) for source, sign in terms],
-                to_float(constant),
-                linear,
-                tolerance.float32,
-            )
-            for (terms, constant), row in rows.items()
-        ]
-        self.circuit = Circuit(
-            [f"state {name}" for name in model.coordinates],
-            gates + conditions,
-            [gate.name for gate in conditions],
-            FLOAT32_ACTIVATION if tolerance.float32 else 0.0,
-        )
+        self.circuit = _conditions_circuit(model, list(rows), tolerance)
 
     def candidates(self, values: Floats, labels: Indices) -> Floats:
         return values[np.arange(len(values))[:, None, None], self._table[labels]]
@@ -185,18 +169,17 @@ class Labeller:
             case Bits(units):
                 self._labels = ("1" * len(units),)
         self._bits = isinstance(model.output, Bits)
-        self._observer = OutputMargins(model, self._labels)
+        self._margins = OutputMargins(model, self._labels)
 
     def __call__(self, points: Floats, least_margin: float = 0.0) -> list[str | None]:
-        observer = self._observer
-        values = observer.circuit.at(points, _ONLY_MOVE)
+        values = self._margins.circuit.at(points, _ONLY_MOVE)
         if self._bits:
-            signs = -observer.candidates(values, np.zeros(len(points), dtype=np.intp))[:, 0]
+            signs = -self._margins.candidates(values, np.zeros(len(points), dtype=np.intp))[:, 0]
             labels = ["".join(row) for row in np.where(signs > 0, "1", "0").tolist()]
             clear = np.abs(signs).min(axis=1) > least_margin
         else:
             every = (np.full(len(points), index) for index in range(len(self._labels)))
-            margins = np.array([observer.margins_of(values, label) for label in every])
+            margins = np.array([self._margins.margins_of(values, label) for label in every])
             labels = [self._labels[index] for index in margins.argmax(axis=0)]
             clear = margins.max(axis=0) > least_margin
         return [label if ok else None for label, ok in zip(labels, clear, strict=True)]

@@ -1,0 +1,59 @@
+"""Floats, and boxes of floats.
+
+A box is one vector of *bounds*, (high₀, −low₀, high₁, −low₁, …). In that form interval arithmetic
+is a monotone map with non-negative matrices, a hull is a maximum, and containment is ≤.
+"""
+
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+# Sums of products of such numbers stay finite.
+LARGEST = 1e100
+
+
+def to_float(number: Fraction) -> float:
+    """The nearest float, but at most `LARGEST` in magnitude."""
+    try:
+        value = number.numerator / number.denominator
+    except OverflowError:
+        return LARGEST if number > 0 else -LARGEST
+    return value if -LARGEST < value < LARGEST else LARGEST if value > 0 else -LARGEST
+
+
+def as_bounds(points: Floats) -> Floats:
+    """Points as boxes of no width."""
+    bounds = np.empty((*points.shape[:-1], 2 * points.shape[-1]))
+    bounds[..., 0::2] = points
+    np.negative(points, out=bounds[..., 1::2])
+    return bounds
+
+
+def magnitudes(bounds: Floats) -> Floats:
+    return np.maximum(bounds[..., 0::2], bounds[..., 1::2])
+
+
+def centres(bounds: Floats) -> Floats:
+    return (bounds[..., 0::2] - bounds[..., 1::2]) / 2
+
+
+def widths(bounds: Floats) -> Floats:
+    return bounds[..., 0::2] + bounds[..., 1::2]
+
+
+def bound_pairs(box: Floats) -> list[list[str]]:
+    """A box as a certificate writes it. `repr` is the shortest decimal that rounds to the float."""
+    return [[repr(0.0 - low), repr(0.0 + high)] for high, low in box.reshape(-1, 2).tolist()]
+
+
+def bound_matrix(weights: Floats) -> Floats:
+    """The matrix that does to bounds what `weights` (sources × units) does to points."""
+    matrix = np.empty((2 * weights.shape[0], 2 * weights.shape[1]))
+    matrix[0::2, 0::2] = matrix[1::2, 1::2] = np.maximum(weights, 0)
+    matrix[0::2, 1::2] = matrix[1::2, 0::2] = np.maximum(-weights, 0)
+    return matrix

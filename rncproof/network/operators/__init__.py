@@ -1,0 +1,14 @@
+"""One class for each operator. Every evaluator looks it up here, and none has a default."""
+
+from collections.abc import Mapping
+
+from rncproof.network.model import Activation
+from rncproof.network.operators.activation import ActivationOperator
+from rncproof.network.operators.linear import Linear
+from rncproof.network.operators.relu import Relu
+from rncproof.network.operators.sigmoid import Sigmoid
+from rncproof.network.operators.tanh import Tanh
+
+ACTIVATIONS: Mapping[Activation, ActivationOperator] = {
+    operator.name: operator for operator in (Linear(), Relu(), Sigmoid(), Tanh())
+}

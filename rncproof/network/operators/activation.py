@@ -1,0 +1,35 @@
+"""What the evaluators need to know about an activation."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from rncproof.network.arrays import Floats
+from rncproof.network.model import Activation
+
+
+class ActivationOperator(ABC):
+    """A function of a unit's sum that never decreases."""
+
+    name: ClassVar[Activation]
+    range: ClassVar[tuple[float, float]]
+    # How far a float32 run may be from the true function of the sum that it has computed.
+    float32_error: ClassVar[float]
+
+    @abstractmethod
+    def value(self, sums: Floats) -> Floats: ...
+
+    def bounds(self, sums: Floats) -> Floats:
+        """The image of boxes, in floats."""
+        signs = np.tile([1.0, -1.0], sums.shape[-1] // 2)
+        values: Floats = signs * self.value(signs * sums)
+        return values
+
+    @abstractmethod
+    def scale(self, denominator: int, precision: int) -> int:
+        """The denominator of what `enclose` returns."""
+
+    @abstractmethod
+    def enclose(self, low: int, high: int, denominator: int, precision: int) -> tuple[int, int]:
+        """Rigorous bounds on the image of [low, high]/denominator, as numerators over `scale`."""
