@@ -1,5 +1,7 @@
 """The mutants of a module: mutmut's operators, and some that weaken a rule without crashing it."""
 
+import ast
+from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
@@ -20,17 +22,22 @@ del SWAPS["list"]
 
 # Text for people decides nothing, so it is left alone: f-strings, the functions that only make
 # text, and the arguments of these calls from the given position on. Nor does a cache's size.
-TEXT_FUNCTIONS = {"decimal", "place", "statement", "__str__"}
+TEXT_FUNCTIONS = {"place", "sentences", "statement", "__str__"}
 TEXT_ARGUMENTS = {
     "AssertionError": 0, "fail": 0, "Rejected": 1, "Unreadable": 1, "require": 1, "need": 1,
-    "among": 1, "limit": 2, "check_float32": 2, "decide": 2, "check_inside": 3, "check_cover": 4,
-    "lru_cache": 0, "decimal": 0, "TypeVar": 0,
+    "among": 1, "limit": 2, "check_overflow": 2, "decide": 2, "check_inside": 3, "check": 4,
+    "check_tree": 5, "check_allowed": 1, "pieces": 4, "lru_cache": 0, "decimal": 0, "TypeVar": 0,
 }  # fmt: skip
+
+OUTSIDE_FUNCTIONS = "(module)"
 
 
 class Mutant(NamedTuple):
-    name: str  # The change with the text around it, which survives edits elsewhere in the file.
+    name: str  # Its function and the change within its line, so that no other edit renames it.
     source: str
+    function: str  # The outermost function or method, as `Class.method`.
+    function_text: str  # Outside functions, the whole module.
+    in_body: bool  # Not in a decorator or a default.
 
 
 def code(node: cst.CSTNode) -> str:
@@ -97,12 +104,31 @@ def mutants(source: str) -> Iterator[Mutant]:
     wrapper.module.visit(collector)
     spans = wrapper.resolve(WhitespaceInclusivePositionProvider)
     starts = [0, 0, *accumulate(map(len, source.splitlines(keepends=True)))]
+    functions, seen = dict(functions_in(ast.parse(source))), Counter()
     for node, new in dict.fromkeys(collector.changes):
         first, last = spans[node].start, spans[node].end
         start, end = starts[first.line] + first.column, starts[last.line] + last.column
         mutated = source[:start] + new + source[end:]
-        if mutated != source:
-            yield Mutant(describe(source, start, end, new), mutated)
+        if mutated == source:
+            continue
+        function, text, in_body = OUTSIDE_FUNCTIONS, source, False
+        for name, definition in functions.items():
+            top = min(x.lineno for x in [definition, *definition.decorator_list])
+            if top <= first.line <= definition.end_lineno:
+                function, text = name, source[starts[top] : starts[definition.end_lineno + 1]]
+                in_body = first.line >= definition.body[0].lineno > definition.lineno
+        name = f"{function}: {describe(source, start, end, new)}"
+        seen[name] += 1
+        repeat = f" ({seen[name]})" if seen[name] > 1 else ""
+        yield Mutant(name + repeat, mutated, function, text, in_body)
+
+
+def functions_in(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.FunctionDef]]:
+    for node in scope.body:
+        if isinstance(node, ast.FunctionDef):
+            yield prefix + node.name, node
+        elif isinstance(node, ast.ClassDef):
+            yield from functions_in(node, f"{prefix}{node.name}.")
 
 
 def describe(source: str, start: int, end: int, new: str) -> str:

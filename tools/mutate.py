@@ -1,126 +1,173 @@
 """Mutation testing of the checker.
 
-Usage: python tools/mutate.py [--jobs N] [--retry FILE] [MODULE...]. Exits with 1 if a mutant
-survives that tools/survivors.txt does not explain, or if that file explains one that is gone.
+Usage: python tools/mutate.py [--jobs N] [--fresh] [MODULE...], where a module is a file or a folder
+of the checker, such as arithmetic/tanh or binding. Exits with 1 if a mutant survives that
+tools/survivors.txt does not explain, or if that file explains one that is gone.
 
 mutmut's own runner passes over decorated functions, which include tanh, and collects the tests anew
-for each mutant. Here they are collected once. Each mutant is a fork that runs the mutated text in
-memory, so no file is ever changed, and that tries the most recent killers first.
+for each mutant. Here they are collected once, and each mutant is a fork that is changed in memory.
+It meets only the tests that call its function: its last killer first, then the latest killers in
+that function, then the cheapest. Leaving a test out can only let more survive.
+
+Results are kept in build/. One is reused while the text of its function and of its killer's file
+stay the same; a survivor without an explanation is always tried again. An edit elsewhere can still
+change a mutant's fate, so use --fresh for figures that you publish.
 """
 
 import argparse
 import gc
+import json
 import os
 import resource
 import signal
 import sys
-from collections import Counter
+import tempfile
+import time
+from collections import Counter, defaultdict
+from functools import cache
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
-from mutants import mutants
+from in_memory import PACKAGE, Checker
+from mutants import OUTSIDE_FUNCTIONS, mutants
 
 ROOT = Path(__file__).resolve().parents[1]
-PACKAGE = "rncproof.checker"
+RESULTS = ROOT / "build/mutation.json"
 # What runs in other processes sees no mutant, and slow tests cost every survivor their time.
 TESTS = ["tests/checker", "--ignore=tests/checker/test_standalone.py"]
 TESTS += ["-k", "not any_wrong_value and not hold_on_exact_runs"]
-CPU_SECONDS = 6
-# Slower tests run only for the modules that they are about. Leaving one out lets more survive.
-READERS = ("document", "model", "certificate")
-ONLY_FOR = {
-    "formulas": ("network",),
-    "test_arithmetic": ("network", "tanh"),
-    "test_curves": ("tanh",),
-    "goes_unread": READERS,
-    "longest word": ("certificate",),
-    "test_files": ("document", "theorem"),
-    "test_order": ("cascade",),
-}
+ONLY_TEXT = {"numerals", "wording"}  # Modules that decide nothing.
+
+LINES = (ROOT / "tools/survivors.txt").read_text(encoding="utf-8").splitlines()
+EXPLAINED = {line for line in LINES if line and not line.startswith("#")}
 
 
-def is_relevant(test, module):
-    return all(module in modules for part, modules in ONLY_FOR.items() if part in test.nodeid)
+def digest(text):
+    return sha256(text.encode()).hexdigest()[:16]
 
 
-def read_checker():
-    """Each module's text, in an order in which they can be run."""
-    __import__(PACKAGE)
-    modules = [module for name, module in sys.modules.items() if name.startswith(PACKAGE)]
-    return {module: Path(module.__file__).read_text(encoding="utf-8") for module in modules}
+@cache
+def digest_of_file(path):
+    return digest(path.read_text(encoding="utf-8"))
 
 
-def install(codes):
-    """Run the checker's modules again, and point the tests at what they now define."""
-    old = [(module, key, value) for module in codes for key, value in vars(module).items()]
-    for module, code in codes.items():
-        exec(code, vars(module))
-    new = {id(value): vars(module)[key] for module, key, value in old if callable(value)}
-    for name, module in sys.modules.items():
-        if name.startswith("tests."):
-            names = vars(module)
-            names.update({key: new[id(value)] for key, value in names.items() if id(value) in new})
+def is_chosen(module, chosen):
+    return not chosen or any(f"{module}/".startswith(f"{name}/") for name in chosen)
 
 
 class Campaign:
     """A pytest plugin that takes over the loop over the tests."""
 
-    def __init__(self, only, named, jobs):
-        self.only, self.named, self.jobs = only, named, jobs
-        self.sources = read_checker()
-        self.codes = {m: compile(text, m.__file__, "exec") for m, text in self.sources.items()}
-        self.running, self.survivors, self.tally = {}, set(), Counter()
+    def __init__(self, chosen, fresh, jobs):
+        self.chosen, self.fresh, self.jobs = chosen, fresh, jobs
+        self.checker = Checker()
+        self.results = json.loads(RESULTS.read_text(encoding="utf-8")) if RESULTS.exists() else {}
+        self.running, self.survivors, self.tally, self.reused = {}, set(), Counter(), 0
+        self.current, self.writer = "", None  # In a fork: its test, and its pipe.
 
     def pytest_runtestloop(self, session):
-        self.items = session.items
-        self.order, self.current = list(range(len(self.items))), 0
+        self.tests = {item.nodeid: item for item in session.items}
         gc.freeze()
-        self.start("", self.codes)
-        if session.testsfailed or not self.items or self.finish() != "survived":
+        if session.testsfailed or not self.survey():
             pytest.exit("the tests must pass on the checker as it is", 2)
-        self.tally.clear()
-        for module, source in self.sources.items():
-            if not self.only or Path(module.__file__).stem in self.only:
-                self.mutate(module, source)
-        while self.running:
-            self.finish()
+        try:
+            for module, source in self.checker.sources.items():
+                if module not in ONLY_TEXT and is_chosen(module, self.chosen):
+                    for mutant in mutants(source):
+                        self.consider(module, mutant)
+            while self.running:
+                self.finish()
+        finally:
+            RESULTS.parent.mkdir(exist_ok=True)
+            RESULTS.write_text(json.dumps(self.results), encoding="utf-8")
         return True
 
-    def mutate(self, module, source):
-        file, seen = Path(module.__file__).name, Counter()
-        for change, text in mutants(source):
-            seen[change] += 1
-            name = f"{file}: {change}" + (f" ({seen[change]})" if seen[change] > 1 else "")
-            if self.named is not None and name not in self.named:
-                continue
-            try:
-                code = compile(text, module.__file__, "exec")
-            except SyntaxError:
-                continue
-            self.start(name, self.codes | {module: code})
-            if len(self.running) == self.jobs:
-                self.finish()
+    def survey(self):
+        """Run each test on the checker as it is, to learn its cost and the functions it calls."""
+        with tempfile.TemporaryFile("w+") as file:
+            if not os.fork():
+                try:
+                    self.checker.run_again(self.checker.codes)  # This alone must kill nothing.
+                    json.dump({test: self.observe(test) for test in self.tests}, file)
+                    file.flush()
+                    os._exit(0)
+                finally:
+                    self.die()
+            if os.wait()[1]:
+                return False
+            file.seek(0)
+            observed = json.load(file)
+        self.seconds = {test: seconds for test, (seconds, _) in observed.items()}
+        cheapest_first = sorted(self.tests, key=self.seconds.get)
+        self.callers = defaultdict(list)
+        for module in self.checker.sources:
+            self.callers[module, OUTSIDE_FUNCTIONS] = list(cheapest_first)
+        for test in cheapest_first:
+            for module, function in observed[test][1]:
+                self.callers[module, function].append(test)
+        return bool(observed)
 
-    def start(self, name, codes):
-        reader, self.writer = os.pipe()
-        if pid := os.fork():
-            os.close(self.writer)
-            self.running[pid] = name, reader
+    def observe(self, test):
+        start = time.process_time()
+        called = self.checker.functions_called(lambda: self.run(test))
+        return time.process_time() - start, called
+
+    def consider(self, module, mutant):
+        name = f"{module} {mutant.name}"
+        last = self.results.get(name, {})
+        if not self.fresh and self.still_holds(name, mutant, last):
+            self.reused += 1
+            self.count(name, last["fate"])
             return
         try:
+            code = self.checker.compile(module, mutant.source)
+        except SyntaxError:
+            return
+        # Prepared before the fork, where a fault of this tool would pass for a kill.
+        install = self.checker.installer(module, code, mutant.function if mutant.in_body else None)
+        callers = self.callers[module, mutant.function]
+        tests = sorted(callers, key=lambda test: test != last.get("killer"))
+        reader, self.writer = os.pipe()
+        if not (pid := os.fork()):
+            self.try_to_kill(install, tests)
+        os.close(self.writer)
+        self.running[pid] = name, mutant, callers, reader
+        if len(self.running) == self.jobs:
+            self.finish()
+
+    def still_holds(self, name, mutant, last):
+        if last.get("text") != digest(mutant.function_text):
+            return False
+        if last["fate"] == "survived":
+            return name in EXPLAINED
+        return last["killer_text"] == self.text_of(last["killer"])
+
+    def text_of(self, test):
+        """A mutant that breaks on import has the killer "", which never changes."""
+        return digest_of_file(self.tests[test].path) if test in self.tests else ""
+
+    def try_to_kill(self, install, tests):
+        try:
             resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
-            signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS if name else 0)
+            signal.signal(signal.SIGPROF, lambda *_: self.die(status=2))
             gc.disable()
-            install(codes)
-            for i in self.order:
-                self.current, item = i, self.items[i]
-                if not name or is_relevant(item, name.partition(".")[0]):
-                    self.run(item)
+            self.allow(seconds=2)
+            install()
+            for test in tests:
+                self.allow(seconds=1 + 5 * self.seconds[test])
+                self.run(test)
             os._exit(0)
         finally:
             self.die()
 
-    def run(self, item):
+    def allow(self, seconds):
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+        # One huge integer operation runs no handler, so this second timer kills outright.
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds + 1)
+
+    def run(self, test):
+        self.current, item = test, self.tests[test]
         arguments = item.callspec.params if hasattr(item, "callspec") else {}
         if arguments.keys() >= set(item.fixturenames):
             item.obj(**arguments)  # Several times faster than the line below.
@@ -132,55 +179,55 @@ class Campaign:
         if call.excinfo:
             self.die()
 
-    def die(self):
-        os.write(self.writer, b"%d" % self.current)
-        os._exit(1)
+    def die(self, status=1):
+        if self.writer is not None:
+            os.write(self.writer, self.current.encode())
+        os._exit(status)
 
     def finish(self):
         pid, status = os.wait()
-        name, reader = self.running.pop(pid)
-        if killer := os.read(reader, 20):
-            self.order.remove(int(killer))
-            self.order.insert(0, int(killer))
+        name, mutant, callers, reader = self.running.pop(pid)
+        killer = os.read(reader, 1 << 16).decode()
         os.close(reader)
-        fate = "ran away" if os.WIFSIGNALED(status) else "killed" if status else "survived"
+        fate = {0: "survived", 1: "killed"}.get(os.waitstatus_to_exitcode(status), "ran away")
+        if killer in callers:
+            callers.remove(killer)
+            callers.insert(0, killer)
+        self.results[name] = {
+            "text": digest(mutant.function_text),
+            "fate": fate,
+            "killer": killer,
+            "killer_text": self.text_of(killer),
+        }
+        self.count(name, fate)
+
+    def count(self, name, fate):
         self.tally[fate] += 1
-        if name and fate == "survived":
+        if fate == "survived":
             self.survivors.add(name)
             if name not in EXPLAINED:
                 print("SURVIVED", name, flush=True)
-        return fate
-
-
-LINES = (ROOT / "tools/survivors.txt").read_text(encoding="utf-8").splitlines()
-EXPLAINED = {line for line in LINES if line and not line.startswith("#")}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("modules", nargs="*", help="such as tanh; by default, all")
-    parser.add_argument("--retry", type=Path, help="only the survivors in this earlier output")
+    parser.add_argument("modules", nargs="*", help=f"within {PACKAGE}; by default, all")
+    parser.add_argument("--fresh", action="store_true", help="reuse no result")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
-    named = None
-    if arguments.retry:
-        earlier = arguments.retry.read_text(encoding="utf-8")
-        named = set(earlier.replace("SURVIVED ", "").splitlines())
+    chosen = [name.removesuffix(".py").rstrip("/") for name in arguments.modules]
     os.chdir(ROOT)
     sys.path.insert(0, str(ROOT))
-    campaign = Campaign(arguments.modules, named, arguments.jobs)
+    campaign = Campaign(chosen, arguments.fresh, arguments.jobs)
     quiet = ["-p", "no:terminal", "-p", "no:cacheprovider", "-p", "no:hypothesispytest", "-s"]
     if pytest.main([*TESTS, *quiet, "--noconftest"], plugins=[campaign]) or not campaign.tally:
         sys.exit(f"No mutant was tried. `pytest {TESTS[0]}` must pass, and the modules must exist.")
-    only = tuple(f"{module}.py:" for module in arguments.modules) or ""
-    expected = {
-        name for name in EXPLAINED if name.startswith(only) and name in (named or EXPLAINED)
-    }
+    expected = {name for name in EXPLAINED if is_chosen(name.partition(" ")[0], chosen)}
     for name in sorted(expected - campaign.survivors):
         print("NO LONGER SURVIVES", name)
     fates = ", ".join(f"{count:,} {fate}" for fate, count in campaign.tally.most_common())
-    unexplained = len(campaign.survivors - expected)
-    print(f"{campaign.tally.total():,} mutants: {fates}; {unexplained} without an explanation.")
+    total = f"{campaign.tally.total():,} mutants ({campaign.reused:,} from earlier runs)"
+    print(f"{total}: {fates}; {len(campaign.survivors - expected)} without an explanation.")
     return int(campaign.survivors != expected)
 
 

@@ -340,3 +340,25 @@ def test_any_wrong_value_gives_a_verdict_or_a_typed_error(base):
         for node[key] in [None, True, -1, 0, 0.5, "", "x", [], [[]], {}, {"x": None}]:
             outcome(json.dumps(document), model=MODEL, specification=SPEC)
         node[key] = original
+
+
+# Each number has a denominator of its own, and each is used.
+CUTS = fork("cut", "10/7", fork("cut", "12/11", 0, 0), fork("cut", "24/13", 0, 0))
+SPLITS = fork("split", "26/17", fork("split_input", "15/19", 0, 0), fork("split", "44/23", 0, 0))
+
+
+@table(
+    {
+        "cuts": (HALVER, {TREE: CUTS}, "proved"),
+        "splits": (HALVER, {TREE: SPLITS}, "proved"),
+        "cuts at the start": (HALVER, {"invariant.start": CUTS}, "proved"),
+        "first steps": (
+            HALVER,
+            {"options.ignore_empty": True, "invariant.start": [CUTS]},
+            "proved",
+        ),
+        "output splits": (HALVER, {f"{BOX}.output": fork("split", "10/7", None, None)}, "proved"),
+    }
+)
+def test_the_scale_expresses_every_number_of_a_tree(certificate, expected):
+    assert outcome(certificate, ignore_empty=True) == expected

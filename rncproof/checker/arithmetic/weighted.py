@@ -28,8 +28,6 @@ class Terms:
         self.greatest = picker([2 * i + 1 if w > 0 else 2 * i for i, w in weights.items()])
 
     def enclose(self, box: Sequence[int]) -> Interval:
-        if not self.weights:
-            return 0, 0
         low = sum(map(mul, self.weights, self.least(box)))
         high = sum(map(mul, self.weights, self.greatest(box)))
         return low, high
@@ -61,10 +59,12 @@ class Sum:
 
     def enclose(self, of_inputs: Interval, of_states: Interval, ends: list[int]) -> Interval:
         """The whole sum, given the enclosures of `self.inputs` and `self.states`."""
+        low = self.bias + of_inputs[0] + of_states[0]
+        high = self.bias + of_inputs[1] + of_states[1]
+        if not self.units.weights:
+            return low, high
         of_units = self.units.enclose(ends)
-        low = self.bias + of_inputs[0] + of_states[0] + of_units[0]
-        high = self.bias + of_inputs[1] + of_states[1] + of_units[1]
-        return low, high
+        return low + of_units[0], high + of_units[1]
 
 
 class Weighted(Operation):

@@ -41,26 +41,26 @@ class Node:
         return type(self.value) is dict
 
     def has(self, key: str) -> bool:
-        return self.is_object() and key in self.value
+        return type(self.value) is dict and key in self.value
 
     def get(self, key: str, default: object = None) -> "Node":
-        self.need(self.is_object(), "an object")
+        self.need(type(self.value) is dict, "an object")
         return Node(self.value.get(key, default), key, self)
 
     def entries(self) -> dict[str, "Node"]:
-        self.need(self.is_object(), "an object")
+        self.need(type(self.value) is dict, "an object")
         return {key: Node(value, key, self) for key, value in self.value.items()}
 
     def fields(self, *required: str, optional: Collection[str] = ()) -> list["Node"]:
         """The values of the required keys, in an object that has no key unaccounted for."""
-        self.need(self.is_object(), "an object")
+        self.need(type(self.value) is dict, "an object")
         if wrong := (self.value.keys() ^ required).difference(optional):
             key = min(wrong)
             self.fail(f"has the unknown key {key!r}" if self.has(key) else f"lacks key {key!r}")
         return [Node(self.value[key], key, self) for key in required]
 
     def items(self, length: int | None = None) -> list["Node"]:
-        self.need(self.is_list(), "a list")
+        self.need(type(self.value) is list, "a list")
         if length is not None and len(self.value) != length:
             self.fail(f"must be of length {length}, not {len(self.value)}")
         return [Node(value, i, self) for i, value in enumerate(self.value)]
@@ -110,7 +110,7 @@ class Node:
 
     def numbers_by_name(self) -> dict[str, Fraction]:
         """An object of numbers. Wide models are mostly these, so a decimal gets no node."""
-        self.need(self.is_object(), "an object")
+        self.need(type(self.value) is dict, "an object")
         return {
             name: x if type(x) is Fraction else Node(x, name, self).number()
             for name, x in self.value.items()
