@@ -32,7 +32,7 @@ class Linear(Exact):
 
 class Relu(Exact):
     def enclose(self, low: int, high: int) -> Interval:
-        return max(low, 0), max(high, 0)
+        return (low if low > 0 else 0), (high if high > 0 else 0)  # Much quicker than `max`.
 
 
 class Curve(Activation):

@@ -28,6 +28,8 @@ class Terms:
         self.greatest = picker([2 * i + 1 if w > 0 else 2 * i for i, w in weights.items()])
 
     def enclose(self, box: Sequence[int]) -> Interval:
+        if not self.weights:
+            return 0, 0
         low = sum(map(mul, self.weights, self.least(box)))
         high = sum(map(mul, self.weights, self.greatest(box)))
         return low, high
