@@ -11,7 +11,7 @@ from rncproof.interop.grounding import ground, vocabulary
 from rncproof.interop.network import ImportedNetwork
 from rncproof.interop.options import ImportOptions, flag, given
 from rncproof.network.faults import did_you_mean
-from rncproof.network.model import Model
+from rncproof.network.model import Model, Unit
 
 _STATE_DICTS = ("dictionary", "pt", "safetensors")
 # The options that only some formats can use, and those formats in words.
@@ -73,10 +73,14 @@ def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> Impor
 def _check_activations(network: ImportedNetwork, options: ImportOptions) -> None:
     """Where the source names its activations, an option may only repeat them."""
     updates = {name + "'" for name in network.state}
+    step, readout = (
+        [unit for unit in units if isinstance(unit, Unit)]
+        for units in (network.step, network.readout)
+    )
     used = {
-        "activation": {unit.activation for unit in network.step if unit.name in updates},
+        "activation": {unit.activation for unit in step if unit.name in updates},
         "head_activation": {
-            unit.activation for unit in network.readout if unit.name not in network.outputs
+            unit.activation for unit in readout if unit.name not in network.outputs
         },
     }
     for option, found in used.items():

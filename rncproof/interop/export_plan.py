@@ -14,14 +14,16 @@ import numpy as np
 
 from rncproof.exact import quoted
 from rncproof.network.faults import fault, member
-from rncproof.network.lowering import LoweredUnits, SumStage, lowered
-from rncproof.network.model import Activation, Argmax, Model, Thresholds
+from rncproof.network.lowering import GateStage, LoweredUnits, SumStage, lowered
+from rncproof.network.model import Activation, Argmax, GateKind, Model, Thresholds
 
 Precision = Literal["float32", "float64"]
 Matrix = list[list[float]]
 # Appends activation(weights·values[columns] + biases) to the values.
 PlannedSum = tuple[Activation, list[int], Matrix, list[float]]
-PlannedStage = PlannedSum
+# Appends the gate of values[columns], with one list of columns for each operand.
+PlannedGate = tuple[GateKind, list[list[int]]]
+PlannedStage = PlannedSum | PlannedGate
 # Stages, and the columns that hold their result.
 PlannedCircuit = tuple[list[PlannedStage], list[int]]
 
@@ -82,6 +84,11 @@ def _circuit(units: LoweredUnits, precision: Precision) -> PlannedCircuit:
         match stage:
             case SumStage():
                 stages.append(_sum(stage, columns, precision))
+            case GateStage():
+                operands = zip(*(unit.operands for unit in stage.units), strict=True)
+                stages.append(
+                    (stage.operator.name, [[columns[x] for x in row] for row in operands])
+                )
             case _:
                 assert_never(stage)
     return stages, [columns[units.blocks[block][column]] for block, column in units.results]

@@ -12,7 +12,7 @@ from rncproof.interop.network import ImportedNetwork, exact
 from rncproof.interop.options import ImportOptions, flag, names, numbers, split_names
 from rncproof.network.faults import counted, did_you_mean
 from rncproof.network.file import FORMAT, model_from_document
-from rncproof.network.model import Argmax, Bits, Interval, Model, Output, Thresholds, Unit
+from rncproof.network.model import AnyUnit, Argmax, Bits, Interval, Model, Output, Thresholds, Unit
 
 Box = tuple[Interval, ...]
 
@@ -132,7 +132,7 @@ def _feeding(network: ImportedNetwork, words: Vocabulary, options: ImportOptions
 
 def _output(
     network: ImportedNetwork, options: ImportOptions
-) -> tuple[tuple[Unit, ...], Output, str]:
+) -> tuple[tuple[AnyUnit, ...], Output, str]:
     """The readout, how its label is read, and a sentence that says so."""
     outputs, bits, cuts = network.outputs, options.get("bits"), options.get("thresholds")
     if network.final and (bits or cuts is not None or len(outputs) == 1):
@@ -158,7 +158,9 @@ def _output(
         sentence = f"The label is that of the largest output{before}, in the order "
         output_of = dict(zip(labels, outputs, strict=True))
         return readout, Argmax(output_of), sentence + ", ".join(map(quoted, labels)) + "."
-    kinds = {unit.name: unit.activation for unit in (*network.step, *readout)}
+    kinds = {
+        unit.name: unit.activation for unit in (*network.step, *readout) if isinstance(unit, Unit)
+    }
     if any(kinds.get(x, kinds.get(x + "'")) in ("relu", "sigmoid") for x in outputs):
         raise InputError("has an output that is never negative, so give --thresholds to cut it")
     if not bits:
@@ -169,14 +171,17 @@ def _output(
     return readout, Bits(outputs), f"Each output is cut at 0{before}, and gives one bit."
 
 
-def _without_final_sigmoid(network: ImportedNetwork) -> tuple[tuple[Unit, ...], str]:
+def _without_final_sigmoid(network: ImportedNetwork) -> tuple[tuple[AnyUnit, ...], str]:
     """A sigmoid keeps the order of the logits, and is above 1/2 just where its logit is above 0."""
-    read = {source for unit in network.readout for source in unit.weights}
-    sigmoids = {unit.name for unit in network.readout if unit.activation == "sigmoid"} - read
+    read = {source for unit in network.readout for source in unit.sources}
+    sums = (unit for unit in network.readout if isinstance(unit, Unit))
+    sigmoids = {unit.name for unit in sums if unit.activation == "sigmoid"} - read
     if network.final or not sigmoids.issuperset(network.outputs):
         return network.readout, ""
     readout = tuple(
-        replace(unit, activation="linear") if unit.name in network.outputs else unit
+        replace(unit, activation="linear")
+        if isinstance(unit, Unit) and unit.name in network.outputs
+        else unit
         for unit in network.readout
     )
     return readout, ", before the final sigmoid"

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rncproof.errors import InputError
-from rncproof.network.model import Activation, Unit
+from rncproof.network.model import Activation, AnyUnit, Unit
 
 Array = NDArray[Any]
 Weight = float | Fraction
@@ -34,8 +34,8 @@ class Runtime:
 class ImportedNetwork:
     inputs: tuple[str, ...]
     state: Mapping[str, Fraction]
-    step: tuple[Unit, ...]
-    readout: tuple[Unit, ...]
+    step: tuple[AnyUnit, ...]
+    readout: tuple[AnyUnit, ...]
     outputs: tuple[str, ...]
     final: Final | None = None
     # One row of inputs for each index, if the source reads indices and not vectors.

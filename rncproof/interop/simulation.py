@@ -5,8 +5,9 @@ from typing import NamedTuple, assert_never
 
 import numpy as np
 
-from rncproof.interop.network import Array, ImportedNetwork
-from rncproof.network.lowering import LoweredUnits, SumStage, lower
+from rncproof.interop.network import FLOAT32_ROUNDOFF, Array, ImportedNetwork
+from rncproof.network.arrays import as_bounds, magnitudes
+from rncproof.network.lowering import GateStage, LoweredUnits, SumStage, lower
 from rncproof.network.operators import ACTIVATIONS
 
 
@@ -52,6 +53,8 @@ class Simulation:
             match stage:
                 case SumStage():
                     blocks.append(self._sum(stage, blocks))
+                case GateStage():
+                    blocks.append(self._gate(stage, blocks))
                 case _:
                     assert_never(stage)
         return Estimate(
@@ -62,16 +65,27 @@ class Simulation:
     def _sum(self, stage: SumStage, blocks: Sequence[Estimate]) -> Estimate:
         sums, sizes, spread = stage.biases, stage.bias_sizes, np.zeros(len(stage.units))
         for block, weights in stage.weights.items():
-            source, magnitudes = blocks[block], np.abs(weights)
+            source, factors = blocks[block], np.abs(weights)
             sums = sums + source.values @ weights
-            sizes = sizes + np.abs(source.values) @ magnitudes
-            spread += source.errors @ magnitudes
+            sizes = sizes + np.abs(source.values) @ factors
+            spread += source.errors @ factors
         # Rounding errors of a sum add up like a random walk, or far less: narrow types
         # accumulate in float32. The worst case would make a float16 comparison say nothing.
         spread += sizes * (4 + np.sqrt(stage.terms)) * self._roundoff
         low, values, high = map(stage.operator.value, (sums - spread, sums, sums + spread))
         # The runtimes approximate tanh, by a few units in the last place.
         return Estimate(values, np.maximum(high - values, values - low) + 16 * self._roundoff)
+
+    def _gate(self, stage: GateStage, blocks: Sequence[Estimate]) -> Estimate:
+        points = [blocks[block].values[columns] for block, columns in stage.operands]
+        boxes = [
+            as_bounds(point) + np.repeat(blocks[block].errors[columns], 2)
+            for point, (block, columns) in zip(points, stage.operands, strict=True)
+        ]
+        values = stage.operator.value(points)
+        spread = magnitudes(stage.operator.bounds(boxes) - as_bounds(values))
+        rounding = stage.operator.float32_error([np.abs(point) for point in points])
+        return Estimate(values, spread + rounding * (self._roundoff / FLOAT32_ROUNDOFF))
 
 
 def _without_error(values: Array) -> Estimate:

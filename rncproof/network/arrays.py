@@ -46,6 +46,18 @@ def widths(bounds: Floats) -> Floats:
     return bounds[..., 0::2] + bounds[..., 1::2]
 
 
+def ends(bounds: Floats) -> tuple[Floats, Floats]:
+    """The low and the high end of each coordinate, twice over, to line up with bounds."""
+    return np.repeat(-bounds[..., 1::2], 2, axis=-1), np.repeat(bounds[..., 0::2], 2, axis=-1)
+
+
+def scaled(bounds: Floats, factors: Floats) -> Floats:
+    """Boxes times numbers of either sign, which are given twice over."""
+    negated = np.empty_like(bounds)
+    negated[..., 0::2], negated[..., 1::2] = bounds[..., 1::2], bounds[..., 0::2]
+    return np.where(factors >= 0, bounds, negated) * np.abs(factors)
+
+
 def bound_pairs(box: Floats) -> list[list[str]]:
     """A box as a certificate writes it. `repr` is the shortest decimal that rounds to the float."""
     return [[repr(0.0 - low), repr(0.0 + high)] for high, low in box.reshape(-1, 2).tolist()]

@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from rncproof.errors import InputError
@@ -14,9 +15,13 @@ from rncproof.exact import format_number, json_string, load_json, parse_number, 
 from rncproof.files import read_bytes
 from rncproof.network.faults import counted, did_you_mean, fault, member
 from rncproof.network.model import (
+    OPERAND_COUNTS,
     Activation,
+    AnyUnit,
     Argmax,
     Bits,
+    GateKind,
+    GateUnit,
     Interval,
     Model,
     Output,
@@ -26,10 +31,13 @@ from rncproof.network.model import (
 )
 
 FORMAT = "rncproof-model/1"
+# Adds `product` and `mix` units, and is written only for a model that has one.
+GATED_FORMAT = "rncproof-model/2"
 
 _OTHER_FORMATS = {
     "rncproof-automaton/1": "a specification",
     "rncproof-certificate/1": "a certificate",
+    "rncproof-certificate/2": "a certificate",
 }
 
 T = TypeVar("T")
@@ -55,7 +63,7 @@ def model_from_document(document: object, source: str = "model") -> Model:
 def model_document(model: Model) -> dict[str, Any]:
     """Ready for `json.dumps`. Non-integers are strings, so that no JSON reader rounds them."""
     document: dict[str, Any] = {
-        "format": FORMAT,
+        "format": GATED_FORMAT if model.gates else FORMAT,
         "inputs": list(model.inputs),
         "alphabet": {
             letter: [
@@ -98,12 +106,13 @@ def _model(document: object) -> Model:
         required=("format", "inputs", "alphabet", "state", "step", "output"),
         optional=("readout", "prefix", "suffix", "assumptions"),
     )
+    unit = partial(_unit, gated=fields["format"] == GATED_FORMAT)
     return Model(
         inputs=_list(fields["inputs"], "inputs", _string),
         alphabet=_table(fields["alphabet"], "alphabet", _box),
         state=_table(fields["state"], "state", _number),
-        step=_list(fields["step"], "step", _unit),
-        readout=_list(fields.get("readout", []), "readout", _unit),
+        step=_list(fields["step"], "step", unit),
+        readout=_list(fields.get("readout", []), "readout", unit),
         output=_output(fields["output"], "output"),
         prefix=_list(fields.get("prefix", []), "prefix", _vector),
         suffix=_list(fields.get("suffix", []), "suffix", _vector),
@@ -118,12 +127,18 @@ def _check_format(document: object) -> None:
     found = document["format"]
     if isinstance(found, str) and found in _OTHER_FORMATS:
         raise InputError(f"is {_OTHER_FORMATS[found]} ({found}), not a model ({FORMAT})")
-    if found != FORMAT:
-        raise _mismatch("format", quoted(FORMAT), found)
+    if found not in (FORMAT, GATED_FORMAT):
+        raise _mismatch("format", f"{quoted(FORMAT)} or {quoted(GATED_FORMAT)}", found)
 
 
-def _unit(value: object, place: str) -> Unit:
-    fields = _fields(value, place, ("name",), ("activation", "bias", "weights"))
+def _unit(value: object, place: str, gated: bool) -> AnyUnit:
+    for kind in OPERAND_COUNTS:
+        if kind in _object(value, place):
+            if not gated:
+                raise fault(f"{place}.{kind}", f'needs "format": "{GATED_FORMAT}"')
+            return _gate(_object(value, place), place, kind)
+    optional = ("activation", "bias", "weights", *(OPERAND_COUNTS if gated else ()))
+    fields = _fields(value, place, ("name",), optional)
     activation = _string(fields.get("activation", "linear"), f"{place}.activation")
     bias, at_bias = fields.get("bias", []), f"{place}.bias"
     return Unit(
@@ -132,6 +147,15 @@ def _unit(value: object, place: str) -> Unit:
         biases=_vector(bias, at_bias) if _is_list(bias) else (_number(bias, at_bias),),
         weights=_numbers(fields.get("weights", {}), f"{place}.weights"),
     )
+
+
+def _gate(fields: Mapping[str, object], place: str, kind: GateKind) -> GateUnit:
+    for key in fields:
+        if key not in ("name", kind):
+            raise fault(member(place, key), f'a {kind} unit has only the keys "name" and "{kind}"')
+    _fields(fields, place, ("name", kind), ())
+    name = _string(fields["name"], f"{place}.name")
+    return GateUnit(name, kind, _list(fields[kind], f"{place}.{kind}", _string))
 
 
 def _output(value: object, place: str) -> Output:
@@ -244,7 +268,9 @@ def _mismatch(place: str, expected: str, value: object) -> InputError:
     return fault(place, f"expected {expected}, found {found}")
 
 
-def _unit_document(unit: Unit) -> dict[str, object]:
+def _unit_document(unit: AnyUnit) -> dict[str, object]:
+    if isinstance(unit, GateUnit):
+        return {"name": unit.name, unit.kind: list(unit.operands)}
     document: dict[str, object] = {"name": unit.name, "activation": unit.activation}
     if biases := _all_written(unit.biases):
         document["bias"] = biases[0] if len(biases) == 1 else biases

@@ -9,14 +9,15 @@ import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 import numpy as np
 
-from rncproof.network.arrays import Floats, to_float
-from rncproof.network.model import Activation, Model, Unit
-from rncproof.network.operators import ACTIVATIONS
+from rncproof.network.arrays import Floats, Indices, to_float
+from rncproof.network.model import Activation, AnyUnit, GateKind, GateUnit, Model, Unit
+from rncproof.network.operators import ACTIVATIONS, GATES
 from rncproof.network.operators.activation import ActivationOperator
+from rncproof.network.operators.gate import GateOperator
 
 STATE, INPUT, FIRST_STAGE = 0, 1, 2
 
@@ -81,7 +82,25 @@ class SumStage:
         return tuple(map(_integer_sum, self.units))
 
 
-Stage = SumStage
+class Operand(NamedTuple):
+    """The vector blocks[block][columns]. Columns that follow each other are a slice."""
+
+    block: int
+    columns: slice | Indices
+
+
+class GateStage:
+    """operator(operands), entry by entry, with a column for each of `units`."""
+
+    def __init__(
+        self, operator: GateOperator, units: Sequence[GateUnit], places: Mapping[str, Place]
+    ) -> None:
+        self.operator, self.units = operator, tuple(units)
+        by_position = zip(*(unit.operands for unit in units), strict=True)
+        self.operands = tuple(_operand([places[x] for x in names]) for names in by_position)
+
+
+Stage = SumStage | GateStage
 
 
 @dataclass(frozen=True)
@@ -119,7 +138,7 @@ def lowered(model: Model) -> LoweredModel:
 
 
 def lower(
-    state: Sequence[str], inputs: Sequence[str], units: Sequence[Unit], results: Sequence[str]
+    state: Sequence[str], inputs: Sequence[str], units: Sequence[AnyUnit], results: Sequence[str]
 ) -> LoweredUnits:
     """One stage for the units of each depth and operator."""
     blocks: list[tuple[str, ...]] = []
@@ -141,7 +160,7 @@ def lower(
     return LoweredUnits(tuple(stages), tuple(blocks), places, tuple(places[x] for x in results))
 
 
-def _levels(units: Sequence[Unit], results: Sequence[str]) -> list[list[Unit]]:
+def _levels(units: Sequence[AnyUnit], results: Sequence[str]) -> list[list[AnyUnit]]:
     """The units that the results need, by depth. A unit reads none of its own level."""
     wanted = set(results)
     needed = []
@@ -150,7 +169,7 @@ def _levels(units: Sequence[Unit], results: Sequence[str]) -> list[list[Unit]]:
             needed.append((unit, unit.sources))
             wanted.update(needed[-1][1])
     depth = dict.fromkeys(wanted, 0)
-    levels: dict[int, list[Unit]] = {}
+    levels: dict[int, list[AnyUnit]] = {}
     for unit, sources in reversed(needed):
         depth[unit.name] = 1 + max(map(depth.__getitem__, sources), default=0)
         levels.setdefault(depth[unit.name], []).append(unit)
@@ -158,12 +177,32 @@ def _levels(units: Sequence[Unit], results: Sequence[str]) -> list[list[Unit]]:
 
 
 def _stages(
-    level: Sequence[Unit], places: Mapping[str, Place], sizes: Sequence[int]
+    level: Sequence[AnyUnit], places: Mapping[str, Place], sizes: Sequence[int]
 ) -> list[Stage]:
+    """Gates share a stage only if each operand comes from one block."""
     sums: dict[Activation, list[Unit]] = {}
+    gates: dict[tuple[GateKind, tuple[int, ...]], list[GateUnit]] = {}
     for unit in level:
-        sums.setdefault(unit.activation, []).append(unit)
-    return [SumStage(ACTIVATIONS[name], sums[name], places, sizes) for name in sorted(sums)]
+        match unit:
+            case Unit():
+                sums.setdefault(unit.activation, []).append(unit)
+            case GateUnit():
+                read = tuple(places[name].block for name in unit.operands)
+                gates.setdefault((unit.kind, read), []).append(unit)
+            case _:
+                assert_never(unit)
+    return [
+        *(SumStage(ACTIVATIONS[name], sums[name], places, sizes) for name in sorted(sums)),
+        *(GateStage(GATES[kind], gates[kind, read], places) for kind, read in sorted(gates)),
+    ]
+
+
+def _operand(places: Sequence[Place]) -> Operand:
+    block, first = places[0]
+    columns = [place.column for place in places]
+    if columns == list(range(first, first + len(columns))):
+        return Operand(block, slice(first, first + len(columns)))
+    return Operand(block, np.array(columns, np.intp))
 
 
 def _integer_sum(unit: Unit) -> IntegerSum:

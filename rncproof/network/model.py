@@ -11,6 +11,8 @@ from rncproof.exact import MAX_BITS, format_number, quoted
 from rncproof.network.faults import counted, did_you_mean, fault, member
 
 Activation = Literal["tanh", "sigmoid", "relu", "linear"]
+GateKind = Literal["product", "mix"]
+OPERAND_COUNTS: Mapping[GateKind, int] = {"product": 2, "mix": 3}
 Interval = tuple[Fraction, Fraction]
 Vector = tuple[Fraction, ...]
 
@@ -32,6 +34,22 @@ class Unit:
     def sources(self) -> tuple[str, ...]:
         """The names that its value depends on."""
         return tuple(source for source, weight in self.weights.items() if weight)
+
+
+@dataclass(frozen=True)
+class GateUnit:
+    """A `product` of (a, b), which is a·b, or a `mix` of (z, a, b), which is z·a + (1 − z)·b."""
+
+    name: str
+    kind: GateKind
+    operands: tuple[str, ...]
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return self.operands
+
+
+AnyUnit = Unit | GateUnit
 
 
 @dataclass(frozen=True)
@@ -82,8 +100,8 @@ class Model:
     inputs: tuple[str, ...]
     alphabet: Mapping[str, tuple[Interval, ...]]
     state: Mapping[str, Fraction]
-    step: tuple[Unit, ...]
-    readout: tuple[Unit, ...]
+    step: tuple[AnyUnit, ...]
+    readout: tuple[AnyUnit, ...]
     output: Output
     prefix: tuple[Vector, ...] = ()
     suffix: tuple[Vector, ...] = ()
@@ -95,6 +113,16 @@ class Model:
         _check_units(self, "step", self.step, {*self.inputs, *self.state})
         _check_units(self, "readout", self.readout, set(self.state))
         _check_output(self)
+
+    def __repr__(self) -> str:
+        """Only the sizes: the weights of a trained network would fill many screens."""
+        sizes = (
+            counted(len(self.alphabet), "letter"),
+            counted(len(self.state), "state"),
+            counted(len(self.step), "step unit"),
+            counted(len(self.readout), "readout unit"),
+        )
+        return f"<Model: {', '.join(sizes)}>"
 
     @property
     def letters(self) -> tuple[str, ...]:
@@ -114,6 +142,10 @@ class Model:
     def weighted_step(self) -> tuple[Unit, ...]:
         """The step units that have weights and an activation."""
         return tuple(unit for unit in self.step if isinstance(unit, Unit))
+
+    @property
+    def gates(self) -> tuple[GateUnit, ...]:
+        return tuple(unit for unit in (*self.step, *self.readout) if isinstance(unit, GateUnit))
 
     def has_label(self, label: str) -> bool:
         if isinstance(self.output, Thresholds):
@@ -174,27 +206,46 @@ def _check_length(model: Model, place: str, length: int) -> None:
         raise fault(place, f"has {counted(length, 'value')}, but the model has {inputs}")
 
 
-def _check_units(model: Model, key: str, units: Sequence[Unit], readable: set[str]) -> None:
+def _check_units(model: Model, key: str, units: Sequence[AnyUnit], readable: set[str]) -> None:
     rule = {
         "step": "a step unit reads inputs, states and earlier step units",
         "readout": "a readout unit reads states and earlier readout units",
     }[key]
-    activations = get_args(Activation)
     for i, unit in enumerate(units):
-        if unit.activation not in activations:
-            raise fault(
-                f"{key}[{i}].activation",
-                f"{quoted(str(unit.activation))} is not one of {', '.join(activations)}"
-                + did_you_mean(str(unit.activation), activations),
-            )
-        for source in unit.weights:
-            if source not in readable:
-                place = member(f"{key}[{i}].weights", str(source))
-                raise fault(place, _why_unreadable(model, str(source), readable, rule))
-        _check_exact(f"{key}[{i}].bias", unit.biases)
-        _check_exact(f"{key}[{i}].weights", unit.weights.values())
-        _check_denominator(f"{key}[{i}]", (*unit.biases, *unit.weights.values()))
+        if isinstance(unit, GateUnit):
+            _check_gate(f"{key}[{i}]", unit)
+            for j, source in enumerate(unit.operands):
+                if source not in readable:
+                    place = f"{key}[{i}].{unit.kind}[{j}]"
+                    raise fault(place, _why_unreadable(model, str(source), readable, rule))
+        else:
+            _check_sum(f"{key}[{i}]", unit)
+            for source in unit.weights:
+                if source not in readable:
+                    place = member(f"{key}[{i}].weights", str(source))
+                    raise fault(place, _why_unreadable(model, str(source), readable, rule))
         readable.add(unit.name)
+
+
+def _check_gate(place: str, unit: GateUnit) -> None:
+    if unit.kind not in OPERAND_COUNTS:
+        raise fault(place, f"{quoted(str(unit.kind))} is not one of {', '.join(OPERAND_COUNTS)}")
+    if len(unit.operands) != OPERAND_COUNTS[unit.kind]:
+        has = counted(len(unit.operands), "name")
+        raise fault(f"{place}.{unit.kind}", f"has {has}, but needs {OPERAND_COUNTS[unit.kind]}")
+
+
+def _check_sum(place: str, unit: Unit) -> None:
+    activations = get_args(Activation)
+    if unit.activation not in activations:
+        raise fault(
+            f"{place}.activation",
+            f"{quoted(str(unit.activation))} is not one of {', '.join(activations)}"
+            + did_you_mean(str(unit.activation), activations),
+        )
+    _check_exact(f"{place}.bias", unit.biases)
+    _check_exact(f"{place}.weights", unit.weights.values())
+    _check_denominator(place, (*unit.biases, *unit.weights.values()))
 
 
 def _check_output(model: Model) -> None:

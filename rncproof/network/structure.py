@@ -23,13 +23,18 @@ class Structure:
 
 def structure(model: Model) -> Structure:
     """Discover the cascade order: of all valid ones, the first by `model.coordinates`."""
-    units = {unit.name: unit for unit in model.step}
-    weights = {x: Fraction(units[x + "'"].weights.get(x, 0)) for x in model.coordinates}
-    dependencies = _dependencies(model)
+    units = {unit.name: unit for unit in model.weighted_step}
+    weights = {
+        x: Fraction(units[x + "'"].weights.get(x, 0) if x + "'" in units else 0)
+        for x in model.coordinates
+    }
 
     def no_cascade(reason: str) -> Structure:
         return Structure(None, weights, False, reason)
 
+    if gates := model.gates:
+        return no_cascade(f"it has gates, such as the {gates[0].kind} unit {gates[0].name}")
+    dependencies = _dependencies(model)
     for x in model.coordinates:
         if (activation := units[x + "'"].activation) != "tanh":
             return no_cascade(f"the unit {x}' is {activation}, not tanh")
@@ -50,7 +55,7 @@ def _dependencies(model: Model) -> _Dependencies:
     """Through non-zero weights, apart from each state's own direct weight."""
     carried: dict[str, tuple[str, ...]] = {x: (x,) for x in model.state}
     dependencies = {}
-    for unit in model.step:
+    for unit in model.weighted_step:
         name = unit.name[:-1]
         updated = name if unit.name.endswith("'") and name in model.state else None
         found: dict[str, str] = {}

@@ -3,7 +3,7 @@
 import math
 from fractions import Fraction
 
-from rncproof.network.model import Argmax, Bits, Model, Thresholds, Unit
+from rncproof.network.model import Argmax, Bits, GateUnit, Model, Thresholds, Unit
 
 FUNCTIONS = {
     "tanh": math.tanh,
@@ -11,9 +11,10 @@ FUNCTIONS = {
     "relu": lambda x: max(x, 0.0),
     "linear": lambda x: x,
 }
+GATES = {"product": lambda a, b: a * b, "mix": lambda z, a, b: z * a + (1 - z) * b}
 
 
-def random_model(rng):
+def random_model(rng, gated=False):
     def number():
         return Fraction(rng.randint(-999, 999), 701)
 
@@ -24,6 +25,9 @@ def random_model(rng):
             weights = {source: number() * (rng.random() < 0.9) for source in sources}
             biases = tuple(number() for _ in range(rng.choice([0, 1, 1, 3])))
             made.append(Unit(name, rng.choice(list(FUNCTIONS)), biases, weights))
+            if gated and rng.random() < 0.5:
+                kind, count = rng.choice([("product", 2), ("mix", 3)])
+                made[-1] = GateUnit(name, kind, tuple(rng.choices(readable, k=count)))
             readable = [*readable, name]
         return tuple(made)
 
@@ -63,6 +67,9 @@ def values_after(model, vectors):
 
     def evaluate(units, values):
         for unit in units:
+            if isinstance(unit, GateUnit):
+                values[unit.name] = GATES[unit.kind](*(float(values[x]) for x in unit.operands))
+                continue
             total = unit.bias + sum(w * values[source] for source, w in unit.weights.items())
             values[unit.name] = FUNCTIONS[unit.activation](float(total))
         return values

@@ -99,6 +99,17 @@ def test_random_models_on_vectors(runtime, seed):
         assert exported(inputs)[0] == pytest.approx(np.array(expected), rel=1e-11, abs=1e-11)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_random_gated_models(runtime, seed):
+    model, float64 = random_model(random.Random(seed), gated=True), seed % 2
+    words = np.random.default_rng(seed).integers(len(model.letters), size=(2, 2))
+    values = runtime(model, float64=float64)(words)[0]
+    for row, t in np.ndindex(2, 3):
+        expected = values_after(model, [model.midpoint(model.letters[i]) for i in words[row, :t]])
+        tolerance = 1e-11 if float64 else 1e-4
+        assert values[row, t] == pytest.approx(expected, rel=tolerance, abs=tolerance)
+
+
 def test_an_empty_batch(runtime):
     values, labels = runtime(CASES / "end-token.json")(np.zeros((0, 3), np.int64))
     assert values.shape[:2] == labels.shape == (0, 4)

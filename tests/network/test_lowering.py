@@ -58,7 +58,7 @@ def test_constants_that_floats_would_spoil_are_folded_exactly(bias, weights, inp
 @pytest.mark.parametrize("seed", range(30))
 def test_a_replay_has_the_states_and_labels_of_the_model(seed):
     rng = random.Random(seed)
-    model = random_model(rng)
+    model = random_model(rng, gated=seed % 3)
     word = [Power(letter) for letter in rng.choices(model.letters, k=seed % 4)]
     states, labels = replay(model, word)
     bare = replace(model, suffix=(), output=Bits(model.coordinates))
@@ -70,7 +70,7 @@ def test_a_replay_has_the_states_and_labels_of_the_model(seed):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_boxes_hold_their_points_and_blame_adds_up(seed):
-    model, rng = random_model(random.Random(seed)), np.random.default_rng(seed)
+    model, rng = random_model(random.Random(seed), seed % 3), np.random.default_rng(seed)
     dynamics = Dynamics(model, whole_letters(model))
     points = rng.normal(size=(20, dynamics.size))
     boxes = as_bounds(points) + rng.random((20, 2 * dynamics.size))

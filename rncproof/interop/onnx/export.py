@@ -4,13 +4,13 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from rncproof.interop.export_plan import Matrix, Plan, PlannedCircuit
+from rncproof.interop.export_plan import Matrix, Plan, PlannedCircuit, PlannedGate, PlannedSum
 
 # Old enough for the runtimes that people have; the library's default is often too new for them.
 _OPSET, _IR_VERSION = 17, 8
@@ -143,11 +143,31 @@ def _scan(graph: _Graph, start: str, inputs: str) -> tuple[str, str]:
 
 def _circuit(graph: _Graph, circuit: PlannedCircuit, values: str) -> str:
     stages, results = circuit
-    for activation, columns, weights, biases in stages:
-        read = graph.add("Gather", values, graph.integers(columns), axis=1)
-        sums = graph.add("Gemm", read, graph.constant(weights), graph.constant(biases), transB=1)
-        values = graph.add("Concat", values, graph.add(_ACTIVATIONS[activation], sums), axis=1)
+    for stage in stages:
+        new = _gates(graph, stage, values) if len(stage) == 2 else _sums(graph, stage, values)
+        values = graph.add("Concat", values, new, axis=1)
     return graph.add("Gather", values, graph.integers(results), axis=1)
+
+
+def _sums(graph: _Graph, stage: PlannedSum, values: str) -> str:
+    activation, columns, weights, biases = stage
+    read = graph.add("Gather", values, graph.integers(columns), axis=1)
+    sums = graph.add("Gemm", read, graph.constant(weights), graph.constant(biases), transB=1)
+    return graph.add(_ACTIVATIONS[activation], sums)
+
+
+def _gates(graph: _Graph, stage: PlannedGate, values: str) -> str:
+    kind, operands = stage
+    read = [graph.add("Gather", values, graph.integers(columns), axis=1) for columns in operands]
+    match kind:
+        case "product":
+            return graph.add("Mul", *read)
+        case "mix":
+            z, a, b = read
+            rest = graph.add("Sub", graph.constant(1), z)
+            return graph.add("Add", graph.add("Mul", z, a), graph.add("Mul", rest, b))
+        case _:
+            assert_never(kind)
 
 
 def _decide(graph: _Graph, values: str) -> str:

@@ -1,13 +1,20 @@
 """A recurrent network of rncproof as a PyTorch module. This file needs only PyTorch."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
 
 Matrix = Sequence[Sequence[float]]
-Stages = Sequence[tuple[str, Sequence[int], Matrix, Sequence[float]]]
+Sums = tuple[str, Sequence[int], Matrix, Sequence[float]]
+Gates = tuple[str, Sequence[Sequence[int]]]
+Stages = Sequence[Sums | Gates]
+
+GATES: dict[str, Callable[..., Tensor]] = {
+    "product": lambda a, b: a * b,
+    "mix": lambda z, a, b: z * a + (1 - z) * b,
+}
 
 
 class SumStage(nn.Module):
@@ -28,15 +35,29 @@ class SumStage(nn.Module):
         return torch.cat([values, self.activation(sums)], -1)
 
 
+class GateStage(nn.Module):
+    """Appends the gate of values[columns] to the values. `columns` has a row for each operand."""
+
+    def __init__(self, kind: str, columns: Tensor) -> None:
+        super().__init__()
+        self.kind, self.columns = kind, nn.Buffer(columns)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return torch.cat([values, GATES[self.kind](*values[..., self.columns].unbind(-2))], -1)
+
+
 class StageSequence(nn.Module):
     """Some stages, and a choice among the values that they leave."""
 
     def __init__(self, stages: Stages, results: Sequence[int], dtype: torch.dtype) -> None:
         super().__init__()
         self.stages = nn.Sequential()
-        for activation, columns, *numbers in stages:
-            weight, bias = (torch.tensor(part, dtype=dtype) for part in numbers)
-            self.stages.append(SumStage(activation, torch.tensor(columns), weight, bias))
+        for operator, columns, *numbers in stages:
+            if operator in GATES:
+                self.stages.append(GateStage(operator, torch.tensor(columns)))
+            else:
+                weight, bias = (torch.tensor(part, dtype=dtype) for part in numbers)
+                self.stages.append(SumStage(operator, torch.tensor(columns), weight, bias))
         self.results = nn.Buffer(torch.tensor(results))
 
     def forward(self, values: Tensor) -> Tensor:

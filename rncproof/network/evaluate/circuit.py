@@ -14,22 +14,33 @@ from rncproof.network.arrays import bound_pairs as bound_pairs
 from rncproof.network.arrays import centres as centres
 from rncproof.network.arrays import to_float as to_float
 from rncproof.network.arrays import widths as widths
-from rncproof.network.evaluate.stages import (
+from rncproof.network.evaluate.gates import FloatGate
+from rncproof.network.evaluate.sums import (
     FLOAT32_ABSOLUTE,
     FLOAT32_ROOM,
-    FloatStage,
     FloatSum,
     InputBoxes,
     folded,
 )
-from rncproof.network.lowering import FIRST_STAGE, INPUT, STATE, LoweredUnits, Place, SumStage
+from rncproof.network.lowering import (
+    FIRST_STAGE,
+    INPUT,
+    STATE,
+    GateStage,
+    LoweredUnits,
+    Operand,
+    Place,
+    SumStage,
+)
 from rncproof.network.operators import ACTIVATIONS
+
+FloatStage = FloatSum | FloatGate
 
 
 class FloatCircuit:
     """Maps the state to `results`. Arrays of moves broadcast against the batch of arguments.
 
-    `stages` gives the stage of each block. There is no block of inputs, as they are folded in.
+    `stages` gives the stage of each block. Inputs are folded into offsets, so block `INPUT` is unused.
     """
 
     def __init__(self, size: int, stages: Mapping[int, FloatStage], results: Sequence[Place]):
@@ -114,6 +125,12 @@ class CircuitBuilder:
             match stage:
                 case SumStage():
                     blocks[block] = self.add(self._sum(stage, blocks, inputs, units.blocks[INPUT]))
+                case GateStage():
+                    if INPUT not in blocks and any(b == INPUT for b, _ in stage.operands):
+                        blocks[INPUT] = self.add_linear({}, inputs.centres, inputs.radii, {})
+                    operands = [Operand(blocks[b], columns) for b, columns in stage.operands]
+                    gate = FloatGate(stage.operator, operands, len(stage.units), self._float32)
+                    blocks[block] = self.add(gate)
                 case _:
                     assert_never(stage)
         return {

@@ -8,7 +8,7 @@ import numpy as np
 
 from rncproof.network.arrays import Floats, Indices, as_bounds, to_float
 from rncproof.network.evaluate.circuit import CircuitBuilder
-from rncproof.network.evaluate.stages import FLOAT32_ABSOLUTE, FLOAT32_RELATIVE, InputBoxes
+from rncproof.network.evaluate.sums import FLOAT32_ABSOLUTE, FLOAT32_RELATIVE, InputBoxes
 from rncproof.network.lowering import FIRST_STAGE, lowered
 from rncproof.network.model import Interval, Model, Vector
 
@@ -41,7 +41,8 @@ def padded(bounds: Floats, slack: float = 1e-11) -> Floats:
 
 def exact_step_work(model: Model) -> float:
     """Roughly the microseconds that the checker needs for one step."""
-    return sum(12 + 0.3 * len(unit.weights) for unit in model.step) + 5
+    weights = sum(len(unit.weights) for unit in model.weighted_step)
+    return 12 * len(model.step) + 0.3 * weights + 5
 
 
 def point(vector: Vector) -> tuple[Interval, ...]:

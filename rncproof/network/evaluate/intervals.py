@@ -1,7 +1,7 @@
 """Lowered stages on intervals: the arithmetic of `docs/certificate.md`, section 5, without float32.
 
 Every value has a denominator that is fixed beforehand, its *scale*, so sums are exact without any
-gcd. Only activations that are not exact, and the new state, are rounded, outward.
+gcd. Only gates, activations that are not exact and the new state are rounded, outward.
 """
 
 import math
@@ -18,6 +18,7 @@ from rncproof.exact import MAX_BITS
 from rncproof.network.lowering import (
     INPUT,
     STATE,
+    GateStage,
     IntegerSum,
     LoweredUnits,
     SumStage,
@@ -107,17 +108,49 @@ def _on_numerators(row: IntegerSum, scales: Mapping[str, int]) -> IntegerSum:
     return IntegerSum(row.sources, weights, row.bias * common, row.denominator * common)
 
 
+class _IntervalGate:
+    """Rounds, since an exact product would double the length of the numbers."""
+
+    def __init__(
+        self, stage: GateStage, slots: Mapping[str, int], scales: Mapping[str, int], precision: int
+    ) -> None:
+        self._rows = [[(slots[x], scales[x]) for x in unit.operands] for unit in stage.units]
+        self._enclose, self._precision = stage.operator.enclose, precision
+        self.scales = [1 << precision] * len(stage.units)
+
+    def extend(self, ends: Ends) -> None:
+        enclose, precision = self._enclose, self._precision
+        for row in self._rows:
+            ends += _rounded(
+                *enclose([(ends[i], ends[i + 1], scale) for i, scale in row]), precision
+            )
+
+
+def _rounded(low: int, high: int, scale: int, precision: int) -> tuple[int, int]:
+    """[low, high]/scale, rounded outward to numerators over 2^precision."""
+    shift = scale.bit_length() - 1 - precision
+    if shift >= 0 and scale.bit_count() == 1:  # Shifting is much faster than dividing.
+        low, high = low >> shift, -(-high >> shift)
+    else:
+        low, high = (low << precision) // scale, -((-high << precision) // scale)
+    if max(-low, high).bit_length() > MAX_BITS + precision:
+        raise UndecidedError(f"an enclosure grows past 2^{MAX_BITS}")
+    return low, high
+
+
 class IntervalCircuit:
     """Encloses each unit, given the state and the input as numerators over `scale`."""
 
     def __init__(self, units: LoweredUnits, scale: int, precision: int) -> None:
         self.slots = {name: 2 * i for i, name in enumerate(chain.from_iterable(units.blocks))}
         self.scales = dict.fromkeys((*units.blocks[STATE], *units.blocks[INPUT]), scale)
-        self._stages: list[_IntervalSum] = []
+        self._stages: list[_IntervalSum | _IntervalGate] = []
         for stage in units.stages:
             match stage:
                 case SumStage():
                     self._stages.append(_IntervalSum(stage, self.slots, self.scales, precision))
+                case GateStage():
+                    self._stages.append(_IntervalGate(stage, self.slots, self.scales, precision))
                 case _:
                     assert_never(stage)
             names = (unit.name for unit in stage.units)
@@ -160,15 +193,10 @@ class Stepper:
         return {name: (ends[2 * i], ends[2 * i + 1]) for i, name in enumerate(self._coordinates)}
 
     def step(self, state: Ends, inputs: Ends) -> Ends:
-        precision, one = self.precision, 1 << self.precision
         ends = self._step.evaluate(state, inputs)
         image: Ends = []
         for slot, scale in self._updates:
-            low, high = ends[slot], ends[slot + 1]
-            if scale != one:
-                low, high = (low << precision) // scale, -((-high << precision) // scale)
-            if max(-low, high).bit_length() > MAX_BITS + precision:
-                raise UndecidedError(f"a state's enclosure grows past 2^{MAX_BITS}")
+            low, high = _rounded(ends[slot], ends[slot + 1], scale, self.precision)
             image += low * self._widening, high * self._widening
         return image
 

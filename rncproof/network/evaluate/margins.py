@@ -8,7 +8,7 @@ import numpy as np
 from rncproof.network.arrays import Floats, Indices, to_float
 from rncproof.network.evaluate.circuit import CircuitBuilder, FloatCircuit
 from rncproof.network.evaluate.dynamics import EXACT, Tolerance, point
-from rncproof.network.evaluate.stages import (
+from rncproof.network.evaluate.sums import (
     FLOAT32_ABSOLUTE,
     FLOAT32_RELATIVE,
     FloatSum,

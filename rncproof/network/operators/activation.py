@@ -14,6 +14,8 @@ class ActivationOperator(ABC):
 
     name: ClassVar[Activation]
     range: ClassVar[tuple[float, float]]
+    # Whether `enclose` rounds to the precision, or is exact.
+    rounds: ClassVar[bool]
     # How far a float32 run may be from the true function of the sum that it has computed.
     float32_error: ClassVar[float]
 

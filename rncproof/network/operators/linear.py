@@ -9,6 +9,7 @@ from rncproof.network.operators.activation import ActivationOperator
 class Linear(ActivationOperator):
     name = "linear"
     range = (-math.inf, math.inf)
+    rounds = False
     float32_error = 0.0
 
     def value(self, sums: Floats) -> Floats:

@@ -11,6 +11,7 @@ from rncproof.network.operators.activation import ActivationOperator
 class Relu(ActivationOperator):
     name = "relu"
     range = (0.0, math.inf)
+    rounds = False
     float32_error = 0.0
 
     def value(self, sums: Floats) -> Floats:

@@ -10,6 +10,7 @@ from rncproof.network.operators.tanh import tanh_bounds
 class Sigmoid(ActivationOperator):
     name = "sigmoid"
     range = (0.0, 1.0)
+    rounds = True
     float32_error = 2.0**-20
 
     def value(self, sums: Floats) -> Floats:

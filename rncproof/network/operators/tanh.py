@@ -15,6 +15,7 @@ _GUARD_BITS = 24
 class Tanh(ActivationOperator):
     name = "tanh"
     range = (-1.0, 1.0)
+    rounds = True
     float32_error = 2.0**-20
 
     def value(self, sums: Floats) -> Floats:

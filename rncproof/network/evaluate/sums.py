@@ -1,4 +1,4 @@
-"""Lowered stages in floats, for a list of moves whose inputs are folded in."""
+"""A stage of sums in floats, for a list of moves whose inputs are folded in."""
 
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
@@ -117,9 +117,6 @@ class FloatSum:
             return spread
 
         return bounds, values, pull_back
-
-
-FloatStage = FloatSum
 
 
 def secants(rise: Floats, run: Floats) -> Floats:

@@ -1,0 +1,35 @@
+"""product(a, b) = a·b."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rncproof.network.arrays import Floats, ends, scaled
+from rncproof.network.operators.gate import GateOperator, Scaled
+
+
+class Product(GateOperator):
+    name = "product"
+
+    def value(self, operands: Sequence[Floats]) -> Floats:
+        a, b = operands
+        return a * b
+
+    def derivatives(self, operands: Sequence[Floats]) -> Sequence[Floats]:
+        a, b = operands
+        return b, a
+
+    def bounds(self, operands: Sequence[Floats]) -> Floats:
+        a, b = operands
+        low, high = ends(a)
+        return np.maximum(scaled(b, low), scaled(b, high))
+
+    def float32_error(self, sizes: Sequence[Floats]) -> Floats:
+        a, b = sizes
+        error: Floats = 2.0**-21 * a * b + 2.0**-124 * (a + b + 2)
+        return error
+
+    def enclose(self, operands: Sequence[Scaled]) -> Scaled:
+        (a_low, a_high, a_scale), (b_low, b_high, b_scale) = operands
+        corners = a_low * b_low, a_low * b_high, a_high * b_low, a_high * b_high
+        return min(corners), max(corners), a_scale * b_scale
