@@ -58,11 +58,6 @@ def scaled(bounds: Floats, factors: Floats) -> Floats:
     return np.where(factors >= 0, bounds, negated) * np.abs(factors)
 
 
-def bound_pairs(box: Floats) -> list[list[str]]:
-    """A box as a certificate writes it. `repr` is the shortest decimal that rounds to the float."""
-    return [[repr(0.0 - low), repr(0.0 + high)] for high, low in box.reshape(-1, 2).tolist()]
-
-
 def bound_matrix(weights: Floats) -> Floats:
     """The matrix that does to bounds what `weights` (sources × units) does to points."""
     matrix = np.empty((2 * weights.shape[0], 2 * weights.shape[1]))

@@ -144,6 +144,10 @@ class Model:
         return tuple(unit for unit in self.step if isinstance(unit, Unit))
 
     @property
+    def weighted_readout(self) -> tuple[Unit, ...]:
+        return tuple(unit for unit in self.readout if isinstance(unit, Unit))
+
+    @property
     def gates(self) -> tuple[GateUnit, ...]:
         return tuple(unit for unit in (*self.step, *self.readout) if isinstance(unit, GateUnit))
 

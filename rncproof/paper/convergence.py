@@ -41,7 +41,7 @@ def _inputs_of_neurons(model: Model, box: Box, letter: str) -> dict[str, Interva
     """Encloses each neuron's v: all of its sum but its own recurrent term."""
     values = {**box, **dict(zip(model.inputs, model.alphabet[letter], strict=True))}
     inputs = {}
-    for unit in model.step:
+    for unit in model.weighted_step:
         if (x := unit.name.removesuffix("'")) in model.state:
             others = replace(unit, activation="linear", weights={**unit.weights, x: Fraction(0)})
             inputs[x] = enclose_unit(others, values, PRECISION)

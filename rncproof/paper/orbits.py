@@ -5,9 +5,9 @@ from fractions import Fraction
 from itertools import chain
 
 from rncproof.errors import UndecidedError
-from rncproof.network.evaluate.activation import working_precision
-from rncproof.network.evaluate.stepper import Ends, Stepper, common_denominator
+from rncproof.network.evaluate.intervals import Ends, Stepper, common_denominator
 from rncproof.network.model import Interval, Model
+from rncproof.network.operators.tanh import working_precision
 from rncproof.network.structure import structure
 from rncproof.neuron import kappa
 from rncproof.paper.failure import require

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from rncproof.network.evaluate.circuit import Floats
+from rncproof.network.arrays import Floats
 from rncproof.report.drawing import (
     BAND,
     FONT_SIZE,

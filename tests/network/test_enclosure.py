@@ -73,6 +73,19 @@ def test_activations_are_enclosed_tightly(activation, precision):
             assert (low * 2**precision).denominator == (high * 2**precision).denominator == 1
 
 
+@pytest.mark.parametrize("activation", ["tanh", "sigmoid"])
+def test_intervals_are_enclosed_to_a_tiny_part_of_their_width(activation):
+    rng, function = random.Random(0), ACTIVATIONS[activation]
+    with mpmath.workprec(700):
+        for _ in range(300):
+            x = F(rng.uniform(-1, 1)) * F(10) ** rng.choice([-90, -30, -1, 0, 1, 2])
+            width = F(1, 3 ** rng.randint(0, 200))
+            low, high = enclose_unit(unit("y", activation, x=1), {"x": (x, x + width)}, 300)
+            slack = real(width / 2**60 + F(2, 2**300))
+            assert 0 <= function(real(x)) - real(low) <= slack
+            assert 0 <= real(high) - function(real(x + width)) <= slack
+
+
 def test_sums_are_exact_and_tanh_keeps_its_sign_and_range():
     values = {"x": (F(0), F(1)), "y": (F(1, 3), F(2))}
     assert enclose_unit(unit("z", "linear", 1, x=1, y=-1), values, 8) == (-1, F(5, 3))

@@ -14,7 +14,7 @@ import numpy as np
 
 from rncproof.errors import InputError
 from rncproof.interop.network import Array, Final, Weight, exact, finite, unsupported
-from rncproof.network.model import Unit
+from rncproof.network.model import AnyUnit, GateUnit
 
 # The node for any value that depends on another word of the batch.
 FOREIGN = 0
@@ -106,9 +106,11 @@ class TracedGraph:
             raise InputError(f"takes more than the limit of {_MAX_TERMS:,} products to trace")
         return self._new(Node(kind, time, tuple(biases), terms))
 
-    def apply(self, units: Sequence[Unit], values: dict[str, int], time: int) -> None:
+    def apply(self, units: Sequence[AnyUnit], values: dict[str, int], time: int) -> None:
         """Add the node of each unit to `values`, which holds those of their sources."""
         for unit in units:
+            if isinstance(unit, GateUnit):
+                raise unsupported(f"tracing a {unit.kind} unit")
             terms = ((values[source], weight) for source, weight in unit.weights.items())
             values[unit.name] = self.unit(unit.activation, unit.biases, terms, time)
 

@@ -10,7 +10,6 @@ from rncproof.network.arrays import Floats as Floats
 from rncproof.network.arrays import Indices as Indices
 from rncproof.network.arrays import Mask as Mask
 from rncproof.network.arrays import as_bounds as as_bounds
-from rncproof.network.arrays import bound_pairs as bound_pairs
 from rncproof.network.arrays import centres as centres
 from rncproof.network.arrays import to_float as to_float
 from rncproof.network.arrays import widths as widths
@@ -40,7 +39,7 @@ FloatStage = FloatSum | FloatGate
 class FloatCircuit:
     """Maps the state to `results`. Arrays of moves broadcast against the batch of arguments.
 
-    `stages` gives the stage of each block. Inputs are folded into offsets, so block `INPUT` is unused.
+    `stages` gives the stage of each block. Inputs are folded in, so block `INPUT` is unused.
     """
 
     def __init__(self, size: int, stages: Mapping[int, FloatStage], results: Sequence[Place]):

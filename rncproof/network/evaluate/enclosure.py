@@ -204,8 +204,7 @@ def _label(model: Model, values: Mapping[str, Interval]) -> str | None:
         return _threshold_label(model.output, values)
     if isinstance(model.output, Bits):
         return _bits_label(model.output, values)
-    sums = (unit for unit in model.readout if isinstance(unit, Unit))
-    linear = {unit.name: unit for unit in sums if unit.activation == "linear"}
+    linear = {unit.name: unit for unit in model.weighted_readout if unit.activation == "linear"}
     return _argmax_label(model.output, values, linear)
 
 

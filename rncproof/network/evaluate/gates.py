@@ -44,7 +44,7 @@ class FloatGate:
                 if isinstance(columns, slice):
                     flows[block][:, columns] += share
                 else:  # Columns may repeat.
-                    np.add.at(flows[block], (slice(None), columns), share)
+                    np.add.at(flows[block].T, columns, share.T)
             return np.zeros(len(weights))
 
         return self.operator.bounds(boxes), self.operator.value(points), pull_back
@@ -55,7 +55,7 @@ class FloatGate:
         """The weights on each operand's bounds.
 
         A bound is met at a corner. The degree is 2, so the derivatives halfway to that corner split
-        its excess over the point exactly. Operands that lessen it get no blame, and the others less.
+        its excess over the point exactly. Operands that lessen it get no blame, the others less.
         """
         signs = np.tile([1.0, -1.0], self.size)
         corners = list(product(*map(ends, boxes)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from rncproof.certificate.boxes import BoxInvariant
 from rncproof.certificate.numerals import intervals_of
-from rncproof.network.evaluate.circuit import Floats, to_float
+from rncproof.network.arrays import Floats, to_float
 from rncproof.report.drawing import MUTED, RULE, chip, colour, label, picture, rectangle
 from rncproof.report.layout import count
 from rncproof.report.markup import MAX_ROWS, clipped, element, note, section

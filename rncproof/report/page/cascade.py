@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 from rncproof.certificate.cascade import Cascade, CascadeState
 from rncproof.certificate.contents import Certificate
 from rncproof.certificate.numerals import Ends, interval_of
-from rncproof.network.evaluate.circuit import to_float
+from rncproof.network.arrays import to_float
 from rncproof.network.structure import Structure, structure
 from rncproof.report.cascade import digit_strings, neuron_table, pivot_text, weight_text
 from rncproof.report.drawing import BAND, INK, MUTED, RULE, chip, colour, label, picture, rectangle
