@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from itertools import chain
 
+from flint import fmpz
+
 from rncproof.errors import UndecidedError
 from rncproof.network.evaluate.intervals import Ends, Stepper, common_denominator
 from rncproof.network.model import Interval, Model
@@ -79,7 +81,7 @@ class Orbits:
         ends = [end * self._stepper.scale for x in self.model.coordinates for end in box[x]]
         if any(end.denominator != 1 for end in ends):
             raise ValueError("the box has a denominator that was not announced")
-        return list(map(int, ends))
+        return [fmpz(end.numerator) for end in ends]
 
 
 def point(values: Mapping[str, Fraction]) -> Box:

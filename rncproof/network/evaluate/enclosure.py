@@ -8,6 +8,8 @@ from functools import partial
 from itertools import chain
 from operator import add
 
+from flint import fmpz
+
 from rncproof.errors import InputError, UndecidedError
 from rncproof.exact import format_number, quoted
 from rncproof.network.evaluate.intervals import Ends, Stepper, common_denominator
@@ -39,12 +41,12 @@ def enclose_unit(unit: Unit, values: Mapping[str, Interval], precision: int) -> 
         if weight:
             least, greatest = values[source] if weight > 0 else values[source][::-1]
             low, high = low + weight * least, high + weight * greatest
-    operator, denominator = ACTIVATIONS[unit.activation], low.denominator * high.denominator
-    numerators = low.numerator * high.denominator, high.numerator * low.denominator
+    operator, denominator = ACTIVATIONS[unit.activation], fmpz(low.denominator * high.denominator)
+    numerators = fmpz(low.numerator * high.denominator), fmpz(high.numerator * low.denominator)
     with working_precision(precision):
         floor, ceiling = operator.enclose(*numerators, denominator, precision)
-    scale = operator.scale(denominator, precision)
-    return Fraction(floor, scale), Fraction(ceiling, scale)
+    scale = int(operator.scale(denominator, precision))
+    return Fraction(int(floor), scale), Fraction(int(ceiling), scale)
 
 
 def run(model: Model, word: Word, max_precision: int = 8192) -> Run:
@@ -136,6 +138,7 @@ class _Attempt:
     def __init__(self, model: Model, precision: int, denominator: int, persist: bool) -> None:
         self._model = model
         self._stepper = Stepper(model, precision, denominator)
+        self._one = fmpz(self._stepper.scale)
         self._persist = persist
         self._midpoints: dict[str, Ends] = {}
         self._steps = 0
@@ -179,7 +182,7 @@ class _Attempt:
     def _has_blown_up(self, state: Ends) -> bool:
         """Fewer than 8 bits of some coordinate are still known."""
         return any(
-            (high - low) << 8 > max(self._stepper.scale, abs(low))
+            (high - low) << 8 > max(self._one, abs(low))
             for low, high in zip(state[::2], state[1::2], strict=True)
         )
 

@@ -11,7 +11,7 @@ from itertools import chain
 from operator import itemgetter, mul
 from typing import assert_never
 
-from flint import fmpz_mat
+from flint import fmpz, fmpz_mat
 
 from rncproof.errors import UndecidedError
 from rncproof.exact import MAX_BITS
@@ -27,7 +27,8 @@ from rncproof.network.lowering import (
 from rncproof.network.model import Interval, Model
 
 # Intervals as numerators over their scales: low, high, low, high, …
-Ends = list[int]
+# They are FLINT's integers, as converting Python's would take longer than Arb's tanh.
+Ends = list[fmpz]
 
 # With this many weights, and few zeros among them, FLINT's matrices are faster than Python's sums.
 _DENSE_TERMS = 400
@@ -36,11 +37,16 @@ _DENSE_TERMS = 400
 class _SparseSums:
     def __init__(self, sums: Sequence[IntegerSum], slots: Mapping[str, int]) -> None:
         self._rows = [
-            (row.bias, row.weights, _getter(row, slots, False), _getter(row, slots, True))
+            (
+                fmpz(row.bias),
+                [*map(fmpz, row.weights)],
+                _getter(row, slots, False),
+                _getter(row, slots, True),
+            )
             for row in sums
         ]
 
-    def __call__(self, ends: Ends) -> list[tuple[int, int]]:
+    def __call__(self, ends: Ends) -> list[tuple[fmpz, fmpz]]:
         return [
             (sum(map(mul, weights, lows(ends)), bias), sum(map(mul, weights, highs(ends)), bias))
             for bias, weights, lows, highs in self._rows
@@ -49,7 +55,7 @@ class _SparseSums:
 
 def _getter(
     row: IntegerSum, slots: Mapping[str, int], high: bool
-) -> Callable[[Ends], Sequence[int]]:
+) -> Callable[[Ends], Sequence[fmpz]]:
     """Takes the end of each source that makes the sum greatest, or least."""
     picks = [slots[x] + ((w > 0) == high) for x, w in zip(row.sources, row.weights, strict=True)]
     # With fewer than two indices, `itemgetter` would not return a tuple.
@@ -62,19 +68,19 @@ class _DenseSums:
     def __init__(self, sums: Sequence[IntegerSum], slots: Mapping[str, int]) -> None:
         sources = list(dict.fromkeys(chain.from_iterable(row.sources for row in sums)))
         self._slots = [slots[source] for source in sources]
-        self._biases = [row.bias for row in sums]
+        self._biases = [fmpz(row.bias) for row in sums]
         rows = [dict(zip(row.sources, row.weights, strict=True)) for row in sums]
         weights = [row.get(source, 0) for row in rows for source in sources]
         self._weights = fmpz_mat(len(sums), len(sources), weights)
         self._sizes = fmpz_mat(len(sums), len(sources), list(map(abs, weights)))
 
-    def __call__(self, ends: Ends) -> list[tuple[int, int]]:
+    def __call__(self, ends: Ends) -> list[tuple[fmpz, fmpz]]:
         size = len(self._slots)
         centres = self._weights * fmpz_mat(size, 1, [ends[i] + ends[i + 1] for i in self._slots])
         radii = self._sizes * fmpz_mat(size, 1, [ends[i + 1] - ends[i] for i in self._slots])
         lows, highs = (centres - radii).entries(), (centres + radii).entries()
         return [
-            (bias + (int(low) >> 1), bias + (int(high) >> 1))
+            (bias + (low >> 1), bias + (high >> 1))
             for bias, low, high in zip(self._biases, lows, highs, strict=True)
         ]
 
@@ -88,9 +94,9 @@ class _IntervalSum:
         cells = len(sums) * len({source for row in sums for source in row.sources})
         dense = terms >= max(_DENSE_TERMS, cells // 3)
         self._sums = _DenseSums(sums, slots) if dense else _SparseSums(sums, slots)
-        self._denominators = [row.denominator for row in sums]
+        self._denominators = [fmpz(row.denominator) for row in sums]
         self._enclose, self._precision = stage.operator.enclose, precision
-        self.scales = [stage.operator.scale(row.denominator, precision) for row in sums]
+        self.scales = [int(stage.operator.scale(d, precision)) for d in self._denominators]
 
     def extend(self, ends: Ends) -> None:
         enclose, precision = self._enclose, self._precision
@@ -114,7 +120,7 @@ class _IntervalGate:
     def __init__(
         self, stage: GateStage, slots: Mapping[str, int], scales: Mapping[str, int], precision: int
     ) -> None:
-        self._rows = [[(slots[x], scales[x]) for x in unit.operands] for unit in stage.units]
+        self._rows = [[(slots[x], fmpz(scales[x])) for x in unit.operands] for unit in stage.units]
         self._enclose, self._precision = stage.operator.enclose, precision
         self.scales = [1 << precision] * len(stage.units)
 
@@ -126,13 +132,9 @@ class _IntervalGate:
             )
 
 
-def _rounded(low: int, high: int, scale: int, precision: int) -> tuple[int, int]:
+def _rounded(low: fmpz, high: fmpz, scale: fmpz, precision: int) -> tuple[fmpz, fmpz]:
     """[low, high]/scale, rounded outward to numerators over 2^precision."""
-    shift = scale.bit_length() - 1 - precision
-    if shift >= 0 and scale.bit_count() == 1:  # Shifting is much faster than dividing.
-        low, high = low >> shift, -(-high >> shift)
-    else:
-        low, high = (low << precision) // scale, -((-high << precision) // scale)
+    low, high = (low << precision) // scale, -((-high << precision) // scale)
     if max(-low, high).bit_length() > MAX_BITS + precision:
         raise UndecidedError(f"an enclosure grows past 2^{MAX_BITS}")
     return low, high
@@ -164,7 +166,10 @@ class IntervalCircuit:
 
     def intervals(self, ends: Ends) -> dict[str, Interval]:
         return {
-            name: (Fraction(ends[i], self.scales[name]), Fraction(ends[i + 1], self.scales[name]))
+            name: (
+                Fraction(int(ends[i]), self.scales[name]),
+                Fraction(int(ends[i + 1]), self.scales[name]),
+            )
             for name, i in self.slots.items()
         }
 
@@ -181,15 +186,17 @@ class Stepper:
         self.scale = math.lcm(1 << precision, denominator)
         self._coordinates, self._lowered = model.coordinates, lowered(model)
         self._step = step = IntervalCircuit(self._lowered.step, self.scale, precision)
-        self._updates = [(step.slots[x + "'"], step.scales[x + "'"]) for x in self._coordinates]
-        self._widening = self.scale >> precision
+        self._updates = [
+            (step.slots[x + "'"], fmpz(step.scales[x + "'"])) for x in self._coordinates
+        ]
+        self._widening = fmpz(self.scale >> precision)
 
     def points(self, vector: Iterable[Fraction]) -> Ends:
         numerators = (value.numerator * (self.scale // value.denominator) for value in vector)
-        return [end for numerator in numerators for end in (numerator, numerator)]
+        return [end for numerator in numerators for end in (fmpz(numerator),) * 2]
 
     def intervals(self, state: Ends) -> dict[str, Interval]:
-        ends = [Fraction(end, self.scale) for end in state]
+        ends = [Fraction(int(end), self.scale) for end in state]
         return {name: (ends[2 * i], ends[2 * i + 1]) for i, name in enumerate(self._coordinates)}
 
     def step(self, state: Ends, inputs: Ends) -> Ends:

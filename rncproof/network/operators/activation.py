@@ -1,12 +1,21 @@
 """What the evaluators need to know about an activation."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
+from flint import fmpz
 
 from rncproof.network.arrays import Floats
 from rncproof.network.model import Activation
+
+ZERO = fmpz(0)
+
+
+@cache
+def power_of_two(exponent: int) -> fmpz:
+    return fmpz(1) << exponent
 
 
 class ActivationOperator(ABC):
@@ -29,9 +38,11 @@ class ActivationOperator(ABC):
         return values
 
     @abstractmethod
-    def scale(self, denominator: int, precision: int) -> int:
+    def scale(self, denominator: fmpz, precision: int) -> fmpz:
         """The denominator of what `enclose` returns."""
 
     @abstractmethod
-    def enclose(self, low: int, high: int, denominator: int, precision: int) -> tuple[int, int]:
+    def enclose(
+        self, low: fmpz, high: fmpz, denominator: fmpz, precision: int
+    ) -> tuple[fmpz, fmpz]:
         """Rigorous bounds on the image of [low, high]/denominator, as numerators over `scale`."""

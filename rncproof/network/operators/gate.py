@@ -5,11 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
+from flint import fmpz
+
 from rncproof.network.arrays import Floats
 from rncproof.network.model import GateKind
 
 # The ends of an interval as numerators, and their denominator.
-Scaled = tuple[int, int, int]
+Scaled = tuple[fmpz, fmpz, fmpz]
 
 
 class GateOperator(ABC):

@@ -2,6 +2,8 @@
 
 import math
 
+from flint import fmpz
+
 from rncproof.network.arrays import Floats
 from rncproof.network.operators.activation import ActivationOperator
 
@@ -18,8 +20,10 @@ class Linear(ActivationOperator):
     def bounds(self, sums: Floats) -> Floats:
         return sums
 
-    def scale(self, denominator: int, precision: int) -> int:
+    def scale(self, denominator: fmpz, precision: int) -> fmpz:
         return denominator
 
-    def enclose(self, low: int, high: int, denominator: int, precision: int) -> tuple[int, int]:
+    def enclose(
+        self, low: fmpz, high: fmpz, denominator: fmpz, precision: int
+    ) -> tuple[fmpz, fmpz]:
         return low, high

@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
+from flint import fmpz
 
 from rncproof.network.arrays import Floats
-from rncproof.network.operators.activation import ActivationOperator
+from rncproof.network.operators.activation import ZERO, ActivationOperator
 
 
 class Relu(ActivationOperator):
@@ -17,8 +18,10 @@ class Relu(ActivationOperator):
     def value(self, sums: Floats) -> Floats:
         return np.maximum(sums, 0)
 
-    def scale(self, denominator: int, precision: int) -> int:
+    def scale(self, denominator: fmpz, precision: int) -> fmpz:
         return denominator
 
-    def enclose(self, low: int, high: int, denominator: int, precision: int) -> tuple[int, int]:
-        return max(low, 0), max(high, 0)
+    def enclose(
+        self, low: fmpz, high: fmpz, denominator: fmpz, precision: int
+    ) -> tuple[fmpz, fmpz]:
+        return max(low, ZERO), max(high, ZERO)

@@ -1,9 +1,10 @@
 """sigmoid x = (1 + tanh(x/2))/2."""
 
 import numpy as np
+from flint import fmpz
 
 from rncproof.network.arrays import Floats
-from rncproof.network.operators.activation import ActivationOperator
+from rncproof.network.operators.activation import ActivationOperator, power_of_two
 from rncproof.network.operators.tanh import tanh_bounds
 
 
@@ -16,10 +17,12 @@ class Sigmoid(ActivationOperator):
     def value(self, sums: Floats) -> Floats:
         return 0.5 + 0.5 * np.tanh(0.5 * sums)
 
-    def scale(self, denominator: int, precision: int) -> int:
-        return 1 << precision
+    def scale(self, denominator: fmpz, precision: int) -> fmpz:
+        return power_of_two(precision)
 
-    def enclose(self, low: int, high: int, denominator: int, precision: int) -> tuple[int, int]:
-        half = 1 << (precision - 1)
+    def enclose(
+        self, low: fmpz, high: fmpz, denominator: fmpz, precision: int
+    ) -> tuple[fmpz, fmpz]:
+        half = power_of_two(precision - 1)
         low, high = tanh_bounds(low, high, 2 * denominator, precision - 1)
         return half + low, half + high

@@ -3,10 +3,10 @@
 from contextlib import AbstractContextManager
 
 import numpy as np
-from flint import arb, ctx
+from flint import arb, ctx, fmpz
 
 from rncproof.network.arrays import Floats
-from rncproof.network.operators.activation import ActivationOperator
+from rncproof.network.operators.activation import ZERO, ActivationOperator, power_of_two
 
 # With these extra bits a bound is hardly more than one unit in the last place from the truth.
 _GUARD_BITS = 24
@@ -28,10 +28,12 @@ class Tanh(ActivationOperator):
     def bounds(self, sums: Floats) -> Floats:
         return np.tanh(sums)  # It is odd, so it takes −low to −tanh(low).
 
-    def scale(self, denominator: int, precision: int) -> int:
-        return 1 << precision
+    def scale(self, denominator: fmpz, precision: int) -> fmpz:
+        return power_of_two(precision)
 
-    def enclose(self, low: int, high: int, denominator: int, precision: int) -> tuple[int, int]:
+    def enclose(
+        self, low: fmpz, high: fmpz, denominator: fmpz, precision: int
+    ) -> tuple[fmpz, fmpz]:
         return tanh_bounds(low, high, denominator, precision)
 
 
@@ -40,7 +42,7 @@ def working_precision(precision: int) -> AbstractContextManager[object]:
     return ctx.workprec(precision + _GUARD_BITS)
 
 
-def tanh_bounds(low: int, high: int, denominator: int, precision: int) -> tuple[int, int]:
+def tanh_bounds(low: fmpz, high: fmpz, denominator: fmpz, precision: int) -> tuple[fmpz, fmpz]:
     """Integers that enclose 2^precision·tanh on [low, high]/denominator.
 
     They lie in [−2^precision, 2^precision], and do not cross 0 unless the argument does.
@@ -60,30 +62,30 @@ def tanh_bounds(low: int, high: int, denominator: int, precision: int) -> tuple[
         ctx.prec = setting
 
 
-def _narrow_bounds(low: int, width: int, denominator: int, precision: int) -> tuple[int, int]:
+def _narrow_bounds(low: fmpz, width: fmpz, denominator: fmpz, precision: int) -> tuple[fmpz, fmpz]:
     """One tanh for both ends, which have one sign: tanh(x + w) ≤ t + w·(1 − t² + w) for t = tanh x.
 
     This is Taylor's theorem, with |tanh″| < 1.
     """
-    divisor, one = arb(denominator), 1 << precision
-    t, w = (low / divisor).tanh(), width / divisor
+    one = power_of_two(precision)
+    t, w = (arb(low) / denominator).tanh(), arb(width) / denominator
     floor, ceiling = _rounded_down(t, precision), -_rounded_down(w * (t * t - 1 - w) - t, precision)
-    return max(floor, 0 if low > 0 else -one), min(ceiling, one if low > 0 else 0)
+    return max(floor, ZERO if low > 0 else -one), min(ceiling, one if low > 0 else ZERO)
 
 
-def _floor(numerator: int, denominator: int, precision: int) -> int:
+def _floor(numerator: fmpz, denominator: fmpz, precision: int) -> fmpz:
     """A lower bound on 2^precision·tanh. As tanh is odd, −_floor(−x) is an upper bound."""
     if not numerator:
-        return 0
-    one = 1 << precision
-    if abs(numerator) > precision * denominator:
+        return ZERO
+    one = power_of_two(precision)
+    if abs(numerator) > denominator * precision:
         # 1 − tanh x < 2·e^(−2x) ≤ 2^−precision. Arb would get a uselessly wide ball.
         return one - 1 if numerator > 0 else -one
     bound = _rounded_down((arb(numerator) / denominator).tanh(), precision)
-    return max(bound, 0 if numerator > 0 else -one)
+    return max(bound, ZERO if numerator > 0 else -one)
 
 
-def _rounded_down(ball: arb, precision: int) -> int:
+def _rounded_down(ball: arb, precision: int) -> fmpz:
     mantissa, exponent = ball.lower().man_exp()
     shift = int(exponent) + precision
-    return int(mantissa) << shift if shift >= 0 else int(mantissa) >> -shift
+    return mantissa << shift if shift >= 0 else mantissa >> -shift
