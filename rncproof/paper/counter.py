@@ -7,6 +7,7 @@ computes F5, the sign of that sum, which is not regular. It has no margin.
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from itertools import accumulate
+from typing import assert_never
 
 import sympy
 from flint import arb, ctx, fmpq
@@ -36,8 +37,10 @@ class Counter:
         self.model = model
         with ctx.workprec(_BITS):
             self.start: State = {x: _ball(value) for x, value in model.state.items()}
-            self._step = {letter: self._fold(model.step, letter) for letter in model.letters}
-            self._readout = self._fold(model.readout, model.letters[0])
+            self._step = {
+                letter: self._fold(model.weighted_step, letter) for letter in model.letters
+            }
+            self._readout = self._fold(model.weighted_readout, model.letters[0])
 
     def _fold(self, units: Iterable[Unit], letter: str) -> list[tuple[Unit, arb, State]]:
         """Add bias and inputs exactly: in (z − 1) + a, a tiny a must not be rounded away."""
@@ -64,6 +67,8 @@ class Counter:
                     total = total if total > 0 else total.max(0)
                 elif unit.activation == "sigmoid":
                     total = 1 / (1 + (-total).exp())
+                elif unit.activation != "linear":
+                    assert_never(unit.activation)
                 values[unit.name] = total
         return values
 

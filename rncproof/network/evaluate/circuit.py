@@ -5,14 +5,7 @@ from typing import assert_never
 
 import numpy as np
 
-# Until their users import them from `arrays`.
-from rncproof.network.arrays import Floats as Floats
-from rncproof.network.arrays import Indices as Indices
-from rncproof.network.arrays import Mask as Mask
-from rncproof.network.arrays import as_bounds as as_bounds
-from rncproof.network.arrays import centres as centres
-from rncproof.network.arrays import to_float as to_float
-from rncproof.network.arrays import widths as widths
+from rncproof.network.arrays import Floats, Indices
 from rncproof.network.evaluate.gates import FloatGate
 from rncproof.network.evaluate.sums import (
     FLOAT32_ABSOLUTE,

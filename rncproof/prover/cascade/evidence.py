@@ -10,6 +10,7 @@ from rncproof.certificate.cascade import Cascade, CascadeState
 from rncproof.certificate.numerals import bounds_of, ends_of
 from rncproof.network.evaluate.enclosure import enclose_unit
 from rncproof.network.model import Interval, Unit
+from rncproof.network.operators import ACTIVATIONS
 from rncproof.neuron import pivot
 from rncproof.prover.cascade.tables import CascadeTables, Fixpoint
 from rncproof.prover.invariants.writing import written_bounds
@@ -56,7 +57,7 @@ class _FixpointBox:
 
     def __init__(self, tables: CascadeTables, state: Fixpoint, precision: int):
         model = tables.model
-        self._units = {unit.name: unit for unit in model.step}
+        self._units = {unit.name: unit for unit in model.weighted_step}
         self._precision = precision
         idle = zip(model.inputs, model.midpoint(tables.identity), strict=True)
         self._values = {name: (value, value) for name, value in idle}
@@ -86,7 +87,7 @@ class _FixpointBox:
                 continue
             ready = pending.pop()
             low, high = enclose_unit(ready, self._values, self._precision)
-            if ready.activation in ("tanh", "sigmoid") and (low or high):
+            if ACTIVATIONS[ready.activation].rounds and (low or high):
                 room = Fraction(2, 1 << self._precision)
                 low, high = low - room, high + room
             if not pending:

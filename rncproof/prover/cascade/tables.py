@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rncproof.automata.moore import Moore
-from rncproof.network.evaluate.circuit import Floats, as_bounds, centres, to_float
+from rncproof.network.arrays import Floats, as_bounds, centres, to_float
 from rncproof.network.evaluate.dynamics import Dynamics, exact_step_work, midpoints, padded
 from rncproof.network.model import Model
 from rncproof.network.structure import Structure

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rncproof.network.evaluate.circuit import Indices
+from rncproof.network.arrays import Indices
 from rncproof.prover.counterexamples.trails import TrueRuns, as_table
 from rncproof.prover.scheduling.schedule import Work
 

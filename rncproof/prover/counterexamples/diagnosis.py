@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from rncproof.network.evaluate.circuit import Floats, to_float
+from rncproof.network.arrays import Floats, to_float
 from rncproof.network.evaluate.enclosure import enclose_unit
 from rncproof.network.model import Model
 from rncproof.network.structure import Structure
@@ -59,7 +59,7 @@ def _input_of(model: Model, name: str, state: Floats, power: Power) -> float:
     numbers = dict(zip(model.coordinates, map(Fraction, state.tolist()), strict=True))
     numbers.update(zip(model.inputs, power.input or model.midpoint(power.letter), strict=True))
     values = {source: (number, number) for source, number in numbers.items()}
-    for unit in model.step:
+    for unit in model.weighted_step:
         if unit.name == name + "'":
             break
         values[unit.name] = enclose_unit(unit, values, 64)

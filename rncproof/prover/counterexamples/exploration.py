@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rncproof.network.evaluate.circuit import Floats, Indices
+from rncproof.network.arrays import Floats, Indices
 from rncproof.prover.counterexamples.trails import Records, States
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.scheduling.schedule import Clock, Work

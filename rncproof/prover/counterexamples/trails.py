@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rncproof.network.evaluate.circuit import Floats, Indices
+from rncproof.network.arrays import Floats, Indices
 from rncproof.network.evaluate.dynamics import EXACT, Dynamics, Move, midpoints, point
 from rncproof.network.evaluate.margins import OutputMargins
 from rncproof.prover.problem import SearchProblem

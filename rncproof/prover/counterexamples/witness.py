@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rncproof.errors import UndecidedError
-from rncproof.network.evaluate.circuit import Indices
+from rncproof.network.arrays import Indices
 from rncproof.network.evaluate.enclosure import Run, run
 from rncproof.network.model import Model
 from rncproof.prover.counterexamples.descent import descend

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rncproof.automata.moore import Moore
-from rncproof.network.evaluate.circuit import Floats
+from rncproof.network.arrays import Floats
 from rncproof.prover.extraction.oracle import Oracle
 from rncproof.prover.scheduling.schedule import Work
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rncproof.network.evaluate.circuit import Floats
+from rncproof.network.arrays import Floats
 from rncproof.network.evaluate.dynamics import Dynamics, Move, midpoints, point
 from rncproof.network.evaluate.margins import Labeller
 from rncproof.network.model import Model

@@ -7,7 +7,7 @@ neurons; and since anchors are true states drawn towards failures, it finds coun
 
 import numpy as np
 
-from rncproof.network.evaluate.circuit import Floats, Indices, as_bounds, widths
+from rncproof.network.arrays import Floats, Indices, as_bounds, widths
 from rncproof.prover.counterexamples.descent import SHORTEST
 from rncproof.prover.counterexamples.trails import as_table
 from rncproof.prover.counterexamples.witness import Confirmer, Witness

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rncproof.network.evaluate.circuit import Floats, Indices, centres
+from rncproof.network.arrays import Floats, Indices, centres
 from rncproof.prover.invariants.growth import Growth, Sweep, run_starts
 from rncproof.prover.scheduling.schedule import Work
 

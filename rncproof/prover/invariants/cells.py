@@ -4,11 +4,13 @@ Cutting images at the walls copes with slow drift and with neurons that cross an
 """
 
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 
-from rncproof.network.evaluate.circuit import Floats, Indices, centres, widths
+from rncproof.network.arrays import Floats, Indices, centres, widths
 from rncproof.network.evaluate.dynamics import Move
+from rncproof.network.model import Model
 from rncproof.prover.invariants.blame import MOST_DECIMALS, Blame, assign_blame, most_blamed
 from rncproof.prover.invariants.forest import Forest
 from rncproof.prover.invariants.growth import Growth, Layout, grow, run_starts
@@ -105,6 +107,12 @@ def _gains(growth: Growth, blame: Blame, cells: Indices) -> Work[Floats]:
     return usable
 
 
+def _influence(model: Model, name: str) -> Fraction:
+    """How strongly the step reads an input. A gate that reads it counts as a weight of 1."""
+    weights = (abs(unit.weights[name]) for unit in model.weighted_step if name in unit.weights)
+    return sum(weights, Fraction(sum(gate.operands.count(name) for gate in model.gates)))
+
+
 def _split_letters(
     problem: SearchProblem, layout: Layout, blame: Blame, best_gain: float
 ) -> list[Move]:
@@ -113,7 +121,7 @@ def _split_letters(
     move = moves[worst]
     parts = int((layout.dynamics.letters == move.letter).sum())
     effect = [
-        (high - low) * sum(abs(u.weights[name]) for u in problem.model.step if name in u.weights)
+        (high - low) * _influence(problem.model, name)
         for name, (low, high) in zip(problem.model.inputs, move.inputs, strict=True)
         if blame.spread[worst] > 2 * best_gain * parts and parts < _MOST_PARTS_OF_A_LETTER
     ]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rncproof.network.evaluate.circuit import Indices
+from rncproof.network.arrays import Indices
 from rncproof.prover.invariants.growth import LEAST_MARGIN, Growth, fails, grow
 from rncproof.prover.scheduling.schedule import Work, within
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rncproof.network.evaluate.circuit import Floats, Indices
+from rncproof.network.arrays import Floats, Indices
 
 
 class Pieces(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rncproof.network.evaluate.circuit import Floats, Indices, Mask
+from rncproof.network.arrays import Floats, Indices, Mask
 from rncproof.network.evaluate.dynamics import Dynamics, padded
 from rncproof.network.evaluate.margins import OutputMargins
 from rncproof.prover.invariants.forest import Forest, Pieces

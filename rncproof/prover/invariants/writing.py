@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rncproof.certificate.boxes import Box, BoxInvariant, Cut, InputSplit, Tree
 from rncproof.certificate.numerals import Bounds
 from rncproof.exact import format_number
-from rncproof.network.evaluate.circuit import Floats
+from rncproof.network.arrays import Floats
 from rncproof.network.evaluate.dynamics import Move, padded
 from rncproof.prover.invariants.growth import Growth
 
