@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Final, Literal, Self
 
 from rncproof.certificate.numerals import Bounds, Numeral, bounds_of, numeral
 
@@ -39,8 +39,10 @@ class InputSplit(Branch):
     key = "split_input"
 
 
-# A leaf is the index of a box. It is None in an output tree, and on a side that no image reaches.
-Tree = Branch | int | None
+OPEN: Final = "open"
+# A leaf is the index of a box, or `OPEN` in a proof up to a length. It is None in an output tree,
+# and on a side that no image reaches. A tuple has a step tree for each letter.
+Tree = Branch | int | Literal["open"] | tuple["Tree", ...] | None
 _BRANCHES = (Cut, Split, InputSplit)
 
 
@@ -59,15 +61,15 @@ class BoxInvariant:
     """Under `ignore_empty`, `start` has one tree for each letter."""
 
     verdict: ClassVar[str] = "proved"
-    start: Tree | tuple[Tree, ...]
+    version: ClassVar[int] = 1
+    start: Tree
     boxes: tuple[Box, ...]
 
     def members(self) -> dict[str, Any]:
-        start = self.start
         invariant = {
             "kind": "boxes",
-            "start": list(map(_written, start)) if isinstance(start, tuple) else _written(start),
-            "boxes": list(map(_written_box, self.boxes)),
+            "start": written_tree(self.start),
+            "boxes": list(map(written_box, self.boxes)),
         }
         return {"invariant": invariant}
 
@@ -76,32 +78,36 @@ class BoxInvariant:
         invariant = document.get("invariant")
         if invariant is None or invariant["kind"] != "boxes":
             return None
-        start = invariant["start"]
-        return cls(
-            tuple(map(_tree, start)) if isinstance(start, list) else _tree(start),
-            tuple(map(_box, invariant["boxes"])),
-        )
+        return cls(read_tree(invariant["start"]), tuple(map(read_box, invariant["boxes"])))
 
 
-def _written_box(box: Box) -> dict[str, Any]:
-    members = {"label": box.label, "bounds": box.bounds, "next": list(map(_written, box.next))}
-    return members if box.output is None else members | {"output": _written(box.output)}
+def written_box(box: Box) -> dict[str, Any]:
+    members = {"label": box.label, "bounds": box.bounds, "next": written_tree(box.next)}
+    return members if box.output is None else members | {"output": written_tree(box.output)}
 
 
-def _written(tree: Tree) -> object:
+def written_tree(tree: Tree) -> object:
+    if isinstance(tree, tuple):
+        return list(map(written_tree, tree))
     if not isinstance(tree, Branch):
         return tree
-    low, high = _written(tree.low), _written(tree.high)
+    low, high = written_tree(tree.low), written_tree(tree.high)
     return {tree.key: tree.index, "at": tree.at, "low": low, "high": high}
 
 
-def _box(members: Mapping[str, Any]) -> Box:
-    trees = tuple(map(_tree, members["next"]))
-    return Box(members["label"], bounds_of(members["bounds"]), trees, _tree(members.get("output")))
+def read_box(members: Mapping[str, Any]) -> Box:
+    trees = tuple(map(read_tree, members["next"]))
+    return Box(
+        members["label"], bounds_of(members["bounds"]), trees, read_tree(members.get("output"))
+    )
 
 
-def _tree(node: dict[str, Any] | int | None) -> Tree:
+def read_tree(node: dict[str, Any] | list[Any] | int | Literal["open"] | None) -> Tree:
+    if isinstance(node, list):
+        return tuple(map(read_tree, node))
     if not isinstance(node, dict):
         return node
     [kind] = (kind for kind in _BRANCHES if kind.key in node)
-    return kind(node[kind.key], numeral(node["at"]), _tree(node["low"]), _tree(node["high"]))
+    return kind(
+        node[kind.key], numeral(node["at"]), read_tree(node["low"]), read_tree(node["high"])
+    )

@@ -9,9 +9,11 @@ from rncproof.certificate.cascade import Cascade
 from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.network.model import Model
 
-# A new kind of evidence is a class in a module of its own, named here. It has a `verdict`;
-# `members()` gives its keys of the file, and `found_in(document)` reads them, or gives None.
-Evidence = BoxInvariant | Counterexample | WordPair
+# A new kind of evidence is a class in a module of its own, named here. It has a `verdict`, and
+# the first `version` of the format that has it. `members()` gives its keys of the file, and
+# `found_in(document)` reads them, or gives None.
+Invariant = BoxInvariant
+Evidence = Invariant | Counterexample | WordPair
 
 
 @dataclass(frozen=True)
@@ -36,3 +38,11 @@ class Certificate:
     coordinates: tuple[str, ...]
     evidence: Evidence
     cascade: Cascade | None = None
+    # A proof with open leaves claims only the words of at most this many letters.
+    max_length: int | None = None
+
+    @property
+    def version(self) -> int:
+        """The first version of the format that can hold it."""
+        extended = self.model.gates or self.max_length is not None
+        return max(self.evidence.version, 2 if extended else 1)

@@ -17,7 +17,14 @@ class Outcome:
     verdict: Verdict
     certificate: str | None = None
     theorem: Theorem | None = None
+    # After "unknown" without a specification: the one that was learned, which is not proved.
     automaton: Moore | None = None
     words: tuple[Word, ...] = ()
     # Sentences for the user: the neuron at fault, why there is no cascade, what to try next.
     notes: tuple[str, ...] = ()
+    # The length that a proof reaches, or None for all lengths.
+    max_length: int | None = None
+    # Beside a proof that goes as far as it can: the best counterexample, with its own certificate.
+    refutation: "Outcome | None" = None
+    # No counterexample is shorter than the one in `words`.
+    shortest: bool = False

@@ -30,6 +30,7 @@ def certificate_from_document(
         coordinates=tuple(document["coordinates"]),
         evidence=_evidence(document, source),
         cascade=Cascade.found_in(document),
+        max_length=document.get("max_length"),
     )
 
 

@@ -9,13 +9,11 @@ from rncproof.certificate.contents import Certificate
 from rncproof.exact import format_number
 from rncproof.network.file import model_document
 
-FORMAT = "rncproof-certificate/1"
-
 
 def format_certificate(certificate: Certificate) -> str:
     automaton, conditions = certificate.automaton, certificate.conditions
-    document = {
-        "format": FORMAT,
+    document: dict[str, Any] = {
+        "format": f"rncproof-certificate/{certificate.version}",
         "verdict": certificate.evidence.verdict,
         "model": model_document(certificate.model),
         **({} if automaton is None else {"automaton": automaton_document(automaton)}),
@@ -27,6 +25,8 @@ def format_certificate(certificate: Certificate) -> str:
         "precision": certificate.precision,
         "coordinates": certificate.coordinates,
     }
+    if certificate.max_length is not None:
+        document["max_length"] = certificate.max_length
     evidence = certificate.evidence.members()
     if (cascade := certificate.cascade) is not None:
         # The identity stands before the long parts, where a reader sees it.

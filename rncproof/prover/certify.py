@@ -8,7 +8,6 @@ from fractions import Fraction
 from rncproof import checker
 from rncproof.automata.files import automaton_document
 from rncproof.automata.moore import Moore
-from rncproof.certificate.boxes import BoxInvariant
 from rncproof.certificate.cascade import Cascade
 from rncproof.certificate.contents import Certificate, Conditions, Evidence
 from rncproof.certificate.outcome import Outcome
@@ -23,9 +22,7 @@ from rncproof.prover.counterexamples.diagnosis import diagnose
 from rncproof.prover.counterexamples.pairs import Pair
 from rncproof.prover.counterexamples.witness import Witness
 from rncproof.prover.extraction.search import Obstacle, extract
-from rncproof.prover.invariants.compaction import compact
-from rncproof.prover.invariants.growth import Growth
-from rncproof.prover.invariants.writing import box_invariant
+from rncproof.prover.found import FoundInvariant
 from rncproof.prover.investigation import Investigation, Proof
 from rncproof.prover.noise import largest_noise
 from rncproof.prover.scheduling.arithmetic import search_arithmetic
@@ -33,7 +30,6 @@ from rncproof.prover.scheduling.schedule import SECOND, Clock, OutOfTimeError
 from rncproof.prover.task import Options, Progress
 from rncproof.words import steps
 
-_PRECISION = 64
 _COMPACTION = 0.04 * SECOND
 # The checker may round twice as far as Arb did.
 _SPARE_BITS = 16
@@ -52,7 +48,6 @@ def certify(
     question = checker.Question(
         model=model_source or model_text(model),
         specification=json.dumps(automaton_document(specification)) if specification else None,
-        identity=options.identity,
         noise=options.noise,
         float32=options.float32,
         ignore_empty=options.ignore_empty,
@@ -88,8 +83,8 @@ class _Conclusion:
     def _decided(self, automaton: Moore) -> Outcome:
         noise = self.options.noise
         found = self.clock.finish(self.investigation.decide(automaton, noise))
-        if isinstance(found, Growth):
-            return self._proved(Proof(automaton, found, noise, self.options.identity))
+        if isinstance(found, FoundInvariant):
+            return self._proved(Proof(automaton, found, noise))
         if isinstance(found, Witness):
             wanted = automaton.output_on(step.letter for step in steps(found.word))
             return self._refuted(automaton, wanted, Counterexample(found.word), found)
@@ -129,8 +124,7 @@ class _Conclusion:
     def _with_cascade(self, proof: Proof) -> Outcome:
         try:
             full, precision, cascade = self.clock.finish(attach_cascade(self.investigation, proof))
-            invariant = self._invariant(full)
-            return self._checked(full.automaton, full.noise, precision, invariant, cascade)
+            return self._checked_proof(full, cascade, precision)
         except NoCascadeError as error:
             reason = str(error)
         except OutOfTimeError:
@@ -143,15 +137,20 @@ class _Conclusion:
         if self.options.require_cascade:
             advice = "An invariant was found: try again without --require-cascade."
             return Outcome("unknown", notes=(note, advice))
-        outcome = self._checked(proof.automaton, proof.noise, _PRECISION, self._invariant(proof))
+        outcome = self._checked_proof(proof)
         return replace(outcome, notes=(note,))
 
-    def _invariant(self, proof: Proof) -> BoxInvariant:
-        growth, ignore_empty = proof.growth, self.options.ignore_empty
+    def _checked_proof(
+        self, proof: Proof, cascade: Cascade | None = None, precision: int = 0
+    ) -> Outcome:
+        found = proof.invariant
         budget = min(_COMPACTION + self.clock.work / 8, 40 * _COMPACTION)
         with suppress(OutOfTimeError):
-            growth = self.clock.finish(compact(growth, ignore_empty, budget))
-        return box_invariant(growth, ignore_empty)
+            found = self.clock.finish(found.compacted(budget))
+        precision = max(precision, found.precision)
+        return self._checked(
+            proof.automaton, proof.noise, precision, found.written(), cascade, found.max_length
+        )
 
     def _checked(
         self,
@@ -160,6 +159,7 @@ class _Conclusion:
         precision: int,
         evidence: Evidence,
         cascade: Cascade | None = None,
+        max_length: int | None = None,
     ) -> Outcome:
         self.clock.announce("checking the certificate")
         certificate = Certificate(
@@ -170,10 +170,16 @@ class _Conclusion:
             coordinates=self.model.coordinates,
             evidence=evidence,
             cascade=cascade,
+            max_length=max_length,
         )
         text = format_certificate(certificate)
-        theorem = checker.check(text, self.question)
-        return Outcome(theorem.verdict, text, theorem, automaton)
+        claim = checker.validate(text)
+        theorem = checker.bind(claim, self.question)
+        # A proof must show that each letter is an identity, a refutation that one is not.
+        letters = [evidence.identity] if isinstance(evidence, WordPair) else self.options.identities
+        for letter in letters:
+            checker.bind(claim, replace(self.question, model=None, identity=letter))
+        return Outcome(theorem.verdict, text, theorem, automaton, max_length=max_length)
 
     def _unconfirmed(self, error: checker.CheckError, noise: Fraction) -> Outcome:
         if error.rule in ("shape", "binding", "unreadable"):

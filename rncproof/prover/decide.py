@@ -8,14 +8,14 @@ from rncproof.prover.counterexamples.cycles import search_cycle
 from rncproof.prover.counterexamples.exploration import search_counterexample
 from rncproof.prover.counterexamples.trails import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
+from rncproof.prover.found import FoundInvariant
 from rncproof.prover.invariants.anchors import search_anchors
 from rncproof.prover.invariants.cells import search_cells
-from rncproof.prover.invariants.growth import Growth
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.lanes import race_on_two_cores
 from rncproof.prover.scheduling.schedule import Clock, Work, race, slowed
 
-Finding = Growth | Witness
+Finding = FoundInvariant | Witness
 
 
 @dataclass

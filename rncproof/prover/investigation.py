@@ -13,7 +13,8 @@ from rncproof.network.model import Model
 from rncproof.network.structure import structure
 from rncproof.prover.cascade.tables import CascadeTables, NoCascadeError
 from rncproof.prover.decide import Finding, decide
-from rncproof.prover.invariants.growth import LEAST_MARGIN, Growth
+from rncproof.prover.found import FoundInvariant
+from rncproof.prover.invariants.growth import LEAST_MARGIN
 from rncproof.prover.problem import CHECKING_BUDGET, SearchProblem
 from rncproof.prover.scheduling.schedule import SECOND, Clock, Work
 from rncproof.prover.task import Options
@@ -24,9 +25,9 @@ class Proof:
     """An invariant that holds under `noise`. A cascade tries the letter `identity` first."""
 
     automaton: Moore
-    growth: Growth
+    invariant: FoundInvariant
     noise: Fraction
-    identity: str | None
+    identity: str | None = None
 
 
 class Investigation:

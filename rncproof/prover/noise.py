@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
-from rncproof.prover.invariants.growth import Growth
+from rncproof.prover.found import FoundInvariant
 from rncproof.prover.investigation import Investigation, Proof
 from rncproof.prover.scheduling.schedule import SECOND, OutOfTimeError, Work, within
 
@@ -38,8 +38,8 @@ def largest_noise(investigation: Investigation, proof: Proof) -> tuple[Proof, st
             clock.status["noise"] = f"noise {float(attempt):g}"
             search: Work[object] = investigation.decide(proof.automaton, attempt, clock)
             found = clock.finish(within(budget, search))
-            if isinstance(found, Growth):
-                proof = replace(proof, growth=found, noise=attempt)
+            if isinstance(found, FoundInvariant):
+                proof = replace(proof, invariant=found, noise=attempt)
             else:
                 failed, refuted = attempt, found is not None
         note = "More noise was not tried."

@@ -1,17 +1,19 @@
 """Reading a certificate and writing it again loses nothing."""
 
 import json
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
 import pytest
 
 import rncproof
-from rncproof.certificate.boxes import Box, BoxInvariant, Cut, InputSplit, Split
+from rncproof.certificate.boxes import OPEN, Box, BoxInvariant, Cut, InputSplit, Split
 from rncproof.certificate.numerals import intervals_of
 from rncproof.certificate.read import parse_certificate
 from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.certificate.write import format_certificate
+from rncproof.network.model import GateUnit
 from tests.prover.networks import LATCH, certify_case
 
 STORED = Path(__file__).parents[2] / "certificates"
@@ -57,3 +59,15 @@ def test_what_only_another_prover_would_write_is_read():
     assert intervals_of(found.bounds) == ((-1, Fraction(1, 10)),)
     assert certificate.cascade is None
     assert parse_certificate(format_certificate(certificate)) == certificate
+
+
+def test_version_2_is_written_exactly_when_it_is_needed():
+    plain = parse_certificate((STORED / "latch.cert.json").read_text(encoding="utf-8"))
+    boxes = (Box(0, (("-1", "0"),), (OPEN, InputSplit(0, "0", 0, OPEN), 0)),)
+    bounded = replace(plain, evidence=BoxInvariant(0, boxes), cascade=None, max_length=0)
+    gate = GateUnit("square", "product", plain.coordinates[:1] * 2)
+    gated = replace(plain, model=replace(plain.model, step=(gate, *plain.model.step)))
+    for certificate, version in ((plain, 1), (bounded, 2), (gated, 2)):
+        text = format_certificate(certificate)
+        assert json.loads(text)["format"] == f"rncproof-certificate/{version}"
+        assert parse_certificate(text) == certificate

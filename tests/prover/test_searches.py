@@ -32,12 +32,12 @@ def problem_of(name):
 
 
 def test_cells_prove_what_needs_cuts():
-    assert finish(search_cells(problem_of("parity-elman8-noisy-1"), Clock(600))).closed
+    assert finish(search_cells(problem_of("parity-elman8-noisy-1"), Clock(600))).growth.closed
 
 
 def test_cells_count_their_cuts_against_the_checking_budget():
     problem = problem_of("flipflop3-elman8-noisy-1")
-    growth = finish(search_cells(problem, Clock(600)))
+    growth = finish(search_cells(problem, Clock(600))).growth
     assert growth.pieces == len(growth.layout.pieces(growth.boxes, growth.reached).box)
     problem.checking_budget = 1
     assert finish(search_cells(problem, Clock(600))) is None
@@ -45,7 +45,7 @@ def test_cells_count_their_cuts_against_the_checking_budget():
 
 def test_anchors_prove_and_refute():
     search = partial(search_anchors, clock=Clock(600))
-    assert finish(search(Confirmer(TrueRuns(problem_of("since-tri16-plain-1"), 0)))).closed
+    assert finish(search(Confirmer(TrueRuns(problem_of("since-tri16-plain-1"), 0)))).growth.closed
     assert finish(search(Confirmer(TrueRuns(problem_of("dyck2-elman8-noisy-0"), 0)))).word
 
 
@@ -66,7 +66,7 @@ def test_a_cycle_of_the_specification_refutes_a_cascade():
 
 
 def test_compaction_merges_boxes():
-    growth = finish(search_cells(problem_of("since-tri8-plain-0"), Clock(600)))
+    growth = finish(search_cells(problem_of("since-tri8-plain-0"), Clock(600))).growth
     smaller = finish(compact(growth, ignore_empty=False, budget=0.1 * SECOND))
     assert smaller.closed
     assert len(smaller.reached) < len(growth.reached)

@@ -8,7 +8,7 @@ from rncproof.certificate.cascade import Cascade
 from rncproof.exact import quoted
 from rncproof.prover.cascade.evidence import cascade_of
 from rncproof.prover.cascade.tables import NoCascadeError
-from rncproof.prover.invariants.growth import Growth
+from rncproof.prover.found import FoundInvariant
 from rncproof.prover.investigation import Investigation, Proof
 from rncproof.prover.scheduling.schedule import SECOND, Work, within
 
@@ -20,7 +20,9 @@ def attach_cascade(investigation: Investigation, proof: Proof) -> Work[tuple[Pro
     if not investigation.structure.is_rnc_plus:
         raise NoCascadeError(f"the network is no RNC₊, since {investigation.structure.reason}")
     automaton = proof.automaton
-    letters = [proof.identity] if proof.identity else list(identity_letters(automaton))
+    named = [proof.identity] if proof.identity else []
+    letters = list(dict.fromkeys([*named, *investigation.options.identities]))
+    letters = letters or list(identity_letters(automaton))
     if not letters and None in automaton.output:
         letters = list(automaton.letters)
     failure = NoCascadeError("the automaton has no identity letter")
@@ -50,7 +52,9 @@ def _prove_extracted(
     ):
         return None
     found = yield from within(5 * SECOND, investigation.decide(extracted, proof.noise))
-    return Proof(extracted, found, proof.noise, identity) if isinstance(found, Growth) else None
+    if isinstance(found, FoundInvariant):
+        return Proof(extracted, found, proof.noise, identity)
+    return None
 
 
 def _agrees(automaton: Moore, specification: Moore, ignore_empty: bool) -> bool:

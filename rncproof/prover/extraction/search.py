@@ -9,7 +9,7 @@ from rncproof.prover.counterexamples.pairs import Pair, find_pair
 from rncproof.prover.counterexamples.witness import Witness
 from rncproof.prover.extraction.learning import MOST_STATES, Learner
 from rncproof.prover.extraction.oracle import Oracle
-from rncproof.prover.invariants.growth import Growth
+from rncproof.prover.found import FoundInvariant
 from rncproof.prover.investigation import Investigation, Proof
 from rncproof.prover.scheduling.schedule import SECOND, Work, within
 from rncproof.words import Power, compress, format_word, steps
@@ -26,50 +26,46 @@ class Obstacle:
 
 def extract(investigation: Investigation) -> Work[Proof | Pair | Obstacle]:
     """Tries the cascade of each possible identity letter, and then learns from counterexamples."""
-    identity, noise = investigation.options.identity, investigation.options.noise
-    for letter in investigation.model.letters[:_TRIED_LETTERS] if identity is None else (identity,):
+    identities, noise = investigation.options.identities, investigation.options.noise
+    idle = [investigation.model.letters.index(letter) for letter in identities]
+    for letter in identities or investigation.model.letters[:_TRIED_LETTERS]:
         # A letter that is only a guess must not hold up the others.
-        budget = 0.3 * SECOND if identity is None else 5 * SECOND
+        budget = 5 * SECOND if identities else 0.3 * SECOND
         automaton = yield from within(budget, investigation.limit_automaton(letter))
-        if automaton is None:
+        if automaton is None or not _fixes_all(automaton, idle):
             continue
         found = yield from investigation.decide(automaton, noise)
-        if isinstance(found, Growth):
+        if isinstance(found, FoundInvariant):
             return Proof(automaton, found, noise, letter)
         if found is None:
             return Obstacle(f"The cascade for {quoted(letter)} was neither proved nor refuted.")
-        if identity is not None and (
-            pair := (yield from _pair(investigation, list(steps(found.word))))
-        ):
+        if pair := (yield from _pair(investigation, list(steps(found.word)))):
             return pair
     return (yield from _learn(investigation))
 
 
 def _pair(investigation: Investigation, word: list[Power]) -> Work[Pair | None]:
-    identity = investigation.options.identity
-    if identity is None:
-        return None
-    most_steps = investigation.longest_settling(identity)
-    return (
-        yield from find_pair(
-            investigation.model, word, identity, investigation.options.ignore_empty, most_steps
-        )
-    )
+    model, options = investigation.model, investigation.options
+    for identity in options.identities:
+        most_steps = investigation.longest_settling(identity)
+        if pair := (yield from find_pair(model, word, identity, options.ignore_empty, most_steps)):
+            return pair
+    return None
 
 
 def _learn(investigation: Investigation) -> Work[Proof | Pair | Obstacle]:
     model, options = investigation.model, investigation.options
     oracle = Oracle(model)
-    idle = [] if options.identity is None else [model.letters.index(options.identity)]
+    idle = [model.letters.index(letter) for letter in options.identities]
     # Where the empty word does not count, the identity letter can stand in for it.
     learner = Learner(
-        oracle, idle if options.ignore_empty else [], options.ignore_empty and not idle
+        oracle, idle[:1] if options.ignore_empty else [], options.ignore_empty and not idle
     )
     while (hypothesis := (yield from learner.hypothesis())) is not None:
         investigation.clock.status["learning"] = (
             f"a learned automaton of {hypothesis.size:,} states"
         )
-        for word in learner.words_told_apart(*idle) if idle else []:
+        for word in [word for letter in idle for word in learner.words_told_apart(letter)]:
             if pair := (yield from _pair(investigation, [oracle.powers[move] for move in word])):
                 return pair
         if (tie := learner.word_without_output()) is not None:
@@ -77,8 +73,8 @@ def _learn(investigation: Investigation) -> Work[Proof | Pair | Obstacle]:
             return Obstacle(f"The output is on or very near a tie after {quoted(text)}.")
         automaton = minimise(hypothesis)
         found = yield from investigation.decide(automaton, options.noise)
-        if isinstance(found, Growth) and _fixes_all(automaton, idle):
-            return Proof(automaton, found, options.noise, options.identity)
+        if isinstance(found, FoundInvariant) and _fixes_all(automaton, idle):
+            return Proof(automaton, found, options.noise)
         if not isinstance(found, Witness):
             return Obstacle("The learned automaton was neither proved nor refuted.")
         run = list(steps(found.word))

@@ -13,7 +13,8 @@ from rncproof.prover.counterexamples.trails import as_table
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.invariants.blame import MOST_DECIMALS, Blame, assign_blame, most_blamed
 from rncproof.prover.invariants.forest import Forest
-from rncproof.prover.invariants.growth import Growth, Layout, grow
+from rncproof.prover.invariants.grown import GrownBoxes
+from rncproof.prover.invariants.growth import Layout, grow
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Clock, Work, slowed
 
@@ -123,7 +124,7 @@ class _Anchors:
         return int(keep.sum())
 
 
-def search_anchors(confirmer: Confirmer, clock: Clock) -> Work[Growth | Witness | None]:
+def search_anchors(confirmer: Confirmer, clock: Clock) -> Work[GrownBoxes | Witness | None]:
     true_runs, problem = confirmer.true_runs, confirmer.true_runs.problem
     anchors, decimals, least_margin, drag = _Anchors(problem), 3, np.inf, 1.0
     while problem.affords((size := len(anchors.labels)) * len(problem.delta)):
@@ -144,7 +145,7 @@ def search_anchors(confirmer: Confirmer, clock: Clock) -> Work[Growth | Witness 
         seed_boxes = layout.rounded(as_bounds(anchors.points))
         growth = yield from slowed(drag, grow(layout, seed_boxes, np.arange(size), _PATIENCE))
         if growth.closed:
-            return growth
+            return GrownBoxes(growth, problem.ignore_empty)
         # Long growth means slow drift, which the other searches are better at.
         drag = min(1 + len(growth.history) / (200 + size), 8)
         blame = yield from slowed(drag, assign_blame(growth, anchors.points))

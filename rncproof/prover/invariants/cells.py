@@ -13,6 +13,7 @@ from rncproof.network.evaluate.dynamics import Move
 from rncproof.network.model import Model
 from rncproof.prover.invariants.blame import MOST_DECIMALS, Blame, assign_blame, most_blamed
 from rncproof.prover.invariants.forest import Forest
+from rncproof.prover.invariants.grown import GrownBoxes
 from rncproof.prover.invariants.growth import Growth, Layout, grow, run_starts
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Clock, Work
@@ -21,7 +22,7 @@ _LEEWAY = 0.1
 _MOST_PARTS_OF_A_LETTER = 32
 
 
-def search_cells(problem: SearchProblem, clock: Clock) -> Work[Growth | None]:
+def search_cells(problem: SearchProblem, clock: Clock) -> Work[GrownBoxes | None]:
     labels = np.arange(len(problem.outputs))
     forest = Forest.of_leaves(len(labels))
     dynamics, decimals, images, pieces = problem.dynamics, 3, 0, 0
@@ -32,7 +33,7 @@ def search_cells(problem: SearchProblem, clock: Clock) -> Work[Growth | None]:
         )
         growth = yield from grow(layout, layout.empty_boxes(), labels[:0])
         if growth.closed:
-            return growth
+            return GrownBoxes(growth, problem.ignore_empty)
         size = len(growth.reached)
         images, pieces = size * len(dynamics.moves), growth.pieces
         clock.status["cells"] = f"{size:,} cells"
