@@ -3,15 +3,49 @@
 import codecs
 import os
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from rncproof.errors import InputError
 
 MAX_FILE_BYTES = 128 * 2**20
 
+_INPUTS: ContextVar[list[str] | None] = ContextVar("inputs", default=None)
+
+
+@contextmanager
+def protecting_inputs() -> Iterator[None]:
+    """In this block, or a function that it decorates, no file that was read can be written."""
+    token = _INPUTS.set(noted_inputs())
+    try:
+        yield
+    finally:
+        _INPUTS.reset(token)
+
+
+def noted_inputs() -> list[str]:
+    inputs = _INPUTS.get()
+    return [] if inputs is None else inputs
+
+
+def note_input(path: str | os.PathLike[str]) -> None:
+    """For a file that a library reads. `read_bytes` notes its own."""
+    noted_inputs().append(os.fspath(path))
+
+
+def overwritten_input(path: str | os.PathLike[str], others: list[str]) -> str | None:
+    """The noted input, or one of the others, that is this regular file under any name or link."""
+    for source in (*others, *noted_inputs()):
+        with suppress(OSError, ValueError):
+            if Path(path).samefile(source) and Path(path).is_file():
+                return source
+    return None
+
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    note_input(path)
     try:
         if Path(path).is_dir():
             raise IsADirectoryError
@@ -50,6 +84,8 @@ def decode(data: bytes, encoding: str, source: str) -> str:
 
 def write_atomically(path: str | os.PathLike[str], data: str | bytes) -> None:
     """Afterwards the file holds all of `data`, or is as it was. Text is written as UTF-8."""
+    if source := overwritten_input(path, []):
+        raise InputError(f"{path}: cannot be written: that would overwrite the input {source}")
     try:
         content = data.encode() if isinstance(data, str) else data
         target = Path(path)

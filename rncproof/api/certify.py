@@ -76,7 +76,7 @@ def certify(
         timeout=timeout,
         seed=seed,
     )
-    network, text = load_model_with_text(model)
+    network, text = load_model_with_text(model, {})
     if identity is not None and identity not in network.letters:
         raise InputError(
             f"{name_of(model, 'model')}: the identity {quoted(identity)} is not one of its "

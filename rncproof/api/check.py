@@ -146,7 +146,7 @@ def _preparer(
     if model is not None:
         from rncproof.api.models import load_model_with_text
 
-        question = replace(question, model=load_model_with_text(model)[1])
+        question = replace(question, model=load_model_with_text(model, {})[1])
     spell = None
     if spec is not None:
         from rncproof.api.spelling import speller

@@ -30,11 +30,32 @@ class ModelFile:
     path: str
     options: ImportOptions
 
+    @property
+    def companions(self) -> list[FilePath]:
+        """The files that its options name."""
+        return option_files(self.options)
+
     def __fspath__(self) -> str:
         return self.path
 
     def __str__(self) -> str:
         return self.path
+
+
+def option_files(options: ImportOptions) -> list[FilePath]:
+    """The paths among the values of the options that may be files."""
+    types = ImportOptions.__annotations__
+    return [
+        value
+        for option, value in options.items()
+        if is_path(value) and "PathLike" in str(types.get(option))
+    ]
+
+
+def require_import_options(function: str, options: Mapping[str, object]) -> None:
+    """A function that takes the import options still refuses a keyword that nothing knows."""
+    for option in options.keys() - ImportOptions.__annotations__.keys():
+        raise TypeError(f"{function}() got an unexpected keyword argument {option!r}")
 
 
 def load_model(source: ModelSource) -> Model:
@@ -45,12 +66,12 @@ def load_model(source: ModelSource) -> Model:
     return load_with_options(source, {})[0]
 
 
-def load_model_with_text(source: ModelSource) -> tuple[Model, str | bytes]:
+def load_model_with_text(source: ModelSource, options: ImportOptions) -> tuple[Model, str | bytes]:
     """The model, and JSON for the checker.
 
     For a JSON file that is the file's own text, so that our reader need not be trusted.
     """
-    model, text = load_with_options(source, {})
+    model, text = load_with_options(source, options)
     return model, model_text(model) if text is None else text
 
 

@@ -1,6 +1,7 @@
 """Files and numbers as callers give them."""
 
 import os
+from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
 from typing import TypeGuard
@@ -10,6 +11,8 @@ from rncproof.exact import parse_number
 
 FilePath = str | os.PathLike[str]
 Number = int | float | str | Fraction | Decimal
+# One letter, several, or none. Text is always one letter, which may hold spaces.
+Identities = str | Iterable[str] | None
 
 
 def is_path(source: object) -> TypeGuard[FilePath]:
@@ -36,3 +39,24 @@ def noise_bound(noise: Number) -> Fraction:
     if bound < 0:
         raise InputError(f"noise: a bound on the noise cannot be negative, as {noise} is")
     return bound
+
+
+def identity_tuple(identity: Identities) -> tuple[str, ...]:
+    """The distinct letters, in the order given."""
+    if identity is None:
+        return ()
+    several = isinstance(identity, Iterable) and not isinstance(identity, str)
+    letters = list(identity) if several else [identity]
+    if not all(isinstance(letter, str) for letter in letters):
+        raise InputError(f"identity: expected a letter or a list of letters, not {identity!r}")
+    if "" in letters:
+        raise InputError("identity: a letter cannot be empty")
+    if isinstance(identity, set | frozenset):
+        letters = sorted(identity)
+    return tuple(dict.fromkeys(map(str, letters)))
+
+
+def positive_integer(value: object, name: str) -> int:
+    if type(value) is not int or value < 1:
+        raise InputError(f"{name}: expected an integer ≥ 1, not {value!r}")
+    return value

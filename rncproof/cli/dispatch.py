@@ -13,6 +13,7 @@ from rncproof.cli import commands, terminal
 from rncproof.cli.exits import Exit
 from rncproof.cli.parser import Parser
 from rncproof.errors import InputError, InternalError, UndecidedError
+from rncproof.files import protecting_inputs
 
 _HELP = """\
 usage: rncproof COMMAND [ARGUMENTS]
@@ -70,7 +71,8 @@ def _execute(argv: Sequence[str]) -> Exit:
         # Errors are raised as InputError, so argparse exits only after printing the help.
         terminal.flush()
         return Exit.DONE
-    return Exit(command.execute(arguments))
+    with protecting_inputs():
+        return Exit(command.execute(arguments))
 
 
 def _names() -> list[str]:

@@ -1,17 +1,22 @@
 """argparse, adapted to values that start with a dash: `-1/3`, `-1e-5`, the word `-1^4`.
 
+It also refuses an option that is repeated with another value.
 Typer or Click would more than double the time of a small `check`.
 """
 
 import argparse
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from rncproof.errors import InputError
+from rncproof.exact import parse_number
 
 _SHORT_OPTIONS = ("-h", "-o")
 # Put before a value, this hides its dash from argparse. No real argument can contain it.
 _SHIELD = "\0"
+# These shape neither the claim nor the import, so a later one may override a script's own.
+_LAST_WINS = frozenset({"output", "timeout", "seed", "jobs", "digits"})
 
 
 class Parser(argparse.ArgumentParser):
@@ -25,6 +30,9 @@ class Parser(argparse.ArgumentParser):
             # An abbreviation in someone's script would break when an option is added.
             allow_abbrev=False,
         )
+        self.given: set[str] = set()
+        self.register("action", None, _StoreOnce)
+        self.register("action", "store", _StoreOnce)
         self.register("type", None, _unshield)
         self.register("type", int, _integer)
         self.register("type", float, _real)
@@ -37,6 +45,33 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message.replace(_SHIELD, '')} (see `{self.prog} --help`)")
+
+
+class _StoreOnce(argparse.Action):
+    """The default action. With argparse's own, a repeated option drops the first in silence."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        value: object,
+        option: str | None = None,
+    ) -> None:
+        assert isinstance(parser, Parser)
+        if option is not None and self.dest not in _LAST_WINS:
+            earlier = getattr(namespace, self.dest)
+            if self.dest in parser.given and not self._same(earlier, value):
+                raise argparse.ArgumentError(
+                    self, f"is given twice, as {earlier!r} and as {value!r}; give it once"
+                )
+            parser.given.add(self.dest)
+        setattr(namespace, self.dest, value)
+
+    def _same(self, earlier: object, later: object) -> bool:
+        if self.dest == "noise":
+            with suppress(InputError):
+                return parse_number(str(earlier)) == parse_number(str(later))
+        return earlier == later
 
 
 def _is_option(text: str) -> bool:

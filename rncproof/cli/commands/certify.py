@@ -25,13 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="CERT",
         help="the certificate to write (default: NAME.cert.json in the current folder)",
     )
-    parser.add_argument(
-        "--timeout",
-        type=float,
-        default=60.0,
-        metavar="S",
-        help="give up after S seconds (default: %(default)g)",
-    )
+    options.add_timeout(parser, default=60)
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="seeds the search (default: %(default)s)"
     )

@@ -25,8 +25,9 @@ def execute(arguments: Namespace) -> Exit:
     from rncproof.report.theorem import assumed
 
     output = arguments.output
-    require_writable(output, inputs=[arguments.model, arguments.alphabet, arguments.probe])
-    model = convert(options.model(arguments))
+    source = options.model(arguments)
+    require_writable(output, inputs=[source])
+    model = convert(source)
     shape = structure(model)
     save_model(model, output)
     if arguments.json:

@@ -1,7 +1,8 @@
 """The arguments that several commands share, and the library's keywords for them."""
 
 from rncproof.cli.options.claims import add_claim, claim
-from rncproof.cli.options.models import add_model, model, optional_model
+from rncproof.cli.options.limits import add_timeout
+from rncproof.cli.options.models import add_model, import_options, model, optional_model
 from rncproof.cli.options.specifications import (
     add_specification,
     required_specification,
@@ -12,7 +13,9 @@ __all__ = [
     "add_claim",
     "add_model",
     "add_specification",
+    "add_timeout",
     "claim",
+    "import_options",
     "model",
     "optional_model",
     "required_specification",

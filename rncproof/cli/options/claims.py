@@ -1,14 +1,36 @@
 """The options that shape a claim."""
 
-from argparse import ArgumentParser, Namespace
-from typing import Any
+from argparse import Action, ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any
+
+from rncproof.api.sources import identity_tuple
+
+if TYPE_CHECKING:
+    from argparse import _ActionsContainer
+
+
+class _AddIdentity(Action):
+    """Gives one letter as text and several as a tuple, as the library takes them."""
+
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, value: object, option: str | None = None
+    ) -> None:
+        letters = identity_tuple([*identity_tuple(namespace.identity), str(value)])
+        namespace.identity = letters if len(letters) > 1 else letters[0]
+
+
+def add_identity(group: "_ActionsContainer") -> None:
+    group.add_argument(
+        "--identity",
+        metavar="LETTER",
+        action=_AddIdentity,
+        help="a letter that changes nothing, such as padding; may be repeated",
+    )
 
 
 def add_claim(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("claim")
-    group.add_argument(
-        "--identity", metavar="LETTER", help="a letter that must change nothing, such as padding"
-    )
+    add_identity(group)
     group.add_argument("--ignore-empty", action="store_true", help="exempt the empty word")
     group.add_argument(
         "--noise", metavar="E", help="every state may be moved by up to E after every step"

@@ -1,7 +1,7 @@
 """The ways to give a model."""
 
 from argparse import ArgumentParser, Namespace
-from typing import cast
+from typing import Any, cast
 
 from rncproof.api.sources import FilePath
 from rncproof.errors import InputError
@@ -28,12 +28,12 @@ _IMPORT_OPTIONS = {
 }
 
 
-def add_model(parser: ArgumentParser, name: str = "model") -> None:
-    parser.add_argument(
-        name,
-        metavar="MODEL",
-        help="the network's file: JSON, .safetensors, .pt, .onnx, .keras or .h5",
-    )
+def add_model(parser: ArgumentParser, name: str = "model", several: bool = False) -> None:
+    kinds = "the network's file: JSON, .safetensors, .pt, .onnx, .keras or .h5"
+    if several:
+        parser.add_argument(name, metavar="MODEL", nargs="+", help=f"{kinds}; or a folder of them")
+    else:
+        parser.add_argument(name, metavar="MODEL", help=kinds)
     group = parser.add_argument_group("importing a trained network")
     for option, (placeholder, text) in _IMPORT_OPTIONS.items():
         if placeholder is None:
@@ -45,7 +45,7 @@ def add_model(parser: ArgumentParser, name: str = "model") -> None:
 def model(arguments: Namespace) -> FilePath:
     """The model's path, which carries the import options if there are any."""
     path: str = arguments.model
-    if not (given := _given(arguments)):
+    if not (given := import_options(arguments)):
         return path
     # The model reader is slow to import, and `check` does without it unless there is a model.
     from rncproof.api.models import ModelFile
@@ -58,12 +58,12 @@ def optional_model(arguments: Namespace) -> FilePath | None:
     """Without a model, `--letters` is the specification's, and other import options are wrong."""
     if arguments.model is not None:
         return model(arguments)
-    if unused := [_flag(option) for option in _given(arguments) if option != "letters"]:
+    if unused := [_flag(option) for option in import_options(arguments) if option != "letters"]:
         raise InputError(f"{', '.join(unused)} cannot apply without --model")
     return None
 
 
-def _given(arguments: Namespace) -> dict[str, object]:
+def import_options(arguments: Namespace) -> dict[str, Any]:
     values = {option: getattr(arguments, option) for option in _IMPORT_OPTIONS}
     return {option: value for option, value in values.items() if value is not None}
 

@@ -3,6 +3,7 @@
 from argparse import Action, ArgumentError, ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
+from rncproof.cli.options.claims import add_identity
 from rncproof.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,7 +16,8 @@ class _OnlySpecification(Action):
     def __call__(
         self, parser: ArgumentParser, namespace: Namespace, value: object, option: str | None = None
     ) -> None:
-        if any(getattr(namespace, name) is not None for name in ("spec", "formula", "regex")):
+        given = any(getattr(namespace, name) is not None for name in ("spec", "formula", "regex"))
+        if given and getattr(namespace, self.dest) != value:
             raise ArgumentError(self, "give only one specification")
         setattr(namespace, self.dest, value)
 
@@ -35,20 +37,22 @@ def add_specification(parser: ArgumentParser, standalone: bool = False) -> None:
             metavar="LETTERS",
             help="the alphabet of a formula or regular expression, such as 'a b e'",
         )
-        group.add_argument(
-            "--identity", metavar="LETTER", help="a letter that changes nothing, such as padding"
-        )
+        add_identity(group)
 
 
 def specification(arguments: Namespace) -> "str | Formula | Regex | None":
+    # Beside a model, --letters is the model's own option, and the model gives the alphabet.
+    has_model = getattr(arguments, "model", None) is not None
+    letters = None if has_model else getattr(arguments, "letters", None)
     if arguments.formula is None and arguments.regex is None:
+        if letters is not None and arguments.spec is not None:
+            raise InputError("--letters goes with --formula or --regex; a file has its own letters")
+        if letters is not None:
+            raise InputError("--letters cannot apply without a model, --formula or --regex")
         path: str | None = arguments.spec
         return path
     from rncproof.api.specifications import Formula, Regex
 
-    # Beside a model, --letters is the model's own option, and the model gives the alphabet.
-    has_model = getattr(arguments, "model", None) is not None
-    letters = None if has_model else getattr(arguments, "letters", None)
     if arguments.formula is not None:
         return Formula(arguments.formula, letters)
     return Regex(arguments.regex, letters)
@@ -59,6 +63,4 @@ def required_specification(arguments: Namespace) -> "str | Formula | Regex":
     spec = specification(arguments)
     if spec is None:
         raise InputError("give a specification: --spec FILE, --formula TEXT or --regex TEXT")
-    if isinstance(spec, str) and arguments.letters is not None:
-        raise InputError("--letters goes with --formula or --regex; a file has its own letters")
     return spec

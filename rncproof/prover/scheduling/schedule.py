@@ -11,6 +11,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from rncproof.prover.scheduling.limit import current_deadline, current_limit
 from rncproof.prover.task import Progress
 
 T = TypeVar("T")
@@ -32,11 +33,15 @@ class _Record:
 
 
 class Clock:
-    """The deadline, and the line that tells the user what is going on."""
+    """The deadline, and the line that tells the user what is going on.
+
+    Within a `TimeLimit`, whose time may have begun earlier, the deadline is no later than its.
+    """
 
     def __init__(self, timeout: float, progress: Progress | None = None):
         self._record = _Record(time.monotonic())
-        self._deadline = self._record.reported + timeout
+        self._deadline = min(self._record.reported + timeout, current_deadline())
+        self._limit = current_limit()
         self._timeout, self._progress = timeout, progress
 
     @property
@@ -64,7 +69,14 @@ class Clock:
     def is_nearly_over(self) -> bool:
         return time.monotonic() > self._deadline - self._timeout / 5
 
+    def keep(self, answer: object) -> None:
+        """What to answer if the whole job is stopped before it has anything better."""
+        if self._limit is not None:
+            self._limit.kept = answer
+
     def announce(self, text: str) -> None:
+        if self._limit is not None:
+            self._limit.stage = text
         if self._progress:
             self._progress(text)
 
