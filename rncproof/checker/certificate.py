@@ -7,7 +7,7 @@ from .evidence.refutation import NoIdentity, WrongLabel
 from .formats.header import Header
 from .formats.node import Node
 
-PARTS = "automaton", "identity", "invariant", "cascade", "words"
+PARTS = "automaton", "identity", "invariant", "cascade", "words", "max_length"
 
 
 def read_certificate(node: Node) -> Evidence:
@@ -18,7 +18,7 @@ def read_certificate(node: Node) -> Evidence:
         part = node.get(key)
         if key in kind.parts:
             part.need(not part.is_null(), "given")
-        else:
+        elif key not in kind.optional_parts:
             part.need(part.is_null(), "absent")
     return kind(node, header)
 

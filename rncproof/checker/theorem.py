@@ -1,5 +1,6 @@
 """The facts that a valid certificate establishes."""
 
+import warnings
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
@@ -23,6 +24,18 @@ class Theorem:
     expected: str | None  # The automaton's label on a single witness word.
     labelled: Literal["all", "some", "none"] = "all"  # The words whose label is not null.
     noise_used: Fraction = Fraction(0)  # The most that a witness word moves a coordinate by.
+    same_letters: bool = False  # The two witness words are two runs on one word.
+    # The one label, if the specification (or without one, the automaton) gives no other but null.
+    only_label: str | None = None
+    max_length: int | None = None  # A proof covers words of at most so many letters; None is all.
+    images: int | None = None  # The leaves of a proof's step trees, open ones apart.
+    depth: int | None = None  # The most letters that it reads without landing in a box.
+
+    def __bool__(self) -> bool:
+        if self.verdict == "refuted":
+            message = 'a refutation is true as a Boolean; test `verdict == "proved"` instead'
+            warnings.warn(message, stacklevel=2)
+        return True
 
     def sentences(self) -> list[str]:
         from .wording import sentences  # Here, so that no rule depends on it.

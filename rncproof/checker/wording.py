@@ -11,19 +11,30 @@ def sentences(theorem: Theorem) -> list[str]:
         return [refutation(theorem)]
     if theorem.labelled == "none":
         return ["The automaton has only null outputs, so nothing is claimed about any output."]
-    if theorem.cascade_states is None:
-        return [proof(theorem)]
-    return [proof(theorem), cascade(theorem.cascade_states, theorem.identity)]
+    said = [proof(theorem)]
+    if theorem.only_label is not None:
+        said.append(constant(theorem.only_label))
+    if theorem.cascade_states is not None:
+        said.append(cascade(theorem.cascade_states, theorem.identity))
+    return said
 
 
 def proof(theorem: Theorem) -> str:
     words = "non-empty word" if theorem.ignore_empty else "word"
+    longer = ""
+    if theorem.max_length is not None:
+        words += f" of at most {theorem.max_length} letter{'' if theorem.max_length == 1 else 's'}"
+        longer = " Nothing is claimed about longer words."
     arithmetic = "exact and float32 arithmetic" if theorem.float32 else "exact arithmetic"
     exception = ", except where that is null" if theorem.labelled == "some" else ""
     return (
         f"On every {words}, in {arithmetic}{with_noise(theorem.noise)}, "
-        f"the network gives the label of the {theorem.states}-state automaton{exception}."
+        f"the network gives the label of the {theorem.states}-state automaton{exception}.{longer}"
     )
+
+
+def constant(label: str) -> str:
+    return f"The specification is constant over these letters: its only label is {label!r}."
 
 
 def cascade(states: int, identity: str | None) -> str:
@@ -38,7 +49,11 @@ def refutation(theorem: Theorem) -> str:
     gives = f"In exact arithmetic{with_noise(theorem.noise_used)}, the network can give {outputs}"
     if theorem.expected is not None:
         return f"{gives} on a word that the automaton labels {theorem.expected!r}."
-    return f"{gives} on two words that differ only in {theorem.identity!r}, so that is no identity."
+    if theorem.same_letters:
+        return f"{gives} on one and the same word, so it follows no automaton."
+    # The runs may differ in their inputs and noise too, so the letter itself may not be at fault.
+    words = f"two words that differ only in {theorem.identity!r}"
+    return f"{gives} on {words}, so it follows no automaton in which that is an identity."
 
 
 def with_noise(size: Fraction) -> str:

@@ -140,6 +140,8 @@ LATCH = {
 }
 NON_EMPTY = edit(LATCH, {"options.ignore_empty": True, "invariant.start": [0, 1, 0]})
 
+VERSION_2 = {"format": "rncproof-certificate/2", "model.format": "rncproof-model/2"}
+
 # x′ = x/2 + u with u in [1/2, 1] maps [1, 2] onto itself, so every bound is exact.
 HALVER = edit(
     LATCH,

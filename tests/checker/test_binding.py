@@ -188,3 +188,50 @@ def test_float32_compares_summands_in_any_order():
 
 def test_the_entry_point_has_what_it_exports():
     assert all(hasattr(checker, name) for name in checker.__all__)
+
+
+@pytest.mark.parametrize("question", [{"model": NOISY["model"]}, {"specification": SPEC}])
+def test_a_question_without_noise_is_about_the_exact_network(question):
+    assert outcome(NOISY) == "refuted"
+    assert outcome(NOISY, **question) == "binding"
+    assert outcome(NOISY, noise=Fraction(1), **question) == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("certificate", "letters", "expected"),
+    [
+        (LATCH, ("e", "e"), "proved"),
+        (LATCH, ("e", "set"), "binding"),
+        (LATCH, ["set", "e"], "binding"),
+        (PAIR, ("set", "e"), "refuted"),
+        (PAIR, ("set", "reset"), "binding"),
+        (PAIR, "reset", "binding"),
+        (LEAK, (), "refuted"),
+    ],
+)
+def test_several_identities(certificate, letters, expected):
+    assert outcome(certificate, identity=letters) == expected
+
+
+def test_a_constant_specification_is_called_so():
+    assert "constant over these letters" in theorem(HALVER).sentences()[1]
+    assert "constant" not in theorem(LATCH).statement()
+    assert theorem(LATCH, specification=edit(SPEC, {"output.0": None})).only_label == "1"
+
+
+def test_two_runs_on_one_word_blame_no_letter():
+    runs = [[{"letter": "a", "count": 1, "input": [u]}] for u in (1, -1)]
+    changes = {
+        "model.alphabet": {"a": [[-1, 1]], "e": [0]},
+        "model.state.x": 0,
+        "model.step": [unit("x'", {"x": 1, "u": 1})],
+        "words": runs,
+    }
+    assert "identity" not in theorem(edit(PAIR, changes)).statement()
+
+
+def test_the_truth_of_a_refutation_warns(recwarn):
+    assert theorem(LATCH)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="refutation"):
+        assert theorem(LEAK)

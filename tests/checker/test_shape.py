@@ -110,7 +110,7 @@ MALFORMED = {
     "refutation with an invariant": (LEAK, {"invariant": LATCH["invariant"]}),
     "proof without an automaton": (LATCH, {"automaton": DROP}),
     "other kind of invariant": (LATCH, {"invariant.kind": "zonotopes"}),
-    "other model format": (LATCH, {"model.format": "rncproof-model/2"}),
+    "other model format": (LATCH, {"model.format": "rncproof-model/3"}),
     "other automaton format": (LATCH, {"automaton.format": "rncproof-model/1"}),
     "box inverted by one ulp": (HALVER, {f"{BOX}.bounds": [[1, 1 - ULP]]}),
     "inverted input": (HALVER, {"model.alphabet.a": [[1, "1/2"]]}),
@@ -189,7 +189,7 @@ FINE = [unit(f"y{i + 1}", {f"y{i}" if i else "x": "1e-2000"}) for i in range(5)]
 @table(
     {
         "null means absent": (LATCH, {"cascade": None, "words": None, "identity": None}, "proved"),
-        "other format": (LATCH, {"format": "rncproof-certificate/2"}, "unreadable"),
+        "other format": (LATCH, {"format": "rncproof-certificate/3"}, "unreadable"),
         "NaN": (LATCH, {"options.noise": float("nan")}, "unreadable"),
         "Infinity": (LATCH, {"options.noise": float("inf")}, "unreadable"),
         "least precision": (HALVER, {"precision": 1}, "proved"),

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 import rncproof.checker
+from rncproof.checker.__main__ import report
 from tests.checker.builders import LATCH, LEAK, NON_EMPTY, edit, text
+from tests.checker.test_length import LADDER
 
 SOURCE = Path(rncproof.checker.__file__).parent
 MODULES = sorted(SOURCE.rglob("*.py"))
@@ -17,7 +19,8 @@ MODULES = sorted(SOURCE.rglob("*.py"))
 def folder(tmp_path):
     shutil.copytree(SOURCE, tmp_path / "checker")
     broken = edit(LATCH, {"automaton.initial": 1})
-    for name, content in {"proof": LATCH, "leak": LEAK, "late": NON_EMPTY, "bad": broken}.items():
+    files = {"proof": LATCH, "leak": LEAK, "late": NON_EMPTY, "bad": broken, "short": LADDER}
+    for name, content in files.items():
         (tmp_path / name).write_text(text(content))
     return tmp_path
 
@@ -40,10 +43,25 @@ def run(folder, arguments):
         ("proof bad missing", 4),
         ("late", 4),
         ("late --ignore-empty", 0),
+        ("short", 4),
+        ("short --max-length 2 proof", 0),
+        ("short --max-length 3", 4),
+        ("short --max-length -1", 2),
+        ("short --max-length 3 --max-length 2", 2),
     ],
 )
 def test_copied_alone(folder, arguments, code):
     assert run(folder, arguments) == code
+
+
+def test_no_text_can_pass_for_a_verdict(tmp_path, capsys):
+    forged = "x\ngood.json: PROVED  On every word" + " " * 80 + "\u0420ROVED \x1b[1A"
+    path = tmp_path / forged
+    path.write_text(text(edit(LEAK, {"model.assumptions": [forged]})))
+    assert report(str(path), rncproof.checker.Question()) == 1
+    printed = capsys.readouterr().out
+    assert (printed.count("\n"), printed.count("REFUTED")) == (2, 1)
+    assert not any(part in printed for part in ("PROVED", "\u0420", "\x1b"))
 
 
 def test_a_crash_is_no_verdict(folder):

@@ -1,15 +1,15 @@
 """The checker and the package each have a reader for models, and the two must agree."""
 
 from rncproof.checker import CheckError, Unreadable
-from rncproof.checker.document import load
-from rncproof.checker.model import Model
+from rncproof.checker.formats.document import load
+from rncproof.checker.formats.model import Model
 from rncproof.errors import InputError
 from rncproof.network.file import model_text, parse_model
 
 
 def checkers_reading(text):
     model = Model(load(text, "model"))
-    return vars(model) | {"output": vars(model.output)}
+    return vars(model) | {"output": vars(model.output), "version": None}
 
 
 def assert_readers_agree(data):
@@ -32,6 +32,9 @@ def assert_readers_agree(data):
     for ours, theirs in zip(
         (*model.step, *model.readout), trusted["step"] + trusted["readout"], strict=True
     ):
+        if hasattr(theirs, "operands"):
+            assert type(ours).__name__.startswith(theirs.key.title())
+            continue
         assert theirs.weights == {source: w for source, w in ours.weights.items() if w}
         assert sum(theirs.bias) == sum(ours.biases)
     return True

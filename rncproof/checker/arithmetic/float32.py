@@ -14,6 +14,7 @@ from ..formats.units import Unit
 from ..numerals import decimal
 from ..scales import ceil_div
 from .activations import Linear, Relu, Sigmoid, Tanh
+from .gates import Gate, Mix, Product
 from .layer import Layer
 from .network import Network
 from .operation import Operation, Slots
@@ -24,6 +25,9 @@ ROUNDING_BITS = 24  # One rounding errs by at most 2⁻²⁴ of its result.
 STORING_BITS = 22  # Storing a number, perhaps by way of float64, moves it by under 2⁻²² of itself.
 FLUSHING_BITS = 124  # Flushing a subnormal loses under 2⁻¹²⁴, with the roundings after it.
 CURVE_BITS = 20  # tanh and sigmoid are within 2⁻²⁰.
+PRODUCT_BITS = 21  # Eight roundings.
+MIX_BITS = 20  # Sixteen roundings.
+MIX_FLUSHING_BITS = 122
 OVERFLOW_BITS = 126
 MAX_ROUNDINGS = 1 << 22
 
@@ -100,7 +104,46 @@ class RoundedWeighted(Rounded):
         return low - self.blur, high + self.blur
 
 
-ROUNDED: dict[type[Operation], Callable[[Any, Slots], Rounded]] = {Weighted: RoundedWeighted}
+class RoundedGate(Rounded):
+    def __init__(self, exact: Gate, slots: Slots) -> None:
+        self.exact, self.what = exact, f"unit {exact.name!r}"
+
+    @abstractmethod
+    def error(self, magnitudes: list[Fraction]) -> Fraction:
+        """How far a float32 run may be off, given the magnitude of each operand."""
+
+    def enclose(
+        self, of_inputs: Interval, of_states: Interval, ends: list[int], magnitudes: list[int]
+    ) -> Interval:
+        gate = self.exact
+        operands = zip(gate.operands, gate.operand_scales, strict=True)
+        error = self.error([Fraction(magnitudes[slot], scale) for slot, scale in operands])
+        return gate.widened(ends, ceil_div(error.numerator * gate.exact_scale, error.denominator))
+
+
+def shifted(x: Fraction, bits: int) -> Fraction:
+    return Fraction(x.numerator, x.denominator << bits)
+
+
+class RoundedProduct(RoundedGate):
+    def error(self, magnitudes: list[Fraction]) -> Fraction:
+        a, b = magnitudes
+        check_overflow(a * b, 1, self.what)
+        return shifted(a * b, PRODUCT_BITS) + shifted(a + b + 2, FLUSHING_BITS)
+
+
+class RoundedMix(RoundedGate):
+    def error(self, magnitudes: list[Fraction]) -> Fraction:
+        z, a, b = magnitudes
+        check_overflow((1 + z) * (1 + a + b), 1, self.what)
+        return shifted((1 + z) * (a + b), MIX_BITS) + shifted(z + a + b + 2, MIX_FLUSHING_BITS)
+
+
+ROUNDED: dict[type[Operation], Callable[[Any, Slots], Rounded]] = {
+    Weighted: RoundedWeighted,
+    Product: RoundedProduct,
+    Mix: RoundedMix,
+}
 
 
 class Float32Layer(Layer):

@@ -5,12 +5,17 @@ from functools import lru_cache
 from typing import Any
 
 from ..boxes import Box
-from ..formats.units import Unit, WeightedUnit
+from ..formats.units import MixUnit, ProductUnit, Unit, WeightedUnit
 from ..limits import MAX_BITS, limit
+from .gates import Mix, Product
 from .operation import Operation, Slots
 from .weighted import Weighted
 
-OPERATIONS: dict[type[Unit], Callable[[Any, Slots], Operation]] = {WeightedUnit: Weighted}
+OPERATIONS: dict[type[Unit], Callable[[Any, Slots], Operation]] = {
+    WeightedUnit: Weighted,
+    ProductUnit: Product,
+    MixUnit: Mix,
+}
 
 # No scale is below 1, so an end between these two is within the limit on its integer part.
 HUGE = 1 << MAX_BITS

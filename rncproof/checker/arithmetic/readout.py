@@ -43,7 +43,7 @@ class Reading:
         return Fraction(low, slots.scales[slot]), Fraction(high, slots.scales[slot])
 
     def difference(self, a: str, b: str) -> Range:
-        """Encloses a − b, by item 4 of section 5."""
+        """Encloses a − b, by item 5 of section 5."""
         if a == b:
             return Fraction(0), Fraction(0)
         if a in self.readout.linear and b in self.readout.linear:

@@ -41,8 +41,8 @@ class Claim(ABC):
         self.bind_options(question)
         if specification is not None:
             self.bind_specification(specification, question)
-        elif question.identity is not None:
-            self.bind_identity(question.identity)
+        elif question.identities:
+            self.bind_identities(question.identities)
         return replace(self.theorem, assumptions=tuple(dict.fromkeys(assumptions)))
 
     @abstractmethod
@@ -52,8 +52,8 @@ class Claim(ABC):
     def bind_specification(self, specification: Automaton, question: Question) -> None: ...
 
     @abstractmethod
-    def bind_identity(self, identity: str) -> None:
-        """Applies when the user names an identity letter and no specification."""
+    def bind_identities(self, identities: tuple[str, ...]) -> None:
+        """Applies when the user names identity letters and no specification."""
 
 
 class Proved(Claim):
@@ -63,8 +63,18 @@ class Proved(Claim):
         super().__init__(model, theorem)
         self.automaton = automaton
 
+    def answer(self, question: Question, supplied: Supplied) -> Theorem:
+        theorem, specification = super().answer(question, supplied), supplied.specification
+        if specification is None:
+            return theorem
+        return replace(theorem, only_label=specification.only_label(question.ignore_empty))
+
     def bind_options(self, question: Question) -> None:
         proved = self.theorem
+        if proved.max_length is not None:
+            covers = f"the proof covers only the words of length {proved.max_length} or less"
+            asked = question.max_length
+            require(asked is not None and asked <= proved.max_length, covers)
         if not question.ignore_empty:
             require(not proved.ignore_empty, "the proof leaves out the empty word")
         if question.noise is not None:
@@ -83,9 +93,10 @@ class Proved(Claim):
                 found = f"state {q} of the automaton, which gives {label!r}"
                 raise Rejected("binding", f"{word} reaches {found}")
 
-    def bind_identity(self, identity: str) -> None:
+    def bind_identities(self, identities: tuple[str, ...]) -> None:
         require(None not in self.automaton.output, "the automaton has null outputs")
-        require(not self.automaton.moved_by(identity), f"{identity!r} does not fix every state")
+        for letter in identities:
+            require(not self.automaton.moved_by(letter), f"{letter!r} does not fix every state")
 
 
 class Refuted(Claim):
@@ -96,9 +107,13 @@ class Refuted(Claim):
         self.words = words
 
     def bind_options(self, question: Question) -> None:
-        if question.noise is not None:
+        if question.noise_asked is not None:
             used = self.theorem.noise_used
-            require(used <= question.noise, f"the refutation uses noise {decimal(used)}")
+            require(used <= question.noise_asked, f"the refutation uses noise {decimal(used)}")
+        if question.max_length is not None:
+            longest = max(map(len, self.words))
+            found = f"a word has length {longest}, which is above {question.max_length}"
+            require(longest <= question.max_length, found)
         if question.ignore_empty:
             require([] not in self.words, "a word is empty")
 
@@ -107,8 +122,9 @@ class Refuted(Claim):
         refuted = None not in labels and self.contradicts(labels)
         require(refuted, f"the specification gives {labels}: no conflict")
 
-    def bind_identity(self, identity: str) -> None:
-        require(self.theorem.identity == identity, f"no two words differ only in {identity!r}")
+    def bind_identities(self, identities: tuple[str, ...]) -> None:
+        letters = " or ".join(map(repr, identities))
+        require(self.theorem.identity in identities, f"no two words differ only in {letters}")
 
     @abstractmethod
     def contradicts(self, labels: list[str | None]) -> bool:

@@ -1,5 +1,6 @@
 """What the user asks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -11,15 +12,30 @@ from ..formats.model import Model
 
 @dataclass(frozen=True)
 class Question:
-    """What the user asks. `model` and `specification` are JSON text; None is not compared."""
+    """What the user asks. `model` and `specification` are JSON text.
+
+    What is None is not compared, except that with a model or a specification no `noise` means 0,
+    and no `max_length` means words of every length.
+    """
 
     model: str | bytes | None = None
     specification: str | bytes | None = None
-    identity: str | None = None
+    identity: str | Sequence[str] | None = None  # One letter, or several.
     noise: Fraction | None = None
     float32: bool = False
     ignore_empty: bool = False
     require_cascade: bool = False
+    max_length: int | None = None
+
+    @property
+    def identities(self) -> tuple[str, ...]:
+        return (self.identity,) if isinstance(self.identity, str) else tuple(self.identity or ())
+
+    @property
+    def noise_asked(self) -> Fraction | None:
+        if self.noise is None and (self.model is not None or self.specification is not None):
+            return Fraction(0)
+        return self.noise
 
 
 class Supplied:

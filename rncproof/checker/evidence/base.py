@@ -9,8 +9,9 @@ from ..formats.node import Node
 
 
 class Evidence(ABC):
-    # The optional keys of a certificate that this kind has. All others must be absent.
+    # Of a certificate's optional keys, those that this kind must have, and those that it may.
     parts: ClassVar[tuple[str, ...]]
+    optional_parts: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def __init__(self, certificate: Node, header: Header) -> None:

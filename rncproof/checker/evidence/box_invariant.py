@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
+from typing import TypeAlias
 
 from ..arithmetic.network import Network
 from ..boxes import Bounds, Box
@@ -11,19 +12,22 @@ from ..formats.header import Header
 from ..formats.node import Node
 from .cover import Cover, Target, cut_points, read_target
 from .induction import Invariant, Regions
-from .trees import Tree, numbers_in, pieces, read_tree
+from .length import Exit
+from .trees import OPEN, Open, Tree, is_open, leaves, numbers_in, pieces, read_tree
+
+Steps: TypeAlias = "dict[str, Tree[Target | Open]]"  # The step tree of each letter.
 
 
 class BoxInvariant(Invariant):
     def __init__(self, node: Node, header: Header, automaton: Automaton) -> None:
         _, start, boxes = node.fields("kind", "start", "boxes")
-        items = boxes.some_items()
+        self.header, items = header, boxes.some_items()
         self.size, self.axes = len(items), len(header.coordinates)
         self.inputs = {letter: header.model.alphabet[letter] for letter in automaton.letters}
 
         # Only one of these two is given. The other covers nothing.
         self.start: Target = None
-        self.first_steps: dict[str, Tree[Target]] = {}
+        self.first_steps: Steps = {}
         if header.ignore_empty:
             self.first_steps = self.read_steps(start, ())
         else:
@@ -31,7 +35,7 @@ class BoxInvariant(Invariant):
 
         self.labels: list[int] = []
         self.bounds: list[Bounds] = []
-        self.steps: list[dict[str, Tree[Target]]] = []
+        self.steps: list[Steps] = []
         self.outputs: list[Tree[None]] = []
         for item in items:
             label, bounds, steps = item.fields("label", "bounds", "next", optional=["output"])
@@ -44,11 +48,13 @@ class BoxInvariant(Invariant):
     def read_target(self, node: Node) -> Target:
         return read_target(node, self.size, self.axes)
 
-    def read_steps(self, node: Node, box: Bounds) -> "dict[str, Tree[Target]]":
+    def read_leaf(self, node: Node) -> Target | Open:
+        return OPEN if is_open(node, self.header) else self.read_target(node)
+
+    def read_steps(self, node: Node, box: Bounds) -> Steps:
         trees = zip(self.inputs.items(), node.items(len(self.inputs)), strict=True)
         return {
-            letter: read_tree(tree, box, inputs, self.read_target)
-            for (letter, inputs), tree in trees
+            letter: read_tree(tree, box, inputs, self.read_leaf) for (letter, inputs), tree in trees
         }
 
     def numbers(self) -> Iterator[Fraction]:
@@ -60,6 +66,12 @@ class BoxInvariant(Invariant):
                 yield from numbers_in(step, cut_points)
         for output in self.outputs:
             yield from numbers_in(output, lambda _: [])
+
+    def exits(self) -> tuple[list[Exit], list[list[Exit]]]:
+        def of(steps: Steps) -> list[Exit]:
+            return [(1, leaf) for tree in steps.values() for leaf in leaves(tree)]
+
+        return [(0, self.start), *of(self.first_steps)], [of(steps) for steps in self.steps]
 
     def regions(self, network: Network) -> Regions:
         return BoxRegions(self, network)
@@ -89,13 +101,14 @@ class BoxRegions(Regions):
         self.check_tree(tree, self.cover.boxes[region], letter, label, "step", f"box {region}")
 
     def check_tree(
-        self, tree: "Tree[Target]", box: Box, letter: str, label: int, rule: str, name: str
+        self, tree: "Tree[Target | Open]", box: Box, letter: str, label: int, rule: str, name: str
     ) -> None:
         """Each leaf covers the image of its piece of the box under its piece of the inputs."""
         root = f"{name} on {letter[:80]!r}"  # A long letter must not be copied for every box.
-        leaves = pieces(tree, box, self.inputs[letter], self.network.scale, root)
-        for target, piece, inputs, place in leaves:
-            self.cover.check(target, self.image(piece, inputs), label, rule, place)
+        parts = pieces(tree, box, self.inputs[letter], self.network.scale, root)
+        for leaf, piece, inputs, place in parts:
+            if not isinstance(leaf, Open):
+                self.cover.check(leaf, self.image(piece, inputs), label, rule, place)
 
     def outputs(self, region: int) -> Iterator[tuple[str, str | None, list[Fraction]]]:
         tree, box = self.invariant.outputs[region], self.cover.boxes[region]

@@ -33,11 +33,11 @@ def check_structure(cascade: Cascade, model: Model, automaton: Automaton, identi
     last = dict.fromkeys(model.inputs, -1) | {x: i for i, x in enumerate(cascade.order)}
     for unit in model.step:
         name, x = unit.name, neurons.get(unit.name)
+        if not isinstance(unit, WeightedUnit):
+            raise Rejected("structure", f"{name!r} is not a sum")
         last[name] = max((last[source] for source in unit.sources() if source != x), default=-1)
         if x is None:
             continue
-        if not isinstance(unit, WeightedUnit):
-            raise Rejected("structure", f"{name!r} is not tanh with w ≥ 0")
         weights[x] = unit.weight(x)
         if unit.activation != "tanh" or weights[x] < 0:
             found = f"{unit.activation} with w = {decimal(weights[x])}"

@@ -15,6 +15,7 @@ from .proof import Proof
 
 class CascadeProof(Proof):
     parts = *Proof.parts, "identity", "cascade"
+    optional_parts = ()
 
     def __init__(self, certificate: Node, header: Header) -> None:
         self.identity = certificate.get("identity").among(header.model.alphabet, "a letter")

@@ -9,15 +9,17 @@ from ..errors import Rejected
 from ..formats.node import Node
 from ..numerals import interval
 from ..scales import scaled
-
-Target: TypeAlias = "Cut | int | None"  # An integer is the index of a box.
+from .trees import Open
 
 
 class Cut(NamedTuple):
     axis: int
     at: Fraction
-    low: Target
-    high: Target
+    low: "Target"
+    high: "Target"
+
+
+Target: TypeAlias = Cut | int | None  # An integer is the index of a box.
 
 
 def read_target(node: Node, boxes: int, axes: int) -> Target:
@@ -28,7 +30,14 @@ def read_target(node: Node, boxes: int, axes: int) -> Target:
     return Cut(axis.index(axes), at.number(), low, high)
 
 
-def cut_points(target: Target) -> list[Fraction]:
+def boxes_named(target: Target) -> list[int]:
+    """On any branch."""
+    if isinstance(target, Cut):
+        return boxes_named(target.low) + boxes_named(target.high)
+    return [] if target is None else [target]
+
+
+def cut_points(target: Target | Open) -> list[Fraction]:
     if not isinstance(target, Cut):
         return []
     return [target.at, *cut_points(target.low), *cut_points(target.high)]

@@ -11,6 +11,7 @@ from fractions import Fraction
 from ..arithmetic.network import Network
 from ..errors import Rejected
 from ..formats.automaton import Automaton
+from .length import Exit
 
 
 class Regions(ABC):
@@ -41,6 +42,10 @@ class Invariant(ABC):
     @abstractmethod
     def numbers(self) -> Iterator[Fraction]:
         """All that the scale of the states must express."""
+
+    @abstractmethod
+    def exits(self) -> tuple[list[Exit], list[list[Exit]]]:
+        """Where the paths from the start end, and those from each box."""
 
     @abstractmethod
     def regions(self, network: Network) -> Regions: ...

@@ -15,12 +15,14 @@ from ..theorem import Theorem
 from .base import Evidence
 from .box_invariant import BoxInvariant
 from .induction import Invariant, check_output, check_start, check_step
+from .length import check_length
 
 INVARIANTS: dict[str, Callable[[Node, Header, Automaton], Invariant]] = {"boxes": BoxInvariant}
 
 
 class Proof(Evidence):
     parts: ClassVar[tuple[str, ...]] = "automaton", "invariant"
+    optional_parts: ClassVar[tuple[str, ...]] = ("max_length",)
 
     def __init__(self, certificate: Node, header: Header) -> None:
         self.header = header
@@ -47,6 +49,8 @@ class Proof(Evidence):
         check_start(regions, automaton, header.ignore_empty)
         check_step(regions, automaton)
         margin = check_output(regions, automaton)
+        if header.max_length is not None:
+            check_length(*self.invariant.exits(), header.max_length)
         theorem = Theorem(
             verdict="proved",
             states=len(automaton.output),
@@ -61,13 +65,14 @@ class Proof(Evidence):
             outputs=(),
             expected=None,
             labelled=self.labelled(),
+            only_label=automaton.only_label(header.ignore_empty),
+            max_length=header.max_length,
         )
         return Proved(header.model, theorem, automaton)
 
     def labelled(self) -> Literal["all", "some", "none"]:
         """Which words have a label other than null."""
-        reached = self.automaton.product(self.automaton, self.header.ignore_empty)
-        labels = {self.automaton.output[q] for q, _ in reached}
+        labels = self.automaton.labels(self.header.ignore_empty)
         if None not in labels:
             return "all"
         return "none" if labels == {None} else "some"

@@ -1,5 +1,6 @@
 """The two kinds of refutation, and the rule `witness`."""
 
+from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache, reduce
 from operator import add
@@ -56,6 +57,7 @@ class NoIdentity(Evidence):
         if outputs[0] == outputs[1]:
             raise Rejected("witness", f"the network gives {outputs[0]!r} on both words")
         theorem = self.runs.theorem(outputs, identity=self.identity)
+        theorem = replace(theorem, same_letters=words[0] == words[1])
         return RefutedByPair(self.runs.header.model, theorem, words)
 
 

@@ -5,12 +5,24 @@ from fractions import Fraction
 from typing import Generic, TypeAlias, TypeVar
 
 from ..boxes import Bounds, Box, dimension, halves, side
+from ..formats.header import Header
 from ..formats.node import Node
 from ..numerals import decimal, interval
 from ..scales import scaled
 
 Leaf = TypeVar("Leaf")
 Tree: TypeAlias = "Split[Leaf] | Leaf"
+
+
+class Open:
+    """A leaf of a step tree of which nothing is asked (section 11)."""
+
+
+OPEN = Open()
+
+
+def is_open(node: Node, header: Header) -> bool:
+    return node.value == "open" and header.max_length is not None
 
 
 class Split(Generic[Leaf]):
@@ -40,6 +52,16 @@ def read_tree(
     if node.has("split") or node.has("split_input"):
         return Split(node, box, inputs, read_leaf)
     return read_leaf(node)
+
+
+def leaves(tree: "Tree[Leaf]") -> Iterator[Leaf]:
+    pending = [tree]
+    while pending:
+        tree = pending.pop()
+        if isinstance(tree, Split):
+            pending += tree.high, tree.low
+        else:
+            yield tree
 
 
 def numbers_in(

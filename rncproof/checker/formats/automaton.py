@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from .document import FORMATS
+from .document import read_version
 from .node import Node
 
 
@@ -11,7 +11,7 @@ class Automaton:
         """Its letters must be those of `alphabet`, or without one, any that are distinct."""
         keys = "format", "letters", "initial", "next", "output"
         form, letters, initial, rows, labels = node.fields(*keys)
-        form.among([FORMATS["specification"]], FORMATS["specification"])
+        read_version(form, "specification")
         if alphabet is None:
             alphabet = sorted({item.string() for item in letters.items()} - {""})
         self.letters = letters.permutation(alphabet)
@@ -32,6 +32,15 @@ class Automaton:
     def moved_by(self, letter: str) -> list[int]:
         """The states that the letter does not fix: all of them, if it is no letter."""
         return [state for state, row in enumerate(self.next) if row.get(letter) != state]
+
+    def labels(self, ignore_empty: bool) -> set[str | None]:
+        """Those that it gives to some word; with `ignore_empty`, to some non-empty word."""
+        return {self.output[q] for q, _ in self.product(self, ignore_empty)}
+
+    def only_label(self, ignore_empty: bool) -> str | None:
+        """If it gives exactly one label other than null, that label."""
+        labels = self.labels(ignore_empty) - {None}
+        return labels.pop() if len(labels) == 1 else None
 
     def product(self, other: "Automaton", ignore_empty: bool) -> set[tuple[int, int]]:
         """The pairs of states that words lead to; with `ignore_empty`, that non-empty words do."""

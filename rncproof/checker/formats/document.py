@@ -9,11 +9,17 @@ from ..limits import MAX_BYTES, MAX_NESTING, limit
 from .node import Node
 from .numbers import decimal_value, integer_value
 
+# The versions of each format, from version 1 on.
 FORMATS = {
-    "certificate": "rncproof-certificate/1",
-    "model": "rncproof-model/1",
-    "specification": "rncproof-automaton/1",
+    "certificate": ("rncproof-certificate/1", "rncproof-certificate/2"),
+    "model": ("rncproof-model/1", "rncproof-model/2"),
+    "specification": ("rncproof-automaton/1",),
 }
+
+
+def read_version(node: Node, kind: str) -> int:
+    forms = FORMATS[kind]
+    return forms.index(node.among(forms, " or ".join(forms))) + 1
 
 
 def load(text: str | bytes, kind: str) -> Node:
@@ -23,8 +29,8 @@ def load(text: str | bytes, kind: str) -> Node:
     except ValueError as error:
         raise Unreadable("unreadable", f"the {kind} is not UTF-8 JSON: {error}") from None
     limit(nesting(value), MAX_NESTING, "the nesting")
-    form = FORMATS[kind]
-    if type(value) is not dict or value.get("format") != form:
+    if type(value) is not dict or value.get("format") not in FORMATS[kind]:
+        form = " or ".join(FORMATS[kind])
         raise Unreadable("unreadable", f"the {kind} is not an object with the format {form}")
     if repeated:
         raise Rejected("shape", f"an object in the {kind} repeats the key {repeated[0]!r}")

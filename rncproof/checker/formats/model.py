@@ -4,7 +4,7 @@ from itertools import chain
 
 from ..boxes import Bounds, box_of
 from ..scales import common, scale_of
-from .document import FORMATS, repeats
+from .document import read_version, repeats
 from .node import Node
 from .outputs import read_output
 from .units import read_units
@@ -16,13 +16,13 @@ class Model:
         optional = "readout", "prefix", "suffix", "assumptions"
         form, inputs, alphabet, state, step, output = node.fields(*required, optional=optional)
         readout, prefix, suffix, assumptions = (node.get(key, []) for key in optional)
-        form.among([FORMATS["model"]], FORMATS["model"])
+        self.version = read_version(form, "model")
 
         self.inputs = [item.string() for item in inputs.items()]
         self.alphabet = read_alphabet(alphabet, len(self.inputs))
         self.state = state.numbers_by_name()
-        self.step = read_units(step, [*self.inputs, *self.state])
-        self.readout = read_units(readout, self.state)
+        self.step = read_units(step, [*self.inputs, *self.state], self.version)
+        self.readout = read_units(readout, self.state, self.version)
         self.check_names(node)
         self.output = read_output(output, {*self.state, *(unit.name for unit in self.readout)})
         self.prefix = read_vectors(prefix, len(self.inputs))

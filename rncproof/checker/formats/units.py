@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import ClassVar
 
 from .node import Node
 
@@ -44,6 +45,34 @@ class WeightedUnit(Unit):
         return self.activation, bias, weights
 
 
+@dataclass
+class GateUnit(Unit):
+    """A unit that multiplies its operands."""
+
+    key: ClassVar[str]
+    arity: ClassVar[int]
+    name: str
+    operands: list[str]
+
+    def sources(self) -> Collection[str]:
+        return self.operands
+
+    def canonical(self, positions: Mapping[str, str], float32: bool) -> object:
+        return [positions[operand] for operand in self.operands]
+
+
+class ProductUnit(GateUnit):
+    """a·b."""
+
+    key, arity = "product", 2
+
+
+class MixUnit(GateUnit):
+    """z·a + (1 − z)·b."""
+
+    key, arity = "mix", 3
+
+
 def read_weighted(node: Node, known: set[str]) -> WeightedUnit:
     (name,) = node.fields("name", optional=("activation", "bias", "weights"))
     activation = node.get("activation", "linear").among(ACTIVATIONS, "an activation")
@@ -56,11 +85,22 @@ def read_weighted(node: Node, known: set[str]) -> WeightedUnit:
     return WeightedUnit(name.string(), activation, [b for b in summands if b], weights)
 
 
-def read_units(node: Node, sources: Collection[str]) -> list[Unit]:
+def read_unit(node: Node, known: set[str], version: int) -> Unit:
+    for gate in ProductUnit, MixUnit:
+        if node.has(gate.key):
+            if version < 2:
+                node.fail(f"is a {gate.key}, which needs version 2 of the model's format")
+            name, written = node.fields("name", gate.key)
+            operands = [x.among(known, "one of its sources") for x in written.items(gate.arity)]
+            return gate(name.string(), operands)
+    return read_weighted(node, known)
+
+
+def read_units(node: Node, sources: Collection[str], version: int) -> list[Unit]:
     """Units that each read `sources` and the units before them."""
     known, units = set(sources), list[Unit]()
     for item in node.items():
-        unit = read_weighted(item, known)
+        unit = read_unit(item, known, version)
         units.append(unit)
         known.add(unit.name)
     return units

@@ -1,5 +1,0 @@
-"""The former home of `Model`."""
-
-from .formats.model import Model
-
-__all__ = ["Model"]
