@@ -10,13 +10,19 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from rncproof.api.sources import FilePath, is_path, name_of
 from rncproof.automata.algebra import align, listing, with_required_identity
-from rncproof.automata.files import automaton_from_document, read_automaton, write_automaton
+from rncproof.automata.files import (
+    automaton_from_document,
+    holds_rules,
+    parse_automaton,
+    write_automaton,
+)
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
+from rncproof.files import read_text
 
 # The parsers are imported on use, so that `check` does not pay for a parser generator.
 if TYPE_CHECKING:
-    from rncproof.automata.formula import Node
+    from rncproof.automata.formula import Node, Rule
     from rncproof.automata.regex import Pattern
     from rncproof.network.model import Model
 
@@ -67,6 +73,32 @@ class Formula(Written):
         return formula_automaton(self.tree, self.letters or letters, identity)
 
 
+class Rules(Written):
+    """Named formulas, one `name: formula` a line. A label has one bit for each, in order."""
+
+    def __init__(
+        self, text: str, letters: str | Iterable[str] | None = None, *, name: str = "rules"
+    ) -> None:
+        self._name = name
+        super().__init__(text, letters)
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @cached_property
+    def tree(self) -> tuple["Rule", ...]:
+        from rncproof.automata.formula import parse_rules
+
+        return parse_rules(self.text, self.name)
+
+    def automaton(self, letters: Sequence[str] | None, identity: str | None) -> Moore:
+        from rncproof.automata.formula import rules_automaton
+
+        formulas = [rule.formula for rule in self.tree]
+        return rules_automaton(formulas, self.letters or letters, identity, self.name)
+
+
 class Regex(Written):
     """A regular expression, such as `Regex("a.*")`, over `letters`, the model's, or those in it."""
 
@@ -99,12 +131,12 @@ def load_specification(source: SpecificationSource, *, identity: str | None = No
     """
     if identity == "":
         raise InputError("identity: a letter cannot be empty")
-    if isinstance(source, Written):
-        return source.automaton(None, identity)
-    machine = _machine(source)
+    read = read_specification(source)
+    if isinstance(read, Written):
+        return read.automaton(None, identity)
     if identity is None:
-        return machine
-    return with_required_identity(machine, identity, specification_name(source))
+        return read
+    return with_required_identity(read, identity, specification_name(source))
 
 
 def save_specification(source: SpecificationSource, path: FilePath) -> None:
@@ -114,10 +146,8 @@ def save_specification(source: SpecificationSource, path: FilePath) -> None:
 
 def specification_for(model: "Model", source: SpecificationSource, identity: str | None) -> Moore:
     """The minimal specification over the model's letters."""
-    if isinstance(source, Written):
-        machine = source.automaton(model.letters, identity)
-    else:
-        machine = _machine(source)
+    read = read_specification(source)
+    machine = read.automaton(model.letters, identity) if isinstance(read, Written) else read
     return align(machine, model.letters, model.has_label, identity, specification_name(source))
 
 
@@ -126,11 +156,13 @@ def specification_name(source: SpecificationSource) -> str:
     return source.name if isinstance(source, Written) else name_of(source, "specification")
 
 
-def _machine(source: object) -> Moore:
-    if isinstance(source, Moore):
+def read_specification(source: SpecificationSource) -> Written | Moore:
+    """What the source holds. No automaton is built, so a file of rules may have any size."""
+    if isinstance(source, Written | Moore):
         return source
     if is_path(source):
-        return read_automaton(os.fspath(source))
+        path, text = os.fspath(source), read_text(source)
+        return Rules(text, name=path) if holds_rules(text, path) else parse_automaton(text, path)
     if isinstance(source, Mapping):
         return automaton_from_document(dict(source), "specification")
     from rncproof.automata.objects import from_object

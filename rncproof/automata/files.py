@@ -19,8 +19,20 @@ _STRING_OR_COMMENT = re.compile(r'(?s)("(?:[^"\\]|\\.)*+"?)|(?://|#)[^\r\n]*|/\*
 
 
 def read_automaton(path: str | Path) -> Moore:
-    """The machine in a file, as written there. The content decides the format, then the suffix."""
-    text = read_text(Path(path))
+    """The machine in a file, as written there."""
+    return parse_automaton(read_text(Path(path)), path)
+
+
+def holds_rules(text: str, path: str | Path) -> bool:
+    """Whether a file is one of named rules, and not an automaton."""
+    if re.match(_RULES_OPENING, text):
+        return True
+    is_automaton = any(form.opening.match(text) for form in _FORMATS)
+    return not is_automaton and Path(path).suffix.lower() in _RULES_SUFFIXES
+
+
+def parse_automaton(text: str, path: str | Path) -> Moore:
+    """The content decides the format, then the suffix."""
     if not text.strip():
         raise InputError(f"{path}: the file is empty")
     form = next((form for form in _FORMATS if form.opening.match(text)), _by_suffix(path))
@@ -129,6 +141,8 @@ _COMMENTS = r"(?is)(?:\s|(?://|#)[^\r\n]*|/\*.*?\*/)*+"
 _JSON_OPENING = _COMMENTS + r"[{\[]"
 _DOT_OPENING = _COMMENTS + r"(?:strict|digraph|graph)\b"
 _ATT_OPENING = _COMMENTS + r"[0-9]+\s"
+_RULES_OPENING = _COMMENTS + r'(?!HOA:)(?:[\w.-]++|[^\W\d][\w .-]*+|"[^\r\n]*?")[ \t]*:'
+_RULES_SUFFIXES = (".ltl", ".rules")
 _FORMATS = (
     _Format("JSON", (".json",), re.compile(_JSON_OPENING), _parse_json, _format_json),
     _Format("DOT", (".dot", ".gv"), re.compile(_DOT_OPENING), _parse_dot, _format_dot),

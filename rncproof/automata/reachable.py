@@ -18,6 +18,7 @@ def minimal_reachable(
     start: State,
     successors: Callable[[State], Iterable[State]],
     output: Callable[[State], str | None],
+    most_states: int | None = None,
 ) -> Moore:
     """The minimal machine of the states that `start` reaches; one successor for each letter."""
     number = {start: 0}
@@ -29,15 +30,16 @@ def minimal_reachable(
             if target not in number:
                 number[target] = len(states)
                 states.append(target)
-        _require_size(len(states), len(letters))
+        _require_size(len(states), len(letters), most_states)
         rows.append(tuple(map(number.__getitem__, targets)))
     return minimise(Moore(tuple(letters), 0, tuple(rows), tuple(map(output, states))))
 
 
-def _require_size(states: int, letters: int) -> None:
-    if states > MAX_STATES or states * letters > MAX_TRANSITIONS:
+def _require_size(states: int, letters: int, most_states: int | None = None) -> None:
+    most = MAX_STATES if most_states is None else min(most_states, MAX_STATES)
+    if states > most or states * letters > MAX_TRANSITIONS:
         raise InputError(
-            f"too large: building its automaton takes more than {MAX_STATES:,} states "
+            f"too large: building its automaton takes more than {most:,} states "
             f"or {MAX_TRANSITIONS:,} transitions"
         )
 

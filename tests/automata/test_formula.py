@@ -28,6 +28,13 @@ def holds(formula, trace):
             return len(trace) <= 1
         case str(atom):
             return bool(trace) and atom in trace[-1]
+        case (("O" | "H" as sign, low, high), f):
+            return {"O": any, "H": all}[sign](holds(f, p) for p in within(prefixes, low, high))
+        case (f, ("S", low, high), g):
+            return any(
+                holds(g, p) and all(holds(f, later) for later in prefixes[len(p) :])
+                for p in within(prefixes, low, high)
+            )
         case ("!", f):
             return not holds(f, trace)
         case ("Y", f):
@@ -50,16 +57,30 @@ def holds(formula, trace):
             return {"&": x and y, "|": x or y, "->": y or not x, "<->": x == y}[sign]
 
 
+def within(prefixes, low, high):
+    return prefixes[::-1][low : high + 1 if high != "" else None]
+
+
+def windowed(rng, sign):
+    if sign not in ("O", "H", "S") or rng.random() < 0.5:
+        return sign
+    low = rng.randint(0, 2)
+    return sign, low, rng.choice([low, low + 1, low + 2, ""])
+
+
 def random_formula(rng, depth):
     if depth == 0 or rng.random() < 0.1:
         return rng.choice(["a", "b"] * 4 + ["true", "false", "start"])
     if rng.random() < 0.45:
-        return rng.choice(["!", "Y", "Y", "WY", "WY", "O", "H"]), random_formula(rng, depth - 1)
+        sign = rng.choice(["!", "Y", "Y", "WY", "WY", "O", "H"])
+        return windowed(rng, sign), random_formula(rng, depth - 1)
     sign = rng.choice(["&", "&", "|", "|", "->", "<->", "S", "P"])
-    return random_formula(rng, depth - 1), sign, random_formula(rng, depth - 1)
+    return random_formula(rng, depth - 1), windowed(rng, sign), random_formula(rng, depth - 1)
 
 
 def text_of(formula):
+    if isinstance(formula[-1], int) or formula[-1] == "":
+        return "{}[{},{}]".format(*formula)
     return formula if isinstance(formula, str) else f"({' '.join(map(text_of, formula))})"
 
 
@@ -89,6 +110,13 @@ def test_automata_agree_with_the_definitions():
         ("a | b -> c <-> d", "((a | b) -> c) <-> d"),
         ("~a && b || c => d <=> e", "!a & b | c -> d <-> e"),
         ("start -> True", "WY false -> true"),
+        ("once[1:2] a since[:3] historically[2:] b", "O[1,2] a S[0,3] H[2,inf] b"),
+        ("not pre(a) and b or c implies P{d}", "!Y a & b | c -> O d"),
+        ("O[0:] {Door: false, 'a b', c: true}", 'O(!"Door" & "a b" & c)'),
+        ("once S pre & not | historically", '"once" S "pre" & "not" | "historically"'),
+        ("since since and or or", '"since" S "and" | "or"'),
+        ("once since pre P (not)", '"once" S "pre" P "not"'),
+        ("once # why\n once once", 'O O "once"'),
         ("YO(a)", 'Y (O "a")'),
         ("\ufeffa  # first\r\n\r\n\t& b\r\n", "a & b"),
     ],
@@ -128,6 +156,10 @@ def test_a_long_window_needs_few_states(monkeypatch):
         automaton("Y " * 40 + "a")
 
 
+def test_a_window_from_now_needs_a_state_for_each_age():
+    assert automaton("O[0,200] a").size == 202
+
+
 def test_the_limit_on_atoms_is_for_all_their_sets():
     atoms = [f"a{i}" for i in range(11)]
     assert len(automaton(" | ".join(atoms[:10])).letters) == 1024
@@ -143,6 +175,13 @@ def test_the_limit_on_atoms_is_for_all_their_sets():
         ("a b", "column 3, at 'b': an operator is missing"),
         ("H(a", "column 4: the text ends before every ( is closed"),
         ("a &\n  b)", "line 2, column 4, at ')': unexpected"),
+        ("O[3,2] a", "column 2, at '[3,2] a': this window is empty"),
+        ("O[0.5,2] a", "whole numbers"),
+        ("H[0,100001] a", "at most 100,000 letters back"),
+        ("once[0:0] a", "Reelay takes an end of 0 for no end"),
+        ("Y[1,2] a", "only O, H and S take a window"),
+        ("a P[1,2] b", "only O, H and S take a window"),
+        ("{speed > 3}", "name the comparison"),
         ("G a", "G speaks of the future"),
         ("Open", "column 1, at 'Open': put a space"),
         ("a <-> b <-> c", "column 9, at '<-> c': a chain of <-> needs parentheses"),

@@ -1,10 +1,12 @@
-"""The minimal acceptor of a past-LTL formula."""
+"""The minimal machine of past-LTL formulas."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import and_, or_
 
 from rncproof.automata.algebra import listing
+from rncproof.automata.formula.circuit import circuit_of
 from rncproof.automata.formula.tree import TEMPORAL, Node, Operator
 from rncproof.automata.letters import (
     UnknownLettersError,
@@ -18,6 +20,8 @@ from rncproof.automata.reachable import by_classes, minimal_reachable
 from rncproof.errors import InputError
 
 MAX_ATOMS = 10
+# States times gates. A short formula with windows can have very many of both.
+_MAX_WORK = 10_000_000
 
 _DELAYS = (Operator.YESTERDAY, Operator.WEAK_YESTERDAY)
 
@@ -29,13 +33,23 @@ def formula_automaton(
     source: str = "formula",
 ) -> Moore:
     """The minimal acceptor over `formula_letters`, in which `identity` fixes every state."""
-    letters, identity = formula_letters(tree, letters, identity, source)
-    skipped = skipped_letter(tree, identity)
-    kinds = {x: true_atoms(x).intersection(tree.atoms) for x in letters if x != skipped}
+    return rules_automaton([tree], letters, identity, source)
+
+
+def rules_automaton(
+    trees: Sequence[Node], letters: Sequence[str] | None, identity: str | None, source: str
+) -> Moore:
+    """The same for several formulas. An output has one character for each, `0` or `1`."""
+    together = Node(Operator.AND, tuple(trees))
+    letters, identity = formula_letters(together, letters, identity, source)
+    skipped = skipped_letter(together, identity)
+    kinds = {x: true_atoms(x).intersection(together.atoms) for x in letters if x != skipped}
+    has_windows = any(node.window for node in together.subformulas)
 
     def build(stand_ins: list[str]) -> Moore:
-        monitor = Monitor(_factored(tree), [kinds[letter] for letter in stand_ins])
-        return minimal_reachable(stand_ins, monitor.start, monitor.successors, lambda s: str(s & 1))
+        monitor = Monitor(list(map(_factored, trees)), [kinds[letter] for letter in stand_ins])
+        most = _MAX_WORK // len(monitor.program) if has_windows else None
+        return minimal_reachable(stand_ins, monitor.start, monitor.successors, monitor.label, most)
 
     return by_classes(letters, kinds, build, identity, source)
 
@@ -90,7 +104,7 @@ def _factored(tree: Node) -> Node:
     operands = tuple(map(_factored, tree.operands))
     if tree.operator in (Operator.AND, Operator.OR):
         return _joined(tree.operator, operands)
-    return Node(tree.operator, operands, tree.name)
+    return replace(tree, operands=operands)
 
 
 def _joined(operator: Operator, parts: Sequence[Node]) -> Node:
@@ -103,42 +117,47 @@ def _joined(operator: Operator, parts: Sequence[Node]) -> Node:
 
 
 class Monitor:
-    """A state has the formula's value as bit 0, and one bit of memory per temporal operator.
+    """A state has the value of formula i as bit i, and above those one bit per temporal gate.
 
-    A subformula is evaluated on all letters at once, as an integer with one bit for each.
+    A gate is evaluated on all letters at once, as an integer with one bit for each.
     """
 
-    def __init__(self, tree: Node, letters: list[frozenset[str]]) -> None:
-        nodes = tree.subformulas
-        index = {node: i for i, node in enumerate(nodes)}
-        temporal = [node for node in nodes if node.operator in TEMPORAL]
-        bits = {node: 2 << i for i, node in enumerate(temporal)}
+    def __init__(self, formulas: Node | Sequence[Node], letters: list[frozenset[str]]) -> None:
+        circuit = circuit_of([formulas] if isinstance(formulas, Node) else formulas)
+        self.outputs = circuit.outputs
+        temporal = [i for i, gate in enumerate(circuit.gates) if gate.operator in TEMPORAL]
+        self.memory = len(temporal)
         self.width = len(letters)
-        self.start = tree.on_empty_trace + sum(bits[f] for f in temporal if TEMPORAL[f.operator])
+        places = {i: place for place, i in enumerate(temporal, len(self.outputs))}
+        start = (*circuit.on_empty_trace, *(TEMPORAL[circuit.gates[i].operator] for i in temporal))
+        self.start = int("".join("01"[bit] for bit in reversed(start)), 2)
+        truth = {
+            atom: sum(1 << i for i, atoms in enumerate(letters) if atom in atoms)
+            for atom in circuit.atoms
+        }
         self.program = [
-            (
-                node.operator,
-                [index[operand] for operand in node.operands],
-                bits.get(node, 0),
-                sum(1 << i for i, atoms in enumerate(letters) if node.name in atoms),
-            )
-            for node in nodes
+            (gate.operator, gate.operands, places.get(i, 0), truth.get(gate.name, 0))
+            for i, gate in enumerate(circuit.gates)
         ]
+
+    def label(self, state: int) -> str:
+        return "".join("01"[state >> i & 1] for i in range(len(self.outputs)))
 
     def successors(self, state: int) -> list[int]:
         true = (1 << self.width) - 1
         values: list[int] = []
-        kept = []
-        for operator, operands, bit, atom in self.program:
+        kept: list[int] = []
+        for operator, operands, place, atom in self.program:
             given = [values[i] for i in operands]
-            before = true if state & bit else 0
+            before = true if place and state >> place & 1 else 0
             values.append(
                 atom if operator is Operator.ATOM else _value(operator, given, before, true)
             )
-            if bit:
+            if place:
                 kept.append(given[0] if operator in _DELAYS else values[-1])
         # Transpose: from a table for each bit to a state for each letter.
-        tables = [format(table, f"0{self.width}b") for table in (*reversed(kept), values[-1])]
+        kept[:0] = (values[i] for i in self.outputs)
+        tables = [format(table, f"0{self.width}b") for table in reversed(kept)]
         return [int("".join(bits), 2) for bits in zip(*tables, strict=True)][::-1]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
+from typing import NamedTuple
 
 
 class Operator(Enum):
@@ -34,16 +35,25 @@ TEMPORAL = {
 }
 
 
+class Window(NamedTuple):
+    """From `low` to `high` letters ago, ends included. Without `high`, back to the first letter."""
+
+    low: int
+    high: int | None
+
+
 @dataclass(frozen=True)
 class Node:
     """A formula. AND and OR have two or more operands, and only an ATOM has a `name`.
 
     `a S b` is `b | (a & Y(a S b))`, and `a P b` is `b & (a | WY(a P b))`.
+    ONCE, HISTORICALLY and SINCE may have a `window`, which `circuit_of` unrolls.
     """
 
     operator: Operator
     operands: tuple["Node", ...] = ()
     name: str = ""
+    window: Window | None = None
 
     @cached_property
     def subformulas(self) -> tuple["Node", ...]:
