@@ -19,6 +19,7 @@ from rncproof.prover.scheduling.schedule import SECOND
 CHECKING_BUDGET = 10 * SECOND
 # Roughly the microseconds to write, read and check one piece of a cut image.
 _PIECE_WORK = 30
+_LONGEST_WORD = 500_000
 
 
 class SearchProblem:
@@ -31,9 +32,10 @@ class SearchProblem:
         tolerance: Tolerance,
         ignore_empty: bool,
         checking_budget: float = CHECKING_BUDGET,
+        max_length: int | None = None,
     ):
         self.model, self.automaton, self.checking_budget = model, automaton, checking_budget
-        self.tolerance, self.ignore_empty = tolerance, ignore_empty
+        self.tolerance, self.ignore_empty, self.max_length = tolerance, ignore_empty, max_length
         rows, self.outputs, self.initial = list(automaton.next), automaton.output, automaton.initial
         if ignore_empty:
             rows.append(rows[self.initial])
@@ -49,8 +51,9 @@ class SearchProblem:
 
     @property
     def longest_word(self) -> int:
-        """Confirming a longer one, in the prover and again in the checker, would take too long."""
-        return int(8 * SECOND / self.exact_step_work)
+        """A longer counterexample is outside the claim, or would take too long to confirm."""
+        affordable = min(int(3 * self.checking_budget / self.exact_step_work), _LONGEST_WORD)
+        return affordable if self.max_length is None else min(affordable, self.max_length)
 
     def affords(self, images: int, pieces: int = 0) -> bool:
         """A larger invariant would take too long to check, or too much memory to find.
