@@ -17,10 +17,10 @@ from rncproof.compiler.grounding import Grounding
 from rncproof.compiler.logic import Conjunction, cover, truth_tables
 from rncproof.network.model import Activation, Argmax, Model, Output, Thresholds, Unit
 
-_WEIGHT = 4
+WEIGHT = 4
 ON = (Fraction(1, 2), Fraction(3, 2))
 MAX_NOISE = Fraction(2, 5)
-_WRITE = 8
+WRITE = 8
 _HALF = Fraction(1, 2)
 
 # The weight of each source, with the bias under the empty name.
@@ -61,8 +61,8 @@ def _step(cascade: Decomposition, grounding: Grounding, names: list[str]) -> tup
     for x, old, new in zip(names, olds, news, strict=True):
         sets = layer.any_of(cover(new & ~old, every & ~new, signals, one_hot))
         resets = layer.any_of(cover(old & ~new, new, signals, one_hot))
-        writes = {source: _WRITE * (sets[source] - resets[source]) for source in (*sets, *resets)}
-        layer.add(f"{x}'", "tanh", {x: _WEIGHT, **writes})
+        writes = {source: WRITE * (sets[source] - resets[source]) for source in (*sets, *resets)}
+        layer.add(f"{x}'", "tanh", {x: WEIGHT, **writes})
         signals |= {x: old, f"{x}'": new}
     return tuple(layer.units.values())
 

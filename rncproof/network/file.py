@@ -29,9 +29,10 @@ from rncproof.network.model import (
     Unit,
     Vector,
 )
+from rncproof.network.signals import SignalAlphabet
 
 FORMAT = "rncproof-model/1"
-# Adds `product` and `mix` units, and is written only for a model that has one.
+# Adds gates and signals, and is written only for a model that has some.
 GATED_FORMAT = "rncproof-model/2"
 
 _OTHER_FORMATS = {
@@ -63,14 +64,9 @@ def model_from_document(document: object, source: str = "model") -> Model:
 def model_document(model: Model) -> dict[str, Any]:
     """Ready for `json.dumps`. Non-integers are strings, so that no JSON reader rounds them."""
     document: dict[str, Any] = {
-        "format": GATED_FORMAT if model.gates else FORMAT,
+        "format": GATED_FORMAT if model.version == 2 else FORMAT,
         "inputs": list(model.inputs),
-        "alphabet": {
-            letter: [
-                _written(low) if low == high else _all_written((low, high)) for low, high in box
-            ]
-            for letter, box in model.alphabet.items()
-        },
+        **_letters_document(model),
         "state": {name: _written(value) for name, value in model.state.items()},
         "step": [_unit_document(unit) for unit in model.step],
         "readout": [_unit_document(unit) for unit in model.readout],
@@ -100,16 +96,22 @@ def model_text(model: Model) -> str:
 
 def _model(document: object) -> Model:
     _check_format(document)
-    fields = _fields(
-        document,
-        "",
-        required=("format", "inputs", "alphabet", "state", "step", "output"),
-        optional=("readout", "prefix", "suffix", "assumptions"),
-    )
+    fields = _object(document, "")
+    required, optional = ["inputs", "alphabet"], ["readout", "prefix", "suffix", "assumptions"]
+    if "signals" in fields:
+        if fields["format"] != GATED_FORMAT:
+            raise fault("signals", f'needs "format": "{GATED_FORMAT}"')
+        if "alphabet" in fields:
+            raise fault("signals", 'stands in place of "alphabet", so give only one of them')
+        required, optional = ["signals"], ["inputs", *optional]
+    _fields(fields, "", ("format", *required, "state", "step", "output"), optional)
+    signals = _list(fields["signals"], "signals", _string) if "signals" in fields else None
     unit = partial(_unit, gated=fields["format"] == GATED_FORMAT)
     return Model(
-        inputs=_list(fields["inputs"], "inputs", _string),
-        alphabet=_table(fields["alphabet"], "alphabet", _box),
+        inputs=_list(fields.get("inputs", signals), "inputs", _string),
+        alphabet=_table(fields["alphabet"], "alphabet", _box)
+        if signals is None
+        else SignalAlphabet(signals),
         state=_table(fields["state"], "state", _number),
         step=_list(fields["step"], "step", unit),
         readout=_list(fields.get("readout", []), "readout", unit),
@@ -266,6 +268,16 @@ def _mismatch(place: str, expected: str, value: object) -> InputError:
     else:
         found = "a list" if _is_list(value) else type(value).__name__
     return fault(place, f"expected {expected}, found {found}")
+
+
+def _letters_document(model: Model) -> dict[str, object]:
+    if model.signals is not None:
+        return {"signals": list(model.signals)}
+    alphabet = {
+        letter: [_written(low) if low == high else _all_written((low, high)) for low, high in box]
+        for letter, box in model.alphabet.items()
+    }
+    return {"alphabet": alphabet}
 
 
 def _unit_document(unit: AnyUnit) -> dict[str, object]:

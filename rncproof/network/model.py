@@ -9,6 +9,7 @@ from typing import Literal, get_args
 
 from rncproof.exact import MAX_BITS, format_number, quoted
 from rncproof.network.faults import counted, did_you_mean, fault, member
+from rncproof.network.signals import SignalAlphabet
 
 Activation = Literal["tanh", "sigmoid", "relu", "linear"]
 GateKind = Literal["product", "mix"]
@@ -94,7 +95,8 @@ Output = Thresholds | Argmax | Bits
 class Model:
     """A network together with the grounding of its letters and labels.
 
-    Making one that breaks a rule of the format raises `InputError`.
+    The `alphabet` of a model with signals is a `SignalAlphabet`. Making one that breaks a rule of
+    the format raises `InputError`.
     """
 
     inputs: tuple[str, ...]
@@ -117,12 +119,24 @@ class Model:
     def __repr__(self) -> str:
         """Only the sizes: the weights of a trained network would fill many screens."""
         sizes = (
-            counted(len(self.alphabet), "letter"),
+            counted(len(self.alphabet), "letter")
+            if self.signals is None
+            else counted(len(self.signals), "signal"),
             counted(len(self.state), "state"),
             counted(len(self.step), "step unit"),
             counted(len(self.readout), "readout unit"),
         )
         return f"<Model: {', '.join(sizes)}>"
+
+    @property
+    def signals(self) -> tuple[str, ...] | None:
+        """The Boolean signal of each input, or None if the model has an alphabet of its own."""
+        return self.alphabet.signals if isinstance(self.alphabet, SignalAlphabet) else None
+
+    @property
+    def version(self) -> int:
+        """The first version of the format that can hold it."""
+        return 2 if self.gates or self.signals is not None else 1
 
     @property
     def letters(self) -> tuple[str, ...]:
@@ -159,10 +173,15 @@ class Model:
         return len(label) == len(self.output.units) and set(label) <= {"0", "1"}
 
 
+def _own_letters(model: Model) -> Mapping[str, tuple[Interval, ...]]:
+    """Sets of signals need no checking, and may be too many to list."""
+    return model.alphabet if model.signals is None else {}
+
+
 def _check_names(model: Model) -> None:
     if not model.alphabet:
         raise fault("alphabet", "needs at least one letter")
-    if not all(isinstance(letter, str) and letter for letter in model.alphabet):
+    if not all(isinstance(letter, str) and letter for letter in _own_letters(model)):
         raise fault("alphabet", "a letter must be a string that is not empty")
     if not model.state:
         raise fault("state", "needs at least one name with its start value")
@@ -188,7 +207,9 @@ def _check_names(model: Model) -> None:
 def _check_vectors(model: Model) -> None:
     _check_exact("state", model.state.values())
     _check_denominator("state", model.state.values())
-    for letter, box in model.alphabet.items():
+    if model.signals is not None:
+        _check_length(model, "signals", len(model.signals))
+    for letter, box in _own_letters(model).items():
         place = member("alphabet", letter)
         _check_length(model, place, len(box))
         for i, interval in enumerate(box):

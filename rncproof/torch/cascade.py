@@ -140,15 +140,23 @@ class Cascade(nn.Module):
             )
         return inputs, dict.fromkeys(states, Fraction(0)), tuple(units), states
 
-    def to_model(self, head: nn.Module, letters: Sequence[str], labels: Sequence[str]) -> Model:
-        """The network of one-hot letters, this layer and `head`, in evaluation mode.
+    def to_model(
+        self,
+        head: nn.Module,
+        letters: Sequence[str] | None = None,
+        labels: Sequence[str] | None = None,
+        *,
+        signals: str | Sequence[str] | None = None,
+    ) -> Model:
+        """The network of one-hot `letters` or 0/1 `signals`, this layer and `head`, in evaluation.
 
         The label is that of the largest logit. A single logit is cut at 0, into two labels.
+        Without `labels`, each logit is cut at 0 and gives one bit, as for a file of rules.
         """
         require_no_hooks(self, "layer")
         if type(self).forward is not Cascade.forward:
             raise InputError(f"layer: {type(self).__name__} has a forward pass of its own")
-        return model_with_head(self.rncproof_step(), head, letters, labels)
+        return model_with_head(self.rncproof_step(), head, letters, labels, signals)
 
     def extra_repr(self) -> str:
         return (

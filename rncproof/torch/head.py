@@ -1,7 +1,7 @@
 """A step, a PyTorch head, letters and labels, joined into a model."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
@@ -9,8 +9,19 @@ from torch import nn
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
+from rncproof.interop.options import Names, split_names
 from rncproof.network.faults import counted
-from rncproof.network.model import Activation, Argmax, Model, Output, Thresholds, Unit
+from rncproof.network.model import (
+    Activation,
+    Argmax,
+    Bits,
+    Interval,
+    Model,
+    Output,
+    Thresholds,
+    Unit,
+)
+from rncproof.network.signals import SignalAlphabet
 from rncproof.torch.units import exact_unit, numbered
 
 # The names of the inputs, the start state, the step's units, and the names of the layer's outputs.
@@ -20,25 +31,19 @@ _ACTIVATIONS: dict[type, Activation] = {nn.Tanh: "tanh", nn.Sigmoid: "sigmoid", 
 
 
 def model_with_head(
-    step: Step, head: nn.Module, letters: Sequence[str], labels: Sequence[str]
+    step: Step,
+    head: nn.Module,
+    letters: Sequence[str] | None,
+    labels: Sequence[str] | None,
+    signals: Names | None = None,
 ) -> Model:
-    """Letter i is the i-th one-hot vector, and label i belongs to the i-th logit."""
+    """Letter i is the i-th one-hot vector, or signal i the i-th input. Label i is logit i's."""
     inputs, state, units, outputs = step
-    _require_distinct("letters", letters)
-    _require_distinct("labels", labels)
-    if len(letters) != len(inputs):
-        raise InputError(
-            f"letters: the layer has {counted(len(inputs), 'input')}, so it needs as many "
-            f"letters, not {len(letters)}"
-        )
+    alphabet = _alphabet(len(inputs), letters, signals)
     readout, logits = _readout(head, outputs)
-    zero, one = (Fraction(0), Fraction(0)), (Fraction(1), Fraction(1))
     return Model(
         inputs=inputs,
-        alphabet={
-            letter: tuple(one if other == letter else zero for other in letters)
-            for letter in letters
-        },
+        alphabet=alphabet,
         state=state,
         step=units,
         readout=readout,
@@ -52,6 +57,30 @@ def require_no_hooks(module: nn.Module, place: str) -> None:
             f"{place}: has a forward hook, which may change what it computes; remove the hook "
             "(after pruning, with torch.nn.utils.prune.remove)"
         )
+
+
+def _alphabet(
+    width: int, letters: Sequence[str] | None, signals: Names | None
+) -> Mapping[str, tuple[Interval, ...]]:
+    if letters is None and signals is not None:
+        return SignalAlphabet(_one_for_each(width, "signals", split_names(signals, "signals")))
+    if letters is None or signals is not None:
+        raise InputError("give either letters, which are one-hot, or signals, which are 0 or 1")
+    zero, one = (Fraction(0), Fraction(0)), (Fraction(1), Fraction(1))
+    return {
+        letter: tuple(one if other == letter else zero for other in letters)
+        for letter in _one_for_each(width, "letters", letters)
+    }
+
+
+def _one_for_each(width: int, place: str, names: Sequence[str]) -> Sequence[str]:
+    _require_distinct(place, names)
+    if len(names) != width:
+        raise InputError(
+            f"{place}: the layer has {counted(width, 'input')}, so it needs as many "
+            f"{place}, not {len(names)}"
+        )
+    return names
 
 
 def _require_distinct(place: str, names: Sequence[str]) -> None:
@@ -104,7 +133,10 @@ def _readout(head: nn.Module, sources: tuple[str, ...]) -> tuple[tuple[Unit, ...
     return tuple(units), sources
 
 
-def _output(logits: tuple[str, ...], labels: Sequence[str]) -> Output:
+def _output(logits: tuple[str, ...], labels: Sequence[str] | None) -> Output:
+    if labels is None:
+        return Bits(logits)
+    _require_distinct("labels", labels)
     needed = max(len(logits), 2)
     if len(labels) != needed:
         raise InputError(

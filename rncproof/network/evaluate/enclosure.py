@@ -17,6 +17,7 @@ from rncproof.network.faults import counted, did_you_mean
 from rncproof.network.model import Argmax, Bits, Interval, Model, Thresholds, Unit, Vector
 from rncproof.network.operators import ACTIVATIONS
 from rncproof.network.operators.tanh import working_precision
+from rncproof.network.signals import SignalAlphabet
 from rncproof.words import Group, Power, Word
 
 FIRST_PRECISION = 64
@@ -113,6 +114,8 @@ def _checked_numbers(model: Model, word: Word) -> Iterator[Fraction]:
 
 
 def _unknown_letter(model: Model, letter: str) -> str:
+    if isinstance(model.alphabet, SignalAlphabet):
+        return model.alphabet.why_unknown(letter)
     listed = ", ".join(map(quoted, model.letters[:12])) + (", …" if model.letters[12:] else "")
     hint = did_you_mean(letter, model.letters)
     return f"{quoted(letter)} is not a letter of the model, which has {listed}{hint}"

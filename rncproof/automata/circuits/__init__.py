@@ -1,0 +1,1 @@
+"""Specifications as circuits of gates and latches: `docs/certificate.md`, section 12."""
