@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rncproof.api.analyse import Analysis, analyse
     from rncproof.api.certify import Result, certify
+    from rncproof.api.certify_all import Attempt, certify_all
     from rncproof.api.check import Checked, check, check_all
     from rncproof.api.compile import Compiled, NotStarFreeError, compile_specification, decompose
     from rncproof.api.convert import convert, save_model
@@ -32,6 +33,7 @@ __version__ = "0.1.0"
 # No name here may be that of a submodule, which would replace it once it is imported.
 _MODULES = {
     "Analysis": "api.analyse",
+    "Attempt": "api.certify_all",
     "Checked": "api.check",
     "ClaimResult": "paper",
     "Compiled": "api.compile",
@@ -50,6 +52,7 @@ _MODULES = {
     "UndecidedError": "errors",
     "analyse": "api.analyse",
     "certify": "api.certify",
+    "certify_all": "api.certify_all",
     "check": "api.check",
     "check_all": "api.check",
     "compile_specification": "api.compile",
@@ -74,6 +77,7 @@ _MODULES = {
 
 __all__ = [
     "Analysis",
+    "Attempt",
     "Checked",
     "ClaimResult",
     "Compiled",
@@ -92,6 +96,7 @@ __all__ = [
     "UndecidedError",
     "analyse",
     "certify",
+    "certify_all",
     "check",
     "check_all",
     "compile_specification",

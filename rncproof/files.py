@@ -36,12 +36,15 @@ def note_input(path: str | os.PathLike[str]) -> None:
 
 
 def overwritten_input(path: str | os.PathLike[str], others: list[str]) -> str | None:
-    """The noted input, or one of the others, that is this regular file under any name or link."""
-    for source in (*others, *noted_inputs()):
-        with suppress(OSError, ValueError):
-            if Path(path).samefile(source) and Path(path).is_file():
-                return source
-    return None
+    """The noted input, or one of the others, that writing this path would destroy."""
+    return next((source for source in (*others, *noted_inputs()) if same_file(path, source)), None)
+
+
+def same_file(path: str | os.PathLike[str], other: str | os.PathLike[str]) -> bool:
+    """Whether both are one regular file, under any names or links."""
+    with suppress(OSError, ValueError):
+        return Path(path).samefile(other) and Path(path).is_file()
+    return False
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:

@@ -40,11 +40,24 @@ def theorem_of(
 ) -> checker.Theorem:
     """`spell` supplies the question's specification, once the certificate is known to be valid."""
     try:
-        if spell is None:
+        if spell is None and not question.identities:
             return checker.check(text, question)
         claim = checker.validate(text)
-        return checker.bind(claim, replace(question, specification=spell(claim.letters)))
+        return checker.bind(claim, _as_spelt(question, spell, claim.letters))
     except checker.Rejected as error:
         raise InvalidCertificateError(f"{source}: {error}", error.rule) from None
     except checker.CheckError as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def _as_spelt(
+    question: checker.Question, spell: Speller | None, letters: tuple[str, ...]
+) -> checker.Question:
+    """The question, with each letter as the certificate spells it."""
+    from rncproof.automata.letters import spelling
+
+    return replace(
+        question,
+        specification=None if spell is None else spell(letters),
+        identity=[spelling(letter, letters) or letter for letter in question.identities] or None,
+    )

@@ -1,94 +1,176 @@
 """Proving or refuting."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Literal, Unpack
 
-import rncproof.prover.certify as prover
-from rncproof.api.models import ModelSource, load_model_with_text
-from rncproof.api.outputs import require_writable
-from rncproof.api.sources import FilePath, Number, name_of, noise_bound
+from rncproof.api.claims import search_options
+from rncproof.api.destinations import Destinations
+from rncproof.api.models import (
+    ModelSource,
+    load_model_with_text,
+    option_files,
+)
+from rncproof.api.outputs import require_outputs
+from rncproof.api.sources import (
+    FilePath,
+    Identities,
+    Number,
+    name_of,
+    one_or_several,
+    require_import_options,
+)
 from rncproof.api.specifications import SpecificationSource, specification_for
+from rncproof.automata.letters import spelling
 from rncproof.certificate.outcome import Outcome
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.files import write_atomically
+from rncproof.files import protecting_inputs
+from rncproof.interop.options import ImportOptions
 from rncproof.network.model import Model
+from rncproof.prover.scheduling.limit import TimeLimit, TimeLimitError
 from rncproof.prover.task import Options, Progress
-from rncproof.report.verdict import outcome_text
+from rncproof.report.verdict import length_advice, outcome_text, stopped_notes
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result(Outcome):
     """The prover's answer. `str` gives what the command prints."""
 
-    model: Model
+    # None only if the time ran out while it was being read; `Any` spares every caller that case.
+    model: Model | Any
     path: Path | None = None
+    refutation_path: Path | None = None
+    automaton_path: Path | None = None
 
     def __str__(self) -> str:
-        return outcome_text(self, self.model.assumptions, self.path)
+        files = self.path, self.refutation_path, self.automaton_path
+        return outcome_text(self, self._assumptions, *files)
 
     def __repr__(self) -> str:
         # The generated one would hold the whole certificate.
-        return f"<Result {self.verdict}>"
+        length = "" if self.max_length is None else f" up to length {self.max_length}"
+        return f"<Result {self.verdict}{length}>"
 
     def _repr_html_(self) -> str:
         from rncproof.report.notebook import outcome_html
 
-        return outcome_html(self, self.model.assumptions)
+        return outcome_html(self, self._assumptions)
 
     def __bool__(self) -> bool:
         """Only a proof is true, so that `assert certify(...)` means what it seems to."""
         return self.verdict == "proved"
+
+    @property
+    def _assumptions(self) -> tuple[str, ...]:
+        return () if self.model is None else self.model.assumptions
 
 
 def certify(
     model: ModelSource,
     spec: SpecificationSource | None = None,
     *,
-    identity: str | None = None,
+    identity: Identities = None,
     ignore_empty: bool = False,
     noise: Number | None = None,
     float32: bool = False,
     require_cascade: bool = False,
+    max_length: int | Literal["max"] | None = None,
     timeout: float = 60.0,
     seed: int = 0,
     output: FilePath | None = None,
     progress: Progress | None = None,
+    **import_options: Unpack[ImportOptions],
 ) -> Result:
-    """Prove or refute that the network agrees with `spec` on all words.
+    """Prove or refute that the network agrees with `spec` on all words, or up to `max_length`.
 
     Without `spec`, extract the network's automaton and prove that. The checker has accepted the
     certificate of any verdict but unknown, and only then is it written to `output`.
-    `noise="max"` finds about the largest noise that can be proved.
+    `noise="max"` and `max_length="max"` prove as much as they can. `timeout` bounds the whole
+    call. The other keywords are those of `convert`.
     """
-    if not 0 <= timeout < math.inf:
-        raise InputError(f"timeout: expected a finite number of seconds ≥ 0, not {timeout}")
-    if seed < 0:
-        raise InputError(f"seed: expected an integer ≥ 0, not {seed}")
-    options = Options(
+    require_import_options("certify", import_options)
+    limit = TimeLimit(timeout)
+    options = search_options(
+        spec is not None,
         identity=identity,
-        ignore_empty=bool(ignore_empty),
-        noise=noise_bound(0 if noise is None or noise == "max" else noise),
-        largest_noise=noise == "max",
-        float32=bool(float32),
-        require_cascade=bool(require_cascade),
+        ignore_empty=ignore_empty,
+        noise=noise,
+        float32=float32,
+        require_cascade=require_cascade,
+        max_length=max_length,
         timeout=timeout,
         seed=seed,
     )
-    network, text = load_model_with_text(model, {})
-    if identity is not None and identity not in network.letters:
-        raise InputError(
-            f"{name_of(model, 'model')}: the identity {quoted(identity)} is not one of its "
-            f"letters, which are {', '.join(map(quoted, network.letters))}"
-        )
-    machine = None if spec is None else specification_for(network, spec, identity)
-    if output is not None:
-        require_writable(output, inputs=[model, spec])
+    destinations = Destinations.beside(output, options.largest_length, extracting=spec is None)
+    job = _Job(model, import_options, spec, options, destinations, progress)
+    with protecting_inputs():
+        try:
+            outcome = limit.run(lambda: job.decide(limit))
+        except TimeLimitError:
+            outcome = _stopped(limit)
+        written = destinations.write(outcome)
+    if spec is not None and max_length is None and outcome.verdict != "proved" and job.searched:
+        outcome = replace(outcome, notes=(*outcome.notes, *length_advice(outcome)))
+    return Result(
+        **vars(outcome),
+        model=job.network,
+        path=written.certificate,
+        refutation_path=written.refutation,
+        automaton_path=written.automaton,
+    )
 
-    outcome = prover.certify(network, machine, options, progress, model_source=text)
-    path = None
-    if output is not None and outcome.certificate is not None:
-        write_atomically(output, outcome.certificate)
-        path = Path(output)
-    return Result(**vars(outcome), model=network, path=path)
+
+def _stopped(limit: TimeLimit) -> Outcome:
+    """The best that the prover had before it was stopped, or else where it was."""
+    if isinstance(limit.kept, Outcome):
+        return limit.kept
+    return Outcome("unknown", notes=stopped_notes(limit.seconds, limit.stage))
+
+
+@dataclass
+class _Job:
+    """All that takes time, and what remains known of it if it is stopped."""
+
+    model: ModelSource
+    import_options: ImportOptions
+    spec: SpecificationSource | None
+    options: Options
+    destinations: Destinations
+    progress: Progress | None
+    network: Model | None = None
+    searched: bool = False
+
+    def decide(self, limit: TimeLimit) -> Outcome:
+        self._enter(limit, "reading the network")
+        network, text = load_model_with_text(self.model, self.import_options)
+        self.network = network
+        identities = tuple(dict.fromkeys(self._letter(network, x) for x in self.options.identities))
+        machine = None
+        if self.spec is not None:
+            self._enter(limit, "reading the specification")
+            machine = specification_for(network, self.spec, one_or_several(identities))
+        inputs = [self.model, self.spec, *option_files(self.import_options)]
+        require_outputs(self.destinations.paths, inputs)
+
+        self._enter(limit, "searching")
+        # Here, since loading it is part of the time.
+        import rncproof.prover.certify as prover
+
+        self.searched = True
+        options = replace(self.options, identities=identities)
+        return prover.certify(network, machine, options, self.progress, model_source=text)
+
+    def _enter(self, limit: TimeLimit, stage: str) -> None:
+        limit.stage = stage
+        if self.progress is not None:
+            self.progress(stage)
+
+    def _letter(self, network: Model, identity: str) -> str:
+        letter = spelling(identity, network.letters)
+        if letter is None:
+            raise InputError(
+                f"{name_of(self.model, 'model')}: the identity {quoted(identity)} is not one of "
+                f"its letters, which are {', '.join(map(quoted, network.letters))}"
+            )
+        return letter

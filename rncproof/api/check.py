@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Unpack
 
 from rncproof import checker
 from rncproof.api.certificates import CertificateSource, certificate_text, theorem_of
 from rncproof.api.errors import InvalidCertificateError
-from rncproof.api.sources import FilePath, Number, name_of, noise_bound
+from rncproof.api.folders import files_among
+from rncproof.api.sources import (
+    FilePath,
+    Identities,
+    Number,
+    identity_tuple,
+    length_bound,
+    name_of,
+    noise_bound,
+    one_or_several,
+    positive_integer,
+    require_import_options,
+)
 from rncproof.errors import InputError
+from rncproof.interop.options import ImportOptions, flag, given, names
 
 if TYPE_CHECKING:
     from rncproof.api.models import ModelSource
@@ -42,18 +54,24 @@ def check(
     *,
     model: ModelSource | None = None,
     spec: SpecificationSource | None = None,
-    identity: str | None = None,
+    identity: Identities = None,
     ignore_empty: bool = False,
     noise: Number | None = None,
     float32: bool = False,
     require_cascade: bool = False,
+    max_length: int | None = None,
+    jobs: int = 1,
+    **import_options: Unpack[ImportOptions],
 ) -> checker.Theorem:
     """What a valid certificate establishes: a proof or a refutation, so look at `verdict`.
 
     Raises `InvalidCertificateError` if it breaks a rule, is not about `model` and `spec`, or
-    promises less than the other keywords ask.
+    promises less than the other keywords ask. Those of `convert` say how to read `model`.
     """
-    prepare = _preparer(model, spec, identity, ignore_empty, noise, float32, require_cascade)
+    require_import_options("check", import_options)
+    positive_integer(jobs, "jobs")
+    question = _question(identity, ignore_empty, noise, float32, require_cascade, max_length)
+    prepare = _preparer(model, spec, question, import_options)
     return prepare(certificate)()
 
 
@@ -62,25 +80,25 @@ def check_all(
     *,
     model: ModelSource | None = None,
     spec: SpecificationSource | None = None,
-    identity: str | None = None,
+    identity: Identities = None,
     ignore_empty: bool = False,
     noise: Number | None = None,
     float32: bool = False,
     require_cascade: bool = False,
+    max_length: int | None = None,
     jobs: int = 1,
+    **import_options: Unpack[ImportOptions],
 ) -> list[Checked]:
     """`check` each file, and each `*.cert.json` in or below each folder.
 
     A bad certificate does not stop the others. Finding none is an `InputError`, never a success.
     Up to `jobs` processes share the files; the results and their order do not depend on that.
     """
-    if type(jobs) is not int or jobs < 1:
-        raise InputError(f"jobs: expected an integer ≥ 1, not {jobs!r}")
-    prepare = _preparer(model, spec, identity, ignore_empty, noise, float32, require_cascade)
-    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    if not given:
-        raise InputError("there is no certificate to check")
-    files = [file for path in given for file in _files(os.fspath(path))]
+    require_import_options("check_all", import_options)
+    positive_integer(jobs, "jobs")
+    question = _question(identity, ignore_empty, noise, float32, require_cascade, max_length)
+    prepare = _preparer(model, spec, question, import_options)
+    files = files_among(paths, _is_certificate, "certificate", "*.cert.json")
 
     def task(file: str) -> Callable[[], Checked]:
         try:
@@ -95,6 +113,10 @@ def check_all(
     return in_parallel(map(task, files), min(jobs, len(files)))
 
 
+def _is_certificate(path: Path) -> bool:
+    return path.name.endswith(".cert.json")
+
+
 def _checked(file: str, examine: Callable[[], checker.Theorem]) -> Checked:
     try:
         return Checked(file, theorem=examine())
@@ -104,57 +126,60 @@ def _checked(file: str, examine: Callable[[], checker.Theorem]) -> Checked:
         return Checked(file, error=error.with_traceback(None))
 
 
-def _files(path: str) -> Iterator[str]:
-    def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename}: cannot be read: {error.strerror}")
-
-    # `Path` would take an empty name, as from an unset variable, for the current folder.
-    if not path:
-        raise InputError("the name of a certificate is empty")
-    if not os.path.isdir(path):  # noqa: PTH112 (`Path.is_dir` raises on an overlong name)
-        yield path
-        return
-    # Not `rglob`, which would pass over a folder that it cannot read.
-    walk = os.walk(path, onerror=refuse)
-    found = [Path(root, n) for root, _, names in walk for n in names if n.endswith(".cert.json")]
-    if not found:
-        raise InputError(f"{path}: there is no *.cert.json file in this folder")
-    yield from map(str, sorted(found))
-
-
 def _preparer(
     model: ModelSource | None,
     spec: SpecificationSource | None,
-    identity: str | None,
-    ignore_empty: bool,
-    noise: Number | None,
-    float32: bool,
-    require_cascade: bool,
+    question: checker.Question,
+    options: ImportOptions,
 ) -> Callable[[CertificateSource], Callable[[], checker.Theorem]]:
     """Read the caller's files once, for any number of certificates.
 
     All reading happens in this process, since a file may be a pipe. What is left can be pickled.
     """
-    question = checker.Question(
-        identity=identity,
-        noise=None if noise is None else noise_bound(noise),
-        float32=float32,
-        ignore_empty=ignore_empty,
-        require_cascade=require_cascade,
-    )
     # Importing the readers takes longer than checking a small certificate, so it waits for a need.
     if model is not None:
         from rncproof.api.models import load_model_with_text
 
-        question = replace(question, model=load_model_with_text(model, {})[1])
+        question = replace(question, model=load_model_with_text(model, options)[1])
+    elif unused := given(options):
+        spec = _over_letters(spec, unused, options)
     spell = None
     if spec is not None:
         from rncproof.api.spelling import speller
 
-        spell = speller(spec, identity)
+        spell = speller(spec, one_or_several(question.identities))
 
     def prepare(certificate: CertificateSource) -> Callable[[], checker.Theorem]:
         text = certificate_text(certificate)
         return partial(theorem_of, text, name_of(certificate, "certificate"), question, spell)
 
     return prepare
+
+
+def _over_letters(
+    spec: SpecificationSource | None, unused: list[str], options: ImportOptions
+) -> SpecificationSource:
+    """Without a model, `letters` is a written specification's, and no other option applies."""
+    from rncproof.api.specifications import Written
+
+    if unused != ["letters"] or not isinstance(spec, Written) or spec.letters is not None:
+        raise InputError(f"{', '.join(map(flag, unused))} cannot apply without a model")
+    return type(spec)(spec.text, names(options, "letters"))
+
+
+def _question(
+    identity: Identities,
+    ignore_empty: bool,
+    noise: Number | None,
+    float32: bool,
+    require_cascade: bool,
+    max_length: int | None,
+) -> checker.Question:
+    return checker.Question(
+        identity=identity_tuple(identity) or None,
+        noise=None if noise is None else noise_bound(noise),
+        float32=float32,
+        ignore_empty=ignore_empty,
+        require_cascade=require_cascade,
+        max_length=length_bound(max_length, ignore_empty),
+    )

@@ -52,12 +52,6 @@ def option_files(options: ImportOptions) -> list[FilePath]:
     ]
 
 
-def require_import_options(function: str, options: Mapping[str, object]) -> None:
-    """A function that takes the import options still refuses a keyword that nothing knows."""
-    for option in options.keys() - ImportOptions.__annotations__.keys():
-        raise TypeError(f"{function}() got an unexpected keyword argument {option!r}")
-
-
 def load_model(source: ModelSource) -> Model:
     """The model in a file, or in a dictionary with the file's keys.
 

@@ -1,5 +1,6 @@
 """Describing a certificate. Each function checks it first."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from rncproof import checker
@@ -78,10 +79,12 @@ def _checked(
     source = name_of(certificate, "certificate")
     document = load_json(text, source)
     # A report asks no question of its own: it states the claim with whatever that exempts.
+    question = checker.Question()
     match document:
         case {"options": {"ignore_empty": True}}:
-            question = checker.Question(ignore_empty=True)
-        case _:
-            question = checker.Question()
+            question = replace(question, ignore_empty=True)
+    match document:
+        case {"max_length": _}:
+            question = replace(question, max_length=0)
     theorem = theorem_of(text, source, question)
     return certificate_from_document(document, source), theorem

@@ -1,13 +1,15 @@
 """Files and numbers as callers give them."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 from rncproof.errors import InputError
 from rncproof.exact import parse_number
+from rncproof.interop.options import ImportOptions
 
 FilePath = str | os.PathLike[str]
 Number = int | float | str | Fraction | Decimal
@@ -60,3 +62,23 @@ def positive_integer(value: object, name: str) -> int:
     if type(value) is not int or value < 1:
         raise InputError(f"{name}: expected an integer ≥ 1, not {value!r}")
     return value
+
+
+def length_bound(max_length: int | str | None, ignore_empty: bool) -> int | None:
+    if max_length is None:
+        return None
+    if not re.fullmatch(r"[0-9]{1,18}", str(max_length)):
+        raise InputError(f"--max-length: expected a number of letters, not {max_length!r}")
+    if ignore_empty and int(max_length) == 0:
+        raise InputError("--max-length 0 with --ignore-empty leaves no word to make a claim about")
+    return int(max_length)
+
+
+def one_or_several(letters: tuple[str, ...]) -> Any:
+    return letters if len(letters) > 1 else next(iter(letters), None)
+
+
+def require_import_options(function: str, options: Mapping[str, object]) -> None:
+    """A function that takes the import options still refuses a keyword that nothing knows."""
+    for option in options.keys() - ImportOptions.__annotations__.keys():
+        raise TypeError(f"{function}() got an unexpected keyword argument {option!r}")

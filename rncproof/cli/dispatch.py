@@ -3,16 +3,16 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
 import rncproof
-from rncproof.api.errors import InvalidCertificateError
 from rncproof.cli import commands, terminal
-from rncproof.cli.exits import Exit
+from rncproof.cli.exits import Exit, exit_code
 from rncproof.cli.parser import Parser
-from rncproof.errors import InputError, InternalError, UndecidedError
+from rncproof.errors import InputError, InternalError
 from rncproof.files import protecting_inputs
 
 _HELP = """\
@@ -30,25 +30,21 @@ exit codes:
 
 
 def dispatch(argv: Sequence[str] | None) -> int:
+    """Without `argv` this is the program itself, and may end the process."""
+    is_program = argv is None
     argv = sys.argv[1:] if argv is None else argv
     try:
-        return int(_execute(argv))
+        return int(_execute(argv, is_program))
     except KeyboardInterrupt:
         code, message = Exit.INTERRUPTED, "interrupted"
-    except InputError as error:
-        code, message = Exit.BAD_INPUT, str(error)
-    except UndecidedError as error:
-        code, message = Exit.UNKNOWN, str(error)
-    except InvalidCertificateError as error:
-        code, message = Exit.INVALID, str(error)
     except Exception as error:
-        # Left alone, Python would exit with 1, which means "refuted".
-        code, message = Exit.BUG, _describe_bug(error)
+        code = exit_code(error)
+        message = _describe_bug(error) if code == Exit.BUG else str(error)
     terminal.complain(message, as_json="--json" in argv)
     return int(code)
 
 
-def _execute(argv: Sequence[str]) -> Exit:
+def _execute(argv: Sequence[str], is_program: bool) -> Exit:
     if not argv:
         raise InputError(f"name a command: {', '.join(_names())} (see `rncproof --help`)")
     name, *rest = argv
@@ -71,8 +67,15 @@ def _execute(argv: Sequence[str]) -> Exit:
         # Errors are raised as InputError, so argparse exits only after printing the help.
         terminal.flush()
         return Exit.DONE
-    with protecting_inputs():
+    has_limit = is_program and "timeout" in arguments
+    with protecting_inputs(), _backstop(arguments.json) if has_limit else nullcontext():
         return Exit(command.execute(arguments))
+
+
+def _backstop(as_json: bool) -> AbstractContextManager[None]:
+    from rncproof.cli.backstop import exiting_when_stuck
+
+    return exiting_when_stuck(lambda limit: terminal.complain(str(limit.error()), as_json))
 
 
 def _names() -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from rncproof.errors import InputError
-from rncproof.report.layout import printable
+from rncproof.report.inert import inert
 
 _ASCII = {
     "κ": "kappa", "ψ": "psi", "δ": "delta", "σ": "sigma", "ε": "eps", "′": "'", "₊": "+",
@@ -35,7 +35,8 @@ def flush() -> None:
 def complain(message: str, as_json: bool = False) -> None:
     """Report why a command failed. This is the last resort, so it never fails itself."""
     with suppress(InputError):
-        _write(sys.stderr, _lines(f"rncproof: {message}"))
+        # Only the first line of a message starts at the margin, where a verdict would.
+        _write(sys.stderr, _lines(f"rncproof: {message}".replace("\n", "\n  ")))
         if as_json:
             say_json({"error": message})
 
@@ -44,20 +45,29 @@ def complain(message: str, as_json: bool = False) -> None:
 def progress() -> Iterator[Callable[[str], None] | None]:
     """A status line on standard error, erased at the end; None where that is no terminal."""
     stream = sys.stderr
-    if stream is None or not stream.isatty() or os.environ.get("TERM") == "dumb":
+    if not _shows_progress():
         yield None
         return
     start = time.monotonic()
 
     def show(text: str) -> None:
-        line = _encodable(f"{time.monotonic() - start:3.0f} s  {printable(text)}", stream)
+        line = _encodable(inert(f"{time.monotonic() - start:3.0f} s  {text}"), stream)
         # A line that wraps could not be erased.
         _write(stream, _ERASE_LINE + line[: _width(stream) - 1])
 
     try:
         yield show
     finally:
-        _write(stream, _ERASE_LINE)
+        erase_progress()
+
+
+def erase_progress() -> None:
+    if _shows_progress():
+        _write(sys.stderr, _ERASE_LINE)
+
+
+def _shows_progress() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def _width(stream: TextIO) -> int:
@@ -68,7 +78,7 @@ def _width(stream: TextIO) -> int:
 
 
 def _lines(text: str) -> str:
-    return "".join(printable(line) + "\n" for line in text.split("\n"))
+    return "".join(inert(line) + "\n" for line in text.split("\n"))
 
 
 def _encodable(text: str, stream: TextIO) -> str:

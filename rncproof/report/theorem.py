@@ -5,14 +5,20 @@ from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
 
 from rncproof.checker import Theorem
-from rncproof.report.layout import count, paragraph
+from rncproof.report.inert import verdict_block
+from rncproof.report.layout import count
+
+# How an importer's assumption starts if it had to name the letters itself.
+_GUESS = "The letters were guessed"
+_CONSTANT = "The specification is constant"
 
 
 def theorem_text(theorem: Theorem, subject: str | None = None) -> str:
     """What the checker has established, in its own words."""
-    lines = [*claim(theorem), *evidence(theorem), *assumed(theorem.assumptions)]
+    assumptions = theorem.assumptions
+    lines = [*guesses(assumptions), *claim(theorem), *evidence(theorem), *assumed(assumptions)]
     head, *details = lines if subject is None else [subject, *lines]
-    return paragraph(f"{theorem.verdict.upper()}  {head}", details)
+    return verdict_block(theorem.verdict, head, details)
 
 
 def claim(theorem: Theorem) -> list[str]:
@@ -33,5 +39,17 @@ def rounded_down(margin: Fraction) -> str:
     return f"{Context(prec=3, rounding=ROUND_FLOOR).divide(*margin.as_integer_ratio()):g}"
 
 
+def guesses(assumptions: Iterable[str]) -> list[str]:
+    """The assumptions that come first: a verdict may be about other letters than were meant."""
+    return [sentence for sentence in assumptions if sentence.startswith(_GUESS)]
+
+
 def assumed(assumptions: Iterable[str]) -> list[str]:
-    return [f"Assumed: {sentence}" for sentence in assumptions]
+    """The other assumptions."""
+    return [f"Assumed: {sentence}" for sentence in assumptions if not sentence.startswith(_GUESS)]
+
+
+def caveats(theorem: Theorem) -> list[str]:
+    """Why a verdict may mean less than it seems to."""
+    constant = [sentence for sentence in claim(theorem) if sentence.startswith(_CONSTANT)]
+    return [*guesses(theorem.assumptions), *constant]

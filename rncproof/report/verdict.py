@@ -1,31 +1,63 @@
 """Verdicts: what is now known, and what to do next."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from rncproof.certificate.outcome import Outcome
 from rncproof.checker import Theorem
-from rncproof.report.layout import paragraph
-from rncproof.report.theorem import assumed, claim, evidence
-from rncproof.words import Word, format_word
+from rncproof.report.inert import inert, verdict_block
+from rncproof.report.layout import count, table
+from rncproof.report.theorem import assumed, caveats, claim, evidence, guesses
+from rncproof.words import Group, Word, format_word, length
+
+_LONGEST_WORD_IN_A_TABLE = 60
 
 
-def outcome_text(outcome: Outcome, assumptions: Sequence[str], path: Path | None) -> str:
+def outcome_text(
+    outcome: Outcome,
+    assumptions: Sequence[str],
+    path: Path | None,
+    refutation_path: Path | None = None,
+    automaton_path: Path | None = None,
+) -> str:
     """What `certify` says."""
-    head, *details = *outcome_lines(outcome), *assumed(assumptions)
-    if path is not None:
-        details.append(f"Certificate: {path} (checked)")
-    return paragraph(f"{outcome.verdict.upper()}  {head}", details)
+    head, *details = *guesses(assumptions), *outcome_lines(outcome), *assumed(assumptions)
+    for name, file, status in (
+        ("Certificate", path, "checked"),
+        ("Certificate of the counterexample", refutation_path, "checked"),
+        ("Learned automaton", automaton_path, "unproved"),
+    ):
+        if file is not None:
+            details.append(f"{name}: {file} ({status})")
+    return verdict_block(outcome.verdict, head, details)
 
 
 def outcome_lines(outcome: Outcome) -> list[str]:
     """The finding, and then its details."""
     theorem = outcome.theorem
     if theorem is None:
-        return ["neither a proof nor a counterexample was found.", *outcome.notes]
+        return ["neither a proof nor a counterexample was established.", *outcome.notes]
     if theorem.verdict == "proved":
-        return [*claim(theorem), *evidence(theorem), *outcome.notes]
-    return [*_refutation(theorem, outcome.words), *outcome.notes]
+        return [*claim(theorem), *_beyond(outcome), *evidence(theorem), *outcome.notes]
+    shortest = ["That is a shortest counterexample."] if outcome.shortest else []
+    return [*_refutation(theorem, outcome.words), *shortest, *outcome.notes]
+
+
+def _beyond(proof: Outcome) -> list[str]:
+    """The counterexample that lies past a proof up to a length."""
+    refutation = proof.refutation
+    if refutation is None or refutation.theorem is None:
+        return []
+    (finding,) = _refutation(refutation.theorem, refutation.words)
+    size = count(length(refutation.words[0]), "letter")
+    rank = "is a shortest counterexample" if proof.shortest else "a shorter one may exist"
+    link = " and" if proof.shortest else ";"
+    return [
+        f"It is wrong on a longer word: {finding}",
+        f"That word has {size}{link} {rank}.",
+        *refutation.notes,
+    ]
 
 
 def _refutation(theorem: Theorem, words: Sequence[Word]) -> list[str]:
@@ -33,11 +65,86 @@ def _refutation(theorem: Theorem, words: Sequence[Word]) -> list[str]:
         f"{_after(word)} the network {'has no output' if label is None else f'says {label}'}"
         for word, label in zip(words, theorem.outputs, strict=True)
     ]
-    if len(said) == 2:
-        return [f"{theorem.identity} is no identity letter:", f"{said[0]},", f"{said[1]}."]
-    verb = " says" if theorem.outputs[0] is None else ""
-    return [f"{said[0]} and the specification{verb} {theorem.expected}."]
+    if len(said) == 1:
+        verb = " says" if theorem.outputs[0] is None else ""
+        return [f"{said[0]} and the specification{verb} {theorem.expected}."]
+    if theorem.same_letters:
+        head = "the network has two outputs on one word, so it follows no automaton:"
+    elif all(map(_is_plain, words)) and not theorem.noise_used:
+        head = f"{theorem.identity} is no identity letter:"
+    else:
+        # The runs differ in their inputs or noise too, so the letter itself may not be at fault.
+        head = f"the network follows no automaton in which {theorem.identity} is an identity:"
+    return [head, f"{said[0]},", f"{said[1]}."]
+
+
+def _is_plain(word: Word) -> bool:
+    """Whether every letter is fed at its midpoint."""
+    return all(_is_plain(x.word) if isinstance(x, Group) else x.input is None for x in word)
 
 
 def _after(word: Word) -> str:
     return f'after "{format_word(word)}"' if word else "on the empty word"
+
+
+def length_advice(outcome: Outcome) -> list[str]:
+    """For a verdict on all words that is no proof."""
+    if outcome.verdict == "unknown":
+        return ["--max-length max proves the words up to a length, as far as it can."]
+    if length(outcome.words[0]) == 0:
+        return []
+    return ["--max-length max looks for the shortest counterexample, and proves all shorter words."]
+
+
+def stopped_notes(seconds: float, stage: str) -> tuple[str, ...]:
+    """Why there is no verdict, after a stop at the time limit."""
+    if stage.startswith("checking"):
+        found = "A certificate was found, but the time ran out before it was checked"
+        return f"{found}: the limit is {seconds:g} s.", "Try a longer --timeout."
+    during = f", while {stage}" if stage else ""
+    return f"The time ran out at the limit of {seconds:g} s{during}.", "Try a longer --timeout."
+
+
+def outcomes_table(rows: Sequence[tuple[str, Outcome | None]], folder: str) -> str:
+    """A row for each model's file, under what the verdicts rest on. None stands for an error."""
+    concerned = defaultdict(list)
+    for file, outcome in rows:
+        if outcome is not None and outcome.theorem is not None:
+            for sentence in caveats(outcome.theorem):
+                concerned[sentence].append(file)
+    warnings = [
+        f"For {'every model' if len(files) == len(rows) else ', '.join(files)}: {sentence}"
+        for sentence, files in concerned.items()
+    ]
+    cells = [_row(file, outcome) for file, outcome in rows]
+    tally = Counter(row[0].lower() for row in cells)
+    parts = [f"{tally[verdict]:,} {verdict}" for verdict in ("proved", "refuted", "unknown")]
+    if bounded := sum(1 for _, outcome in rows if getattr(outcome, "max_length", None) is not None):
+        parts[0] += f" ({bounded:,} of them up to a length)"
+    parts += [count(tally["error"], "error")] if tally["error"] else []
+    lines = [
+        *warnings,
+        *table(["verdict", "model", "length", "counterexample"], cells),
+        f"{count(len(rows), 'model')}: {', '.join(parts)}.",
+    ]
+    if tally["proved"] or tally["refuted"]:
+        lines.append(f"Certificates: in {folder} (checked; each records what was assumed)")
+    return "\n".join(map(inert, lines))
+
+
+def _row(file: str, outcome: Outcome | None) -> list[str]:
+    if outcome is None:
+        return ["ERROR", file, "-", "-"]
+    reach = "all" if outcome.max_length is None else str(outcome.max_length)
+    words = " against ".join(f'"{_clipped(format_word(word))}"' for word in outcome.words)
+    return [
+        outcome.verdict.upper(),
+        file,
+        reach if outcome.verdict == "proved" else "-",
+        (words or "-") + (" (shortest)" if outcome.shortest else ""),
+    ]
+
+
+def _clipped(text: str) -> str:
+    most = _LONGEST_WORD_IN_A_TABLE
+    return text if len(text) <= most else text[: most - 1] + "…"

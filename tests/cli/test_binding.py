@@ -121,6 +121,12 @@ def test_a_refutation_that_needs_noise_says_so(cli):
     question = "cases/latch-holds.json --spec cases/latch-holds.spec.json"
     ran = cli(f"certify {question} --noise 0.001 -o noisy.json")
     assert ran.code == 1 and "~[-0.001]" in ran.out
-    ran = cli(f"check noisy.json --model {question}")
+    ran = cli(f"check noisy.json --model {question} --noise 0.001")
     assert ran.code == 1 and "noise" in ran.out.splitlines()[1]
     assert cli(f"check noisy.json --model {question} --noise 0").code == 4
+    for asked in (
+        f"--model {question}",
+        "--model cases/latch-holds.json",
+        question.split(" ", 1)[1],
+    ):
+        assert cli(f"check noisy.json {asked}").code == 4

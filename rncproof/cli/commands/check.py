@@ -10,8 +10,9 @@ from collections import Counter
 from rncproof.api.check import Checked, check_all
 from rncproof.api.errors import InvalidCertificateError
 from rncproof.cli import options, terminal
-from rncproof.cli.exits import Exit
+from rncproof.cli.exits import Exit, exit_code
 from rncproof.cli.keys import theorem_keys
+from rncproof.report.inert import verdict_block
 from rncproof.report.layout import count, printable
 from rncproof.report.theorem import theorem_text
 
@@ -27,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--allow-refuted", action="store_true", help="exit with 0 on a valid refutation too"
     )
     parser.add_argument(
-        "--jobs", metavar="N", type=int, default=1, help="check up to N files at once (default 1)"
+        "--jobs", metavar="N", type=int, default=1, help="use up to N processes (default: 1)"
     )
 
 
@@ -51,7 +52,7 @@ def _print(results: list[Checked]) -> None:
         if result.theorem is not None:
             terminal.say(theorem_text(result.theorem, result.file))
         elif isinstance(result.error, InvalidCertificateError):
-            terminal.say(printable(f"INVALID  {result.error}"))
+            terminal.say(verdict_block("invalid", str(result.error), []))
         else:
             terminal.complain(printable(str(result.error)))
     if len(results) > 1:
@@ -71,5 +72,5 @@ def _keys(result: Checked) -> dict[str, object]:
 
 def _exit_code(result: Checked, allow_refuted: bool) -> Exit:
     if result.theorem is None:
-        return Exit.INVALID if isinstance(result.error, InvalidCertificateError) else Exit.BAD_INPUT
+        return exit_code(result.error)
     return Exit.DONE if result.verdict == "proved" or allow_refuted else Exit.REFUTED

@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> Exit:
     from rncproof.api.convert import convert, save_model
     from rncproof.network.structure import structure
-    from rncproof.report.theorem import assumed
+    from rncproof.report.theorem import assumed, guesses
 
     output = arguments.output
     source = options.model(arguments)
@@ -43,6 +43,7 @@ def execute(arguments: Namespace) -> Exit:
         return Exit.DONE
     size = f"{count(len(model.state), 'neuron')} and {count(len(model.letters), 'letter')}"
     kind = "It is an RNC₊." if shape.is_rnc_plus else f"It is no RNC₊: {shape.reason}."
-    lines = [f"Wrote {output}, with {size}.", kind, *assumed(model.assumptions)]
+    lines = [f"Wrote {output}, with {size}.", kind]
+    lines += [*guesses(model.assumptions), *assumed(model.assumptions)]
     terminal.say("\n  ".join(map(printable, lines)))
     return Exit.DONE

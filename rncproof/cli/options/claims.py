@@ -39,8 +39,11 @@ def add_claim(parser: ArgumentParser) -> None:
     group.add_argument(
         "--require-cascade", action="store_true", help="accept no proof without a cascade"
     )
+    group.add_argument(
+        "--max-length", metavar="N", help="the claim is only about words of up to N letters"
+    )
 
 
 def claim(arguments: Namespace) -> dict[str, Any]:
-    names = ("identity", "ignore_empty", "noise", "float32", "require_cascade")
+    names = ("identity", "ignore_empty", "noise", "float32", "require_cascade", "max_length")
     return {name: getattr(arguments, name) for name in names}

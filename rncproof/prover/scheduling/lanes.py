@@ -5,10 +5,8 @@ same with the second process as without it.
 """
 
 import os
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -48,22 +46,8 @@ class _Standing(Generic[T]):
 _Report = tuple[_Standing[T], dict[str, str]]
 
 
-_MOST_CORES: ContextVar[int] = ContextVar("most cores", default=sys.maxsize)
-
-
 def cores() -> int:
-    """How many cores a search may use."""
-    found = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(found or 1, _MOST_CORES.get())
-
-
-@contextmanager
-def at_most_cores(number: int) -> Iterator[None]:
-    token = _MOST_CORES.set(number)
-    try:
-        yield
-    finally:
-        _MOST_CORES.reset(token)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def race_on_two_cores(

@@ -9,8 +9,10 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from functools import partial
 from types import FrameType
 from typing import TypeVar
 
@@ -21,10 +23,12 @@ T = TypeVar("T")
 # What is left for checking a result that comes at the deadline: seconds, or a share of the limit.
 _LEAST_GRACE, _SHARE_OF_GRACE = 0.6, 0.08
 # The job may catch the exception, or be in a place where it is lost, such as a `__del__`.
-_REPEAT_SECONDS = 0.2
+_REPEAT_SECONDS = 0.3
 _POLL_SECONDS = 0.02
+_STUCK_SECONDS = 0.25
 
 _CURRENT: ContextVar["TimeLimit | None"] = ContextVar("time limit", default=None)
+_WHEN_STUCK: ContextVar[Callable[["TimeLimit"], None] | None] = ContextVar("stuck", default=None)
 
 
 class TimeLimitError(UndecidedError):
@@ -49,23 +53,40 @@ class TimeLimit:
 
         Only Python code can be stopped: one long call into C, or a blocked read, ends first.
         """
-        alarm = _Alarm(self.stop)
+        handler = _WHEN_STUCK.get()
+        alarm = _Alarm(self.stop, None if handler is None else partial(handler, self))
         try:
             return copy_context().run(self._under, alarm, job)
         except alarm.signal:
-            raise TimeLimitError(
-                f"stopped at the limit of {self.seconds:g} s; try a longer --timeout"
-            ) from None
+            raise self.error() from None
         finally:
             alarm.cancel()  # Again, as an exception may have cut the first one short.
 
+    def error(self) -> TimeLimitError:
+        return TimeLimitError(f"stopped at the limit of {self.seconds:g} s; try a longer --timeout")
+
     def _under(self, alarm: "_Alarm", job: Callable[[], T]) -> T:
         _CURRENT.set(self)
+        _WHEN_STUCK.set(None)  # Only the outermost limit may end more than its job.
         try:
             alarm.start(sys._getframe())
             return job()
         finally:
             alarm.cancel()
+
+
+@contextmanager
+def when_stuck(handler: Callable[[TimeLimit], None] | None) -> Iterator[None]:
+    """Another thread calls `handler` if a job of this block is late and cannot be stopped."""
+    token = _WHEN_STUCK.set(handler)
+    try:
+        yield
+    finally:
+        _WHEN_STUCK.reset(token)
+
+
+def is_watched() -> bool:
+    return _WHEN_STUCK.get() is not None
 
 
 def current_limit() -> TimeLimit | None:
@@ -84,10 +105,10 @@ class _Alarm:
     SIGALRM would serve only the main thread, not on Windows, and may be the caller's own.
     """
 
-    def __init__(self, when: float) -> None:
+    def __init__(self, when: float, stuck: Callable[[], None] | None) -> None:
         # No `except Exception` of the job catches it, nor the handler of a limit within the job.
         self.signal: type[BaseException] = type("TimeIsUp", (BaseException,), {})
-        self._when, self._target = when, threading.get_ident()
+        self._when, self._stuck, self._target = when, stuck, threading.get_ident()
         self._cancelled, self._firing = threading.Event(), threading.Lock()
 
     def start(self, base: FrameType) -> None:
@@ -102,12 +123,14 @@ class _Alarm:
         wait = self._when - time.monotonic()
         while not self._cancelled.wait(min(wait, threading.TIMEOUT_MAX)):
             with self._firing:
+                if self._cancelled.is_set():
+                    return
+                if self._stuck is not None and time.monotonic() > self._when + _STUCK_SECONDS:
+                    self._stuck()
                 wait = _POLL_SECONDS
-                if not self._cancelled.is_set() and self._can_stop(base):
-                    wait, thread = _REPEAT_SECONDS, ctypes.c_ulong(self._target)
-                    ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                        thread, ctypes.py_object(self.signal)
-                    )
+                if self._can_stop(base):
+                    wait, signal = _REPEAT_SECONDS, ctypes.py_object(self.signal)
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self._target), signal)
 
     def _can_stop(self, base: FrameType) -> bool:
         """Whether the job runs, and loads no library: a half-loaded one stays broken."""

@@ -28,41 +28,48 @@ class WorkerLostError(Exception):
     """The process could not start, or has died."""
 
 
-class Worker(Generic[R]):
-    """Runs `job`, which must be picklable, and passes on the reports that it yields."""
+class Helper:
+    """A process that runs `serve` on the far end of `connection`."""
 
-    def __init__(self, job: Callable[[], Iterator[R]]):
+    def __init__(self, serve: Callable[[Connection], None]):
         if not _can_start_process():
             raise WorkerLostError
-        self._unsent: Callable[[], Iterator[R]] | None = job
         try:
-            self._connection, far_end = Pipe()
+            self.connection, far_end = Pipe()
             with far_end, _imports_as_here():
                 self._process = get_context("loky").Process(
-                    target=_serve, args=(far_end,), env=_ONE_THREAD, daemon=True
+                    target=serve, args=(far_end,), env=_ONE_THREAD, daemon=True
                 )
                 self._process.start()
         except OSError as error:
             raise WorkerLostError from error
 
+    def close(self) -> None:
+        self._process.terminate()
+        self.connection.close()
+        self._process.join()
+
+
+class Worker(Helper, Generic[R]):
+    """Runs `job`, which must be picklable, and passes on the reports that it yields."""
+
+    def __init__(self, job: Callable[[], Iterator[R]]):
+        super().__init__(_serve)
+        self._unsent: Callable[[], Iterator[R]] | None = job
+
     def report(self, patience: float) -> R | None:
         """The next report, if it comes within `patience` seconds."""
         try:
-            if not self._connection.poll(patience):
+            if not self.connection.poll(patience):
                 return None
-            report: R | None = self._connection.recv()
+            report: R | None = self.connection.recv()
             # The worker has asked for its job. To send it earlier would mean to wait for it.
             if self._unsent is not None:
-                self._connection.send(self._unsent)
+                self.connection.send(self._unsent)
                 self._unsent = None
         except (OSError, EOFError) as error:
             raise WorkerLostError from error
         return report
-
-    def close(self) -> None:
-        self._process.terminate()
-        self._connection.close()
-        self._process.join()
 
 
 def _can_start_process() -> bool:
