@@ -72,13 +72,15 @@ def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> Impor
 
 def _check_activations(network: ImportedNetwork, options: ImportOptions) -> None:
     """Where the source names its activations, an option may only repeat them."""
-    updates = {name + "'" for name in network.state}
+    # A gated neuron's activation is that of its candidate.
+    curved = {f"{name}.candidate" for name in network.state}
+    curved |= {name + "'" for name in network.state if name.startswith("x")}
     step, readout = (
         [unit for unit in units if isinstance(unit, Unit)]
         for units in (network.step, network.readout)
     )
     used = {
-        "activation": {unit.activation for unit in step if unit.name in updates},
+        "activation": {unit.activation for unit in step if unit.name in curved},
         "head_activation": {
             unit.activation for unit in readout if unit.name not in network.outputs
         },

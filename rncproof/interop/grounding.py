@@ -8,7 +8,8 @@ from fractions import Fraction
 from rncproof.errors import InputError
 from rncproof.exact import load_json, quoted
 from rncproof.files import read_text
-from rncproof.interop.network import ImportedNetwork, exact
+from rncproof.interop.caveats import guessed_letters_note, narrow_precision_note
+from rncproof.interop.network import ImportedNetwork, exact, narrow_type
 from rncproof.interop.options import ImportOptions, flag, names, numbers, split_names
 from rncproof.network.faults import counted, did_you_mean
 from rncproof.network.file import FORMAT, model_from_document
@@ -59,6 +60,11 @@ def ground(network: ImportedNetwork, words: Vocabulary, options: ImportOptions) 
         tuple(tuple(low for low, _ in words.boxes[name]) for name in tokens)
         for tokens in (words.prefix, words.suffix)
     )
+    notes = [*network.assumptions, _feeding(network, words, options), reading]
+    if (kind := narrow_type(network.roundoff)) is not None:
+        notes.append(narrow_precision_note(kind))
+    if options.get("letters") is None and options.get("alphabet") is None:
+        notes.append(guessed_letters_note(_listed(words)))
     return Model(
         inputs=network.inputs,
         alphabet={name: words.boxes[name] for name in words.letters},
@@ -68,7 +74,7 @@ def ground(network: ImportedNetwork, words: Vocabulary, options: ImportOptions) 
         output=output,
         prefix=prefix,
         suffix=suffix,
-        assumptions=(*network.assumptions, _feeding(network, words, options), reading),
+        assumptions=tuple(notes),
     )
 
 
@@ -111,9 +117,13 @@ def _read_alphabet(source: object, inputs: tuple[str, ...]) -> dict[str, Box]:
     return dict(model_from_document(document, name).alphabet)
 
 
-def _feeding(network: ImportedNetwork, words: Vocabulary, options: ImportOptions) -> str:
+def _listed(words: Vocabulary) -> str:
     shown = [*map(quoted, words.boxes)]
-    listed = ", ".join(shown if len(shown) <= 12 else [*shown[:10], "…", shown[-1]])
+    return ", ".join(shown if len(shown) <= 12 else [*shown[:10], "…", shown[-1]])
+
+
+def _feeding(network: ImportedNetwork, words: Vocabulary, options: ImportOptions) -> str:
+    listed = _listed(words)
     if options.get("alphabet") is not None:
         sentence = "Letters are fed as the vectors of the given alphabet"
     elif network.embedding is None:

@@ -7,15 +7,9 @@ from itertools import count
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.network import (
-    Array,
-    ImportedNetwork,
-    Weight,
-    input_names,
-    make_unit,
-    relu_recurrence,
-)
-from rncproof.network.model import Activation, Unit, Vector
+from rncproof.interop.gates import Curve, GruLayer, LstmLayer, Terms, UnitList
+from rncproof.interop.network import Array, ImportedNetwork, Weight, input_names
+from rncproof.network.model import Vector
 
 
 @dataclass(frozen=True)
@@ -35,10 +29,11 @@ class StackedLayer:
     name: str
     weight: Array
     biases: tuple[Array, ...]
-    activation: Activation = "linear"
+    activation: Curve = "linear"
     recurrent: Array | None = None
     relus: Relus | None = None
-    always_tanh: bool = False
+    # The sum is clipped to ±clip.
+    clip: Weight | None = None
 
     def __post_init__(self) -> None:
         size = self.weight.shape[:1]
@@ -47,38 +42,97 @@ class StackedLayer:
         if not fits or (self.recurrent is not None and self.recurrent.shape != size * 2):
             raise InputError(f"the tensors of the layer {quoted(self.name)} do not fit together")
 
+    @property
+    def size(self) -> int:
+        return len(self.weight)
+
+    @property
+    def state_sizes(self) -> dict[str, int]:
+        return {} if self.recurrent is None else {"x": self.size}
+
+
+# `size` counts a layer's outputs. `state_sizes` has the stem and the size of each part of its state,
+# of which the first is the output.
+Layer = StackedLayer | GruLayer | LstmLayer
+
+
+class LayerWriter(UnitList):
+    """Writes layers as units, and numbers their neurons throughout."""
+
+    def __init__(self, keep_zeros: bool = False) -> None:
+        super().__init__(keep_zeros)
+        self._numbers: dict[str, Iterator[int]] = {}
+
+    def names(self, stem: str, size: int) -> list[str]:
+        numbers = self._numbers.setdefault(stem, count(1))
+        return [f"{stem}{next(numbers)}" for _ in range(size)]
+
+    def recurrent(self, layer: Layer, sources: Sequence[str]) -> list[str]:
+        """Returns the layer's state. The unit `x'` gives the next value of `x`."""
+        state = [x for stem, size in layer.state_sizes.items() for x in self.names(stem, size)]
+        _require_width(layer, sources)
+        if isinstance(layer, StackedLayer):
+            self._rows(layer, [x + "'" for x in state], (*sources, *state))
+        else:
+            layer.write(self, sources, state)
+        return state
+
+    def dense(self, layer: StackedLayer, sources: Sequence[str], stem: str) -> list[str]:
+        _require_width(layer, sources)
+        names = self.names(stem, layer.size)
+        self._rows(layer, names, sources)
+        return names
+
+    def _rows(self, layer: StackedLayer, names: Sequence[str], sources: Sequence[str]) -> None:
+        for i, name in enumerate(names):
+            row = layer.weight[i].tolist()
+            if layer.recurrent is not None:
+                row += layer.recurrent[i].tolist()
+            biases: list[Weight] = [float(bias[i]) for bias in layer.biases]
+            terms = [*zip(sources, row, strict=True)]
+            if layer.relus:
+                terms += self._relus(layer.relus, i, sources)
+            if layer.clip is not None:
+                biases, terms = self.clipped(f"{name}.clip", biases, terms, -layer.clip, layer.clip)
+            self.sum(name, layer.activation, biases, terms)
+
+    def _relus(self, relus: Relus, neuron: int, sources: Sequence[str]) -> Terms:
+        outputs = relus.output[neuron].tolist()
+        names = self.names("f", len(outputs))
+        for j, name in enumerate(names):
+            row = relus.weight[neuron, j].tolist() + relus.recurrent[neuron, j].tolist()
+            self.sum(
+                name, "relu", [float(relus.bias[neuron, j])], [*zip(sources, row, strict=True)]
+            )
+        return [*zip(names, outputs, strict=True)]
+
 
 def stack(
-    layers: Sequence[StackedLayer], start: Vector | None, embedding: Array | None
+    layers: Sequence[Layer], start: Vector | None, embedding: Array | None
 ) -> ImportedNetwork:
-    """The layers up to the last recurrent one are the step, and the others the readout."""
-    recurrent = [i for i, layer in enumerate(layers) if layer.recurrent is not None]
-    if not recurrent:
+    """The layers up to the last recurrent one are the step, and the others the readout.
+
+    `start` has the first layer first, and an LSTM's h before its c.
+    """
+    last = max((i for i, layer in enumerate(layers) if layer.state_sizes), default=None)
+    if last is None:
         raise InputError("has no recurrent layer")
-    if any(layers[i].activation == "relu" for i in recurrent):
-        raise relu_recurrence()
-    states, hidden, head, outputs = map(_numbered, "xfry")
     inputs = input_names(layers[0].weight.shape[1] if embedding is None else embedding.shape[1])
     sources: Sequence[str] = inputs
     state: list[str] = []
-    step: list[Unit] = []
-    readout: list[Unit] = []
+    step, readout = LayerWriter(), LayerWriter()
     for i, layer in enumerate(layers):
-        in_step, rows = i <= recurrent[-1], range(len(layer.weight))
-        if layer.recurrent is not None:
-            own = [next(states) for _ in rows]
+        if not isinstance(layer, StackedLayer) or layer.recurrent is not None:
+            own = step.recurrent(layer, sources)
             state += own
-            units = _units(layer, [x + "'" for x in own], sources, own)
-            if layer.relus:
-                units = _with_relus(units, layer.relus, (*sources, *own), hidden)
+            sources = [x if i == last else x + "'" for x in own[: layer.size]]
+        elif i < last:
+            sources = step.dense(layer, sources, "f")
         else:
-            supply = hidden if in_step else outputs if i == len(layers) - 1 else head
-            units = _units(layer, [next(supply) for _ in rows], sources, [])
-        (step if in_step else readout).extend(units)
-        sources = state[-len(rows) :] if i == recurrent[-1] else [unit.name for unit in units]
+            sources = readout.dense(layer, sources, "y" if i == len(layers) - 1 else "r")
     values = dict(zip(state, start_values(start, len(state)), strict=True))
     return ImportedNetwork(
-        inputs, values, tuple(step), tuple(readout), tuple(sources), embedding=embedding
+        inputs, values, tuple(step.units), tuple(readout.units), tuple(sources), embedding=embedding
     )
 
 
@@ -90,39 +144,9 @@ def start_values(start: Vector | None, size: int) -> Vector:
     return start if len(start) == size else start * size
 
 
-def _numbered(prefix: str) -> Iterator[str]:
-    return (f"{prefix}{i}" for i in count(1))
-
-
-def _units(
-    layer: StackedLayer, names: Sequence[str], sources: Sequence[str], own: Sequence[str]
-) -> list[Unit]:
+def _require_width(layer: Layer, sources: Sequence[str]) -> None:
     if layer.weight.shape[1] != len(sources):
         raise InputError(
             f"the layer {quoted(layer.name)} reads {layer.weight.shape[1]} values, "
             f"but is given {len(sources)}"
         )
-    units = []
-    for i, name in enumerate(names):
-        row = layer.weight[i].tolist()
-        if layer.recurrent is not None:
-            row += layer.recurrent[i].tolist()
-        biases = [float(bias[i]) for bias in layer.biases]
-        terms = zip((*sources, *own), row, strict=True)
-        units.append(make_unit(name, layer.activation, biases, terms))
-    return units
-
-
-def _with_relus(
-    neurons: Sequence[Unit], relus: Relus, sources: Sequence[str], names: Iterator[str]
-) -> list[Unit]:
-    units = []
-    for i, neuron in enumerate(neurons):
-        terms: list[tuple[str, Weight]] = list(neuron.weights.items())
-        for j, output in enumerate(relus.output[i].tolist()):
-            row = relus.weight[i, j].tolist() + relus.recurrent[i, j].tolist()
-            bias = float(relus.bias[i, j])
-            units.append(make_unit(next(names), "relu", [bias], zip(sources, row, strict=True)))
-            terms.append((units[-1].name, output))
-        units.append(make_unit(neuron.name, neuron.activation, neuron.biases, terms))
-    return units

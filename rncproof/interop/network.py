@@ -17,7 +17,13 @@ Weight = float | Fraction
 # A last operation that is no unit, and keeps the largest output the largest.
 Final = Literal["softmax", "log_softmax", "argmax"]
 
-_ROUNDOFF = {"bfloat16": 2.0**-8, "float16": 2.0**-11, "float64": 2.0**-53}
+_ROUNDOFF = {
+    "float4": 2.0**-2,
+    "float8": 2.0**-3,
+    "bfloat16": 2.0**-8,
+    "float16": 2.0**-11,
+    "float64": 2.0**-53,
+}
 FLOAT32_ROUNDOFF = 2.0**-24
 
 
@@ -51,8 +57,15 @@ class ImportedNetwork:
 def roundoff(types: Iterable[object]) -> float:
     """The relative rounding error of the coarsest of these floating-point types."""
     names = {str(kind).removeprefix("torch.").removeprefix("mixed_") for kind in types}
-    errors = (_ROUNDOFF.get(name, FLOAT32_ROUNDOFF) for name in names if "float" in name)
-    return max(errors, default=FLOAT32_ROUNDOFF)
+    stems = (name.partition("_")[0] for name in names if "float" in name)
+    return max((_ROUNDOFF.get(stem, FLOAT32_ROUNDOFF) for stem in stems), default=FLOAT32_ROUNDOFF)
+
+
+def narrow_type(error: float) -> str | None:
+    """The type with this rounding error, if it is less precise than float32."""
+    if error <= FLOAT32_ROUNDOFF:
+        return None
+    return min(_ROUNDOFF, key=lambda name: abs(math.log(_ROUNDOFF[name] / error)))
 
 
 def widen_bfloat16(raw: bytes) -> Array:

@@ -4,7 +4,7 @@ import math
 import random
 from pathlib import Path
 
-from rncproof.network.model import Argmax, Bits
+from rncproof.network.model import Argmax, Bits, GateUnit
 
 ROOT = Path(__file__).resolve().parents[2]
 EXPORTS = ROOT / "tests/data/exports"
@@ -15,10 +15,14 @@ ACTIVATIONS = {
     "relu": lambda x: max(x, 0),
     "linear": lambda x: x,
 }
+GATES = {"product": lambda a, b: a * b, "mix": lambda z, a, b: z * a + (1 - z) * b}
 
 
 def evaluate(units, values):
     for unit in units:
+        if isinstance(unit, GateUnit):
+            values[unit.name] = GATES[unit.kind](*(values[x] for x in unit.operands))
+            continue
         total = float(unit.bias) + sum(float(w) * values[x] for x, w in unit.weights.items())
         values[unit.name] = ACTIVATIONS[unit.activation](total)
     return values

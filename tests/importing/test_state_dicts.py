@@ -195,9 +195,6 @@ def test_a_probe_finds_the_wrong_activation():
 @pytest.mark.parametrize(
     ("layers", "options", "cause"),
     [
-        (lambda: {"rnn": nn.LSTM(3, 4)}, {}, "LSTM"),
-        (lambda: {"rnn": nn.LSTM(3, 4, proj_size=2)}, {}, "LSTM"),
-        (lambda: {"rnn": nn.GRUCell(3, 4)}, {}, "GRU"),
         (lambda: {"rnn": nn.RNN(3, 2, bidirectional=True)}, {}, "bidirectional"),
         (lambda: {"rnn": nn.Linear(7, 4)}, {}, "no nn.RNN"),
         (lambda: {"norm": nn.BatchNorm1d(4)}, {}, '"norm", which looks like a normalisation'),
@@ -206,7 +203,6 @@ def test_a_probe_finds_the_wrong_activation():
         (lambda: {"fc": nn.Sequential(nn.Linear(4, 5), nn.Linear(5, 2))}, {}, "--head-activation"),
         (dict, {"head_activation": "relu"}, "no hidden layer"),
         (dict, {"input_activation": "relu"}, "does not apply"),
-        (dict, {"activation": "relu"}, "ReLU recurrence"),
         (dict, {"activation": "gelu"}, "not one of"),
         (dict, {"layers": "fc rnn"}, "in that order"),
         (dict, {"layers": "rnn fcc"}, 'did you mean "fc"'),

@@ -5,40 +5,16 @@ The order of the keys is no evidence: it is that of `__init__`, or alphabetical.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import combinations
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.layers import StackedLayer
+from rncproof.interop.state_dict.parts import Part
 from rncproof.network.faults import did_you_mean
 
 _EMBEDDING = re.compile(r"(?:^|[._])(?:emb|wte|lookup)", re.IGNORECASE)
 _MAX_PARTS = 8
 _SHOWN = 6
-
-
-@dataclass(frozen=True)
-class Part:
-    """A module: an `nn.RNN` with all its layers, a cell, an `nn.Linear` or an `nn.Embedding`."""
-
-    name: str
-    layers: tuple[StackedLayer, ...]
-    is_embedding: bool = False
-
-    @property
-    def is_recurrent(self) -> bool:
-        return self.layers[0].recurrent is not None
-
-    def as_embedding(self) -> "Part | None":
-        """An embedding's table is the transpose of the linear layer that does the same."""
-        layer = self.layers[0]
-        if self.is_recurrent or layer.biases:
-            return None
-        return Part(self.name, (replace(layer, weight=layer.weight.T),), is_embedding=True)
-
-    def feeds(self, other: "Part") -> bool:
-        return bool(self.layers[-1].weight.shape[0] == other.layers[0].weight.shape[1])
 
 
 Order = tuple[Part, ...]
@@ -50,7 +26,7 @@ def arrange(parts: Sequence[Part], wanted: Sequence[str]) -> Order:
         return orders[0]
     if not orders:
         shapes = ", ".join(
-            f"{quoted(p.name)} ({p.layers[0].weight.shape[1]} to {len(p.layers[-1].weight)})"
+            f"{quoted(p.name)} ({p.layers[0].weight.shape[1]} to {p.layers[-1].size})"
             for p in parts
         )
         raise InputError(

@@ -30,14 +30,14 @@ def take_cascade(left: dict[str, Array], owner: str) -> StackedLayer:
     own = np.diag(abs(take("recurrent", n)))
     earlier = np.where(np.tri(n, k=-1, dtype=bool)[:, None], take(MARK, n, relus, n), 0)
     if relus == 1 and not any(key.startswith(prefix + "relu_") for key in left):
-        return StackedLayer(name, weight, biases, "tanh", own + earlier[:, 0], always_tanh=True)
+        return StackedLayer(name, weight, biases, "tanh", own + earlier[:, 0])
     hidden = Relus(
         take("relu_input_weight", n, relus, weight.shape[1]),
         earlier,
         take("relu_bias", n, relus),
         take("relu_output_weight", n, relus),
     )
-    return StackedLayer(name, weight, biases, "tanh", own, hidden, always_tanh=True)
+    return StackedLayer(name, weight, biases, "tanh", own, hidden)
 
 
 def _fits(tensor: Array, shape: tuple[int | None, ...]) -> bool:

@@ -1,6 +1,7 @@
 """Getting the tensors of one network out of a checkpoint, without running any of its code."""
 
 import io
+import json
 import re
 import warnings
 from collections.abc import Iterator, Mapping
@@ -16,9 +17,7 @@ from rncproof.interop.extras import blaming_the_file, require, summary
 from rncproof.interop.formats import is_tensor
 from rncproof.interop.network import Array, roundoff, unsupported, widen_bfloat16
 from rncproof.interop.state_dict.cascade_layer import MARK
-
-# The usual names of a learned start state.
-START = re.compile(r"(?:.*\.)?(h_?0|h_init|(init|initial|start)(_?(h|hidden|state|hidden_state))?)")
+from rncproof.interop.state_dict.start import is_start
 
 _RECURRENCE = re.compile(f"weight_hh|{MARK}$")
 _SAFETENSORS_TYPES = {
@@ -36,6 +35,8 @@ class Tensors:
     """Tensors by name, with pruning applied."""
 
     arrays: Mapping[str, Array]
+    # The dotted key of each in the checkpoint.
+    keys: Mapping[str, str]
     roundoff: float
     assumptions: tuple[str, ...]
 
@@ -64,7 +65,17 @@ def load_safetensors(data: bytes) -> dict[str, object]:
                 tensors[name] = np.frombuffer(raw, _SAFETENSORS_TYPES[kind]).reshape(shape)
             else:
                 raise unsupported(f"the type {kind} of the tensor {quoted(name)}")
-    return tensors
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    metadata = header.get("__metadata__") or {}
+    return tensors | {"metadata": {key: _parsed(text) for key, text in metadata.items()}}
+
+
+def _parsed(text: str) -> object:
+    """Metadata is text, so a configuration is saved there as JSON."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def load_pt(data: bytes, path: str) -> object:
@@ -124,21 +135,25 @@ def network_tensors(checkpoint: object, entry: str | None) -> Tensors:
     arrays = {_unwrapped(name): _array(name, tensor) for name, tensor in chosen.items()}
     if len(arrays) < len(chosen):
         raise InputError("has tensors whose names differ only by `module.` or `_orig_mod.`")
-    return Tensors(_pruned(arrays), roundoff(x.dtype for x in chosen.values()), tuple(notes))
+    keys = {_unwrapped(name).removesuffix("_orig"): prefix + name for name in chosen}
+    precision = roundoff(x.dtype for x in chosen.values())
+    return Tensors(_pruned(arrays), keys, precision, tuple(notes))
 
 
 def _stands_alone(entry: str, tensors: Mapping[str, Any]) -> bool:
     """Whether the tensors beside this entry are only records of training, such as a loss."""
     return not any(
-        name.endswith(".weight") or START.fullmatch(name) or (x.shape and entry not in _USUAL_KEYS)
+        name.endswith(".weight")
+        or is_start(name, x.shape)
+        or (x.shape and entry not in _USUAL_KEYS)
         for name, x in tensors.items()
         if not name.startswith(entry + ".")
     )
 
 
-def settings(checkpoint: Mapping[Any, Any]) -> dict[str, str]:
-    """The text that was saved beside the weights, such as hyperparameters."""
-    return {name: value for name, value in _leaves(checkpoint, "", 0) if isinstance(value, str)}
+def settings(checkpoint: Mapping[Any, Any]) -> dict[str, object]:
+    """All that was saved beside the tensors, by dotted key."""
+    return {name: value for name, value in _leaves(checkpoint, "", 0) if not is_tensor(value)}
 
 
 def _leaves(tree: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:

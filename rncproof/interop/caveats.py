@@ -1,0 +1,36 @@
+"""The assumptions of an import that change what may be claimed.
+
+They are sentences among a model's `assumptions`, so they stay with it in its file and in its
+certificates. Their first words are therefore part of the format, and must not change.
+"""
+
+from collections.abc import Iterable
+
+from rncproof.errors import InputError
+
+_GUESSED = "The letters were not named, so they are guessed to be "
+_NARROW = "The source has less precision than float32"
+
+
+def guessed_letters_note(listed: str) -> str:
+    return f"{_GUESSED}{listed}; name them with --letters."
+
+
+def guessed_letters(assumptions: Iterable[str]) -> str | None:
+    """The sentence that says so, if the import had to number the letters."""
+    return next((text for text in assumptions if text.startswith(_GUESSED)), None)
+
+
+def narrow_precision_note(kind: str) -> str:
+    return f"{_NARROW} ({kind}), and its rounding is taken to change no label."
+
+
+def require_float32(assumptions: Iterable[str], name: str) -> None:
+    """A claim about float32 runs would say nothing about a source that rounds more coarsely."""
+    for text in assumptions:
+        if text.startswith(_NARROW):
+            kind = text.removeprefix(_NARROW).partition(",")[0]
+            raise InputError(
+                f"{name}: its source has less precision than float32{kind}, so --float32 cannot "
+                "cover its rounding; leave the option out, or keep the network in float32 throughout"
+            )
