@@ -8,12 +8,12 @@ from collections.abc import Iterable
 
 from rncproof.errors import InputError
 
-_GUESSED = "The letters were not named, so they are guessed to be "
+_GUESSED = "The letters were guessed as "
 _NARROW = "The source has less precision than float32"
 
 
 def guessed_letters_note(listed: str) -> str:
-    return f"{_GUESSED}{listed}; name them with --letters."
+    return f"{_GUESSED}{listed}, the indices of its inputs; name them with --letters."
 
 
 def guessed_letters(assumptions: Iterable[str]) -> str | None:
@@ -32,5 +32,5 @@ def require_float32(assumptions: Iterable[str], name: str) -> None:
             kind = text.removeprefix(_NARROW).partition(",")[0]
             raise InputError(
                 f"{name}: its source has less precision than float32{kind}, so --float32 cannot "
-                "cover its rounding; leave the option out, or keep the network in float32 throughout"
+                "cover its rounding; leave the option out, or use float32 throughout"
             )

@@ -4,6 +4,7 @@ A unit is named after its neuron and its part in it, as `h3.update` and `c3.forg
 one that the frameworks compute too, so that the checker's float32 bounds hold for them.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -157,7 +158,7 @@ class GruLayer(_GatedLayer):
 
 @dataclass(frozen=True, kw_only=True)
 class LstmLayer(_GatedLayer):
-    """c′ = f·c + i·g and h′ = projection·(o·curve(c′)), where `order` is a permutation of `ifgo`."""
+    """c′ = f·c + i·g and h′ = projection·(o·curve(c′)). `order` is a permutation of `ifgo`."""
 
     cell_curve: Curve = "tanh"
     projection: Array | None = None
@@ -205,3 +206,18 @@ class LstmLayer(_GatedLayer):
         if self.projection is not None:
             for h, row in zip(hidden, self.projection.tolist(), strict=True):
                 units.sum(h + "'", "linear", (), [*zip(shown, row, strict=True)])
+
+
+def in_standard_order(units: Sequence[AnyUnit]) -> tuple[AnyUnit, ...]:
+    """Gated units by depth and then by name, so that each format of a network gives one model."""
+    if not any(isinstance(unit, GateUnit) for unit in units):
+        return tuple(units)
+    depth: dict[str, int] = {}
+    for unit in units:
+        depth[unit.name] = 1 + max((depth.get(x, 0) for x in unit.sources), default=0)
+
+    def place(unit: AnyUnit) -> tuple[int, list[str], list[int]]:
+        numbers = re.findall("[0-9]+", unit.name)
+        return depth[unit.name], re.split("[0-9]+", unit.name), [*map(int, numbers)]
+
+    return tuple(sorted(units, key=place))

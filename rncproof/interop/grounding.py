@@ -43,8 +43,8 @@ def vocabulary(network: ImportedNetwork, options: ImportOptions) -> Vocabulary:
         if any(low != high for low, high in boxes[name]):
             raise InputError(f"the start or end token {quoted(name)} must not have intervals")
     for index, (name, box) in enumerate(boxes.items()):
-        mask = network.masked_value
-        hit = mask is not None and all(low <= mask <= high for low, high in box)
+        mask = network.masked_range
+        hit = mask is not None and all(low <= mask[1] and mask[0] <= high for low, high in box)
         if name not in skipped and (hit or index == network.masked_index):
             raise InputError(
                 f"masks the letter {quoted(name)}, so that the recurrence never sees it; "

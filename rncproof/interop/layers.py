@@ -7,7 +7,7 @@ from itertools import count
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.gates import Curve, GruLayer, LstmLayer, Terms, UnitList
+from rncproof.interop.gates import Curve, GruLayer, LstmLayer, Terms, UnitList, in_standard_order
 from rncproof.interop.network import Array, ImportedNetwork, Weight, input_names
 from rncproof.network.model import Vector
 
@@ -51,8 +51,8 @@ class StackedLayer:
         return {} if self.recurrent is None else {"x": self.size}
 
 
-# `size` counts a layer's outputs. `state_sizes` has the stem and the size of each part of its state,
-# of which the first is the output.
+# `size` counts a layer's outputs. `state_sizes` has the stem and the size of each part of its
+# state, of which the first is the output.
 Layer = StackedLayer | GruLayer | LstmLayer
 
 
@@ -132,7 +132,12 @@ def stack(
             sources = readout.dense(layer, sources, "y" if i == len(layers) - 1 else "r")
     values = dict(zip(state, start_values(start, len(state)), strict=True))
     return ImportedNetwork(
-        inputs, values, tuple(step.units), tuple(readout.units), tuple(sources), embedding=embedding
+        inputs,
+        values,
+        in_standard_order(step.units),
+        tuple(readout.units),
+        tuple(sources),
+        embedding=embedding,
     )
 
 

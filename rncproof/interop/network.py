@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rncproof.errors import InputError
-from rncproof.network.model import Activation, AnyUnit, Unit
+from rncproof.network.model import Activation, AnyUnit, Interval, Unit
 
 Array = NDArray[Any]
 Weight = float | Fraction
@@ -46,9 +46,9 @@ class ImportedNetwork:
     final: Final | None = None
     # One row of inputs for each index, if the source reads indices and not vectors.
     embedding: Array | None = None
-    # Keras passes over this index, or over a vector that has this value throughout.
+    # Keras passes over this index, or over a vector whose entries all lie in this range.
     masked_index: int | None = None
-    masked_value: Fraction | None = None
+    masked_range: Interval | None = None
     roundoff: float = FLOAT32_ROUNDOFF
     runtime: Runtime | None = None
     assumptions: tuple[str, ...] = ()

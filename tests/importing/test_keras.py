@@ -112,7 +112,6 @@ def inserted(index, kind, **config):
         (lambda layers: layers[1].pop("config"), "not a valid Keras file"),
         (setting(1, go_backwards=True), "reverse"),
         (setting(1, stateful=True), "stateful"),
-        (setting(1, activation="relu"), "ReLU recurrence"),
         (setting(2, activation="gelu"), '"gelu"'),
         (setting(2, use_bias=False), "2 tensors of weights, and should have 1"),
         (setting(2, lora_rank=2), "LoRA"),

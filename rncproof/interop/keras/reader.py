@@ -70,7 +70,7 @@ class _Reader:
             stack(self._layers, None, self._embedding),
             final=self._final,
             masked_index=self._masked_index,
-            masked_value=self._masked_value,
+            masked_range=None if self._masked_value is None else (self._masked_value,) * 2,
             roundoff=roundoff(self._types),
         )
 
