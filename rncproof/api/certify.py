@@ -26,6 +26,7 @@ from rncproof.certificate.outcome import Outcome
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.files import protecting_inputs
+from rncproof.interop.caveats import require_float32
 from rncproof.interop.options import ImportOptions
 from rncproof.network.model import Model
 from rncproof.prover.scheduling.limit import TimeLimit, TimeLimitError
@@ -145,6 +146,8 @@ class _Job:
         self._enter(limit, "reading the network")
         network, text = load_model_with_text(self.model, self.import_options)
         self.network = network
+        if self.options.float32:
+            require_float32(network.assumptions, name_of(self.model, "model"))
         identities = tuple(dict.fromkeys(self._letter(network, x) for x in self.options.identities))
         machine = None
         if self.spec is not None:

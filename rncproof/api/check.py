@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
 from rncproof import checker
-from rncproof.api.certificates import CertificateSource, certificate_text, theorem_of
+from rncproof.api.certificates import CertificateSource, Speller, certificate_text, theorem_of
 from rncproof.api.errors import InvalidCertificateError
 from rncproof.api.folders import files_among
 from rncproof.api.sources import (
@@ -25,6 +25,7 @@ from rncproof.api.sources import (
     require_import_options,
 )
 from rncproof.errors import InputError
+from rncproof.interop.caveats import require_float32
 from rncproof.interop.options import ImportOptions, flag, given, names
 
 if TYPE_CHECKING:
@@ -151,9 +152,18 @@ def _preparer(
 
     def prepare(certificate: CertificateSource) -> Callable[[], checker.Theorem]:
         text = certificate_text(certificate)
-        return partial(theorem_of, text, name_of(certificate, "certificate"), question, spell)
+        return partial(_answer, text, name_of(certificate, "certificate"), question, spell)
 
     return prepare
+
+
+def _answer(
+    text: str | bytes, name: str, question: checker.Question, spell: Speller | None
+) -> checker.Theorem:
+    theorem = theorem_of(text, name, question, spell)
+    if theorem.verdict == "proved" and theorem.float32:
+        require_float32(theorem.assumptions, name)
+    return theorem
 
 
 def _over_letters(
