@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rncproof.api.outputs import require_writable
-from rncproof.api.sources import FilePath
+from rncproof.api.sources import FilePath, Identities
 from rncproof.api.specifications import SpecificationSource, load_specification
 from rncproof.automata.algebra import identity_letters, minimise
 from rncproof.automata.bounds import Bounds, lower_bounds
@@ -55,11 +55,11 @@ class Analysis:
 
 
 def analyse(
-    spec: SpecificationSource, *, identity: str | None = None, output: FilePath | None = None
+    spec: SpecificationSource, *, identity: Identities = None, output: FilePath | None = None
 ) -> Analysis:
     """Minimise `spec`, decide whether it is star-free, and bound the neurons that it needs.
 
-    `identity` adds a letter that changes nothing. `output` gets the automaton as DOT or JSON.
+    `identity` adds letters that change nothing. `output` gets the automaton as DOT or JSON.
     """
     if output is not None:
         require_writable(output, inputs=[spec])

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
-from rncproof.api.sources import FilePath, is_path, name_of
+from rncproof.api.outputs import require_writable
+from rncproof.api.sources import FilePath, Identities, identity_tuple, is_path, name_of
 from rncproof.automata.algebra import align, listing, with_required_identity
 from rncproof.automata.files import (
     automaton_from_document,
@@ -44,6 +45,10 @@ class Written(ABC):
         object.__setattr__(self, "letters", None if letters is None else _alphabet(letters))
         _ = self.tree  # A syntax error is raised here, where the text is given.
 
+    def __getstate__(self) -> dict[str, object]:
+        """A deep tree may be too much for pickle, and is quickly parsed again."""
+        return {key: value for key, value in vars(self).items() if key != "tree"}
+
     @property
     def name(self) -> str:
         return type(self).__name__.lower()
@@ -54,7 +59,7 @@ class Written(ABC):
         """The syntax tree."""
 
     @abstractmethod
-    def automaton(self, letters: Sequence[str] | None, identity: str | None) -> Moore:
+    def automaton(self, letters: Sequence[str] | None, identity: Identities) -> Moore:
         """The minimal acceptor over its own letters, or else these, or else those it implies."""
 
 
@@ -67,10 +72,10 @@ class Formula(Written):
 
         return parse_formula(self.text)
 
-    def automaton(self, letters: Sequence[str] | None, identity: str | None) -> Moore:
+    def automaton(self, letters: Sequence[str] | None, identity: Identities) -> Moore:
         from rncproof.automata.formula import formula_automaton
 
-        return formula_automaton(self.tree, self.letters or letters, identity)
+        return formula_automaton(self.tree, self.letters or letters, identity_tuple(identity))
 
 
 class Rules(Written):
@@ -92,11 +97,13 @@ class Rules(Written):
 
         return parse_rules(self.text, self.name)
 
-    def automaton(self, letters: Sequence[str] | None, identity: str | None) -> Moore:
+    def automaton(self, letters: Sequence[str] | None, identity: Identities) -> Moore:
         from rncproof.automata.formula import rules_automaton
 
         formulas = [rule.formula for rule in self.tree]
-        return rules_automaton(formulas, self.letters or letters, identity, self.name)
+        return rules_automaton(
+            formulas, self.letters or letters, identity_tuple(identity), self.name
+        )
 
 
 class Regex(Written):
@@ -108,10 +115,10 @@ class Regex(Written):
 
         return parse_regex(self.text)
 
-    def automaton(self, letters: Sequence[str] | None, identity: str | None) -> Moore:
+    def automaton(self, letters: Sequence[str] | None, identity: Identities) -> Moore:
         from rncproof.automata.regex import regex_automaton
 
-        return regex_automaton(self.tree, self.letters or letters, identity)
+        return regex_automaton(self.tree, self.letters or letters, identity_tuple(identity))
 
 
 class LibraryAutomaton(Protocol):
@@ -124,31 +131,37 @@ class LibraryAutomaton(Protocol):
 SpecificationSource = FilePath | Written | Moore | Mapping[str, Any] | LibraryAutomaton
 
 
-def load_specification(source: SpecificationSource, *, identity: str | None = None) -> Moore:
+def load_specification(source: SpecificationSource, *, identity: Identities = None) -> Moore:
     """The Moore machine of a file, `Formula`, `Regex`, JSON dictionary or library's automaton.
 
-    `identity` is added as a letter that changes nothing; if it is there already, it must be one.
+    `identity` is a letter or several. Each is added as a letter that changes nothing; if it is
+    there already, it must be one.
     """
-    if identity == "":
-        raise InputError("identity: a letter cannot be empty")
-    read = read_specification(source)
-    if isinstance(read, Written):
-        return read.automaton(None, identity)
-    if identity is None:
-        return read
-    return with_required_identity(read, identity, specification_name(source))
+    identities = identity_tuple(identity)
+    return own_machine(read_specification(source), identities, specification_name(source))
+
+
+def own_machine(read: Written | Moore, identities: Sequence[str], name: str) -> Moore:
+    """The machine over the specification's own letters, and the identities."""
+    if not isinstance(read, Moore):
+        return read.automaton(None, identities)
+    for letter in identities:
+        read = with_required_identity(read, letter, name)
+    return read
 
 
 def save_specification(source: SpecificationSource, path: FilePath) -> None:
     """Write the machine as DOT (`.dot`, `.gv`) or JSON (`.json`)."""
+    require_writable(path, inputs=[source])
     write_automaton(load_specification(source), os.fspath(path))
 
 
-def specification_for(model: "Model", source: SpecificationSource, identity: str | None) -> Moore:
+def specification_for(model: "Model", source: SpecificationSource, identity: Identities) -> Moore:
     """The minimal specification over the model's letters."""
+    identities = identity_tuple(identity)
     read = read_specification(source)
-    machine = read.automaton(model.letters, identity) if isinstance(read, Written) else read
-    return align(machine, model.letters, model.has_label, identity, specification_name(source))
+    machine = read if isinstance(read, Moore) else read.automaton(model.letters, identities)
+    return align(machine, model.letters, model.has_label, identities, specification_name(source))
 
 
 def specification_name(source: SpecificationSource) -> str:

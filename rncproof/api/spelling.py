@@ -6,10 +6,12 @@ from functools import lru_cache, partial
 
 from rncproof import checker
 from rncproof.api.certificates import Speller
+from rncproof.api.sources import Identities, identity_tuple
 from rncproof.api.specifications import (
     SpecificationSource,
     Written,
-    load_specification,
+    own_machine,
+    read_specification,
     specification_name,
 )
 from rncproof.automata.algebra import align
@@ -19,15 +21,19 @@ from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 
 
-def speller(spec: SpecificationSource, identity: str | None) -> Speller:
+def speller(spec: SpecificationSource, identity: Identities) -> Speller:
     """Reads any file now. The result can be pickled."""
-    if isinstance(spec, Written) and spec.letters is None:
-        return partial(_read_over, type(spec), spec.text, identity)
-    machine = load_specification(spec, identity=identity)
-    return partial(_respell, machine, specification_name(spec), identity)
+    read, identities = read_specification(spec), identity_tuple(identity)
+    if isinstance(read, Written) and read.letters is None:
+        return partial(_read_over, read, identities)
+    name = specification_name(spec)
+    machine = own_machine(read, identities, name)
+    return partial(_respell, machine, name, identities)
 
 
-def _respell(machine: Moore, source: str, identity: str | None, letters: tuple[str, ...]) -> str:
+def _respell(
+    machine: Moore, source: str, identity: tuple[str, ...], letters: tuple[str, ...]
+) -> str:
     # Letters that do not fit, and labels that the model lacks, are for the checker to find.
     with suppress(InputError):
         machine = align(machine, letters, lambda _: True, identity, source)
@@ -35,11 +41,9 @@ def _respell(machine: Moore, source: str, identity: str | None, letters: tuple[s
 
 
 @lru_cache(maxsize=8)
-def _read_over(
-    kind: type[Written], text: str, identity: str | None, letters: tuple[str, ...]
-) -> str:
+def _read_over(read: Written, identity: tuple[str, ...], letters: tuple[str, ...]) -> str:
     try:
-        machine = kind(text).automaton(letters, identity)
+        machine = read.automaton(letters, identity)
     except UnknownLettersError as error:
         # The certificate is about something else, so it is at fault and the text is not.
         unknown = sorted(set(error.names))

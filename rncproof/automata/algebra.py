@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 
-from rncproof.automata.letters import atoms_of, spelling
+from rncproof.automata.letters import Letters, atoms_of, each, spelling
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 from rncproof.exact import json_string
@@ -145,23 +145,25 @@ def align(
     machine: Moore,
     letters: Sequence[str],
     has_label: Callable[[str], bool],
-    identity: str | None,
+    identity: Letters,
     source: str,
 ) -> Moore:
     """The minimal specification over a model's `letters`, in the model's order and spelling.
 
     `identity` is added where the specification never names it. Errors start with `source`.
     """
-    if identity is not None and identity not in letters:
+    identities = each(identity)
+    if strangers := [letter for letter in identities if letter not in letters]:
         raise InputError(
-            f"{source}: the identity {listing([identity])} is not a letter of the model, "
+            f"{source}: the identity {listing(strangers[:1])} is not a letter of the model, "
             f"which has {listing(letters)}"
         )
     machine = _respell_sets(machine, letters)
-    if identity is not None and identity not in machine.letters:
-        machine = with_identity(machine, identity)
+    for letter in identities:
+        if letter not in machine.letters:
+            machine = with_identity(machine, letter)
     if set(machine.letters) != set(letters):
-        raise InputError(f"{source}: {_letter_mismatch(machine.letters, letters, identity)}")
+        raise InputError(f"{source}: {_letter_mismatch(machine.letters, letters)}")
     machine = minimise(reorder(machine, letters))
 
     labels = [label for label in dict.fromkeys(machine.output) if label is not None]
@@ -170,8 +172,8 @@ def align(
             f"{source}: the labels do not match: the specification has {listing(labels)}, "
             f"and the model lacks {listing(foreign)}"
         )
-    if identity is not None:
-        require_identity(machine, identity, source)
+    for letter in identities:
+        require_identity(machine, letter, source)
     return machine
 
 
@@ -196,7 +198,7 @@ def _respell_sets(machine: Moore, letters: Sequence[str]) -> Moore:
     return replace(machine, letters=tuple(respelt.get(x, x) for x in machine.letters))
 
 
-def _letter_mismatch(ours: Sequence[str], theirs: Sequence[str], identity: str | None) -> str:
+def _letter_mismatch(ours: Sequence[str], theirs: Sequence[str]) -> str:
     shared = set(ours) & set(theirs)
     only_ours = [letter for letter in ours if letter not in shared]
     only_theirs = [letter for letter in theirs if letter not in shared]
@@ -207,7 +209,7 @@ def _letter_mismatch(ours: Sequence[str], theirs: Sequence[str], identity: str |
     )
     if shared:
         message += f"; both have {listing([letter for letter in theirs if letter in shared])}"
-    if identity is None and not only_ours and len(only_theirs) == 1:
+    if not only_ours and len(only_theirs) == 1:
         message += f". If {listing(only_theirs)} should change nothing, name it with --identity"
     return message
 

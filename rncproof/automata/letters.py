@@ -7,6 +7,9 @@ from rncproof.errors import InputError
 # How files mark a move that reads no letter.
 SILENT = frozenset({"ε", "ϵ", "<eps>"})
 
+# No letter, one, or several.
+Letters = str | Sequence[str] | None
+
 
 class UnknownLettersError(InputError):
     """A formula or a regular expression has `names` that the alphabet lacks."""
@@ -14,6 +17,10 @@ class UnknownLettersError(InputError):
     def __init__(self, message: str, names: Iterable[str] = ()) -> None:
         super().__init__(message)
         self.names = tuple(names)
+
+
+def each(letters: Letters) -> tuple[str, ...]:
+    return (letters,) if isinstance(letters, str) else tuple(letters or ())
 
 
 def set_letter(atoms: Iterable[str]) -> str:

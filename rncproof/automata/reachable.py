@@ -48,12 +48,12 @@ def by_classes(
     letters: Sequence[str],
     kinds: Mapping[str, Hashable],
     build: Callable[[list[str]], Moore],
-    identity: str | None,
+    identities: Sequence[str],
     source: str,
 ) -> Moore:
     """The machine over `letters`, which `build` makes over just one letter of each kind.
 
-    A letter without a kind fixes every state, and so must `identity`.
+    A letter without a kind fixes every state, and so must `identities`.
     """
     if not kinds:
         raise InputError(f"{source}: there is no letter besides the identity")
@@ -67,6 +67,6 @@ def by_classes(
     columns = [small.column(stand_ins[x]) if x in stand_ins else -1 for x in letters]
     rows = tuple(tuple(map((*row, q).__getitem__, columns)) for q, row in enumerate(small.next))
     machine = Moore(tuple(letters), small.initial, rows, small.output)
-    if identity is not None:
+    for identity in identities:
         require_identity(machine, identity, source)
     return machine

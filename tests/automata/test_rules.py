@@ -4,7 +4,7 @@ import re
 import pytest
 import reelay
 
-from rncproof import InputError, load_specification
+from rncproof import InputError, Regex, load_specification
 from rncproof.api.specifications import Rules, read_specification
 from rncproof.automata.formula import TEMPORAL, circuit_of, parse_formula, parse_rules
 from rncproof.automata.letters import set_letter
@@ -87,3 +87,10 @@ def test_a_window_has_the_value_of_its_operator_on_the_empty_word():
 def test_refusals(text, message):
     with pytest.raises(InputError, match=f"^r.ltl: {re.escape(message)}"):
         parse_rules(text, "r.ltl")
+
+
+@pytest.mark.parametrize("spec", [Rules("r: Y a", "a b"), Regex(".*a.", "a b")])
+def test_several_identities_are_all_skipped(spec):
+    machine = load_specification(spec, identity=["pad", "e"])
+    assert machine.letters == ("a", "b", "pad", "e")
+    assert machine.output_on(["a", "pad", "e", "b", "e", "pad"]) == "1"

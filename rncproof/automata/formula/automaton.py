@@ -9,9 +9,11 @@ from rncproof.automata.algebra import listing
 from rncproof.automata.formula.circuit import circuit_of
 from rncproof.automata.formula.tree import TEMPORAL, Node, Operator
 from rncproof.automata.letters import (
+    Letters,
     UnknownLettersError,
     all_sets,
     atoms_of,
+    each,
     set_letter,
     true_atoms,
 )
@@ -29,7 +31,7 @@ _DELAYS = (Operator.YESTERDAY, Operator.WEAK_YESTERDAY)
 def formula_automaton(
     tree: Node,
     letters: Sequence[str] | None = None,
-    identity: str | None = None,
+    identity: Letters = None,
     source: str = "formula",
 ) -> Moore:
     """The minimal acceptor over `formula_letters`, in which `identity` fixes every state."""
@@ -37,13 +39,17 @@ def formula_automaton(
 
 
 def rules_automaton(
-    trees: Sequence[Node], letters: Sequence[str] | None, identity: str | None, source: str
+    trees: Sequence[Node], letters: Sequence[str] | None, identity: Letters, source: str
 ) -> Moore:
     """The same for several formulas. An output has one character for each, `0` or `1`."""
     together = Node(Operator.AND, tuple(trees))
-    letters, identity = formula_letters(together, letters, identity, source)
-    skipped = skipped_letter(together, identity)
-    kinds = {x: true_atoms(x).intersection(together.atoms) for x in letters if x != skipped}
+    letters, _ = formula_letters(together, letters, None, source)
+    identities = []
+    for given in each(identity):
+        letters, spelt = formula_letters(together, letters, given, source)
+        identities.append(spelt or given)
+    skipped = {skipped_letter(together, letter) for letter in identities}
+    kinds = {x: true_atoms(x).intersection(together.atoms) for x in letters if x not in skipped}
     has_windows = any(node.window for node in together.subformulas)
 
     def build(stand_ins: list[str]) -> Moore:
@@ -51,7 +57,7 @@ def rules_automaton(
         most = _MAX_WORK // len(monitor.program) if has_windows else None
         return minimal_reachable(stand_ins, monitor.start, monitor.successors, monitor.label, most)
 
-    return by_classes(letters, kinds, build, identity, source)
+    return by_classes(letters, kinds, build, identities, source)
 
 
 def formula_letters(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from rncproof.automata.algebra import listing
-from rncproof.automata.letters import UnknownLettersError, atoms_of, spelling
+from rncproof.automata.letters import Letters, UnknownLettersError, atoms_of, each, spelling
 from rncproof.automata.moore import Moore
 from rncproof.automata.reachable import by_classes
 from rncproof.automata.regex.operations import Operations
@@ -17,7 +17,7 @@ MAX_RANGE = 4096
 def regex_automaton(
     pattern: Pattern,
     letters: Sequence[str] | None = None,
-    identity: str | None = None,
+    identity: Letters = None,
     source: str = "regex",
 ) -> Moore:
     """The minimal acceptor over `letters`, by default those that occur, and `identity`.
@@ -25,26 +25,27 @@ def regex_automaton(
     An identity that the expression never names is skipped: `.`, classes and `~` do not see it.
     """
     alphabet = list(_occurring(pattern, source) if letters is None else letters)
-    if identity is not None:
-        spelt = spelling(identity, alphabet)
-        alphabet += [] if spelt else [identity]
-        identity = spelt or identity
+    identities = []
+    for given in each(identity):
+        spelt = spelling(given, alphabet)
+        alphabet += [] if spelt else [given]
+        identities.append(spelt or given)
     names = _names(pattern, alphabet, source)
-    skipped = None if identity in names.values() else identity
-    if letters is None and all(letter == skipped for letter in alphabet):
+    skipped = set(identities).difference(names.values())
+    if letters is None and skipped.issuperset(alphabet):
         raise InputError(f"{source}: it names no letter, so give the alphabet with --letters")
 
     chosen = {choice: _chosen(choice, names, alphabet) for choice in pattern.choices}
     kinds = {
         letter: tuple(letter in members for members in chosen.values())
         for letter in alphabet
-        if letter != skipped
+        if letter not in skipped
     }
 
     def build(stand_ins: list[str]) -> Moore:
         return _Builder(Operations(stand_ins), chosen).machine(pattern.expression)
 
-    return by_classes(alphabet, kinds, build, identity, source)
+    return by_classes(alphabet, kinds, build, identities, source)
 
 
 def _occurring(pattern: Pattern, source: str) -> list[str]:
