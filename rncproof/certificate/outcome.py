@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rncproof.automata.moore import Moore
+from rncproof.certificate.causes import Cause
 from rncproof.checker import Theorem
 from rncproof.words import Word
 
@@ -22,6 +23,8 @@ class Outcome:
     words: tuple[Word, ...] = ()
     # Sentences for the user: the neuron at fault, why there is no cascade, what to try next.
     notes: tuple[str, ...] = ()
+    # Why the last of `words` is wrong, where that is known. `notes` has its sentence.
+    cause: Cause | None = None
     # The length that a proof reaches, or None for all lengths.
     max_length: int | None = None
     # Beside a proof that goes as far as it can: the best counterexample, with its own certificate.

@@ -100,15 +100,17 @@ class _Conclusion:
     ) -> Outcome:
         structure, words = self.investigation.structure, evidence.words
         try:
-            notes = self.clock.finish(diagnose(self.model, structure, words[-1], wanted))
+            cause = self.clock.finish(diagnose(self.model, structure, words[-1], wanted))
         except OutOfTimeError:
-            notes = []
+            cause = None
         precision = max(witness.run.precision for witness in witnesses) + _SPARE_BITS
         try:
             outcome = self._checked(automaton, self.options.noise, precision, evidence)
         except checker.CheckError as error:
             return self._unconfirmed(error, self.options.noise)
-        return replace(outcome, words=words, notes=tuple(notes))
+        return replace(
+            outcome, words=words, cause=cause, notes=(cause.sentence(),) if cause else ()
+        )
 
     def _proved(self, proof: Proof) -> Outcome:
         notes = []

@@ -46,10 +46,8 @@ class Search:
 SEARCHES = {
     "cells": Search(lambda lane: search_cells(lane.problem, lane.clock), refutes=False),
     "anchors": Search(lambda lane: search_anchors(lane.confirmer(), lane.clock), refutes=True),
-    "words": Search(
-        lambda lane: search_counterexample(lane.confirmer(), lane.clock), refutes=True, handicap=2
-    ),
-    "cycle": Search(lambda lane: search_cycle(lane.confirmer()), refutes=True, handicap=4),
+    "words": Search(lambda lane: search_counterexample(lane.confirmer(), lane.clock), refutes=True),
+    "cycle": Search(lambda lane: search_cycle(lane.confirmer()), refutes=True, handicap=8),
 }
 # The lanes get equal time. The first stays in this process; the second may move to another.
 FIRST_LANE = ("cells",)

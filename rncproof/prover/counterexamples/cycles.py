@@ -24,7 +24,7 @@ def search_cycle(confirmer: Confirmer) -> Work[Witness | None]:
     )
     point, state = true_runs.after(true_runs.dynamics.start, np.array([problem.initial]), access)
     repeats = 0
-    while repeats * len(word) < problem.longest_word:
+    while repeats * len(word) < confirmer.longest:
         reached = []
         for _ in range(max(32, 2 * cycle.period)):
             reached.append((point, state))

@@ -40,7 +40,9 @@ def _mutants(words: Indices, moves: int, random: np.random.Generator) -> Indices
     return np.where(inside & ((small(1) > 0) | (start < period)), fresh, copied)
 
 
-def descend(true_runs: TrueRuns, seeds: Sequence[Indices]) -> Work[Indices | None]:
+def descend(
+    true_runs: TrueRuns, seeds: Sequence[Indices], longest: int = _LONGEST
+) -> Work[Indices | None]:
     """A word whose output is wrong in floats, or None once the least margin stops falling."""
     random, moves = true_runs.random, len(true_runs.dynamics.moves)
     survivors = [
@@ -49,11 +51,11 @@ def descend(true_runs: TrueRuns, seeds: Sequence[Indices]) -> Work[Indices | Non
         if len(seed) < _LONGEST
     ]
     best, idle = np.inf, 0
-    while survivors and idle < _PATIENCE:
+    while survivors and longest >= SHORTEST and idle < _PATIENCE:
         parents = as_table(survivors)[random.integers(len(survivors), size=_OFFSPRING)]
-        words = as_table([*survivors, *_mutants(parents, moves, random)])
-        margins = true_runs.margins_along(words)
-        yield words.shape[1] * (2 * true_runs.dynamics.work(len(words)) + 20) + 600
+        words = as_table([*survivors, *_mutants(parents, moves, random)])[:, :longest]
+        margins = yield from true_runs.margins_in_turns(words, true_runs.quick)
+        yield 900
         if not margins.min() >= 0:
             end, word = np.unravel_index(margins.argmin(), margins.shape)
             trail: Indices = words[word, :end]

@@ -1,16 +1,18 @@
-"""True runs in floats: the moves that they use, and the records that lead back to their words."""
+"""True runs in floats: the moves that they use, and their words."""
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cached_property
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
-from rncproof.network.arrays import Floats, Indices
+from rncproof.network.arrays import Floats, Indices, Mask
 from rncproof.network.evaluate.dynamics import EXACT, Dynamics, Move, midpoints, point
 from rncproof.network.evaluate.margins import OutputMargins
+from rncproof.prover.counterexamples.quick import QuickSteps
 from rncproof.prover.problem import SearchProblem
+from rncproof.prover.scheduling.schedule import Work
 from rncproof.words import Power, Word, compress
 
 _CORNERS_OF_A_LETTER = 16
@@ -54,6 +56,25 @@ class TrueRuns:
             self.output_margins = OutputMargins(problem.model, problem.outputs)
         self.delta = problem.delta[self.dynamics.letters]
 
+    @cached_property
+    def quick(self) -> QuickSteps:
+        return QuickSteps(self.dynamics, allow_float32=True)
+
+    @cached_property
+    def precise(self) -> QuickSteps:
+        return QuickSteps(self.dynamics, allow_float32=False)
+
+    @cached_property
+    def into_sink(self) -> Mask:
+        """For each move and state of the automaton, whether it enters a state that none leaves."""
+        sinks = (self.delta == np.arange(self.delta.shape[1])).all(axis=0)
+        enters: Mask = sinks[self.delta] & ~sinks
+        return enters
+
+    def margin_work(self, count: int) -> float:
+        circuit = self.output_margins.circuit
+        return 15 + 5 * len(circuit.stages) + count * (0.1 + 0.001 * circuit.cost)
+
     def after(self, points: Floats, states: Indices, trail: Indices) -> tuple[Floats, Indices]:
         for move in trail[:, None]:
             points, states = self.dynamics.step(points, move), self.delta[move, states]
@@ -61,16 +82,34 @@ class TrueRuns:
 
     def margins_along(self, words: Indices) -> Floats:
         """margins[t, w]: that after t steps of word w. The move −1 pads a word and does nothing."""
-        points = np.repeat(self.dynamics.start, len(words), axis=0)
+        work = self.margins_in_turns(words, self.precise)
+        while True:
+            try:
+                next(work)
+            except StopIteration as stop:
+                margins: Floats = stop.value
+                return margins
+
+    def margins_in_turns(self, words: Indices, quick: QuickSteps) -> Work[Floats]:
+        """As `margins_along`, for a search that shares the time."""
+        points = np.repeat(quick.start, len(words), axis=0)
         states = np.full(len(words), self.problem.initial)
         margins, waiting = [], [(points, states)]
-        for moves in words.T:
-            points = np.where(moves[:, None] < 0, points, self.dynamics.step(points, moves))
-            states = np.where(moves < 0, states, self.delta[moves, states])
-            if len(waiting) * len(words) > 4096:
+        shortest = int((words >= 0).cumprod(axis=1).sum(axis=1).min())
+        for place, moves in enumerate(words.T):
+            if len(waiting) * len(words) > 1024:
                 margins.append(self._margins(waiting))
+                yield len(waiting) * (quick.work(len(words)) + 6) + self.margin_work(
+                    len(margins[-1])
+                )
                 waiting = []
+            reached, successors = quick.step(points, moves), self.delta[moves, states]
+            if place >= shortest:
+                idle = moves < 0
+                reached[idle], successors[idle] = points[idle], states[idle]
+            points, states = reached, successors
             waiting.append((points, states))
+        yield len(waiting) * (quick.work(len(words)) + 6)
         return np.concatenate([*margins, self._margins(waiting)]).reshape(-1, len(words))
 
     def _margins(self, batches: Sequence[tuple[Floats, Indices]]) -> Floats:
@@ -85,44 +124,3 @@ class TrueRuns:
             plain = index < len(model.letters) or vector == model.midpoint(letter)
             powers.append(Power(letter, 1, None if plain else vector, move.noise))
         return compress([powers[move] for move in trail])
-
-
-class States(NamedTuple):
-    """Each is its `parent` record after `steps` moves that cycle through `block`."""
-
-    points: Floats
-    labels: Indices
-    margins: Floats
-    parent: Indices
-    block: Indices
-    steps: Indices
-    depth: Indices
-
-    def only(self, which: Indices) -> "States":
-        return States(*(column[which] for column in self))  # type: ignore[arg-type]
-
-    @staticmethod
-    def joined(batches: Sequence["States"]) -> "States":
-        return States(*(np.concatenate(column) for column in zip(*batches, strict=True)))
-
-
-class Records:
-    """The way back from recorded states to the start, whose parent is −1."""
-
-    def __init__(self) -> None:
-        self._batches: list[tuple[Indices, Indices, Indices]] = []
-        self._count = 0
-
-    def add(self, states: States) -> Indices:
-        self._batches.append((states.parent, states.block, states.steps))
-        self._count += len(states.parent)
-        return np.arange(self._count - len(states.parent), self._count)
-
-    def trail(self, states: States, which: int) -> Indices:
-        parent, block, steps = (np.concatenate(c) for c in zip(*self._batches, strict=True))
-        parts = [np.resize(states.block[which], states.steps[which])]
-        record = states.parent[which]
-        while record >= 0:
-            parts.append(np.resize(block[record], steps[record]))
-            record = parent[record]
-        return np.concatenate(parts[::-1])
