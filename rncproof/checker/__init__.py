@@ -4,6 +4,8 @@ Start at `entry.py`. Section numbers in these modules are those of that page.
 
     formats/     reading JSON, models and automata (sections 1 to 3)
     arithmetic/  enclosures of units, images of boxes, and outputs (section 5)
+    forms/       the arithmetic of carried steps (section 10)
+    batched/     the same in NumPy, for callers that ask for it
     evidence/    each kind of evidence, with its rules (sections 4 and 6)
     binding/     comparing what the evidence shows with what the user asks (section 7)
 """
@@ -12,6 +14,7 @@ from .binding.claims import Claim
 from .binding.question import Question
 from .entry import bind, check, check_file, validate
 from .errors import CheckError, Rejected, Unreadable
+from .means import Workers
 from .theorem import Theorem
 
 __all__ = [
@@ -21,6 +24,7 @@ __all__ = [
     "Rejected",
     "Theorem",
     "Unreadable",
+    "Workers",
     "bind",
     "check",
     "check_file",

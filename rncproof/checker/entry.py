@@ -10,14 +10,21 @@ from .certificate import read_certificate
 from .errors import Unreadable
 from .formats.document import load
 from .limits import MAX_BYTES
+from .means import Means, Workers
 from .theorem import Theorem
 
 Result = TypeVar("Result")
 
 
-def validate(text: str | bytes) -> Claim:
-    """Every rule but `binding`. Raises `Rejected` or `Unreadable`."""
-    return within_resources(lambda: read_certificate(load(text, "certificate")).check())
+def validate(
+    text: str | bytes, workers: Workers | None = None, *, use_numpy: bool = False
+) -> Claim:
+    """Every rule but `binding`. Raises `Rejected` or `Unreadable`.
+
+    `workers` and `use_numpy` make carried steps quicker, and change no verdict.
+    """
+    means = Means(workers, use_numpy)
+    return within_resources(lambda: read_certificate(load(text, "certificate")).check(means))
 
 
 def bind(claim: Claim, question: Question) -> Theorem:
@@ -25,13 +32,19 @@ def bind(claim: Claim, question: Question) -> Theorem:
     return within_resources(lambda: claim.answer(question, Supplied(question)))
 
 
-def check(text: str | bytes, question: Question | None = None) -> Theorem:
+def check(
+    text: str | bytes,
+    question: Question | None = None,
+    workers: Workers | None = None,
+    *,
+    use_numpy: bool = False,
+) -> Theorem:
     """The theorem that the certificate establishes. Raises `Rejected` or `Unreadable`."""
     asked = Question() if question is None else question
 
     def both_stages() -> Theorem:
         supplied = Supplied(asked)  # First, so that the user's own fault is found at once.
-        return validate(text).answer(asked, supplied)
+        return validate(text, workers, use_numpy=use_numpy).answer(asked, supplied)
 
     return within_resources(both_stages)
 

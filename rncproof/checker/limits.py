@@ -10,6 +10,8 @@ MAX_PRECISION = 8192
 MAX_WORD_LENGTH = 10_000_000
 MAX_SETTLE = 1_000_000
 MAX_BITS = 32768
+MAX_CARRIES = 64
+MAX_GENERATORS = 1 << 26
 
 
 def limit(amount: int, most: int, what: str) -> int:

@@ -25,11 +25,17 @@ class Theorem:
     labelled: Literal["all", "some", "none"] = "all"  # The words whose label is not null.
     noise_used: Fraction = Fraction(0)  # The most that a witness word moves a coordinate by.
     same_letters: bool = False  # The two witness words are two runs on one word.
-    # The one label, if the specification (or without one, the automaton) gives no other but null.
-    only_label: str | None = None
+    # For a proof: those that the specification, or without one the automaton, gives to some word.
+    labels: tuple[str, ...] = ()
+    bitwise: bool = False  # The output of a proof's model is `bits`.
     max_length: int | None = None  # A proof covers words of at most so many letters; None is all.
     images: int | None = None  # The leaves of a proof's step trees, open ones apart.
     depth: int | None = None  # The most letters that it reads without landing in a box.
+
+    @property
+    def only_label(self) -> str | None:
+        """If the specification is constant over the model's letters, its label."""
+        return self.labels[0] if len(self.labels) == 1 else None
 
     def __bool__(self) -> bool:
         if self.verdict == "refuted":

@@ -14,6 +14,8 @@ def sentences(theorem: Theorem) -> list[str]:
     said = [proof(theorem)]
     if theorem.only_label is not None:
         said.append(constant(theorem.only_label))
+    elif theorem.bitwise:
+        said += constant_bits(theorem.labels)
     if theorem.cascade_states is not None:
         said.append(cascade(theorem.cascade_states, theorem.identity))
     return said
@@ -35,6 +37,17 @@ def proof(theorem: Theorem) -> str:
 
 def constant(label: str) -> str:
     return f"The specification is constant over these letters: its only label is {label!r}."
+
+
+def constant_bits(labels: tuple[str, ...]) -> list[str]:
+    """A bit may stand for a rule of its own."""
+    columns = list(zip(*labels, strict=False))
+    return [
+        f"The specification is constant over these letters in bit {i} of {len(columns)}: "
+        f"that is always {column[0]!r}."
+        for i, column in enumerate(columns, 1)
+        if len(set(column)) == 1
+    ]
 
 
 def cascade(states: int, identity: str | None) -> str:

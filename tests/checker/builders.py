@@ -8,6 +8,7 @@ import pytest
 from rncproof.checker import CheckError, Question, check
 from rncproof.checker.certificate import read_certificate
 from rncproof.checker.formats.document import load
+from rncproof.checker.forms.program import Program
 from tests.soundness.damage import places
 
 ULP = Fraction(1, 2**64)
@@ -55,6 +56,11 @@ def outcome(document, **question):
 def network_of(document):
     """The checker's arithmetic for a certificate's model and options."""
     return read_certificate(load(text(document), "certificate")).network()
+
+
+def program_of(document):
+    """Likewise, for carried steps."""
+    return Program(read_certificate(load(text(document), "certificate")).header)
 
 
 def padded(document):

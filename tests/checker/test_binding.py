@@ -219,6 +219,24 @@ def test_a_constant_specification_is_called_so():
     assert theorem(LATCH, specification=edit(SPEC, {"output.0": None})).only_label == "1"
 
 
+def test_so_is_one_constant_bit():
+    changes = {
+        "model.readout": [unit("y", {}, bias=1)],
+        "model.output": {"bits": ["x", "y"]},
+        "automaton.output": ["01", "11"],
+    }
+    _, caveat = theorem(edit(LATCH, changes)).sentences()
+    assert caveat.endswith("in bit 2 of 2: that is always '1'.")
+    assert (
+        len(
+            theorem(
+                edit(LATCH, {"model.output.labels": ["01", "11"], "automaton.output": ["01", "11"]})
+            ).sentences()
+        )
+        == 1
+    )
+
+
 def test_two_runs_on_one_word_blame_no_letter():
     runs = [[{"letter": "a", "count": 1, "input": [u]}] for u in (1, -1)]
     changes = {

@@ -73,14 +73,18 @@ def test_a_crash_is_no_verdict(folder):
 @pytest.mark.parametrize("path", MODULES, ids=lambda path: path.relative_to(SOURCE).as_posix())
 def test_no_float_and_no_outside_import(path):
     depth = len(path.relative_to(SOURCE).parts)  # More dots than this would leave the checker.
+    allowed = sys.stdlib_module_names | ({"numpy"} if path.parent.name == "batched" else set())
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         assert not isinstance(node, ast.Div)
         assert not isinstance(getattr(node, "value", None), float | complex)
         assert getattr(node, "id", None) not in ("float", "complex", "__import__")
+        assert not getattr(node, "attr", "").startswith(("float", "complex")) or (
+            node.attr == "float32" and getattr(node.value, "id", None) != "np"
+        )
         if isinstance(node, ast.Import):
-            assert {alias.name for alias in node.names} <= sys.stdlib_module_names - {"math"}
+            assert {alias.name for alias in node.names} <= allowed - {"math"}
         if isinstance(node, ast.ImportFrom):
             assert 1 <= node.level <= depth or (
-                node.level == 0 and node.module.split(".")[0] in sys.stdlib_module_names
+                node.level == 0 and node.module.split(".")[0] in allowed
             )
             assert node.module != "math" or [alias.name for alias in node.names] == ["lcm"]

@@ -9,7 +9,7 @@ from typing import Any
 from ..boxes import Box, Interval, box_of, sides
 from ..errors import Rejected
 from ..formats.header import Header
-from ..formats.outputs import Thresholds
+from ..formats.outputs import Output, Thresholds
 from ..formats.units import Unit
 from ..numerals import decimal
 from ..scales import ceil_div
@@ -37,6 +37,16 @@ IS_APPROXIMATED = {Linear: False, Relu: False, Tanh: True, Sigmoid: True}
 def check_overflow(magnitude: int | Fraction, scale: int, what: str) -> None:
     if magnitude >= scale << OVERFLOW_BITS:
         raise Rejected("float32", f"{what} may overflow: {decimal(magnitude, scale)} reaches 2^126")
+
+
+def check_thresholds(output: Output) -> None:
+    if isinstance(output, Thresholds):
+        check_overflow(max(map(abs, output.thresholds), default=0), 1, "a threshold")
+
+
+def check_roundings(k: int, what: str) -> None:
+    if k > MAX_ROUNDINGS:
+        raise Rejected("float32", f"{what} has k = {k}, above 2^22")
 
 
 def storing_error(magnitude: Fraction) -> Fraction:
@@ -81,8 +91,7 @@ class RoundedWeighted(Rounded):
         self.k = roundings(terms)
 
         check_overflow(max(weight_sizes, default=0), scale, self.what)
-        if self.k > MAX_ROUNDINGS:
-            raise Rejected("float32", f"{self.what} has k = {self.k}, above 2^22")
+        check_roundings(self.k, self.what)
         approximated = IS_APPROXIMATED[type(self.activation)]
         self.blur = ceil_div(self.activation.scale, 1 << CURVE_BITS) if approximated else 0
 
@@ -191,9 +200,7 @@ class Float32Network(Network):
 
     def __init__(self, header: Header, scale: int, noise: Fraction) -> None:
         super().__init__(header, scale, noise)
-        if isinstance(self.model.output, Thresholds):
-            largest = max(map(abs, self.model.output.thresholds), default=0)
-            check_overflow(largest, 1, "a threshold")
+        check_thresholds(self.model.output)
 
     def initial(self) -> Box:
         intervals = []

@@ -5,12 +5,10 @@ from fractions import Fraction
 from functools import reduce
 from operator import add
 
-from ..boxes import Bounds, Box, axis_outside, box_of, side
-from ..errors import Rejected
+from ..boxes import Bounds, Box, box_of
 from ..formats.header import Header
 from ..formats.model import primed
 from ..formats.units import Unit
-from ..numerals import decimal, interval
 from ..scales import ceil_div, scaled
 from .decision import decide
 from .layer import Layer
@@ -67,12 +65,3 @@ class Network:
         """The output after `suffix`, or None for an exact tie, and each inequality's slack."""
         reading = self.reading_type(self.readout, self.after(box, self.model.suffix))
         return decide(self.model.output, reading, rule, place)
-
-    def check_inside(self, inner: Box, outer: Box, rule: str, place: str) -> None:
-        axis = axis_outside(inner, outer)
-        if axis is not None:
-            (low, high), (floor, ceiling) = side(inner, axis), side(outer, axis)
-            found = f"{self.names[axis]!r} is in {interval(low, high, self.scale)}"
-            allowed = interval(floor, ceiling, self.scale)
-            gap = decimal(max(floor - low, high - ceiling), self.scale)
-            raise Rejected(rule, f"{place}: {found}, which leaves {allowed} by {gap}")

@@ -67,7 +67,7 @@ class Proved(Claim):
         theorem, specification = super().answer(question, supplied), supplied.specification
         if specification is None:
             return theorem
-        return replace(theorem, only_label=specification.only_label(question.ignore_empty))
+        return replace(theorem, labels=specification.named_labels(question.ignore_empty))
 
     def bind_options(self, question: Question) -> None:
         proved = self.theorem

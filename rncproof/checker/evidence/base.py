@@ -6,6 +6,7 @@ from typing import ClassVar
 from ..binding.claims import Claim
 from ..formats.header import Header
 from ..formats.node import Node
+from ..means import Means
 
 
 class Evidence(ABC):
@@ -18,5 +19,5 @@ class Evidence(ABC):
         """Reads its parts, which is the rule `shape`."""
 
     @abstractmethod
-    def check(self) -> Claim:
+    def check(self, means: Means) -> Claim:
         """Applies its other rules, and returns what they establish."""

@@ -1,8 +1,8 @@
 """The invariant of kind `boxes`: each region is a box, and each step is one image of a piece."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeAlias
 
 from ..arithmetic.network import Network
@@ -10,8 +10,11 @@ from ..boxes import Bounds, Box
 from ..formats.automaton import Automaton
 from ..formats.header import Header
 from ..formats.node import Node
+from ..means import Means
+from ..scales import scaled
 from .cover import Cover, Target, cut_points, read_target
-from .induction import Invariant, Regions
+from .induction import Regions, check_output, check_start, check_step
+from .invariant import Findings, Invariant
 from .length import Exit
 from .trees import OPEN, Open, Tree, is_open, leaves, numbers_in, pieces, read_tree
 
@@ -21,7 +24,7 @@ Steps: TypeAlias = "dict[str, Tree[Target | Open]]"  # The step tree of each let
 class BoxInvariant(Invariant):
     def __init__(self, node: Node, header: Header, automaton: Automaton) -> None:
         _, start, boxes = node.fields("kind", "start", "boxes")
-        self.header, items = header, boxes.some_items()
+        self.header, self.automaton, items = header, automaton, boxes.some_items()
         self.size, self.axes = len(items), len(header.coordinates)
         self.inputs = {letter: header.model.alphabet[letter] for letter in automaton.letters}
 
@@ -73,8 +76,12 @@ class BoxInvariant(Invariant):
 
         return [(0, self.start), *of(self.first_steps)], [of(steps) for steps in self.steps]
 
-    def regions(self, network: Network) -> Regions:
-        return BoxRegions(self, network)
+    def check(self, network: Callable[[], Network], means: Means) -> Findings:
+        regions = BoxRegions(self, network())
+        check_start(regions, self.automaton, self.header.ignore_empty)
+        check_step(regions, self.automaton)
+        margin = check_output(regions, self.automaton)
+        return Findings(self.size, margin, regions.images, depth=min(regions.images, 1))
 
 
 def read_output_leaf(node: Node) -> None:
@@ -84,7 +91,10 @@ def read_output_leaf(node: Node) -> None:
 class BoxRegions(Regions):
     def __init__(self, invariant: BoxInvariant, network: Network) -> None:
         self.invariant, self.network, self.labels = invariant, network, invariant.labels
-        self.cover = Cover(network, invariant.bounds, invariant.labels)
+        boxes = [network.box(box) for box in invariant.bounds]
+        self.cover = Cover(network.names, network.scale, boxes, invariant.labels)
+        self.convert = partial(scaled, scale=network.scale)
+        self.images = 0
         self.inputs = {letter: network.box(box) for letter, box in invariant.inputs.items()}
         self.start = network.start()
         self.image = lru_cache(1024)(network.image)  # Several letters may have one input box.
@@ -105,12 +115,13 @@ class BoxRegions(Regions):
     ) -> None:
         """Each leaf covers the image of its piece of the box under its piece of the inputs."""
         root = f"{name} on {letter[:80]!r}"  # A long letter must not be copied for every box.
-        parts = pieces(tree, box, self.inputs[letter], self.network.scale, root)
+        parts = pieces(tree, box, self.inputs[letter], self.convert, root)
         for leaf, piece, inputs, place in parts:
             if not isinstance(leaf, Open):
                 self.cover.check(leaf, self.image(piece, inputs), label, rule, place)
+                self.images += 1
 
     def outputs(self, region: int) -> Iterator[tuple[str, str | None, list[Fraction]]]:
         tree, box = self.invariant.outputs[region], self.cover.boxes[region]
-        for _, piece, _, place in pieces(tree, box, (), self.network.scale, f"box {region}"):
+        for _, piece, _, place in pieces(tree, box, (), self.convert, f"box {region}"):
             yield place, *self.network.decide(piece, "output", place)

@@ -11,6 +11,7 @@ from ..formats.model import Model, primed
 from ..formats.units import WeightedUnit
 from ..numerals import decimal, interval
 from .cascade_tables import Cascade
+from .cover import check_inside
 
 Weights = dict[str, Fraction]  # Each neuron's w.
 
@@ -104,7 +105,8 @@ def check_trap(cascade: Cascade, weights: Weights, network: Network, identity: s
     for i, state in enumerate(cascade.states):
         for kind, bounds in (("trap", state.trap), ("fixpoint", state.fixpoint)):
             box, place = network.box(bounds), f"the {kind} of cascade state {i}"
-            network.check_inside(network.image(box, idle), box, "trap", f"the image of {place}")
+            image = network.image(box, idle)
+            check_inside(image, box, network.names, network.scale, "trap", f"the image of {place}")
             # A region is an interval, so it holds what lies between two of its points.
             for (x, w), (low, high) in zip(weights.items(), sides(bounds), strict=True):
                 if w > 1 and not kappa(low, w) == kappa(high, w) == state.digits[x]:
@@ -122,7 +124,8 @@ def check_settle(cascade: Cascade, network: Network, identity: str) -> None:
             box, before = network.image(box, inputs[identity]), box
             if box == before:  # The step depends on the box alone, so it will never change again.
                 break
-        network.check_inside(box, traps[j], "settle", f"{place} {steps} steps, into trap {j}")
+        where = f"{place} {steps} steps, into trap {j}"
+        check_inside(box, traps[j], network.names, network.scale, "settle", where)
 
     settle(network.start(), cascade.settle, 0, "the start after")
     for i, state in enumerate(cascade.states):

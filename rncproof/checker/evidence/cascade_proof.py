@@ -8,6 +8,7 @@ from ..arithmetic.network import Network
 from ..binding.claims import Proved
 from ..formats.header import Header
 from ..formats.node import Node
+from ..means import Means
 from .cascade import check_cascade
 from .cascade_tables import Cascade
 from .proof import Proof
@@ -26,8 +27,8 @@ class CascadeProof(Proof):
         yield from super().numbers()
         yield from self.cascade.numbers()
 
-    def check(self) -> Proved:
-        proved = super().check()
+    def check(self, means: Means) -> Proved:
+        proved = super().check(means)
         exact = Network(self.header, self.scale)  # The options do not apply to a cascade.
         check_cascade(self.cascade, exact, self.automaton, self.identity)
         size = len(self.cascade.states)

@@ -1,14 +1,13 @@
 """Target trees, which show that an enclosure lies in the union of some labelled boxes."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
-from ..arithmetic.network import Network
-from ..boxes import Bounds, Box, halves, side, sides
+from ..boxes import Box, axis_outside, halves, side, sides
 from ..errors import Rejected
 from ..formats.node import Node
-from ..numerals import interval
-from ..scales import scaled
+from ..numerals import decimal, interval
 from .trees import Open
 
 
@@ -43,20 +42,34 @@ def cut_points(target: Target | Open) -> list[Fraction]:
     return [target.at, *cut_points(target.low), *cut_points(target.high)]
 
 
-class Cover:
-    """The boxes that targets point to."""
+def check_inside(
+    inner: Box, outer: Box, names: Sequence[str], scale: int, rule: str, place: str
+) -> None:
+    axis = axis_outside(inner, outer)
+    if axis is not None:
+        (low, high), (floor, ceiling) = side(inner, axis), side(outer, axis)
+        found = f"{names[axis]!r} is in {interval(low, high, scale)}"
+        allowed = interval(floor, ceiling, scale)
+        gap = decimal(max(floor - low, high - ceiling), scale)
+        raise Rejected(rule, f"{place}: {found}, which leaves {allowed} by {gap}")
 
-    def __init__(self, network: Network, bounds: list[Bounds], labels: list[int]) -> None:
-        self.network, self.labels = network, labels
-        self.boxes = [network.box(box) for box in bounds]
+
+class Cover:
+    """The boxes that targets point to, over `scale`."""
+
+    def __init__(
+        self, names: Sequence[str], scale: int, boxes: list[Box], labels: list[int]
+    ) -> None:
+        self.names, self.scale, self.boxes, self.labels = names, scale, boxes, labels
 
     def check(self, target: Target, image: Box, label: int, rule: str, place: str) -> None:
         """The target covers `image` with `label`: each point lies in a box with that label."""
         if target is None:
-            found = " × ".join(interval(*ends, self.network.scale) for ends in sides(image))
+            found = " × ".join(interval(*ends, self.scale) for ends in sides(image))
             raise Rejected(rule, f"{place}: {found} reaches a null branch")
         if isinstance(target, Cut):
-            at = scaled(target.at, self.network.scale)
+            # Only the scale of carried steps can fail to express the place of a cut.
+            at = target.at.numerator * self.scale // target.at.denominator
             low, high = side(image, target.axis)
             if high <= at:
                 self.check(target.low, image, label, rule, place)
@@ -71,4 +84,4 @@ class Cover:
             raise Rejected(rule, f"{place}: {found}, not {label}")
         else:
             box = self.boxes[target]
-            self.network.check_inside(image, box, rule, f"{place}, into box {target}")
+            check_inside(image, box, self.names, self.scale, rule, f"{place}, into box {target}")

@@ -1,4 +1,4 @@
-"""The induction of section 9, which is the same for every kind of invariant.
+"""The induction of section 9.
 
 An invariant is a list of regions of states, each labelled with a state of the automaton. The
 induction says which label each obligation is about. The invariant shows that it is met.
@@ -8,10 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from fractions import Fraction
 
-from ..arithmetic.network import Network
 from ..errors import Rejected
 from ..formats.automaton import Automaton
-from .length import Exit
 
 
 class Regions(ABC):
@@ -34,21 +32,6 @@ class Regions(ABC):
     @abstractmethod
     def outputs(self, region: int) -> Iterator[tuple[str, str | None, list[Fraction]]]:
         """For pieces whose union is the region: the place, the output, and its slacks."""
-
-
-class Invariant(ABC):
-    """An invariant as it is written."""
-
-    @abstractmethod
-    def numbers(self) -> Iterator[Fraction]:
-        """All that the scale of the states must express."""
-
-    @abstractmethod
-    def exits(self) -> tuple[list[Exit], list[list[Exit]]]:
-        """Where the paths from the start end, and those from each box."""
-
-    @abstractmethod
-    def regions(self, network: Network) -> Regions: ...
 
 
 def check_start(regions: Regions, automaton: Automaton, ignore_empty: bool) -> None:

@@ -11,13 +11,19 @@ from ..binding.claims import Proved
 from ..formats.automaton import Automaton
 from ..formats.header import Header
 from ..formats.node import Node
+from ..formats.outputs import Bits
+from ..means import Means
 from ..theorem import Theorem
 from .base import Evidence
 from .box_invariant import BoxInvariant
-from .induction import Invariant, check_output, check_start, check_step
+from .carried_invariant import CarriedInvariant
+from .invariant import Invariant
 from .length import check_length
 
-INVARIANTS: dict[str, Callable[[Node, Header, Automaton], Invariant]] = {"boxes": BoxInvariant}
+INVARIANTS: dict[str, Callable[[Node, Header, Automaton], Invariant]] = {
+    "boxes": BoxInvariant,
+    "carried": CarriedInvariant,
+}
 
 
 class Proof(Evidence):
@@ -43,20 +49,17 @@ class Proof(Evidence):
         kind = Float32Network if self.header.float32 else Network
         return kind(self.header, self.scale, self.header.noise)
 
-    def check(self) -> Proved:
+    def check(self, means: Means) -> Proved:
         header, automaton = self.header, self.automaton
-        regions = self.invariant.regions(self.network())
-        check_start(regions, automaton, header.ignore_empty)
-        check_step(regions, automaton)
-        margin = check_output(regions, automaton)
+        findings = self.invariant.check(self.network, means)
         if header.max_length is not None:
             check_length(*self.invariant.exits(), header.max_length)
         theorem = Theorem(
             verdict="proved",
             states=len(automaton.output),
-            boxes=len(regions.labels),
+            boxes=findings.boxes,
             cascade_states=None,
-            margin=margin,
+            margin=findings.margin,
             noise=header.noise,
             float32=header.float32,
             ignore_empty=header.ignore_empty,
@@ -65,8 +68,11 @@ class Proof(Evidence):
             outputs=(),
             expected=None,
             labelled=self.labelled(),
-            only_label=automaton.only_label(header.ignore_empty),
+            labels=automaton.named_labels(header.ignore_empty),
+            bitwise=isinstance(header.model.output, Bits),
             max_length=header.max_length,
+            images=findings.images,
+            depth=findings.depth,
         )
         return Proved(header.model, theorem, automaton)
 

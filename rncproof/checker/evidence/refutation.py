@@ -12,6 +12,7 @@ from ..errors import Rejected
 from ..formats.automaton import Automaton
 from ..formats.header import Header
 from ..formats.node import Node
+from ..means import Means
 from ..numerals import decimal, interval
 from ..theorem import Theorem
 from .base import Evidence
@@ -27,7 +28,7 @@ class WrongLabel(Evidence):
         self.automaton = Automaton(certificate.get("automaton"), header.model.alphabet)
         self.runs = Runs(certificate.get("words"), header)
 
-    def check(self) -> RefutedByWord:
+    def check(self, means: Means) -> RefutedByWord:
         (output,) = outputs = self.runs.check()
         (word,) = words = self.runs.letters()
         expected = self.automaton.label(word)
@@ -49,7 +50,7 @@ class NoIdentity(Evidence):
         self.identity = certificate.get("identity").among(header.model.alphabet, "a letter")
         self.runs = Runs(certificate.get("words"), header)
 
-    def check(self) -> RefutedByPair:
+    def check(self, means: Means) -> RefutedByPair:
         outputs, words = self.runs.check(), self.runs.letters()
         first, second = ([letter for letter in word if letter != self.identity] for word in words)
         if first != second:

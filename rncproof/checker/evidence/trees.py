@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import Generic, TypeAlias, TypeVar
 
-from ..boxes import Bounds, Box, dimension, halves, side
+from ..boxes import Bounds, End, dimension, halves, side
 from ..formats.header import Header
 from ..formats.node import Node
 from ..numerals import decimal, interval
-from ..scales import scaled
 
 Leaf = TypeVar("Leaf")
 Tree: TypeAlias = "Split[Leaf] | Leaf"
@@ -78,11 +77,16 @@ def numbers_in(
 
 
 def pieces(
-    tree: "Tree[Leaf]", box: Box, inputs: Box, scale: int, place: str
-) -> Iterator[tuple[Leaf, Box, Box, str]]:
+    tree: "Tree[Leaf]",
+    box: tuple[End, ...],
+    inputs: tuple[End, ...],
+    convert: Callable[[Fraction], End],
+    place: str,
+) -> Iterator[tuple[Leaf, tuple[End, ...], tuple[End, ...], str]]:
     """Each leaf, with its piece of the box, its piece of the inputs, and its place.
 
     Every pair of a state in `box` and an input in `inputs` lies in the pieces of some leaf.
+    `convert` writes the place of a split in the same way as the ends of the boxes.
     """
     pending = [(tree, box, inputs, place)]
     while pending:
@@ -90,10 +94,10 @@ def pieces(
         if not isinstance(tree, Split):
             yield tree, box, inputs, place
         elif tree.of_input:
-            below, above = halves(inputs, tree.axis, scaled(tree.at, scale))
+            below, above = halves(inputs, tree.axis, convert(tree.at))
             pending.append((tree.high, box, above, f"{place}.high"))
             pending.append((tree.low, box, below, f"{place}.low"))
         else:
-            below, above = halves(box, tree.axis, scaled(tree.at, scale))
+            below, above = halves(box, tree.axis, convert(tree.at))
             pending.append((tree.high, above, inputs, f"{place}.high"))
             pending.append((tree.low, below, inputs, f"{place}.low"))

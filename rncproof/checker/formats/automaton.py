@@ -37,10 +37,9 @@ class Automaton:
         """Those that it gives to some word; with `ignore_empty`, to some non-empty word."""
         return {self.output[q] for q, _ in self.product(self, ignore_empty)}
 
-    def only_label(self, ignore_empty: bool) -> str | None:
-        """If it gives exactly one label other than null, that label."""
-        labels = self.labels(ignore_empty) - {None}
-        return labels.pop() if len(labels) == 1 else None
+    def named_labels(self, ignore_empty: bool) -> tuple[str, ...]:
+        """Those of `labels` that are not null, sorted."""
+        return tuple(sorted(label for label in self.labels(ignore_empty) if label is not None))
 
     def product(self, other: "Automaton", ignore_empty: bool) -> set[tuple[int, int]]:
         """The pairs of states that words lead to; with `ignore_empty`, that non-empty words do."""

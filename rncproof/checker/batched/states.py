@@ -1,0 +1,121 @@
+"""State forms as arrays, and their images."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..boxes import Box
+from ..forms.form import Form
+from ..forms.program import Layer, Program
+from ..forms.states import Arithmetic, Plain
+from .blocks import MAX_ENTRY, Block, mid_rad
+from .products import Array, TooLargeError
+from .stages import Stages
+
+BATCH_GENERATORS = 1 << 20  # In all the blocks of a batch together.
+MAX_BATCH = 1024
+LOW, HIGH, CENTRE, ERROR, SPREAD = range(5)
+
+
+class State(NamedTuple):
+    intervals: Box
+    numbers: Array  # The rows LOW to SPREAD, with a column for each coordinate.
+    generators: Array  # A row for each symbol.
+
+
+class Batched(Arithmetic[State]):
+    def __init__(self, program: Program) -> None:
+        self.program, self.plain = program, Plain(program)
+        self.stages, self.inputs = cache(Stages), lru_cache(64)(input_block)
+        # Once glibc has freed an array this large, it reuses the memory of smaller ones instead of
+        # asking the system for new pages each time, which would take most of the time.
+        np.empty(30 << 20, np.int8)
+
+    def capacity(self, symbols: int) -> int:
+        step = self.program.step
+        return min(MAX_BATCH, BATCH_GENERATORS // (symbols * (step.states + len(step.units))) + 1)
+
+    def enter(self, box: Box) -> State:
+        return self.from_forms(self.plain.enter(box))
+
+    def intervals(self, state: State) -> Box:
+        return state.intervals
+
+    def images(self, states: Sequence[State], inputs: Sequence[Box], renew: bool) -> list[State]:
+        try:
+            return self.array_images(states, inputs, renew)
+        except TooLargeError:
+            images = self.plain.images([as_forms(state) for state in states], inputs, renew)
+            return [self.from_forms(image) for image in images]
+
+    def read(self, states: Sequence[State], readout: Layer) -> list[Box]:
+        try:
+            return self.array_read(states, readout)
+        except TooLargeError:
+            return self.plain.read([as_forms(state) for state in states], readout)
+
+    def from_forms(self, forms: list[Form]) -> State:
+        """They are in range, and so they fit."""
+        numbers = np.array([(x.low, x.high, x.centre, x.error, x.spread) for x in forms], np.int64)
+        generators = np.array([x.generators for x in forms], np.int64)
+        return State(self.plain.intervals(forms), numbers.T, generators.T)
+
+    def array_images(
+        self, states: Sequence[State], inputs: Sequence[Box], renew: bool
+    ) -> list[State]:
+        step, noise = self.program.step, self.program.noise
+        m = len(states[0].generators) + (step.states if renew else 0)
+        parts = self.stages(step).run(self.inputs(tuple(inputs)), state_block(states, renew), m)
+        numbers = np.empty((5, len(inputs), len(states), step.states), np.int64)
+        generators = np.empty((m, *numbers.shape[1:]), np.int64)
+        for places, block in parts:
+            if block.bound + noise >= MAX_ENTRY:
+                raise TooLargeError
+            rows = block.low - noise, block.high + noise, block.centre, block.error + noise
+            for row, values in zip(numbers, (*rows, block.spread), strict=True):
+                row[..., places] = values
+            generators[..., places] = 0 if block.generators is None else block.generators
+        boxes = np.moveaxis(numbers[:2], 0, -1).reshape(len(inputs), len(states), -1).tolist()
+        return [
+            State(tuple(boxes[j][i]), numbers[:, j, i], generators[:, j, i])
+            for i in range(len(states))
+            for j in range(len(inputs))
+        ]
+
+    def array_read(self, states: Sequence[State], readout: Layer) -> list[Box]:
+        m = len(states[0].generators)
+        parts = self.stages(readout).run(self.inputs(((),)), state_block(states, False), m)
+        ends = np.empty((1, len(states), len(readout.results), 2), np.int64)
+        for places, block in parts:
+            ends[..., 0][..., places], ends[..., 1][..., places] = block.low, block.high
+        return list(map(tuple, ends.reshape(len(states), -1).tolist()))
+
+
+def as_forms(state: State) -> list[Form]:
+    columns = zip(state.numbers.T.tolist(), state.generators.T.tolist(), strict=True)
+    return [Form(x[LOW], x[HIGH], x[CENTRE], generators, x[ERROR]) for x, generators in columns]
+
+
+def input_block(boxes: tuple[Box, ...]) -> Block:
+    if any(abs(end) >= MAX_ENTRY for box in boxes for end in box):
+        raise TooLargeError
+    ends = np.array(boxes, np.int64)[:, None]
+    low, high = ends[..., ::2], ends[..., 1::2]
+    return Block(low, high, *mid_rad(low, high), None, np.zeros_like(low)).checked()
+
+
+def state_block(states: Sequence[State], renew: bool) -> Block:
+    low, high, centre, error, spread = np.stack([x.numbers for x in states], axis=1)[:, None]
+    m, n = states[0].generators.shape
+    generators = np.empty((m + n if renew else m, 1, len(states), n), np.int64)
+    for i, state in enumerate(states):
+        generators[:m, 0, i] = state.generators
+    if not renew:
+        return Block(low, high, centre, error, generators, spread).checked()
+    symbols = np.arange(m, m + n)
+    generators[m:] = 0
+    generators[symbols, 0, :, np.arange(n)] = error[0].T
+    zero = np.zeros_like(error)
+    return Block(low, high, centre, zero, generators, spread + error, (m, symbols)).checked()

@@ -1,0 +1,1 @@
+"""The arithmetic of carried steps (section 10), in Python's integers."""
