@@ -36,13 +36,17 @@ def certificate_text(source: CertificateSource) -> str | bytes:
 
 
 def theorem_of(
-    text: str | bytes, source: str, question: checker.Question, spell: Speller | None = None
+    text: str | bytes,
+    source: str,
+    question: checker.Question,
+    spell: Speller | None = None,
+    workers: checker.Workers | None = None,
 ) -> checker.Theorem:
     """`spell` supplies the question's specification, once the certificate is known to be valid."""
     try:
         if spell is None and not question.identities:
-            return checker.check(text, question)
-        claim = checker.validate(text)
+            return checker.check(text, question, workers, use_numpy=True)
+        claim = checker.validate(text, workers, use_numpy=True)
         return checker.bind(claim, _as_spelt(question, spell, claim.letters))
     except checker.Rejected as error:
         raise InvalidCertificateError(f"{source}: {error}", error.rule) from None
