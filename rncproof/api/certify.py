@@ -17,7 +17,6 @@ from rncproof.api.sources import (
     Identities,
     Number,
     name_of,
-    one_or_several,
     require_import_options,
 )
 from rncproof.api.specifications import SpecificationSource, specification_for
@@ -104,6 +103,7 @@ def certify(
         seed=seed,
     )
     destinations = Destinations.beside(output, options.largest_length, extracting=spec is None)
+    require_outputs(destinations.paths, [model, spec, *option_files(import_options)])
     job = _Job(model, import_options, spec, options, destinations, progress)
     with protecting_inputs():
         try:
@@ -152,9 +152,9 @@ class _Job:
         machine = None
         if self.spec is not None:
             self._enter(limit, "reading the specification")
-            machine = specification_for(network, self.spec, one_or_several(identities))
-        inputs = [self.model, self.spec, *option_files(self.import_options)]
-        require_outputs(self.destinations.paths, inputs)
+            machine = specification_for(network, self.spec, identities)
+        # Again, now that more inputs may be known, such as the weights beside an ONNX file.
+        require_outputs(self.destinations.paths, [])
 
         self._enter(limit, "searching")
         # Here, since loading it is part of the time.

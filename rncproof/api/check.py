@@ -20,7 +20,6 @@ from rncproof.api.sources import (
     length_bound,
     name_of,
     noise_bound,
-    one_or_several,
     positive_integer,
     require_import_options,
 )
@@ -148,7 +147,7 @@ def _preparer(
     if spec is not None:
         from rncproof.api.spelling import speller
 
-        spell = speller(spec, one_or_several(question.identities))
+        spell = speller(spec, question.identities)
 
     def prepare(certificate: CertificateSource) -> Callable[[], checker.Theorem]:
         text = certificate_text(certificate)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
 from rncproof.errors import InputError
 from rncproof.exact import parse_number
@@ -72,10 +72,6 @@ def length_bound(max_length: int | str | None, ignore_empty: bool) -> int | None
     if ignore_empty and int(max_length) == 0:
         raise InputError("--max-length 0 with --ignore-empty leaves no word to make a claim about")
     return int(max_length)
-
-
-def one_or_several(letters: tuple[str, ...]) -> Any:
-    return letters if len(letters) > 1 else next(iter(letters), None)
 
 
 def require_import_options(function: str, options: Mapping[str, object]) -> None:

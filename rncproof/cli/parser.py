@@ -16,7 +16,7 @@ _SHORT_OPTIONS = ("-h", "-o")
 # Put before a value, this hides its dash from argparse. No real argument can contain it.
 _SHIELD = "\0"
 # These shape neither the claim nor the import, so a later one may override a script's own.
-_LAST_WINS = frozenset({"output", "timeout", "seed", "jobs", "digits"})
+_LAST_WINS = frozenset({"output", "certificate", "figures", "timeout", "seed", "jobs", "digits"})
 
 
 class Parser(argparse.ArgumentParser):
