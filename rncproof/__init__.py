@@ -20,7 +20,14 @@ if TYPE_CHECKING:
     from rncproof.api.neuron import Neuron, describe_neuron
     from rncproof.api.report import html_report, text_report, write_report
     from rncproof.api.run import run
-    from rncproof.api.specifications import Formula, Regex, load_specification, save_specification
+    from rncproof.api.specifications import (
+        FiniteWords,
+        Formula,
+        Regex,
+        Rules,
+        load_specification,
+        save_specification,
+    )
     from rncproof.automata.moore import Moore
     from rncproof.checker import Theorem
     from rncproof.errors import InputError, InternalError, RncproofError, UndecidedError
@@ -37,6 +44,7 @@ _MODULES = {
     "Checked": "api.check",
     "ClaimResult": "paper",
     "Compiled": "api.compile",
+    "FiniteWords": "api.specifications",
     "Formula": "api.specifications",
     "InputError": "errors",
     "InternalError": "errors",
@@ -46,6 +54,7 @@ _MODULES = {
     "Neuron": "api.neuron",
     "NotStarFreeError": "api.compile",
     "Regex": "api.specifications",
+    "Rules": "api.specifications",
     "Result": "api.certify",
     "RncproofError": "errors",
     "Theorem": "checker",
@@ -81,6 +90,7 @@ __all__ = [
     "Checked",
     "ClaimResult",
     "Compiled",
+    "FiniteWords",
     "Formula",
     "InputError",
     "InternalError",
@@ -92,6 +102,7 @@ __all__ = [
     "Regex",
     "Result",
     "RncproofError",
+    "Rules",
     "Theorem",
     "UndecidedError",
     "analyse",

@@ -24,6 +24,7 @@ from rncproof.files import read_text
 # The parsers are imported on use, so that `check` does not pay for a parser generator.
 if TYPE_CHECKING:
     from rncproof.automata.formula import Node, Rule
+    from rncproof.automata.guarded import Guarded
     from rncproof.automata.regex import Pattern
     from rncproof.network.model import Model
 
@@ -121,6 +122,20 @@ class Regex(Written):
         return regex_automaton(self.tree, self.letters or letters, identity_tuple(identity))
 
 
+@dataclass(frozen=True)
+class FiniteWords:
+    """A HOA file, read as accepting the finite words that end in an accepting state."""
+
+    path: FilePath
+
+    def __post_init__(self) -> None:
+        if not is_path(self.path):
+            raise InputError(f"FiniteWords: expected a path, not {type(self.path).__name__}")
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+
 class LibraryAutomaton(Protocol):
     """A DFA of automata-lib, or a Dfa, MooreMachine or MealyMachine of AALpy."""
 
@@ -141,7 +156,7 @@ def load_specification(source: SpecificationSource, *, identity: Identities = No
     return own_machine(read_specification(source), identities, specification_name(source))
 
 
-def own_machine(read: Written | Moore, identities: Sequence[str], name: str) -> Moore:
+def own_machine(read: "Written | Guarded | Moore", identities: Sequence[str], name: str) -> Moore:
     """The machine over the specification's own letters, and the identities."""
     if not isinstance(read, Moore):
         return read.automaton(None, identities)
@@ -169,13 +184,16 @@ def specification_name(source: SpecificationSource) -> str:
     return source.name if isinstance(source, Written) else name_of(source, "specification")
 
 
-def read_specification(source: SpecificationSource) -> Written | Moore:
+def read_specification(source: SpecificationSource) -> "Written | Guarded | Moore":
     """What the source holds. No automaton is built, so a file of rules may have any size."""
     if isinstance(source, Written | Moore):
         return source
     if is_path(source):
         path, text = os.fspath(source), read_text(source)
-        return Rules(text, name=path) if holds_rules(text, path) else parse_automaton(text, path)
+        finite_words = isinstance(source, FiniteWords)
+        if holds_rules(text, path) and not finite_words:
+            return Rules(text, name=path)
+        return parse_automaton(text, path, finite_words)
     if isinstance(source, Mapping):
         return automaton_from_document(dict(source), "specification")
     from rncproof.automata.objects import from_object

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from functools import lru_cache, partial
+from typing import TYPE_CHECKING
 
 from rncproof import checker
 from rncproof.api.certificates import Speller
@@ -20,6 +21,9 @@ from rncproof.automata.letters import UnknownLettersError
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 
+if TYPE_CHECKING:
+    from rncproof.automata.guarded import Guarded
+
 
 def speller(spec: SpecificationSource, identity: Identities) -> Speller:
     """Reads any file now. The result can be pickled."""
@@ -27,6 +31,8 @@ def speller(spec: SpecificationSource, identity: Identities) -> Speller:
     if isinstance(read, Written) and read.letters is None:
         return partial(_read_over, read, identities)
     name = specification_name(spec)
+    if not isinstance(read, Written | Moore):
+        return partial(_spell_out, read, identities)
     machine = own_machine(read, identities, name)
     return partial(_respell, machine, name, identities)
 
@@ -38,6 +44,10 @@ def _respell(
     with suppress(InputError):
         machine = align(machine, letters, lambda _: True, identity, source)
     return json.dumps(automaton_document(machine))
+
+
+def _spell_out(guarded: "Guarded", identity: tuple[str, ...], letters: tuple[str, ...]) -> str:
+    return _respell(guarded.automaton(letters, identity), guarded.name, identity, letters)
 
 
 @lru_cache(maxsize=8)

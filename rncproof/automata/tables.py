@@ -20,7 +20,7 @@ def from_partial(
     source: str,
 ) -> Moore:
     """Missing arcs lead to one more state, which rejects."""
-    _require_room(len(rows), letters, source)
+    require_room(len(rows), letters, source)
     index = {state: q for q, state in enumerate(rows)}
     sink = len(index)
     table = [tuple(index[row[x]] if x in row else sink for x in letters) for row in rows.values()]
@@ -47,12 +47,12 @@ def from_mealy(
             if pair not in index:
                 index[pair] = len(pairs)
                 pairs.append(pair)
-        _require_room(len(pairs), letters, source)
+        require_room(len(pairs), letters, source)
         table.append(tuple(index[pair] for pair in targets))
     return Moore(tuple(letters), 0, tuple(table), tuple(output for _, output in pairs))
 
 
-def _require_room(states: int, letters: Sequence[str], source: str) -> None:
+def require_room(states: int, letters: Sequence[str], source: str) -> None:
     if states * len(letters) > MAX_ENTRIES:
         raise InputError(
             f"{source}: too large: {states:,} states and {len(letters):,} letters "

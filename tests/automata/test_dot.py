@@ -40,6 +40,22 @@ def read(body, header="digraph"):
         START + '"q" [shape="double" + "cir\\\ncle"][color=red;]' + EDGES,
         START + 'p [label="p|0"] q [label="{ q | 1 }"]' + EDGES,
         START + 'p [label="0 / 0"] q [label="1/1"]' + EDGES,
+        START + "q [shape=doublecircle, peripheries=2.0]" + EDGES,
+        START + 'q [peripheries=" +02"] p [shape=doublecircle, peripheries=1.9]' + EDGES,
+        "p [root=1] q [root=no] " + ACCEPT + EDGES,
+        "subgraph s {p} node [shape=doublecircle] subgraph s {q} " + START + EDGES,
+        "subgraph A {subgraph f {node [shape=doublecircle] q}} {subgraph f {p}} " + START + EDGES,
+        "subgraph s {node [shape=doublecircle]} p; subgraph s {q} " + START + EDGES,
+        START + ACCEPT + "p -> q [key=0, label=b] {p -> q [key=0, label=a]} p -> q [key=0] "
+        "p -> p [key=0, label=b] edge [key=1] q -> q [label=a] q -> q [label=b]",
+        START + ACCEPT + "subgraph s {p} subgraph s {{q}} -> q [label=a] "
+        "p -> p [label=b, dir=back] q -> q [label=b]",
+        START + ACCEPT + 'p -> q [label=<<font color="red"><b>a</b></font>>] '
+        'p -> p [label=<\n b >] q -> q [label="a,b"]',
+        r'start -> b; a [peripheries=2] edge [label="\H"] b -> {a b} a -> a a -> a [label=b]',
+        r'start -> 0; node [label="s|\N"] 0 [label="s|\N"] 0 -> 1 [label=a] 0 -> 0 [label=b] '
+        '1 -> 1 [label="a,b"]',
+        r'node [shape=record] p [label="<f0> p|<f1> 0\l"] q [label="q|1\n"]' + START + EDGES,
         "start -> 4; -1.5 [shape=doublecircle] 4 -> 4 [label=b] 4 -> -1.5 [label=a] "
         '-1.5 -> -1.5 [label="a,b"]',
     ],
@@ -76,6 +92,21 @@ def test_guards_become_sets():
     assert [machine.output_on([letter]) for letter in machine.letters] == ["0", "0", "1", "0"]
 
 
+@pytest.mark.parametrize(
+    "label",
+    ['"x&&!y"', '"x ∧ ¬y"', '"x∧y\u0305"', "<x &amp; !y>", '"x &and; &not;y"', '"x&!y&1|0|FALSE"'],
+)
+def test_spellings_of_a_guard(label):
+    machine = read(START + ACCEPT + f"p -> q [label={label}] q -> q [label=1]")
+    assert machine.letters == ("{}", "{x}", "{y}", "{x,y}")
+    assert [machine.output_on([letter, "{y}"]) for letter in machine.letters] == list("0100")
+
+
+def test_a_strict_graph_may_repeat_an_edge():
+    body = START + ACCEPT + 'p -> q p -> q [label=a] p -> p [label=b] q -> q [label="a,b"] q -> q'
+    assert difference(read(body, "strict digraph"), ONCE) is None
+
+
 def test_the_empty_language_as_ltlf2dfa_writes_it():
     body = "node [shape=doublecircle]; node [shape=circle]; init -> 1; 1 -> 1 [label=true]"
     assert read(body, "digraph MONA_DFA") == Moore(("{}",), 0, ((0,),), ("0",))
@@ -87,6 +118,11 @@ def test_the_empty_language_as_ltlf2dfa_writes_it():
         ("{p,q},{p},{}", ("{p,q}", "{p}", "{}")),
         ("f(1, 2), [0,1]", ("f(1, 2)", "[0,1]")),
         ("(,),{,}", ("(", ")", "{", "}")),
+        ("PING(1)[A,B], m.f(g(1,2),3)x", ("PING(1)[A,B]", "m.f(g(1,2),3)x")),
+        ("[0,1),[1,2)", ("[0,1)", "[1,2)")),
+        ("(1,(2,)1,)2", ("(1", "(2", ")1", ")2")),
+        ("1", ("1",)),
+        (r"\!a", ("!a",)),
         (",", (",",)),
         (r"a\,b,\"", ("a,b", '"')),
         ("!", ("!",)),
@@ -126,6 +162,13 @@ def test_letters_in_a_label(label, letters):
         (START + "q [color=green]" + EDGES, "colour"),
         (START + "p [label=N] q [label=N]" + EDGES, "plain label"),
         (START + EDGES + "node [shape=doublecircle] q", "one circle"),
+        (START + EDGES + "node [peripheries=2] q", "one circle"),
+        (START + "q [peripheries=3]" + EDGES, "peripheries"),
+        (START + ACCEPT + "p [shape=DoubleCircle]" + EDGES, "write shape=doublecircle"),
+        (START + ACCEPT + "p -> q [label=a, style=invis]", "invisible"),
+        (START + ACCEPT + "p -> q [label=a, dir=none]", "dir=none"),
+        ("start -> p [dir=back]" + ACCEPT + EDGES, "dir=back"),
+        (START + ACCEPT + 'p -> q [label="x>1"] p -> p [label="!x>1"]', "not a guard"),
         ("p -- q", "line 2: .*->"),
         ("p -> q [label=5c]", "line 2, column 15: .*double quotes"),
         ("p -> q [label=“a”]", "double quotes"),

@@ -3,24 +3,25 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
-from rncproof.automata.dot import guards
-from rncproof.automata.dot.labels import VERBATIM, split_unescaped, unescape, unescape_output
-from rncproof.automata.dot.syntax import Edge, Graph, Html, cited
+from rncproof.automata.dot.labels import (
+    VERBATIM,
+    Html,
+    guard_text,
+    plain_label,
+    split_unescaped,
+    unescape,
+    unescape_output,
+    with_names,
+)
+from rncproof.automata.dot.syntax import Edge, Graph, cited
+from rncproof.automata.formula.tree import Node
+from rncproof.automata.guards import has_operator, parse_guard
 from rncproof.automata.letters import SILENT
 
 _MONA = "MONA_DFA"
 _BITS = re.compile(r"[01X][01X ,\n]*")
-# One of several letters with commas between them. `{p,q}` and `f(1,2)` are single letters, but
-# `(,)` is two.
-_LISTED = re.compile(
-    r"""\s*(\w*(?: \{[^,{}]+(?:,[^,{}]+)+\}
-                 | \([^,()]+(?:,[^,()]+)+\)
-                 | \[[^,\[\]]+(?:,[^,\[\]]+)+\] )\s*
-           | (?:\\.|\\$|[^,\\])*
-           )(,|$)""",
-    re.VERBOSE,
-)
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def is_verbatim(graph: Graph) -> bool:
 
 def labelled_arcs(edges: list[Edge], graph: Graph) -> list[Arc]:
     """One arc for each line of each label, still with its escapes."""
-    _check_edges(edges, graph)
+    edges = [_with_plain_label(edge, graph) for edge in edges]
     if is_verbatim(graph):
         return [Arc(edge, edge.attributes["label"]) for edge in edges]
     labels = [unescape(edge.attributes["label"]) for edge in edges]
@@ -58,20 +59,25 @@ def _named(edge: Edge) -> str:
     return f"the edge {cited(edge.tail)} -> {cited(edge.head)}"
 
 
-def _check_edges(edges: list[Edge], graph: Graph) -> None:
-    seen: set[tuple[str, str]] = set()
-    for edge in edges:
-        label = edge.attributes.get("label", "")
-        name = _named(edge)
-        if not label:
-            raise graph.error(edge.line, f"{name} has no label")
-        if isinstance(label, Html) and "<" in label:
-            raise graph.error(edge.line, f"{name} has HTML markup; write its label in quotes")
-        if (direction := edge.attributes.get("dir")) in ("back", "both"):
-            raise graph.error(edge.line, f"{name} has dir={direction}, so its direction is unclear")
-        if graph.strict and (edge.tail, edge.head) in seen:
-            raise graph.error(edge.line, f"{name} replaces an earlier one; remove the word strict")
-        seen.add((edge.tail, edge.head))
+def _with_plain_label(edge: Edge, graph: Graph) -> Edge:
+    label = plain_label(edge.attributes.get("label", ""))
+    if not label:
+        raise graph.error(edge.line, f"{_named(edge)} has no label")
+    if isinstance(label, Html):
+        raise graph.error(edge.line, f"{_named(edge)} has HTML markup; write its label in quotes")
+    if "invis" in edge.attributes.get("style", ""):
+        raise graph.error(edge.line, f"{_named(edge)} has a label, but is invisible")
+    require_direction(edge, graph)
+    names = {"T": edge.tail, "H": edge.head, "E": f"{edge.tail}->{edge.head}", "G": graph.name}
+    return replace(edge, attributes={"label": with_names(label, names)})
+
+
+def require_direction(edge: Edge, graph: Graph) -> None:
+    direction = edge.attributes.get("dir")
+    if direction in ("back", "both", "none") and edge.tail != edge.head:
+        raise graph.error(
+            edge.line, f"{_named(edge)} has dir={direction}, so its direction is unclear"
+        )
 
 
 def _lines(edge: Edge, graph: Graph) -> list[str]:
@@ -113,8 +119,6 @@ def split_letters(arcs: list[Arc], graph: Graph) -> tuple[list[str], list[Arc]]:
     """The alphabet, and one arc for each letter of each arc."""
     if is_verbatim(graph):
         single = [replace(arc, text=unescape(arc.text)) for arc in arcs]
-    elif _are_guards(arcs, graph):
-        return _spell_out_guards(arcs, graph)
     else:
         single = [replace(arc, text=unescape(x)) for arc in arcs for x in _listed(arc, graph)]
         for arc in single:
@@ -129,11 +133,8 @@ def split_letters(arcs: list[Arc], graph: Graph) -> tuple[list[str], list[Arc]]:
 def _listed(arc: Arc, graph: Graph) -> list[str]:
     if "," not in arc.text or arc.text == ",":
         return [arc.text]
-    texts = []
-    for match in _LISTED.finditer(arc.text):
-        texts.append(match[1].strip())
-        if not match[2]:
-            break
+    ends = [-1, *_separators(arc.text), len(arc.text)]
+    texts = [arc.text[before + 1 : end].strip() for before, end in pairwise(ends)]
     if not all(texts):
         raise graph.error(
             arc.edge.line,
@@ -142,29 +143,40 @@ def _listed(arc: Arc, graph: Graph) -> list[str]:
     return texts
 
 
-def _are_guards(arcs: list[Arc], graph: Graph) -> bool:
-    texts = {arc.text for arc in arcs}
-    if graph.name == _MONA or any(" & " in text or " | " in text for text in texts):
+def _separators(text: str) -> list[int]:
+    """Where the commas between letters are. `{p,q}` and `f(1)[2,3]` are one letter, `(,)` two."""
+    commas: list[int] = []
+    opened: list[tuple[int, int]] = []
+    for match in re.finditer(r"\\.|[][(){},]", text):
+        if match[0] == ",":
+            commas.append(match.start())
+        elif match[0] in "([{":
+            opened.append((match.end(), len(commas)))
+        elif match[0] in ")]}" and opened:
+            start, before = opened.pop()
+            inside = commas[before:]
+            ends = (text[start : inside[0]], text[inside[-1] + 1 : match.start()]) if inside else ()
+            if all(map(str.strip, ends)):
+                del commas[before:]
+    return commas
+
+
+def are_guards(arcs: list[Arc], graph: Graph) -> bool:
+    texts = {guard_text(arc.text) for arc in arcs}
+    if graph.name == _MONA or any(re.search(" (?:&&?|\\|\\|?|∧|∨) ", text) for text in texts):
         return True
-    # Without spaces, `!` and `&` are as likely to be letters, or parts of them.
-    return any(map(guards.has_operator, texts)) and all(map(guards.parse_guard, texts))
+    if any(text[:1] in "!~¬" and text[1:] in texts for text in texts):
+        return True
+    # Otherwise `!` and `&` are as likely to be letters, or parts of them.
+    return any(map(has_operator, texts)) and all(map(parse_guard, texts))
 
 
-def _spell_out_guards(arcs: list[Arc], graph: Graph) -> tuple[list[str], list[Arc]]:
-    parsed: dict[str, guards.Guard] = {}
-    for arc in arcs:
-        guard = parsed.get(arc.text) or guards.parse_guard(unescape(arc.text))
-        if guard is None:
-            raise graph.error(
-                arc.edge.line,
-                f"{cited(arc.text)} is not a guard made of atoms, ~, &, | and parentheses",
-            )
-        parsed[arc.text] = guard
-    atoms = guards.atoms_in(parsed.values())
-    if len(atoms) > guards.MAX_ATOMS:
+def guard_of(arc: Arc, graph: Graph) -> Node:
+    guard = parse_guard(guard_text(arc.text))
+    if guard is None:
         raise graph.error(
-            None, f"the guards have {len(atoms)} atoms, and the limit is {guards.MAX_ATOMS}"
+            arc.edge.line,
+            f"{cited(arc.text)} is not a guard made of atoms, ~, &, | and parentheses; "
+            "if each label is one letter, give the graph the attribute letters=verbatim",
         )
-    alphabet = guards.Alphabet(atoms)
-    letters = {text: alphabet.satisfying(guard) for text, guard in parsed.items()}
-    return alphabet.letters, [Arc(a.edge, x, a.output) for a in arcs for x in letters[a.text]]
+    return guard

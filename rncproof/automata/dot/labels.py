@@ -11,6 +11,35 @@ ANY_OUTPUT = "?"
 _ENTITY = r"&(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]*);"
 _ESCAPE = re.compile(rf"\\(.)|{_ENTITY}", re.DOTALL)
 _ENTITY_START = re.compile(rf"(?={_ENTITY})&")
+_NAMED = name2codepoint | {"apos": ord("'")}
+_STYLE = re.compile(r"(?i)</?(?:font|b|i)(?:\s[^<>]*)?>|<!--.*?-->")
+_BREAK = re.compile(r"(?i)<br(?:\s[^<>]*)?/?>")
+
+
+class Html(str):
+    """A value that was written in angle brackets."""
+
+
+def plain_label(label: str, breaks: bool = False) -> str:
+    """An HTML label as it would be in quotes, without its fonts. Other markup keeps it `Html`."""
+    if not isinstance(label, Html):
+        return label
+    # In HTML, Graphviz draws neither line ends nor tabs, and a backslash escapes only names.
+    text = re.sub(r"\\(?![NGETH])", r"\\\\", _STYLE.sub("", re.sub(r"[\n\t]", "", label)))
+    text = _BREAK.sub(r"\\n", text) if breaks else text
+    return Html(text) if "<" in text else text.strip()
+
+
+def with_names(label: str, names: dict[str, str]) -> str:
+    """The label with names in place of escapes such as `\\N`, but not of `\\Theta`."""
+    if isinstance(label, Html) or "\\" not in label:
+        return label
+    return re.sub(r"\\(\\|.(?![A-Za-z]))", lambda match: names.get(match[1], match[0]), label)
+
+
+def guard_text(label: str) -> str:
+    """The label with its entities and quotes undone. Any other escape makes it no guard."""
+    return _ESCAPE.sub(lambda m: _unescaped(m) if m[1] in (None, '"') else m[0], label)
 
 
 def unescape(label: str) -> str:
@@ -28,7 +57,7 @@ def _unescaped(match: re.Match[str]) -> str:
     if entity.startswith("#"):
         code = int(entity[2:], 16) if entity[1] in "xX" else int(entity[1:])
         return chr(code) if code <= sys.maxunicode else match[0]
-    return chr(name2codepoint[entity]) if entity in name2codepoint else match[0]
+    return chr(_NAMED[entity]) if entity in _NAMED else match[0]
 
 
 def escape(text: str) -> str:
@@ -47,7 +76,8 @@ def escape_output(output: str | None) -> str:
 
 
 def unescape_output(field: str) -> str | None:
-    field = field.strip()
+    # A last line may end with an escape that only aligns it.
+    field = re.sub(r"(\\\\)|\\[nlr]\s*\Z", r"\1", field).strip()
     return None if field == ANY_OUTPUT else unescape(field)
 
 

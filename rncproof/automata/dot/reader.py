@@ -1,33 +1,91 @@
 """Reading a DOT graph as an acceptor, a Moore machine or a Mealy machine."""
 
-from dataclasses import dataclass
-
-from rncproof.automata.dot import arcs, states
+from rncproof.automata.dot import arcs, spot, states
 from rncproof.automata.dot.arcs import Arc
 from rncproof.automata.dot.syntax import Graph, Node, cited, parse_graph
+from rncproof.automata.guarded import Guarded, Transition, guarded_mealy, guarded_moore, uncovered
+from rncproof.automata.guards import atoms_in
 from rncproof.automata.moore import Moore
 from rncproof.automata.tables import from_mealy, from_partial
 
 
-@dataclass(frozen=True)
-class _Table:
+class _LetterTable:
     """A deterministic transition table, which may be partial."""
 
-    letters: list[str]
-    start: str
-    rows: dict[str, dict[str, Arc]]
+    def __init__(self, labelled: list[Arc], nodes: list[Node], graph: Graph) -> None:
+        self.source = graph.source
+        self.letters, single = arcs.split_letters(labelled, graph)
+        self.rows: dict[str, dict[str, Arc]] = {node.name: {} for node in nodes}
+        for arc in single:
+            first = self.rows[arc.edge.tail].setdefault(arc.text, arc)
+            if (first.edge.head, first.output) != (arc.edge.head, arc.output):
+                raise graph.error(
+                    arc.edge.line,
+                    f"the automaton is nondeterministic: {cited(arc.edge.tail)} has another edge "
+                    f"for the letter {cited(arc.text)} on line {first.edge.line}",
+                )
+
+    def missing_letter(self, state: str) -> str | None:
+        return next((letter for letter in self.letters if letter not in self.rows[state]), None)
+
+    def moore(self, start: str, outputs: dict[str, str | None]) -> Moore:
+        rows = {q: {x: arc.edge.head for x, arc in row.items()} for q, row in self.rows.items()}
+        return from_partial(self.letters, start, rows, outputs, self.source)
+
+    def mealy(self, start: str) -> Moore:
+        rows = {
+            name: {x: (arc.edge.head, arc.output) for x, arc in row.items()}
+            for name, row in self.rows.items()
+        }
+        return from_mealy(self.letters, start, rows, self.source)
+
+
+class _GuardTable:
+    """The same for edges with guards."""
+
+    def __init__(self, labelled: list[Arc], nodes: list[Node], graph: Graph) -> None:
+        self.source = graph.source
+        guards = [arcs.guard_of(arc, graph) for arc in labelled]
+        self.atoms = atoms_in(guards)
+        self.rows: dict[str, list[Transition[str]]] = {node.name: [] for node in nodes}
+        for arc, guard in zip(labelled, guards, strict=True):
+            edge = arc.edge
+            self.rows[edge.tail].append(Transition(guard, edge.head, edge.line, arc.output))
+
+    def missing_letter(self, state: str) -> str | None:
+        return uncovered(self.rows[state], self.source)
+
+    def moore(self, start: str, outputs: dict[str, str | None]) -> Guarded:
+        return guarded_moore(self.atoms, start, self.rows, outputs, self.source)
+
+    def mealy(self, start: str) -> Guarded:
+        return guarded_mealy(self.atoms, start, self.rows, self.source)
 
 
 def parse_dot(text: str, source: str) -> Moore:
+    """The machine that a DOT file draws, with any guards spelt out as sets of atoms."""
+    machine = read_dot(text, source)
+    return machine if isinstance(machine, Moore) else machine.automaton(None)
+
+
+def read_dot(text: str, source: str) -> Moore | Guarded:
     """The machine that a DOT file draws. What could be read in two ways is an `InputError`."""
     graph = parse_graph(text, source)
+    by_spot = not arcs.is_verbatim(graph) and spot.is_spot(graph)
+    if by_spot:
+        spot.require_whole(graph)
+        graph.edges = [spot.without_markup(edge, graph) for edge in graph.edges]
     start, edges = states.find_start(graph)
     labelled = arcs.labelled_arcs(edges, graph)
     used = {start, *(edge.tail for edge in edges), *(edge.head for edge in edges)}
     nodes = [node for node in graph.nodes.values() if node.name in used]
-    outputs = states.written_outputs(nodes, graph)
     accepting = {node.name for node in graph.nodes.values() if states.is_accepting(node, graph)}
+    # Spot names states by formulas, in which a bar does not start an output.
+    if by_spot and (marked := spot.accepting_states(graph, accepting)) is not None:
+        verdicts: dict[str, str | None] = {name: str(int(name in marked)) for name in used}
+        return _GuardTable(labelled, nodes, graph).moore(start, verdicts)
 
+    outputs = states.written_outputs(nodes, graph)
     is_moore = len(outputs) == len(nodes) or any(x is not None for x in outputs.values())
     # Where the states give the outputs, a slash on some edges is part of a letter.
     count = all if is_moore or accepting else any
@@ -39,44 +97,30 @@ def parse_dot(text: str, source: str) -> Moore:
             "keep one kind, or write \\/ for a slash in a letter",
         )
     if is_mealy:
-        table = _table(arcs.split_outputs(labelled, graph), start, nodes, graph)
+        labelled = arcs.split_outputs(labelled, graph)
+    has_guards = by_spot or (not arcs.is_verbatim(graph) and arcs.are_guards(labelled, graph))
+    table = (_GuardTable if has_guards else _LetterTable)(labelled, nodes, graph)
+    if is_mealy:
         _require_complete(table, "Mealy", graph)
-        return _from_mealy(table, source)
-
-    table = _table(labelled, start, nodes, graph)
+        return table.mealy(start)
     if is_moore:
         _check_moore_outputs(outputs, accepting, nodes, graph)
         _require_complete(table, "Moore", graph)
-        return _from_outputs(table, outputs, source)
-    if not accepting:
+    elif by_spot:
+        raise graph.error(None, "no state accepts, and Spot's acceptance condition is not shown")
+    elif not accepting:
         _require_empty_on_purpose(nodes, graph)
-    verdicts = {name: "1" if name in accepting else "0" for name in table.rows}
-    return _from_outputs(table, {**verdicts, **outputs}, source)
+    return table.moore(start, {name: str(int(name in accepting)) for name in used} | outputs)
 
 
-def _table(labelled: list[Arc], start: str, nodes: list[Node], graph: Graph) -> _Table:
-    letters, single = arcs.split_letters(labelled, graph)
-    rows: dict[str, dict[str, Arc]] = {node.name: {} for node in nodes}
-    for arc in single:
-        first = rows[arc.edge.tail].setdefault(arc.text, arc)
-        if (first.edge.head, first.output) != (arc.edge.head, arc.output):
+def _require_complete(table: _LetterTable | _GuardTable, kind: str, graph: Graph) -> None:
+    for name in table.rows:
+        if (letter := table.missing_letter(name)) is not None:
             raise graph.error(
-                arc.edge.line,
-                f"the automaton is nondeterministic: {cited(arc.edge.tail)} has another edge for "
-                f"the letter {cited(arc.text)} on line {first.edge.line}",
+                graph.nodes[name].line,
+                f"{cited(name)} has no edge for the letter {cited(letter)}, and a {kind} "
+                "machine needs one; where the output does not matter, make it ?",
             )
-    return _Table(letters, start, rows)
-
-
-def _require_complete(table: _Table, kind: str, graph: Graph) -> None:
-    for name, row in table.rows.items():
-        for letter in table.letters:
-            if letter not in row:
-                raise graph.error(
-                    graph.nodes[name].line,
-                    f"{cited(name)} has no edge for the letter {cited(letter)}, and a {kind} "
-                    "machine needs one; where the output does not matter, make it ?",
-                )
 
 
 def _check_moore_outputs(
@@ -118,16 +162,3 @@ def _require_empty_on_purpose(nodes: list[Node], graph: Graph) -> None:
         f"no state accepts or has an output. {hint}"
         'Give accepting states shape=doublecircle, or label every state "name|output"',
     )
-
-
-def _from_outputs(table: _Table, outputs: dict[str, str | None], source: str) -> Moore:
-    rows = {name: {x: arc.edge.head for x, arc in row.items()} for name, row in table.rows.items()}
-    return from_partial(table.letters, table.start, rows, outputs, source)
-
-
-def _from_mealy(table: _Table, source: str) -> Moore:
-    rows = {
-        name: {x: (arc.edge.head, arc.output) for x, arc in row.items()}
-        for name, row in table.rows.items()
-    }
-    return from_mealy(table.letters, table.start, rows, source)

@@ -2,12 +2,21 @@
 
 import re
 
-from rncproof.automata.dot.labels import ANY_OUTPUT, split_unescaped, unescape_output
-from rncproof.automata.dot.syntax import Edge, Graph, Html, Node, cited
+from rncproof.automata.dot.arcs import require_direction
+from rncproof.automata.dot.labels import (
+    ANY_OUTPUT,
+    Html,
+    plain_label,
+    split_unescaped,
+    unescape_output,
+    with_names,
+)
+from rncproof.automata.dot.syntax import Edge, Graph, Node, cited
 
 _DOUBLE_SHAPES = {"doublecircle", "doubleoctagon"}
 _MARKER_SHAPES = {"none", "point", "plain", "plaintext"}
 _MARKER_NAME = re.compile(r"__start\w*|start|init|initial", re.IGNORECASE)
+_PORT = re.compile(r"(\\.)|<\w+>(?=\s*[^\s|}])")
 
 
 def find_start(graph: Graph) -> tuple[str, list[Edge]]:
@@ -17,9 +26,13 @@ def find_start(graph: Graph) -> tuple[str, list[Edge]]:
     markers = {name for name, node in graph.nodes.items() if _looks_like_marker(node)}
     markers -= entered | reading
 
-    starts = {edge.head: edge.line for edge in graph.edges if edge.tail in markers}
+    starts = {}
+    for edge in graph.edges:
+        if edge.tail in markers:
+            require_direction(edge, graph)
+            starts[edge.head] = edge.line
     for node in graph.nodes.values():
-        if node.get("root").lower() == "true" and node.name not in markers:
+        if _is_true(node.get("root")) and node.name not in markers:
             starts.setdefault(node.name, node.line)
     transitions = [
         edge for edge in graph.edges if edge.tail not in markers and not _is_for_layout(edge)
@@ -41,6 +54,16 @@ def find_start(graph: Graph) -> tuple[str, list[Edge]]:
             f"on line {starts[first]}",
         )
     return first, transitions
+
+
+def _integer(value: str) -> int | None:
+    """Graphviz reads as much of an integer as there is, so `2.0` is 2."""
+    match = re.match(r"\s*[-+]?[0-9]{1,18}", value)
+    return int(match[0]) if match else None
+
+
+def _is_true(value: str) -> bool:
+    return value.lower() in ("true", "yes") or bool(value[:1].isdigit() and _integer(value))
 
 
 def _label(edge: Edge) -> str:
@@ -69,15 +92,31 @@ def _looks_like_marker(node: Node) -> bool:
 
 
 def is_accepting(node: Node, graph: Graph) -> bool:
-    if node.get("peripheries"):
-        return node.get("peripheries") == "2"
-    if node.get("shape") in _DOUBLE_SHAPES:
+    if written := node.get("peripheries"):
+        rings = _integer(written)
+        if rings is None or rings > 2:
+            raise graph.error(
+                node.line,
+                f"{cited(node.name)} has peripheries={cited(written)}; "
+                "an accepting state has 2, and any other 1",
+            )
+        if rings == 2:
+            return True
+    shape = node.get("shape")
+    if shape in _DOUBLE_SHAPES and not written:
         return True
-    if node.late.get("shape") in _DOUBLE_SHAPES and "shape" not in node.own:
+    if shape not in _DOUBLE_SHAPES and re.match(r"(?i)\s*(double|triple)", shape):
+        raise graph.error(
+            node.line, f"{cited(node.name)} has shape={cited(shape)}; write shape=doublecircle"
+        )
+    late = {key: value for key, value in node.late.items() if key not in node.own}
+    if _integer(late.get("peripheries", "")) == 2 or (
+        late.get("shape") in _DOUBLE_SHAPES and not written
+    ):
         raise graph.error(
             node.line,
-            f"{cited(node.name)} appears here before node [shape=doublecircle], so Graphviz draws "
-            "it with one circle; give it a shape of its own",
+            f"{cited(node.name)} appears here before the default that makes nodes accept, so "
+            "Graphviz draws it with one circle; give it a shape of its own",
         )
     return False
 
@@ -91,10 +130,12 @@ def written_outputs(nodes: list[Node], graph: Graph) -> dict[str, str | None]:
     """The outputs of those nodes whose labels read `name|output`, `name / output` or `?`."""
     outputs: dict[str, str | None] = {}
     for node in nodes:
-        label = node.get("label", "\\N")
-        if isinstance(label, Html) and "<" in label:
+        label = plain_label(node.get("label", "\\N"))
+        if isinstance(label, Html):
             continue
-        label = (node.name if label == "\\N" else label).strip()
+        label = with_names(label, {"N": node.name, "G": graph.name}).strip()
+        if node.get("shape") in ("record", "Mrecord"):
+            label = _PORT.sub(r"\1", label)
         fields = _fields(label)
         if label == ANY_OUTPUT:
             outputs[node.name] = None

@@ -1,12 +1,15 @@
 """The DOT language (https://graphviz.org/doc/info/lang.html), parsed to nodes and edges."""
 
 import re
+from collections import ChainMap
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise, product
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
+from rncproof.automata.dot.labels import Html
 from rncproof.errors import InputError
 from rncproof.exact import shortened
 
@@ -45,10 +48,6 @@ HTML: /<(?:[^<>]|<(?:[^<>]|<[^<>]*>)*>)*>/
 %ignore /\/\*.*?\*\//s
 %ignore /(?:\/\/|#)[^\n]*/
 """
-
-
-class Html(str):
-    """A value that was written in angle brackets."""
 
 
 Attributes = dict[str, str]
@@ -95,9 +94,10 @@ class Graph:
 
 @dataclass
 class _Scope:
-    """The defaults in force in a graph or subgraph, and the nodes that it mentions."""
+    """A graph or subgraph. Its defaults hide its parent's, and otherwise follow them."""
 
-    defaults: dict[str, Attributes]
+    defaults: dict[str, ChainMap[str, str]]
+    subgraphs: dict[str, "_Scope"] = field(default_factory=dict)
     members: dict[str, None] = field(default_factory=dict)
 
 
@@ -123,7 +123,8 @@ def parse_graph(text: str, source: str) -> Graph:
     graph.strict = "STRICT" in keywords
     *name, body = _subtrees(tree)
     graph.name = _value(name[0]) if name else ""
-    _Builder(graph).body(body, _Scope({"GRAPH": graph.attributes, "NODE": {}, "EDGE": {}}))
+    defaults = {"GRAPH": ChainMap(graph.attributes), "NODE": ChainMap(), "EDGE": ChainMap()}
+    _Builder(graph).body(body, _Scope(defaults))
     return graph
 
 
@@ -162,7 +163,7 @@ class _Builder:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.subgraphs: dict[str, _Scope] = {}
+        self.merging: dict[tuple[str, str, str | None], Edge] = {}
 
     def body(self, body: Tree[Token], scope: _Scope) -> None:
         for statement in _subtrees(body):
@@ -172,12 +173,9 @@ class _Builder:
                 scope.defaults["GRAPH"].update(_attributes([statement]))
             else:
                 kind, attributes = _tokens(statement)[0].type, _attributes(_subtrees(statement))
-                # A new dictionary, because earlier nodes hold on to the old one.
+                scope.defaults[kind].update(attributes)
                 if kind == "NODE":
-                    scope.defaults[kind] = scope.defaults[kind] | attributes
                     self.graph.default_shapes.add(attributes.get("shape", ""))
-                else:
-                    scope.defaults[kind].update(attributes)
 
     def chain(self, chain: Tree[Token], scope: _Scope) -> None:
         *operands, attribute_list = _subtrees(chain)
@@ -187,24 +185,48 @@ class _Builder:
         if not arrows and operands[0].data == "nodes":
             for node in (self.graph.nodes[name] for name in names[0]):
                 node.own.update(attributes)
-                node.late = scope.defaults["NODE"]
+                node.late = dict(scope.defaults["NODE"])
         for arrow, (tails, heads) in zip(arrows, pairwise(names), strict=True):
             if arrow != "->":
                 raise self.graph.error(arrow.line, "an edge of a digraph is written ->, not --")
-            merged = scope.defaults["EDGE"] | attributes
             for tail, head in product(tails, heads):
-                self.graph.edges.append(Edge(tail, head, arrow.line or 0, merged))
+                self.edge(tail, head, arrow.line or 0, attributes, scope)
 
-    def operand(self, operand: Tree[Token], scope: _Scope) -> list[str]:
+    def edge(self, tail: str, head: str, line: int, attributes: Attributes, scope: _Scope) -> None:
+        """An edge with the ends and `key` of an earlier one only changes its attributes."""
+        identity = tail, head, None if self.graph.strict else attributes.get("key")
+        earlier = self.merging.get(identity)
+        if earlier is None:
+            edge = Edge(tail, head, line, {**scope.defaults["EDGE"], **attributes})
+            self.graph.edges.append(edge)
+            if self.graph.strict or "key" in attributes:
+                self.merging[identity] = edge
+            return
+        if self.graph.strict:
+            # Whoever draws two letters as two edges does not mean to lose one.
+            old, new = earlier.attributes.get("label"), attributes.get("label")
+            meant = scope.defaults["EDGE"].get("label") if new is None else new
+            other_key = attributes.get("key") not in (None, earlier.attributes.get("key"))
+            if other_key or (old and meant and meant != old):
+                raise self.graph.error(
+                    line,
+                    f"the edge {cited(tail)} -> {cited(head)} merges with the one on line "
+                    f"{earlier.line}; remove the word strict",
+                )
+        earlier.attributes.update(attributes)
+
+    def operand(self, operand: Tree[Token], scope: _Scope) -> Collection[str]:
+        names: Collection[str]
         if operand.data == "nodes":
             names = [self.node(_subtrees(node)[0], scope) for node in _subtrees(operand)]
         else:
             *name, body = _subtrees(operand)
-            inner = _Scope({kind: dict(values) for kind, values in scope.defaults.items()})
+            inner = _Scope({kind: values.new_child() for kind, values in scope.defaults.items()})
             if name:
-                inner = self.subgraphs.setdefault(_value(name[0]), inner)
+                inner = scope.subgraphs.setdefault(_value(name[0]), inner)
             self.body(body, inner)
-            names = list(inner.members)
+            # Not a copy: the statement may open the subgraph again before its edges are made.
+            names = inner.members
         scope.members.update(dict.fromkeys(names))
         return names
 
@@ -212,7 +234,7 @@ class _Builder:
         name = _value(identifier)
         if name not in self.graph.nodes:
             line = _tokens(identifier)[0].line or 0
-            self.graph.nodes[name] = Node(name, line, scope.defaults["NODE"])
+            self.graph.nodes[name] = Node(name, line, dict(scope.defaults["NODE"]))
         return name
 
 

@@ -7,7 +7,7 @@ from rncproof.cli.options.claims import add_identity
 from rncproof.errors import InputError
 
 if TYPE_CHECKING:
-    from rncproof.api.specifications import Formula, Regex
+    from rncproof.api.specifications import FiniteWords, Formula, Regex
 
 
 class _OnlySpecification(Action):
@@ -26,11 +26,16 @@ def add_specification(parser: ArgumentParser, standalone: bool = False) -> None:
     """A `standalone` command has no model, so it gets its --letters and --identity here."""
     group = parser.add_argument_group("specification")
     for option, metavar, meaning in (
-        ("--spec", "FILE", "an automaton, as DOT, AT&T text or JSON"),
+        ("--spec", "FILE", "a file of rules, or an automaton such as DOT or JSON"),
         ("--formula", "TEXT", "a past-LTL formula, such as 'p S q'"),
         ("--regex", "TEXT", "a regular expression, such as '~(.*aaa.*)'"),
     ):
         group.add_argument(option, metavar=metavar, action=_OnlySpecification, help=meaning)
+    group.add_argument(
+        "--finite-words",
+        action="store_true",
+        help="read a HOA file as accepting the words that end in an accepting state",
+    )
     if standalone:
         group.add_argument(
             "--letters",
@@ -40,15 +45,21 @@ def add_specification(parser: ArgumentParser, standalone: bool = False) -> None:
         add_identity(group)
 
 
-def specification(arguments: Namespace) -> "str | Formula | Regex | None":
+def specification(arguments: Namespace) -> "str | FiniteWords | Formula | Regex | None":
     # Beside a model, --letters is the model's own option, and the model gives the alphabet.
     has_model = getattr(arguments, "model", None) is not None
     letters = None if has_model else getattr(arguments, "letters", None)
+    if arguments.finite_words and arguments.spec is None:
+        raise InputError("--finite-words cannot apply without --spec and a HOA file")
     if arguments.formula is None and arguments.regex is None:
         if letters is not None and arguments.spec is not None:
             raise InputError("--letters goes with --formula or --regex; a file has its own letters")
         if letters is not None:
             raise InputError("--letters cannot apply without a model, --formula or --regex")
+        if arguments.finite_words:
+            from rncproof.api.specifications import FiniteWords
+
+            return FiniteWords(arguments.spec)
         path: str | None = arguments.spec
         return path
     from rncproof.api.specifications import Formula, Regex
@@ -58,7 +69,7 @@ def specification(arguments: Namespace) -> "str | Formula | Regex | None":
     return Regex(arguments.regex, letters)
 
 
-def required_specification(arguments: Namespace) -> "str | Formula | Regex":
+def required_specification(arguments: Namespace) -> "str | FiniteWords | Formula | Regex":
     """The specification of a standalone command."""
     spec = specification(arguments)
     if spec is None:

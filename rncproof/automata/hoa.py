@@ -1,0 +1,215 @@
+"""Deterministic automata in HOA (https://adl.github.io/hoaf/), read over finite words."""
+
+import re
+from functools import cache
+
+from lark import Lark, Token, Tree
+
+from rncproof.automata.formula.tree import Node, Operator
+from rncproof.automata.guarded import Guarded, Transition, guarded_moore
+from rncproof.automata.guards import FALSE, TRUE, joined, negated
+from rncproof.automata.parsing import MAX_DEPTH, Text
+from rncproof.errors import InputError
+
+# Aliases that use each other can make a short text a huge guard.
+_MAX_GUARD_PARTS = 100_000
+
+_GRAMMAR = r"""
+start: header* "--BODY--" state* "--END--"
+header: "Alias:" ALIAS any -> alias
+      | NAME (INT | STRING | WORD | SIGN)*
+state: "State:" label? INT STRING? marks? edge*
+edge: label? INT ("&" INT)* marks?
+label: "[" any "]"
+marks: "{" INT* "}"
+?any: all ("|" all)*
+?all: _literal ("&" _literal)*
+_literal: leaf | negation | "(" any ")"
+negation: "!" _literal
+leaf: INT | ALIAS | TRUTH
+
+NAME: /[A-Za-z_][\w.-]*:/
+WORD: /[A-Za-z_][\w.-]*+(?!:)/
+SIGN: /[!&|()]/
+TRUTH: /[tf]\b/
+ALIAS: /@[\w-]+/
+INT: /[0-9]{1,18}(?![0-9])/
+STRING: /"(?:[^"\\]|\\.)*"/s
+%ignore /\s+/
+"""
+_STRING_OR_COMMENT = re.compile(r'(?s)"(?:[^"\\]|\\.)*+"|/\*|(?:#|//)[^\n]*')
+_COMMENT_SIGN = re.compile(r"/\*|\*/")
+_ONCE_ONLY = ("HOA", "States", "Start", "AP", "Acceptance")
+
+
+def parse_hoa(text: str, source: str) -> Guarded:
+    """A word is accepted if it ends in an accepting state. A missing edge rejects."""
+    typed = Text(_without_comments(re.sub(r"\r\n?", "\n", text)), source)
+    return _Reader(typed).machine(typed.parse(_parser(), _advice))
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(_GRAMMAR, parser="lalr", maybe_placeholders=False)
+
+
+def _advice(rest: str) -> str:
+    if rest.startswith("HOA:"):
+        return "a second automaton begins here; a specification is one"
+    return "the tool that wrote this automaton gave up" if rest.startswith("--ABORT--") else ""
+
+
+def _without_comments(text: str) -> str:
+    """Comments nest. They are blanked, so that errors keep their place."""
+    parts: list[str] = []
+    position = 0
+    while match := _STRING_OR_COMMENT.search(text, position):
+        end, depth = match.end(), int(match[0] == "/*")
+        while depth and (sign := _COMMENT_SIGN.search(text, end)):
+            end, depth = sign.end(), depth + (1 if sign[0] == "/*" else -1)
+        found = text[match.start() : end]
+        kept = depth or found.startswith('"')
+        parts += text[position : match.start()], found if kept else re.sub(".", " ", found)
+        position = end
+        if depth:
+            break
+    return "".join(parts) + text[position:]
+
+
+class _Reader:
+    def __init__(self, text: Text) -> None:
+        self.text = text
+        self.headers: dict[str, list[Token]] = {}
+        self.atoms: list[str] = []
+        # Each alias's guard, with its depth and its number of parts.
+        self.aliases: dict[str, tuple[Node, int, int]] = {}
+
+    def error(self, token: Token, cause: str) -> InputError:
+        return InputError(f"{self.text.source}: line {token.line}: {cause}")
+
+    def machine(self, tree: Tree[Token]) -> Guarded:
+        for header in _subtrees(tree, "header"):
+            self.header(_tokens(header))
+        for name in ("HOA", "Start", "Acceptance"):
+            if name not in self.headers:
+                raise InputError(f"{self.text.source}: the header {name}: is missing")
+        if self.headers["HOA"][1:] not in (["v1"], ["v1.1"]):
+            raise self.error(self.headers["HOA"][0], "only version v1 of HOA is read")
+        self.read_atoms()
+        for alias in _subtrees(tree, "alias"):
+            name = _tokens(alias)[0]
+            if name in self.aliases:
+                raise self.error(name, f"{name} is defined twice")
+            self.aliases[name] = self.guard(_subtrees(alias)[0])
+        verdict = self.unmarked_output()
+        start = self.state_number(self.headers["Start"][1:], self.headers["Start"][0])
+
+        rows: dict[int, list[Transition[int]]] = {}
+        outputs: dict[int, str] = {}
+        for state in _subtrees(tree, "state"):
+            token = _tokens(state)[0]
+            number = self.state_number([token], token)
+            if number in rows:
+                raise self.error(token, f"the state {number} is listed twice")
+            rows[number] = self.edges(state)
+            outputs[number] = verdict or str(int(self.is_marked(state)))
+        for number in [start, *(arc.target for row in rows.values() for arc in row)]:
+            rows.setdefault(number, [])
+            outputs.setdefault(number, verdict or "0")
+        return guarded_moore(self.atoms, start, rows, outputs, self.text.source)
+
+    def header(self, tokens: list[Token]) -> None:
+        name = tokens[0][:-1]
+        if name == "Start" and name in self.headers:
+            raise self.error(tokens[0], "a second start state; the automaton must be deterministic")
+        if name in _ONCE_ONLY and name in self.headers:
+            raise self.error(tokens[0], f"the header {name}: is given twice")
+        # By the format's rule, only a header in capitals can change the meaning.
+        if name[0].isupper() and name not in _ONCE_ONLY:
+            raise self.error(tokens[0], f"the header {name}: is not understood")
+        self.headers[name] = tokens
+
+    def read_atoms(self) -> None:
+        if "AP" in self.headers:
+            header, *values = self.headers["AP"]
+            names = [value for value in values[1:] if value.type == "STRING"]
+            self.atoms = [re.sub(r"\\(.)", r"\1", name[1:-1]) for name in names]
+            if values != [str(len(set(self.atoms))), *names] or len(set(self.atoms)) < len(names):
+                raise self.error(header, "AP: needs a number, and that many different quoted names")
+
+    def unmarked_output(self) -> str | None:
+        """The output of every state, or None where the marks of a Büchi automaton decide."""
+        header, *values = self.headers["Acceptance"]
+        condition = "".join(value for value in values[1:] if value not in ("(", ")"))
+        if condition not in ("t", "f", "Inf0"):
+            raise self.error(
+                header,
+                "this acceptance condition has no meaning on finite words; "
+                "only Büchi's Inf(0), t and f are read",
+            )
+        return {"t": "1", "f": "0"}.get(condition)
+
+    def is_marked(self, owner: Tree[Token]) -> bool:
+        return any(int(x) == 0 for marks in _subtrees(owner, "marks") for x in _tokens(marks))
+
+    def state_number(self, tokens: list[Token], place: Token) -> int:
+        if len(tokens) != 1 or tokens[0].type != "INT":
+            raise self.error(place, "expected one state; an alternating automaton is not read")
+        limit = self.headers.get("States", [])[1:2]
+        if limit and limit[0].type == "INT" and int(tokens[0]) >= int(limit[0]):
+            raise self.error(place, f"there is no state {tokens[0]}, since States: is {limit[0]}")
+        return int(tokens[0])
+
+    def edges(self, state: Tree[Token]) -> list[Transition[int]]:
+        edges, shared = _subtrees(state, "edge"), _subtrees(state, "label")
+        labelled = sum(bool(_subtrees(edge, "label")) for edge in edges)
+        implicit = bool(edges) and not shared and not labelled
+        if labelled and (shared or labelled < len(edges)):
+            raise self.error(_tokens(state)[0], "label the state, or all its edges, or neither")
+        if implicit and len(edges) != 1 << len(self.atoms):
+            raise self.error(_tokens(state)[0], "without labels, each set of atoms needs an edge")
+        row = []
+        for i, edge in enumerate(edges):
+            targets = _tokens(edge)
+            if self.is_marked(edge) and self.unmarked_output() is None:
+                raise self.error(
+                    targets[0],
+                    "an edge accepts, but a finite word ends in a state; "
+                    "write the automaton with state-based acceptance (Spot's -S)",
+                )
+            if implicit:
+                atoms = [Node(Operator.ATOM, name=name) for name in self.atoms]
+                literals = [atom if i >> j & 1 else negated(atom) for j, atom in enumerate(atoms)]
+                guard = joined(Operator.AND, literals)
+            else:
+                guard = self.guard((shared or _subtrees(edge, "label"))[0])[0]
+            target = self.state_number(targets, targets[0])
+            row.append(Transition(guard, target, targets[0].line or 0))
+        return row
+
+    def guard(self, tree: Tree[Token]) -> tuple[Node, int, int]:
+        if tree.data == "leaf":
+            return self.leaf(_tokens(tree)[0])
+        parts, depths, sizes = zip(*map(self.guard, _subtrees(tree)), strict=True)
+        if max(depths) > MAX_DEPTH or sum(sizes) > _MAX_GUARD_PARTS:
+            first = next(tree.scan_values(lambda _: True))
+            raise self.error(first, "with its aliases written out, this guard is too large")
+        node = joined(Operator.AND if tree.data == "all" else Operator.OR, parts)
+        return negated(node) if tree.data == "negation" else node, max(depths) + 1, sum(sizes) + 1
+
+    def leaf(self, token: Token) -> tuple[Node, int, int]:
+        if token.type == "TRUTH":
+            return TRUE if token == "t" else FALSE, 1, 1
+        if token.type == "INT" and int(token) < len(self.atoms):
+            return Node(Operator.ATOM, name=self.atoms[int(token)]), 1, 1
+        if token not in self.aliases:
+            raise self.error(token, f"no earlier AP: or Alias: defines {token}")
+        return self.aliases[token]
+
+
+def _subtrees(tree: Tree[Token], kind: str | None = None) -> list[Tree[Token]]:
+    return [x for x in tree.children if isinstance(x, Tree) and kind in (None, x.data)]
+
+
+def _tokens(tree: Tree[Token]) -> list[Token]:
+    return [child for child in tree.children if isinstance(child, Token)]
