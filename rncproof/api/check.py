@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Unpack
+from typing import TYPE_CHECKING, Literal, TypeVar, Unpack
 
 from rncproof import checker
 from rncproof.api.certificates import CertificateSource, Speller, certificate_text, theorem_of
@@ -30,6 +30,8 @@ from rncproof.interop.options import ImportOptions, flag, given, names
 if TYPE_CHECKING:
     from rncproof.api.models import ModelSource
     from rncproof.api.specifications import SpecificationSource
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,13 @@ def check(
 
     Raises `InvalidCertificateError` if it breaks a rule, is not about `model` and `spec`, or
     promises less than the other keywords ask. Those of `convert` say how to read `model`.
+    Up to `jobs` processes share a large proof.
     """
     require_import_options("check", import_options)
     positive_integer(jobs, "jobs")
     question = _question(identity, ignore_empty, noise, float32, require_cascade, max_length)
     prepare = _preparer(model, spec, question, import_options)
-    return prepare(certificate)()
+    return prepare(certificate, jobs)()
 
 
 def check_all(
@@ -92,7 +95,7 @@ def check_all(
     """`check` each file, and each `*.cert.json` in or below each folder.
 
     A bad certificate does not stop the others. Finding none is an `InputError`, never a success.
-    Up to `jobs` processes share the files; the results and their order do not depend on that.
+    Up to `jobs` processes share the files, or one large proof; the results do not depend on that.
     """
     require_import_options("check_all", import_options)
     positive_integer(jobs, "jobs")
@@ -102,15 +105,20 @@ def check_all(
 
     def task(file: str) -> Callable[[], Checked]:
         try:
-            return partial(_checked, file, prepare(file))
+            return partial(_checked, file, prepare(file, jobs if len(files) == 1 else 1))
         except InputError as error:
             return partial(Checked, file, error=error)
 
     if min(jobs, len(files)) == 1:
         return [task(file)() for file in files]
+    return _in_parallel(map(task, files), min(jobs, len(files)))
+
+
+def _in_parallel(tasks: Iterable[Callable[[], T]], jobs: int) -> list[T]:
+    # Loading loky takes longer than checking a small certificate.
     from rncproof.api.workers import in_parallel
 
-    return in_parallel(map(task, files), min(jobs, len(files)))
+    return in_parallel(tasks, jobs)
 
 
 def _is_certificate(path: Path) -> bool:
@@ -131,7 +139,7 @@ def _preparer(
     spec: SpecificationSource | None,
     question: checker.Question,
     options: ImportOptions,
-) -> Callable[[CertificateSource], Callable[[], checker.Theorem]]:
+) -> Callable[[CertificateSource, int], Callable[[], checker.Theorem]]:
     """Read the caller's files once, for any number of certificates.
 
     All reading happens in this process, since a file may be a pipe. What is left can be pickled.
@@ -149,17 +157,18 @@ def _preparer(
 
         spell = speller(spec, question.identities)
 
-    def prepare(certificate: CertificateSource) -> Callable[[], checker.Theorem]:
+    def prepare(certificate: CertificateSource, jobs: int) -> Callable[[], checker.Theorem]:
         text = certificate_text(certificate)
-        return partial(_answer, text, name_of(certificate, "certificate"), question, spell)
+        return partial(_answer, text, name_of(certificate, "certificate"), question, spell, jobs)
 
     return prepare
 
 
 def _answer(
-    text: str | bytes, name: str, question: checker.Question, spell: Speller | None
+    text: str | bytes, name: str, question: checker.Question, spell: Speller | None, jobs: int
 ) -> checker.Theorem:
-    theorem = theorem_of(text, name, question, spell)
+    workers = None if jobs == 1 else checker.Workers(jobs, partial(_in_parallel, jobs=jobs))
+    theorem = theorem_of(text, name, question, spell, workers)
     if theorem.verdict == "proved" and theorem.float32:
         require_float32(theorem.assumptions, name)
     return theorem

@@ -67,6 +67,12 @@ def test_an_identity_that_is_a_set_may_be_spelt_in_any_order(cli, edit):
     assert cli("check set.json --identity {a,b}").code == 0
 
 
+@pytest.mark.parametrize("word", ["{p,q}", "{q,p}", "({} {q,p}^2)^3", "{q,p}@[1,1]", '"{q, p}"'])
+def test_run_takes_a_set_in_any_order(cli, word):
+    assert cli("run cases/since.json", word).out == "1\n"
+    assert rncproof.run("cases/since.json", ["{q,p}", "{}"]) == "0"
+
+
 def options_with_values():
     for module in sorted(Path(commands.__file__).parent.glob("[a-z]*.py")):
         parser = Parser(module.stem, "")
@@ -127,6 +133,7 @@ def test_in_python_too_no_keyword_is_dropped(cli):
 def test_python_takes_the_import_options(net):
     result = rncproof.certify(net, rncproof.Regex("a*"), letters="a b e", labels="0 1")
     assert result.verdict == "refuted" and "guessed" not in str(result)
+    assert rncproof.run(net, result.words[0], letters="a b e") == result.theorem.outputs[0]
     assert rncproof.check(result, model=net, letters="a b e").verdict == "refuted"
     with pytest.raises(rncproof.InvalidCertificateError):
         rncproof.check(result, model=net, letters="b a e")
