@@ -1,13 +1,19 @@
-"""Keras files. Each probe in `keras/` holds what Keras 3.16 computed with that model."""
+"""Keras files. Each probe in `keras/` holds what Keras computed with that model.
+
+The files named `keras2-*` are from tf-keras 2.22, and the others from Keras 3.16.
+"""
 
 import json
 import shutil
 import zipfile
+from contextlib import nullcontext
+from fractions import Fraction
 
 import pytest
 
 from rncproof.api.convert import convert
 from rncproof.errors import InputError
+from rncproof.interop.caveats import require_float32
 from tests.importing.reference import ACTIVATIONS, EXPORTS, logits, parts
 
 h5py = pytest.importorskip("h5py")
@@ -18,12 +24,13 @@ SEQUENTIAL = EXPORTS / "tomita7-tri8-noisy-1.keras"
 
 @pytest.fixture
 def edited(tmp_path):
-    def edit(source, change):
+    def edit(source, change, version="3.16.0"):
         with zipfile.ZipFile(source) as archive:
             config, weights = json.loads(archive.read("config.json")), "model.weights.h5"
             change(config["config"]["layers"])
             with zipfile.ZipFile(tmp_path / "net.keras", "w") as copy:
                 copy.writestr("config.json", json.dumps(config))
+                copy.writestr("metadata.json", json.dumps({"keras_version": version}))
                 copy.writestr(weights, archive.read(weights))
         return tmp_path / "net.keras"
 
@@ -47,6 +54,97 @@ def test_models_agree_with_keras(name, options, last, tolerance):
     model = convert(KERAS / name, probe=probe, **options)
     for word, theirs in json.loads(probe.read_text()).items():
         assert last(logits(model, word.split())) == pytest.approx(theirs[-1], abs=tolerance)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("gru.keras", "gru-reset-before.h5", "lstm.h5", "lstm-hard-sigmoid.keras", "relu.keras"),
+        # Three cells in one RNN, two of them without biases; a head that is a model of its own.
+        *("cells.keras", "cells.h5", "keras2-cells.keras", "keras2-cells.h5"),
+        # Two square kernels, of which the first is frozen and so listed last.
+        "frozen.h5",
+        # Masking(-99.9), and an LSTM's h from return_state.
+        "masking.keras",
+        *("keras2-last-step.keras", "keras2-last-step.h5", "keras2-hard-lstm.h5"),
+    ],
+)
+def test_recurrent_layers_agree_with_keras(name):
+    probe = json.loads((KERAS / name).with_suffix(".json").read_text())
+    rows = probe.items() if isinstance(probe, dict) else [(x["word"], x["logits"]) for x in probe]
+    words = [(word.split() if isinstance(word, str) else word, theirs) for word, theirs in rows]
+    model = convert(KERAS / name, letters="0 1 2" if words[-1][0][0].isdigit() else "a b c")
+    for word, theirs in words:
+        assert logits(model, word) == pytest.approx(theirs, abs=1e-5)
+
+
+def test_the_version_tells_the_hard_sigmoids_apart(edited):
+    def slopes(version):
+        model = convert(edited(KERAS / "lstm-hard-sigmoid.keras", len, version))
+        sums = (unit for unit in model.weighted_step if unit.activation == "relu")
+        return {weight for unit in sums for weight in unit.weights.values()} - {-1}
+
+    assert (slopes("2.15.0"), slopes("3.0.0")) == ({Fraction(1, 5)}, {Fraction(1, 6)})
+    for version in ("", "4.0.0"):
+        with pytest.raises(InputError, match="differs between Keras 2 and 3"):
+            slopes(version)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("custom-cell.h5", 'class "SimpleRNNCell"'), ("custom-model.h5", 'class "Model"')],
+)
+def test_a_subclass_with_the_name_of_its_parent_is_refused(name, cause):
+    with pytest.raises(InputError, match=f"custom {cause}"):
+        convert(KERAS / name)
+
+
+def test_an_h5_file_says_that_its_classes_are_trusted():
+    assert "taken for Keras's own" in convert(KERAS / "frozen.h5").assumptions[0]
+
+
+@pytest.mark.parametrize(
+    ("value", "policy", "masked"),
+    [
+        (-99.9, "float32", True),
+        (-99.900003, "float32", True),
+        (-99.90001, "float32", False),
+        (-99.88, "mixed_float16", True),
+    ],
+)
+def test_a_mask_compares_rounded_values(value, policy, masked, edited):
+    path = edited(KERAS / "masking.keras", setting(1, dtype=policy))
+    alphabet = {"a": [1, 0, 0], "pad": [value] * 3}
+    with pytest.raises(InputError, match="masks the letter") if masked else nullcontext():
+        assert convert(path, alphabet=alphabet).letters == ("a", "pad")
+
+
+def test_precision_below_float32_is_noted_wherever_it_is(edited):
+    def cell(layers):
+        layers[1]["config"]["cell"]["config"]["cells"][1]["config"]["dtype"] = "bfloat16"
+
+    for source, change in (
+        (SEQUENTIAL, setting(0, dtype="float16")),
+        (SEQUENTIAL, inserted(3, "Dropout", rate=0.1, dtype="mixed_float16")),
+        (KERAS / "cells.keras", cell),
+    ):
+        require_float32(convert(source).assumptions, "net")
+        with pytest.raises(InputError, match="less precision than float32"):
+            require_float32(convert(edited(source, change)).assumptions, "net")
+
+
+@pytest.mark.parametrize(
+    ("name", "result", "cause"),
+    [("masking.keras", 2, "the cell state"), ("state.keras", 2, "result 3")],
+)
+def test_of_the_states_only_the_output_may_be_read(name, result, cause, edited):
+    def change(layers):
+        for call in (call for layer in layers for call in layer["inbound_nodes"]):
+            history = call["args"][0]["config"]["keras_history"]
+            history[2] = history[2] and result
+
+    with pytest.raises(InputError, match=cause):
+        convert(edited(KERAS / name, change))
 
 
 def test_a_masked_letter_must_be_skipped():
@@ -101,11 +199,33 @@ def inserted(index, kind, **config):
     return lambda layers: layers.insert(index, layer)
 
 
+def wrapped(index, **config):
+    def change(layers):
+        layers[index]["config"].update(config)
+        inner = {"name": "each", "layer": layers[index]}
+        layers[index] = {"class_name": "TimeDistributed", "config": inner}
+
+    return change
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda layers: layers[1].update(class_name="LSTM"), "LSTM"),
-        (lambda layers: layers[1].update(class_name="GRU"), "GRU"),
+        (lambda layers: layers[1].update(class_name="ConvLSTM1D"), "ConvLSTM1D"),
+        (lambda layers: layers[2].update(module=None), 'custom class "Dense"'),
+        (lambda layers: layers[2].update(hook="mine"), 'key "hook"'),
+        (wrapped(1, go_backwards=True), "reverse"),
+        (wrapped(1), '"SimpleRNN", as it is used here'),
+        (setting(1, leak=0.3), 'key "leak"'),
+        (setting(1, time_major=True), "time_major"),
+        (setting(1, units=5), "has 5 units"),
+        (setting(2, dtype="int8_from_float32"), 'dtype "int8_from_float32"'),
+        (setting(2, dtype="int32"), 'dtype "int32"'),
+        (setting(2, dtype={"class_name": "DTypePolicyMap", "config": {}}), "DTypePolicyMap"),
+        (setting(2, activation={"class_name": "function", "config": "tanh"}), "custom activation"),
+        (inserted(2, "Dropout", rate=0.5, always=True), 'key "always"'),
+        (inserted(2, "ReLU", max_value=0), "max_value"),
+        (inserted(2, "GetItem"), "subscript"),
         (lambda layers: layers[1].update(class_name="Bidirectional"), "bidirectional"),
         (lambda layers: layers[2].update(module="mine"), 'custom class "Dense"'),
         (lambda layers: layers.pop(1), "no recurrent layer"),
@@ -132,6 +252,17 @@ def test_another_step_than_the_last_is_refused(edited):
         layers[4]["inbound_nodes"][0]["args"][1][1] = 0
 
     with pytest.raises(InputError, match="another part than"):
+        convert(edited(KERAS / "masked.keras", change), skip_letters="0")
+
+
+@pytest.mark.parametrize(
+    "keywords", [{"training": True}, {"initial_state": [tensor("embedding")]}, {"scale": 0}]
+)
+def test_an_argument_of_a_call_is_refused(keywords, edited):
+    def change(layers):
+        layers[2]["inbound_nodes"][0]["kwargs"] = keywords
+
+    with pytest.raises(InputError, match=f"the argument {next(iter(keywords))}"):
         convert(edited(KERAS / "masked.keras", change), skip_letters="0")
 
 
