@@ -7,7 +7,7 @@ connected component, so each is examined alone, and mostly without listing its m
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from rncproof.automata.algebra import minimise
 from rncproof.automata.components import strong_components
@@ -115,6 +115,8 @@ def _first_cycle(
 
 def _permuting_word(maps: dict[Map, str], size: int) -> Word | None:
     """A word that permutes some image of a component's states, other than trivially."""
+    if _keep_an_order(list(maps), size):
+        return None
     images = _Images(maps, size)
     if not images.grow(_QUICK) and _pairs_rule_out_cycles(list(maps), size):
         return None
@@ -198,6 +200,31 @@ class _Images:
         if members != self.sets[root]:
             return word
         return (*_path(graph, self.letters, root, target), *back)
+
+
+def _keep_an_order(maps: list[Map], size: int) -> bool:
+    """A sufficient test, in linear time, that passes counters which stop or fail at their ends.
+
+    If no letter reverses two states of some linear order, no word does, and so none has a cycle.
+    The orders tried are by distance: from the first state, and from the one farthest from it.
+    """
+    from_first = _by_distance(maps, 0, size)
+    for order in (from_first, _by_distance(maps, from_first[-1], size)):
+        rank = {state: i for i, state in enumerate(order)}
+        images = ([rank[m[state]] for state in order if m[state] != size] for m in maps)
+        if all(a <= b for image in images for a, b in pairwise(image)):
+            return True
+    return False
+
+
+def _by_distance(maps: list[Map], start: int, size: int) -> list[int]:
+    """All states of a component, breadth first."""
+    order, seen = [start], {start, size}
+    for state in order:
+        fresh = [to for to in dict.fromkeys(m[state] for m in maps) if to not in seen]
+        order += fresh
+        seen.update(fresh)
+    return order
 
 
 def _pairs_rule_out_cycles(maps: list[Map], size: int) -> bool:

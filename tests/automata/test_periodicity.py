@@ -100,11 +100,22 @@ def test_a_suffix_shows_two_labels_where_it_can():
 
 
 def test_a_huge_monoid_is_decided_or_refused_but_never_guessed(monkeypatch):
+    monkeypatch.setattr(periodicity, "_keep_an_order", lambda *_: False)
     assert periodic_word(monotone(24)) is None
     monkeypatch.setattr(periodicity, "_MOST_PAIR_STEPS", 0)
     monkeypatch.setattr(periodicity, "_MOST_IMAGES", 100)
     with pytest.raises(UndecidedError, match="cannot decide"):
         periodic_word(monotone(24))
+
+
+def test_a_long_counter_needs_neither_its_pairs_nor_its_images(monkeypatch):
+    monkeypatch.setattr(periodicity, "_Images", None)
+    rows = [(min(q + 1, 1999), max(q - 1, 0), 0) for q in range(2000)]
+    outputs = ["1"] + ["0"] * 1999
+    assert find_cycle(Moore(("up", "down"), 700, [row[:2] for row in rows], outputs)) is None
+    assert find_cycle(Moore(("up", "down", "reset"), 0, rows, outputs)) is None
+    wrapping = Moore(("up",), 0, [((q + 1) % 2000,) for q in range(2000)], outputs)
+    assert find_cycle(wrapping) == Cycle((), ("up",), 2000, ())
 
 
 def test_a_bound_from_part_of_the_monoid_says_so(monkeypatch):

@@ -173,6 +173,7 @@ class _Builder:
                 scope.defaults["GRAPH"].update(_attributes([statement]))
             else:
                 kind, attributes = _tokens(statement)[0].type, _attributes(_subtrees(statement))
+                attributes.pop("key", None)  # It names one edge, so it has no default.
                 scope.defaults[kind].update(attributes)
                 if kind == "NODE":
                     self.graph.default_shapes.add(attributes.get("shape", ""))
