@@ -1,4 +1,4 @@
-"""Measure real float32 code against the bounds of docs/certificate.md, section 5.
+"""Measure real float32 code against the bounds of docs/certificate.md, sections 5 and 10.
 
 Usage: python benchmarks/float32_error.py [--quick]. Prints each library's largest error as a share
 of what the checker allows, and exits with 1 if one is above 1. Without --quick, tanh and sigmoid
@@ -14,6 +14,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from benchmarks.float32_gates import gate_shares
 from tests.checker.builders import HALVER, edit, network_of, unit
 
 CURVES = {"tanh": np.tanh, "sigmoid": lambda x: 1 / (1 + np.exp(-x))}
@@ -175,7 +176,12 @@ def main(quick):
     for kind in dict.fromkeys([*CURVES, *table["NumPy"]]):
         cells = (f"{row[kind]:19.3f}" if kind in row else " " * 19 for row in table.values())
         print(f"{kind:<14}", *cells)
-    return int(not all(share <= 1 for row in table.values() for share in row.values()))
+    gates = gate_shares("", 2 if quick else 20, 32)
+    print(f"\n{'':<32}{'boxes':>8}{'forms':>8}")
+    for name, (of_enclosure, of_form) in gates.items():
+        print(f"{name:<32}{of_enclosure:8.3f}{of_form:8.3f}")
+    rows = [*(row.values() for row in table.values()), *gates.values()]
+    return int(not all(share <= 1 for row in rows for share in row))
 
 
 if __name__ == "__main__":

@@ -12,13 +12,15 @@ import sys
 import tempfile
 import time
 import timeit
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from rncproof.checker import check
+from rncproof.checker import Question, check
 from tests.checker.builders import (
+    CARRIED,
     CASCADE,
     HALVER,
     LATCH,
@@ -43,6 +45,27 @@ def nested(items, depth, before=()):
     return items
 
 
+def path(letters):
+    return [path(letters - 1)] if letters else 0
+
+
+def wide(n):
+    names = ["x", *(f"x{i}" for i in range(n))]
+    return {
+        "model.state": dict.fromkeys(names, 1),
+        "model.step": [unit(f"{x}'", {x: "1/2", "u": 1}) for x in names],
+        "coordinates": names,
+        "invariant.boxes.0.bounds": [[1, 2]] * len(names),
+    }
+
+
+def ladder(n):
+    """A proof up to the length n, in which each box leads to the next."""
+    boxes = [{"label": 0, "bounds": [[1, 2]], "next": [i + 1]} for i in range(n)]
+    last = {"label": 0, "bounds": [[1, 2]], "next": ["open"]}
+    return {"format": CARRIED["format"], "max_length": n, "invariant.boxes": [*boxes, last]}
+
+
 def bare(document):
     """The JSON text, with the huge number outside quotes."""
     return text(document).replace(f'"{HUGE}"', HUGE)
@@ -65,6 +88,8 @@ def past_limits():
         "settle": edit(CASCADE, {"cascade.settle": 10**12}),
         "denominators": edit(LATCH, {"model.prefix": [[x] for x in coprime]}),
         "growing state": edit(LEAK, growing),
+        "carrying": edit(HALVER, CARRIED | {"invariant.boxes.0.next": path(150)}),
+        "generators": edit(HALVER, CARRIED | wide(1000) | {"invariant.boxes.0.next": path(60)}),
     }.items():
         yield f"certificate: {name}", "check FILE", content
         yield f"certificate: {name}, with --spec", "check FILE --spec spec.json", content
@@ -202,10 +227,10 @@ def drifting(items):
     return edit(LEAK, {"model.step": step, "words": [word(("set", 1)) + items]})
 
 
-def seconds_to_check(document):
-    data = json.dumps(document)
+def seconds_to_check(document, use_numpy):
+    run = partial(check, json.dumps(document), Question(max_length=0), use_numpy=use_numpy)
     # timeit turns off garbage collection, which the command seldom runs.
-    return min(timeit.repeat(lambda: check(data), timer=time.process_time, number=1, repeat=3))
+    return min(timeit.repeat(run, timer=time.process_time, number=1, repeat=3))
 
 
 def growth():
@@ -220,8 +245,13 @@ def growth():
         "argmax labels": argmax,
         "bits": lambda n: {"model.output": {"bits": ["x"] * n}, "automaton.output": ["1" * n]},
         "automaton states": lambda n: {"automaton": automaton(["a"], [[0]] * n, ["1"] * n)},
+        "distances": ladder,
     }
     shapes = {name: lambda n, f=f: edit(HALVER, f(n)) for name, f in changes.items()}
+    for name in "boxes", "leaves", "letters", "inputs and units", "argmax labels", "distances":
+        for ending in "", ", NumPy":
+            f = changes[name]
+            shapes[f"carried: {name}{ending}"] = lambda n, f=f: edit(HALVER, CARRIED | f(n))
     shapes["items of a word"] = lambda n: drifting(word(("e", 1)) * n)
     shapes["power in nested groups"] = lambda n: drifting(nested(word(("e", 8 * n)), 90))
     rows = [(name, shape(2048), shape(16384), 8) for name, shape in shapes.items()]
@@ -229,9 +259,9 @@ def growth():
     cascades = (edit(HALVER, latches(n)) for n in (8, 11))
     rows.append(("cascade states", *cascades, 8 * 12 * 11 / (9 * 8)))
     for name, small, large, factor in rows:
-        first, second = seconds_to_check(small), seconds_to_check(large)
+        first, second = (seconds_to_check(x, name.endswith("NumPy")) for x in (small, large))
         ratio = second / first / factor
-        yield ratio <= 2, f"{name:<30}{first:7.3f} s{second:7.3f} s   {ratio:.2f} times linear"
+        yield ratio <= 2, f"{name:<34}{first:7.3f} s{second:7.3f} s   {ratio:.2f} times linear"
 
 
 def main(names):

@@ -61,3 +61,29 @@ def test_an_automaton_is_the_same_machine(suffix):
     assert rncproof.load_specification(VERSION_1 / f"no-aaa.automaton.{suffix}") == rncproof.Moore(
         ("a", "b"), 0, ((1, 0), (2, 0), (3, 0), (3, 3)), ("1", "1", "1", "0")
     )
+
+
+VERSION_2 = VERSION_1.with_name("2")
+# The verdict, the numbers of boxes and images, the depth, and the length.
+CERTIFICATES_2 = {
+    "gru": ("proved", 1, 13, 3, None),
+    "mix": ("proved", 1, 1, 1, None),
+    "product-word": ("refuted", None, None, None, None),
+    "boxes-to-length": ("proved", 3, 2, 1, 2),
+    "carried-to-length": ("proved", 0, 2, 2, 2),
+}
+
+
+@pytest.mark.parametrize("name", CERTIFICATES_2)
+def test_a_certificate_of_version_2_states_what_it_did(name):
+    stated = CERTIFICATES_2[name]
+    found = rncproof.check(VERSION_2 / f"{name}.cert.json", max_length=stated[-1])
+    assert (found.verdict, found.boxes, found.images, found.depth, found.max_length) == stated
+
+
+def test_a_gated_model_loses_nothing_and_its_forms_stay_exact(tmp_path):
+    model, copy = rncproof.load_model(VERSION_2 / "gru.model.json"), tmp_path / "copy.json"
+    assert list(model.assumptions) == ["The start state is zero."]
+    rncproof.save_model(model, copy)
+    found = rncproof.check(VERSION_2 / "gru.cert.json", model=copy, float32=True)
+    assert int(found.margin * 2**50) == 8789633228832893

@@ -20,6 +20,7 @@ with atheris.instrument_imports(include=["rncproof"]):
     from rncproof.checker import CheckError, Question, check
     from rncproof.checker.arithmetic.network import Network
     from tests.checker import builders
+    from tests.checker.cells import carried_proof, cell_model
     from tests.soundness.damage import damage
     from tests.soundness.readers import assert_readers_agree
 
@@ -28,7 +29,8 @@ QUESTION = Question(specification=builders.text(builders.SPEC), ignore_empty=Tru
 
 def read_certificate(data):
     with suppress(CheckError, TooLong):
-        check(data, QUESTION if len(data) % 4 == 0 else Question(ignore_empty=True)).statement()
+        question = QUESTION if len(data) % 4 == 0 else Question(ignore_empty=True, max_length=0)
+        check(data, question, use_numpy=len(data) % 2 == 1).statement()
 
 
 class TooLong(BaseException):
@@ -60,6 +62,8 @@ def seeds(reader):
     built = [value for value in vars(builders).values() if isinstance(value, dict)]
     small = [path.read_bytes() for path in sorted(ROOT.glob("certificates/*.cert.json"))]
     documents = [d for d in built if "verdict" in d] + [json.loads(d) for d in small]
+    gated = [cell_model(kind, 1) for kind in ("gru", "lstm")]
+    documents += [carried_proof(model, boxes=1, depth=2) for model in gated]
     if reader == "model":
         return [document["model"] for document in documents]
     return documents

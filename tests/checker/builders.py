@@ -161,6 +161,21 @@ HALVER = edit(
 )
 
 
+# Each step turns the plane by 45° and shrinks it a little. Only after two does a square fit again.
+CARRIED = VERSION_2 | {"invariant.kind": "carried"}
+SPINNER = edit(
+    HALVER,
+    CARRIED
+    | {
+        "model.state": {"x": 0, "y": 0},
+        "model.step": [unit("x'", {"x": "5/8", "y": "-5/8"}), unit("y'", {"x": "5/8", "y": "5/8"})],
+        "model.output.thresholds": [-2],
+        "coordinates": ["x", "y"],
+        "invariant.boxes": [{"label": 0, "bounds": [[-1, 1], [-1, 1]], "next": [[0]]}],
+    },
+)
+
+
 def cascade_state(digits, trap, fixpoint, successors, maps_to):
     return {
         "digits": digits,

@@ -1,6 +1,7 @@
-"""Dense networks with random weights, and proofs with carried steps that hold for them."""
+"""Networks with random weights, and proofs with carried steps for the dense ones."""
 
 import random
+from fractions import Fraction
 
 from tests.checker.builders import LATCH, VERSION_2, automaton, edit, unit
 
@@ -48,6 +49,38 @@ def cell_model(kind, size, letters=2, seed=0, gain=None):
 
 def gate(name, *operands):
     return {"name": name, "product" if len(operands) == 2 else "mix": list(operands)}
+
+
+def wild_model(rng):
+    """Any wiring, with numbers from far below the last place to the end of the range."""
+    loudest = rng.choice([1, 1, 8, 16, 29])
+
+    def number():
+        size = Fraction(2) ** rng.choice([-40, -9, 0, 0, 1, loudest])
+        return rng.choice([0, 1, 1, -1, *[size * Fraction(rng.randint(-999, 999), 1001)] * 4])
+
+    def units(names, known):
+        made = []
+        for name in names:
+            if rng.random() < 0.3:
+                made.append(gate(name, *rng.choices(known, k=rng.choice([2, 3]))))
+            else:
+                weights = {x: number() for x in rng.choices(known, k=rng.choice([0, 1, 2, 9]))}
+                activation = rng.choice(["linear", "linear", "tanh", "sigmoid", "relu"])
+                made.append(unit(name, weights, activation, [number(), number()]))
+            known = [*known, name] if rng.random() < 0.5 or name in "yz" else known
+        return made
+
+    inputs, states = ["u", "v"][: rng.randint(0, 2)], ["p", "q", "r", "s"]
+    return {
+        "format": "rncproof-model/2",
+        "inputs": inputs,
+        "alphabet": {a: [sorted([number(), number()]) for _ in inputs] for a in "ab"},
+        "state": dict.fromkeys(rng.sample(states, 4), 0),
+        "step": units([*"cdef", *(f"{x}'" for x in states)], inputs + states),
+        "readout": units("xyz", states),
+        "output": {"argmax": {label: rng.choice("pxyz") for label in "012"}},
+    }
 
 
 def carried_proof(model, boxes, depth):

@@ -14,8 +14,8 @@ from rncproof.checker.evidence import carried_shares
 from rncproof.checker.forms import lines
 from rncproof.checker.forms.fixed import U, outward
 from rncproof.checker.forms.states import Plain
-from tests.checker.builders import edit, program_of, text, unit
-from tests.checker.cells import GAINS, carried_proof, cell_model, gate
+from tests.checker.builders import edit, program_of, text
+from tests.checker.cells import GAINS, carried_proof, cell_model, wild_model
 
 
 def attempt(compute):
@@ -68,38 +68,6 @@ def test_cells(kind, float32):
     sizes = [U * 10**6 if name[0] == "c" else U for name in model["state"]]
     boxes = [random_box(rng, sizes) for _ in range(3)]
     assert assert_same_forms(edit(carried_proof(model, 0, 1), options), boxes) == (3, 0)
-
-
-def wild_model(rng):
-    """Any wiring, with numbers from far below the last place to the end of the range."""
-    loudest = rng.choice([1, 1, 8, 16, 29])
-
-    def number():
-        size = Fraction(2) ** rng.choice([-40, -9, 0, 0, 1, loudest])
-        return rng.choice([0, 1, 1, -1, *[size * Fraction(rng.randint(-999, 999), 1001)] * 4])
-
-    def units(names, known):
-        made = []
-        for name in names:
-            if rng.random() < 0.3:
-                made.append(gate(name, *rng.choices(known, k=rng.choice([2, 3]))))
-            else:
-                weights = {x: number() for x in rng.choices(known, k=rng.choice([0, 1, 2, 9]))}
-                activation = rng.choice(["linear", "linear", "tanh", "sigmoid", "relu"])
-                made.append(unit(name, weights, activation, [number(), number()]))
-            known = [*known, name] if rng.random() < 0.5 or name in "yz" else known
-        return made
-
-    inputs, states = ["u", "v"][: rng.randint(0, 2)], ["p", "q", "r", "s"]
-    return {
-        "format": "rncproof-model/2",
-        "inputs": inputs,
-        "alphabet": {a: [sorted([number(), number()]) for _ in inputs] for a in "ab"},
-        "state": dict.fromkeys(rng.sample(states, 4), 0),
-        "step": units([*"cdef", *(f"{x}'" for x in states)], inputs + states),
-        "readout": units("xyz", states),
-        "output": {"argmax": {label: rng.choice("pxyz") for label in "012"}},
-    }
 
 
 def test_any_model_at_any_magnitude():

@@ -9,8 +9,10 @@ ODD_VALUES = [
     *("tanh", "sigmoid", "relu", "linear", "proved", "refuted", [], [[]], [0, 1], {}),
     *({"bits": ["x"]}, {"argmax": {"0": "x", "1": "x"}}, {"group": [], "count": 1}),
     *({key: 0, "at": "0.9", "low": 0, "high": 0} for key in ("cut", "split", "split_input")),
+    *("open", "carried", [0, 0, 0], {"name": "x'", "product": ["x", "u"]}),
 ]
 KEYS = ["prefix", "suffix", "readout", "assumptions", "bias", "output", "input", "noise", ""]
+KEYS += ["product", "mix", "max_length"]
 
 
 def places(node):

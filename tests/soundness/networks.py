@@ -60,6 +60,16 @@ def random_model(rng):
     return model
 
 
+def with_gates(model, rng):
+    """The model with one neuron's update gated, and a product in its readout."""
+    step, x = list(model["step"]), rng.choice(list(model["state"]))
+    i = [u["name"] for u in step].index(f"{x}'")
+    gate = unit("gate", {"u": 1, x: round(rng.uniform(-1, 1), 2)}, "sigmoid", -3)
+    step[i : i + 1] = step[i] | {"name": "new"}, gate, {"name": f"{x}'", "mix": ["gate", x, "new"]}
+    readout = [*model["readout"][:2], {"name": "r", "product": [x, "q"]}]
+    return model | {"format": "rncproof-model/2", "step": step, "readout": readout}
+
+
 def random_claim(rng):
     return {
         "noise": rng.choice([0, 0, "0.001", "0.03"]),
@@ -71,7 +81,7 @@ def random_claim(rng):
 def guessed_automaton(model, rng):
     """One state for each pattern of high and low neurons. The guess is often wrong."""
     network, still = Simulation(model), dict.fromkeys(model["state"], 0)
-    middle = {u["name"][:-1]: 0.5 * (u["activation"] == "sigmoid") for u in model["step"]}
+    middle = {u["name"][:-1]: 0.5 * (u.get("activation") == "sigmoid") for u in model["step"]}
 
     def index(state):
         pattern = tuple(value > middle[x] for x, value in state.items())

@@ -33,7 +33,7 @@ def assert_readers_agree(data):
         (*model.step, *model.readout), trusted["step"] + trusted["readout"], strict=True
     ):
         if hasattr(theirs, "operands"):
-            assert type(ours).__name__.startswith(theirs.key.title())
+            assert theirs.operands == list(ours.operands)
             continue
         assert theirs.weights == {source: w for source, w in ours.weights.items() if w}
         assert sum(theirs.bias) == sum(ours.biases)

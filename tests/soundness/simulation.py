@@ -46,17 +46,29 @@ class Simulation:
         self.units = {key: [*map(self.read, model.get(key, []))] for key in ("step", "readout")}
 
     def read(self, unit):
+        if operands := unit.get("product") or unit.get("mix"):
+            return unit["name"], None, None, operands
         weights = [(source, self.number(w)) for source, w in unit.get("weights", {}).items()]
         biases = [self.number(b) for b in as_list(unit.get("bias", 0))]
         return unit["name"], self.activations[unit.get("activation", "linear")], biases, weights
 
     def evaluate(self, key, values):
         for name, activation, biases, weights in self.units[key]:
+            if activation is None:
+                values[name] = self.gate(*(values[operand] for operand in weights))
+                continue
             terms = biases + [w * values[source] for source, w in weights]
             if self.shuffler:
                 self.shuffler.shuffle(terms)
             values[name] = activation(sum(terms[1:], terms[0]) if terms else self.number(0))
         return values
+
+    def gate(self, *operands):
+        if len(operands) == 2:
+            return operands[0] * operands[1]
+        z, a, b = operands
+        spellings = z * a + (1 - z) * b, z * a + b - z * b, b + z * (a - b), a - (1 - z) * (a - b)
+        return self.shuffler.choice(spellings) if self.shuffler else spellings[0]
 
     def step(self, state, inputs, noise):
         values = self.evaluate("step", state | dict(zip(self.model["inputs"], inputs, strict=True)))
@@ -132,7 +144,8 @@ def assert_proves(certificate, network, rng, depth, repeats):
         return letter, [rng.choice(ends) for ends in corners[letter]], noise()
 
     def examine(state, q):
-        if not network.shuffler:  # A rounded state may lie just outside its box.
+        # A rounded state may lie just outside its box, and a carried one anywhere.
+        if not network.shuffler and certificate["invariant"]["kind"] == "boxes":
             assert any(label == q and inside(state, names, box) for label, box in boxes)
         assert automaton["output"][q] in (None, network.label(state, noise()))
 
@@ -145,8 +158,11 @@ def assert_proves(certificate, network, rng, depth, repeats):
     level = [(network.start(noise()), automaton["initial"])]
     if not options["ignore_empty"]:
         examine(*level[0])
-    for _ in range(depth):
+    longest = certificate.get("max_length")
+    for _ in range(depth if longest is None else min(depth, longest)):
         level = [after(*run, [move(a)]) for run, a in product(level, letters)]
+    if longest is not None:
+        return
     for block in [*([a] for a in letters), rng.choices(letters, k=2)]:
         # The same inputs and noise each time round, so that a drift adds up.
         run = after(*rng.choice(level), [*map(move, block)] * (repeats // len(block)))

@@ -8,10 +8,10 @@ from functools import cache
 import pytest
 
 import rncproof
-from tests.checker.builders import outcome
+from tests.checker.builders import outcome, text
 from tests.soundness.damage import damage
 from tests.soundness.effort import THOROUGH
-from tests.soundness.networks import guessed_automaton, random_claim, random_model
+from tests.soundness.networks import guessed_automaton, random_claim, random_model, with_gates
 from tests.soundness.simulation import assert_true
 
 SEEDS = range(400 if THOROUGH else 24)
@@ -21,6 +21,8 @@ SEEDS = range(400 if THOROUGH else 24)
 def certificate_for(seed):
     rng = random.Random(seed)
     model, claim = random_model(rng), random_claim(rng)
+    if seed % 6 == 5:
+        model = with_gates(model, rng)
     result = rncproof.certify(model, guessed_automaton(model, rng), **claim, timeout=20)
     if result.certificate is None:
         return None
@@ -57,6 +59,44 @@ def test_a_damaged_certificate_is_rejected_or_true():
     assert {"proved", "refuted", "shape", "step", "witness"} <= verdicts.keys()
 
 
+def carried_on(proof, rng):
+    """A proof by boxes in which some leaves go on along their box's trees, and some are open."""
+    invariant, bounded = proof["invariant"], rng.random() < 0.3 and not proof.get("cascade")
+
+    def grown(tree, depth):
+        if isinstance(tree, list):
+            return [grown(branch, depth) for branch in tree]
+        if type(tree) is not int or rng.random() < 0.4 or depth == 2:
+            return "open" if bounded and depth == 2 and rng.random() < 0.2 else tree
+        onward = invariant["boxes"][tree]["next"]
+        return tree if '"split"' in text(onward) else grown(onward, depth + 1)
+
+    boxes = [
+        {"label": box["label"], "bounds": box["bounds"], "next": grown(box["next"], 0)}
+        for box in invariant["boxes"]
+    ]
+    invariant = {"kind": "carried", "start": grown(invariant["start"], 0), "boxes": boxes}
+    changes = {"format": "rncproof-certificate/2", "invariant": invariant}
+    return proof | changes | ({"max_length": 2} if bounded else {})
+
+
+def test_carried_steps_are_rejected_or_true():
+    verdicts = Counter()
+    for seed, proof in certificates().items():
+        rng = random.Random(seed)
+        if proof["verdict"] != "proved" or len(json.dumps(proof)) > 5000:
+            continue
+        carried = carried_on(proof, rng)
+        for trial in range(100 if THOROUGH else 8):
+            damaged = damage(carried, rng) if trial else carried
+            verdicts[verdict := outcome(damaged, ignore_empty=True, max_length=0)] += 1
+            if verdict == "proved":
+                print("seed", seed, trial)
+                assert_true(damaged, rng, 2, 10)
+    print(verdicts)
+    assert verdicts["proved"] > 10 and {"shape", "step"} <= verdicts.keys()
+
+
 def test_the_proofs_use_every_feature():
     proofs = [c for c in certificates().values() if c["verdict"] == "proved"]
     models = [proof["model"] for proof in proofs]
@@ -64,6 +104,7 @@ def test_the_proofs_use_every_feature():
     for option in ("float32", "ignore_empty"):
         assert any(proof["options"][option] for proof in proofs)
     assert any(float(proof["options"]["noise"]) for proof in proofs)
+    assert any("mix" in unit for c in certificates().values() for unit in c["model"]["step"])
     assert any(proof.get("cascade") for proof in proofs)
     assert {"prefix", "suffix"} <= {key for model in models for key in model}
     assert {"value", "argmax", "bits"} <= {key for model in models for key in model["output"]}

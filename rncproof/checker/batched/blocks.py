@@ -24,6 +24,11 @@ def columns_at(indices: Sequence[int]) -> Columns:
     return slice(run.start, run.stop) if list(run) == indices else np.array(indices, np.int64)
 
 
+def picked(array: Array, columns: Columns) -> Array:
+    """Unlike indexing by an array, `take` keeps the units next to each other in memory."""
+    return array[..., columns] if isinstance(columns, slice) else array.take(columns, axis=-1)
+
+
 @dataclass
 class Block:
     low: Array
@@ -61,8 +66,8 @@ class Block:
         if isinstance(columns, slice) and columns == slice(0, self.low.shape[-1]):
             return self
         arrays = self.low, self.high, self.centre, self.error, self.spread
-        low, high, centre, error, spread = (array[..., columns] for array in arrays)
-        generators = None if self.generators is None else self.generators[..., columns]
+        low, high, centre, error, spread = (picked(array, columns) for array in arrays)
+        generators = None if self.generators is None else picked(self.generators, columns)
         fresh = None if self.fresh is None else (self.fresh[0], self.fresh[1][columns])
         return Block(low, high, centre, error, generators, spread, fresh)
 
