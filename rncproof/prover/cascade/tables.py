@@ -13,13 +13,11 @@ from rncproof.network.arrays import Floats, as_bounds, centres, to_float
 from rncproof.network.evaluate.dynamics import Dynamics, exact_step_work, midpoints, padded
 from rncproof.network.model import Model
 from rncproof.network.structure import Structure
+from rncproof.prover.cascade.traps import SLACK, Digits, IdleMap
 from rncproof.prover.scheduling.schedule import SECOND, Work
 
-Digits = tuple[int, ...]
 _MOST_SETTLE_STEPS = 1 << 17
 _LONGEST_CHECK = 30 * SECOND
-_SLACK = 1e-13
-_RADII = 2 * 0.5 ** np.arange(0, 44, 1.5)[:, None]
 
 
 class NoCascadeError(Exception):
@@ -43,18 +41,19 @@ class CascadeTables:
         self.dynamics = Dynamics(model, midpoints(model))
         self._idle = np.array([model.letters.index(identity)])
         weights = [structure.weights[name] for name in model.coordinates]
-        self._bistable = np.array([w > 1 for w in weights])
-        self._pivots = np.sqrt([to_float(1 - 1 / w) if w > 1 else 0.0 for w in weights])
+        pivots = np.sqrt([to_float(1 - 1 / w) if w > 1 else 0.0 for w in weights])
+        order = [model.coordinates.index(name) for name in structure.order or ()]
+        self._map = IdleMap(self.dynamics, self._idle, pivots, order)
         self.states: list[Fixpoint] = []
         self._numbers: dict[Digits, int] = {}
         self.first_settle = 0
 
     def build(self) -> Work[None]:
-        [(_, self.first_settle)] = yield from self._settle(padded(self.dynamics.start_box, _SLACK))
+        [(_, self.first_settle)] = yield from self._settle(padded(self.dynamics.start_box, SLACK))
         done, steps, most_steps = 0, 0, _LONGEST_CHECK / exact_step_work(self.model)
         while done < len(self.states):
             batch = self.states[done : done + 64]
-            limits = padded(as_bounds(np.array([state.limit for state in batch])), 10 * _SLACK)
+            limits = padded(as_bounds(np.array([state.limit for state in batch])), 10 * SLACK)
             images = self.dynamics.image(limits, self.dynamics.every_move).swapaxes(0, 1)
             arrivals = yield from self._settle(images.reshape(-1, limits.shape[1]))
             for index, state in enumerate(batch):
@@ -67,20 +66,17 @@ class CascadeTables:
                     f"its {len(self.states):,} or more states are too slow to check"
                 )
 
-    def _image(self, boxes: Floats) -> Floats:
-        return self.dynamics.capped(padded(self.dynamics.image(boxes, self._idle), _SLACK))
-
     def _settle(self, boxes: Floats) -> Work[list[tuple[int, int]]]:
         """The state whose trap each box enters, and after how many identity steps."""
         arrivals = [(0, 0)] * len(boxes)
         waiting = np.arange(len(boxes))
-        boxes = self.dynamics.capped(padded(boxes, _SLACK))
+        boxes = self.dynamics.capped(padded(boxes, SLACK))
         steps = 0
         while steps <= _MOST_SETTLE_STEPS:
             points = centres(boxes)
-            speed = np.abs(self.dynamics.step(points, self._idle) - points).max(axis=1)
+            speed = np.abs(self._map.step(points) - points).max(axis=1)
             arrived = np.zeros(len(boxes), dtype=bool)
-            for index, digits in enumerate(self._digits(points)):
+            for index, digits in enumerate(self._map.digits(points)):
                 if digits not in self._numbers and speed[index] < 1e-7:
                     yield from self._discover(digits, points[index], boxes[index])
                 number = self._numbers.get(digits)
@@ -90,59 +86,23 @@ class CascadeTables:
             if not len(waiting):
                 return arrivals
             for _ in range(1 + steps // 4):
-                boxes, steps = self._image(boxes), steps + 1
+                boxes, steps = self._map.image(boxes), steps + 1
                 yield 2 * self.dynamics.work(len(boxes)) + 10
         raise NoCascadeError(
             f"{_MOST_SETTLE_STEPS:,} steps of the identity lead into no box that it maps into "
             "itself; a neuron may be at a tipping point, or tend to an unstable fixpoint"
         )
 
-    def _digits(self, points: Floats) -> list[Digits]:
-        digits = 1 + (points > -self._pivots).astype(int) + (points >= self._pivots)
-        return [tuple(row) for row in np.where(self._bistable, digits, 1).tolist()]
-
     def _discover(self, digits: Digits, near: Floats, box: Floats) -> Work[None]:
         """Adds the state, if `box` lies in a trap with these digits: only then is it reached."""
         middle = np.array(digits) == 2
         if near[middle].any():
             return
-        limit = near
-        for _ in range(2000):
-            limit, before = self.dynamics.step(limit[None], self._idle)[0], limit
-            if np.abs(limit - before).max() < 1e-15:
-                break
-        trap = yield from self._widest_trap(digits, limit)
+        limit = self._map.limit(near)
+        trap = yield from self._map.trap(digits, limit)
         if trap is not None and (box <= trap).all():
             self._numbers[digits] = len(self.states)
             self.states.append(Fixpoint(digits, limit, trap))
-
-    def _widest_trap(self, digits: Digits, limit: Floats) -> Work[Floats | None]:
-        """Closes balls of many radii under the identity, and takes the widest that keeps its κ."""
-        kind = np.array(digits)
-        region = np.ones(2 * len(digits))
-        region[0::2] = np.where(self._bistable & (kind == 1), -self._pivots - 1e-12, 1)
-        region[1::2] = np.where(kind == 3, -self._pivots - 1e-12, 1)
-        region[np.repeat(kind == 2, 2)] = 0
-        # A neuron stays on the middle fixpoint only while its input is exactly 0.
-        shapes = [np.ones(len(region))] + [np.repeat(limit != 0, 2)] * int((kind == 2).any())
-        radii = np.concatenate([_RADII * shape for shape in shapes])
-        centre = as_bounds(limit)
-        boxes = centre + np.minimum(radii, 0.9 * (region - centre) + (region == 1))
-        boxes = np.minimum(boxes, region)
-        best = None
-        for _ in range(100 + 4 * len(digits)):
-            images = self._image(boxes)
-            yield 2 * self.dynamics.work(len(boxes)) + 30
-            outside = images > boxes
-            closed = np.flatnonzero(~outside.any(axis=1))
-            alive = np.asarray((images <= region).all(axis=1))
-            if len(closed):
-                best, alive[closed[0] :] = boxes[closed[0]], False
-            grown = np.minimum(images + 0.01 * radii * (images != 0), region)
-            boxes, radii = np.where(outside, grown, boxes)[alive], radii[alive]
-            if not len(boxes):
-                break
-        return best
 
     def machine(self, outputs: list[str | None]) -> Moore:
         rows = tuple(tuple(target for target, _ in state.next) for state in self.states)
