@@ -11,6 +11,7 @@ from rncproof.network.evaluate.dynamics import Tolerance
 from rncproof.network.evaluate.margins import Labeller
 from rncproof.network.model import Model
 from rncproof.network.structure import structure
+from rncproof.prover.bounded.lengths import decide_up_to
 from rncproof.prover.cascade.tables import CascadeTables, NoCascadeError
 from rncproof.prover.decide import Finding, decide
 from rncproof.prover.found import FoundInvariant
@@ -36,13 +37,22 @@ class Investigation:
         self.structure = structure(model)
         self._tables: dict[str, CascadeTables] = {}
 
+    def problem(self, automaton: Moore, noise: Fraction) -> SearchProblem:
+        options = self.options
+        tolerance = Tolerance(noise, options.float32)
+        budget = CHECKING_BUDGET + max(0, options.timeout - Options.timeout) * SECOND / 2
+        if options.largest_length:
+            # Its proofs grow until they reach the budget, and must still be checked in time.
+            budget = min(budget, options.timeout * SECOND / 6)
+        return SearchProblem(
+            self.model, automaton, tolerance, options.ignore_empty, budget, options.max_length
+        )
+
     def decide(
         self, automaton: Moore, noise: Fraction, clock: Clock | None = None
     ) -> Work[Finding | None]:
-        tolerance = Tolerance(noise, self.options.float32)
-        budget = CHECKING_BUDGET + max(0, self.options.timeout - Options.timeout) * SECOND / 2
-        problem = SearchProblem(self.model, automaton, tolerance, self.options.ignore_empty, budget)
-        return decide(problem, self.options.seed, clock or self.clock)
+        search = decide if self.options.max_length is None else decide_up_to
+        return search(self.problem(automaton, noise), self.options.seed, clock or self.clock)
 
     def tables(self, identity: str) -> Work[CascadeTables]:
         if not self.structure.is_rnc_plus:

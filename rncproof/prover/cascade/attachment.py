@@ -52,7 +52,7 @@ def _prove_extracted(
     ):
         return None
     found = yield from within(5 * SECOND, investigation.decide(extracted, proof.noise))
-    if isinstance(found, FoundInvariant):
+    if isinstance(found, FoundInvariant) and found.max_length is None:
         return Proof(extracted, found, proof.noise, identity)
     return None
 

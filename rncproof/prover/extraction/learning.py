@@ -10,6 +10,7 @@ from rncproof.prover.extraction.oracle import Oracle
 from rncproof.prover.scheduling.schedule import Work
 
 MOST_STATES = 1000
+_TEST_WORDS, _TEST_LETTERS = 256, 16
 
 
 class Learner:
@@ -69,6 +70,22 @@ class Learner:
                 if without != with_letter:
                     return [[*self.access[state], *middle, *suffix] for middle in ([], [letter])]
         return []
+
+    def random_test(self, random: np.random.Generator) -> Work[list[int] | None]:
+        """A word on which the hypothesis is wrong, among random walks from all its states."""
+        dynamics, table = self.oracle.dynamics, np.array(self.next)
+        outputs = np.array([row[0] for row in self.rows], dtype=object)
+        first = np.resize(np.arange(len(table)), max(_TEST_WORDS, len(table)))
+        walks = random.integers(table.shape[1], size=(_TEST_LETTERS, len(first)))
+        points, states = self.points[first], first
+        for done, moves in enumerate(walks, 1):
+            points, states = dynamics.step(points, moves), table[states, moves]
+            wrong = np.flatnonzero(outputs[states] != np.array(self.oracle.label(points), object))
+            yield dynamics.work(len(points)) + len(points)
+            if len(wrong):
+                access = self.access[first[wrong[0]]][len(self.root) :]
+                return [*access, *walks[:done, wrong[0]].tolist()]
+        return None
 
     def refine(self, word: Sequence[int]) -> Work[bool]:
         """Adds the suffix at which the hypothesis goes wrong. False if floats see no difference."""

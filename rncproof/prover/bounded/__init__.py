@@ -1,0 +1,1 @@
+"""Proofs up to a length, and ever shorter counterexamples to meet them."""

@@ -1,0 +1,155 @@
+"""Proofs up to a length with plain boxes, for networks that are narrow or drift slowly.
+
+Each image goes whole to a cell: its automaton state, and the place of its centre in a grid. A cell
+has one box at a time. If that holds the image, the step closes a cycle. If not, the cell gets a
+new, larger box, one letter further from the start. So only what still grows is unrolled.
+"""
+
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from rncproof.certificate.boxes import OPEN, Box, BoxInvariant, Tree
+from rncproof.network.arrays import Floats, Indices, centres
+from rncproof.network.evaluate.sums import FloatSum
+from rncproof.prover.bounded.ladder import Ladder
+from rncproof.prover.found import FoundInvariant
+from rncproof.prover.invariants.growth import LEAST_MARGIN
+from rncproof.prover.invariants.writing import written_bounds
+from rncproof.prover.problem import SearchProblem
+from rncproof.prover.scheduling.schedule import Work
+
+_FINEST = 1e-7
+
+
+@dataclass(frozen=True)
+class _Layer:
+    """The boxes at one distance from the start. Boxes are numbered through all layers."""
+
+    boxes: Floats
+    labels: Indices
+    # targets[letter, i]: the box that holds the image of box i of the layer before.
+    targets: Indices
+
+
+@dataclass(frozen=True)
+class UnrolledBoxes(FoundInvariant):
+    """The first `depth` + 1 of `layers`, a list that may since have grown."""
+
+    layers: list[_Layer]
+    depth: int
+    letters: int
+    ignore_empty: bool
+
+    @property
+    def max_length(self) -> int | None:
+        return self.depth if len(self.layers[self.depth].labels) else None
+
+    @property
+    def precision(self) -> int:
+        # The boxes leave hardly more room than the rounding of floats.
+        return 80
+
+    def compacted(self, budget: float) -> Work["UnrolledBoxes"]:
+        yield 0
+        return self
+
+    def written(self) -> BoxInvariant:
+        layers = self.layers[: self.depth + 1]
+        # Under `ignore_empty` no image returns to the start, which then needs no box.
+        skipped = int(self.ignore_empty)
+        closed = (map(tuple, (layer.targets.T - skipped).tolist()) for layer in layers[1:])
+        trees: list[tuple[Tree, ...]] = list(chain.from_iterable(closed))
+        left_open: tuple[Tree, ...] = (OPEN,)
+        trees += [left_open * self.letters] * len(layers[-1].labels)
+        bounds = map(written_bounds, np.concatenate([layer.boxes for layer in layers]))
+        labels = np.concatenate([layer.labels for layer in layers]).tolist()
+        boxes = tuple(map(Box, labels, bounds, trees))
+        return BoxInvariant(trees[0] if skipped else 0, boxes[skipped:])
+
+
+class _Unroller:
+    """With `side` ∞, each state of the automaton has one cell."""
+
+    def __init__(self, problem: SearchProblem, side: float):
+        self.dynamics, self.delta, self.side = problem.dynamics, problem.delta, side
+        self.slack = _rounding_error(problem)
+        self.salt = np.random.default_rng(0).integers(1, 2**40, size=self.dynamics.size)
+        self.cells: dict[int, int] = {}
+        # The latest box of each cell, and its number.
+        self.latest = np.full((16, 2 * self.dynamics.size), -np.inf)
+        self.numbers = np.zeros(16, dtype=np.intp)
+        self.count = 1
+        start = self.padded(self.dynamics.start_box, 1 + 10 * len(problem.model.prefix))
+        start = np.maximum(start, self.dynamics.first_box()) if problem.model.prefix else start
+        self.layers = [_Layer(start, np.array([problem.initial]), self.delta[:, :0])]
+
+    def padded(self, boxes: Floats, steps: int = 1) -> Floats:
+        """Leaves an exact 0 alone, as an unstable fixpoint would magnify any room."""
+        room: Floats = steps * self.slack * (np.abs(boxes) + (boxes != 0))
+        return boxes + room
+
+    def cells_of(self, images: Floats, labels: Indices) -> Indices:
+        keys = labels
+        if self.side < np.inf:
+            keys = keys + np.floor(centres(images) / self.side).astype(np.int64) @ self.salt
+        cells = np.array([self.cells.setdefault(key, len(self.cells)) for key in keys.tolist()])
+        while len(self.cells) > len(self.numbers):
+            self.latest = np.concatenate([self.latest, np.full_like(self.latest, -np.inf)])
+            self.numbers = np.concatenate([self.numbers, self.numbers])
+        return cells
+
+    def next_layer(self) -> _Layer:
+        last = self.layers[-1]
+        images = self.dynamics.image(last.boxes, self.dynamics.every_move)
+        images = self.dynamics.capped(self.padded(images.reshape(-1, last.boxes.shape[1])))
+        labels = self.delta[:, last.labels].ravel()
+        cells = self.cells_of(images, labels)
+        held = (images <= self.latest[cells]).all(axis=1)
+        targets, outside = self.numbers[cells], np.flatnonzero(~held)
+        label_of = dict(zip(cells[outside].tolist(), labels[outside].tolist(), strict=True))
+        grown = np.array(list(label_of), dtype=np.intp)
+        np.maximum.at(self.latest, cells[outside], images[outside])
+        self.numbers[grown] = np.arange(self.count, self.count + len(grown))
+        self.count += len(grown)
+        targets[outside] = self.numbers[cells[outside]]
+        new_labels = np.array(list(label_of.values()), dtype=np.intp)
+        return _Layer(self.latest[grown], new_labels, targets.reshape(len(self.delta), -1))
+
+
+def _rounding_error(problem: SearchProblem) -> float:
+    """About the most by which floats get a step wrong. A slow drift can afford little more."""
+    sums = [s for s in problem.dynamics.circuit.stages.values() if isinstance(s, FloatSum)]
+    gain = 1.0
+    for stage in sums:
+        sizes = sum(np.abs(matrix).sum(axis=0).max() for matrix in stage.weights.values())
+        gain *= 1 + sizes + np.abs(stage.offsets).max()
+    return min(2.0**-52 * gain, 1e-11)
+
+
+def _unroll(problem: SearchProblem, ladder: Ladder, side: float) -> Work[bool]:
+    """Offers ever longer proofs. True if an output fails, so that finer cells may get further."""
+    unroller, letters = _Unroller(problem, side), len(problem.delta)
+    layers, work = unroller.layers, 0.0
+    while problem.affords(unroller.count * letters):
+        boxes, labels = layers[-1].boxes, layers[-1].labels
+        if not (problem.output_margins.box_margins(boxes, labels) > LEAST_MARGIN).all():
+            yield work + 200
+            return len(layers) > 1
+        if len(layers) > problem.ignore_empty:
+            ladder.offer(UnrolledBoxes(layers, len(layers) - 1, letters, problem.ignore_empty))
+        if ladder.is_high_enough:
+            break
+        layers.append(unroller.next_layer())
+        work += 70 + 4 * problem.dynamics.work(letters * len(labels)) + 0.3 * letters * len(labels)
+        if work > 2000:
+            yield work
+            work = 0
+    return False
+
+
+def search_unrolled(problem: SearchProblem, ladder: Ladder) -> Work[None]:
+    side = np.inf
+    while side > _FINEST and (yield from _unroll(problem, ladder, side)):
+        side = min(side / 2, 2.0)
