@@ -5,8 +5,13 @@ from functools import partial
 
 import pytest
 
+import rncproof
+from rncproof.api import workers
 from rncproof.api.workers import in_parallel
+from rncproof.checker.evidence import carried_shares
 from rncproof.errors import InternalError
+from tests.checker.builders import text
+from tests.checker.cells import carried_proof, cell_model
 
 DIE = partial(os._exit, 0)
 
@@ -43,3 +48,18 @@ def test_an_interrupt_ends_the_workers():
     with pytest.raises(KeyboardInterrupt):
         in_parallel(tasks(), 1)
     assert not multiprocessing.active_children()
+
+
+def test_check_shares_one_large_proof(monkeypatch, tmp_path):
+    shared = []
+
+    def counting(tasks, jobs):
+        shared.append((len(tasks), jobs))
+        return in_parallel(tasks, jobs)
+
+    monkeypatch.setattr(workers, "in_parallel", counting)
+    monkeypatch.setattr(carried_shares, "SHARE_WORK", 1)
+    path = tmp_path / "large.cert.json"
+    path.write_text(text(carried_proof(cell_model("gru", 2), boxes=7, depth=2)))
+    (result,) = rncproof.check_all(path, max_length=0, jobs=2)
+    assert result.theorem == rncproof.check(path, max_length=0) and shared == [(6, 2)]
