@@ -1,7 +1,7 @@
 """Writing a model for PyTorch and ONNX."""
 
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, overload
 
 from rncproof.api.models import ModelSource, load_model
 from rncproof.api.outputs import require_writable
@@ -14,22 +14,46 @@ from rncproof.interop.torch.export import torch_source
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from rncproof.interop.torch.exported import ExportedNetwork
+    from rncproof.interop.torch.exported import ExportedNetwork, ExportedStep
+
+
+@overload
+def to_torch(
+    model: ModelSource,
+    output: FilePath | None = None,
+    *,
+    float64: bool = False,
+    stream: Literal[False] = False,
+) -> "ExportedNetwork": ...
+
+
+@overload
+def to_torch(
+    model: ModelSource,
+    output: FilePath | None = None,
+    *,
+    float64: bool = False,
+    stream: Literal[True],
+) -> "ExportedStep": ...
 
 
 def to_torch(
-    model: ModelSource, output: FilePath | None = None, *, float64: bool = False
-) -> "ExportedNetwork":
-    """The model as a PyTorch module, in float32 unless `float64`.
+    model: ModelSource,
+    output: FilePath | None = None,
+    *,
+    float64: bool = False,
+    stream: bool = False,
+) -> "ExportedNetwork | ExportedStep":
+    """The model as a PyTorch module, in float32 unless `float64`. A `stream` takes one step.
 
     `output` gets a Python file that needs only PyTorch, and whose `load()` gives the same module.
     """
-    matrices = _prepare(model, output, float64, "torch")
-    from rncproof.interop.torch.exported import ExportedNetwork
+    matrices = _prepare(model, output, float64, stream, "torch")
+    from rncproof.interop.torch.exported import ExportedNetwork, ExportedStep
 
     if output is not None:
-        write_atomically(output, torch_source(matrices))
-    return ExportedNetwork(*matrices)
+        write_atomically(output, torch_source(matrices, stream))
+    return ExportedStep(*matrices) if stream else ExportedNetwork(*matrices)
 
 
 def to_onnx(
@@ -38,24 +62,31 @@ def to_onnx(
     *,
     vectors: bool = False,
     float64: bool = False,
+    stream: bool = False,
 ) -> "ModelProto":
-    """The model in ONNX. It reads letter indices, or with `vectors` input vectors."""
-    matrices = _prepare(model, output, float64, "onnx")
+    """The model in ONNX. It reads words of letter indices, or with `vectors` of input vectors.
+
+    A model with signals always reads vectors. A `stream` reads one vector and a state.
+    """
+    matrices = _prepare(model, output, float64, stream, "onnx")
     from rncproof.interop.onnx.export import onnx_model
 
-    exported = onnx_model(matrices, vectors)
+    as_vectors = vectors or matrices.signals
+    exported = onnx_model(matrices, "step" if stream else "vectors" if as_vectors else "letters")
     if output is not None:
         write_atomically(output, exported.SerializeToString())
     return exported
 
 
-def _prepare(model: ModelSource, output: FilePath | None, float64: bool, framework: str) -> Plan:
+def _prepare(
+    model: ModelSource, output: FilePath | None, float64: bool, stream: bool, framework: str
+) -> Plan:
     if find_spec(framework) is None:
         raise missing_extra("this export", framework, framework)
     network = load_model(model)
     if output is not None:
         require_writable(output, inputs=[model])
     try:
-        return plan(network, "float64" if float64 else "float32")
+        return plan(network, "float64" if float64 else "float32", stream)
     except InputError as error:
         raise InputError(f"{name_of(model, 'model')}: {error}") from None

@@ -10,6 +10,7 @@ from rncproof.interop.formats import Format
 from rncproof.interop.grounding import ground, vocabulary
 from rncproof.interop.network import ImportedNetwork
 from rncproof.interop.options import ImportOptions, flag, given
+from rncproof.interop.own_exports import read_own
 from rncproof.network.faults import did_you_mean
 from rncproof.network.model import Model, Unit
 
@@ -32,6 +33,8 @@ def import_model(kind: Format, source: Any, name: str, options: ImportOptions) -
         if option not in known:
             raise InputError(f"there is no option {quoted(option)}{did_you_mean(option, known)}")
     try:
+        if (own := read_own(kind, source, options)) is not None:
+            return own
         for option in given(options):
             if option in _SCOPES and kind not in _SCOPES[option][0]:
                 raise InputError(f"{flag(option)} is only for {_SCOPES[option][1]}")

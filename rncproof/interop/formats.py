@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Literal
 
-Format = Literal["module", "dictionary", "pt", "safetensors", "onnx", "keras"]
+Format = Literal["module", "dictionary", "pt", "safetensors", "onnx", "keras", "python"]
 
 _SUFFIXES: dict[str, Format] = {
     ".pt": "pt",
@@ -30,6 +30,8 @@ def file_format(path: str, data: bytes) -> Format | None:
         return "pt"
     if data.startswith(b"\x08"):
         return "onnx"
+    if data.startswith(b'"""A recurrent network of rncproof'):
+        return "python"
     if data.lstrip().startswith(b"{"):
         return None
     return _SUFFIXES.get(PurePath(path).suffix.lower())

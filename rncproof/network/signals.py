@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from fractions import Fraction
+from random import Random
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
@@ -11,6 +12,7 @@ from rncproof.network.faults import did_you_mean, fault
 MAX_LISTED_SIGNALS = 16
 # The readout unit that gives a rule's bit is named by this and the rule's name.
 RULE_PREFIX = "rule "
+_MOST_SAMPLED_WHOLE = 6
 
 Box = tuple[tuple[Fraction, Fraction], ...]
 _OFF, _ON = (Fraction(0), Fraction(0)), (Fraction(1), Fraction(1))
@@ -27,7 +29,7 @@ class SignalAlphabet(Mapping[str, Box]):
         for name, times in Counter(self.signals).items():
             if not isinstance(name, str) or not name:
                 raise fault(place, "a name must be a string that is not empty")
-            if any(c in "{,}" or c.isspace() for c in name):
+            if not is_signal_name(name):
                 raise fault(place, f"{quoted(name)} has a comma, a brace or a space")
             if times > 1:
                 raise fault(place, f"{quoted(name)} is given twice")
@@ -63,6 +65,15 @@ class SignalAlphabet(Mapping[str, Box]):
     def __repr__(self) -> str:
         return f"SignalAlphabet({self.signals!r})"
 
+    def sample(self) -> list[str]:
+        """All letters if they are few. Otherwise none, all and each signal, and some at random."""
+        if len(self.signals) <= _MOST_SAMPLED_WHOLE:
+            return list(self)
+        random = Random(0)
+        mixed = [[name for name in self.signals if random.random() < 0.5] for _ in range(32)]
+        sets = [(), self.signals, *([name] for name in self.signals), *mixed]
+        return list(dict.fromkeys(map(letter_of, sets)))
+
     def why_unknown(self, letter: str) -> str:
         on = _named(letter)
         if on is None:
@@ -73,6 +84,10 @@ class SignalAlphabet(Mapping[str, Box]):
             )
         name = min(on.difference(self.signals))
         return f"the model has no signal {quoted(name)}{did_you_mean(name, self.signals)}"
+
+
+def is_signal_name(name: str) -> bool:
+    return bool(name) and not any(c in "{,}" or c.isspace() for c in name)
 
 
 def letter_of(signals: Iterable[str]) -> str:

@@ -203,8 +203,9 @@ def test_the_python_file_stands_alone_and_keeps_names_as_text(tmp_path):
 def test_each_bias_summand_is_rounded_as_in_a_float32_run():
     unit = Unit("x0'", "linear", (2**24 + 1, -(2**24)), {"u0": Fraction(1, 10)})
     model = replace(passing_on(Bits(("x0",))), step=(unit,))
-    assert plan(model, "float32").step[0] == [("linear", [1], [[13421773 / 2**27]], [0.0])]
-    assert plan(model, "float64").step[0] == [("linear", [1], [[0.1]], [1.0])]
+    summands = [[2**24], [-(2**24)]]
+    assert plan(model, "float32").step[0] == [("linear", [1], [[13421773 / 2**27]], summands)]
+    assert plan(model, "float64").step[0] == [("linear", [1], [[0.1]], [[2**24 + 1], [-(2**24)]])]
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         "-o", "--output", metavar="FILE", required=True, help="a name that ends in .onnx or .py"
     )
     parser.add_argument(
+        "--stream",
+        action="store_true",
+        help="take one step at a time, with the state in and out, as a live monitor does",
+    )
+    parser.add_argument(
         "--vectors",
         action="store_true",
         help="make the ONNX model read input vectors, not letter indices; PyTorch's reads both",
@@ -29,14 +34,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> Exit:
     from rncproof.api.export import to_onnx, to_torch
 
-    output, float64 = arguments.output, arguments.float64
+    output, float64, stream = arguments.output, arguments.float64, arguments.stream
+    model = options.model(arguments)
     match Path(output).suffix.lower():
         case ".onnx":
             kind = "ONNX model"
-            to_onnx(options.model(arguments), output, vectors=arguments.vectors, float64=float64)
+            to_onnx(model, output, vectors=arguments.vectors, float64=float64, stream=stream)
         case ".py":
             kind = "PyTorch module"
-            to_torch(options.model(arguments), output, float64=float64)
+            to_torch(model, output, float64=float64, stream=stream)
         case _:
             raise InputError(
                 f"{output}: the name must end in .onnx, or in .py for a PyTorch module"
@@ -45,5 +51,6 @@ def execute(arguments: Namespace) -> Exit:
     if arguments.json:
         terminal.say_json({"file": output, "precision": precision})
     else:
-        terminal.say(f"Wrote {printable(output)}: a {precision} {kind}.")
+        steps = " that takes one step at a time" if stream else ""
+        terminal.say(f"Wrote {printable(output)}: a {precision} {kind}{steps}.")
     return Exit.DONE

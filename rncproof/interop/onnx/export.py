@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import Any, assert_never
+from typing import Any, Literal, assert_never
 
 import numpy as np
 import onnx
@@ -14,9 +14,12 @@ from rncproof.interop.export_plan import Matrix, Plan, PlannedCircuit, PlannedGa
 
 # Old enough for the runtimes that people have; the library's default is often too new for them.
 _OPSET, _IR_VERSION = 17, 8
-_ACTIVATIONS = {"tanh": "Tanh", "sigmoid": "Sigmoid", "relu": "Relu", "linear": "Identity"}
+PRODUCER = "rncproof"
+OPERATORS = {"tanh": "Tanh", "sigmoid": "Sigmoid", "relu": "Relu", "linear": "Identity"}
 
 Shape = Sequence[int | str | None]
+# Whole words, as letter indices or as input vectors; or one input vector and a state.
+Reads = Literal["letters", "vectors", "step"]
 
 
 class _Graph:
@@ -25,7 +28,7 @@ class _Graph:
     def __init__(self, plan: Plan, numbers: Iterator[int]) -> None:
         self.plan = plan
         self.real = helper.np_dtype_to_tensor_dtype(np.dtype(plan.precision))
-        self.width = len(plan.midpoints[0])
+        self.width = len(plan.inputs)
         self._numbers = numbers
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
@@ -63,9 +66,53 @@ class _Graph:
         return helper.make_graph(self._nodes, self.fresh("graph"), inputs, outputs, self._constants)
 
 
-def onnx_model(plan: Plan, vectors: bool) -> onnx.ModelProto:
-    """From letter indices, or input vectors, to the values and label of every prefix."""
+def onnx_model(plan: Plan, reads: Reads) -> onnx.ModelProto:
+    """`own.py` accepts a file only if this gives its graph again, so keep the graphs stable."""
     graph = _Graph(plan, count())
+    model = helper.make_model(
+        _one_step(graph) if reads == "step" else _whole_words(graph, reads == "vectors"),
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+        producer_name=PRODUCER,
+    )
+    metadata = {
+        "inputs": plan.inputs,
+        "start": plan.start if reads == "step" else None,
+        "signals": plan.inputs if plan.signals else None,
+        "letters": None if plan.signals else plan.letters,
+        "vectors": None if plan.signals or reads == "letters" else plan.midpoints,
+        "labels": plan.labels,
+        "rules": plan.rules,
+        "units": plan.units,
+    }
+    given = {key: json.dumps(value) for key, value in metadata.items() if value is not None}
+    helper.set_model_props(model, given)
+    return model
+
+
+def _one_step(graph: _Graph) -> onnx.GraphProto:
+    """From an input vector and a state to the next state, with its values and label."""
+    plan = graph.plan
+    state = _circuit(graph, plan.step, graph.add("Concat", "state", "input", axis=1))
+    graph.add("Identity", state, outputs=["next_state"])
+    values = _circuit(graph, plan.readout, _after_suffix(graph, state))
+    graph.add("Identity", values, outputs=["values"])
+    graph.add("Identity", _decide(graph, values, axis=1), outputs=["labels"])
+    per_state: Shape = ["batch", len(plan.start)]
+    per_value: Shape = ["batch", len(plan.readout[1])]
+    return graph.finish(
+        [graph.info("input", ["batch", graph.width]), graph.info("state", per_state)],
+        [
+            graph.info("next_state", per_state),
+            graph.info("values", per_value),
+            graph.info("labels", per_value[: 2 if plan.form == "bits" else 1], TensorProto.INT64),
+        ],
+    )
+
+
+def _whole_words(graph: _Graph, vectors: bool) -> onnx.GraphProto:
+    """From letter indices, or input vectors, to the values and label of every prefix."""
+    plan = graph.plan
     if vectors:
         source = graph.info("inputs", ["batch", "length", graph.width])
         inputs = source.name
@@ -74,29 +121,24 @@ def onnx_model(plan: Plan, vectors: bool) -> onnx.ModelProto:
         inputs = _midpoints(graph, source.name)
     states = _states(graph, inputs)
 
-    rows = graph.add("Flatten", states, axis=2)
-    if plan.suffix:
-        rows = _scan(graph, rows, _for_each_row(graph, plan.suffix, rows))[0]
+    rows = _after_suffix(graph, graph.add("Flatten", states, axis=2))
     results = len(plan.readout[1])
     shape = graph.shape(graph.add("Shape", states, end=2), results)
     values = graph.add("Reshape", _circuit(graph, plan.readout, rows), shape, allowzero=1)
     graph.add("Transpose", values, perm=[1, 0, 2], outputs=["values"])
-    graph.add("Identity", _decide(graph, "values"), outputs=["labels"])
+    graph.add("Identity", _decide(graph, "values", axis=2), outputs=["labels"])
 
     per_value: Shape = ["batch", "prefixes", results]
     outputs = [
         graph.info("values", per_value),
         graph.info("labels", per_value[: 3 if plan.form == "bits" else 2], TensorProto.INT64),
     ]
-    model = helper.make_model(
-        graph.finish([source], outputs),
-        opset_imports=[helper.make_opsetid("", _OPSET)],
-        ir_version=_IR_VERSION,
-        producer_name="rncproof",
-    )
-    names = {"letters": json.dumps(plan.letters), "labels": json.dumps(plan.labels)}
-    helper.set_model_props(model, names)
-    return model
+    return graph.finish([source], outputs)
+
+
+def _after_suffix(graph: _Graph, states: str) -> str:
+    suffix = graph.plan.suffix
+    return _scan(graph, states, _for_each_row(graph, suffix, states))[0] if suffix else states
 
 
 def _midpoints(graph: _Graph, letters: str) -> str:
@@ -151,9 +193,17 @@ def _circuit(graph: _Graph, circuit: PlannedCircuit, values: str) -> str:
 
 def _sums(graph: _Graph, stage: PlannedSum, values: str) -> str:
     activation, columns, weights, biases = stage
-    read = graph.add("Gather", values, graph.integers(columns), axis=1)
-    sums = graph.add("Gemm", read, graph.constant(weights), graph.constant(biases), transB=1)
-    return graph.add(_ACTIVATIONS[activation], sums)
+    # The units run along the last axis of a sparse stage, which runtimes add up fastest.
+    read = graph.add("Gather", values, graph.constant(np.transpose(columns), "int64"), axis=1)
+    if np.ndim(columns) == 1:
+        first, *biases = biases
+        sums = graph.add("Gemm", read, graph.constant(weights), graph.constant(first), transB=1)
+    else:
+        terms = graph.add("Mul", read, graph.constant(np.transpose(weights)))
+        sums = graph.add("ReduceSum", terms, graph.integers([1]), keepdims=0)
+    for summand in biases:
+        sums = graph.add("Add", sums, graph.constant(summand))
+    return graph.add(OPERATORS[activation], sums)
 
 
 def _gates(graph: _Graph, stage: PlannedGate, values: str) -> str:
@@ -170,19 +220,19 @@ def _gates(graph: _Graph, stage: PlannedGate, values: str) -> str:
             assert_never(kind)
 
 
-def _decide(graph: _Graph, values: str) -> str:
+def _decide(graph: _Graph, values: str, axis: int) -> str:
     plan, none = graph.plan, graph.integers(-1)
     if plan.form == "bits":
         zero = graph.constant(0)
         otherwise = graph.add("Where", graph.add("Less", values, zero), graph.integers(0), none)
         return graph.add("Where", graph.add("Greater", values, zero), graph.integers(1), otherwise)
     if plan.form == "argmax":
-        wins = graph.add("Equal", values, graph.add("ReduceMax", values, axes=[2]))
+        wins = graph.add("Equal", values, graph.add("ReduceMax", values, axes=[axis]))
     else:
         above = graph.add("Greater", values, graph.constant([-math.inf, *plan.thresholds]))
         below = graph.add("Less", values, graph.constant([*plan.thresholds, math.inf]))
         wins = graph.add("And", above, below)
     flags = graph.add("Cast", wins, to=TensorProto.INT32)
-    winners = graph.add("ReduceSum", flags, graph.integers([2]), keepdims=0)
+    winners = graph.add("ReduceSum", flags, graph.integers([axis]), keepdims=0)
     alone = graph.add("Equal", winners, graph.constant(1, "int32"))
-    return graph.add("Where", alone, graph.add("ArgMax", flags, axis=2, keepdims=0), none)
+    return graph.add("Where", alone, graph.add("ArgMax", flags, axis=axis, keepdims=0), none)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 Matrix = Sequence[Sequence[float]]
-Sums = tuple[str, Sequence[int], Matrix, Sequence[float]]
+Sums = tuple[str, Sequence[int] | Sequence[Sequence[int]], Matrix, Matrix]
 Gates = tuple[str, Sequence[Sequence[int]]]
 Stages = Sequence[Sums | Gates]
 
@@ -18,7 +18,10 @@ GATES: dict[str, Callable[..., Tensor]] = {
 
 
 class SumStage(nn.Module):
-    """Appends activation(weight·values[columns] + bias) to the values."""
+    """Appends activation(weight·values[columns] + Σ bias) to the values.
+
+    `bias` has a row for each summand. In a sparse stage, `columns` has a row for each unit.
+    """
 
     def __init__(self, activation: str, columns: Tensor, weight: Tensor, bias: Tensor) -> None:
         super().__init__()
@@ -31,7 +34,10 @@ class SumStage(nn.Module):
         self.columns, self.weight, self.bias = map(nn.Buffer, (columns, weight, bias))
 
     def forward(self, values: Tensor) -> Tensor:
-        sums = nn.functional.linear(values[..., self.columns], self.weight, self.bias)
+        read = values[..., self.columns]
+        sums = read @ self.weight.T if self.columns.dim() == 1 else (read * self.weight).sum(-1)
+        for summand in self.bias.unbind():
+            sums = sums + summand
         return torch.cat([values, self.activation(sums)], -1)
 
 
@@ -65,8 +71,12 @@ class StageSequence(nn.Module):
         return computed[..., self.results]
 
 
-class ExportedNetwork(nn.Module):
-    """Gives the output on every prefix of some words. `letters` and `labels` name the indices."""
+class Exported(nn.Module):
+    """`inputs`, `letters`, `labels` and `rules` name the indices of tensors.
+
+    With `signals`, each input is 0 or 1, and there is no list of letters. `units` has the name of
+    each unit in the order of the stages, with its place in the model's file.
+    """
 
     def __init__(
         self,
@@ -81,16 +91,56 @@ class ExportedNetwork(nn.Module):
         form: str,
         thresholds: Sequence[float],
         labels: Sequence[str],
+        inputs: Sequence[str],
+        signals: bool,
+        rules: Sequence[str] | None,
+        units: Sequence[tuple[str, int]],
     ) -> None:
         super().__init__()
         dtype = {"float32": torch.float32, "float64": torch.float64}[precision]
         self.letters, self.labels, self.form = tuple(letters), tuple(labels), form
+        self.inputs, self.signals, self.units = tuple(inputs), signals, tuple(units)
+        self.rules = None if rules is None else tuple(rules)
         self.step, self.readout = StageSequence(*step, dtype), StageSequence(*readout, dtype)
         cuts = [-math.inf, *thresholds, math.inf]
         self.midpoints, self.start, self.prefix, self.suffix, self.cuts = (
             nn.Buffer(torch.tensor(numbers, dtype=dtype))
             for numbers in (midpoints, start, prefix, suffix, cuts)
         )
+
+    def _after(self, states: Tensor, vectors: Tensor) -> Tensor:
+        for vector in vectors:
+            states = self.step(torch.cat([states, vector.expand(*states.shape[:-1], -1)], -1))
+        return states
+
+    def _decide(self, values: Tensor) -> Tensor:
+        if self.form == "bits":
+            return torch.where(values > 0, 1, torch.where(values < 0, 0, -1))
+        if self.form == "argmax":
+            wins = (values == values.amax(-1, keepdim=True)).long()
+        else:
+            wins = ((self.cuts[:-1] < values) & (values < self.cuts[1:])).long()
+        return torch.where(wins.sum(-1) == 1, wins.argmax(-1), -1)
+
+
+class ExportedStep(Exported):
+    """Takes one step at a time. The first state is `start`, with a row for each of the batch."""
+
+    def forward(self, input: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The next state, the values that the output reads there, and the labels' indices."""
+        for name, tensor, width in (
+            ("input", input, len(self.inputs)),
+            ("state", state, len(self.start)),
+        ):
+            if tensor.dim() != 2 or tensor.shape[1] != width:
+                raise ValueError(f"{name}: expected (batch, {width}), not {tuple(tensor.shape)}")
+        state = self.step(torch.cat([state, input.to(state.dtype)], -1))
+        values = self.readout(self._after(state, self.suffix))
+        return state, values, self._decide(values)
+
+
+class ExportedNetwork(Exported):
+    """Gives the output on every prefix of some words."""
 
     def forward(self, words: Tensor) -> tuple[Tensor, Tensor]:
         """The values that the output reads, and the labels' indices, with -1 for no output.
@@ -107,19 +157,33 @@ class ExportedNetwork(nn.Module):
 
     def label(self, word: Iterable[str]) -> str | None:
         """The label of one word, given as its letters, or None on a threshold or a tie."""
-        index = {letter: i for i, letter in enumerate(self.letters)}
-        try:
-            indices = [index[letter] for letter in word]
-        except KeyError as error:
-            raise ValueError(f"{error} is not one of the letters {self.letters}") from None
-        words = torch.tensor([indices], dtype=torch.int64, device=self.start.device)
-        found = self(words)[1][0, -1].reshape(-1).tolist()
+        words = self._vectors(word) if self.signals else self._indices(word)
+        found = self(words.to(self.start.device))[1][0, -1].reshape(-1).tolist()
         return None if -1 in found else "".join(self.labels[i] for i in found)
 
+    def _indices(self, word: Iterable[str]) -> Tensor:
+        index = {letter: i for i, letter in enumerate(self.letters)}
+        try:
+            return torch.tensor([[index[letter] for letter in word]], dtype=torch.int64)
+        except KeyError as error:
+            raise ValueError(f"{error} is not one of the letters {self.letters}") from None
+
+    def _vectors(self, word: Iterable[str]) -> Tensor:
+        rows = []
+        for letter in word:
+            on = set(letter[1:-1].replace(",", " ").split())
+            if letter[:1] + letter[-1:] != "{}" or not on.issubset(self.inputs):
+                raise ValueError(f"{letter!r} is not a set, in braces, of some of {self.inputs}")
+            rows.append([float(name in on) for name in self.inputs])
+        return torch.tensor(rows).reshape(1, len(rows), len(self.inputs))
+
     def _inputs(self, words: Tensor) -> Tensor:
-        letters, width = self.midpoints.shape
-        if words.is_floating_point() and words.dim() == 3 and words.shape[2] == width:
-            return words.to(self.midpoints.dtype)
+        letters, width = len(self.letters), len(self.inputs)
+        numbers = self.signals or words.is_floating_point()
+        if numbers and words.dim() == 3 and words.shape[2] == width:
+            return words.to(self.start.dtype)
+        if self.signals:
+            raise ValueError(f"expected (batch, length, {width}), not {tuple(words.shape)}")
         if words.is_floating_point() or words.dim() != 2:
             raise ValueError(
                 f"expected integers of shape (batch, length) or floats of shape (batch, length, "
@@ -129,17 +193,3 @@ class ExportedNetwork(nn.Module):
         if ((indices < 0) | (indices >= letters)).any():
             raise ValueError(f"the index of a letter must be from 0 to {letters - 1}")
         return self.midpoints[indices]
-
-    def _after(self, states: Tensor, vectors: Tensor) -> Tensor:
-        for vector in vectors:
-            states = self.step(torch.cat([states, vector.expand(*states.shape[:-1], -1)], -1))
-        return states
-
-    def _decide(self, values: Tensor) -> Tensor:
-        if self.form == "bits":
-            return torch.where(values > 0, 1, torch.where(values < 0, 0, -1))
-        if self.form == "argmax":
-            wins = (values == values.amax(-1, keepdim=True)).long()
-        else:
-            wins = ((self.cuts[:-1] < values) & (values < self.cuts[1:])).long()
-        return torch.where(wins.sum(-1) == 1, wins.argmax(-1), -1)
