@@ -6,12 +6,9 @@ from typing import Any, Literal, Unpack
 
 from rncproof.api.claims import search_options
 from rncproof.api.destinations import Destinations
-from rncproof.api.models import (
-    ModelSource,
-    load_model_with_text,
-    option_files,
-)
+from rncproof.api.models import ModelSource, load_with_options, option_files
 from rncproof.api.outputs import require_outputs
+from rncproof.api.replay import replayed
 from rncproof.api.sources import (
     FilePath,
     Identities,
@@ -144,8 +141,8 @@ class _Job:
 
     def decide(self, limit: TimeLimit) -> Outcome:
         self._enter(limit, "reading the network")
-        network, text = load_model_with_text(self.model, self.import_options)
-        self.network = network
+        loaded = load_with_options(self.model, self.import_options)
+        self.network = network = loaded.model
         if self.options.float32:
             require_float32(network.assumptions, name_of(self.model, "model"))
         identities = tuple(dict.fromkeys(self._letter(network, x) for x in self.options.identities))
@@ -162,7 +159,12 @@ class _Job:
 
         self.searched = True
         options = replace(self.options, identities=identities)
-        return prover.certify(network, machine, options, self.progress, model_source=text)
+        outcome = prover.certify(network, machine, options, self.progress, loaded.text())
+        if loaded.source is None or not outcome.words:
+            return outcome
+        limit.kept = outcome
+        self._enter(limit, "running the counterexample in the source")
+        return replayed(outcome, loaded.source)
 
     def _enter(self, limit: TimeLimit, stage: str) -> None:
         limit.stage = stage

@@ -146,9 +146,9 @@ def _preparer(
     """
     # Importing the readers takes longer than checking a small certificate, so it waits for a need.
     if model is not None:
-        from rncproof.api.models import load_model_with_text
+        from rncproof.api.models import load_with_options
 
-        question = replace(question, model=load_model_with_text(model, options)[1])
+        question = replace(question, model=load_with_options(model, options).text())
     elif unused := given(options):
         spec = _over_letters(spec, unused, options)
     spell = None

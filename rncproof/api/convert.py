@@ -18,7 +18,7 @@ def convert(source: ModelSource, **options: Unpack[ImportOptions]) -> Model:
     indices; `docs/importing.md` has the other options. What cannot be read for certain is an
     `InputError`, and what had to be assumed is in the model's `assumptions`.
     """
-    return load_with_options(source, options)[0]
+    return load_with_options(source, options).model
 
 
 def save_model(model: ModelSource, path: FilePath) -> None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from rncproof.api.sources import FilePath, is_path
 from rncproof.errors import InputError
@@ -12,6 +12,9 @@ from rncproof.interop.formats import file_format, object_format
 from rncproof.interop.options import ImportOptions, flag, given
 from rncproof.network.file import model_from_document, model_text, parse_model
 from rncproof.network.model import Model
+
+if TYPE_CHECKING:
+    from rncproof.interop.replay import Source
 
 
 class Module(Protocol):
@@ -52,25 +55,28 @@ def option_files(options: ImportOptions) -> list[FilePath]:
     ]
 
 
+@dataclass(frozen=True)
+class Loaded:
+    model: Model
+    # The content of a JSON file.
+    data: bytes | None = None
+    # What the model was imported from, if that can be run.
+    source: "Source | None" = None
+
+    def text(self) -> str | bytes:
+        """JSON for the checker: a file's own, so that our reader need not be trusted."""
+        return model_text(self.model) if self.data is None else self.data
+
+
 def load_model(source: ModelSource) -> Model:
     """The model in a file, or in a dictionary with the file's keys.
 
     A trained network is imported as `convert` does it without options.
     """
-    return load_with_options(source, {})[0]
+    return load_with_options(source, {}).model
 
 
-def load_model_with_text(source: ModelSource, options: ImportOptions) -> tuple[Model, str | bytes]:
-    """The model, and JSON for the checker.
-
-    For a JSON file that is the file's own text, so that our reader need not be trusted.
-    """
-    model, text = load_with_options(source, options)
-    return model, model_text(model) if text is None else text
-
-
-def load_with_options(source: ModelSource, options: ImportOptions) -> tuple[Model, bytes | None]:
-    """The model, and its text if it is a JSON file."""
+def load_with_options(source: ModelSource, options: ImportOptions) -> Loaded:
     if isinstance(source, ModelFile):
         options = source.options | options
     if is_path(source):
@@ -86,7 +92,8 @@ def load_with_options(source: ModelSource, options: ImportOptions) -> tuple[Mode
         # NumPy alone would double the time of a small `check`.
         from rncproof.interop.conversion import import_model
 
-        return import_model(kind, source if data is None else data, name, options), None
+        model, runnable = import_model(kind, source if data is None else data, name, options)
+        return Loaded(model, source=runnable)
 
     if data is not None:
         model = parse_model(data, name)
@@ -97,4 +104,4 @@ def load_with_options(source: ModelSource, options: ImportOptions) -> tuple[Mode
             f"{name}: is an rncproof model already, so {', '.join(map(flag, unused))} "
             "cannot apply: such options are for PyTorch, ONNX and Keras networks"
         )
-    return model, data
+    return Loaded(model, data)

@@ -25,7 +25,7 @@ def run(
     are those of `convert`.
     """
     require_import_options("run", import_options)
-    network, _ = load_with_options(model, import_options)
+    network = load_with_options(model, import_options).model
     return enclosure.run(network, word_for(network, word)).label
 
 

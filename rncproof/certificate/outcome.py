@@ -31,3 +31,5 @@ class Outcome:
     refutation: "Outcome | None" = None
     # No counterexample is shorter than the one in `words`.
     shortest: bool = False
+    # Whether the framework's own run of an imported network fails on `words` too; None if untried.
+    holds_in_source: bool | None = None

@@ -42,6 +42,7 @@ def result_keys(result: Result | None) -> dict[str, object]:
         **theorem_keys(answer.theorem),
         "words": [format_word(word) for word in answer.words],
         "shortest": answer.shortest,
+        "holds_in_source": answer.holds_in_source,
         "notes": (*further, *answer.notes),
         **{key: None if path is None else str(path) for key, path in files.items()},
     }

@@ -11,6 +11,7 @@ from rncproof.interop.grounding import ground, vocabulary
 from rncproof.interop.network import ImportedNetwork
 from rncproof.interop.options import ImportOptions, flag, given
 from rncproof.interop.own_exports import read_own
+from rncproof.interop.replay import Source
 from rncproof.network.faults import did_you_mean
 from rncproof.network.model import Model, Unit
 
@@ -26,15 +27,20 @@ _SCOPES = {
 }
 
 
-def import_model(kind: Format, source: Any, name: str, options: ImportOptions) -> Model:
-    """`source` is a file's bytes, and `name` its path; or it is a live object."""
+def import_model(
+    kind: Format, source: Any, name: str, options: ImportOptions
+) -> tuple[Model, Source | None]:
+    """The model, and its source if that can be run.
+
+    `source` is a file's bytes, and `name` its path; or it is a live object.
+    """
     known = ImportOptions.__annotations__
     for option in options:
         if option not in known:
             raise InputError(f"there is no option {quoted(option)}{did_you_mean(option, known)}")
     try:
         if (own := read_own(kind, source, options)) is not None:
-            return own
+            return own, None
         for option in given(options):
             if option in _SCOPES and kind not in _SCOPES[option][0]:
                 raise InputError(f"{flag(option)} is only for {_SCOPES[option][1]}")
@@ -48,7 +54,8 @@ def import_model(kind: Format, source: Any, name: str, options: ImportOptions) -
             compare_with_probe(network, words, options["probe"])
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    return model
+    runtime = network.runtime
+    return model, None if runtime is None else Source(runtime, network, words, model)
 
 
 def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> ImportedNetwork:

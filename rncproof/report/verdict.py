@@ -87,6 +87,18 @@ def _after(word: Word) -> str:
     return f'after "{format_word(word)}"' if word else "on the empty word"
 
 
+def replayed_note(source: str, labels: Sequence[str | None], holds: bool) -> str:
+    """What the source says on the words of a counterexample."""
+    said = " and ".join("no label" if label is None else label for label in labels)
+    if holds:
+        return f"It holds in the source too: {source} gives {said}."
+    return f"It holds only in exact arithmetic: {source} gives {said}."
+
+
+def not_replayed_note(cause: str) -> str:
+    return f"The word was not tried on the source, as {cause}."
+
+
 def length_advice(outcome: Outcome) -> list[str]:
     """For a verdict on all words that is no proof."""
     if outcome.verdict == "unknown":

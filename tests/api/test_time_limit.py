@@ -89,10 +89,10 @@ def test_a_library_is_never_left_half_loaded(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("place", "note"),
     [
-        ("rncproof.api.certify.load_model_with_text", "while reading the network"),
+        ("rncproof.api.certify.load_with_options", "while reading the network"),
         ("rncproof.api.certify.specification_for", "while reading the specification"),
         ("rncproof.prover.certify.Investigation", "while searching"),
-        ("rncproof.checker.validate", "found, but the time ran out before it was checked"),
+        ("rncproof.checker.check", "found, but the time ran out before it was checked"),
     ],
 )
 def test_every_stage_of_certify_is_bounded(place, note, stall, monkeypatch, tmp_path):
