@@ -21,6 +21,7 @@ from rncproof.words import Power, compress, format_word, length, parse_word, ste
 # Logits that were printed with four decimals still pass.
 _PRINTING = 1e-4
 _MAX_PROBE_LENGTH = 100_000
+_LENGTHS = (1, 2, 3, 5, 12, 40, 300)
 
 
 def compare_with_runtime(network: ImportedNetwork, runtime: Runtime, words: Vocabulary) -> None:
@@ -28,7 +29,7 @@ def compare_with_runtime(network: ImportedNetwork, runtime: Runtime, words: Voca
     simulation, random = Simulation(network, network.roundoff), Random(0)
     indices = {name: i for i, name in enumerate(words.boxes)}
     fed = (*words.letters, *words.prefix, *words.suffix)
-    for size in runtime.lengths:
+    for size in _LENGTHS if runtime.length is None else (runtime.length,):
         for _ in range(4 if size < 20 else 1):
             word = [Power(name) for name in random.choices(fed, k=size)]
             vectors = _vectors(word, words)

@@ -29,11 +29,14 @@ FLOAT32_ROUNDOFF = 2.0**-24
 
 @dataclass(frozen=True)
 class Runtime:
-    """The source's own forward pass, from one word's indices or vectors to its last output."""
+    """The source's own forward pass, from a word's indices or vectors to its last output."""
 
     name: str
     forward: Callable[[Array], Array]
-    lengths: tuple[int, ...]
+    # The same for many words of one length. It is quick, but may misplace them, or fail.
+    forward_batch: Callable[[Array], Array]
+    # The only length that the source takes, if it is fixed.
+    length: int | None = None
 
 
 @dataclass(frozen=True)

@@ -249,9 +249,6 @@ def position_matters(m, x):
 @pytest.mark.parametrize(
     ("module", "cause"),
     [
-        (lambda: plain(rnn=nn.LSTM(3, 4)), '"rnn" is of type LSTM'),
-        (lambda: plain(rnn=nn.GRUCell(3, 4)), "GRU"),
-        (lambda: plain(rnn=nn.RNN(3, 4, nonlinearity="relu", batch_first=True)), "ReLU recurrence"),
         (lambda: plain(rnn=nn.RNN(3, 2, bidirectional=True)), "bidirectional"),
         (lambda: plain(fc=nn.Sequential(nn.LayerNorm(4), nn.Linear(4, 2))), "layer_norm"),
         (lambda: plain(fc=nn.Sequential(nn.BatchNorm1d(4), nn.Linear(4, 2))), "batch_norm"),
@@ -266,7 +263,6 @@ def position_matters(m, x):
         (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0][:, 0])), "neither the last step's"),
         (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0]).softmax(1)), "exactly one step's"),
         (lambda: Written(lambda m, x: m.fc(m.last(x)) + x[:, -1, :2]), "anything but the last"),
-        (lambda: Written(lambda m, x: m.fc(m.last(x) * m.last(x))), "as in a gate"),
         (lambda: Written(lambda m, x: m.fc(m.last(x[:, :500]))), "cutting the word at 500"),
         (lambda: Written(lambda m, x: m.fc(m.last(x[..., -500:, :]))), "cutting the word at 500"),
         (lambda: Written(lambda m, x: m.fc(m.last(x)) + 1e-9 * x.shape[1]), "length 1, does not"),

@@ -17,7 +17,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from rncproof.errors import InputError
-from rncproof.interop.network import Array, gated, unsupported
+from rncproof.interop.network import Array, unsupported
 from rncproof.interop.tracing.circuit import Traced, TracedGraph, Value, require_whole_word
 
 # Operators that only move values, with the arguments that hold those values.
@@ -36,8 +36,6 @@ _BLANKS = (
     *("zeros_like", "ones_like", "empty_like", "full_like", "fill", "zero"),
     *("new_zeros", "new_ones", "new_empty", "new_full", "new_empty_strided"),
 )
-# The argument that may be the start state, which must not be multiplied out.
-_STARTS = {"rnn_tanh": 1, "rnn_tanh_cell": 1, "rnn_relu": 1, "rnn_relu_cell": 1, "linear": 0}
 _ESCAPES = ("item", "tolist", "numpy", "__array__", "__bool__", "_local_scalar_dense")
 
 
@@ -90,18 +88,6 @@ class Shadows:
             self._view(tensor)[...] = self.circuit.lift(value)
         self.types.add(tensor.dtype)
 
-    def as_start(self, tensor: Tensor) -> Tensor:
-        """A copy whose numbers are constant nodes, unless it depends on the word."""
-        value = self.read(tensor)
-        if isinstance(value, Traced):
-            nodes = [self.circuit.nodes[i] for i in value.nodes.ravel().tolist()]
-            if any(node.time >= 0 or node.kind == "foreign" for node in nodes):
-                return tensor
-        with self.paused():
-            copy = tensor.clone()
-            self.write(copy, Traced(self.circuit.lift(as_array(copy))))
-        return copy
-
     def _view(self, tensor: Tensor) -> Array:
         owner, nodes = self._storages[tensor.untyped_storage().data_ptr()]
         strides = [stride * nodes.itemsize for stride in tensor.stride()]
@@ -125,13 +111,7 @@ class Functions(TorchFunctionMode):
         shadows, name, kwargs = self._shadows, getattr(func, "__name__", ""), kwargs or {}
         if shadows.pauses:
             return func(*args, **kwargs)
-        if name in ("lstm", "lstm_cell", "gru", "gru_cell"):
-            raise gated(name.removesuffix("_cell").upper(), "a layer")
-        if name in _STARTS and len(args) > _STARTS[name]:
-            # The batch sizes of a packed sequence come before the start state.
-            at = _STARTS[name] + (name != "linear" and not args[1].is_floating_point())
-            args = (*args[:at], shadows.as_start(args[at]), *args[at + 1 :])
-        elif args and shadows.follows(args[0]):
+        if args and shadows.follows(args[0]):
             if name in _ESCAPES:
                 raise _escape(name)
             if name == "__getitem__":
@@ -169,13 +149,18 @@ class Operators(TorchDispatchMode):
             raise unsupported(f"randomness in evaluation mode (the operator {name})")
         if shadows.pauses or func.is_view or name in _RESHAPES:
             return func(*args, **kwargs)
-        if not any(map(shadows.follows, tree_leaves((args, kwargs)))):
+        followed = any(map(shadows.follows, tree_leaves((args, kwargs))))
+        if not followed and not shadows.circuit.shared.operations.follows(name):
             return func(*args, **kwargs)
         if name in _ESCAPES:
             raise _escape("item")
         # Read first, as the operator may write in place.
         values = tree_map(lambda x: shadows.read(x) if isinstance(x, Tensor) else x, args)
+        if name not in (*_BLANKS, *_MOVES, "copy", "_to_copy"):
+            values = shadows.circuit.with_start(name, values)
         result = func(*args, **kwargs)
+        if not followed and not _any_traced(values):
+            return result
         target = result[0] if name == "_pack_padded_sequence" else result
         if name in _BLANKS and not _any_traced(values[1:]):
             value: Value = as_array(target)

@@ -17,14 +17,14 @@ from rncproof.interop.network import (
     Array,
     ImportedNetwork,
     backward,
-    gated,
     roundoff,
     unsupported,
 )
 from rncproof.interop.options import ImportOptions, names, skipped_indices
 from rncproof.interop.torch.operators import Functions, Operators, Shadows, as_array
-from rncproof.interop.tracing.circuit import FOREIGN, Traced, TracedGraph, Value
+from rncproof.interop.tracing.circuit import Traced, TracedGraph, Value
 from rncproof.interop.tracing.recovery import Feed, recover
+from rncproof.interop.tracing.recurrence import run_units
 
 # What a forward pass may require beside the word.
 _LENGTHS = ("lengths", "length", "lens", "seq_lens", "seq_lengths", "x_lens", "text_lengths")
@@ -52,9 +52,7 @@ def _wrapped(module: nn.Module) -> object:
 def _require_plain_layers(module: nn.Module) -> None:
     for name, layer in module.named_modules():
         place = f"the layer {quoted(name)}" if name else "the module"
-        if isinstance(layer, nn.LSTM | nn.LSTMCell | nn.GRU | nn.GRUCell):
-            raise gated("LSTM" if isinstance(layer, nn.LSTM | nn.LSTMCell) else "GRU", place)
-        if isinstance(layer, nn.RNN) and layer.bidirectional:
+        if isinstance(layer, nn.RNNBase) and layer.bidirectional:
             raise backward("bidirectional", place)
         if isinstance(layer, nn.Embedding) and layer.max_norm is not None:
             raise unsupported(f"max_norm, with which {place} changes its own weights,")
@@ -120,7 +118,7 @@ class _Program:
         return torch.tensor(word, dtype=torch.int64 if feed.width is None else self._real)
 
     def _call(self, feed: Feed, word: Tensor) -> dict[str, Tensor]:
-        if isinstance(self._module, nn.RNNCell):
+        if isinstance(self._module, nn.RNNCellBase):
             state = None
             for letter in word.unbind(feed.axes.index("t")):
                 state = self._module(letter, state)
@@ -133,11 +131,14 @@ class _Program:
     def _evaluating(self) -> Iterator[None]:
         """The module is left in the mode that it was in."""
         modes = {layer: layer.training for layer in self._module.modules()}
+        fused = torch.backends.mkldnn.enabled
         try:
             self._module.eval()
+            torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
             with torch.inference_mode(False), torch.no_grad():
                 yield
         finally:
+            torch.backends.mkldnn.enabled = fused
             for layer, training in modes.items():
                 layer.training = training
 
@@ -209,22 +210,10 @@ def _unroll(
     swapped = inputs.dim() == 3 and not layer.batch_first
     words = circuit.lift(shadows.read(inputs))
     words = words.swapaxes(0, 1) if swapped else words.reshape(-1, *words.shape[-2:])
-    if start is None:
-        starts = [[*map(circuit.constant, own_start.values())]] * len(words)
-    else:
-        starts = (
-            circuit.lift(shadows.read(shadows.as_start(start))).reshape(len(words), -1).tolist()
-        )
-    states = np.full((*words.shape[:2], len(outputs)), FOREIGN)
-    for word, first, rows in zip(words.tolist(), starts, states, strict=True):
-        state = dict(zip(own_start, first, strict=True))
-        for letter, row in zip(word, rows, strict=True):
-            if FOREIGN in letter:
-                break
-            values = state | dict(zip(input_names, letter, strict=True))
-            circuit.apply(units, values, max(circuit.nodes[i].time for i in letter))
-            state = {name: values[name + "'"] for name in state}
-            row[:] = [(values | state)[name] for name in outputs]
-    every = states.swapaxes(0, 1) if swapped else states
+    first = np.array([*map(circuit.constant, own_start.values())] * len(words))
+    starts = (first if start is None else circuit.lift(shadows.read(start))).reshape(len(words), -1)
+    steps = words.swapaxes(0, 1)
+    states = run_units(circuit, units, input_names, [*own_start], outputs, steps, starts)
+    every = states if swapped else states.swapaxes(0, 1)
     shadows.write(result[0], Traced(every.reshape(result[0].shape)))
-    shadows.write(result[1], Traced(states[:, -1].reshape(result[1].shape)))
+    shadows.write(result[1], Traced(states[-1].reshape(result[1].shape)))
