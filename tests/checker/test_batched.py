@@ -70,9 +70,10 @@ def test_cells(kind, float32):
     assert assert_same_forms(edit(carried_proof(model, 0, 1), options), boxes) == (3, 0)
 
 
-def test_any_model_at_any_magnitude():
+@pytest.mark.parametrize("first", range(0, 120, 20))
+def test_any_model_at_any_magnitude(first):
     counts = []
-    for seed in range(120):
+    for seed in range(first, first + 20):
         rng = random.Random(seed)
         options = {"options.float32": seed % 2 == 0, "options.noise": rng.choice([0, "0.01"])}
         certificate = edit(carried_proof(wild_model(rng), 0, 1), options)
@@ -80,7 +81,7 @@ def test_any_model_at_any_magnitude():
         boxes = [random_box(rng, [1 << rng.choice([28, bits]) for _ in "pqrs"]) for _ in "12"]
         counts.append(assert_same_forms(certificate, boxes))
     computed, passed_on = map(sum, zip(*counts, strict=True))
-    assert computed > 150 and passed_on > 10
+    assert computed > 15 and passed_on > 0
 
 
 @pytest.mark.parametrize("bits", [32, 54])

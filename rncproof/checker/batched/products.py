@@ -28,7 +28,7 @@ def times(a: Array, b: Array, bound: int) -> Array:
         raise TooLargeError
     # With a = a₁·U + a₀ and b likewise, the terms are below bound/U + |b|, |b| + U and U².
     rest = a & (U - 1)
-    return (a >> BITS) * b + rest * (b >> BITS) + (rest * (b & (U - 1)) >> BITS)
+    return total([(a >> BITS) * b, rest * (b >> BITS), rest * (b & (U - 1)) >> BITS])
 
 
 def times_up(a: Array, b: Array, bound: int) -> Array:

@@ -1,7 +1,9 @@
 """State forms as arrays, and their images."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +16,23 @@ from .blocks import MAX_ENTRY, Block, mid_rad
 from .products import Array, TooLargeError
 from .stages import Stages
 
-BATCH_GENERATORS = 1 << 20  # In all the blocks of a batch together.
+BATCH_GENERATORS = 1 << 21  # In all the blocks of a batch together.
 MAX_BATCH = 1024
 LOW, HIGH, CENTRE, ERROR, SPREAD = range(5)
 
 
+@dataclass(eq=False)
+class Batch:
+    """State forms that were computed together. The last axes are (input box, state, coordinate)."""
+
+    numbers: Array  # The first axis has LOW to SPREAD.
+    generators: Array  # The first axis has the symbols.
+
+
 class State(NamedTuple):
-    intervals: Box
-    numbers: Array  # The rows LOW to SPREAD, with a column for each coordinate.
-    generators: Array  # A row for each symbol.
+    batch: Batch
+    row: int  # Its input box.
+    column: int  # The state that it is an image of.
 
 
 class Batched(Arithmetic[State]):
@@ -38,10 +48,15 @@ class Batched(Arithmetic[State]):
         return min(MAX_BATCH, BATCH_GENERATORS // (symbols * (step.states + len(step.units))) + 1)
 
     def enter(self, box: Box) -> State:
-        return self.from_forms(self.plain.enter(box))
+        if max(map(abs, box)) >= MAX_ENTRY:
+            return self.from_forms(self.plain.enter(box))
+        low, high = np.array(box, np.int64).reshape(-1, 2).T
+        numbers = np.array([low, high, *mid_rad(low, high), np.zeros_like(low)])[:, None, None]
+        return State(Batch(numbers, numbers[:0]), 0, 0)
 
     def intervals(self, state: State) -> Box:
-        return state.intervals
+        batch, row, column = state
+        return tuple(batch.numbers[LOW : HIGH + 1, row, column].T.ravel().tolist())
 
     def images(self, states: Sequence[State], inputs: Sequence[Box], renew: bool) -> list[State]:
         try:
@@ -60,13 +75,13 @@ class Batched(Arithmetic[State]):
         """They are in range, and so they fit."""
         numbers = np.array([(x.low, x.high, x.centre, x.error, x.spread) for x in forms], np.int64)
         generators = np.array([x.generators for x in forms], np.int64)
-        return State(self.plain.intervals(forms), numbers.T, generators.T)
+        return State(Batch(numbers.T[:, None, None], generators.T[:, None, None]), 0, 0)
 
     def array_images(
         self, states: Sequence[State], inputs: Sequence[Box], renew: bool
     ) -> list[State]:
         step, noise = self.program.step, self.program.noise
-        m = len(states[0].generators) + (step.states if renew else 0)
+        m = len(states[0].batch.generators) + (step.states if renew else 0)
         parts = self.stages(step).run(self.inputs(tuple(inputs)), state_block(states, renew), m)
         numbers = np.empty((5, len(inputs), len(states), step.states), np.int64)
         generators = np.empty((m, *numbers.shape[1:]), np.int64)
@@ -77,15 +92,11 @@ class Batched(Arithmetic[State]):
             for row, values in zip(numbers, (*rows, block.spread), strict=True):
                 row[..., places] = values
             generators[..., places] = 0 if block.generators is None else block.generators
-        boxes = np.moveaxis(numbers[:2], 0, -1).reshape(len(inputs), len(states), -1).tolist()
-        return [
-            State(tuple(boxes[j][i]), numbers[:, j, i], generators[:, j, i])
-            for i in range(len(states))
-            for j in range(len(inputs))
-        ]
+        batch = Batch(numbers, generators)
+        return [State(batch, j, i) for i in range(len(states)) for j in range(len(inputs))]
 
     def array_read(self, states: Sequence[State], readout: Layer) -> list[Box]:
-        m = len(states[0].generators)
+        m = len(states[0].batch.generators)
         parts = self.stages(readout).run(self.inputs(((),)), state_block(states, False), m)
         ends = np.empty((1, len(states), len(readout.results), 2), np.int64)
         for places, block in parts:
@@ -94,8 +105,9 @@ class Batched(Arithmetic[State]):
 
 
 def as_forms(state: State) -> list[Form]:
-    columns = zip(state.numbers.T.tolist(), state.generators.T.tolist(), strict=True)
-    return [Form(x[LOW], x[HIGH], x[CENTRE], generators, x[ERROR]) for x, generators in columns]
+    batch, row, column = state
+    arrays = (array[:, row, column].T.tolist() for array in (batch.numbers, batch.generators))
+    return [Form(x[LOW], x[HIGH], x[CENTRE], g, x[ERROR]) for x, g in zip(*arrays, strict=True)]
 
 
 def input_block(boxes: tuple[Box, ...]) -> Block:
@@ -107,11 +119,16 @@ def input_block(boxes: tuple[Box, ...]) -> Block:
 
 
 def state_block(states: Sequence[State], renew: bool) -> Block:
-    low, high, centre, error, spread = np.stack([x.numbers for x in states], axis=1)[:, None]
-    m, n = states[0].generators.shape
+    m, *_, n = states[0].batch.generators.shape
+    numbers = np.empty((5, 1, len(states), n), np.int64)
     generators = np.empty((m + n if renew else m, 1, len(states), n), np.int64)
-    for i, state in enumerate(states):
-        generators[:m, 0, i] = state.generators
+    end = 0
+    for batch, run in groupby(states, key=lambda state: state.batch):
+        _, rows, columns = zip(*run, strict=True)
+        start, end = end, end + len(rows)
+        numbers[:, 0, start:end] = batch.numbers[:, rows, columns]
+        generators[:m, 0, start:end] = batch.generators[:, rows, columns]
+    low, high, centre, error, spread = numbers
     if not renew:
         return Block(low, high, centre, error, generators, spread).checked()
     symbols = np.arange(m, m + n)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from ..boxes import Bounds, box_of
 from ..errors import Rejected
 from ..numerals import interval
-from .numbers import parse_number
+from .numbers import number_in
 
 
 class Node:
@@ -101,12 +101,10 @@ class Node:
         return i
 
     def number(self) -> Fraction:
-        x = parse_number(self.value) if type(self.value) is str else self.value
-        if type(x) is Fraction:
-            return x
-        if type(x) is not int:
+        x = number_in(self.value)
+        if x is None:
             self.fail("must be a number")
-        return Fraction(x)
+        return x
 
     def numbers_by_name(self) -> dict[str, Fraction]:
         """An object of numbers. Wide models are mostly these, so a decimal gets no node."""
@@ -117,8 +115,12 @@ class Node:
         }
 
     def interval(self) -> tuple[Fraction, Fraction]:
-        low, high = map(Node.number, self.items(2))
-        if low > high:
+        """Large certificates are mostly these, so the ends get nodes only to name a fault."""
+        is_pair = type(self.value) is list and len(self.value) == 2
+        low, high = map(number_in, self.value) if is_pair else (None, None)
+        if low is None or high is None:
+            low, high = map(Node.number, self.items(2))
+        if low.numerator * high.denominator > high.numerator * low.denominator:
             self.fail(f"is inverted: {interval(low, high)}")
         return low, high
 

@@ -41,3 +41,12 @@ def parse_number(text: str) -> Fraction | None:
     if ratio := RATIO.fullmatch(text):
         return Fraction(int(ratio[1]), int(ratio[2]))
     return None
+
+
+def number_in(value: object) -> Fraction | None:
+    """What a JSON value means, or None if it is no number."""
+    if type(value) is str:
+        return parse_number(value)
+    if type(value) is int:
+        return Fraction(value)
+    return value if type(value) is Fraction else None

@@ -1,73 +1,92 @@
-"""Whether the intervals of a readout decide one given label."""
+"""Whether the intervals of a readout decide one given label.
+
+Each inequality says that a *height*, which is an integer, lies above a *bar*, which is a fraction.
+Fractions are slow, so only the least height so far is compared with each bar.
+"""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fractions import Fraction
-from typing import assert_never
+from typing import NoReturn, TypeAlias, assert_never
 
-from ..arithmetic.float32 import storing_error
+from ..arithmetic.float32 import STORING_BITS, storing_error
 from ..boxes import Box, side, sides
 from ..errors import Rejected
 from ..formats.outputs import Argmax, Bits, Thresholds
 from ..numerals import decimal, interval
-from .fixed import U
+from .fixed import U, floor_units
 from .program import Program
+
+FINER = 1 << STORING_BITS  # A height counts units of 1/(U·FINER).
+
+Bar: TypeAlias = tuple[int, int]  # A sign, and the index of the threshold that it multiplies.
+Inequality: TypeAlias = tuple[int, int, Bar]  # The result that it is about, its height, its bar.
 
 
 class Judge:
     def __init__(self, program: Program, label: str) -> None:
         self.output, self.float32, self.label = program.output, program.float32, label
         self.readout = program.readout_for(label)
+        output = program.output
+        self.thresholds = output.thresholds if isinstance(output, Thresholds) else [Fraction(0)]
+        self.floors = [floor_units(t) for t in self.thresholds]
+        self.least: dict[Bar, int] = {}
 
     def slacks(self, results: Box, place: str) -> Iterator[Fraction]:
-        """Of each inequality that the label needs, given the results of `self.readout`."""
-        for axis, gap, magnitude in self.gaps(results, place):
-            slack = gap - storing_error(magnitude) if self.float32 else gap
+        """Given the results of `self.readout`. A slack is left out if one as small came before."""
+        for axis, height, bar in self.inequalities(results, place):
+            if bar in self.least and self.least[bar] <= height:
+                continue
+            sign, i = bar
+            slack = Fraction(height, U * FINER) - sign * self.thresholds[i]
+            if self.float32:
+                slack -= storing_error(abs(self.thresholds[i]))
             if slack <= 0:
-                found = f"{self.describe(results, axis)}, short by {decimal(-slack)}"
-                raise Rejected("output", f"{place} does not decide {self.label!r}: {found}")
+                self.fail(place, f"{self.describe(results, axis)}, short by {decimal(-slack)}")
+            self.least[bar] = height
             yield slack
 
-    def gaps(self, results: Box, place: str) -> Iterator[tuple[int, Fraction, Fraction]]:
-        """For each inequality: its result, its least difference, and the magnitudes compared."""
+    def inequalities(self, results: Box, place: str) -> list[Inequality]:
         output = self.output
         if isinstance(output, Thresholds):
-            i = bisect_left(output.thresholds, Fraction(results[0], U))
+            i = bisect_left(self.floors, results[0])
             self.require(output.labels[i] == self.label, results, place)
-            yield from between(results, 0, output.thresholds, i)
-        elif isinstance(output, Bits):
+            return self.between(results, 0, i)
+        if isinstance(output, Bits):
             bits = [int(low > 0) for low, _ in sides(results)]
             self.require("".join(map(str, bits)) == self.label, results, place)
-            for axis, bit in enumerate(bits):
-                yield from between(results, axis, [Fraction(0)], bit)
-        elif isinstance(output, Argmax):
+            return [x for axis, bit in enumerate(bits) for x in self.between(results, axis, bit)]
+        if isinstance(output, Argmax):
             self.require(self.label in output.labels, results, place)
-            count = len(output.names)
+            return self.leads(results, len(output.names), output.labels.index(self.label))
+        assert_never(output)
+
+    def between(self, results: Box, axis: int, i: int) -> list[Inequality]:
+        """That a result lies above just i of the thresholds."""
+        low, high = side(results, axis)
+        above = [(axis, low * FINER, (1, i - 1))] if i > 0 else []
+        below = [(axis, -high * FINER, (-1, i))] if i < len(self.thresholds) else []
+        return above + below
+
+    def leads(self, results: Box, count: int, best: int) -> list[Inequality]:
+        """That each lead is positive. Under float32, a − b gives up (|a| + |b|)/FINER first."""
+        heights = [low * FINER for low in results[2 * count :: 2]]
+        if self.float32:
             sizes = [max(-low, high) for low, high in sides(results[: 2 * count])]
-            own = sizes.pop(output.labels.index(self.label))
-            for axis, other in enumerate(sizes, count):
-                yield axis, Fraction(results[2 * axis], U), Fraction(own + other, U)
-        else:
-            assert_never(output)
+            own = sizes.pop(best)
+            heights = [height - own - other for height, other in zip(heights, sizes, strict=True)]
+        return [(axis, height, (1, 0)) for axis, height in enumerate(heights, count)]
 
     def require(self, condition: bool, results: Box, place: str) -> None:
         if not condition:
-            found = ", ".join(self.describe(results, i) for i in range(len(self.output.names)))
-            raise Rejected("output", f"{place} does not decide {self.label!r}: {found}")
+            found = (self.describe(results, i) for i in range(len(self.output.names)))
+            self.fail(place, ", ".join(found))
+
+    def fail(self, place: str, found: str) -> NoReturn:
+        raise Rejected("output", f"{place} does not decide {self.label!r}: {found}")
 
     def describe(self, results: Box, axis: int) -> str:
         names, layer = self.output.names, self.readout
         lead = layer.results[axis] - layer.states
         name = names[axis] if axis < len(names) else layer.units[lead].name
         return f"{name!r} is in {interval(*side(results, axis), U)}"
-
-
-def between(
-    results: Box, axis: int, thresholds: Sequence[Fraction], i: int
-) -> Iterator[tuple[int, Fraction, Fraction]]:
-    """The gaps of a result that is to lie above just i of the thresholds."""
-    low, high = side(results, axis)
-    if i > 0:
-        yield axis, Fraction(low, U) - thresholds[i - 1], abs(thresholds[i - 1])
-    if i < len(thresholds):
-        yield axis, thresholds[i] - Fraction(high, U), abs(thresholds[i])
