@@ -7,6 +7,7 @@ Start at `entry.py`. Section numbers in these modules are those of that page.
     forms/       the arithmetic of carried steps (section 10)
     batched/     the same in NumPy, for callers that ask for it
     evidence/    each kind of evidence, with its rules (sections 4 and 6)
+    signals/     circuits, and proofs that go neuron by neuron (section 12)
     binding/     comparing what the evidence shows with what the user asks (section 7)
 """
 

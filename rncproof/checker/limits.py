@@ -1,4 +1,4 @@
-"""The limits of section 8."""
+"""The limits of sections 8, 10 and 12."""
 
 from .errors import Unreadable
 
@@ -12,6 +12,9 @@ MAX_SETTLE = 1_000_000
 MAX_BITS = 32768
 MAX_CARRIES = 64
 MAX_GENERATORS = 1 << 26
+MAX_OVER = 12
+MAX_LISTED_SIGNALS = 16
+MAX_SEARCH = 1 << 22
 
 
 def limit(amount: int, most: int, what: str) -> int:

@@ -31,6 +31,9 @@ class Theorem:
     max_length: int | None = None  # A proof covers words of at most so many letters; None is all.
     images: int | None = None  # The leaves of a proof's step trees, open ones apart.
     depth: int | None = None  # The most letters that it reads without landing in a box.
+    # With a circuit in place of the automaton, `states` and `boxes` are None, and these are not.
+    latches: int | None = None
+    rules: int | None = None  # The circuit's outputs.
 
     @property
     def only_label(self) -> str | None:

@@ -25,14 +25,25 @@ def proof(theorem: Theorem) -> str:
     words = "non-empty word" if theorem.ignore_empty else "word"
     longer = ""
     if theorem.max_length is not None:
-        words += f" of at most {theorem.max_length} letter{'' if theorem.max_length == 1 else 's'}"
+        words += f" of at most {counted(theorem.max_length, 'letter', 'letters')}"
         longer = " Nothing is claimed about longer words."
     arithmetic = "exact and float32 arithmetic" if theorem.float32 else "exact arithmetic"
     exception = ", except where that is null" if theorem.labelled == "some" else ""
     return (
         f"On every {words}, in {arithmetic}{with_noise(theorem.noise)}, "
-        f"the network gives the label of the {theorem.states}-state automaton{exception}.{longer}"
+        f"the network gives the label of {specification(theorem)}{exception}.{longer}"
     )
+
+
+def specification(theorem: Theorem) -> str:
+    if theorem.rules is None or theorem.latches is None:
+        return f"the {theorem.states}-state automaton"
+    rules = counted(theorem.rules, "rule", "rules")
+    return f"the circuit of {rules} and {counted(theorem.latches, 'latch', 'latches')}"
+
+
+def counted(number: int, one: str, many: str) -> str:
+    return f"{number} {one if number == 1 else many}"
 
 
 def constant(label: str) -> str:
@@ -61,7 +72,8 @@ def refutation(theorem: Theorem) -> str:
     outputs = " and ".join("no output" if x is None else repr(x) for x in theorem.outputs)
     gives = f"In exact arithmetic{with_noise(theorem.noise_used)}, the network can give {outputs}"
     if theorem.expected is not None:
-        return f"{gives} on a word that the automaton labels {theorem.expected!r}."
+        kind = "automaton" if theorem.rules is None else "circuit"
+        return f"{gives} on a word that the {kind} labels {theorem.expected!r}."
     if theorem.same_letters:
         return f"{gives} on one and the same word, so it follows no automaton."
     # The runs may differ in their inputs and noise too, so the letter itself may not be at fault.

@@ -164,7 +164,7 @@ class Float32Layer(Layer):
         """What does not overflow is far within the limit on size, so that is not checked."""
         ends = [*inputs, *box]
         magnitudes = magnitudes_of(ends)
-        check_overflow(max(magnitudes), self.slots.scales[0], "an input or a state")
+        check_overflow(max(magnitudes, default=0), self.slots.scale, "an input or a state")
         parts = zip(self.rounded.values(), self.of_inputs(inputs), self.of_states(box), strict=True)
         for operation, of_inputs, of_states in parts:
             low, high = operation.enclose(of_inputs, of_states, ends, magnitudes)

@@ -15,7 +15,7 @@ class Slots:
     def __init__(
         self, inputs: Sequence[str], states: Sequence[str], scale: int, precision: int
     ) -> None:
-        self.precision = precision
+        self.scale, self.precision = scale, precision  # The scale is that of inputs and states.
         self.first_state = len(inputs)
         self.first_unit = len(inputs) + len(states)
         self.index = {name: slot for slot, name in enumerate([*inputs, *states])}

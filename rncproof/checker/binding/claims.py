@@ -7,9 +7,11 @@ from ..errors import Rejected
 from ..formats.automaton import Automaton
 from ..formats.model import Model
 from ..numerals import decimal
+from ..signals.circuit import Circuit
+from ..signals.comparison import compare_circuits, compare_whole, label_given
 from ..theorem import Theorem
 from .models import check_same_model
-from .question import Question, Supplied
+from .question import Question, Specification, Supplied
 
 
 def require(condition: bool, message: str) -> None:
@@ -28,6 +30,20 @@ class Claim(ABC):
         """The model's letters, which a specification must spell in the same way."""
         return tuple(self.model.alphabet)
 
+    @property
+    def signals(self) -> tuple[str, ...] | None:
+        """The model's, if it has any. With many of them, `letters` is past a limit."""
+        return self.model.signals
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        """The states and readout units that the model's output reads."""
+        return tuple(self.model.output.names)
+
+    @property
+    def has_circuit(self) -> bool:
+        return self.theorem.rules is not None
+
     def answer(self, question: Question, supplied: Supplied) -> Theorem:
         assumptions = self.theorem.assumptions
         if supplied.model is not None:
@@ -36,8 +52,7 @@ class Claim(ABC):
             assumptions += tuple(supplied.model.assumptions)
         specification = supplied.specification
         if specification is not None:
-            odd = sorted(set(self.letters) ^ set(specification.letters))
-            require(not odd, f"the specification and the model do not share the letters {odd}")
+            self.bind_letters(specification)
         self.bind_options(question)
         if specification is not None:
             self.bind_specification(specification, question)
@@ -45,11 +60,20 @@ class Claim(ABC):
             self.bind_identities(question.identities)
         return replace(self.theorem, assumptions=tuple(dict.fromkeys(assumptions)))
 
+    def bind_letters(self, specification: Specification) -> None:
+        if isinstance(specification, Circuit):
+            require(self.signals is not None, "the specification has signals, and the model none")
+            odd = sorted(set(specification.signals).difference(self.signals or ()))
+            require(not odd, f"the model lacks the specification's signals {odd}")
+        else:
+            odd = sorted(set(self.letters) ^ set(specification.letters))
+            require(not odd, f"the specification and the model do not share the letters {odd}")
+
     @abstractmethod
     def bind_options(self, question: Question) -> None: ...
 
     @abstractmethod
-    def bind_specification(self, specification: Automaton, question: Question) -> None: ...
+    def bind_specification(self, specification: Specification, question: Question) -> None: ...
 
     @abstractmethod
     def bind_identities(self, identities: tuple[str, ...]) -> None:
@@ -57,15 +81,11 @@ class Claim(ABC):
 
 
 class Proved(Claim):
-    """The network follows the automaton."""
-
-    def __init__(self, model: Model, theorem: Theorem, automaton: Automaton) -> None:
-        super().__init__(model, theorem)
-        self.automaton = automaton
+    """The network follows the certificate's own specification."""
 
     def answer(self, question: Question, supplied: Supplied) -> Theorem:
         theorem, specification = super().answer(question, supplied), supplied.specification
-        if specification is None:
+        if not isinstance(specification, Automaton):
             return theorem
         return replace(theorem, labels=specification.named_labels(question.ignore_empty))
 
@@ -85,7 +105,16 @@ class Proved(Claim):
         if question.require_cascade:
             require(proved.cascade_states is not None, "the proof has no cascade")
 
-    def bind_specification(self, specification: Automaton, question: Question) -> None:
+
+class ProvedByAutomaton(Proved):
+    def __init__(self, model: Model, theorem: Theorem, automaton: Automaton) -> None:
+        super().__init__(model, theorem)
+        self.automaton = automaton
+
+    def bind_specification(self, specification: Specification, question: Question) -> None:
+        if isinstance(specification, Circuit):
+            compare_whole(self.automaton, specification, self.signals or (), question.ignore_empty)
+            return
         for q, s in self.automaton.product(specification, question.ignore_empty):
             label, wanted = self.automaton.output[q], specification.output[s]
             if wanted is not None and label != wanted:
@@ -97,6 +126,21 @@ class Proved(Claim):
         require(None not in self.automaton.output, "the automaton has null outputs")
         for letter in identities:
             require(not self.automaton.moved_by(letter), f"{letter!r} does not fix every state")
+
+
+class ProvedByCircuit(Proved):
+    def __init__(self, model: Model, theorem: Theorem, circuit: Circuit) -> None:
+        super().__init__(model, theorem)
+        self.circuit = circuit
+
+    def bind_specification(self, specification: Specification, question: Question) -> None:
+        if isinstance(specification, Circuit):
+            compare_circuits(self.circuit, specification, question.ignore_empty)
+        else:
+            compare_whole(self.circuit, specification, self.circuit.signals, question.ignore_empty)
+
+    def bind_identities(self, identities: tuple[str, ...]) -> None:
+        raise Rejected("binding", "a proof with a circuit says nothing about identity letters")
 
 
 class Refuted(Claim):
@@ -117,8 +161,8 @@ class Refuted(Claim):
         if question.ignore_empty:
             require([] not in self.words, "a word is empty")
 
-    def bind_specification(self, specification: Automaton, question: Question) -> None:
-        labels = [specification.label(word) for word in self.words]
+    def bind_specification(self, specification: Specification, question: Question) -> None:
+        labels = [label_given(specification, word) for word in self.words]
         refuted = None not in labels and self.contradicts(labels)
         require(refuted, f"the specification gives {labels}: no conflict")
 

@@ -6,13 +6,16 @@ from fractions import Fraction
 
 from ..errors import Rejected, Unreadable
 from ..formats.automaton import Automaton
-from ..formats.document import load
+from ..formats.document import FORMATS, load
 from ..formats.model import Model
+from ..signals.circuit import Circuit
+
+Specification = Automaton | Circuit
 
 
 @dataclass(frozen=True)
 class Question:
-    """What the user asks. `model` and `specification` are JSON text.
+    """What the user asks. `model` and `specification` (an automaton or a circuit) are JSON text.
 
     What is None is not compared, except that with a model or a specification no `noise` means 0,
     and no `max_length` means words of every length.
@@ -43,11 +46,16 @@ class Supplied:
 
     def __init__(self, question: Question) -> None:
         self.model: Model | None = None
-        self.specification: Automaton | None = None
+        self.specification: Specification | None = None
         try:
             if question.model is not None:
                 self.model = Model(load(question.model, "model"))
             if question.specification is not None:
-                self.specification = Automaton(load(question.specification, "specification"))
+                self.specification = read_specification(question.specification)
         except Rejected as error:  # The user's own files are at fault, not the certificate.
             raise Unreadable("unreadable", error.message) from None
+
+
+def read_specification(text: str | bytes) -> Specification:
+    node = load(text, "specification")
+    return Circuit(node) if node.get("format").value in FORMATS["circuit"] else Automaton(node)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from ..arithmetic.network import Network
-from ..binding.claims import Proved
+from ..binding.claims import ProvedByAutomaton
 from ..formats.header import Header
 from ..formats.node import Node
 from ..means import Means
@@ -27,10 +27,10 @@ class CascadeProof(Proof):
         yield from super().numbers()
         yield from self.cascade.numbers()
 
-    def check(self, means: Means) -> Proved:
+    def check(self, means: Means) -> ProvedByAutomaton:
         proved = super().check(means)
         exact = Network(self.header, self.scale)  # The options do not apply to a cascade.
         check_cascade(self.cascade, exact, self.automaton, self.identity)
         size = len(self.cascade.states)
         theorem = replace(proved.theorem, identity=self.identity, cascade_states=size)
-        return Proved(proved.model, theorem, proved.automaton)
+        return ProvedByAutomaton(proved.model, theorem, proved.automaton)

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 
 from ..arithmetic.float32 import Float32Network
 from ..arithmetic.network import Network
-from ..binding.claims import Proved
+from ..binding.claims import ProvedByAutomaton
 from ..formats.automaton import Automaton
 from ..formats.header import Header
 from ..formats.node import Node
@@ -49,7 +49,7 @@ class Proof(Evidence):
         kind = Float32Network if self.header.float32 else Network
         return kind(self.header, self.scale, self.header.noise)
 
-    def check(self, means: Means) -> Proved:
+    def check(self, means: Means) -> ProvedByAutomaton:
         header, automaton = self.header, self.automaton
         findings = self.invariant.check(self.network, means)
         if header.max_length is not None:
@@ -74,7 +74,7 @@ class Proof(Evidence):
             images=findings.images,
             depth=findings.depth,
         )
-        return Proved(header.model, theorem, automaton)
+        return ProvedByAutomaton(header.model, theorem, automaton)
 
     def labelled(self) -> Literal["all", "some", "none"]:
         """Which words have a label other than null."""

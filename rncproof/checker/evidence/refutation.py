@@ -1,4 +1,4 @@
-"""The two kinds of refutation, and the rule `witness`."""
+"""The kinds of refutation, and the rule `witness`."""
 
 from dataclasses import replace
 from fractions import Fraction
@@ -14,6 +14,8 @@ from ..formats.header import Header
 from ..formats.node import Node
 from ..means import Means
 from ..numerals import decimal, interval
+from ..signals.cone import run
+from ..signals.ties import read_own_circuit
 from ..theorem import Theorem
 from .base import Evidence
 from .words import Step, Word
@@ -32,13 +34,36 @@ class WrongLabel(Evidence):
         (output,) = outputs = self.runs.check()
         (word,) = words = self.runs.letters()
         expected = self.automaton.label(word)
-        if expected is None:
-            raise Rejected("witness", "on word 0 the automaton allows any output")
-        if expected == output:
-            both = f"the automaton and the network both give {output!r}"
-            raise Rejected("witness", f"on word 0 {both}")
+        check_conflict(output, expected, "automaton")
         theorem = self.runs.theorem(outputs, states=len(self.automaton.output), expected=expected)
         return RefutedByWord(self.runs.header.model, theorem, words)
+
+
+class WrongLabelForCircuit(Evidence):
+    """One word, on which the network does not give the circuit's label."""
+
+    parts = "circuit", "words"
+
+    def __init__(self, certificate: Node, header: Header) -> None:
+        self.circuit = read_own_circuit(certificate, header)
+        self.runs = Runs(certificate.get("words"), header)
+
+    def check(self, means: Means) -> RefutedByWord:
+        (output,) = outputs = self.runs.check()
+        (word,) = words = self.runs.letters()
+        expected = run(self.circuit, word)
+        check_conflict(output, expected, "circuit")
+        theorem = self.runs.theorem(outputs, expected=expected)
+        theorem = replace(theorem, latches=len(self.circuit.new), rules=len(self.circuit.outputs))
+        return RefutedByWord(self.runs.header.model, theorem, words)
+
+
+def check_conflict(output: str | None, expected: str | None, specification: str) -> None:
+    if expected is None:
+        raise Rejected("witness", f"on word 0 the {specification} allows any output")
+    if expected == output:
+        both = f"the {specification} and the network both give {output!r}"
+        raise Rejected("witness", f"on word 0 {both}")
 
 
 class NoIdentity(Evidence):

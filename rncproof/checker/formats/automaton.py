@@ -11,7 +11,7 @@ class Automaton:
         """Its letters must be those of `alphabet`, or without one, any that are distinct."""
         keys = "format", "letters", "initial", "next", "output"
         form, letters, initial, rows, labels = node.fields(*keys)
-        read_version(form, "specification")
+        read_version(form, "automaton")
         if alphabet is None:
             alphabet = sorted({item.string() for item in letters.items()} - {""})
         self.letters = letters.permutation(alphabet)

@@ -13,8 +13,10 @@ from .numbers import decimal_value, integer_value
 FORMATS = {
     "certificate": ("rncproof-certificate/1", "rncproof-certificate/2"),
     "model": ("rncproof-model/1", "rncproof-model/2"),
-    "specification": ("rncproof-automaton/1",),
+    "automaton": ("rncproof-automaton/1",),
+    "circuit": ("rncproof-circuit/1",),
 }
+FORMATS["specification"] = FORMATS["automaton"] + FORMATS["circuit"]
 
 
 def read_version(node: Node, kind: str) -> int:

@@ -1,9 +1,11 @@
 """The network (section 2)."""
 
+from collections.abc import Mapping
 from itertools import chain
 
 from ..boxes import Bounds, box_of
 from ..scales import common, scale_of
+from ..signals.alphabet import SignalAlphabet, read_signals
 from .document import read_version, repeats
 from .node import Node
 from .outputs import read_output
@@ -12,14 +14,28 @@ from .units import read_units
 
 class Model:
     def __init__(self, node: Node) -> None:
-        required = "format", "inputs", "alphabet", "state", "step", "output"
+        required = "format", "state", "step", "output"
         optional = "readout", "prefix", "suffix", "assumptions"
-        form, inputs, alphabet, state, step, output = node.fields(*required, optional=optional)
+        if node.has("signals"):
+            fields = node.fields(*required, "signals", optional=["inputs", *optional])
+        else:
+            fields = node.fields(*required, "alphabet", "inputs", optional=optional)
+        form, state, step, output, letters, *_ = fields
         readout, prefix, suffix, assumptions = (node.get(key, []) for key in optional)
         self.version = read_version(form, "model")
 
-        self.inputs = [item.string() for item in inputs.items()]
-        self.alphabet = read_alphabet(alphabet, len(self.inputs))
+        self.alphabet: Mapping[str, Bounds]
+        if node.has("signals"):
+            letters.need(self.version >= 2, "in version 2 of the model's format")
+            self.signals: tuple[str, ...] | None = read_signals(letters)
+            inputs = node.get("inputs", letters.value).items(len(self.signals))
+            self.alphabet, input_boxes = SignalAlphabet(self.signals), []  # All are 0 or 1.
+        else:
+            self.signals = None
+            inputs = node.get("inputs").items()
+            self.alphabet = read_alphabet(letters, len(inputs))
+            input_boxes = list(self.alphabet.values())
+        self.inputs = [item.string() for item in inputs]
         self.state = state.numbers_by_name()
         self.step = read_units(step, [*self.inputs, *self.state], self.version)
         self.readout = read_units(readout, self.state, self.version)
@@ -29,9 +45,7 @@ class Model:
         self.suffix = read_vectors(suffix, len(self.inputs))
         self.assumptions = [item.string() for item in assumptions.items()]
         # The common denominator of its start values and inputs.
-        self.scale = scale_of(
-            chain(self.state.values(), *self.alphabet.values(), *self.prefix, *self.suffix)
-        )
+        self.scale = scale_of(chain(self.state.values(), *input_boxes, *self.prefix, *self.suffix))
 
     def check_names(self, node: Node) -> None:
         """Names are distinct and not empty, and each state x has a unit x′."""
