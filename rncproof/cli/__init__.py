@@ -15,4 +15,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from rncproof.cli.dispatch import dispatch
 
-    return dispatch(argv)
+    code = dispatch(argv)
+    if argv is None:
+        # The process now ends. Python's last search for cycles is a tenth of a small job's time.
+        gc.freeze()
+    return code
