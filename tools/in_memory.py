@@ -5,6 +5,7 @@ import sys
 from functools import cached_property, partial, reduce
 from importlib import import_module
 from pathlib import Path
+from pkgutil import walk_packages
 from types import CodeType
 
 PACKAGE = "rncproof.checker"
@@ -15,6 +16,9 @@ class Checker:
 
     def __init__(self):
         folder = Path(import_module(PACKAGE).__file__).parent
+        for found in walk_packages([str(folder)], f"{PACKAGE}."):
+            if not found.name.endswith("__main__"):  # It runs only in processes of its own.
+                import_module(found.name)
         # `sys.modules` lists a module after those that it imports, so they can run in this order.
         self.modules = {
             Path(module.__file__).relative_to(folder).with_suffix("").as_posix(): module
@@ -30,12 +34,21 @@ class Checker:
     def compile(self, module, source):
         return compile(source, self.modules[module].__file__, "exec")
 
-    def functions_called(self, action):
-        """Pairs of a module and an outermost function or method."""
+    def forget(self):
+        """A remembered result would hide a call, or a mutant.
+
+        The tables of tanh are kept, since they are slow to make. One test makes them anew.
+        """
+        tables = self.modules["forms/lines"].tables
+        tables()
         for module in self.modules.values():
             for value in vars(module).values():
-                if hasattr(value, "cache_clear"):  # A remembered result would hide a call.
+                if hasattr(value, "cache_clear") and value is not tables:
                     value.cache_clear()
+
+    def functions_called(self, action):
+        """Pairs of a module and an outermost function or method."""
+        self.forget()
         codes = set()
         sys.settrace(lambda frame, *_: codes.add(frame.f_code))
         try:

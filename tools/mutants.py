@@ -22,11 +22,12 @@ del SWAPS["list"]
 
 # Text for people decides nothing, so it is left alone: f-strings, the functions that only make
 # text, and the arguments of these calls from the given position on. Nor does a cache's size.
-TEXT_FUNCTIONS = {"place", "sentences", "statement", "__str__"}
+TEXT_FUNCTIONS = {"place", "describe", "sentences", "statement", "__str__"}
 TEXT_ARGUMENTS = {
     "AssertionError": 0, "fail": 0, "Rejected": 1, "Unreadable": 1, "require": 1, "need": 1,
     "among": 1, "limit": 2, "check_overflow": 2, "decide": 2, "check_inside": 3, "check": 4,
     "check_tree": 5, "check_allowed": 1, "pieces": 4, "lru_cache": 0, "decimal": 0, "TypeVar": 0,
+    "in_range": 0, "slacks": 1, "check_roundings": 1, "Edge": 3, "warn": 0,
 }  # fmt: skip
 
 OUTSIDE_FUNCTIONS = "(module)"

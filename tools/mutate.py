@@ -9,13 +9,14 @@ for each mutant. Here they are collected once, and each mutant is a fork that is
 It meets only the tests that call its function: its last killer first, then the latest killers in
 that function, then the cheapest. Leaving a test out can only let more survive.
 
-Results are kept in build/. One is reused while the text of its function and of its killer's file
+Results are kept in build/. One is reused while the text of its function and of its killer
 stay the same; a survivor without an explanation is always tried again. An edit elsewhere can still
 change a mutant's fate, so use --fresh for figures that you publish.
 """
 
 import argparse
 import gc
+import inspect
 import json
 import os
 import resource
@@ -23,6 +24,7 @@ import signal
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter, defaultdict
 from functools import cache
 from hashlib import sha256
@@ -35,8 +37,14 @@ from mutants import OUTSIDE_FUNCTIONS, mutants
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "build/mutation.json"
 # What runs in other processes sees no mutant, and slow tests cost every survivor their time.
-TESTS = ["tests/checker", "--ignore=tests/checker/test_standalone.py"]
-TESTS += ["-k", "not any_wrong_value and not hold_on_exact_runs"]
+TESTS = [
+    "tests/checker",
+    "tests/soundness/test_forms.py",
+    "--ignore=tests/checker/test_standalone.py",
+]
+TESTS += ["-k", "not any_wrong_value and not hold_on_exact_runs and not hold_real_runs"]
+FORMS = "batched", "forms", "evidence/carried", "means"
+ONLY_FOR = {"test_batched": FORMS, "test_overflow": "batched", "test_forms": "forms"}
 ONLY_TEXT = {"numerals", "wording"}  # Modules that decide nothing.
 
 LINES = (ROOT / "tools/survivors.txt").read_text(encoding="utf-8").splitlines()
@@ -48,8 +56,16 @@ def digest(text):
 
 
 @cache
-def digest_of_file(path):
-    return digest(path.read_text(encoding="utf-8"))
+def digest_of_test(item):
+    return digest(inspect.getsource(item.function) + repr(arguments_of(item)))
+
+
+def arguments_of(item):
+    return item.callspec.params if hasattr(item, "callspec") else {}
+
+
+def is_worth_running(item, module):
+    return module.startswith(ONLY_FOR.get(item.path.stem, ""))
 
 
 def is_chosen(module, chosen):
@@ -68,6 +84,7 @@ class Campaign:
 
     def pytest_runtestloop(self, session):
         self.tests = {item.nodeid: item for item in session.items}
+        self.checker.forget()
         gc.freeze()
         if session.testsfailed or not self.survey():
             pytest.exit("the tests must pass on the checker as it is", 2)
@@ -101,11 +118,11 @@ class Campaign:
         self.seconds = {test: seconds for test, (seconds, _) in observed.items()}
         cheapest_first = sorted(self.tests, key=self.seconds.get)
         self.callers = defaultdict(list)
-        for module in self.checker.sources:
-            self.callers[module, OUTSIDE_FUNCTIONS] = list(cheapest_first)
+        outside = [(module, OUTSIDE_FUNCTIONS) for module in self.checker.sources]
         for test in cheapest_first:
-            for module, function in observed[test][1]:
-                self.callers[module, function].append(test)
+            for module, function in observed[test][1] + outside:
+                if is_worth_running(self.tests[test], module):
+                    self.callers[module, function].append(test)
         return bool(observed)
 
     def observe(self, test):
@@ -145,7 +162,7 @@ class Campaign:
 
     def text_of(self, test):
         """A mutant that breaks on import has the killer "", which never changes."""
-        return digest_of_file(self.tests[test].path) if test in self.tests else ""
+        return digest_of_test(self.tests[test]) if test in self.tests else ""
 
     def try_to_kill(self, install, tests):
         try:
@@ -168,7 +185,7 @@ class Campaign:
 
     def run(self, test):
         self.current, item = test, self.tests[test]
-        arguments = item.callspec.params if hasattr(item, "callspec") else {}
+        arguments = arguments_of(item)
         if arguments.keys() >= set(item.fixturenames):
             item.obj(**arguments)  # Several times faster than the line below.
         else:
@@ -182,6 +199,8 @@ class Campaign:
     def die(self, status=1):
         if self.writer is not None:
             os.write(self.writer, self.current.encode())
+        else:
+            print(self.current, "fails without a mutant.", traceback.format_exc(), flush=True)
         os._exit(status)
 
     def finish(self):

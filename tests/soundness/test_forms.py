@@ -22,7 +22,7 @@ def precision(monkeypatch):
 
 
 def test_the_tables_are_exact_floors():
-    for j, (value, slope) in enumerate(zip(*tables(), strict=True)):
+    for j, (value, slope) in enumerate(zip(*tables.__wrapped__(), strict=True)):
         true = (arb(j * SPACING) / U).tanh()
         assert value <= U * true < value + 1
         assert slope <= U * (1 - true**2) < slope + 1
