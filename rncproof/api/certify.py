@@ -108,7 +108,7 @@ def certify(
         except TimeLimitError:
             outcome = _stopped(limit)
         written = destinations.write(outcome)
-    if spec is not None and max_length is None and outcome.verdict != "proved" and job.searched:
+    if spec is not None and max_length != "max" and outcome.verdict != "proved" and job.searched:
         outcome = replace(outcome, notes=(*outcome.notes, *length_advice(outcome)))
     return Result(
         **vars(outcome),

@@ -1,7 +1,9 @@
 """JFLAP's `.jff` files: finite automata, and Moore and Mealy machines."""
 
+import re
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
+from rncproof.automata.letters import SILENT
 from rncproof.automata.moore import Moore
 from rncproof.automata.tables import from_mealy, from_partial
 from rncproof.errors import InputError
@@ -37,7 +39,7 @@ def parse_jflap(text: str, source: str) -> Moore:
     starts = [key for key, state in states.items() if state.find("initial") is not None]
     if len(starts) != 1:
         raise InputError(f"{source}: one state must be initial, and {len(starts)} are")
-    letters, rows = _transitions(structure, states, kind == "mealy", source)
+    letters, rows = _transitions(structure, states, kind, source)
     outputs: dict[str, str | None] = {}
     for key, state in states.items():
         if kind == "fa":
@@ -68,7 +70,7 @@ def _states(structure: Element, source: str) -> dict[str, Element]:
 
 
 def _transitions(
-    structure: Element, states: dict[str, Element], is_mealy: bool, source: str
+    structure: Element, states: dict[str, Element], kind: str, source: str
 ) -> tuple[list[str], _Rows]:
     rows: _Rows = {key: {} for key in states}
     letters: dict[str, None] = {}
@@ -78,21 +80,28 @@ def _transitions(
         if unknown := [end for end in (tail, head) if end not in states]:
             raise InputError(f"{place}: no state has the id {quoted(unknown[0])}")
         place += f", from {_named(states[tail])}"
-        letter = transition.findtext("read", "")
-        if not letter:
-            raise InputError(f"{place}: it reads nothing (λ); the automaton must be deterministic")
-        if len(letter) > 1:
-            raise InputError(
-                f"{place}: to JFLAP, {quoted(letter)} is not one letter or a list of them; "
-                "give each character a transition of its own"
-            )
-        arc = head, transition.findtext("transout", "") if is_mealy else None
-        if rows[tail].setdefault(letter, arc) != arc:
-            raise InputError(
-                f"{place}: the automaton is nondeterministic: "
-                f"an earlier transition also reads {quoted(letter)}"
-            )
-        letters[letter] = None
+        arc = head, transition.findtext("transout", "") if kind == "mealy" else None
+        for letter in _letters(transition.findtext("read", ""), kind, place):
+            if rows[tail].setdefault(letter, arc) != arc:
+                raise InputError(
+                    f"{place}: the automaton is nondeterministic: "
+                    f"an earlier transition also reads {quoted(letter)}"
+                )
+            letters[letter] = None
     if not letters:
         raise InputError(f"{source}: there is no transition, so the automaton has no letters")
     return list(letters), rows
+
+
+def _letters(read: str, kind: str, place: str) -> list[str]:
+    """One character or, in a finite automaton, a range of them such as [0-9]."""
+    if read in ("", "λ", *SILENT):
+        raise InputError(f"{place}: it reads nothing (λ); the automaton must be deterministic")
+    if kind == "fa" and (ends := re.fullmatch(r"\[([ -~])-([ -~])\]", read)) and ends[1] <= ends[2]:
+        return [chr(code) for code in range(ord(ends[1]), ord(ends[2]) + 1)]
+    if len(read) > 1:
+        raise InputError(
+            f"{place}: to JFLAP, {quoted(read)} is not one letter or a list of them; "
+            "give each character a transition of its own"
+        )
+    return [read]

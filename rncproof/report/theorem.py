@@ -1,6 +1,6 @@
 """A theorem as lines of text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
 
@@ -18,7 +18,20 @@ def theorem_text(theorem: Theorem, subject: str | None = None) -> str:
     assumptions = theorem.assumptions
     lines = [*guesses(assumptions), *claim(theorem), *evidence(theorem), *assumed(assumptions)]
     head, *details = lines if subject is None else [subject, *lines]
-    return verdict_block(theorem.verdict, head, details)
+    return verdict_block(qualified(theorem.verdict, theorem.max_length), head, details)
+
+
+def qualified(verdict: str, max_length: int | None) -> str:
+    """Whoever reads no further than the verdict still sees how far a proof reaches."""
+    return verdict if max_length is None else f"{verdict} up to length {max_length:,}"
+
+
+def proved_count(lengths: Sequence[int | None]) -> str:
+    """For a tally: the number of proofs, each of which has a length or None."""
+    bounded = sum(reach is not None for reach in lengths)
+    return f"{len(lengths):,} proved" + (
+        f" ({bounded:,} of them up to a length)" if bounded else ""
+    )
 
 
 def claim(theorem: Theorem) -> list[str]:

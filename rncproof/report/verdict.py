@@ -8,7 +8,15 @@ from rncproof.certificate.outcome import Outcome
 from rncproof.checker import Theorem
 from rncproof.report.inert import inert, verdict_block
 from rncproof.report.layout import count, table
-from rncproof.report.theorem import assumed, caveats, claim, evidence, guesses
+from rncproof.report.theorem import (
+    assumed,
+    caveats,
+    claim,
+    evidence,
+    guesses,
+    proved_count,
+    qualified,
+)
 from rncproof.words import Group, Word, format_word, length
 
 _LONGEST_WORD_IN_A_TABLE = 60
@@ -30,7 +38,11 @@ def outcome_text(
     ):
         if file is not None:
             details.append(f"{name}: {file} ({status})")
-    return verdict_block(outcome.verdict, head, details)
+    if path is not None and outcome.max_length is not None:
+        details.append(
+            f"`check` accepts the proof only with --max-length {outcome.max_length} or less."
+        )
+    return verdict_block(qualified(outcome.verdict, outcome.max_length), head, details)
 
 
 def outcome_lines(outcome: Outcome) -> list[str]:
@@ -100,7 +112,7 @@ def not_replayed_note(cause: str) -> str:
 
 
 def length_advice(outcome: Outcome) -> list[str]:
-    """For a verdict on all words that is no proof."""
+    """For a verdict that is no proof."""
     if outcome.verdict == "unknown":
         return ["--max-length max proves the words up to a length, as far as it can."]
     if length(outcome.words[0]) == 0:
@@ -130,9 +142,8 @@ def outcomes_table(rows: Sequence[tuple[str, Outcome | None]], folder: str) -> s
     ]
     cells = [_row(file, outcome) for file, outcome in rows]
     tally = Counter(row[0].lower() for row in cells)
-    parts = [f"{tally[verdict]:,} {verdict}" for verdict in ("proved", "refuted", "unknown")]
-    if bounded := sum(1 for _, outcome in rows if getattr(outcome, "max_length", None) is not None):
-        parts[0] += f" ({bounded:,} of them up to a length)"
+    lengths = [outcome.max_length for _, outcome in rows if outcome and outcome.verdict == "proved"]
+    parts = [proved_count(lengths), *(f"{tally[v]:,} {v}" for v in ("refuted", "unknown"))]
     parts += [count(tally["error"], "error")] if tally["error"] else []
     lines = [
         *warnings,

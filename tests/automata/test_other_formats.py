@@ -110,6 +110,7 @@ def test_guards_are_read_over_the_letters_of_a_model():
 
 def test_jflap_automata(saved):
     assert load_specification(DATA / "all-a.jff") == Moore(("a",), 0, ((0,),), ("1",))
+    assert load_specification(saved(JFLAP.replace(">a<", ">[0-2]<"))).letters == ("0", "1", "2")
     moore = JFLAP.replace(">fa<", ">moore<").replace("<final/>", "<output>x</output>")
     assert load_specification(saved(moore)).output == ("x",)
     mealy = JFLAP.replace(">fa<", ">mealy<").replace("</read>", "</read><transout>y</transout>")
@@ -125,6 +126,8 @@ def test_jflap_automata(saved):
         (REWARDS + "import os", "line 5: expected an edge"),
         (JFLAP.replace(">fa<", ">pda<"), "pushdown"),
         (JFLAP.replace("<read>a</read>", "<read/>"), "reads nothing"),
+        (JFLAP.replace(">a<", ">λ<"), "reads nothing"),
+        (JFLAP.replace(">a<", ">[2-0]<"), "not one letter"),
         (JFLAP.replace(">a<", ">a,b<"), "not one letter"),
         (JFLAP.replace("<initial/>", ""), "must be initial"),
         (JFLAP.replace("<to>0", "<to>1"), "no state has the id"),

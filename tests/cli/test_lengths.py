@@ -21,12 +21,20 @@ def test_a_proof_up_to_a_length_passes_for_no_more(cli):
     assert codes == [4, 4]
     ran = cli(f"{CHECK} latch.cert.json --max-length 7 --json")
     assert (ran.code, ran.json["results"][0]["max_length"]) == (0, 42)
-    assert "at most 42 letters" in cli("report latch.cert.json").out.splitlines()[0]
+
+
+def test_every_verdict_line_gives_the_length(cli):
+    said = cli(f"{LATCH} --max-length 9").out
+    checked = cli("check latch.cert.json certificates/since.cert.json --max-length 3").out
+    for text in (said, checked, cli("report latch.cert.json").out):
+        assert text.startswith("PROVED UP TO LENGTH 9  ")
+    assert "only with --max-length 9 or less" in said
+    assert checked.endswith("2 proved (1 of them up to a length), 0 refuted, 0 invalid.\n")
 
 
 def test_a_length_that_is_too_long_is_refuted(cli):
     ran = cli(f"{LATCH} --max-length 43")
-    assert ran.code == 1 and '"set e^42"' in ran.out and "--max-length max" not in ran.out
+    assert ran.code == 1 and '"set e^42"' in ran.out
     assert cli(f"{CHECK} latch.cert.json --max-length 42").code == 4
 
 
@@ -51,7 +59,7 @@ def test_the_second_certificate_is_no_input_either(cli):
     assert cli(f"{LATCH} --max-length max -o out.json").is_refusal("overwrite the input")
 
 
-@pytest.mark.parametrize("option", ["", "--timeout 0"])
+@pytest.mark.parametrize("option", ["", "--timeout 0", "--max-length 99"])
 def test_refuted_and_unknown_point_to_it(cli, option):
     assert "\n  --max-length max " in cli(f"{LATCH} {option}").out
 

@@ -14,7 +14,7 @@ from rncproof.cli.exits import Exit, exit_code
 from rncproof.cli.keys import theorem_keys
 from rncproof.report.inert import verdict_block
 from rncproof.report.layout import count, printable
-from rncproof.report.theorem import theorem_text
+from rncproof.report.theorem import proved_count, theorem_text
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -57,8 +57,11 @@ def _print(results: list[Checked]) -> None:
             terminal.complain(printable(str(result.error)))
     if len(results) > 1:
         tally = Counter(result.verdict for result in results)
-        parts = ", ".join(f"{tally[v]:,} {v}" for v in ("proved", "refuted", "invalid"))
-        terminal.say(f"{count(len(results), 'certificate')}: {parts}.")
+        lengths = [
+            result.theorem.max_length for result in results if result.theorem is not None and result
+        ]
+        parts = [proved_count(lengths), *(f"{tally[v]:,} {v}" for v in ("refuted", "invalid"))]
+        terminal.say(f"{count(len(results), 'certificate')}: {', '.join(parts)}.")
 
 
 def _keys(result: Checked) -> dict[str, object]:
