@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rncproof.api.analyse import Analysis, analyse
+    from rncproof.api.cascade import Cascade, extract_cascade, load_cascade
     from rncproof.api.certify import Result, certify
     from rncproof.api.certify_all import Attempt, certify_all
     from rncproof.api.check import Checked, check, check_all
@@ -28,11 +29,14 @@ if TYPE_CHECKING:
         load_specification,
         save_specification,
     )
+    from rncproof.api.trace import Trace, limit, trace
+    from rncproof.api.weights import model_from_weights
+    from rncproof.api.words import expand_word, word_length
     from rncproof.automata.moore import Moore
     from rncproof.checker import Theorem
     from rncproof.errors import InputError, InternalError, RncproofError, UndecidedError
     from rncproof.network.model import Model
-    from rncproof.paper import ClaimResult, reproduce_paper
+    from rncproof.paper import ClaimResult, paper_model, paper_specification, reproduce_paper
     from rncproof.words import format_word
 
 __version__ = "0.1.0"
@@ -41,6 +45,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "Analysis": "api.analyse",
     "Attempt": "api.certify_all",
+    "Cascade": "api.cascade",
     "Checked": "api.check",
     "ClaimResult": "paper",
     "Compiled": "api.compile",
@@ -54,10 +59,11 @@ _MODULES = {
     "Neuron": "api.neuron",
     "NotStarFreeError": "api.compile",
     "Regex": "api.specifications",
-    "Rules": "api.specifications",
     "Result": "api.certify",
     "RncproofError": "errors",
+    "Rules": "api.specifications",
     "Theorem": "checker",
+    "Trace": "api.trace",
     "UndecidedError": "errors",
     "analyse": "api.analyse",
     "certify": "api.certify",
@@ -68,10 +74,17 @@ _MODULES = {
     "convert": "api.convert",
     "decompose": "api.compile",
     "describe_neuron": "api.neuron",
+    "expand_word": "api.words",
+    "extract_cascade": "api.cascade",
     "format_word": "words",
     "html_report": "api.report",
+    "limit": "api.trace",
+    "load_cascade": "api.cascade",
     "load_model": "api.models",
     "load_specification": "api.specifications",
+    "model_from_weights": "api.weights",
+    "paper_model": "paper",
+    "paper_specification": "paper",
     "reproduce_paper": "paper",
     "run": "api.run",
     "save_model": "api.convert",
@@ -81,12 +94,15 @@ _MODULES = {
     "to_automata_lib": "api.interop",
     "to_onnx": "api.export",
     "to_torch": "api.export",
+    "trace": "api.trace",
+    "word_length": "api.words",
     "write_report": "api.report",
 }
 
 __all__ = [
     "Analysis",
     "Attempt",
+    "Cascade",
     "Checked",
     "ClaimResult",
     "Compiled",
@@ -104,6 +120,7 @@ __all__ = [
     "RncproofError",
     "Rules",
     "Theorem",
+    "Trace",
     "UndecidedError",
     "analyse",
     "certify",
@@ -114,10 +131,17 @@ __all__ = [
     "convert",
     "decompose",
     "describe_neuron",
+    "expand_word",
+    "extract_cascade",
     "format_word",
     "html_report",
+    "limit",
+    "load_cascade",
     "load_model",
     "load_specification",
+    "model_from_weights",
+    "paper_model",
+    "paper_specification",
     "reproduce_paper",
     "run",
     "save_model",
@@ -127,6 +151,8 @@ __all__ = [
     "to_automata_lib",
     "to_onnx",
     "to_torch",
+    "trace",
+    "word_length",
     "write_report",
 ]
 

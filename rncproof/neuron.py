@@ -11,14 +11,32 @@ Enclosures have decimal ends: `digits` places, or more where that is needed to s
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
+from typing import NamedTuple
 
 from flint import arb, ctx, fmpq
 
 from rncproof.errors import InputError
 from rncproof.exact import format_number
 
-Interval = tuple[Fraction, Fraction]
+
+class Enclosure(NamedTuple):
+    """Exact bounds on a real number. `float` gives their midpoint."""
+
+    low: Fraction
+    high: Fraction
+
+    def __float__(self) -> float:
+        return float((self.low + self.high) / 2)
+
+    def __repr__(self) -> str:
+        """Rounded outward, so that what is shown still encloses the number."""
+        low, high = (
+            Context(prec=7, rounding=way).divide(*end.as_integer_ratio())
+            for end, way in ((self.low, ROUND_FLOOR), (self.high, ROUND_CEILING))
+        )
+        return f"[{low:g}, {high:g}]"
 
 
 @dataclass(frozen=True)
@@ -28,6 +46,12 @@ class Fixpoint:
     low: Fraction
     high: Fraction
     digit: int
+
+    def __float__(self) -> float:
+        return float(Enclosure(self.low, self.high))
+
+    def __repr__(self) -> str:
+        return f"<Fixpoint in {Enclosure(self.low, self.high)}, digit {self.digit}>"
 
 
 def kappa(w: Fraction, x: Fraction) -> int:
@@ -40,16 +64,16 @@ def kappa(w: Fraction, x: Fraction) -> int:
     return 3 if x > 0 else 1
 
 
-def pivot(w: Fraction, digits: int = 30) -> Interval | None:
+def pivot(w: Fraction, digits: int = 30) -> Enclosure | None:
     """Encloses p₊ = −p₋ = √(1 − 1/w), away from 0, within 10^-digits. None for w ≤ 1."""
     _check(w, digits)
     if w <= 1:
         return None
     low, high = _positive_enclosure(lambda scale: _pivot_floor(w, scale), digits)
-    return (low, low) if w * (1 - low * low) == 1 else (low, high)
+    return Enclosure(low, low if w * (1 - low * low) == 1 else high)
 
 
-def tipping_point(w: Fraction, digits: int = 30) -> Interval | None:
+def tipping_point(w: Fraction, digits: int = 30) -> Enclosure | None:
     """Encloses v₋ = −v₊, away from 0, within 10^-digits. None for w ≤ 1.
 
     The neuron has three fixpoints for |v| < v₋, and one for |v| > v₋.
@@ -75,6 +99,16 @@ def fixpoints(w: Fraction, v: Fraction, digits: int = 30) -> tuple[Fixpoint, ...
         low, high = (Fraction(end, scale) for end in cell)
         found.append(Fixpoint(low, high, kappa(w, low)))
     return tuple(found)
+
+
+def attractor(w: Fraction, v: Fraction, x: Fraction, digits: int = 30) -> Fixpoint:
+    """The fixpoint to which x tends. It does not fall when v or x rises."""
+    points = fixpoints(w, v, digits)
+    if len(points) == 1:
+        return points[0]
+    if (digit := kappa(w, x)) == 2 and (x or v):
+        digit = 3 if _rises(w, v, x) else 1
+    return points[digit - 1]
 
 
 def _check(w: Fraction, digits: int = 0) -> None:
@@ -157,11 +191,11 @@ def _tipping_ball(w: Fraction) -> arb:
     return _ball(w * (w - 1)).sqrt() - _ball(w - 1).sqrt().asinh()
 
 
-def _positive_enclosure(floor_at: Callable[[int], int], digits: int) -> Interval:
+def _positive_enclosure(floor_at: Callable[[int], int], digits: int) -> Enclosure:
     """The decimals on both sides of a number y > 0, from floor_at(scale) = ⌊y·scale⌋."""
     while not (floor := floor_at(10**digits)):
         digits += max(digits, 1)
-    return Fraction(floor, 10**digits), Fraction(floor + 1, 10**digits)
+    return Enclosure(Fraction(floor, 10**digits), Fraction(floor + 1, 10**digits))
 
 
 def _is_positive(evaluate: Callable[[], arb], bits: int = 64) -> bool:

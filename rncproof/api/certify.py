@@ -1,9 +1,11 @@
 """Proving or refuting."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
+from rncproof.api.cascade import Cascade, cascade_in
 from rncproof.api.claims import search_options
 from rncproof.api.destinations import Destinations
 from rncproof.api.models import ModelSource, load_with_options, option_files
@@ -19,6 +21,7 @@ from rncproof.api.sources import (
 from rncproof.api.specifications import SpecificationSource, specification_for
 from rncproof.automata.letters import spelling
 from rncproof.certificate.outcome import Outcome
+from rncproof.certificate.read import parse_certificate
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.files import protecting_inputs
@@ -39,6 +42,13 @@ class Result(Outcome):
     path: Path | None = None
     refutation_path: Path | None = None
     automaton_path: Path | None = None
+
+    @cached_property
+    def cascade(self) -> Cascade | None:
+        """The proved cascade, if the certificate has one. `notes` says why a proof has none."""
+        if self.certificate is None or self.theorem is None or not self.theorem.cascade_states:
+            return None
+        return cascade_in(parse_certificate(self.certificate))
 
     def __str__(self) -> str:
         files = self.path, self.refutation_path, self.automaton_path

@@ -5,7 +5,9 @@ from fractions import Fraction
 
 from rncproof.api.sources import Number, exact_number
 from rncproof.errors import InputError
-from rncproof.neuron import Fixpoint, Interval, fixpoints, pivot, tipping_point
+from rncproof.exact import format_number, shortened
+from rncproof.neuron import Enclosure, Fixpoint, fixpoints, pivot, tipping_point
+from rncproof.report.layout import count
 from rncproof.report.neuron import neuron_text
 
 MAX_DIGITS = 1000
@@ -21,12 +23,24 @@ class Neuron:
 
     w: Fraction
     v: Fraction | None
-    pivot: Interval | None
-    tipping_point: Interval | None
+    pivot: Enclosure | None
+    tipping_point: Enclosure | None
     fixpoints: tuple[Fixpoint, ...]
 
     def __str__(self) -> str:
         return neuron_text(self.w, self.v, self.pivot, self.tipping_point, self.fixpoints)
+
+    def __repr__(self) -> str:
+        head = f"Neuron w = {shortened(format_number(self.w))}"
+        if self.v is None:
+            return f"<{head}>"
+        found = count(len(self.fixpoints), "fixpoint")
+        return f"<{head}, v = {shortened(format_number(self.v))}: {found}>"
+
+    def _repr_svg_(self) -> str:
+        from rncproof.report.neuron_picture import neuron_svg
+
+        return neuron_svg(self.w, self.v, self.pivot, self.tipping_point, self.fixpoints)
 
 
 def describe_neuron(w: Number, v: Number | None = None, *, digits: int = 20) -> Neuron:

@@ -8,12 +8,16 @@ from rncproof.api.certificates import CertificateSource, certificate_text, theor
 from rncproof.api.outputs import require_writable
 from rncproof.api.sources import FilePath, name_of
 from rncproof.automata.moore import Moore
+from rncproof.certificate.causes import Cause
 from rncproof.certificate.contents import Certificate
 from rncproof.certificate.read import certificate_from_document
+from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.errors import InputError
 from rncproof.exact import load_json
 from rncproof.files import write_atomically
 from rncproof.report.text import certificate_report
+from rncproof.report.words import certificate_words
+from rncproof.words import length
 
 # Text under one of these names would only look like a broken file.
 _NOT_WRITTEN = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".eps", ".ps", ".svgz", ".docx"}
@@ -21,7 +25,7 @@ _NOT_WRITTEN = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".eps", ".ps",
 
 def text_report(certificate: CertificateSource) -> str:
     """The theorem and the tables, or the words, of a certificate."""
-    return certificate_report(*_checked(certificate_text(certificate), certificate))
+    return certificate_report(*checked_contents(certificate_text(certificate), certificate))
 
 
 def html_report(certificate: CertificateSource) -> str:
@@ -32,10 +36,10 @@ def html_report(certificate: CertificateSource) -> str:
     from rncproof.report.page.document import certificate_page
 
     text = certificate_text(certificate)
-    contents, theorem = _checked(text, certificate)
+    contents, theorem = checked_contents(text, certificate)
     digest = sha256(text.encode() if isinstance(text, str) else text).hexdigest()
     name = Path(name_of(certificate, "certificate")).name
-    return certificate_page(contents, theorem, name, digest)
+    return certificate_page(contents, theorem, name, digest, _cause(contents, theorem))
 
 
 def write_report(certificate: CertificateSource, path: FilePath) -> str:
@@ -63,8 +67,20 @@ def write_report(certificate: CertificateSource, path: FilePath) -> str:
     return report
 
 
+def _cause(certificate: Certificate, theorem: checker.Theorem) -> Cause | None:
+    """No certificate says why its word is wrong, so the prover's experiment is made again."""
+    if not isinstance(certificate.evidence, Counterexample | WordPair):
+        return None
+    from rncproof.prover.counterexamples.diagnosis import cause_of
+    from rncproof.report.trace import MAX_STEPS
+
+    word = certificate_words(certificate, certificate.evidence)[-1]
+    wanted = theorem.outputs[0] if theorem.expected is None else theorem.expected
+    return cause_of(certificate.model, word, wanted) if length(word) <= MAX_STEPS else None
+
+
 def _automaton(certificate: CertificateSource) -> Moore:
-    contents, _ = _checked(certificate_text(certificate), certificate)
+    contents, _ = checked_contents(certificate_text(certificate), certificate)
     if contents.automaton is None:
         raise InputError(
             f"{name_of(certificate, 'certificate')}: a refutation by two words has no automaton "
@@ -73,7 +89,7 @@ def _automaton(certificate: CertificateSource) -> Moore:
     return contents.automaton
 
 
-def _checked(
+def checked_contents(
     text: str | bytes, certificate: CertificateSource
 ) -> tuple[Certificate, checker.Theorem]:
     source = name_of(certificate, "certificate")

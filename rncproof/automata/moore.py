@@ -8,6 +8,8 @@ from functools import cached_property
 
 from rncproof.errors import InputError
 
+_MOST_SHOWN_TRANSITIONS = 40
+
 
 @dataclass(frozen=True)
 class Moore:
@@ -26,6 +28,15 @@ class Moore:
         self._check_letters()
         self._check_transitions()
         self._check_outputs()
+
+    def __repr__(self) -> str:
+        """A small machine in full, and of a large one only the sizes."""
+        if self.size * len(self.letters) > _MOST_SHOWN_TRANSITIONS:
+            return f"<Moore: {self.size:,} states by {len(self.letters):,} letters>"
+        return (
+            f"Moore(letters={self.letters!r}, initial={self.initial}, next={self.next}, "
+            f"output={self.output!r})"
+        )
 
     @property
     def size(self) -> int:

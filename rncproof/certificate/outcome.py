@@ -1,6 +1,6 @@
 """What the prover answers, and a report describes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from rncproof.automata.moore import Moore
@@ -16,7 +16,7 @@ class Outcome:
     """Unless the verdict is unknown, `certificate` is JSON text that the checker has accepted."""
 
     verdict: Verdict
-    certificate: str | None = None
+    certificate: str | None = field(default=None, repr=False)
     theorem: Theorem | None = None
     # After "unknown" without a specification: the one that was learned, which is not proved.
     automaton: Moore | None = None

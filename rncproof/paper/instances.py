@@ -6,7 +6,8 @@ from rncproof.api.certify import Result, certify
 from rncproof.api.models import load_model
 from rncproof.api.specifications import load_specification
 from rncproof.automata.moore import Moore
-from rncproof.errors import UndecidedError
+from rncproof.errors import InputError, UndecidedError
+from rncproof.exact import quoted
 from rncproof.network.model import Model
 from rncproof.paper.certified import Certified
 from rncproof.paper.failure import require
@@ -30,6 +31,24 @@ IDENTITIES = {
 SAMPLED = tuple(name for name in IDENTITIES if name not in ("tight-27", "tight-81"))
 
 
+def paper_model(name: str) -> Model:
+    """A network that `reproduce_paper` uses, such as `"tight-9"`. docs/paper.md lists them."""
+    return load_model(_file(name, ".json", "network"))
+
+
+def paper_specification(name: str) -> Moore:
+    """The automaton that the network of this name follows."""
+    return load_specification(_file(name, ".spec.json", "specification"))
+
+
+def _file(name: str, suffix: str, kind: str) -> Path:
+    files = (file for file in NETWORKS.iterdir() if "".join(file.suffixes) == suffix)
+    names = sorted(file.name.removesuffix(suffix) for file in files)
+    if name not in names:
+        raise InputError(f"{quoted(str(name))} names no {kind}; there are {', '.join(names)}")
+    return NETWORKS / f"{name}{suffix}"
+
+
 class PaperNetworks:
     """`neurons` is the n for which the examples show that 3^n states are too few."""
 
@@ -38,10 +57,10 @@ class PaperNetworks:
         self._certified: dict[str, Certified] = {}
 
     def model(self, name: str) -> Model:
-        return load_model(NETWORKS / f"{name}.json")
+        return paper_model(name)
 
     def specification(self, name: str) -> Moore:
-        return load_specification(NETWORKS / f"{name}.spec.json")
+        return paper_specification(name)
 
     def certified(self, name: str) -> Certified:
         if name not in self._certified:

@@ -58,6 +58,9 @@ class ClaimResult(Description):
     def __bool__(self) -> bool:
         return self.outcome == "passed"
 
+    def __repr__(self) -> str:
+        return f"<ClaimResult {self.name}: {self.status}; checks {self.outcome}>"
+
     def __str__(self) -> str:
         entries = [
             ("claim", self.statement),

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from rncproof.certificate.cascade import Cascade, CascadeState
 from rncproof.certificate.numerals import Ends, interval_of
-from rncproof.exact import decimal_bound
+from rncproof.exact import decimal_bound, quoted
 from rncproof.report.layout import count, paragraph, table
 
 _PLACES = 6
@@ -41,6 +41,20 @@ def cascade_sections(
     yield paragraph(
         f"Cascade: {count(len(states), 'state')}, the start first, and the homomorphism ψ′",
         table(["digits", *letters, "ψ′"], rows),
+    )
+
+
+def standing(cascade: Cascade, proved: bool) -> str:
+    """What the cascade says of the network."""
+    size, identity = count(len(cascade.states), "state"), quoted(cascade.identity)
+    if proved:
+        return (
+            f"The network's fixpoints under {identity} form a cascade of {size}, which ψ′ maps "
+            "onto the automaton that the network follows."
+        )
+    return (
+        f"This cascade of {size} is what the network does if {identity} repeats for ever after "
+        "each letter. On real words the network may do something else."
     )
 
 

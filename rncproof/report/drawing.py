@@ -33,6 +33,10 @@ def chip(state: int) -> Element:
     return element("span", f"q{state}", class_="chip", style=style)
 
 
+def tick_text(value: float) -> str:
+    return f"{value:.3g}".replace("-", "−")
+
+
 def text_width(text: str) -> float:
     return _ADVANCE * width(text)
 

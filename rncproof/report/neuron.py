@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from rncproof.exact import format_number
-from rncproof.neuron import Fixpoint, Interval
+from rncproof.neuron import Enclosure, Fixpoint
 from rncproof.report.layout import count, paragraph
 
 
 def neuron_text(
     w: Fraction,
     v: Fraction | None,
-    pivot: Interval | None,
-    tipping_point: Interval | None,
+    pivot: Enclosure | None,
+    tipping_point: Enclosure | None,
     fixpoints: Sequence[Fixpoint],
 ) -> str:
     head = f"Neuron x → tanh(w·x + v) with w = {format_number(w)}"

@@ -3,16 +3,24 @@
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
 from rncproof.automata.moore import Moore
+from rncproof.certificate.cascade import Cascade
 from rncproof.certificate.outcome import Outcome
 from rncproof.certificate.read import parse_certificate
 from rncproof.certificate.refutations import Counterexample, WordPair
+from rncproof.network.model import Model
+from rncproof.report.cascade import standing
 from rncproof.report.diagram.svg import diagram
 from rncproof.report.drawing import scrolling
-from rncproof.report.markup import as_html, as_xml, clipped, element, folded
+from rncproof.report.markup import Content, as_html, as_xml, clipped, element, folded
+from rncproof.report.page.cascade import cascade_pictures
 from rncproof.report.page.refutation import refutation_sections
 from rncproof.report.page.style import SCOPE, STYLE
 from rncproof.report.page.summary import SENTENCE, assumptions_box, badge
+from rncproof.report.timeline import Window, curves_of, timeline
+from rncproof.report.trace import Label, Trace
 from rncproof.report.verdict import outcome_lines
 
 _OPEN_NEURONS = 8
@@ -26,26 +34,46 @@ def automaton_svg(machine: Moore) -> str:
 def outcome_html(outcome: Outcome, assumptions: Sequence[str]) -> str:
     """What `certify` says, with the automaton of a proof or the run of a counterexample."""
     head, *details = (clipped(line, SENTENCE) for line in outcome_lines(outcome))
-    card = element(
-        "div",
-        element("style", STYLE),
-        element("p", badge(outcome.verdict), " ", head, class_="claim"),
+    return _card(
+        element("p", badge(outcome.verdict, outcome.max_length), " ", head, class_="claim"),
         *(element("p", line) for line in details),
         assumptions_box(assumptions),
         *_pictures(outcome),
-        class_=SCOPE,
     )
-    return as_html(card)
+
+
+def cascade_html(
+    cascade: Cascade, coordinates: Sequence[str], automaton: Moore, proved: bool
+) -> str:
+    return _card(
+        element("p", badge("proved" if proved else "unproved"), " ", standing(cascade, proved)),
+        *cascade_pictures(cascade, coordinates, automaton),
+    )
+
+
+def trace_svg(
+    model: Model, letters: Sequence[str], values: Sequence[Sequence[float]], labels: Sequence[Label]
+) -> str:
+    """`values` and `labels` have an entry for each prefix of `letters`."""
+    unasked = [None] * len(labels)
+    trace = Trace(len(letters), letters, np.array(values), labels, unasked, None, faithful=True)
+    return as_xml(timeline(trace, Window(0, len(letters)), curves_of(model), None))
+
+
+def _card(*content: Content) -> str:
+    return as_html(element("div", element("style", STYLE), *content, class_=SCOPE))
 
 
 def _pictures(outcome: Outcome) -> Iterator[Element]:
     if outcome.verdict == "proved" and outcome.automaton is not None:
         yield scrolling(diagram(outcome.automaton))
-    elif outcome.verdict == "refuted" and outcome.certificate and outcome.theorem:
+        if outcome.refutation is not None:
+            yield from _pictures(outcome.refutation)
+    elif outcome.verdict == "refuted" and outcome.certificate and outcome.theorem is not None:
         certificate = parse_certificate(outcome.certificate)
         assert isinstance(certificate.evidence, Counterexample | WordPair)
         yield folded(
             "The neurons along the word",
-            *refutation_sections(certificate, certificate.evidence, outcome.theorem),
+            *refutation_sections(certificate, certificate.evidence, outcome.theorem, outcome.cause),
             shown=len(certificate.model.state) <= _OPEN_NEURONS,
         )

@@ -1,7 +1,7 @@
 """A replayed word as a picture: letters and outputs as strips, and a curve for each neuron."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from xml.etree.ElementTree import Element
@@ -9,6 +9,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from rncproof.network.arrays import Floats
+from rncproof.network.model import Model
+from rncproof.network.structure import structure
 from rncproof.report.drawing import (
     BAND,
     FONT_SIZE,
@@ -21,6 +23,7 @@ from rncproof.report.drawing import (
     polyline,
     rectangle,
     text_width,
+    tick_text,
     tint,
 )
 from rncproof.report.markup import clipped, element
@@ -54,21 +57,43 @@ class Window:
         return self.left(step + 0.5)
 
 
+@dataclass(frozen=True)
+class Curve:
+    """A neuron, with its column in a trace."""
+
+    name: str
+    column: int
+    pivot: float | None
+    blamed: bool
+
+
+def curves_of(model: Model, blamed: Sequence[str] = ()) -> list[Curve]:
+    """The neurons to draw, the blamed ones first. Only an RNC₊ has pivots."""
+    network = structure(model)
+    curves = [
+        Curve(
+            name, i, math.sqrt(1 - 1 / w) if network.is_rnc_plus and w > 1 else None, name in blamed
+        )
+        for i, (name, w) in enumerate(network.weights.items())
+    ]
+    return sorted(curves, key=lambda curve: not curve.blamed)[:MAX_CURVES]
+
+
 def timeline(
-    trace: Trace, window: Window, pivots: Mapping[str, float | None], reference: str
+    trace: Trace, window: Window, neurons: Sequence[Curve], reference: str | None
 ) -> Element:
-    """`pivots` has every neuron, in the order of the trace. `reference` names what is wanted."""
-    neurons = list(pivots.items())[:MAX_CURVES]
+    """`reference` names what is wanted, if anything is."""
+    strips = list(_strips(trace, window, reference))
     height = 110 if len(neurons) <= 2 else 54 if len(neurons) <= 8 else 32
-    top = _TOP + 3 * _STRIP + 8
+    top = _TOP + len(strips) * _STRIP + 8
     bottom = top + height * len(neurons)
     parts = [
         part
-        for row, (name, cells) in enumerate(_strips(trace, window, reference))
+        for row, (name, cells) in enumerate(strips)
         for part in _strip(name, cells, window, _TOP + row * _STRIP)
     ]
-    for i, (name, pivot) in enumerate(neurons):
-        parts += _curve(name, pivot, trace.values[:, i], window, top + i * height, height - 10)
+    for i, curve in enumerate(neurons):
+        parts += _curve(curve, trace.values[:, curve.column], window, top + i * height, height - 10)
     parts += (label(window.centre(k), bottom + 8, f"{k:,}", fill=MUTED) for k in _ticks(window))
     parts.append(label(_LEFT - 10, bottom + 8, "letters read", anchor="end", fill=MUTED))
     if trace.wrong is not None and window.first <= trace.wrong <= window.last:
@@ -80,10 +105,14 @@ def timeline(
             polyline([(x, a), (x, b)], stroke=WRONG, stroke_width=1.5, stroke_dasharray="4 2")
             for a, b in ((17, _TOP), (top - 10, bottom - 4))
         )
-    return picture("The neurons along the word", _LEFT + _SPAN + _RIGHT, bottom + 20, *parts)
+    across, down = _LEFT + _SPAN + _RIGHT, bottom + 20
+    paper = rectangle(0, 0, across, down, fill="#fff")
+    return picture("The neurons along the word", across, down, paper, *parts)
 
 
-def _strips(trace: Trace, window: Window, reference: str) -> Iterator[tuple[str, list[_Cell]]]:
+def _strips(
+    trace: Trace, window: Window, reference: str | None
+) -> Iterator[tuple[str, list[_Cell]]]:
     steps = range(window.first, window.last + 1)
     shades = {letter: tint(i) for i, letter in enumerate(dict.fromkeys(trace.letters))}
     letters = [("start", "#fff"), *((letter, shades[letter]) for letter in trace.letters)]
@@ -99,7 +128,8 @@ def _strips(trace: Trace, window: Window, reference: str) -> Iterator[tuple[str,
         fill = greys[output] if right in (None, output) else WRONG
         return "tie" if output is None else output, fill
 
-    yield reference, [wanted(trace.wanted[k]) for k in steps]
+    if reference is not None:
+        yield reference, [wanted(trace.wanted[k]) for k in steps]
     yield "network", [given(trace.given[k], trace.wanted[k]) for k in steps]
 
 
@@ -130,29 +160,33 @@ def _strip(name: str, cells: Sequence[_Cell], window: Window, y: float) -> Itera
 
 
 def _curve(
-    name: str, pivot: float | None, values: Floats, window: Window, y: float, height: float
+    curve: Curve, values: Floats, window: Window, y: float, height: float
 ) -> Iterator[Element]:
     low, high = min(values.min(), -1), max(values.max(), 1)
+    pivot, paint = curve.pivot, WRONG if curve.blamed else colour(0)
+
+    emphasis = {"fill": WRONG, "font_weight": "bold"} if curve.blamed else {}
 
     def down(value: float) -> float:
         return float(y + 2 + (height - 4) * (high - value) / (high - low))
 
-    yield label(_LEFT - 10, y + height / 2, clipped(name, 12), anchor="end")
+    yield label(_LEFT - 10, y + height / 2, clipped(curve.name, 12), anchor="end", **emphasis)
     yield rectangle(_LEFT, y, _SPAN, height, fill=BAND if pivot else "#fff")
     if pivot:
         yield rectangle(_LEFT, down(pivot), _SPAN, down(-pivot) - down(pivot), fill="#fff")
     yield rectangle(_LEFT, y, _SPAN, height, fill="none", stroke=RULE)
     if height >= 30 or (low, high) != (-1, 1):
         for value, at in ((high, y + 5), (low, y + height - 5)):
-            text = f"{value:.2g}".replace("-", "−")
-            yield label(_LEFT + _SPAN + 5, at, text, anchor="start", fill=MUTED, font_size=10)
+            yield label(
+                _LEFT + _SPAN + 5, at, tick_text(value), anchor="start", fill=MUTED, font_size=10
+            )
     points = [(window.centre(k), down(values[k])) for k in _extremes(values, window)]
     if len(points) == 1:
-        yield element("circle", cx=points[0][0], cy=points[0][1], r=3, fill=colour(0))
+        yield element("circle", cx=points[0][0], cy=points[0][1], r=3, fill=paint)
     # A point inside a level stretch adds nothing.
     levels = [list(run) for _, run in groupby(points, key=lambda point: round(point[1], 1))]
     corners = dict.fromkeys(point for run in levels for point in (run[0], run[-1]))
-    yield polyline(corners, stroke=colour(0), stroke_width=1.6, stroke_linejoin="round")
+    yield polyline(corners, stroke=paint, stroke_width=1.6, stroke_linejoin="round")
 
 
 def _extremes(values: Floats, window: Window) -> list[int]:

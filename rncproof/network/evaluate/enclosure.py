@@ -18,13 +18,16 @@ from rncproof.network.model import Argmax, Bits, Interval, Model, Thresholds, Un
 from rncproof.network.operators import ACTIVATIONS
 from rncproof.network.operators.tanh import working_precision
 from rncproof.network.signals import SignalAlphabet
-from rncproof.words import Group, Power, Word
+from rncproof.words import Group, Power, Word, steps
 
 FIRST_PRECISION = 64
+MAX_PRECISION = 8192
 # Steps that are actually computed at one precision. Repeats that are skipped do not count.
 MAX_STEPS = 10_000_000
 
 _ZERO = Fraction(0)
+_NARROW = Fraction(1, 10**15)
+_WHY_UNDECIDED = "the run ends on or too near a tie, or magnifies rounding errors too much"
 
 
 @dataclass(frozen=True)
@@ -50,16 +53,14 @@ def enclose_unit(unit: Unit, values: Mapping[str, Interval], precision: int) -> 
     return Fraction(int(floor), scale), Fraction(int(ceiling), scale)
 
 
-def run(model: Model, word: Word, max_precision: int = 8192) -> Run:
+def run(model: Model, word: Word, max_precision: int = MAX_PRECISION) -> Run:
     """The network's output on the word, doubling the precision until the enclosures decide it.
 
     Raises `UndecidedError` if `max_precision` bits do not, as with a tie between irrationals.
     """
     if max_precision < 1:
         raise InputError(f"the precision must be at least 1 bit, not {max_precision}")
-    denominator = common_denominator(
-        chain(model.state.values(), *model.prefix, *model.suffix, _checked_numbers(model, word))
-    )
+    denominator = _denominator(model, word)
     first = precision = min(FIRST_PRECISION, max_precision)
     while True:
         # A wide enclosure can narrow again, after a reset, or belong to a neuron that does not
@@ -67,15 +68,55 @@ def run(model: Model, word: Word, max_precision: int = 8192) -> Run:
         persist = precision in (first, max_precision)
         try:
             with working_precision(precision):
-                values = _Attempt(model, precision, denominator, persist).read_out(word)
+                attempt = _Attempt(model, precision, denominator, persist)
+                values = attempt.read_out(attempt.read(word, attempt.start()))
             return Run(_label(model, values), precision)
         except _TooWideError:
             if precision == max_precision:
                 raise UndecidedError(
-                    f"{precision} bits do not decide the output: the run ends on or too near a "
-                    "tie, or magnifies rounding errors too much"
+                    f"{precision} bits do not decide the output: {_WHY_UNDECIDED}"
                 ) from None
         precision = min(2 * precision, max_precision)
+
+
+def run_prefixes(model: Model, word: Word) -> list[tuple[dict[str, Interval], str | None]]:
+    """The state and the output after each prefix, the empty one first.
+
+    The precision doubles until each output is decided and, below `MAX_PRECISION`, each
+    enclosure is narrow.
+    """
+    denominator, precision = _denominator(model, word), FIRST_PRECISION
+    while True:
+        found: list[tuple[dict[str, Interval], str | None]] = []
+        try:
+            with working_precision(precision):
+                attempt = _Attempt(model, precision, denominator, persist=True)
+                for state in attempt.along(word):
+                    box = attempt.stepper.intervals(state)
+                    if precision < MAX_PRECISION and any(b - a > _NARROW for a, b in box.values()):
+                        raise _TooWideError
+                    found.append((box, _label(model, attempt.read_out(state))))
+            return found
+        except _TooWideError:
+            if precision == MAX_PRECISION:
+                raise UndecidedError(
+                    f"{precision} bits do not decide the output after "
+                    f"{counted(len(found), 'letter')}: {_WHY_UNDECIDED}"
+                ) from None
+        precision *= 2
+
+
+def state_after(model: Model, word: Word, precision: int) -> dict[str, Interval]:
+    """Encloses the state after the word, before any suffix."""
+    with working_precision(precision):
+        attempt = _Attempt(model, precision, _denominator(model, word), persist=True)
+        return attempt.stepper.intervals(attempt.read(word, attempt.start()))
+
+
+def _denominator(model: Model, word: Word) -> int:
+    return common_denominator(
+        chain(model.state.values(), *model.prefix, *model.suffix, _checked_numbers(model, word))
+    )
 
 
 class _TooWideError(Exception):
@@ -140,44 +181,53 @@ class _Attempt:
 
     def __init__(self, model: Model, precision: int, denominator: int, persist: bool) -> None:
         self._model = model
-        self._stepper = Stepper(model, precision, denominator)
-        self._one = fmpz(self._stepper.scale)
+        self.stepper = Stepper(model, precision, denominator)
+        self._one = fmpz(self.stepper.scale)
         self._persist = persist
         self._midpoints: dict[str, Ends] = {}
         self._steps = 0
 
-    def read_out(self, word: Word) -> dict[str, Interval]:
-        model, stepper = self._model, self._stepper
+    def start(self) -> Ends:
+        model, stepper = self._model, self.stepper
         state = stepper.points(model.state[name] for name in model.coordinates)
         for vector in model.prefix:
             state = stepper.step(state, stepper.points(vector))
-        state = self._read(word, state)
-        for vector in model.suffix:
+        return state
+
+    def along(self, word: Word) -> Iterator[Ends]:
+        """The state after each prefix."""
+        yield (state := self.start())
+        for step in steps(word):
+            yield (state := self.read((step,), state))
+
+    def read_out(self, state: Ends) -> dict[str, Interval]:
+        stepper = self.stepper
+        for vector in self._model.suffix:
             state = stepper.step(state, stepper.points(vector))
         return stepper.read_out(state)
 
-    def _read(self, word: Word, state: Ends) -> Ends:
+    def read(self, word: Word, state: Ends) -> Ends:
         for item in word:
             if isinstance(item, Group):
-                advance = partial(self._read, item.word)
+                advance = partial(self.read, item.word)
             else:
-                noise = None if item.noise is None else self._stepper.points(item.noise)
+                noise = None if item.noise is None else self.stepper.points(item.noise)
                 advance = partial(self._step, self._inputs(item), noise)
             state = advance(state) if item.count == 1 else _repeat(advance, state, item.count)
         return state
 
     def _inputs(self, power: Power) -> Ends:
         if power.input is not None:
-            return self._stepper.points(power.input)
+            return self.stepper.points(power.input)
         if power.letter not in self._midpoints:
-            self._midpoints[power.letter] = self._stepper.points(self._model.midpoint(power.letter))
+            self._midpoints[power.letter] = self.stepper.points(self._model.midpoint(power.letter))
         return self._midpoints[power.letter]
 
     def _step(self, inputs: Ends, noise: Ends | None, state: Ends) -> Ends:
         self._steps += 1
         if self._steps > MAX_STEPS:
             raise UndecidedError(f"the run has not settled within the limit of {MAX_STEPS:,} steps")
-        state = self._stepper.step(state, inputs)
+        state = self.stepper.step(state, inputs)
         if not self._persist and self._has_blown_up(state):
             raise _TooWideError
         return state if noise is None else list(map(add, state, noise))

@@ -7,6 +7,7 @@ gcd. Only gates, activations that are not exact and the new state are rounded, o
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
+from functools import cached_property
 from itertools import chain
 from operator import itemgetter, mul
 from typing import assert_never
@@ -195,6 +196,14 @@ class Stepper:
         numerators = (value.numerator * (self.scale // value.denominator) for value in vector)
         return [end for numerator in numerators for end in (fmpz(numerator),) * 2]
 
+    def box(self, intervals: Mapping[str, Interval]) -> Ends:
+        """The inverse of `intervals`, which rounds outward."""
+        return [
+            fmpz(rounded(end * self.scale))
+            for name in self._coordinates
+            for rounded, end in zip((math.floor, math.ceil), intervals[name], strict=True)
+        ]
+
     def intervals(self, state: Ends) -> dict[str, Interval]:
         ends = [Fraction(int(end), self.scale) for end in state]
         return {name: (ends[2 * i], ends[2 * i + 1]) for i, name in enumerate(self._coordinates)}
@@ -209,8 +218,11 @@ class Stepper:
 
     def read_out(self, state: Ends) -> dict[str, Interval]:
         """Encloses the states, and the readout units that the output needs."""
-        readout = IntervalCircuit(self._lowered.readout, self.scale, self.precision)
-        return readout.intervals(readout.evaluate(state, []))
+        return self._readout.intervals(self._readout.evaluate(state, []))
+
+    @cached_property
+    def _readout(self) -> IntervalCircuit:
+        return IntervalCircuit(self._lowered.readout, self.scale, self.precision)
 
 
 def common_denominator(numbers: Iterable[Fraction]) -> int:

@@ -1,6 +1,8 @@
 """An automaton as SVG. Of a large one it draws the states nearest the start, and says so."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -30,8 +32,25 @@ _LISTED = 5
 _ARROW = "#526075"
 
 
+@dataclass(frozen=True)
+class Face:
+    """How a state looks. `shade` is the automaton state whose colour it has."""
+
+    name: str
+    tip: str
+    shade: int
+    below: str | None = None
+    italic: bool = False
+    ringed: bool = False
+
+
 def diagram(machine: Moore) -> Element:
+    return diagram_with(machine, partial(_face, machine), "An automaton")
+
+
+def diagram_with(machine: Moore, face: Callable[[int], Face], title: str) -> Element:
     shown = _nearest(machine)
+    faces = list(map(face, shown))
     position = {state: i for i, state in enumerate(shown)}
     letters: dict[Arrow, list[str]] = {}
     for state in shown:
@@ -43,7 +62,7 @@ def diagram(machine: Moore) -> Element:
         arrow: complex(max(map(text_width, own)) / 2 + 3, len(own) * _LINE / 2 + 1)
         for arrow, own in lines.items()
     }
-    radius = max(22, *(text_width(row) / 2 + 9 for q in shown for row in _caption(machine, q)))
+    radius = max(22, *(text_width(row or "") / 2 + 9 for f in faces for row in (f.name, f.below)))
     layout = plan(len(shown), halves, radius)
 
     x, y, across, down = _frame(layout, radius)
@@ -57,19 +76,19 @@ def diagram(machine: Moore) -> Element:
         x, across, down = x - spare / 2, across + spare, down + 24
         remark = label(x + across / 2, y + down - 14, text, fill=MUTED)
     return picture(
-        f"An automaton with {count(machine.size, 'state')}",
+        f"{title} with {count(machine.size, 'state')}",
         across,
         down,
         rectangle(round(x), round(y), round(across), round(down), fill="#fff"),
         element("g", *_arrow(layout.start), class_="start"),
         *(element("g", *_arrow(route), class_="arrow") for route in layout.routes.values()),
         *(
-            _state(machine, q, at, radius, position.keys() >= set(machine.next[q]))
-            for q, at in zip(shown, layout.states, strict=True)
+            _state(own, at, radius, position.keys() >= set(machine.next[q]))
+            for q, own, at in zip(shown, faces, layout.states, strict=True)
         ),
         *(
-            _label(layout.routes[a, b], lines[a, b], f"q{shown[a]} → q{shown[b]}", letters[a, b])
-            for a, b in letters
+            _label(layout.routes[a, b], lines[a, b], f"{faces[a].name} → {faces[b].name}", own)
+            for (a, b), own in letters.items()
         ),
         remark,
         x=x,
@@ -112,11 +131,13 @@ def _lines(letters: Sequence[str], alphabet: int) -> list[str]:
     return lines
 
 
-def _caption(machine: Moore, state: int) -> list[str]:
-    output = machine.output[state]
+def _face(machine: Moore, state: int) -> Face:
+    name, output = f"q{state}", machine.output[state]
+    if output is None:
+        return Face(name, "any output", state, below="any", italic=True)
     if machine.is_acceptor:
-        return [f"q{state}"]
-    return [f"q{state}", "any" if output is None else clipped(output, 9)]
+        return Face(name, output, state, ringed=output == "1")
+    return Face(name, clipped(output, 200), state, below=clipped(output, 9))
 
 
 def _frame(layout: Plan, radius: float) -> tuple[float, float, float, float]:
@@ -142,27 +163,25 @@ def _arrow(route: Route) -> Iterator[Element]:
     yield element("polygon", points=head, fill=_ARROW)
 
 
-def _state(machine: Moore, state: int, at: complex, radius: float, complete: bool) -> Element:
-    output, (name, *below) = machine.output[state], _caption(machine, state)
+def _state(face: Face, at: complex, radius: float, complete: bool) -> Element:
     x, y = at.real, at.imag
-    rings = [radius, radius - 4] if output == "1" and not below else [radius]
-    style = {} if complete else {"stroke_dasharray": "5 3"}
+    style = {"fill": tint(face.shade), "stroke": colour(face.shade)}
+    if not complete:
+        style["stroke_dasharray"] = "5 3"
+    rings = [radius, radius - 4] if face.ringed else [radius]
     group = element(
         "g",
-        element("title", f"{name}: {'any output' if output is None else clipped(output, 200)}"),
-        *(
-            element("circle", cx=x, cy=y, r=r, fill=tint(state), stroke=colour(state), **style)
-            for r in rings
-        ),
+        element("title", f"{face.name}: {face.tip}"),
+        *(element("circle", cx=x, cy=y, r=r, **style) for r in rings),
         class_="state",
         stroke_width=1.6,
     )
-    if not below:
-        group.append(label(x, y, name, font_weight="bold"))
+    if face.below is None:
+        group.append(label(x, y, face.name, font_weight="bold"))
         return group
-    group.append(label(x, y - 8, name, fill=MUTED, font_size=11))
-    emphasis = {"font_style": "italic"} if output is None else {"font_weight": "bold"}
-    group.append(label(x, y + 6, below[0], **emphasis))
+    group.append(label(x, y - 8, face.name, fill=MUTED, font_size=11))
+    emphasis = {"font_style": "italic"} if face.italic else {"font_weight": "bold"}
+    group.append(label(x, y + 6, face.below, **emphasis))
     return group
 
 

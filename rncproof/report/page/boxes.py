@@ -7,17 +7,19 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from rncproof.certificate.boxes import BoxInvariant
+from rncproof.certificate.boxes import Box
 from rncproof.certificate.numerals import intervals_of
 from rncproof.network.arrays import Floats, to_float
-from rncproof.report.drawing import MUTED, RULE, chip, colour, label, picture, rectangle
+from rncproof.report.drawing import MUTED, RULE, chip, colour, label, picture, rectangle, tick_text
 from rncproof.report.layout import count
-from rncproof.report.markup import MAX_ROWS, clipped, element, note, section
+from rncproof.report.markup import MAX_ROWS, clipped, element, note
 
 MAX_BOXES = 400
 
 _SIDE, _MARGIN = 330, 76
 _LEAST = 6
+# Choosing the views compares each pair of so many boxes in each dimension.
+_COMPARED = 100
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,10 @@ class _Axis:
         values = [self.low, self.high]
         if min(-self.low, self.high) > 0.15 * (self.high - self.low):
             values.append(0)
-        return ((self.at(value), f"{value:.2g}".replace("-", "−")) for value in values)
+        return ((self.at(value), tick_text(value)) for value in values)
 
 
-def boxes_section(invariant: BoxInvariant, names: Sequence[str]) -> Element:
-    boxes = invariant.boxes
+def box_pictures(boxes: Sequence[Box], names: Sequence[str]) -> Iterator[Element]:
     # Taking every n-th box could miss whole states, since their order often has a period.
     picks = np.random.default_rng(0).permutation(len(boxes))[:MAX_BOXES]
     drawn = [boxes[i] for i in sorted(picks)]
@@ -66,7 +67,8 @@ def boxes_section(invariant: BoxInvariant, names: Sequence[str]) -> Element:
     if len(names) == 1:
         pictures = [_line(names[0], bounds[:, 0], states)]
     else:
-        best = _telling(bounds, states)
+        compared = np.argsort(np.argsort(picks))[:_COMPARED]
+        best = _telling(bounds[compared], [states[i] for i in compared])
         pairs = [best[:2], best[2:]] if len(best) == 4 else [best[:2], best[::2]][: len(best) - 1]
         pictures = [_plane([names[i] for i in pair], bounds[:, pair], states) for pair in pairs]
     if len(names) > 2:
@@ -78,19 +80,9 @@ def boxes_section(invariant: BoxInvariant, names: Sequence[str]) -> Element:
     legend = [element("span", chip(q), " ", count(n, "box", "boxes")) for q, n in sizes[:MAX_ROWS]]
     if len(sizes) > MAX_ROWS:
         legend.append(element("span", f"and {count(len(sizes) - MAX_ROWS, 'more state')}"))
-    return section(
-        "Why it holds",
-        element(
-            "p",
-            "Each box is a set of network states, and belongs to a state of the automaton. Every "
-            "run enters the boxes, every letter leads from a box into boxes of the next automaton "
-            "state, and throughout a box the output is the one that its state asks for. So no "
-            "word, however long, can lead the network astray.",
-        ),
-        element("div", *pictures, class_="pair"),
-        element("p", *legend, class_="legend note"),
-        note(" ".join(remarks)),
-    )
+    yield element("div", *pictures, class_="pair")
+    yield element("p", *legend, class_="legend note")
+    yield note(" ".join(remarks))
 
 
 def _telling(bounds: Floats, states: Sequence[int]) -> list[int]:

@@ -3,13 +3,26 @@
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
+from rncproof.automata.moore import Moore
 from rncproof.certificate.cascade import Cascade, CascadeState
 from rncproof.certificate.contents import Certificate
 from rncproof.certificate.numerals import Ends, interval_of
 from rncproof.network.arrays import to_float
 from rncproof.network.structure import Structure, structure
 from rncproof.report.cascade import digit_strings, neuron_table, pivot_text, weight_text
-from rncproof.report.drawing import BAND, INK, MUTED, RULE, chip, colour, label, picture, rectangle
+from rncproof.report.diagram.svg import Face, diagram, diagram_with
+from rncproof.report.drawing import (
+    BAND,
+    INK,
+    MUTED,
+    RULE,
+    chip,
+    colour,
+    label,
+    picture,
+    rectangle,
+    scrolling,
+)
 from rncproof.report.layout import count
 from rncproof.report.markup import (
     MAX_LETTERS,
@@ -28,6 +41,7 @@ MAX_NEURONS = 64
 
 _MAX_TABLES = 12
 _OPEN_NEURONS = 12
+_DIGITS_IN_A_CIRCLE = 8
 _LEFT, _SPAN, _HEIGHT = 12, 400, 22
 
 
@@ -36,7 +50,7 @@ def cascade_sections(certificate: Certificate) -> Iterator[Element]:
     if cascade is None or certificate.automaton is None:
         why = (
             "The network is an RNC₊; a cascade also needs an identity letter, one that leaves "
-            "every state of the automaton as it is."
+            "every state of the automaton as it is, and a proof for all lengths."
             if network.is_rnc_plus
             else f"The network is no RNC₊, since {clipped(network.reason or '', 300)}."
         )
@@ -69,8 +83,34 @@ def cascade_sections(certificate: Certificate) -> Iterator[Element]:
             "letter. These tables describe the exact network without noise, at the midpoint of "
             "each letter’s inputs.",
         ),
+        *cascade_pictures(cascade, coordinates, certificate.automaton),
         _homomorphism(cascade.states, digits, letters),
         *_semiautomata(cascade, coordinates, digits, letters),
+    )
+
+
+def cascade_pictures(
+    cascade: Cascade, coordinates: Sequence[str], automaton: Moore
+) -> Iterator[Element]:
+    """The cascade, and beside it the automaton onto which ψ′ maps it."""
+    states, digits = cascade.states, digit_strings(cascade, coordinates)
+    letters, legible = automaton.letters, len(cascade.order) <= _DIGITS_IN_A_CIRCLE
+    rows = tuple(tuple(state.next[letter] for letter in letters) for state in states)
+
+    def face(i: int) -> Face:
+        image = states[i].maps_to
+        tip = f"digits {clipped(digits[i], MAX_NEURONS)}, ψ′ = q{image}"
+        return Face(f"c{i}↦q{image}", tip, image, below=digits[i] if legible else None)
+
+    drawn = diagram_with(Moore(letters, 0, rows, (None,) * len(rows)), face, "A cascade")
+    onto = element(
+        "div", element("span", "ψ′ ⟶", class_="onto"), scrolling(diagram(automaton)), class_="pair"
+    )
+    yield element("div", scrolling(drawn), onto, class_="pair")
+    order = clipped(", ".join(cascade.order), 100)
+    yield note(
+        "Each cascade state has the colour of its image under ψ′, which follows the ↦.",
+        f" Under that are the digits of {order}." if legible else None,
     )
 
 

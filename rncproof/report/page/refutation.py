@@ -1,38 +1,37 @@
 """A refutation: each word, the neurons along it, and the step where it goes wrong."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import assert_never
 from xml.etree.ElementTree import Element
 
+from rncproof.certificate.causes import Cause, Drift
 from rncproof.certificate.contents import Certificate
 from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.checker import Theorem
-from rncproof.network.structure import structure
 from rncproof.report.drawing import scrolling
 from rncproof.report.layout import count
 from rncproof.report.markup import Content, clipped, code, element, note, section
-from rncproof.report.timeline import MAX_CURVES, Window, timeline
+from rncproof.report.timeline import Curve, Window, curves_of, timeline
 from rncproof.report.trace import Trace, against_automaton, against_itself
 from rncproof.report.words import certificate_words
 from rncproof.words import format_word
 
-_WORD = 1200
+_WORD, _SENTENCE = 1200, 600
 _LEGIBLE, _CLOSE_UP = 150, 40
 
 
 def refutation_sections(
-    certificate: Certificate, refutation: Counterexample | WordPair, theorem: Theorem
+    certificate: Certificate,
+    refutation: Counterexample | WordPair,
+    theorem: Theorem,
+    cause: Cause | None,
 ) -> Iterator[Element]:
+    """`cause` is why the last word is wrong."""
     model, exempt = certificate.model, theorem.ignore_empty
-    network = structure(model)
-    pivots = {
-        name: math.sqrt(1 - 1 / w) if network.is_rnc_plus and w > 1 else None
-        for name, w in network.weights.items()
-    }
     words = certificate_words(certificate, refutation)
     titles = ["The counterexample"] if len(words) == 1 else ["The first word", "The second word"]
-    for title, word, output in zip(titles, words, theorem.outputs, strict=True):
+    causes = [None] * (len(words) - 1) + [cause]
+    for title, word, output, why in zip(titles, words, theorem.outputs, causes, strict=True):
         match refutation:
             case Counterexample():
                 assert certificate.automaton is not None, "the checker has compared with it"
@@ -51,8 +50,27 @@ def refutation_sections(
             if len(text) > _WORD
             else None,
             element("p", *_story(trace, output, theorem)),
-            *_pictures(trace, pivots, reference),
+            None if why is None else _explanation(why),
+            *_pictures(trace, curves_of(model, _blamed(why)), reference),
         )
+
+
+def _blamed(cause: Cause | None) -> list[str]:
+    if cause is None:
+        return []
+    return [cause.state, *cause.others] if isinstance(cause, Drift) else [cause.state]
+
+
+def _explanation(cause: Cause) -> Element:
+    return element(
+        "div",
+        element("p", element("b", "Why. "), clipped(cause.sentence(), _SENTENCE)),
+        note(
+            "What is named here is drawn first, in red. The cause comes from an experiment in "
+            "floating point, and is no part of the certificate."
+        ),
+        class_="cause",
+    )
 
 
 def _says(output: str | None) -> list[Content]:
@@ -75,9 +93,7 @@ def _story(trace: Trace, output: str | None, theorem: Theorem) -> Iterator[Conte
     yield "."
 
 
-def _pictures(
-    trace: Trace, pivots: Mapping[str, float | None], reference: str
-) -> Iterator[Element]:
+def _pictures(trace: Trace, curves: Sequence[Curve], reference: str) -> Iterator[Element]:
     steps = len(trace.letters)
     if not trace.faithful:
         text = (
@@ -85,21 +101,21 @@ def _pictures(
             "sketch. The final output and any marked step are exact."
         )
         yield element("div", element("p", text), class_="caution")
-    yield scrolling(timeline(trace, Window(0, steps), pivots, reference))
+    yield scrolling(timeline(trace, Window(0, steps), curves, reference))
     remarks = ["The curves are computed in floating point."]
     if trace.wrong is not None:
         remarks.append("The marked step is confirmed in exact arithmetic.")
-    if any(pivots.values()):
+    if any(curve.pivot for curve in curves):
         remarks.append(
             "Blue bands lie beyond a neuron’s pivots. A neuron that drifts from one to the other "
             "loses the digit that it held."
         )
     if steps < trace.length:
         remarks.append(f"Only the first {steps:,} letters are drawn.")
-    if len(pivots) > MAX_CURVES:
-        remarks.append(f"Only the first {MAX_CURVES} of {len(pivots):,} neurons are drawn.")
+    if len(curves) < (neurons := trace.values.shape[1]):
+        remarks.append(f"Only {len(curves)} of the {neurons:,} neurons are drawn.")
     yield note(" ".join(remarks))
     if trace.wrong is not None and steps > _LEGIBLE:
         last = min(max(trace.wrong + _CLOSE_UP // 4, _CLOSE_UP), steps)
         yield element("h3", f"Close up: steps {last - _CLOSE_UP:,} to {last:,}")
-        yield scrolling(timeline(trace, Window(last - _CLOSE_UP, last), pivots, reference))
+        yield scrolling(timeline(trace, Window(last - _CLOSE_UP, last), curves, reference))

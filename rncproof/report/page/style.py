@@ -33,17 +33,22 @@ _RULES = {
     ".proved": "background:#1b7f4e",
     ".refuted": "background:#c62828",
     ".unknown": "background:#8a6100",
+    ".bounded": "background:#2f6fbd",
+    ".bar": "display:inline-block;height:10px;background:#2f6fbd;border-radius:2px",
+    ".unproved": "background:#8a6100",
     ".figures": "display:flex;flex-wrap:wrap;gap:10px;margin:18px 0",
     ".figures div": "flex:0 1 auto;min-width:84px;background:#f3f6fa;border-radius:8px;"
     "padding:9px 14px;color:#526075;font-size:13px",
     ".figures b": "display:block;font-size:21px;color:#1f2937;line-height:1.3",
     ".caution": "background:#fff7e3;border-left:4px solid #e0a416;padding:6px 14px;margin:14px 0",
+    ".cause": "background:#fdf1f1;border-left:4px solid #c62828;padding:6px 14px;margin:14px 0",
     ".word": "background:#f3f6fa;border-radius:8px;padding:10px 14px",
     ".word code": "font-size:15px",
     ".chip": "border:1px solid;border-radius:12px;padding:0 7px;font-size:12.5px;"
     "white-space:nowrap;color:#1f2937",
     ".legend>span": "display:inline-block;margin:2px 20px 2px 0",
-    ".pair": "display:flex;flex-wrap:wrap;justify-content:center",
+    ".pair": "display:flex;flex-wrap:wrap;justify-content:center;align-items:center;gap:0 16px",
+    ".onto": "font-size:22px;color:#526075;white-space:nowrap",
 }
 
 STYLE = "".join(f".{SCOPE} {selector}{{{rule}}}" for selector, rule in _RULES.items())

@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element
 
 from rncproof.checker import Theorem
 from rncproof.network.model import Model
+from rncproof.report.layout import count
 from rncproof.report.markup import MAX_ROWS, clipped, element, note
 from rncproof.report.theorem import claim, rounded_down
 
@@ -17,7 +18,7 @@ def summary(theorem: Theorem, model: Model, name: str) -> Element:
     )
     return element(
         "header",
-        note(badge(theorem.verdict), " ", clipped(name, 100)),
+        note(badge(theorem.verdict, theorem.max_length), " ", clipped(name, 100)),
         element("h1", _headline(theorem)),
         *(element("p", clipped(line, SENTENCE), class_="claim") for line in claim(theorem)),
         element("div", *tiles, class_="figures"),
@@ -26,8 +27,14 @@ def summary(theorem: Theorem, model: Model, name: str) -> Element:
     )
 
 
-def badge(verdict: str) -> Element:
-    return element("span", verdict.upper(), class_=f"badge {verdict}")
+def verdict_text(verdict: str, max_length: int | None) -> str:
+    return verdict if max_length is None else f"{verdict} up to length {max_length:,}"
+
+
+def badge(verdict: str, max_length: int | None = None) -> Element:
+    """Only a proof for all lengths is green."""
+    kind = verdict if max_length is None else "bounded"
+    return element("span", verdict_text(verdict, max_length).upper(), class_=f"badge {kind}")
 
 
 def assumptions_box(assumptions: Sequence[str]) -> Element | None:
@@ -46,12 +53,16 @@ def assumptions_box(assumptions: Sequence[str]) -> Element | None:
 
 def _headline(theorem: Theorem) -> str:
     if theorem.verdict == "refuted":
+        if theorem.same_letters:
+            return "The network has two answers on one word"
         if theorem.expected is None:
             return f"The letter “{clipped(theorem.identity or '')}” changes the network’s answer"
         return "The network disagrees with the automaton"
     if theorem.labelled == "none":
         return "The automaton asks nothing of the network"
     words = "non-empty word" if theorem.ignore_empty else "word"
+    if theorem.max_length is not None:
+        words += f" of at most {count(theorem.max_length, 'letter')}"
     which = " that it labels" if theorem.labelled == "some" else ""
     return f"The network agrees with the automaton on every {words}{which}"
 
@@ -59,6 +70,7 @@ def _headline(theorem: Theorem) -> str:
 def _figures(theorem: Theorem, model: Model) -> Iterator[tuple[str, str]]:
     for size, one, many in (
         (len(model.state), "neuron", "neurons"),
+        (len(model.gates) or None, "gated unit", "gated units"),
         (len(model.letters), "letter", "letters"),
         (theorem.states, "automaton state", "automaton states"),
         (theorem.cascade_states, "cascade state", "cascade states"),
@@ -77,15 +89,14 @@ def _scope(theorem: Theorem, model: Model) -> Iterator[str]:
     if theorem.verdict == "refuted":
         return
     if theorem.margin is not None:
-        yield (
-            "However long the word, the output stays at least the margin away from a threshold or "
-            "a tie."
-        )
+        words = "However long the word" if theorem.max_length is None else "On these words"
+        yield f"{words}, the output stays at least the margin away from a threshold or a tie."
     if any(low < high for box in model.alphabet.values() for low, high in box):
         yield "The proof holds for every input within each letter’s intervals."
     gaps = [
         gap
         for gap, covered in (
+            ("longer words", theorem.max_length is None),
             ("the empty word", not theorem.ignore_empty),
             ("float32 rounding", theorem.float32),
             ("noise on the states", theorem.noise),

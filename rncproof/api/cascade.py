@@ -1,0 +1,209 @@
+"""The cascade of an RNC₊ as a value: from a checked certificate, or extracted and unproved."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Unpack
+
+from rncproof.api.certificates import CertificateSource, certificate_text
+from rncproof.api.models import ModelSource
+from rncproof.api.report import checked_contents
+from rncproof.api.rnc_plus import rnc_plus_and_letter
+from rncproof.api.run import WordSource, word_for
+from rncproof.api.sources import name_of, require_import_options
+from rncproof.automata.moore import Moore
+from rncproof.certificate import cascade as written
+from rncproof.certificate.contents import Certificate
+from rncproof.certificate.numerals import interval_of
+from rncproof.errors import InputError
+from rncproof.exact import quoted, shortened
+from rncproof.interop.options import ImportOptions
+from rncproof.network.model import Model
+from rncproof.network.structure import structure
+from rncproof.neuron import Enclosure
+from rncproof.prover.scheduling.limit import TimeLimit
+from rncproof.report.cascade import cascade_sections, standing
+from rncproof.report.layout import count, printable
+from rncproof.words import steps
+
+if TYPE_CHECKING:
+    import networkx
+
+Digits = tuple[int, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class CascadeState:
+    """A fixpoint under the identity, named by its κ `digits`, which are in cascade order.
+
+    `next` gives the index of a cascade state for each letter, and `maps_to` is the image under ψ′.
+    """
+
+    digits: Digits
+    fixpoint: Mapping[str, Enclosure]
+    next: Mapping[str, int]
+    maps_to: int
+
+    def __repr__(self) -> str:
+        return f"<CascadeState {shortened(''.join(map(str, self.digits)))} ↦ q{self.maps_to}>"
+
+
+@dataclass(frozen=True, repr=False)
+class Cascade:
+    """One semiautomaton of up to three states for each neuron, and ψ′ onto `automaton`.
+
+    Unless it is `proved`, it describes the network only when `identity` repeats for ever after
+    each letter, and `automaton` is the cascade minimised. `str` gives all of its tables.
+    """
+
+    model: Model
+    automaton: Moore
+    proved: bool
+    _tables: written.Cascade
+    _coordinates: tuple[str, ...]
+
+    @property
+    def identity(self) -> str:
+        return self._tables.identity
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        """The neurons. Each depends only on itself and on those before it."""
+        return self._tables.order
+
+    @property
+    def letters(self) -> tuple[str, ...]:
+        return self.automaton.letters
+
+    @cached_property
+    def weights(self) -> Mapping[str, Fraction]:
+        """The recurrent weight w of each neuron."""
+        weights = structure(self.model).weights
+        return {name: weights[name] for name in self.order}
+
+    @cached_property
+    def pivots(self) -> Mapping[str, Enclosure | None]:
+        """p₊ = −p₋ of each neuron, or None for w ≤ 1."""
+        ends = self._tables.pivots
+        return {
+            x: None if (own := ends[x]) is None else Enclosure(*interval_of(own))
+            for x in self.order
+        }
+
+    @cached_property
+    def states(self) -> tuple[CascadeState, ...]:
+        """The reachable states, the start first."""
+        columns = {name: self._coordinates.index(name) for name in self.order}
+        return tuple(
+            CascadeState(
+                digits=tuple(state.digits[i] for i in columns.values()),
+                fixpoint={
+                    x: Enclosure(*interval_of(state.fixpoint[i])) for x, i in columns.items()
+                },
+                next={letter: state.next[letter] for letter in self.letters},
+                maps_to=state.maps_to,
+            )
+            for state in self._tables.states
+        )
+
+    def step(self, state: CascadeState, letter: str) -> CascadeState:
+        if not isinstance(state, CascadeState):
+            raise InputError(f"state: expected one of the cascade's `states`, not {state!r}")
+        if letter not in state.next:
+            raise InputError(f"{quoted(str(letter))} is not a letter of the cascade")
+        return self.states[state.next[letter]]
+
+    def state_after(self, word: WordSource) -> CascadeState:
+        state = self.states[0]
+        for power in steps(word_for(self.model, word)):
+            state = self.step(state, power.letter)
+        return state
+
+    def semiautomaton(self, neuron: str) -> dict[tuple[Digits, int, str], int]:
+        """The neuron's next digit for each (earlier digits, own digit, letter) that can occur."""
+        if neuron not in self.order:
+            raise InputError(f"{quoted(str(neuron))} is not a neuron of the cascade")
+        i = self.order.index(neuron)
+        return {
+            (state.digits[:i], state.digits[i], letter): self.states[target].digits[i]
+            for state in sorted(self.states, key=lambda state: state.digits)
+            for letter, target in state.next.items()
+        }
+
+    def to_networkx(self) -> networkx.MultiDiGraph[int]:
+        """Node i is `states[i]`, with its `digits` and `maps_to`. An edge's key is its `letter`."""
+        import networkx
+
+        graph: networkx.MultiDiGraph[int] = networkx.MultiDiGraph(proved=self.proved)
+        for i, state in enumerate(self.states):
+            graph.add_node(i, digits=state.digits, maps_to=state.maps_to)
+        for i, state in enumerate(self.states):
+            for letter, target in state.next.items():
+                graph.add_edge(i, target, key=letter, letter=letter)
+        return graph
+
+    def __repr__(self) -> str:
+        return (
+            f"<Cascade, {self._status}: {count(len(self.order), 'neuron')}, "
+            f"{count(len(self.states), 'state')} onto {self.automaton.size:,}>"
+        )
+
+    def __str__(self) -> str:
+        head = printable(f"{self._status.capitalize()}. {standing(self._tables, self.proved)}")
+        tables = cascade_sections(self._tables, self._coordinates, self.weights, self.letters)
+        return "\n\n".join([head, *tables])
+
+    def _repr_html_(self) -> str:
+        from rncproof.report.notebook import cascade_html
+
+        return cascade_html(self._tables, self._coordinates, self.automaton, self.proved)
+
+    @property
+    def _status(self) -> str:
+        return "proved" if self.proved else "unproved"
+
+
+def cascade_in(certificate: Certificate) -> Cascade | None:
+    """The cascade of a certificate that the checker has accepted."""
+    tables, automaton = certificate.cascade, certificate.automaton
+    if tables is None or automaton is None:
+        return None
+    return Cascade(certificate.model, automaton, True, tables, certificate.coordinates)
+
+
+def load_cascade(certificate: CertificateSource) -> Cascade:
+    """Check a certificate, and give its cascade. One without a cascade is an `InputError`."""
+    contents, _ = checked_contents(certificate_text(certificate), certificate)
+    if (cascade := cascade_in(contents)) is None:
+        raise InputError(
+            f"{name_of(certificate, 'certificate')}: it has no cascade, which takes a proof for "
+            "all lengths about an RNC₊ with an identity letter"
+        )
+    return cascade
+
+
+def extract_cascade(
+    model: ModelSource,
+    identity: str,
+    *,
+    timeout: float = 60.0,
+    **import_options: Unpack[ImportOptions],
+) -> Cascade:
+    """The cascade of an RNC₊'s fixpoints under any letter, **unproved**.
+
+    Nothing shows that the letter is an identity, or that the network follows the cascade:
+    `certify(model, identity=…)` decides that. Raises `UndecidedError` if a state does not settle.
+    """
+    from rncproof.prover.cascade.unproved import unproved_cascade
+
+    require_import_options("extract_cascade", import_options)
+
+    def extract() -> Cascade:
+        network, shape, letter = rnc_plus_and_letter(model, identity, import_options)
+        tables, automaton = unproved_cascade(network, shape, letter)
+        return Cascade(network, automaton, False, tables, network.coordinates)
+
+    return TimeLimit(timeout).run(extract)

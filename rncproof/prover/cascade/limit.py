@@ -1,0 +1,80 @@
+"""The limit of a state of an RNC₊ under a repeated letter, enclosed rigorously.
+
+A neuron's step rises with its state x and its input v. So if v stays within [a, b], the orbit of
+x in [l, h] stays between that of l under a and that of h under b, and both of those are monotone.
+If they tend to fixpoints with one digit, that is the digit of the limit. The limits of the earlier
+neurons then give v, and v and the digit give the limit.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from fractions import Fraction
+
+from rncproof.errors import UndecidedError
+from rncproof.network.evaluate.enclosure import enclose_unit
+from rncproof.network.evaluate.intervals import Stepper, common_denominator
+from rncproof.network.model import Interval, Model
+from rncproof.network.operators.tanh import working_precision
+from rncproof.network.structure import Structure
+from rncproof.neuron import Fixpoint, attractor
+
+PRECISION = 256
+_DIGITS = 60
+_MOST_STEPS = 1 << 16
+
+Box = Mapping[str, Interval]
+
+
+def limit_of(model: Model, shape: Structure, box: Box, letter: str) -> dict[str, Fixpoint]:
+    """The one limit of all states in the box, with the neurons in cascade order."""
+    midpoint = model.midpoint(letter)
+    inputs = {name: (value, value) for name, value in zip(model.inputs, midpoint, strict=True)}
+    denominator = common_denominator([*midpoint, *(end for ends in box.values() for end in ends)])
+    stepper = Stepper(model, PRECISION, denominator)
+    state, idle, steps = stepper.box(box), stepper.points(midpoint), 0
+    while isinstance(found := _limit(model, shape, stepper.intervals(state), inputs), str):
+        if steps >= _MOST_STEPS:
+            raise UndecidedError(
+                f"after {steps:,} steps the digit of {found} is still open: the neuron may be at a "
+                "tipping point, or tend to an unstable fixpoint"
+            )
+        more = max(steps, 1)
+        with working_precision(PRECISION):
+            for _ in range(more):
+                state = stepper.step(state, idle)
+        steps += more
+    return found
+
+
+def _limit(model: Model, shape: Structure, box: Box, inputs: Box) -> dict[str, Fixpoint] | str:
+    """The limit, or the first neuron whose digit this box leaves open."""
+    # Enclosures of each value from now on, and in the limit.
+    always, finally_ = dict(inputs), dict(inputs)
+    limit = {}
+    for name in shape.order or ():
+        w, (low, high) = shape.weights[name], box[name]
+        least, most = _attractors(w, _input(model, name, always), box[name])
+        if least.digit != most.digit:
+            return name
+        always[name] = always[name + "'"] = min(low, least.low), max(high, most.high)
+        below, above = _attractors(w, _input(model, name, finally_), box[name])
+        limit[name] = Fixpoint(max(below.low, least.low), min(above.high, most.high), least.digit)
+        finally_[name] = finally_[name + "'"] = limit[name].low, limit[name].high
+    return limit
+
+
+def _attractors(w: Fraction, v: Interval, x: Interval) -> tuple[Fixpoint, Fixpoint]:
+    return attractor(w, v[0], x[0], _DIGITS), attractor(w, v[1], x[1], _DIGITS)
+
+
+def _input(model: Model, name: str, values: dict[str, Interval]) -> Interval:
+    """Encloses v in tanh(wx + v). `values` has the earlier neurons, and gains hidden units."""
+    updates = {x + "'" for x in model.state}
+    for unit in model.weighted_step:
+        if unit.name == name + "'":
+            others = {source: w for source, w in unit.weights.items() if source != name}
+            break
+        is_new = unit.name not in updates and unit.name not in values
+        if is_new and all(source in values for source in unit.sources):
+            values[unit.name] = enclose_unit(unit, values, PRECISION)
+    return enclose_unit(replace(unit, activation="linear", weights=others), values, PRECISION)
