@@ -4,7 +4,7 @@ from rncproof.automata.algebra import minimise
 from rncproof.prover import investigation
 from rncproof.prover.certify import certify
 from rncproof.prover.task import Options
-from tests.prover.networks import network, trained
+from tests.prover.networks import network, trained, unit
 
 
 def test_the_first_proof_attempt_is_on_the_right_automaton(monkeypatch):
@@ -24,8 +24,27 @@ def test_the_first_proof_attempt_is_on_the_right_automaton(monkeypatch):
 
 def test_each_identity_letter_must_be_one():
     model = network(alphabet={"set": [8], "reset": [-8], "e": [0], "pad": [1]})
-    assert certify(model, None, Options(identities=("e", "pad"))).verdict == "proved"
+    assert certify(model, None, Options(identities=("e", "pad"))).theorem.cascade_states == 2
     model = network(alphabet={"set": [8], "reset": [-8], "e": [0], "leak": [-8]})
     for identities in (("e", "leak"), ("leak", "e")):
         outcome = certify(model, None, Options(identities=identities))
         assert (outcome.verdict, outcome.theorem.identity) == ("refuted", "leak")
+
+
+def test_one_long_counterexample_is_used_until_it_is_explained(monkeypatch):
+    """x counts the a's down from 20, which no short random walk shows."""
+    model = network(
+        alphabet={"a": [-1], "b": [0]},
+        state={"x": "19.5"},
+        step=[unit("x'", {"x": 1, "u": 1}, activation="relu")],
+        output={"value": "x", "thresholds": ["0.25"], "labels": ["0", "1"]},
+    )
+    sizes, decide = [], investigation.decide
+
+    def only_once(problem, seed, clock):
+        sizes.append(problem.automaton.size)
+        return (yield from decide(problem, seed, clock)) if len(sizes) == 1 else None
+
+    monkeypatch.setattr(investigation, "decide", only_once)
+    assert certify(model, None, Options()).automaton.size == 21
+    assert sizes == [1, 21]

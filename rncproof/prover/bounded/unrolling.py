@@ -3,6 +3,7 @@
 Each image goes whole to a cell: its automaton state, and the place of its centre in a grid. A cell
 has one box at a time. If that holds the image, the step closes a cycle. If not, the cell gets a
 new, larger box, one letter further from the start. So only what still grows is unrolled.
+When an output fails, the word that made the box grow is tried as a counterexample.
 """
 
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from rncproof.certificate.boxes import OPEN, Box, BoxInvariant, Tree
 from rncproof.network.arrays import Floats, Indices, centres
 from rncproof.network.evaluate.sums import FloatSum
 from rncproof.prover.bounded.ladder import Ladder
+from rncproof.prover.counterexamples.selection import best_of_each
+from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.found import FoundInvariant
 from rncproof.prover.invariants.growth import LEAST_MARGIN
 from rncproof.prover.invariants.writing import written_bounds
@@ -31,6 +34,8 @@ class _Layer:
     labels: Indices
     # targets[letter, i]: the box that holds the image of box i of the layer before.
     targets: Indices
+    # For each box, the image that enlarged it most, as an index into the flattened `targets`.
+    origins: Indices
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,8 @@ class _Unroller:
         self.count = 1
         start = self.padded(self.dynamics.start_box, 1 + 10 * len(problem.model.prefix))
         start = np.maximum(start, self.dynamics.first_box()) if problem.model.prefix else start
-        self.layers = [_Layer(start, np.array([problem.initial]), self.delta[:, :0])]
+        nowhere = self.delta[:, :0]
+        self.layers = [_Layer(start, np.array([problem.initial]), nowhere, nowhere.ravel())]
 
     def padded(self, boxes: Floats, steps: int = 1) -> Floats:
         """Leaves an exact 0 alone, as an unstable fixpoint would magnify any room."""
@@ -106,16 +112,24 @@ class _Unroller:
         images = self.dynamics.capped(self.padded(images.reshape(-1, last.boxes.shape[1])))
         labels = self.delta[:, last.labels].ravel()
         cells = self.cells_of(images, labels)
-        held = (images <= self.latest[cells]).all(axis=1)
-        targets, outside = self.numbers[cells], np.flatnonzero(~held)
-        label_of = dict(zip(cells[outside].tolist(), labels[outside].tolist(), strict=True))
-        grown = np.array(list(label_of), dtype=np.intp)
+        excess = (images - self.latest[cells]).max(axis=1)
+        targets, outside = self.numbers[cells], np.flatnonzero(~(excess <= 0))
+        origins = outside[best_of_each(cells[outside], -excess[outside])]
+        grown = cells[origins]
         np.maximum.at(self.latest, cells[outside], images[outside])
         self.numbers[grown] = np.arange(self.count, self.count + len(grown))
         self.count += len(grown)
         targets[outside] = self.numbers[cells[outside]]
-        new_labels = np.array(list(label_of.values()), dtype=np.intp)
-        return _Layer(self.latest[grown], new_labels, targets.reshape(len(self.delta), -1))
+        targets = targets.reshape(len(self.delta), -1)
+        return _Layer(self.latest[grown], labels[origins], targets, origins)
+
+    def trail_to(self, box: int) -> Indices:
+        """The letters that lead to this box of the last layer."""
+        letters = []
+        for layer in reversed(self.layers[1:]):
+            letter, box = divmod(int(layer.origins[box]), layer.targets.shape[1])
+            letters.append(letter)
+        return np.array(letters[::-1], dtype=np.intp)
 
 
 def _rounding_error(problem: SearchProblem) -> float:
@@ -128,15 +142,16 @@ def _rounding_error(problem: SearchProblem) -> float:
     return min(2.0**-52 * gain, 1e-11)
 
 
-def _unroll(problem: SearchProblem, ladder: Ladder, side: float) -> Work[bool]:
-    """Offers ever longer proofs. True if an output fails, so that finer cells may get further."""
+def _unroll(problem: SearchProblem, ladder: Ladder, side: float) -> Work[Indices | None]:
+    """Offers ever longer proofs. If an output fails after some letters, returns those."""
     unroller, letters = _Unroller(problem, side), len(problem.delta)
     layers, work = unroller.layers, 0.0
     while problem.affords(unroller.count * letters):
         boxes, labels = layers[-1].boxes, layers[-1].labels
-        if not (problem.output_margins.box_margins(boxes, labels) > LEAST_MARGIN).all():
+        margins = problem.output_margins.box_margins(boxes, labels)
+        if not (margins > LEAST_MARGIN).all():
             yield work + 200
-            return len(layers) > 1
+            return unroller.trail_to(int(margins.argmin())) if len(layers) > 1 else None
         if len(layers) > problem.ignore_empty:
             ladder.offer(UnrolledBoxes(layers, len(layers) - 1, letters, problem.ignore_empty))
         if ladder.is_high_enough:
@@ -146,10 +161,14 @@ def _unroll(problem: SearchProblem, ladder: Ladder, side: float) -> Work[bool]:
         if work > 2000:
             yield work
             work = 0
-    return False
+    return None
 
 
-def search_unrolled(problem: SearchProblem, ladder: Ladder) -> Work[None]:
-    side = np.inf
-    while side > _FINEST and (yield from _unroll(problem, ladder, side)):
+def search_unrolled(confirmer: Confirmer, ladder: Ladder) -> Work[Witness | None]:
+    """Tries ever finer cells. A counterexample from here is a shortest one."""
+    problem, side = confirmer.true_runs.problem, np.inf
+    while side > _FINEST and (trail := (yield from _unroll(problem, ladder, side))) is not None:
+        if witness := (yield from confirmer.confirm(trail)):
+            return witness
         side = min(side / 2, 2.0)
+    return None

@@ -103,7 +103,7 @@ class Learner:
         while high - low > 1:
             middle = (low + high) // 2
             low, high = (middle, high) if (yield from resumed(middle)) == truth else (low, middle)
-        suffix = list(word[high:])
-        is_new = suffix not in self.suffixes
+        if (suffix := list(word[high:])) in self.suffixes:
+            return False
         self.suffixes.append(suffix)
-        return is_new
+        return True

@@ -49,18 +49,17 @@ class Extraction:
         self.investigation, self.options = investigation, investigation.options
         self.model, self.clock = investigation.model, investigation.clock
         self.idle = [self.model.letters.index(letter) for letter in self.options.identities]
-        self._first_learned: Candidate | None = None
-        self._latest: Candidate | None = None
+        self._kept: Candidate | None = None
+        self._running: Candidate | None = None
 
     def learned(self) -> Candidate | None:
-        """The latest automaton if it has withstood most of the search, and otherwise the first.
+        """The automaton that has withstood its searches or most of the time, or else the first.
 
         A network that forgets slowly refutes ever larger automata, of which the first says most.
         """
-        latest = self._latest
-        if latest and latest.wrong_on is None and 2 * latest.since <= self.clock.work:
-            return latest
-        return self._first_learned or latest
+        if self._running and 2 * self._running.since <= self.clock.work:
+            return self._running
+        return self._kept or self._running
 
     def run(self) -> Work[Proof | Pair | Obstacle]:
         """Tries the cascade of each possible identity letter, and then learns from the outputs."""
@@ -81,15 +80,13 @@ class Extraction:
         return (yield from self._learn())
 
     def _decide(self, automaton: Moore, is_learned: bool) -> Work[Finding | None]:
-        self._latest = Candidate(automaton, self.clock.work)
-        is_first = is_learned and self._first_learned is None
-        if is_first:
-            self._first_learned = self._latest
+        self._running = candidate = Candidate(automaton, self.clock.work)
         found = yield from self.investigation.decide(automaton, self.options.noise)
-        if isinstance(found, Witness):
-            self._latest = replace(self._latest, wrong_on=found.word)
-            if is_first:
-                self._first_learned = self._latest
+        self._running = None
+        if not isinstance(found, Witness):
+            self._kept = candidate
+        elif is_learned and self._kept is None:
+            self._kept = replace(candidate, wrong_on=found.word)
         return found
 
     def _pair(self, word: Sequence[Power]) -> Work[Pair | None]:
@@ -106,11 +103,14 @@ class Extraction:
         # Where the empty word does not count, an identity letter can stand in for it.
         root = self.idle[:1] if ignore_empty else []
         learner = Learner(oracle, root, exempt_root=ignore_empty and not root)
+        moves: list[int] | None = None
         while (hypothesis := (yield from learner.hypothesis())) is not None:
             self.clock.status["learning"] = f"a learned automaton of {hypothesis.size:,} states"
             if found := (yield from self._hindrance(learner)):
                 return found
-            # A proof attempt costs far more than a batch of random words.
+            # A proof attempt costs far more than the last wrong word, or a batch of random ones.
+            if moves is not None and (yield from learner.refine(moves)):
+                continue
             moves = yield from learner.random_test(random)
             if moves is not None and (yield from learner.refine(moves)):
                 continue
@@ -125,7 +125,8 @@ class Extraction:
             run = list(steps(finding.word))
             if pair := (yield from self._pair(run)):
                 return pair
-            if not (yield from learner.refine([self.model.letters.index(s.letter) for s in run])):
+            moves = [self.model.letters.index(step.letter) for step in run]
+            if not (yield from learner.refine(moves)):
                 return Obstacle(
                     f"After {quoted(format_word(finding.word))} the output depends on the exact "
                     "inputs, on noise or on rounding, and not on the letters alone."
