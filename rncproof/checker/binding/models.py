@@ -21,8 +21,7 @@ def canonical(model: Model, float32: bool) -> dict[str, object]:
     positions |= {x: f"state of {positions[primed(x)]}" for x in model.state}
     parts: dict[str, object] = {
         "size": (len(model.inputs), len(model.step), len(model.readout)),
-        "signals": model.signals,
-        "alphabet": model.alphabet if model.signals is None else None,
+        "alphabet" if model.signals is None else "signals": model.alphabet,
         "state": {positions[x]: value for x, value in model.state.items()},
         "output": replace(output, names=[positions[x] for x in output.names]),
         "prefix or suffix": (model.prefix, model.suffix),

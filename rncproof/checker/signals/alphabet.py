@@ -1,6 +1,7 @@
 """The letters of a model with signals: every set of them, in one spelling."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import compress, product
 
@@ -36,11 +37,11 @@ def letters_over(signals: Sequence[str]) -> Iterator[str]:
         yield spell(compress(signals, chosen))
 
 
+@dataclass(frozen=True)  # So two are compared by their signals, and not letter by letter.
 class SignalAlphabet(Mapping[str, Bounds]):
     """Each letter's input box. Any letter can be looked up, but only few can be listed."""
 
-    def __init__(self, signals: tuple[str, ...]) -> None:
-        self.signals = signals
+    signals: tuple[str, ...]
 
     def __getitem__(self, letter: str) -> Bounds:
         present = signals_in(letter)
