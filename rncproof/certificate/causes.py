@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from rncproof.words import Word, format_word
 
+_MOST_NAMED = 3
+
 
 @dataclass(frozen=True)
 class PastTippingPoint:
@@ -44,6 +46,8 @@ class Drift:
 
     def _consequence(self) -> str:
         helpers = f" and {', '.join(self.others)}" if self.others else ""
+        if len(self.others) > _MOST_NAMED:
+            helpers = f" and {len(self.others)} other states"
         return (
             f"from {self.before:.3g} to {self.after:.3g} in {self.letters:,} letters. "
             f"Holding it{helpers} still would mend the output."
@@ -70,4 +74,14 @@ class CountingCell(Drift):
         )
 
 
-Cause = PastTippingPoint | LeakingGate | CountingCell
+class CarriedAway(Drift):
+    """Its gate keeps little, so other units move it. `rate` is the mean change for each letter."""
+
+    def sentence(self) -> str:
+        return (
+            f"Unit {self.state} drifts with the units that it reads: on {format_word(self.block)} "
+            f"it moves by {self.rate:+.2g} per letter, {self._consequence()}"
+        )
+
+
+Cause = PastTippingPoint | LeakingGate | CountingCell | CarriedAway

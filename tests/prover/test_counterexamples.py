@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rncproof.certificate.causes import CountingCell, LeakingGate
+from rncproof.certificate.causes import CarriedAway, CountingCell, LeakingGate
 from rncproof.network.evaluate.dynamics import EXACT
 from rncproof.prover.certify import certify
 from rncproof.prover.counterexamples.diagnosis import cause_of
@@ -52,6 +52,37 @@ def test_a_cell_state_that_counts_is_named_with_its_rate():
     outcome = certify(model, LATCH, Options())
     assert format_word(*outcome.words) == "e^334"
     assert (type(outcome.cause), outcome.cause.rate) == (CountingCell, pytest.approx(0.003))
+
+
+def test_a_unit_that_drifts_behind_an_open_gate_is_not_said_to_leak():
+    # The gate keeps a tenth of x, and the rest comes back through `new`, less 0.009.
+    model = gated_latch(
+        unit("z", {"keep": "0.1"}, activation="linear"),
+        {"name": "fed", "product": ["keep", "x"]},
+        unit("new", {"fed": 1, "value": 1, "keep": "-0.01"}, activation="linear"),
+        {"name": "x'", "mix": ["z", "x", "new"]},
+    )
+    cause = cause_of(model, (Power("set"), Power("e", 112)), "1")
+    assert (type(cause), cause.state, cause.rate) == (CarriedAway, "x", pytest.approx(-0.009))
+
+
+def test_a_drift_is_found_under_a_cycle_of_the_automaton():
+    # y changes sign on each letter, and the output is x·y.
+    model = network(
+        format="rncproof-model/2",
+        alphabet={"a": [1]},
+        state={"x": 1, "y": 1},
+        step=[
+            unit("z", {"u": "0.99"}, activation="linear"),
+            unit("new", {"u": "-0.5"}, activation="linear"),
+            {"name": "x'", "mix": ["z", "x", "new"]},
+            unit("y'", {"y": -1}, activation="linear"),
+        ],
+        readout=[{"name": "out", "product": ["x", "y"]}],
+        output={"value": "out", "thresholds": [0], "labels": ["0", "1"]},
+    )
+    cause = cause_of(model, (Power("a", 111),), "0")
+    assert (type(cause), cause.state, cause.rate) == (LeakingGate, "x", pytest.approx(0.01))
 
 
 def test_a_slow_gate_is_not_blamed_for_a_fault_that_was_there_before():

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rncproof.certificate.causes import CountingCell, LeakingGate
-from rncproof.network.arrays import Floats, to_float
+from rncproof.certificate.causes import CarriedAway, CountingCell, LeakingGate
+from rncproof.network.arrays import Floats, Indices, Mask, to_float
 from rncproof.network.evaluate.circuit import CircuitBuilder
 from rncproof.network.evaluate.margins import OutputMargins
 from rncproof.network.evaluate.sums import InputBoxes
@@ -16,9 +16,12 @@ from rncproof.prover.scheduling.schedule import Work
 
 # A state that keeps less than this of itself for each letter only follows the others.
 _SLOW = 0.8
-_MOST_NAMED = 4
+# The automaton may take this many blocks to come back to a state.
+_LONGEST_PERIOD = 4
 # A shrunk word fails only just, so any nudge mends it. A cause gives back this much of the margin.
 _RESTORED = 0.3
+
+GatedCause = LeakingGate | CountingCell | CarriedAway
 
 
 class _Memory(NamedTuple):
@@ -68,45 +71,75 @@ def _kept(
     return np.exp(np.log(np.maximum(kept, 1e-9)).mean(axis=0)), path[-1]
 
 
-def find_drift(repetition: Repetition, wanted: str) -> Work[LeakingGate | CountingCell | None]:
-    """Slow states are at fault if holding them still, once the quick ones have settled, mends the
-    output. Of several that it takes, the one that does the most comes first."""
-    model, oracle = repetition.oracle.model, repetition.oracle
-    if not (memories := _memories(model)):
+def find_drift(repetition: Repetition, wanted: str) -> Work[GatedCause | None]:
+    """States are at fault if holding them still, once the quick ones have settled, mends the
+    output. Slow states are suspected first."""
+    if not (memories := _memories(repetition.oracle.model)):
         return None
-    settling = min(max(1, 4 // len(repetition.block)), repetition.count // 2)
-    count = repetition.count - settling
-    before = yield from repetition.after(settling)
-    kept, after = yield from _kept(repetition, memories, before, count)
-    slow = np.flatnonzero(kept > _SLOW)
-    if not len(slow):
+    for period in range(1, 1 + min(_LONGEST_PERIOD, repetition.count // 3)):
+        trial = _Trial(repetition.in_rounds(period), memories, wanted)
+        if cause := (yield from trial.cause()):
+            return cause
+    return None
+
+
+class _Trial:
+    """The repetition runs freely for `settling` blocks, and with some states held for `count`."""
+
+    def __init__(self, repetition: Repetition, memories: list[_Memory], wanted: str):
+        self.repetition, self.memories = repetition, memories
+        self.oracle, self.model = repetition.oracle, repetition.oracle.model
+        self.output_margins = OutputMargins(self.model, [wanted])
+        self.settling = min(max(1, 4 // len(repetition.block)), repetition.count // 2)
+        self.count = repetition.count - self.settling
+
+    def cause(self) -> Work[GatedCause | None]:
+        before = yield from self.repetition.after(self.settling)
+        [undrifted] = yield from self._final_margins(before)
+        if not undrifted > 0:
+            return None
+        kept, after = yield from _kept(self.repetition, self.memories, before, self.count)
+        for suspects in (np.flatnonzero(kept > _SLOW), np.arange(len(kept))):
+            if guilty := (yield from self._fewest(suspects, before, _RESTORED * undrifted)):
+                return self._described(guilty, float(kept[guilty[0]]), before[0], after[0])
         return None
 
-    def margins(held: Floats) -> Work[Floats]:
-        points = yield from repetition.holding(before, held > 0, count)
-        points = yield from oracle.after(points, repetition.tail)
-        return OutputMargins(model, [wanted]).margins(points, np.zeros(len(held), dtype=np.intp))
+    def _final_margins(self, points: Floats) -> Work[Floats]:
+        points = yield from self.oracle.after(points, self.repetition.tail)
+        return self.output_margins.margins(points, np.zeros(len(points), dtype=np.intp))
 
-    singles = np.eye(before.size)[[memories[i].coordinate for i in slow]]
-    *mending, undrifted = yield from margins(np.vstack([singles, np.ones(before.size)]))
-    order = np.argsort(np.negative(mending), kind="stable")[:_MOST_NAMED]
-    together = yield from margins(singles[order].cumsum(axis=0))
-    enough = np.flatnonzero(together > _RESTORED * undrifted)
-    if not (undrifted > 0 and len(enough)):
-        return None
-    order = order[: enough[0] + 1]
-    memory, *others = (memories[i] for i in slow[order])
-    keeps, letters = float(kept[slow[order[0]]]), count * len(repetition.block)
-    start, end = float(before[0, memory.coordinate]), float(after[0, memory.coordinate])
-    # It leaks if the gate alone explains where it ends up, and counts if what is added does.
-    counts = keeps >= 1 or (memory.is_cell and (keeps**letters > 0.5 or abs(end) > abs(start) + 1))
-    return (CountingCell if counts else LeakingGate)(
-        state=model.coordinates[memory.coordinate],
-        gate=memory.gate,
-        block=repetition.word,
-        letters=letters,
-        before=start,
-        after=end,
-        rate=(end - start) / letters if counts else 1 - keeps,
-        others=tuple(model.coordinates[other.coordinate] for other in others),
-    )
+    def _margins_holding(self, held: Mask, before: Floats) -> Work[Floats]:
+        points = yield from self.repetition.holding(before, held, self.count)
+        return (yield from self._final_margins(points))
+
+    def _fewest(self, suspects: Indices, before: Floats, margin: float) -> Work[list[int]]:
+        """Memories whose holding gives this margin, the one that does the most first; or none."""
+        if not len(suspects):
+            return []
+        singles = np.eye(before.size, dtype=bool)[[self.memories[i].coordinate for i in suspects]]
+        order = np.argsort(-(yield from self._margins_holding(singles, before)), kind="stable")
+        together = yield from self._margins_holding(singles[order].cumsum(axis=0) > 0, before)
+        enough = np.flatnonzero(together > margin)
+        return suspects[order[: enough[0] + 1]].tolist() if len(enough) else []
+
+    def _described(
+        self, guilty: list[int], keeps: float, before: Floats, after: Floats
+    ) -> GatedCause:
+        memory, *others = (self.memories[i] for i in guilty)
+        start, end = float(before[memory.coordinate]), float(after[memory.coordinate])
+        letters = self.count * len(self.repetition.block)
+        # It leaks if the gate alone explains where it ends up, and counts if what is added does.
+        adds_up = memory.is_cell and (keeps**letters > 0.5 or abs(end) > abs(start) + 1)
+        kind: type[GatedCause] = CountingCell if keeps >= 1 or adds_up else LeakingGate
+        if keeps <= _SLOW:
+            kind = CarriedAway
+        return kind(
+            state=self.model.coordinates[memory.coordinate],
+            gate=memory.gate,
+            block=self.repetition.word,
+            letters=letters,
+            before=start,
+            after=end,
+            rate=1 - keeps if kind is LeakingGate else (end - start) / letters,
+            others=tuple(self.model.coordinates[other.coordinate] for other in others),
+        )

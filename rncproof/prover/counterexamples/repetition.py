@@ -1,6 +1,7 @@
 """Experiments on the longest repetition in a word: what if some states stood still during it?"""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -30,6 +31,13 @@ class Repetition:
     def longest_in(model: Model, word: Word) -> "Repetition | None":
         repeated = [(length((item,)), i) for i, item in enumerate(word) if item.count >= 3]
         return Repetition(model, word, max(repeated)[1]) if repeated else None
+
+    def in_rounds(self, period: int) -> "Repetition":
+        """The same word, with `period` blocks as one."""
+        rounds = copy(self)
+        rounds.count, spare = divmod(self.count, period)
+        rounds.head, rounds.block = self.head + self.block * spare, self.block * period
+        return rounds
 
     def after(self, count: int) -> Work[Floats]:
         return self.oracle.after(self.oracle.dynamics.start, self.head + self.block * count)
