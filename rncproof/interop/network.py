@@ -107,13 +107,5 @@ def unsupported(what: str) -> InputError:
     return InputError(f"{what} is not supported")
 
 
-def gated(kind: str, place: str) -> InputError:
-    return InputError(f"{place} is of type {kind}, and gated layers are not supported")
-
-
 def backward(kind: str, place: str) -> InputError:
     return InputError(f"{place} is {kind}, and only layers that read forward are supported")
-
-
-def relu_recurrence() -> InputError:
-    return InputError("a ReLU recurrence is not supported, as its state has no bound")

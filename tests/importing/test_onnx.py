@@ -75,11 +75,7 @@ def test_any_fixed_batch_and_length(shape, exported):
 @pytest.mark.parametrize(
     ("module", "cause"),
     [
-        (lambda: plain(rnn=nn.LSTM(3, 4, batch_first=True)), "LSTM"),
-        (lambda: plain(rnn=nn.GRU(3, 4, batch_first=True)), "GRU"),
-        (lambda: plain(rnn=nn.RNN(3, 4, nonlinearity="relu")), "ReLU recurrence"),
         (lambda: plain(rnn=nn.RNN(3, 2, bidirectional=True)), "bidirectional"),
-        (lambda: Written(lambda m, x: m.fc(m.last(x).clamp(-9, 9))), '"Clip"'),
         (lambda: Written(lambda m, x: m.fc(m.last(x).abs())), "Abs"),
         (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0].mean(1))), '"ReduceMean"'),
         (lambda: Written(lambda m, x: m.fc(m.last(x.flip(1)))), "reverse"),
@@ -170,7 +166,10 @@ def assert_agrees(model, path, **beside):
         assert logits(model, word) == pytest.approx(theirs.tolist(), abs=1e-5)
 
 
-@pytest.mark.parametrize("layer", [rnn(), rnn("B"), rnn("B", activations=["Sigmoid"])])
+@pytest.mark.parametrize(
+    "layer",
+    [rnn(), rnn("B", clip=0.5), rnn("B", activations=["Sigmoid"]), rnn("B", activations=["Relu"])],
+)
 def test_the_rnn_operator(layer, written):
     path = written(layer)
     assert_agrees(convert(path), path)
@@ -180,7 +179,7 @@ def test_an_activation_in_lower_case(written):
     assert parts(convert(written(rnn(activations=["tanh"])))) == parts(convert(written(rnn())))
 
 
-def test_what_the_runtime_cannot_run_says_so(written):
+def test_what_the_runtime_lacks_is_compared_all_the_same(written):
     expected = parts(convert(written(rnn("B"))))
     for path in (
         lambda: written(rnn("B", layout=1), shape=(1, "t", 3)),
@@ -188,12 +187,12 @@ def test_what_the_runtime_cannot_run_says_so(written):
     ):
         model = convert(path())
         assert parts(model) == expected
-        assert "not compared with ONNX Runtime" in model.assumptions[1]
+        assert "not compared" not in " ".join(model.assumptions)
 
 
 def test_without_the_runtime(written, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert "which is not installed" in convert(written(rnn())).assumptions[1]
+    assert "which is not installed" in " ".join(convert(written(rnn())).assumptions)
 
 
 def test_float16(written):
@@ -238,8 +237,6 @@ def test_weights_in_a_file_beside_it(written, tmp_path):
     ("nodes", "cause"),
     [
         ([rnn(direction="reverse")], "is reverse"),
-        ([rnn(clip=50.0)], "clipping"),
-        ([rnn(activations=["Relu"])], "ReLU recurrence"),
         ([rnn(activations=["ScaledTanh"])], "scaledtanh"),
         ([rnn(domain="com.example")], "com.example.RNN"),
         ([rnn(peephole=1)], "peephole"),

@@ -1,181 +1,145 @@
 """Reading an ONNX file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
-from onnx import GraphProto, ModelProto, ValueInfoProto, helper, inliner
+from onnx import ModelProto, external_data_helper, inliner
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.extras import blaming_the_file, summary
-from rncproof.interop.layers import start_values
-from rncproof.interop.network import Array, ImportedNetwork, roundoff, unsupported
-from rncproof.interop.onnx.operators import Tracer, needed, nested, require_known
-from rncproof.interop.options import ImportOptions, numbers
-from rncproof.interop.tracing.circuit import Traced, TracedGraph, Value
-from rncproof.interop.tracing.folding import NoCellError
-from rncproof.interop.tracing.recovery import Feed, recover
+from rncproof.files import note_input
+from rncproof.interop.extras import blaming_the_file
+from rncproof.interop.network import FLOAT32_ROUNDOFF, Array, ImportedNetwork, roundoff
+from rncproof.interop.onnx.constants import Constants
+from rncproof.interop.onnx.graph import parse_graph
+from rncproof.interop.onnx.inputs import REPEATING, find_roles
+from rncproof.interop.onnx.known import number_types, opset_of, require_known
+from rncproof.interop.onnx.lengths import LengthRecord, require_any_length
+from rncproof.interop.onnx.recurrent import runtime_notes
+from rncproof.interop.onnx.runtime import NoRuntimeError, Session
+from rncproof.interop.onnx.starts import OtherInputs
+from rncproof.interop.onnx.tracer import Tracer
+from rncproof.interop.options import ImportOptions
+from rncproof.interop.tracing.circuit import TracedGraph
+from rncproof.interop.tracing.nodes import Traced, Value
+from rncproof.interop.tracing.program import Feed
+from rncproof.interop.tracing.recovery import recover
+from rncproof.interop.tracing.trace import NoCellError
 
-# Before it, Add and Mul broadcast by other rules.
-_OLDEST_OPSET = 7
-# The positions of `sequence_lens` and `initial_h` among the inputs of an RNN node.
-_LENGTHS, _START = 4, 5
+Tensors = dict[str, Any]
 
 
 def read_onnx(data: bytes, path: str, options: ImportOptions) -> ImportedNetwork:
     with blaming_the_file("is not a valid ONNX file"):
-        program = _Program(_load(data, path), options)
-        feeds = list(program.feeds())
+        program = _OnnxProgram(_load(data, path), options)
     try:
-        network = recover(program, feeds, "ONNX Runtime", options)
+        network = recover(program, program.roles.feeds(), "ONNX Runtime", options)
     except NoCellError as error:
-        if any(node.op_type == "RNN" for node in program.nodes):
+        if not program.is_unrolled:
             raise
         raise InputError(
-            f"{error}. PyTorch keeps the recurrence of an nn.RNN with "
+            f"{error}. PyTorch keeps the recurrence of an nn.RNN, nn.GRU or nn.LSTM with "
             "torch.onnx.export(..., dynamo=False); or import the module itself"
         ) from None
-    notes = [program.start_note()] if program.starts else []
-    if (obstacle := program.open_session()) is not None:
+    with blaming_the_file("depends on the word's length in a way that cannot be followed"):
+        program.require_any_length()
+    notes = [*network.assumptions, *program.notes()]
+    try:
+        program.open_session()
+    except NoRuntimeError as obstacle:
         network = replace(network, runtime=None)
         notes.append(f"The import was not compared with ONNX Runtime, which {obstacle}.")
-    return replace(network, roundoff=program.roundoff(), assumptions=(*network.assumptions, *notes))
+    # The runtime computes a file of float64 in float32.
+    error_bound = max(roundoff(program.types), FLOAT32_ROUNDOFF)
+    return replace(network, roundoff=error_bound, assumptions=tuple(notes))
 
 
 def _load(data: bytes, path: str) -> ModelProto:
-    model = onnx.load_model_from_string(data)
+    model, folder = onnx.load_model_from_string(data), Path(path).absolute().parent
+    for tensor in filter(external_data_helper.uses_external_data, model.graph.initializer):
+        note_input(folder / external_data_helper.ExternalDataInfo(tensor).location)
     with blaming_the_file("needs the file of weights that was exported beside it"):
-        onnx.load_external_data_for_model(model, str(Path(path).absolute().parent))
+        onnx.load_external_data_for_model(model, str(folder))
     if model.functions:
         model = inliner.inline_local_functions(model)
     return model
 
 
-class _Program:
+class _OnnxProgram:
     def __init__(self, model: ModelProto, options: ImportOptions) -> None:
-        self._model, graph = model, model.graph
-        self._outputs = [output.name for output in graph.output]
-        if options.get("output_name") in self._outputs:
-            self._outputs = [str(options["output_name"])]
-        self.nodes = needed(graph, self._outputs)
-        require_known(self.nodes)
+        opset, whole = opset_of(model), parse_graph(model.graph)
+        self.roles = find_roles(model.graph, whole)
+        carried = self.roles.carried.values()
+        self._outputs = [x for x in whole.outputs if x not in carried] or [*whole.outputs]
+        if (wanted := options.get("output_name")) in whole.outputs:
+            self._outputs = [str(wanted)]
+        self._graph = whole.leading_to([*dict.fromkeys([*self._outputs, *carried])])
+        require_known(self._graph, opset)
         onnx.checker.check_model(model)
-        self._opset = max(o.version for o in model.opset_import if o.domain in ("", "ai.onnx"))
-        if self._opset < _OLDEST_OPSET:
-            raise unsupported(f"opset {self._opset}, which is older than {_OLDEST_OPSET},")
+        self.types = number_types(model, self._graph)
 
-        inputs = [x for x in graph.input if x.name not in {t.name for t in graph.initializer}]
-        to_input, to_lengths, to_start = (self._reaching(graph, i) for i in (0, _LENGTHS, _START))
-        others = [x for x in inputs if len(inputs) > 1 and x.name not in to_input]
-        self._lengths = [x for x in others if x.name in to_lengths]
-        self.starts = [x for x in others if x.name in to_start - to_lengths]
-        words = [x for x in inputs if x not in self._lengths and x not in self.starts]
-        if len(words) != 1:
-            raise InputError(
-                f"has the inputs {', '.join(quoted(x.name) for x in inputs) or 'none'}, but beside "
-                "the word only an RNN node's start state and lengths can be inputs; "
-                "PyTorch writes that node with torch.onnx.export(..., dynamo=False)"
-            )
-        self._word = words[0]
-        start = options.get("start")
-        if start is not None and not self.starts:
-            raise InputError("--start does not apply, as the start state is not one of its inputs")
-        self._start = None if start is None else numbers(start, "start")
-        self._session: Any = None
+        self._model, self._constants = model, Constants(opset)
+        metadata = {entry.key: entry.value for entry in model.metadata_props}
+        self._others = OtherInputs(self._graph, self.roles, self._constants, metadata, options)
+        # The way of feeding that was traced last, and its traces by the word's length.
+        self._feed: Feed | None = None
+        self._records: dict[int, LengthRecord] = {}
 
-    def feeds(self) -> Iterator[Feed]:
-        sizes = _sizes(self._word)
-        real = _dtype(self._word).kind not in "iu"
-        layouts = {1: ["t"], 2: ["bt", "tb"], 3: ["btf", "tbf"]}.get(len(sizes), [])
-        ways: list[tuple[str, int | None]] = []
-        if real and len(sizes) > 1 and sizes[-1]:
-            ways += [(axes, sizes[-1]) for axes in (layouts if len(sizes) == 3 else ["tf"])]
-        if len(sizes) < 3:
-            # Converters from Keras pass indices as floats.
-            ways += [(axes, width) for width in ([None, 1] if real else [None]) for axes in layouts]
-        if not ways:
-            raise InputError(
-                f"its input {quoted(self._word.name)} must hold indices with 1 or 2 axes, "
-                "or vectors of a fixed width with 2 or 3"
-            )
-        for axes, width in ways:
-            size = dict(zip(axes, sizes, strict=True))
-            yield Feed(axes, width, size.get("b") or 1, size["t"])
+    @property
+    def is_unrolled(self) -> bool:
+        kinds = {node.kind for node in self._graph.every_node()}
+        return not self.roles.carried and kinds.isdisjoint(REPEATING)
 
     def trace(self, circuit: TracedGraph, feed: Feed, word: Traced) -> Mapping[str, Value]:
-        given: dict[str, Value] = {**self._beside(feed, circuit.length), self._word.name: word}
-        for start in self.starts:
+        if feed != self._feed:
+            self._feed, self._records = feed, {}
+        self._records[circuit.length] = record = LengthRecord()
+        tracer = Tracer(circuit, self._constants, record)
+        given: Tensors = self._others.values(feed, circuit.length)
+        for start in self.roles.starts:
             given[start.name] = Traced(circuit.lift(given[start.name]))
-        tracer = Tracer(circuit, self._opset, any_length=feed.length is None)
-        results = tracer.graph(self._model.graph, given, self._outputs)
-        return dict(zip(self._outputs, results, strict=True))
+
+        def once(inputs: Tensors, letters: Array) -> Tensors:
+            results = tracer.run(self._graph, {**inputs, self.roles.word.name: Traced(letters)}, {})
+            if any(isinstance(result, list) for result in results):
+                raise InputError("has an output that is a sequence, and not a tensor")
+            return dict(zip(self._graph.outputs, results, strict=True))
+
+        return self._over_the_word(once, given, word.nodes)
+
+    def open_session(self) -> None:
+        self._session = Session(self._model)
 
     def run(self, feed: Feed, word: Array) -> Mapping[str, Array]:
-        given = self._beside(feed, word.shape[feed.axes.index("t")])
-        given[self._word.name] = word.astype(_dtype(self._word))
-        return dict(zip(self._outputs, self._session.run(self._outputs, given), strict=True))
+        def once(inputs: Tensors, letters: Array) -> Tensors:
+            own = {self.roles.word.name: letters.astype(self.roles.word.dtype)}
+            return self._session.run(self._graph.outputs, inputs | own)
 
-    def open_session(self) -> str | None:
-        """Says why not, if the runtime cannot be had. It lacks RNN in float64, for one."""
-        try:
-            import onnxruntime
-        except ImportError:
-            return "is not installed"
-        settings = onnxruntime.SessionOptions()
-        settings.log_severity_level, settings.intra_op_num_threads = 4, 1
-        try:
-            self._session = onnxruntime.InferenceSession(
-                self._model.SerializeToString(), settings, providers=["CPUExecutionProvider"]
-            )
-        except Exception as error:
-            return f"cannot load the file ({summary(error).partition(':')[0]})"
-        if any(node.op_type == "RNN" for node in self.nodes) and self.roundoff() < 2.0**-50:
-            return "has no RNN in float64"
-        return None
+        given = self._others.values(feed, word.shape[feed.axes.index("t")])
+        return self._over_the_word(once, given, word)
 
-    def roundoff(self) -> float:
-        graph = self._model.graph
-        kinds = [tensor.data_type for tensor in graph.initializer]
-        kinds += (x.type.tensor_type.elem_type for x in (*graph.input, *graph.output))
-        kinds += (a.i for node in nested(self.nodes) for a in node.attribute if a.name == "to")
-        return roundoff(helper.tensor_dtype_to_np_dtype(kind) for kind in kinds if kind)
+    def require_any_length(self) -> None:
+        if self._feed is not None and self._feed.length is None:
+            require_any_length(self._records)
 
-    def start_note(self) -> str:
-        names = ", ".join(quoted(start.name) for start in self.starts)
-        return f"The start state {names} is {'zero' if self._start is None else 'as given'}."
+    def notes(self) -> Iterator[str]:
+        yield from self._others.notes()
+        if self.roles.carried:
+            pairs = (f"{quoted(y)} as {quoted(x)}" for x, y in self.roles.carried.items())
+            yield f"The source takes one letter at a time, and gets back {', '.join(pairs)}."
+        yield from runtime_notes(self._graph)
 
-    def _beside(self, feed: Feed, length: int) -> dict[str, Array]:
-        """The inputs other than the word."""
-        given = {x.name: np.full(feed.batch, length, _dtype(x)) for x in self._lengths}
-        shapes = [[size or feed.batch for size in _sizes(start)] for start in self.starts]
-        # A start state has the axes (layer, batch, neuron), or lacks some of them.
-        own = [[*shape[:-2], 1, shape[-1]] if len(shape) > 1 else shape for shape in shapes]
-        counts = [int(np.prod(shape)) for shape in own]
-        values = np.array(start_values(self._start, sum(counts)), dtype=np.float64)
-        parts = np.split(values, np.cumsum(counts))
-        for start, shape, one, part in zip(self.starts, shapes, own, parts, strict=False):
-            given[start.name] = np.broadcast_to(part.reshape(one), shape).astype(_dtype(start))
-        return given
-
-    def _reaching(self, graph: GraphProto, position: int) -> set[str]:
-        """The tensors whose values, and not just shapes, reach this input of an RNN node."""
-        recurrent = [node for node in self.nodes if node.op_type == "RNN"]
-        found = {name for node in recurrent for name in node.input[position : position + 1]}
-        for node in reversed(graph.node):
-            if node.op_type not in ("Shape", "Size", "RNN") and found.intersection(node.output):
-                found.update(name for name in node.input if name)
-        return found
-
-
-def _sizes(value: ValueInfoProto) -> list[int | None]:
-    return [
-        dim.dim_value if dim.dim_value > 0 else None for dim in value.type.tensor_type.shape.dim
-    ]
-
-
-def _dtype(value: ValueInfoProto) -> np.dtype[Any]:
-    return np.dtype(helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type))
+    def _over_the_word(
+        self, once: Callable[[Tensors, Array], Tensors], given: Tensors, word: Array
+    ) -> Tensors:
+        """`once` runs the graph, which takes the whole word or one letter."""
+        if self.roles.carried:
+            for letter in word:
+                results = once(given, letter.reshape(self.roles.word.shape(len(letter))))
+                given = {x: results[y] for x, y in self.roles.carried.items()}
+        else:
+            results = once(given, word)
+        return {name: results[name] for name in self._outputs}

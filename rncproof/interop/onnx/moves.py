@@ -1,0 +1,85 @@
+"""The operators that only move values, as the ONNX specification defines them.
+
+They run on numbers and on the nodes of a trace alike. `onnx.reference` is not used for them, as it
+departs from the specification: on negative axes before opset 13, for one.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rncproof.interop.network import Array
+
+
+def _reshape(data: Array, shape: Array, allowzero: int = 0) -> Array:
+    sizes = [size if size or allowzero else data.shape[i] for i, size in enumerate(shape.tolist())]
+    return data.reshape(sizes)
+
+
+def flatten(data: Array, axis: int = 1) -> Array:
+    return data.reshape(math.prod(data.shape[:axis]), math.prod(data.shape[axis:]))
+
+
+def _squeeze(data: Array, axes: Array | None = None) -> Array:
+    return data.squeeze(None if axes is None or not axes.size else tuple(axes.ravel().tolist()))
+
+
+def _slice(
+    data: Array, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None
+) -> Array:
+    cuts = [slice(None)] * data.ndim
+    for i, axis in enumerate(range(len(starts)) if axes is None else axes.tolist()):
+        step = 1 if steps is None else int(steps[i])
+        # Backwards from before the first entry, Python takes nothing and ONNX that entry.
+        cuts[axis] = slice(max(int(starts[i]), -data.shape[axis]), int(ends[i]), step)
+    return data[tuple(cuts)]
+
+
+def _split(data: Array, split: Array | None = None, *, axis: int = 0, num_outputs: int) -> Any:
+    size = data.shape[axis]
+    if split is None:
+        return tuple(np.split(data, np.arange(1, num_outputs) * -(-size // num_outputs), axis))
+    if split.sum() != size or split.min() < 0:
+        raise ValueError(f"cannot split {size} entries into {split.tolist()}")
+    return tuple(np.split(data, np.cumsum(split)[:-1], axis))
+
+
+def _expand(data: Array, shape: Array) -> Array:
+    return np.broadcast_to(data, np.broadcast_shapes(data.shape, tuple(shape.tolist())))
+
+
+def _gather_elements(data: Array, indices: Array, axis: int = 0) -> Array:
+    positions: list[Array] = list(np.indices(indices.shape))
+    positions[axis] = indices
+    return np.asarray(data[tuple(positions)])
+
+
+def _gather_nd(data: Array, indices: Array, batch_dims: int = 0) -> Array:
+    batch = np.indices(indices.shape[:-1])[:batch_dims]
+    return np.asarray(data[(*batch, *np.moveaxis(indices, -1, 0))])
+
+
+# Each takes the node's inputs in order and its attributes by name. Several results are a tuple.
+MOVES: dict[str, Callable[..., Any]] = {
+    "Reshape": _reshape,
+    "Flatten": flatten,
+    "Squeeze": _squeeze,
+    "Unsqueeze": lambda data, axes: np.expand_dims(data, tuple(axes.ravel().tolist())),
+    "Transpose": lambda data, perm=None: data.transpose(perm),
+    "Slice": _slice,
+    "Split": _split,
+    "Expand": _expand,
+    "Tile": np.tile,
+    "Gather": lambda data, indices, axis=0: np.take(data, indices, axis),
+    "GatherElements": _gather_elements,
+    "GatherND": _gather_nd,
+    "Concat": lambda *parts, axis: np.concatenate(parts, axis),
+    "Where": np.where,
+}
+
+
+def moved_inputs(kind: str) -> slice:
+    """The inputs that hold the values. The others say where those go."""
+    return {"Concat": slice(None), "Where": slice(1, 3)}.get(kind, slice(0, 1))

@@ -1,0 +1,133 @@
+"""GRUs, LSTMs and cells of one's own in ONNX, against ONNX Runtime."""
+
+# ruff: noqa: E402
+
+import random
+
+import numpy as np
+import pytest
+
+onnx = pytest.importorskip("onnx")
+pytest.importorskip("onnxruntime")
+
+from rncproof import convert, to_onnx
+from rncproof.errors import InputError
+from rncproof.network.model import GateUnit
+from tests.importing.onnx_graphs import Builder, assert_agrees, session, tensor
+from tests.importing.reference import logits, parts, words
+
+
+def gates(model):
+    return sorted(unit.kind for unit in model.step if isinstance(unit, GateUnit))
+
+
+def drawn_layer(g, kind, word, width, pick):
+    curves = [pick(["Sigmoid", "HardSigmoid"]), pick(["Tanh", "Relu"]), pick(["Tanh", "Sigmoid"])]
+    attributes = {"activations": {"RNN": curves[1:2], "GRU": curves[:2], "LSTM": curves}[kind]}
+    attributes |= pick([{}, {}, {"clip": 0.375}])
+    if "HardSigmoid" in attributes["activations"]:
+        attributes |= {"activation_alpha": [pick([0.2, 1.5])], "activation_beta": [0.375]}
+    more = ["", pick(["", g.weights(1, 1, 2)])]
+    if kind == "GRU":
+        attributes["linear_before_reset"] = pick([0, 1])
+    if kind == "LSTM":
+        attributes["input_forget"] = pick([0, 1])
+        more += [pick(["", g.weights(1, 1, 2)]), pick(["", g.weights(1, 6)])]
+    return g.layer(kind, word, *more, width=width, **attributes)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_layers_agree_with_the_runtime_and_so_do_their_exports(seed, tmp_path):
+    g, pick = Builder(seed), random.Random(seed).choice
+    every, last = drawn_layer(g, ("GRU", "LSTM")[seed % 2], "x", 3, pick)
+    if seed % 3 == 0:
+        _, last = drawn_layer(g, pick(["RNN", "GRU", "LSTM"]), g.Squeeze(every, [1]), 2, pick)
+    path = g.save(tmp_path, g.head(last))
+    model = convert(path)
+    assert_agrees(model, path)
+    exported = session(to_onnx(model).SerializeToString())
+    for word in words(range(3), seed):
+        (values,) = exported.run(["values"], {"letters": np.array([word])})
+        assert values[0, -1].tolist() == pytest.approx(logits(model, word), abs=1e-5)
+
+
+SPELLINGS = {
+    "two products": lambda g, z, a, b: g.Add(g.Mul(z, a), g.Mul(g.Sub(1.0, z), b)),
+    "turned round": lambda g, z, a, b: g.Add(g.Mul(b, g.Add(g.Neg(z), 1.0)), g.Mul(a, z)),
+    "a step forward": lambda g, z, a, b: g.Add(b, g.Mul(z, g.Sub(a, b))),
+    "a step back": lambda g, z, a, b: g.Sub(b, g.Mul(g.Sub(b, a), z)),
+    "expanded": lambda g, z, a, b: g.Sub(g.Sum(g.Mul(z, a), b), g.Mul(z, b)),
+    "lerp": lambda g, z, a, b: g.Where(
+        g.Less(z, 0.5),
+        g.Add(b, g.Mul(z, g.Sub(a, b))),
+        g.Sub(a, g.Mul(g.Sub(a, b), g.Sub(1.0, z))),
+    ),
+}
+
+
+def mixing_cell(g, spelling="two products"):
+    gate, candidate = g.dense("Sigmoid"), g.dense("Tanh")
+    return lambda h, x, *_: SPELLINGS[spelling](g, gate(h, x), h, candidate(h, x))
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_mix_is_found_in_each_spelling(spelling, tmp_path):
+    g = Builder()
+    path = g.save(tmp_path, g.head(g.loop(mixing_cell(g, spelling))))
+    model = convert(path)
+    assert gates(model) == ["mix", "mix"]
+    assert_agrees(model, path)
+
+
+def test_a_loop_a_scan_an_unrolled_graph_and_one_step_are_one_network(tmp_path):
+    def imported(repeat, **saving):
+        g = Builder()
+        return convert(g.save(tmp_path, g.head(repeat(g, mixing_cell(g))), **saving))
+
+    expected = imported(Builder.loop)
+    assert parts(imported(Builder.scan)) == parts(expected)
+    assert parts(imported(lambda g, cell: g.unrolled(cell, 5), shape=(5, 1, 3))) == parts(expected)
+
+    g = Builder()
+    after, _ = mixing_cell(g)("h", "x"), g.weights(1, 2)
+    ends = {"inputs": [tensor("h", (1, 2))], "outputs": [tensor("next_h", (1, 2))]}
+    g.nodes.append(onnx.helper.make_node("Identity", [after], ["next_h"]))
+    path = g.save(tmp_path, g.head(after), shape=(1, 3), **ends)
+    stepping = convert(path, start=[*expected.state.values()])
+    assert parts(stepping) == parts(expected)
+    assert any('gets back "next_h" as "h"' in text for text in stepping.assumptions)
+
+
+def test_a_coupled_lstm_has_a_mix_and_says_whose_meaning_it_takes(tmp_path):
+    g = Builder()
+    model = convert(g.save(tmp_path, g.head(g.layer("LSTM", input_forget=1)[1])))
+    assert gates(model) == ["mix", "mix", "product", "product"]
+    assert any("As in ONNX Runtime, input_forget" in text for text in model.assumptions)
+
+
+def test_the_start_follows_the_layers_and_not_the_inputs(tmp_path):
+    g = Builder()
+    every, _ = g.layer("LSTM", "x", "", "h", "c")
+    _, last = g.layer("RNN", g.Squeeze(every, [1]), "", "top", width=2)
+    path = g.save(tmp_path, g.head(last), inputs=[tensor(x, (1, 1, 2)) for x in ("top", "c", "h")])
+    start = np.float32([[0.25, -0.5], [3, -2], [0.75, 0.125]])
+    beside = dict(zip(("h", "c", "top"), start[:, None, None], strict=True))
+    assert_agrees(convert(path, start=start), path, **beside)
+
+
+@pytest.mark.parametrize(
+    ("kind", "attributes", "cause"),
+    [
+        ("GRU", {"direction": "reverse"}, "is reverse"),
+        ("GRU", {"activations": ["Sigmoid", "Softsign"]}, "softsign"),
+        ("GRU", {"input_forget": 1}, 'attribute "input_forget"'),
+        ("LSTM", {"activations": ["Sigmoid", "Tanh"]}, "2 activations"),
+        ("LSTM", {"activations": ["Sigmoid", "Tanh", "Affine"]}, "affine"),
+        ("LSTM", {"input_forget": 2}, "input_forget=2"),
+        ("LSTM", {"clip": -1.0}, "clip"),
+    ],
+)
+def test_refusals_name_their_cause(kind, attributes, cause, tmp_path):
+    g = Builder()
+    with pytest.raises(InputError, match=cause):
+        convert(g.save(tmp_path, g.head(g.layer(kind, **attributes)[1])))

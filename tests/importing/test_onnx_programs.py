@@ -1,0 +1,226 @@
+"""ONNX programs are refused, or else equal to their import on long words."""
+
+import random
+import sys
+
+import numpy as np
+import pytest
+
+pytest.importorskip("onnx")
+pytest.importorskip("onnxruntime")
+
+from onnx import TensorProto
+
+from rncproof import convert
+from rncproof.errors import InputError
+from rncproof.interop.caveats import require_float32
+from tests.importing.onnx_graphs import END, FLOAT, INTEGER, TRUTH, Builder, assert_agrees
+from tests.importing.reference import logits, parts
+
+# Short words do not show what happens from here on.
+FAR = 40
+
+
+def size(g, x):
+    return g.Unsqueeze(g.length(x), [0])
+
+
+def positions(g, x):
+    return g.Range(0, g.length(x), 1)
+
+
+def masked(g, x, mask):
+    return g.Mul(x, g.Reshape(g.Cast(mask, to=FLOAT), [-1, 1, 1]))
+
+
+def branch(g, condition, yes, no):
+    then, otherwise = (g.body((), lambda f=f: [(f(), FLOAT)]) for f in (yes, no))
+    return g.If(condition, then_branch=then, else_branch=otherwise)
+
+
+def ones_then_zeros(g, x):
+    return g.Concat(np.ones(FAR), g.ConstantOfShape(size(g, x)), axis=0)
+
+
+# Each maps a word to a word.
+HARMLESS = {
+    "nothing": lambda g, x: g.Dropout(x),
+    "a dense layer": lambda g, x: g.Tanh(g.MatMul(x, g.weights(3, 3))),
+    "a slice to the end": lambda g, x: g.Slice(x, [0], [END], [0]),
+    "a slice to the length": lambda g, x: g.Slice(x, [0], size(g, x), [0]),
+    "every position": lambda g, x: g.Gather(x, positions(g, x)),
+    "a mask of ones": lambda g, x: masked(g, x, g.Less(positions(g, x), g.length(x))),
+    "a reshape": lambda g, x: g.Reshape(g.Flatten(x), g.Shape(x)),
+    "two reversals": lambda g, x: g.Slice(
+        g.Slice(x, [-1], [-END], [0], [-1]), [-1], [-END], [0], [-1]
+    ),
+    "a test for the empty word": lambda g, x: branch(
+        g, g.Greater(g.length(x), 0), lambda: x, lambda: g.Neg(x)
+    ),
+    "a wider type": lambda g, x: g.Cast(g.Cast(x, to=TensorProto.DOUBLE), to=FLOAT),
+}
+LENGTH_DEPENDENT = {
+    "the last letters": lambda g, x: g.Slice(x, [-FAR], [END], [0]),
+    "the first letters": lambda g, x: g.Slice(x, [0], [100_000], [0]),
+    "a computed window": lambda g, x: g.Slice(x, g.Max(g.Sub(size(g, x), FAR), [0]), [END], [0]),
+    "a branch": lambda g, x: branch(g, g.Greater(g.length(x), FAR), lambda: g.Neg(x), lambda: x),
+    "one length": lambda g, x: g.Where(g.Equal(g.length(x), FAR), g.Neg(x), x),
+    "a truth value": lambda g, x: g.Where(g.Cast(g.Sub(g.length(x), FAR), to=TRUTH), x, g.Neg(x)),
+    "a mask": lambda g, x: masked(g, x, g.Less(positions(g, x), FAR)),
+    "one position": lambda g, x: masked(g, x, g.Not(g.Equal(positions(g, x), FAR))),
+    "a square": lambda g, x: g.Where(g.Less(g.Mul(g.length(x), g.length(x)), FAR**2), x, g.Neg(x)),
+    "clamped positions": lambda g, x: g.Gather(x, g.Min(positions(g, x), FAR)),
+    "wrapped positions": lambda g, x: g.Gather(x, g.Mod(positions(g, x), FAR)),
+    "a narrow counter": lambda g, x: g.Gather(
+        x, g.Cast(g.Cast(positions(g, x), to=TensorProto.UINT8), to=INTEGER)
+    ),
+    "a quotient": lambda g, x: g.Slice(x, g.Div(size(g, x), FAR), [END], [0]),
+    "the last piece": lambda g, x: g.SequenceAt(g.SplitToSequence(x, FAR), -1),
+    "a padded mask": lambda g, x: masked(g, x, g.Slice(ones_then_zeros(g, x), [0], size(g, x))),
+    "a periodic mask": lambda g, x: masked(
+        g, x, g.Slice(g.Tile(np.arange(FAR) < FAR - 1, size(g, x)), [0], size(g, x))
+    ),
+    "a table of positions": lambda g, x: masked(
+        g, x, g.Gather(np.arange(999) < FAR, positions(g, x))
+    ),
+}
+UNSUPPORTED = {
+    "Erf": lambda g, x: g.Erf(x),
+    "CumSum": lambda g, x: g.CumSum(x, 0),
+    "Abs": lambda g, x: g.Abs(x),
+    "Cast to int32": lambda g, x: g.Cast(g.Cast(x, to=TensorProto.INT32), to=FLOAT),
+    "training mode": lambda g, x: g.Dropout(x, 0.5, True),
+    "softmax anywhere but": lambda g, x: g.Softmax(x),
+    "reverse": lambda g, x: g.Slice(x, [-1], [-END], [0], [-1]),
+    "depend on the word": lambda g, x: g.Where(g.Greater(x, 0.5), x, 0.0),
+}
+
+
+def resetting(g, cell, test):
+    return lambda h, x, i: cell(g.Where(test(i), 0.0, h), x)
+
+
+def stopping(g, x, test):
+    cell, length = g.dense("Tanh"), g.length(x)
+
+    def step(i, _, h):
+        following = g.Add(i, 1)
+        return (test(following, length), TRUTH), (cell(h, g.Gather(x, i)), FLOAT)
+
+    return g.Loop("", True, g.weights(1, 2), body=g.body((INTEGER, TRUTH, FLOAT), step))
+
+
+# Each maps a word to its last state.
+RECURRENCES = {
+    "RNN": lambda g, x: g.layer("RNN", x)[1],
+    "GRU": lambda g, x: g.Gather(g.layer("GRU", x)[0], g.Sub(g.length(x), 1)),
+    "LSTM": lambda g, x: g.layer("LSTM", x, g.Cast(size(g, x), to=TensorProto.INT32))[1],
+    "Loop": lambda g, x: g.loop(g.dense("Relu"), x),
+    "while": lambda g, x: stopping(g, x, g.Less),
+    "Scan": lambda g, x: g.scan(g.dense("Sigmoid"), x),
+}
+SHORT_SIGHTED = {
+    "lengths": lambda g, x: g.layer("GRU", x, g.Cast(g.Min(size(g, x), FAR), to=TensorProto.INT32))[
+        1
+    ],
+    "an earlier output": lambda g, x: g.Gather(
+        g.layer("RNN", x)[0], g.Min(g.Sub(g.length(x), 1), FAR)
+    ),
+    "few rounds": lambda g, x: g.loop(g.dense("Tanh"), x, g.Min(g.length(x), FAR)),
+    "an early stop": lambda g, x: stopping(g, x, lambda i, n: g.And(g.Less(i, n), g.Less(i, FAR))),
+    "one reset": lambda g, x: g.loop(resetting(g, g.dense("Tanh"), lambda i: g.Equal(i, FAR)), x),
+    "many resets": lambda g, x: g.loop(
+        resetting(g, g.dense("Tanh"), lambda i: g.Equal(g.Mod(i, FAR), FAR - 1)), x
+    ),
+}
+
+
+def program(folder, steps, seed=0):
+    g, value = Builder(seed), "x"
+    for step in steps:
+        value = step(g, value)
+    return g.save(folder, g.head(value))
+
+
+@pytest.fixture
+def no_runtime(monkeypatch):
+    """The import must not need the comparison to find what is wrong."""
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_random_program_is_refused_or_equal_to_its_source(seed, tmp_path, no_runtime):
+    draw = random.Random(seed)
+    pool = [*HARMLESS.values()] * 7 + [*LENGTH_DEPENDENT.values(), *UNSUPPORTED.values()]
+    recurrence = draw.choice([*RECURRENCES.values()] * 5 + [*SHORT_SIGHTED.values()])
+    steps = [*draw.sample(pool, 2), recurrence]
+    path = program(tmp_path, steps, seed)
+    try:
+        model = convert(path)
+    except InputError:
+        assert not {*steps} <= {*HARMLESS.values(), *RECURRENCES.values()}
+    else:
+        lengths = (1, 3, FAR, FAR + 1, FAR + 2, 300)
+        assert_agrees(model, path, [draw.choices(range(3), k=length) for length in lengths])
+
+
+@pytest.mark.parametrize("name", [*LENGTH_DEPENDENT, *SHORT_SIGHTED])
+def test_dependence_on_the_length_is_seen(name, tmp_path, no_runtime):
+    steps = (
+        [SHORT_SIGHTED[name]]
+        if name in SHORT_SIGHTED
+        else [LENGTH_DEPENDENT[name], RECURRENCES["RNN"]]
+    )
+    with pytest.raises(InputError, match="treat words of every length alike"):
+        convert(program(tmp_path, steps))
+
+
+@pytest.mark.parametrize("cause", UNSUPPORTED)
+def test_what_is_not_understood_is_refused_by_name(cause, tmp_path, no_runtime):
+    with pytest.raises(InputError, match=cause):
+        convert(program(tmp_path, [UNSUPPORTED[cause], RECURRENCES["RNN"]]))
+
+
+def test_a_window_in_opset_9(tmp_path):
+    g = Builder(opset=9)
+    word = g.Slice("x", starts=[-512], ends=[END], axes=[0])
+    with pytest.raises(InputError, match="cutting the word at 512"):
+        convert(g.save(tmp_path, g.head(g.layer("RNN", word)[1])))
+
+
+@pytest.mark.parametrize("kind", [TensorProto.FLOAT16, TensorProto.BFLOAT16])
+@pytest.mark.parametrize("place", ["head", "loop", "weights"])
+def test_a_narrow_cast_is_an_assumption_that_float32_refuses(kind, place, tmp_path):
+    def narrow(value, here):
+        return g.Cast(g.Cast(value, to=kind), to=FLOAT) if here == place else value
+
+    g = Builder()
+    cell = g.dense("Tanh")
+    state = g.loop(lambda *given: narrow(cell(*given), "loop"))
+    result = g.MatMul(narrow(state, "head"), narrow(g.weights(2, 2), "weights"))
+    with pytest.raises(InputError, match="less precision than float32"):
+        require_float32(convert(g.save(tmp_path, result)).assumptions, "net")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_opset_11_has_its_own_softmax_and_negative_axes(dtype, tmp_path):
+    def imported(finish):
+        g = Builder(opset=11, dtype=dtype)
+        return convert(g.save(tmp_path, finish(g, g.Reshape(g.layer("RNN")[1], [1, 2]))))
+
+    def by_softmax(g, state):
+        raised = g.Unsqueeze(g.MatMul(state, g.Softmax(matrix, axis=0)), axes=[-2, -1])
+        return g.Squeeze(raised, axes=[2, 3])
+
+    matrix = np.array([[1.0, -1.0], [0.5, 2.0]])
+    model = imported(by_softmax)
+    expected = imported(lambda g, state: g.MatMul(state, np.exp(matrix) / np.exp(matrix).sum()))
+    assert logits(model, [0, 2, 1]) == pytest.approx(logits(expected, [0, 2, 1]), abs=1e-6)
+    assert not any("not compared" in text for text in model.assumptions)
+
+
+def test_an_operator_that_no_output_needs_is_passed_over(tmp_path):
+    expected, g = convert(program(tmp_path, [RECURRENCES["RNN"]])), Builder()
+    g.Erf(g.Cast("x", to=TensorProto.FLOAT16))
+    model = convert(g.save(tmp_path, g.head(g.layer("RNN")[1])))
+    assert (parts(model), model.assumptions) == (parts(expected), expected.assumptions)
