@@ -69,7 +69,7 @@ def write_report(certificate: CertificateSource, path: FilePath) -> str:
 
 def _cause(certificate: Certificate, theorem: checker.Theorem) -> Cause | None:
     """No certificate says why its word is wrong, so the prover's experiment is made again."""
-    if not isinstance(certificate.evidence, Counterexample | WordPair):
+    if not isinstance(certificate.evidence, Counterexample | WordPair) or certificate.circuit:
         return None
     from rncproof.prover.counterexamples.diagnosis import cause_of
     from rncproof.report.trace import MAX_STEPS
@@ -81,6 +81,11 @@ def _cause(certificate: Certificate, theorem: checker.Theorem) -> Cause | None:
 
 def _automaton(certificate: CertificateSource) -> Moore:
     contents, _ = checked_contents(certificate_text(certificate), certificate)
+    if contents.circuit is not None:
+        raise InputError(
+            f"{name_of(certificate, 'certificate')}: has a circuit, and no automaton to draw; "
+            "an .html report shows the rules and neurons"
+        )
     if contents.automaton is None:
         raise InputError(
             f"{name_of(certificate, 'certificate')}: a refutation by two words has no automaton "

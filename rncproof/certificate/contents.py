@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
+from rncproof.automata.circuits.circuit import Circuit
 from rncproof.automata.moore import Moore
 from rncproof.certificate.boxes import BoxInvariant
 from rncproof.certificate.cascade import Cascade
 from rncproof.certificate.refutations import Counterexample, WordPair
+from rncproof.certificate.wires import WireInvariant
 from rncproof.network.model import Model
 
 # A new kind of evidence is a class in a module of its own, named here. It has a `verdict`, and
 # the first `version` of the format that has it. `members()` gives its keys of the file, and
 # `found_in(document)` reads them, or gives None.
 Invariant = BoxInvariant
-Evidence = Invariant | Counterexample | WordPair
+Evidence = Invariant | WireInvariant | Counterexample | WordPair
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,9 @@ class Certificate:
     """A claim and its evidence. Only the checker can tell whether it is valid."""
 
     model: Model
-    # None for a pair of words, which needs no specification.
+    # None for a pair of words, which needs no specification, and beside a circuit.
     automaton: Moore | None
+    circuit: Circuit | None = None
     conditions: Conditions
     precision: int
     # The order of the neurons in each box, digit vector and noise vector.
@@ -44,5 +47,5 @@ class Certificate:
     @property
     def version(self) -> int:
         """The first version of the format that can hold it."""
-        extended = self.model.gates or self.max_length is not None
-        return max(self.evidence.version, 2 if extended else 1)
+        bounded = self.max_length is not None
+        return max(self.evidence.version, self.model.version, 2 if bounded else 1)

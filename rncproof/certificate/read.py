@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
+from rncproof.automata.circuits.circuit import circuit_from_document
 from rncproof.automata.files import automaton_from_document
 from rncproof.certificate.cascade import Cascade
 from rncproof.certificate.contents import Certificate, Conditions, Evidence
@@ -21,10 +22,12 @@ def certificate_from_document(
 ) -> Certificate:
     """`document` is what `load_json` gives."""
     automaton, options = document.get("automaton"), document["options"]
+    circuit = document.get("circuit")
     noise = parse_number(numeral(options["noise"]))
     return Certificate(
         model=model_from_document(document["model"], source),
         automaton=None if automaton is None else automaton_from_document(automaton, source),
+        circuit=None if circuit is None else circuit_from_document(circuit),
         conditions=Conditions(noise, options["float32"], options["ignore_empty"]),
         precision=document["precision"],
         coordinates=tuple(document["coordinates"]),

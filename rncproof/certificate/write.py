@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from rncproof.automata.circuits.circuit import circuit_document
 from rncproof.automata.files import automaton_document
 from rncproof.certificate.contents import Certificate
 from rncproof.exact import format_number
@@ -12,11 +13,13 @@ from rncproof.network.file import model_document
 
 def format_certificate(certificate: Certificate) -> str:
     automaton, conditions = certificate.automaton, certificate.conditions
+    circuit = certificate.circuit
     document: dict[str, Any] = {
         "format": f"rncproof-certificate/{certificate.version}",
         "verdict": certificate.evidence.verdict,
         "model": model_document(certificate.model),
         **({} if automaton is None else {"automaton": automaton_document(automaton)}),
+        **({} if circuit is None else {"circuit": circuit_document(circuit)}),
         "options": {
             "noise": format_number(conditions.noise),
             "float32": conditions.float32,
@@ -34,9 +37,15 @@ def format_certificate(certificate: Certificate) -> str:
     return _laid_out(document | evidence, 0) + "\n"
 
 
+def _holds_ties(table: Mapping[str, Any]) -> bool:
+    return bool(table) and all(
+        isinstance(item, Mapping) and "wire" in item for item in table.values()
+    )
+
+
 def _laid_out(value: Any, depth: int) -> str:
-    """One line for each unit, box and cascade state, so that versions of a file compare well."""
-    if isinstance(value, Mapping) and depth < 2:
+    """One line for each unit, box, tie and cascade state, so that files compare well."""
+    if isinstance(value, Mapping) and (depth < 2 or (depth == 2 and _holds_ties(value))):
         brackets = "{}"
         lines = [f"{json.dumps(key)}: {_laid_out(item, depth + 1)}" for key, item in value.items()]
     elif isinstance(value, list) and depth < 3 and value and isinstance(value[0], Mapping):

@@ -11,7 +11,9 @@ from rncproof.report.theorem import caveats
 if TYPE_CHECKING:
     from rncproof.api.certify import Result
 
-_AS_THEY_ARE = "states boxes cascade_states identity float32 ignore_empty max_length assumptions"
+_AS_THEY_ARE = (
+    "states boxes cascade_states rules latches identity float32 ignore_empty max_length assumptions"
+)
 
 
 def theorem_keys(theorem: Theorem | None) -> dict[str, object]:

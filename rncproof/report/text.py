@@ -7,10 +7,12 @@ from rncproof.automata.moore import Moore
 from rncproof.certificate.boxes import BoxInvariant
 from rncproof.certificate.contents import Certificate
 from rncproof.certificate.refutations import Counterexample, WordPair
+from rncproof.certificate.wires import WireInvariant
 from rncproof.checker import Theorem
 from rncproof.network.structure import structure
 from rncproof.report.cascade import cascade_sections
 from rncproof.report.layout import count, paragraph, table
+from rncproof.report.signals import rule_sections, wire_sections
 from rncproof.report.theorem import theorem_text
 from rncproof.report.words import certificate_words
 from rncproof.words import Word, format_word, length
@@ -31,6 +33,9 @@ def _sections(certificate: Certificate, theorem: Theorem) -> Iterator[str]:
         case Counterexample() | WordPair() as refutation:
             yield _words(certificate_words(certificate, refutation), theorem)
             yield from automaton
+            yield from rule_sections(certificate, theorem)
+        case WireInvariant() as invariant:
+            yield from wire_sections(certificate, invariant)
         case unknown:
             assert_never(unknown)
 

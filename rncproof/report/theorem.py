@@ -40,9 +40,12 @@ def claim(theorem: Theorem) -> list[str]:
 
 
 def evidence(theorem: Theorem) -> list[str]:
-    if theorem.boxes is None:
+    if theorem.boxes is not None:
+        text = f"Invariant: {count(theorem.boxes, 'box', 'boxes')}"
+    elif theorem.verdict == "proved" and theorem.latches is not None:
+        text = "Invariant: each neuron is tied to a latch"
+    else:
         return []
-    text = f"Invariant: {count(theorem.boxes, 'box', 'boxes')}"
     if theorem.margin is None:
         return [f"{text}."]
     return [f"{text}, with an output margin of at least {rounded_down(theorem.margin)}."]

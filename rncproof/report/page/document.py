@@ -8,12 +8,14 @@ from rncproof.certificate.boxes import BoxInvariant
 from rncproof.certificate.causes import Cause
 from rncproof.certificate.contents import Certificate
 from rncproof.certificate.refutations import Counterexample, WordPair
+from rncproof.certificate.wires import WireInvariant
 from rncproof.checker import Theorem
 from rncproof.report.markup import as_html, clipped, code, element, note
 from rncproof.report.page.automaton import automaton_section
 from rncproof.report.page.cascade import cascade_sections
 from rncproof.report.page.invariant import invariant_section
 from rncproof.report.page.refutation import refutation_sections
+from rncproof.report.page.signals import tie_sections
 from rncproof.report.page.style import SCOPE, STYLE
 from rncproof.report.page.summary import summary, verdict_text
 
@@ -64,5 +66,7 @@ def _sections(
         case Counterexample() | WordPair() as refutation:
             yield from refutation_sections(certificate, refutation, theorem, cause)
             yield from automaton
+        case WireInvariant() as invariant:
+            yield from tie_sections(certificate, invariant)
         case unknown:
             assert_never(unknown)

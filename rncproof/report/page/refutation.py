@@ -11,6 +11,7 @@ from rncproof.checker import Theorem
 from rncproof.report.drawing import scrolling
 from rncproof.report.layout import count
 from rncproof.report.markup import Content, clipped, code, element, note, section
+from rncproof.report.page.signals import wrong_rules_section
 from rncproof.report.timeline import Curve, Window, curves_of, timeline
 from rncproof.report.trace import Trace, against_automaton, against_itself
 from rncproof.report.words import certificate_words
@@ -27,6 +28,10 @@ def refutation_sections(
     cause: Cause | None,
 ) -> Iterator[Element]:
     """`cause` is why the last word is wrong."""
+    if certificate.circuit is not None:
+        (word,) = certificate_words(certificate, refutation)
+        yield wrong_rules_section(certificate.circuit, word, theorem)
+        return
     model, exempt = certificate.model, theorem.ignore_empty
     words = certificate_words(certificate, refutation)
     titles = ["The counterexample"] if len(words) == 1 else ["The first word", "The second word"]

@@ -57,7 +57,9 @@ def _headline(theorem: Theorem) -> str:
             return "The network has two answers on one word"
         if theorem.expected is None:
             return f"The letter “{clipped(theorem.identity or '')}” changes the network’s answer"
-        return "The network disagrees with the automaton"
+        return f"The network disagrees with the {'automaton' if theorem.states else 'rules'}"
+    if theorem.latches is not None:
+        return "The network agrees with the rules on every word"
     if theorem.labelled == "none":
         return "The automaton asks nothing of the network"
     words = "non-empty word" if theorem.ignore_empty else "word"
@@ -71,7 +73,10 @@ def _figures(theorem: Theorem, model: Model) -> Iterator[tuple[str, str]]:
     for size, one, many in (
         (len(model.state), "neuron", "neurons"),
         (len(model.gates) or None, "gated unit", "gated units"),
-        (len(model.letters), "letter", "letters"),
+        (len(model.letters), "letter", "letters")
+        if model.signals is None
+        else (len(model.signals), "signal", "signals"),
+        (theorem.rules, "rule", "rules"),
         (theorem.states, "automaton state", "automaton states"),
         (theorem.cascade_states, "cascade state", "cascade states"),
         (theorem.boxes, "box", "boxes"),
@@ -91,7 +96,7 @@ def _scope(theorem: Theorem, model: Model) -> Iterator[str]:
     if theorem.margin is not None:
         words = "However long the word" if theorem.max_length is None else "On these words"
         yield f"{words}, the output stays at least the margin away from a threshold or a tie."
-    if any(low < high for box in model.alphabet.values() for low, high in box):
+    if model.signals is None and any(a < b for box in model.alphabet.values() for a, b in box):
         yield "The proof holds for every input within each letter’s intervals."
     gaps = [
         gap
