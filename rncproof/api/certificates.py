@@ -21,8 +21,8 @@ class Certified(Protocol):
 
 # A string is always a path; the content of a file is given as bytes.
 CertificateSource = FilePath | bytes | Certified
-# From the letters of a certificate's model to the JSON of a specification over them.
-Speller = Callable[[tuple[str, ...]], str]
+# From a certificate's claim to the JSON of a specification over its letters or signals.
+Speller = Callable[[checker.Claim], str]
 
 
 def certificate_text(source: CertificateSource) -> str | bytes:
@@ -47,7 +47,7 @@ def theorem_of(
         if spell is None and not question.identities:
             return checker.check(text, question, workers, use_numpy=True)
         claim = checker.validate(text, workers, use_numpy=True)
-        return checker.bind(claim, _as_spelt(question, spell, claim.letters))
+        return checker.bind(claim, _as_spelt(question, spell, claim))
     except checker.Rejected as error:
         raise InvalidCertificateError(f"{source}: {error}", error.rule) from None
     except checker.CheckError as error:
@@ -55,13 +55,13 @@ def theorem_of(
 
 
 def _as_spelt(
-    question: checker.Question, spell: Speller | None, letters: tuple[str, ...]
+    question: checker.Question, spell: Speller | None, claim: checker.Claim
 ) -> checker.Question:
     """The question, with each letter as the certificate spells it."""
     from rncproof.automata.letters import spelling
 
     return replace(
         question,
-        specification=None if spell is None else spell(letters),
-        identity=[spelling(letter, letters) or letter for letter in question.identities] or None,
+        specification=None if spell is None else spell(claim),
+        identity=[spelling(x, claim.letters) or x for x in question.identities] or None,
     )

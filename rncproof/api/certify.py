@@ -1,7 +1,7 @@
 """Proving or refuting."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
@@ -18,7 +18,12 @@ from rncproof.api.sources import (
     name_of,
     require_import_options,
 )
-from rncproof.api.specifications import SpecificationSource, specification_for
+from rncproof.api.specifications import (
+    SpecificationSource,
+    read_specification,
+    specification_for,
+    specification_name,
+)
 from rncproof.automata.letters import spelling
 from rncproof.certificate.outcome import Outcome
 from rncproof.certificate.read import parse_certificate
@@ -155,11 +160,28 @@ class _Job:
         self.network = network = loaded.model
         if self.options.float32:
             require_float32(network.assumptions, name_of(self.model, "model"))
+        outcome = self._search(limit, network, loaded.text())
+        if loaded.source is None or not outcome.words:
+            return outcome
+        limit.kept = outcome
+        self._enter(limit, "running the counterexample in the source")
+        return replayed(outcome, loaded.source)
+
+    def _search(self, limit: TimeLimit, network: Model, text: str | bytes) -> Outcome:
         identities = tuple(dict.fromkeys(self._letter(network, x) for x in self.options.identities))
         machine = None
         if self.spec is not None:
             self._enter(limit, "reading the specification")
-            machine = specification_for(network, self.spec, identities)
+            read = read_specification(self.spec)
+            if network.signals is not None:
+                from rncproof.api.monitors import certify_signals
+
+                require_outputs(self.destinations.paths, [])
+                announce = partial(self._enter, limit)
+                tied = certify_signals(network, text, read, self.options, announce)
+                if tied is not None:
+                    return tied
+            machine = specification_for(network, read, identities, specification_name(self.spec))
         # Again, now that more inputs may be known, such as the weights beside an ONNX file.
         require_outputs(self.destinations.paths, [])
 
@@ -169,12 +191,7 @@ class _Job:
 
         self.searched = True
         options = replace(self.options, identities=identities)
-        outcome = prover.certify(network, machine, options, self.progress, loaded.text())
-        if loaded.source is None or not outcome.words:
-            return outcome
-        limit.kept = outcome
-        self._enter(limit, "running the counterexample in the source")
-        return replayed(outcome, loaded.source)
+        return prover.certify(network, machine, options, self.progress, text)
 
     def _enter(self, limit: TimeLimit, stage: str) -> None:
         limit.stage = stage

@@ -145,17 +145,19 @@ def _preparer(
     All reading happens in this process, since a file may be a pipe. What is left can be pickled.
     """
     # Importing the readers takes longer than checking a small certificate, so it waits for a need.
+    outputs = None
     if model is not None:
         from rncproof.api.models import load_with_options
 
-        question = replace(question, model=load_with_options(model, options).text())
+        loaded = load_with_options(model, options)
+        question, outputs = replace(question, model=loaded.text()), loaded.model.output.sources
     elif unused := given(options):
         spec = _over_letters(spec, unused, options)
     spell = None
     if spec is not None:
         from rncproof.api.spelling import speller
 
-        spell = speller(spec, question.identities)
+        spell = speller(spec, question.identities, outputs)
 
     def prepare(certificate: CertificateSource, jobs: int) -> Callable[[], checker.Theorem]:
         text = certificate_text(certificate)

@@ -1,36 +1,33 @@
 """Compiling a specification into a network, and decomposing it into flip-flops."""
 
 import json
-import os
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rncproof import checker
-from rncproof.api.outputs import require_writable
-from rncproof.api.sources import FilePath, Number, noise_bound
+from rncproof.api.compile_forms import Request, build, decomposition_of
+from rncproof.api.outputs import require_outputs
+from rncproof.api.sources import FilePath, Identities, Number, identity_tuple, noise_bound
 from rncproof.api.specifications import (
-    Formula,
     SpecificationSource,
-    load_specification,
+    read_specification,
     specification_name,
 )
-from rncproof.automata.algebra import identity_letters, minimise
-from rncproof.automata.files import automaton_document
-from rncproof.automata.formula import formula_letters, skipped_letter
-from rncproof.automata.moore import Moore
 from rncproof.certificate.contents import Conditions
 from rncproof.certificate.write import format_certificate
-from rncproof.compiler.aperiodic import NotStarFreeError, aperiodic_machine, require_aperiodic
-from rncproof.compiler.constructions import decompose_formula, decompose_machine
+from rncproof.compiler.aperiodic import NotStarFreeError
 from rncproof.compiler.decomposition import Decomposition
-from rncproof.compiler.evidence import certificate_of
-from rncproof.compiler.grounding import Grounding, by_atom, by_kind
-from rncproof.compiler.neurons import MAX_NOISE, network_of
+from rncproof.compiler.neurons import MAX_NOISE
 from rncproof.errors import InputError, InternalError
 from rncproof.exact import format_number
 from rncproof.files import write_atomically
+from rncproof.interop.options import split_names
 from rncproof.network.file import model_text
 from rncproof.network.model import Model
+from rncproof.network.signals import SignalAlphabet
+from rncproof.prover.scheduling.limit import TimeLimit
+from rncproof.prover.task import Progress
 from rncproof.report.layout import count, paragraph
 from rncproof.report.theorem import claim, evidence
 
@@ -44,7 +41,8 @@ class Compiled:
     model: Model
     certificate: str
     theorem: checker.Theorem
-    decomposition: Decomposition
+    # None for a network that is built from a circuit, whose states are never listed.
+    decomposition: Decomposition | None
     model_path: Path | None = None
     certificate_path: Path | None = None
 
@@ -57,9 +55,10 @@ class Compiled:
 
     def __str__(self) -> str:
         others = len(self.model.step) + len(self.model.readout) - self.neurons
+        inputs = count(len(self.model.inputs), "input" if self.model.signals is None else "signal")
         head = (
             f"COMPILED  an RNC₊ with {count(self.neurons, 'neuron')}, "
-            f"{count(len(self.model.inputs), 'input')} and {count(others, 'feedforward unit')}."
+            f"{inputs} and {count(others, 'feedforward unit')}."
         )
         details = [*claim(self.theorem), *evidence(self.theorem)]
         if self.model_path is not None:
@@ -69,86 +68,80 @@ class Compiled:
         return paragraph(head, details)
 
 
-def decompose(spec: SpecificationSource, *, identity: str | None = None) -> Decomposition:
+def decompose(spec: SpecificationSource, *, identity: Identities = None) -> Decomposition:
     """A Krohn–Rhodes decomposition of the minimal machine into flip-flops.
 
     Raises `NotStarFreeError` if there is none.
     """
-    machine = minimise(load_specification(spec, identity=identity))
-    if isinstance(spec, Formula):
-        return _from_formula(spec, machine, identity)[0]
-    require_aperiodic(machine)
-    return decompose_machine(machine)
+    read, name = read_specification(spec), specification_name(spec)
+    return decomposition_of(Request(read, name, identity_tuple(identity)))
 
 
 def compile_specification(
     spec: SpecificationSource,
     *,
-    identity: str | None = None,
+    identity: Identities = None,
+    signals: str | Iterable[str] | None = None,
     noise: Number | None = None,
     float32: bool = False,
     output: FilePath | None = None,
     certificate: FilePath | None = None,
+    timeout: float | None = None,
+    progress: Progress | None = None,
 ) -> Compiled:
     """An RNC₊ that agrees with `spec` on all words. Raises `NotStarFreeError` if none can.
 
-    `noise` and `float32` widen what the certificate claims; the network is the same. Only once
-    the checker has accepted it are the model written to `output` and the proof to `certificate`.
+    With `signals`, its inputs are those, in that order. `noise` and `float32` widen what the
+    certificate claims; the network is the same. Only once the checker has accepted it are the model
+    written to `output` and the proof to `certificate`. Past `timeout`, it is an `UndecidedError`.
     """
-    bound = noise_bound(0 if noise is None else noise)
-    if bound > MAX_NOISE:
+    conditions = Conditions(noise_bound(0 if noise is None else noise), bool(float32))
+    if conditions.noise > MAX_NOISE:
         raise InputError(
             f"noise: a compiled network tolerates at most {format_number(MAX_NOISE)}, not {noise}"
         )
-    _require_destinations(spec, output, certificate)
-    machine = minimise(load_specification(spec, identity=identity))
-    if isinstance(spec, Formula):
-        cascade, grounding, identity = _from_formula(spec, machine, identity)
-    else:
-        cascade = decompose_machine(aperiodic_machine(machine))
-        grounding = by_kind(cascade.machine)
-    model = network_of(cascade, grounding)
-    identity = identity or next(iter(identity_letters(cascade.machine)), None)
-    conditions = Conditions(bound, bool(float32))
-    proof = format_certificate(certificate_of(cascade, model, conditions, identity))
-    text = model_text(model)
+    identities, alphabet = identity_tuple(identity), _alphabet(signals)
+    announce = progress or (lambda _: None)
+    require_outputs([output, certificate], inputs=[spec])
+
+    def job() -> tuple[Compiled, str]:
+        announce("reading the specification")
+        read, name = read_specification(spec), specification_name(spec)
+        return _checked(Request(read, name, identities, alphabet, conditions, announce))
+
+    compiled, text = job() if timeout is None else TimeLimit(timeout).run(job)
+    return replace(
+        compiled,
+        model_path=_written(output, text),
+        certificate_path=_written(certificate, compiled.certificate),
+    )
+
+
+def _alphabet(signals: str | Iterable[str] | None) -> SignalAlphabet | None:
+    if isinstance(signals, set | frozenset):
+        raise InputError("signals: the order matters, and a set has none")
+    return None if signals is None else SignalAlphabet(split_names(signals, "signals"))
+
+
+def _checked(request: Request) -> tuple[Compiled, str]:
+    """Also the text of the model."""
+    certificate, specification, decomposition = build(request)
+    request.announce("checking the certificate")
+    proof, text = format_certificate(certificate), model_text(certificate.model)
     question = checker.Question(
         model=text,
-        specification=json.dumps(automaton_document(machine)),
-        noise=bound,
-        float32=bool(float32),
-        require_cascade=identity is not None,
+        specification=json.dumps(specification),
+        noise=request.conditions.noise,
+        float32=request.conditions.float32,
+        require_cascade=certificate.cascade is not None,
     )
     try:
         theorem = checker.check(proof, question)
     except checker.CheckError as error:
         if error.rule == "limit":
-            raise InputError(f"{specification_name(spec)}: too large to compile: {error}") from None
+            raise InputError(f"{request.name}: too large to compile: {error}") from None
         raise InternalError(f"the checker rejects our own certificate: {error}") from error
-    return Compiled(
-        model, proof, theorem, cascade, _written(output, text), _written(certificate, proof)
-    )
-
-
-def _from_formula(
-    formula: Formula, machine: Moore, identity: str | None
-) -> tuple[Decomposition, Grounding, str | None]:
-    """Also the identity, as the machine spells it."""
-    tree = formula.tree
-    _, identity = formula_letters(tree, machine.letters, identity)
-    skipped = skipped_letter(tree, identity)
-    grounding = by_atom(tree.atoms, machine.letters, skipped)
-    return decompose_formula(tree, machine, skipped), grounding, identity
-
-
-def _require_destinations(
-    spec: SpecificationSource, output: FilePath | None, certificate: FilePath | None
-) -> None:
-    paths = [path for path in (output, certificate) if path is not None]
-    for path in paths:
-        require_writable(path, inputs=[spec])
-    if len(set(map(os.path.realpath, paths))) < len(paths):
-        raise InputError(f"{os.fspath(paths[0])}: cannot hold both the model and the certificate")
+    return Compiled(certificate.model, proof, theorem, decomposition), text
 
 
 def _written(path: FilePath | None, text: str) -> Path | None:

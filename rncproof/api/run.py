@@ -34,7 +34,9 @@ def word_for(model: Model, word: WordSource) -> Word:
 
     @cache
     def letter(name: str) -> str:
-        return name if name in model.alphabet else spelling(name, model.letters) or name
+        if name in model.alphabet or model.signals is not None:
+            return name
+        return spelling(name, model.letters) or name
 
     def spelt(item: str | Power | Group) -> Power | Group:
         if isinstance(item, Group):

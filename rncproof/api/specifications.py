@@ -171,12 +171,12 @@ def save_specification(source: SpecificationSource, path: FilePath) -> None:
     write_automaton(load_specification(source), os.fspath(path))
 
 
-def specification_for(model: "Model", source: SpecificationSource, identity: Identities) -> Moore:
+def specification_for(
+    model: "Model", read: "Written | Guarded | Moore", identities: tuple[str, ...], name: str
+) -> Moore:
     """The minimal specification over the model's letters."""
-    identities = identity_tuple(identity)
-    read = read_specification(source)
     machine = read if isinstance(read, Moore) else read.automaton(model.letters, identities)
-    return align(machine, model.letters, model.has_label, identities, specification_name(source))
+    return align(machine, model.letters, model.has_label, identities, name)
 
 
 def specification_name(source: SpecificationSource) -> str:

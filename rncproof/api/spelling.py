@@ -1,6 +1,7 @@
 """Writing a specification for the checker, with each letter spelt as a certificate spells it."""
 
 import json
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
@@ -9,6 +10,8 @@ from rncproof import checker
 from rncproof.api.certificates import Speller
 from rncproof.api.sources import Identities, identity_tuple
 from rncproof.api.specifications import (
+    Formula,
+    Rules,
     SpecificationSource,
     Written,
     own_machine,
@@ -25,16 +28,41 @@ if TYPE_CHECKING:
     from rncproof.automata.guarded import Guarded
 
 
-def speller(spec: SpecificationSource, identity: Identities) -> Speller:
-    """Reads any file now. The result can be pickled."""
+def speller(
+    spec: SpecificationSource, identity: Identities, outputs: Sequence[str] | None = None
+) -> Speller:
+    """Reads any file now. The result can be pickled. `outputs` are the user's model's names."""
     read, identities = read_specification(spec), identity_tuple(identity)
+    if isinstance(read, Formula | Rules) and read.letters is None:
+        return partial(_spell_formulas, read, identities, outputs)
     if isinstance(read, Written) and read.letters is None:
-        return partial(_read_over, read, identities)
+        return partial(_over_letters, partial(_read_over, read, identities))
     name = specification_name(spec)
     if not isinstance(read, Written | Moore):
-        return partial(_spell_out, read, identities)
+        return partial(_over_letters, partial(_spell_out, read, identities))
     machine = own_machine(read, identities, name)
-    return partial(_respell, machine, name, identities)
+    return partial(_over_letters, partial(_respell, machine, name, identities))
+
+
+def _over_letters(spell: Callable[[tuple[str, ...]], str], claim: checker.Claim) -> str:
+    return spell(claim.letters)
+
+
+def _spell_formulas(
+    read: Formula | Rules,
+    identity: tuple[str, ...],
+    outputs: Sequence[str] | None,
+    claim: checker.Claim,
+) -> str:
+    """As a circuit if the certificate has one, since their automaton may be far too large."""
+    if claim.signals is not None:
+        from rncproof.api.monitors import circuit_text, misplaced_rule
+
+        if fault := misplaced_rule(read, claim.output_names if outputs is None else outputs):
+            raise checker.Rejected("binding", fault)
+        if claim.has_circuit and not identity:
+            return circuit_text(read, claim.signals)
+    return _read_over(read, identity, claim.letters)
 
 
 def _respell(

@@ -1,8 +1,8 @@
 """The ways to a cascade of flip-flops, and the choice among them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
-from rncproof.automata.formula import TEMPORAL, Node
+from rncproof.automata.formula import Node
 from rncproof.automata.formula.automaton import Monitor
 from rncproof.automata.letters import true_atoms
 from rncproof.automata.moore import Moore
@@ -31,10 +31,10 @@ def decompose_machine(machine: Moore) -> Decomposition:
     return _cheapest(machine, None)
 
 
-def decompose_formula(tree: Node, machine: Moore, skipped: str | None) -> Decomposition:
+def decompose_formula(tree: Node, machine: Moore, skipped: Collection[str]) -> Decomposition:
     """The same for a formula's machine, with at most one flip-flop per temporal operator, plus one.
 
-    The letter `skipped` is no step of the trace.
+    The letters `skipped` are no steps of the trace.
     """
     return _cheapest(machine, _from_formula(tree, machine, skipped, _budget(machine, None)))
 
@@ -99,16 +99,16 @@ def _from_machine(
 
 
 def _from_formula(
-    tree: Node, machine: Moore, skipped: str | None, allows: Budget
+    tree: Node, machine: Moore, skipped: Collection[str], allows: Budget
 ) -> Decomposition | None:
     """A flip-flop for each temporal operator, inner ones first, and one for the formula's value."""
     monitor = Monitor(tree, [true_atoms(letter) for letter in machine.letters])
-    operators = sum(node.operator in TEMPORAL for node in tree.subformulas)
+    operators = monitor.memory
     number, states, images, rows = {monitor.start: 0}, [monitor.start], [machine.initial], []
     for c, state in enumerate(states):
         targets = monitor.successors(state)
-        if skipped is not None:
-            targets[machine.column(skipped)] = state
+        for letter in skipped:
+            targets[machine.column(letter)] = state
         for target, image in zip(targets, machine.next[images[c]], strict=True):
             if target not in number:
                 number[target] = len(states)

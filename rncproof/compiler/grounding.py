@@ -1,7 +1,7 @@
 """The input vector of each letter."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from rncproof.automata.letters import true_atoms
@@ -27,8 +27,8 @@ def by_kind(machine: Moore) -> Grounding:
     return Grounding(tuple(names.values()), active, one_hot=True)
 
 
-def by_atom(atoms: Sequence[str], letters: Sequence[str], skipped: str | None) -> Grounding:
-    """One input for each atom, and one more if the skipped letter would look like another."""
+def by_atom(atoms: Sequence[str], letters: Sequence[str], skipped: Collection[str]) -> Grounding:
+    """One input for each atom, and one more if a skipped letter would look like another."""
     # Neurons are x1, x1′ and so on, and every other unit has a space in its name.
     clash = any(re.fullmatch(r"x\d+'?", atom) or " " in atom for atom in atoms)
     names = {atom: f"[{atom}]" if clash else atom for atom in atoms}
@@ -37,7 +37,8 @@ def by_atom(atoms: Sequence[str], letters: Sequence[str], skipped: str | None) -
         letter: frozenset(names[atom] for atom in true_atoms(letter) if atom in names)
         for letter in letters
     }
-    if skipped is not None and list(active.values()).count(active[skipped]) > 1:
+    steps = {on for letter, on in active.items() if letter not in skipped}
+    if alike := [letter for letter in skipped if active[letter] in steps]:
         inputs += ("is skipped",)
-        active[skipped] = frozenset(inputs[-1:])
+        active |= dict.fromkeys(alike, frozenset(inputs[-1:]))
     return Grounding(inputs, active, one_hot=False)

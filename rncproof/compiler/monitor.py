@@ -15,6 +15,7 @@ from itertools import count
 from typing import NamedTuple
 
 from rncproof.automata.circuits.circuit import And, Circuit, Latch, Literal
+from rncproof.certificate.contents import Certificate, Conditions
 from rncproof.certificate.numerals import Ends, ends_of
 from rncproof.certificate.wires import Tie, WireInvariant
 from rncproof.compiler.neurons import ON, WEIGHT, WRITE
@@ -24,7 +25,9 @@ from rncproof.network.signals import RULE_PREFIX, SignalAlphabet
 _VETO = 4
 _BIAS = ""
 
-_NEURON_ON, _NEURON_OFF = ends_of(ON), ends_of((-ON[1], -ON[0]))
+_PRECISION = 32
+# A neuron that is on, before the noise. Even with the most noise it stays in `ON`.
+_SATURATED = Fraction(96, 100), Fraction(1001, 1000)
 # The intervals of ReLUs, with room for the rounding of float32.
 _ZERO, _ONE, _RECTIFIED = ("0", "0"), ("0.999", "1.001"), ("0.499", "1.501")
 
@@ -37,9 +40,9 @@ class _Detector(NamedTuple):
     most: Fraction = Fraction(1)
 
 
-def monitor_of(circuit: Circuit) -> tuple[Model, WireInvariant]:
-    """The circuit's outputs are what latches hold."""
-    builder = _Builder(circuit)
+def monitor_certificate(circuit: Circuit, conditions: Conditions) -> Certificate:
+    """The circuit's outputs must be what latches hold."""
+    builder = _Builder(circuit, conditions.noise)
     for wire, gate in circuit.computed.items():
         if isinstance(gate, Latch):
             builder.add_neuron(wire, gate)
@@ -57,7 +60,15 @@ def monitor_of(circuit: Circuit) -> tuple[Model, WireInvariant]:
         readout=readout,
         output=Bits(tuple(unit.name for unit in readout)),
     )
-    return model, WireInvariant(builder.ties, tuple((abs(wire),) for wire in circuit.outputs))
+    return Certificate(
+        model=model,
+        automaton=None,
+        circuit=circuit,
+        conditions=conditions,
+        precision=_PRECISION,
+        coordinates=model.coordinates,
+        evidence=WireInvariant(builder.ties, tuple((abs(wire),) for wire in circuit.outputs)),
+    )
 
 
 def _output_names(circuit: Circuit) -> Iterator[str]:
@@ -67,7 +78,9 @@ def _output_names(circuit: Circuit) -> Iterator[str]:
 
 
 class _Builder:
-    def __init__(self, circuit: Circuit) -> None:
+    def __init__(self, circuit: Circuit, noise: Fraction) -> None:
+        low, high = _SATURATED[0] - noise, _SATURATED[1] + noise
+        self._off, self._on = ends_of((-high, -low)), ends_of((low, high))
         self.circuit, self.inputs = circuit, circuit.signals
         self.units: list[Unit] = []
         self.ties: dict[str, Tie] = {}
@@ -94,7 +107,7 @@ class _Builder:
         _add(terms, -int(down), resets)
         self.names[new - 1], self.names[new] = x, f"{x}'"
         self._neurons.update((new - 1, new))
-        self._unit(f"{x}'", "tanh", terms, Tie(new, _NEURON_OFF, _NEURON_ON, self._over(new)))
+        self._unit(f"{x}'", "tanh", terms, Tie(new, self._off, self._on, self._over(new)))
 
     def _detector(self, literal: Literal, exact: bool) -> _Detector:
         """Only an `exact` one is 0 in float32 too. A neuron does without, as tanh heals errors."""

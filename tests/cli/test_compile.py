@@ -39,7 +39,7 @@ def test_not_star_free(cli):
         ("-o m.json", "give a specification"),
         ("--regex a", "-o"),
         ("--regex a -o m.json --noise 0.5", "at most 0.4"),
-        ("--regex a -o m.json --certificate ./m.json", "both the model and the certificate"),
+        ("--regex a -o m.json --certificate ./m.json", "cannot hold both"),
         ("--regex a -o m.json --certificate missing/c.json", "folder does not exist"),
         ("--spec examples/latch.dot -o examples/latch.dot", "overwrite the input"),
         ("--spec examples/latch.dot -o m.json --identity set", "no identity"),

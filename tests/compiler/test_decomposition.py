@@ -45,7 +45,7 @@ def test_the_flip_flops_of_a_formula_before_and_after_pruning():
     for _ in range(40):
         formula = Formula(random_formula(random, 3))
         machine = formula.automaton(None, None)
-        cascade = constructions._from_formula(formula.tree, machine, None, lambda *_: True)
+        cascade = constructions._from_formula(formula.tree, machine, (), lambda *_: True)
         assert_decomposes(cascade)
         assert_decomposes(smaller := pruned(cascade))
         removed += cascade.flip_flops - smaller.flip_flops

@@ -7,7 +7,6 @@ from random import Random
 import pytest
 
 from rncproof import InputError, InternalError, Moore, UndecidedError, certify, check
-from rncproof.api import compile as api
 from rncproof.api.compile import NotStarFreeError, compile_specification
 from rncproof.api.specifications import Formula, Regex, load_specification
 from rncproof.automata.algebra import identity_letters
@@ -149,7 +148,7 @@ def test_noise_out_of_range(noise):
 
 def test_nothing_is_written_unless_the_checker_accepts(monkeypatch, tmp_path):
     wrong = compile_specification(Formula("O(p & q)")).model
-    monkeypatch.setattr(api, "network_of", lambda *_: wrong)
+    monkeypatch.setattr("rncproof.api.compile_forms.network_of", lambda *_: wrong)
     with pytest.raises(InternalError, match="checker rejects"):
         compile_specification(Formula("p S q"), output=tmp_path / "m", certificate=tmp_path / "c")
     assert not list(tmp_path.iterdir())

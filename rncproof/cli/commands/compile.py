@@ -17,6 +17,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_specification(parser, standalone=True)
     parser.add_argument("-o", "--output", metavar="MODEL", required=True, help="the model to write")
     parser.add_argument("--certificate", metavar="CERT", help="write the certificate too")
+    parser.add_argument(
+        "--signals",
+        metavar="NAMES",
+        help="the network's inputs, in order, each 0 or 1, as in 'door move'",
+    )
+    parser.add_argument(
+        "--timeout", type=float, metavar="S", help="give up after about S seconds in all"
+    )
     group = parser.add_argument_group("claim")
     group.add_argument("--noise", metavar="E", help="certify against state noise up to E ≤ 0.4")
     group.add_argument("--float32", action="store_true", help="certify float32 runs too")
@@ -26,14 +34,18 @@ def execute(arguments: Namespace) -> Exit:
     from rncproof.api.compile import NotStarFreeError, compile_specification
 
     try:
-        compiled = compile_specification(
-            options.required_specification(arguments),
-            identity=arguments.identity,
-            noise=arguments.noise,
-            float32=arguments.float32,
-            output=arguments.output,
-            certificate=arguments.certificate,
-        )
+        with terminal.progress() as progress:
+            compiled = compile_specification(
+                options.required_specification(arguments),
+                identity=arguments.identity,
+                signals=arguments.signals,
+                noise=arguments.noise,
+                float32=arguments.float32,
+                output=arguments.output,
+                certificate=arguments.certificate,
+                timeout=arguments.timeout,
+                progress=progress,
+            )
     except NotStarFreeError as error:
         if arguments.json:
             words = {"periodic_word": error.word, "access": error.access, "suffix": error.suffix}
@@ -44,10 +56,11 @@ def execute(arguments: Namespace) -> Exit:
             terminal.say(paragraph(f"NOT STAR-FREE  {error}.", [consequence]))
         return Exit.REFUTED
     if arguments.json:
+        cascade = compiled.decomposition
         terminal.say_json(
             {
                 "neurons": compiled.neurons,
-                "construction": compiled.decomposition.construction,
+                "construction": "circuit" if cascade is None else cascade.construction,
                 **theorem_keys(compiled.theorem),
                 "model": arguments.output,
                 "certificate": arguments.certificate,
