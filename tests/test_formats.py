@@ -87,3 +87,18 @@ def test_a_gated_model_loses_nothing_and_its_forms_stay_exact(tmp_path):
     rncproof.save_model(model, copy)
     found = rncproof.check(VERSION_2 / "gru.cert.json", model=copy, float32=True)
     assert int(found.margin * 2**50) == 8789633228832893
+
+
+@pytest.mark.parametrize("model", ["monitor.model.json", "monitor.onnx"])
+def test_a_monitor_is_bound_to_its_model_and_rules(model):
+    if model.endswith("onnx"):
+        pytest.importorskip("onnx")
+    proof, rules = VERSION_2 / "monitor.cert.json", VERSION_2 / "monitor.ltl"
+    found = rncproof.check(proof, model=VERSION_2 / model, spec=rules, noise=0.1, float32=True)
+    assert (found.verdict, found.rules, found.latches) == ("proved", 3, 6)
+    assert rncproof.load_model(VERSION_2 / model).signals == ("door", "move", "alarm", "reset")
+
+
+def test_a_refutation_with_a_circuit_states_what_it_did():
+    found = rncproof.check(VERSION_2 / "monitor-word.cert.json")
+    assert (found.verdict, found.outputs, found.expected) == ("refuted", ("101",), "111")
