@@ -3,9 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
-from rncproof.api.cascade import Cascade, cascade_in
 from rncproof.api.claims import search_options
 from rncproof.api.destinations import Destinations
 from rncproof.api.models import ModelSource, load_with_options, option_files
@@ -26,7 +25,6 @@ from rncproof.api.specifications import (
 )
 from rncproof.automata.letters import spelling
 from rncproof.certificate.outcome import Outcome
-from rncproof.certificate.read import parse_certificate
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.files import protecting_inputs
@@ -36,6 +34,9 @@ from rncproof.network.model import Model
 from rncproof.prover.scheduling.limit import TimeLimit, TimeLimitError
 from rncproof.prover.task import Options, Progress
 from rncproof.report.verdict import length_advice, outcome_text, stopped_notes
+
+if TYPE_CHECKING:
+    from rncproof.api.cascade import Cascade
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -49,10 +50,13 @@ class Result(Outcome):
     automaton_path: Path | None = None
 
     @cached_property
-    def cascade(self) -> Cascade | None:
+    def cascade(self) -> "Cascade | None":
         """The proved cascade, if the certificate has one. `notes` says why a proof has none."""
         if self.certificate is None or self.theorem is None or not self.theorem.cascade_states:
             return None
+        from rncproof.api.cascade import cascade_in
+        from rncproof.certificate.read import parse_certificate
+
         return cascade_in(parse_certificate(self.certificate))
 
     def __str__(self) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+HEAVY = {"lark", "loky", "mpmath", "networkx", "onnx", "rich", "scipy", "sympy", "torch"}
 
 
 def python(*arguments, stdout=subprocess.PIPE, **environment):
@@ -20,14 +21,22 @@ def python(*arguments, stdout=subprocess.PIPE, **environment):
     )
 
 
-def test_check_imports_nothing_heavy():
-    line = "check certificates/since.cert.json --model tests/data/cases/since.json"
+def imported_by(line):
     line += " --spec tests/data/cases/since.spec.json"
     process = python("-X", "importtime", "-m", "rncproof", *line.split())
     assert process.returncode == 0
     imported = {line.split("|")[-1].strip() for line in process.stderr.decode().splitlines()}
     assert "rncproof.checker" in imported
-    assert not imported & {"flint", "lark", "mpmath", "networkx", "numpy", "rich", "sympy"}
+    return imported
+
+
+def test_check_imports_nothing_heavy():
+    imported = imported_by("check certificates/since.cert.json --model tests/data/cases/since.json")
+    assert not imported & {*HEAVY, "flint", "numpy"}
+
+
+def test_a_small_certify_imports_only_its_arithmetic():
+    assert not imported_by(f"certify tests/data/cases/since.json -o {os.devnull}") & HEAVY
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
