@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -18,6 +19,8 @@ _ASCII = {
     "…": "...", "·": "*", "²": "^2",
 }  # fmt: skip
 _ERASE_LINE = "\r\x1b[K"
+# Seconds until a status is shown again, although the job has said nothing new.
+_FIRST_PAUSE, _SCREEN_PAUSE, _LOG_PAUSE = 1.5, 1.0, 30.0
 
 
 def say(text: str) -> None:
@@ -42,22 +45,46 @@ def complain(message: str, as_json: bool = False) -> None:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str], None] | None]:
-    """A status line on standard error, erased at the end; None where that is no terminal."""
-    stream = sys.stderr
-    if not _shows_progress():
+def progress(logged: bool = False) -> Iterator[Callable[[str], None] | None]:
+    """A status line on standard error, erased at the end.
+
+    Where that is no terminal there is none, unless it is `logged`: a job without a time limit
+    must not seem to hang, so it then writes a whole line now and then.
+    """
+    stream, on_screen = sys.stderr, _shows_progress()
+    if not (on_screen or logged):
         yield None
         return
-    start = time.monotonic()
+    start, status, ended = time.monotonic(), "", threading.Event()
+
+    def draw() -> None:
+        line = inert(f"{time.monotonic() - start:3.0f} s  {status}")
+        if on_screen:
+            # A line that wraps could not be erased.
+            _write(stream, _ERASE_LINE + _encodable(line, stream)[: _width(stream) - 1])
+        else:
+            _write(stream, line + "\n")
 
     def show(text: str) -> None:
-        line = _encodable(inert(f"{time.monotonic() - start:3.0f} s  {text}"), stream)
-        # A line that wraps could not be erased.
-        _write(stream, _ERASE_LINE + line[: _width(stream) - 1])
+        nonlocal status
+        status = text
+        if on_screen:
+            draw()
 
+    def repeat() -> None:
+        pause = _FIRST_PAUSE
+        with suppress(InputError):
+            while not ended.wait(pause):
+                draw()
+                pause = _SCREEN_PAUSE if on_screen else _LOG_PAUSE
+
+    repeater = threading.Thread(target=repeat, daemon=True)
+    repeater.start()
     try:
         yield show
     finally:
+        ended.set()
+        repeater.join()
         erase_progress()
 
 

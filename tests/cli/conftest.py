@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rncproof.cli import main
+from rncproof.cli import main, terminal
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -36,6 +36,7 @@ def cli(tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "certificates", tmp_path / "certificates")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(terminal, "_FIRST_PAUSE", 600)  # What is printed must not depend on speed.
     monkeypatch.delenv("RNCPROOF_DEBUG", raising=False)
 
     def run(line, *more):

@@ -1,8 +1,12 @@
 """The command `compile`."""
 
+import threading
 from pathlib import Path
 
 import pytest
+
+from rncproof.api import compile_forms
+from rncproof.cli import terminal
 
 
 @pytest.mark.parametrize(
@@ -48,3 +52,21 @@ def test_not_star_free(cli):
 def test_refusals(cli, arguments, cause):
     assert cli(f"compile {arguments}").is_refusal(cause)
     assert not Path("m.json").exists()
+
+
+def test_a_long_job_shows_progress_in_a_log_too(cli, monkeypatch):
+    seen, write, decompose = threading.Event(), terminal._write, compile_forms.decompose_machine
+
+    def watching(stream, text):
+        write(stream, text)
+        if "decomposing" in text:
+            seen.set()
+
+    monkeypatch.setattr(terminal, "_write", watching)
+    monkeypatch.setattr(terminal, "_FIRST_PAUSE", 0)
+    monkeypatch.setattr(terminal, "_LOG_PAUSE", 0.01)
+    monkeypatch.setattr(
+        compile_forms, "decompose_machine", lambda m: seen.wait(60) and decompose(m)
+    )
+    ran = cli("compile --regex a{3}a* -o m.json --json")
+    assert ran.json["neurons"] and " s  decomposing 4 states into flip-flops\n" in ran.err

@@ -34,7 +34,7 @@ def execute(arguments: Namespace) -> Exit:
     from rncproof.api.compile import NotStarFreeError, compile_specification
 
     try:
-        with terminal.progress() as progress:
+        with terminal.progress(logged=True) as progress:
             compiled = compile_specification(
                 options.required_specification(arguments),
                 identity=arguments.identity,
