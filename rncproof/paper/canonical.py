@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 from itertools import product
 
-from rncproof.automata.algebra import access_words, difference, identity_letters, minimise
+from rncproof.automata.algebra import access_words, difference, minimise
 from rncproof.automata.moore import Moore
 from rncproof.paper.claim import Claim
 from rncproof.paper.failure import require
@@ -113,7 +113,10 @@ def identities_fix_every_state(_: PaperNetworks) -> str:
         expected = tuple(
             e for e in LETTERS if all(residual[word] == residual[*word, e] for word in SUFFIXES)
         )
-        found = identity_letters(machine)
+        minimal = minimise(machine)
+        found = tuple(
+            e for e in LETTERS if all(minimal.step(q, e) == q for q in range(minimal.size))
+        )
         require(found == expected, f"{machine}: {found} fix the minimal machine, not {expected}.")
         count += bool(found)
     return (
@@ -167,6 +170,7 @@ def residuals_form_a_canonical_machine(_: PaperNetworks) -> str:
 
 
 _SMALL_ONLY = "Larger and infinite systems rest on the paper's proof."
+_BY_DEFINITION = "It follows at once from the definitions, so no machine could contradict it."
 
 CLAIMS = (
     Claim(
@@ -181,10 +185,11 @@ CLAIMS = (
         name="Proposition 2",
         statement="A continuous system represents any canonical, discrete-output equivalent.",
         status=Status.FAILS,
-        method=Method.EXHAUSTIVE,
-        reach="It holds when the canonical system is finite. The counterexample is infinite and "
-        "has a written proof; the second check only shows its mechanism.",
-        checks=(finite_systems_map_onto_canonical_ones, no_one_word_separates_near_states),
+        method=Method.ILLUSTRATED,
+        reach="The counterexample is infinite and has a written proof, so nothing here refutes the "
+        "claim. It holds when the canonical system is finite, which is tried on small machines.",
+        replacement=(finite_systems_map_onto_canonical_ones,),
+        illustrations=(no_one_word_separates_near_states,),
     ),
     Claim(
         name="Proposition 3",
@@ -198,9 +203,9 @@ CLAIMS = (
         name="Proposition 15",
         statement="No suffix tells apart two words that lead a system to the same state.",
         status=Status.HOLDS,
-        method=Method.EXHAUSTIVE,
-        reach=_SMALL_ONLY,
-        checks=(states_determine_residuals,),
+        method=Method.ILLUSTRATED,
+        reach=_BY_DEFINITION,
+        illustrations=(states_determine_residuals,),
     ),
     Claim(
         name="Proposition 16",
@@ -214,9 +219,9 @@ CLAIMS = (
         name="Proposition 17",
         statement="A connected system has one state for each class of words that end alike.",
         status=Status.HOLDS,
-        method=Method.EXHAUSTIVE,
-        reach=_SMALL_ONLY,
-        checks=(states_are_classes_of_words,),
+        method=Method.ILLUSTRATED,
+        reach=_BY_DEFINITION,
+        illustrations=(states_are_classes_of_words,),
     ),
     Claim(
         name="Theorem 6",

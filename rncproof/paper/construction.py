@@ -106,8 +106,9 @@ CLAIMS = (
         method=Method.INSTANCES,
         reach="It holds when the subdynamics are closed, by a written proof; the first check "
         "covers these networks only. The counter's reachable states represent the infinite "
-        "semiautomaton of sums.",
-        checks=(cascades_map_onto_their_automata, *counter.CHECKS),
+        f"semiautomaton of sums. {counter.REACH}",
+        checks=(cascades_map_onto_their_automata,),
+        counterexample=counter.CHECKS,
     ),
     Claim(
         name="Lemma 2",
@@ -116,10 +117,7 @@ CLAIMS = (
         method=Method.INSTANCES,
         reach="The first check refutes it. A cascade built from fixpoints serves in its place, by "
         "a written proof; the other checks try that on these networks only.",
-        checks=(
-            equation_one_loses_a_state,
-            fixpoints_give_the_same_tables,
-            cascades_map_onto_their_automata,
-        ),
+        counterexample=(equation_one_loses_a_state,),
+        replacement=(fixpoints_give_the_same_tables, cascades_map_onto_their_automata),
     ),
 )

@@ -19,6 +19,9 @@ from rncproof.paper.orbits import PRECISION, Box, meet, point
 from rncproof.paper.results import Method, Status
 from rncproof.paper.symbolic import require_equal, require_limit
 
+TIME = sympy.Symbol("n", positive=True)
+PHASE = sympy.sqrt(TIME)
+
 
 def _limits(network: Certified) -> Iterator[tuple[str, Box]]:
     """Under each letter, from two corners and from a reachable state for each cascade state."""
@@ -89,13 +92,12 @@ def a_falling_activation_alternates(networks: PaperNetworks) -> str:
 
 
 def a_flat_piece_lets_the_state_wander(_: PaperNetworks) -> str:
-    n, k = sympy.Symbol("n", positive=True), sympy.Symbol("k", integer=True, nonnegative=True)
+    k = sympy.Symbol("k", integer=True, nonnegative=True)
     # x is 0 at even squares and 1/2 at odd ones, and moves by at most π/2 times the step in √n.
-    phase = sympy.sqrt(n)
-    x = sympy.sin(sympy.pi * phase / 2) ** 2 / 2
-    require_limit(phase.subs(n, n + 1) - phase, n, sympy.oo, 0)
+    x = sympy.sin(sympy.pi * PHASE / 2) ** 2 / 2
+    require_limit(PHASE.subs(TIME, TIME + 1) - PHASE, TIME, sympy.oo, 0)
     for root, value in ((2 * k, 0), (2 * k + 1, sympy.Rational(1, 2))):
-        at_square = x.subs(phase, root).rewrite(sympy.cos).expand()
+        at_square = x.subs(TIME, root**2).rewrite(sympy.cos).expand()
         require_equal(at_square, value, f"x = {value} at n = ({root})²")
     return (
         "Let α clip to [−1, 1], w = 1, and u be the differences of x = sin²(π√n/2)/2. The steps "
@@ -119,7 +121,7 @@ CLAIMS = (
         status=Status.HOLDS,
         method=Method.INSTANCES,
         reach="These orbits only. The general statement rests on the paper's proof.",
-        checks=(orbits_converge, limits_are_fixpoints),
+        checks=(limits_are_fixpoints,),
     ),
     Claim(
         name="Lemma 3",
@@ -128,6 +130,6 @@ CLAIMS = (
         method=Method.INSTANCES,
         reach="Either counterexample refutes it; the second is symbolic, and has a rising α. It "
         "holds for tanh, which is all that the paper needs, by a written proof.",
-        checks=(a_falling_activation_alternates, a_flat_piece_lets_the_state_wander),
+        counterexample=(a_falling_activation_alternates, a_flat_piece_lets_the_state_wander),
     ),
 )

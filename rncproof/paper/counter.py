@@ -169,6 +169,7 @@ def its_margin_vanishes(networks: PaperNetworks) -> str:
     )
 
 
+REACH = "That the counter counts on every word has a written proof; here it is tried on some."
 CHECKS = (
     the_bound_is_below_one_half,
     it_counts_on_all_short_words,

@@ -22,9 +22,9 @@ def _with_successors(network: Certified) -> list[Word]:
     return list(dict.fromkeys([*network.words, *longer]))
 
 
-def rho(network: Certified, level: int) -> dict[Word, Digits]:
-    """Definition 10 for the first `level` neurons, with the ~ that the sampled states generate."""
-    eta = {word: network.sample(word).digits[:level] for word in _with_successors(network)}
+def rho(network: Certified) -> dict[Word, Digits]:
+    """Definition 10, with the ~ that the sampled states generate."""
+    eta = {word: network.sample(word).digits for word in _with_successors(network)}
     classes = UnionFind(eta.values())
     merged = True
     while merged:
@@ -63,7 +63,7 @@ def psi_is_constant_along_the_identity(networks: PaperNetworks) -> str:
 def psi_is_constant_on_classes(networks: PaperNetworks) -> str:
     count = 0
     for network in networks.sampled():
-        names = rho(network, network.neurons)
+        names = rho(network)
         pairs = {(name, network.psi(network.sample(word).state)) for word, name in names.items()}
         require(len(pairs) == len(dict(pairs)), f"{network.name}: ψ splits a class of ~.")
         count += len(names)
@@ -94,23 +94,6 @@ def equal_digits_mean_equal_limits(networks: PaperNetworks) -> str:
     )
 
 
-def names_determine_their_successors(networks: PaperNetworks) -> str:
-    count = 0
-    for network in networks.sampled():
-        for level in range(1, network.neurons + 1):
-            names = rho(network, level)
-            entries = {
-                ((names[word], letter), names[*word, letter][-1])
-                for word, letter in product(network.words, network.model.letters)
-            }
-            require(len(entries) == len(dict(entries)), f"{network.name}: ρ has two successors.")
-            count += len(entries)
-    return (
-        f"On the sampled states, each of {count} entries of Equation (1) has one value. The "
-        f"networks: {', '.join(SAMPLED)}."
-    )
-
-
 def digits_alone_are_no_homomorphism(networks: PaperNetworks) -> str:
     network = networks.certified("transient")
     early, late, early_b, late_b = (
@@ -123,10 +106,7 @@ def digits_alone_are_no_homomorphism(networks: PaperNetworks) -> str:
     )
 
 
-_PER_NEURON = (
-    "κ needs each neuron's own pivots, and one digit for a neuron with w ≤ 1. The checks cover "
-    "these states only; the general statement rests on the paper's proof."
-)
+_PER_NEURON = "κ needs each neuron's own pivots, and one digit for a neuron with w ≤ 1."
 
 CLAIMS = (
     Claim(
@@ -135,8 +115,9 @@ CLAIMS = (
         status=Status.MARGIN,
         method=Method.INSTANCES,
         reach="The limit must lie in the domain of ψ, as it does when that is closed. The "
-        "counter's does not. The first check covers these states only.",
-        checks=(psi_is_constant_along_the_identity, *counter.CHECKS),
+        f"counter's does not. The first check covers these states only. {counter.REACH}",
+        checks=(psi_is_constant_along_the_identity,),
+        counterexample=counter.CHECKS,
     ),
     Claim(
         name="Proposition 7",
@@ -144,27 +125,27 @@ CLAIMS = (
         status=Status.MARGIN,
         method=Method.INSTANCES,
         reach="It holds when the domain of ψ is closed, by a written proof. All of the counter's "
-        "states are related, yet ψ, their sum, differs. The first check covers these states only.",
-        checks=(psi_is_constant_on_classes, *counter.CHECKS),
+        "states are related, yet ψ, their sum, differs. The first check covers these states only. "
+        + counter.REACH,
+        checks=(psi_is_constant_on_classes,),
+        counterexample=counter.CHECKS,
     ),
     Claim(
         name="Proposition 13",
         statement="States with the same digits ρ are related by ~.",
         status=Status.CORRECTED,
         method=Method.INSTANCES,
-        reach=_PER_NEURON,
+        reach=f"{_PER_NEURON} The check is of the proof's main step, that equal digits η mean "
+        "equal limits, and covers these states only.",
         checks=(equal_digits_mean_equal_limits,),
     ),
     Claim(
         name="Proposition 14",
         statement="A state's digits ρ and the letter determine the next digit.",
         status=Status.CORRECTED,
-        method=Method.INSTANCES,
-        reach=_PER_NEURON,
-        checks=(
-            equal_digits_mean_equal_limits,
-            names_determine_their_successors,
-            digits_alone_are_no_homomorphism,
-        ),
+        method=Method.ILLUSTRATED,
+        reach=f"{_PER_NEURON} The rest follows at once from Proposition 13 and the definition of "
+        "~, so a table of ρ could not contradict it.",
+        illustrations=(digits_alone_are_no_homomorphism,),
     ),
 )

@@ -178,7 +178,7 @@ def the_infinite_grid_needs_many_states(networks: PaperNetworks) -> str:
     return f"The infinite grid: the prefix is right^i, and the suffix {suffix}. {found}"
 
 
-_ONE_SIZE = "The prefixes rule out n neurons with a margin, by Corollary 1, for the given n only."
+_ONE_SIZE = "What is not regular is only illustrated: the prefixes rule out one number of neurons."
 
 CLAIMS = (
     Claim(
@@ -193,10 +193,11 @@ CLAIMS = (
         name="Example 2",
         statement="The sum of integers has the identity 0, and no RNC₊ implements it.",
         status=Status.MARGIN,
-        method=Method.INSTANCES,
-        reach=f"{_ONE_SIZE} Without a margin the recorder implements it; it is checked for three "
-        "letters, and has a written proof for all integers.",
-        checks=(sums_need_many_states, words_reach_isolated_states),
+        method=Method.ILLUSTRATED,
+        reach="The sum has infinitely many values, so Theorem 3 rules it out; only a few are "
+        "listed here. Without a margin the recorder implements it, by a written proof; that is "
+        "shown here for three letters.",
+        illustrations=(sums_need_many_states, words_reach_isolated_states),
     ),
     Claim(
         name="Example 3",
@@ -205,11 +206,8 @@ CLAIMS = (
         method=Method.INSTANCES,
         reach=f"One finite grid is certified. {_ONE_SIZE} Without a margin, one counter for each "
         "axis follows the infinite grid.",
-        checks=(
-            the_finite_grid_has_a_network,
-            the_infinite_grid_needs_many_states,
-            *counter.CHECKS,
-        ),
+        checks=(the_finite_grid_has_a_network,),
+        illustrations=(the_infinite_grid_needs_many_states, *counter.CHECKS),
     ),
     Claim(
         name="Example 4",
@@ -227,14 +225,13 @@ CLAIMS = (
         method=Method.INSTANCES,
         reach=f"Complete for F3; the cycle rules out F4 by Theorem 4. {_ONE_SIZE} Without a margin "
         "the counter computes F5, and a recorder F1 and F4. F2 is impossible either way, by a "
-        "written proof.",
-        checks=(
-            sixteen_has_a_network,
-            modulo_seven_cycles,
+        f"written proof. {counter.REACH}",
+        checks=(sixteen_has_a_network, modulo_seven_cycles),
+        counterexample=counter.CHECKS,
+        illustrations=(
             products_need_many_states,
             signs_of_reals_need_many_states,
             signs_of_increments_need_many_states,
-            *counter.CHECKS,
             words_reach_isolated_states,
         ),
     ),

@@ -5,13 +5,11 @@ from dataclasses import replace
 from rncproof.api.compile import NotStarFreeError, compile_specification
 from rncproof.automata.algebra import difference, minimise
 from rncproof.automata.moore import Moore
-from rncproof.automata.periodicity import periodic_word
 from rncproof.paper import counter
-from rncproof.paper.certified import Certified
 from rncproof.paper.claim import Claim
 from rncproof.paper.construction import cascades_map_onto_their_automata
 from rncproof.paper.failure import require
-from rncproof.paper.instances import SAMPLED, PaperNetworks, proof
+from rncproof.paper.instances import SAMPLED, PaperNetworks
 from rncproof.paper.recorder import words_reach_isolated_states
 from rncproof.paper.results import Method, Status
 from rncproof.paper.small_machines import MOST_STATES, machines, words
@@ -35,20 +33,19 @@ def _is_aperiodic(machine: Moore) -> bool:
     return True
 
 
-def just_the_aperiodic_machines_compile(_: PaperNetworks) -> str:
+def aperiodic_machines_compile(_: PaperNetworks) -> str:
     # With a label for each state, one network serves every other labelling.
     labelled = {replace(m, output=tuple(map(str, range(m.size)))) for m in machines()}
-    compiled = 0
-    for machine in labelled:
+    aperiodic = list(filter(_is_aperiodic, labelled))
+    for machine in aperiodic:
         try:
             proved = compile_specification(machine).theorem.verdict == "proved"
         except NotStarFreeError:
             proved = False
-        require(proved == _is_aperiodic(machine), f"The compiler is wrong about {machine}.")
-        compiled += proved
+        require(proved, f"No RNC₊ is built for {machine}.")
     return (
         f"Of the {len(labelled)} connected semiautomata with up to {MOST_STATES} states and 2 "
-        f"letters, exactly the {compiled} aperiodic ones compile to a certified RNC₊."
+        f"letters, each of the {len(aperiodic)} aperiodic ones compiles to a certified RNC₊."
     )
 
 
@@ -79,56 +76,56 @@ def the_bound_is_met(networks: PaperNetworks) -> str:
     )
 
 
-def automata_can_be_extracted(networks: PaperNetworks) -> str:
-    for name in SAMPLED:
-        network = networks.certified(name)
-        extracted = proof(name, network.model, None, network.identity).automaton
-        require(
-            extracted is not None and difference(extracted, network.automaton) is None,
-            f"{name}: the extracted automaton is not the specification.",
-        )
+def _sizes(machines: list[Moore]) -> str:
+    return ", ".join(str(machine.size) for machine in machines)
+
+
+def random_networks_have_automata(networks: PaperNetworks) -> str:
+    machines = networks.extracted(one_bit=False)
     return (
-        "From the weights and the identity alone, a finite automaton is extracted and certified "
-        f"for each of {', '.join(SAMPLED)}."
+        f"{len(machines)} RNC₊ with random weights and an identity are each proved to follow a "
+        f"finite automaton, of {_sizes(machines)} states."
     )
 
 
-def _require_aperiodic(networks: list[Certified]) -> str:
-    for network in networks:
-        word = periodic_word(network.automaton)
-        require(word is None, f"{network.name}: the word {word} cycles states.")
-        for block in words(network.cascade.letters, _LONGEST_BLOCK):
-            for state in range(network.cascade.size):
-                for letter in block * (2 * network.neurons):
-                    state = network.cascade.step(state, letter)
-                require(
-                    replace(network.cascade, initial=state).state_after(block) == state,
-                    f"{network.name}: {block} still moves the cascade after 2n repetitions.",
-                )
+def _require_aperiodic(machines: list[Moore], what: str) -> str:
+    for machine in machines:
+        require(_is_aperiodic(machine), f"A network computes {machine}, which is not aperiodic.")
     return (
-        f"The certified automata of {', '.join(network.name for network in networks)} are "
-        f"aperiodic. Each block of up to {_LONGEST_BLOCK} letters stops moving the cascade within "
-        "2n repetitions."
+        f"The {what} of {len(machines)} RNC₊ with random weights and an identity are extracted and "
+        f"proved. Their minimal automata, of {_sizes(machines)} states, have aperiodic monoids."
     )
-
-
-def _is_acceptor(network: Certified) -> bool:
-    return set(network.automaton.output) <= {"0", "1"}
 
 
 def functions_are_aperiodic(networks: PaperNetworks) -> str:
-    return _require_aperiodic([n for n in networks.sampled() if not _is_acceptor(n)])
+    return _require_aperiodic(networks.extracted(one_bit=False), "functions")
 
 
 def languages_are_star_free(networks: PaperNetworks) -> str:
-    return _require_aperiodic([n for n in networks.sampled() if _is_acceptor(n)])
+    return _require_aperiodic(networks.extracted(one_bit=True), "languages")
+
+
+def repeated_words_stop_the_cascade(networks: PaperNetworks) -> str:
+    for network in networks.sampled():
+        cascade = network.cascade
+        for block in words(cascade.letters, _LONGEST_BLOCK):
+            for start in range(cascade.size):
+                state = cascade.follow(start, block * (2 * network.neurons))
+                require(
+                    cascade.follow(state, block) == state,
+                    f"{network.name}: {block} still moves the cascade after 2n repetitions.",
+                )
+    return (
+        f"As the written proof says, each block of up to {_LONGEST_BLOCK} letters stops moving the "
+        f"cascade within 2n repetitions. The networks: {', '.join(SAMPLED)}."
+    )
 
 
 _WITH_A_MARGIN = (
     "The certificates cover these networks only; with a margin the general statement has a "
     "written proof. Without one, "
 )
-_COUNTER = _WITH_A_MARGIN + "the counter computes F5, which is not regular."
+_COUNTER = f"{_WITH_A_MARGIN}the counter computes F5, which is not regular. {counter.REACH}"
 
 CLAIMS = (
     Claim(
@@ -138,12 +135,8 @@ CLAIMS = (
         method=Method.INSTANCES,
         reach=_WITH_A_MARGIN + "this paper's groundings let the recorder implement parity. The "
         "theorem is quoted from an earlier paper, whose own setting we have not examined.",
-        checks=(
-            just_the_aperiodic_machines_compile,
-            functions_are_aperiodic,
-            languages_are_star_free,
-            words_reach_isolated_states,
-        ),
+        checks=(aperiodic_machines_compile, functions_are_aperiodic, languages_are_star_free),
+        counterexample=(words_reach_isolated_states,),
     ),
     Claim(
         name="Theorem 2",
@@ -151,19 +144,18 @@ CLAIMS = (
         status=Status.MARGIN,
         method=Method.INSTANCES,
         reach=_COUNTER,
-        checks=(
-            cascades_map_onto_their_automata,
-            cascades_implement_the_functions,
-            *counter.CHECKS,
-        ),
+        checks=(cascades_map_onto_their_automata, cascades_implement_the_functions),
+        counterexample=counter.CHECKS,
     ),
     Claim(
         name="Theorem 3",
         statement="What an RNC₊ implements is regular, given an identity and a discrete output.",
         status=Status.MARGIN,
-        method=Method.INSTANCES,
-        reach=_COUNTER,
-        checks=(automata_can_be_extracted, *counter.CHECKS),
+        method=Method.ILLUSTRATED,
+        reach="A search for an automaton cannot contradict it: where there is none, the search "
+        f"only stays undecided. {_COUNTER}",
+        counterexample=counter.CHECKS,
+        illustrations=(random_networks_have_automata,),
     ),
     Claim(
         name="Theorem 4",
@@ -171,15 +163,19 @@ CLAIMS = (
         status=Status.MARGIN,
         method=Method.INSTANCES,
         reach=_COUNTER,
-        checks=(functions_are_aperiodic, *counter.CHECKS),
+        checks=(functions_are_aperiodic,),
+        counterexample=counter.CHECKS,
+        illustrations=(repeated_words_stop_the_cascade,),
     ),
     Claim(
         name="Theorem 5",
         statement="A language with an identity that an RNC₊ recognises is star-free.",
         status=Status.MARGIN,
         method=Method.INSTANCES,
-        reach=_WITH_A_MARGIN + "the counter recognises the words with a positive sum.",
-        checks=(languages_are_star_free, *counter.CHECKS),
+        reach=f"{_WITH_A_MARGIN}the counter recognises the words with a positive sum. "
+        + counter.REACH,
+        checks=(languages_are_star_free,),
+        counterexample=counter.CHECKS,
     ),
     Claim(
         name="Corollary 1",
@@ -187,6 +183,7 @@ CLAIMS = (
         status=Status.MARGIN,
         method=Method.INSTANCES,
         reach=_COUNTER,
-        checks=(the_bound_is_met, *counter.CHECKS),
+        checks=(the_bound_is_met,),
+        counterexample=counter.CHECKS,
     ),
 )

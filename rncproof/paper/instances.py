@@ -5,10 +5,12 @@ from pathlib import Path
 from rncproof.api.certify import Result, certify
 from rncproof.api.models import load_model
 from rncproof.api.specifications import load_specification
+from rncproof.automata.algebra import minimise
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError, UndecidedError
 from rncproof.exact import quoted
 from rncproof.network.model import Model
+from rncproof.paper import drawn
 from rncproof.paper.certified import Certified
 from rncproof.paper.failure import require
 
@@ -55,6 +57,7 @@ class PaperNetworks:
     def __init__(self, neurons: int) -> None:
         self.neurons = neurons
         self._certified: dict[str, Certified] = {}
+        self._extracted: dict[bool, list[Moore]] = {}
 
     def model(self, name: str) -> Model:
         return paper_model(name)
@@ -71,8 +74,22 @@ class PaperNetworks:
     def sampled(self) -> list[Certified]:
         return [self.certified(name) for name in SAMPLED]
 
+    def extracted(self, one_bit: bool) -> list[Moore]:
+        """What each random network is proved to compute, minimised."""
+        if one_bit not in self._extracted:
+            models = (drawn.drawn_network(seed, one_bit) for seed in drawn.SEEDS)
+            self._extracted[one_bit] = list(map(_automaton_of, models))
+        return self._extracted[one_bit]
 
-def proof(name: str, model: Model, specification: Moore | None, identity: str | None) -> Result:
+
+def _automaton_of(model: Model) -> Moore:
+    """No cascade is asked for, since that would assume what the theorems say."""
+    result = _proved("a random network", certify(model, identity=drawn.IDENTITY, timeout=TIMEOUT))
+    assert result.automaton is not None
+    return minimise(result.automaton)
+
+
+def proof(name: str, model: Model, specification: Moore, identity: str | None) -> Result:
     """A checked proof, with a cascade wherever there is an identity."""
     result = certify(
         model,
@@ -81,6 +98,10 @@ def proof(name: str, model: Model, specification: Moore | None, identity: str | 
         require_cascade=identity is not None,
         timeout=TIMEOUT,
     )
+    return _proved(name, result)
+
+
+def _proved(name: str, result: Result) -> Result:
     if result.verdict == "unknown":
         raise UndecidedError(f"{name}: {' '.join(result.notes)}")
     require(result.verdict == "proved", f"{name}: {' '.join(str(result).split())}")

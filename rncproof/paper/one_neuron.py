@@ -171,7 +171,8 @@ CLAIMS = (
         method=Method.SYMBOLIC,
         reach="The closed forms also show that the two inputs exist. The step from dv₋/dw > 0 to "
         "v₋ > 0 is not mechanised.",
-        checks=(stationary_points, tangencies, tipping_points_are_ordered, reference.pivots),
+        checks=(stationary_points, tangencies, tipping_points_are_ordered),
+        illustrations=(reference.pivots,),
     ),
     Claim(
         name="Proposition 12",
@@ -184,7 +185,7 @@ CLAIMS = (
             zeros_lie_between_the_bounds,
             one_fixpoint_in_each_region,
             tipping_points_are_ordered,
-            reference.fixpoints,
         ),
+        illustrations=(reference.fixpoints,),
     ),
 )

@@ -4,10 +4,8 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from itertools import chain
 
-from flint import fmpz
-
 from rncproof.errors import UndecidedError
-from rncproof.network.evaluate.intervals import Ends, Stepper, common_denominator
+from rncproof.network.evaluate.intervals import Stepper, common_denominator
 from rncproof.network.model import Interval, Model
 from rncproof.network.operators.tanh import working_precision
 from rncproof.network.structure import structure
@@ -21,7 +19,7 @@ _MOST_STEPS = 10_000
 
 
 class Orbits:
-    """`denominator` is for the caller's own boxes, whose ends must be exact at our scale."""
+    """Boxes are rounded outward, but for ends whose denominator divides `denominator`."""
 
     def __init__(self, model: Model, denominator: int = 1) -> None:
         shape = structure(model)
@@ -33,7 +31,7 @@ class Orbits:
 
     def after(self, word: Iterable[str], box: Box | None = None) -> Box:
         """Encloses the image of the box, by default the start, under the word."""
-        ends = self._ends(point(self.model.state) if box is None else box)
+        ends = self._stepper.box(point(self.model.state) if box is None else box)
         with working_precision(PRECISION):
             for letter in word:
                 ends = self._stepper.step(ends, self._inputs[letter])
@@ -41,12 +39,15 @@ class Orbits:
 
     def settle(self, box: Box, letter: str) -> Box:
         """A box that the letter maps into itself, and that every orbit from `box` enters."""
-        ends = self._ends(box)
+        before = ends = self._stepper.box(box)
+        intervals = self._stepper.intervals
         with working_precision(PRECISION):
             for _ in range(_MOST_STEPS):
-                before, ends = ends, self._stepper.step(ends, self._inputs[letter])
+                earlier, before, ends = before, ends, self._stepper.step(ends, self._inputs[letter])
                 if ends == before:
-                    return self._stepper.intervals(ends)
+                    return intervals(ends)
+                alternates = ends == earlier and not meet(intervals(ends), intervals(before))
+                require(not alternates, f"An orbit under {letter} alternates for ever.")
         raise UndecidedError(f"An orbit under {letter} has not settled in {_MOST_STEPS:,} steps.")
 
     def contracts(self, settled: Box, neurons: Iterable[str]) -> bool:
@@ -59,7 +60,7 @@ class Orbits:
         def converges(x: str) -> bool:
             low, high = settled[x]
             nearest_zero = max(low, -high, Fraction(0))
-            return low == high or self.weights[x] * (1 - nearest_zero**2) < 1
+            return low == high or abs(self.weights[x]) * (1 - nearest_zero**2) < 1
 
         return all(map(converges, neurons))
 
@@ -76,12 +77,6 @@ class Orbits:
 
     def digits(self, box: Box) -> Digits:
         return tuple(self.digit(box, x) for x in self.order)
-
-    def _ends(self, box: Box) -> Ends:
-        ends = [end * self._stepper.scale for x in self.model.coordinates for end in box[x]]
-        if any(end.denominator != 1 for end in ends):
-            raise ValueError("the box has a denominator that was not announced")
-        return [fmpz(end.numerator) for end in ends]
 
 
 def point(values: Mapping[str, Fraction]) -> Box:

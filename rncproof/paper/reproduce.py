@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import fields, replace
 from functools import cache
 
 from rncproof.api.compile import NotStarFreeError
@@ -16,10 +17,10 @@ from rncproof.paper import (
     expressivity,
     one_neuron,
 )
-from rncproof.paper.claim import Claim
+from rncproof.paper.claim import Check, Claim
 from rncproof.paper.failure import CheckFailedError
 from rncproof.paper.instances import PaperNetworks
-from rncproof.paper.results import CheckResult, ClaimResult, Outcome
+from rncproof.paper.results import CheckResult, ClaimResult, Description, Outcome
 
 KINDS = ("Proposition", "Lemma", "Theorem", "Corollary", "Example")
 # Telling 3^n + 1 prefixes apart takes about 27^n steps.
@@ -57,7 +58,7 @@ def reproduce_paper(
     networks = PaperNetworks(neurons)
 
     @cache
-    def run(check: Callable[[PaperNetworks], str]) -> CheckResult:
+    def run(check: Check) -> CheckResult:
         outcome: Outcome
         try:
             outcome, finding = "passed", check(networks)
@@ -73,7 +74,9 @@ def reproduce_paper(
     for claim in chosen:
         if progress is not None:
             progress(f"checking {claim.name}")
-        results.append(ClaimResult(**{**vars(claim), "checks": tuple(map(run, claim.checks))}))
+        said = {field.name: getattr(claim, field.name) for field in fields(Description)}
+        checks = tuple(replace(run(check), role=role) for check, role in claim.roles())
+        results.append(ClaimResult(**said, checks=checks))
     return results
 
 

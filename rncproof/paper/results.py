@@ -20,6 +20,16 @@ class Method(StrEnum):
     SYMBOLIC = "symbolic for all parameters"
     INSTANCES = "certificate on named instances"
     EXHAUSTIVE = "exhaustive on all small machines"
+    ILLUSTRATED = "written proof, only illustrated"
+
+
+class Role(StrEnum):
+    """What a computation tests. Only an illustration may pass whatever the truth of the claim."""
+
+    CLAIM = "claim"
+    COUNTEREXAMPLE = "counterexample"
+    REPLACEMENT = "replacement"
+    ILLUSTRATION = "illustration"
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,7 @@ class CheckResult:
     code: str
     outcome: Outcome
     finding: str
+    role: Role = Role.CLAIM
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +55,7 @@ class Description:
 
 @dataclass(frozen=True, kw_only=True)
 class ClaimResult(Description):
-    """True when every check passed, which for a claim that fails means that its refutation did."""
+    """True when every check passed. That says how our `status` fared, not that the claim holds."""
 
     checks: tuple[CheckResult, ...]
 
@@ -67,7 +78,10 @@ class ClaimResult(Description):
             ("status", self.status),
             ("method", self.method),
             ("reach", self.reach),
-            *((check.outcome, f"{check.finding} [{check.code}]") for check in self.checks),
+            *(
+                (check.outcome, f"({check.role}) {check.finding} [{check.code}]")
+                for check in self.checks
+            ),
         ]
         return "\n".join([self.name, *(_entry(label, text) for label, text in entries)])
 

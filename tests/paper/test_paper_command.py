@@ -10,7 +10,7 @@ import pytest
 
 from rncproof import InputError
 from rncproof.cli import main
-from rncproof.paper import counter, figures, instances, one_neuron, reproduce, reproduce_paper
+from rncproof.paper import figures, instances, one_neuron, reproduce, reproduce_paper
 
 ROOT = Path(__file__).resolve().parents[2]
 COUNTS = {"Proposition": 17, "Lemma": 3, "Theorem": 6, "Corollary": 1, "Example": 5}
@@ -26,6 +26,9 @@ def test_all_32_claims_pass(capsys):
     assert {claim["outcome"] for claim in claims.values()} == {"passed"}
     failing = [name for name, claim in claims.items() if claim["status"] == "fails as stated"]
     assert failing == ["Proposition 2", "Lemma 2", "Lemma 3"]
+    illustrated = [name for name, claim in claims.items() if "illustrated" in claim["method"]]
+    assert illustrated == [*(f"Proposition {n}" for n in (2, 14, 15, 17)), "Theorem 3", "Example 2"]
+    assert {check["role"] for check in claims["Example 2"]["checks"]} == {"illustration"}
 
     def findings(name):
         return " ".join(check["finding"] for check in claims[name]["checks"])
@@ -49,6 +52,15 @@ def test_the_list_shows_a_failure_with_its_cause(monkeypatch, capsys):
     assert lines[3].startswith("Proposition 11") and lines[3].endswith("FAILED")
     assert lines[5].startswith("  failed: sympy does not confirm")
     assert "The checks of 1 of 2 claims passed." in lines
+
+
+def test_the_list_does_not_count_an_illustration_as_a_check(monkeypatch, capsys):
+    some = {name: reproduce.CLAIMS[name] for name in ("Example 1", "Example 2")}
+    monkeypatch.setattr(reproduce, "CLAIMS", some)
+    assert main(["paper"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[1].endswith("passed") and lines[3].endswith("illustrated")
+    assert lines[6] == "The checks of 1 of 1 claims passed."
 
 
 @pytest.mark.parametrize("name", [["Proposition 12"], ["proposition", "12"], ["Prop.12"]])
@@ -125,8 +137,6 @@ def test_figures_without_matplotlib(tmp_path, monkeypatch, capsys):
 def test_the_docs_list_each_claim_as_the_command_does():
     lines = (ROOT / "docs/paper.md").read_text(encoding="utf-8").splitlines()
     for claim in reproduce.CLAIMS.values():
-        own = [check for check in claim.checks if check not in counter.CHECKS]
-        code = [f"`{check.__module__.split('.')[-1]}.{check.__name__}`" for check in own]
-        code += ["counter"] if len(own) < len(claim.checks) else []
-        cells = claim.name, claim.statement, claim.status, claim.method, ", ".join(code)
-        assert f"| {' | '.join(cells)} |" in lines
+        assert (
+            f"| {' | '.join((claim.name, claim.statement, claim.status, claim.method))} |" in lines
+        )

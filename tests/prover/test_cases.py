@@ -3,7 +3,7 @@ from fractions import Fraction
 
 import pytest
 
-from rncproof.words import format_word
+from rncproof.words import format_word, length
 from tests.prover.networks import CASES, certify_case, expected_rows, width
 
 ROWS = expected_rows(CASES)
@@ -35,8 +35,17 @@ def test_each_case_gets_its_verdict_and_sizes(name):
         ("no-identity", {"identity": "e"}, ["set", "set e^42"]),
     ],
 )
-def test_counterexamples_are_as_short_as_can_be(name, options, words):
+def test_the_counterexample_of_each_case(name, options, words):
     assert list(map(format_word, certify_case(name, **options).words)) == words
+
+
+@pytest.mark.parametrize("name", ["latch-leaks", "latch-bad-corner", "end-token"])
+def test_counterexamples_are_as_short_as_can_be(name):
+    """A proof covers all shorter words."""
+    (word,) = certify_case(name).words
+    assert certify_case(name, max_length=length(word)).verdict == "refuted"
+    shorter = certify_case(name, max_length=length(word) - 1)
+    assert (shorter.verdict, shorter.max_length) == ("proved", length(word) - 1)
 
 
 def test_the_forgetful_neuron_is_named():

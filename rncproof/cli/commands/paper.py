@@ -65,20 +65,33 @@ def execute(arguments: Namespace) -> Exit:
 
 
 def _overview(results: list[ClaimResult]) -> str:
+    from rncproof.paper.results import Method
+
+    checked = [result for result in results if result.method != Method.ILLUSTRATED]
+    illustrated = [result for result in results if result.method == Method.ILLUSTRATED]
+
+    def outcome(result: ClaimResult) -> str:
+        if not result:
+            return result.outcome.upper()
+        return "passed" if result in checked else "illustrated"
+
     header, *rows = table(
         ["claim", "status", "method", "checks"],
-        [[r.name, r.status, r.method, r.outcome if r else r.outcome.upper()] for r in results],
+        [[r.name, r.status, r.method, outcome(r)] for r in results],
     )
     lines = [header]
     for row, result in zip(rows, results, strict=True):
         lines += [row, f"  {result.statement}"]
         lines += [f"  {c.outcome}: {c.finding}" for c in result.checks if c.outcome != "passed"]
+    lines += ["", f"The checks of {sum(map(bool, checked))} of {len(checked)} claims passed."]
+    if illustrated:
+        lines.append(
+            f"{len(illustrated)} more are only illustrated: their status rests on a written proof."
+        )
     statuses = Counter(result.status for result in results).most_common()
     return "\n".join(
         [
             *lines,
-            "",
-            f"The checks of {sum(map(bool, results))} of {len(results)} claims passed.",
             "; ".join(f"{status}: {number}" for status, number in statuses).capitalize() + ".",
             "Where a claim fails, the checks are of its counterexample and its replacement.",
             "The statuses are our own analysis, and instances are no proof of a general statement.",

@@ -17,7 +17,8 @@ from rncproof.report.page.invariant import invariant_section
 from rncproof.report.page.refutation import refutation_sections
 from rncproof.report.page.signals import tie_sections
 from rncproof.report.page.style import SCOPE, STYLE
-from rncproof.report.page.summary import summary, verdict_text
+from rncproof.report.page.summary import summary
+from rncproof.report.theorem import qualified
 
 _PAGE_STYLE = f"body{{margin:0}}.{SCOPE}{{margin:16px auto 40px}}"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -27,7 +28,7 @@ def certificate_page(
     certificate: Certificate, theorem: Theorem, name: str, digest: str, cause: Cause | None
 ) -> str:
     """`theorem` is what the checker made of the file, which has this name and SHA-256."""
-    verdict = verdict_text(theorem.verdict, theorem.max_length)
+    verdict = qualified(theorem.verdict, theorem.max_length)
     head = element(
         "head",
         element("meta", charset="utf-8"),

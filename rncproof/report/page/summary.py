@@ -7,7 +7,7 @@ from rncproof.checker import Theorem
 from rncproof.network.model import Model
 from rncproof.report.layout import count
 from rncproof.report.markup import MAX_ROWS, clipped, element, note
-from rncproof.report.theorem import claim, rounded_down
+from rncproof.report.theorem import claim, qualified, rounded_down
 
 SENTENCE = 600
 
@@ -27,14 +27,10 @@ def summary(theorem: Theorem, model: Model, name: str) -> Element:
     )
 
 
-def verdict_text(verdict: str, max_length: int | None) -> str:
-    return verdict if max_length is None else f"{verdict} up to length {max_length:,}"
-
-
 def badge(verdict: str, max_length: int | None = None) -> Element:
     """Only a proof for all lengths is green."""
     kind = verdict if max_length is None else "bounded"
-    return element("span", verdict_text(verdict, max_length).upper(), class_=f"badge {kind}")
+    return element("span", qualified(verdict, max_length).upper(), class_=f"badge {kind}")
 
 
 def assumptions_box(assumptions: Sequence[str]) -> Element | None:
