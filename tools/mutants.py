@@ -10,12 +10,10 @@ import libcst as cst
 from libcst.metadata import MetadataWrapper, WhitespaceInclusivePositionProvider
 from mutmut.mutation.mutators import mutation_operators
 
-# Adding "XX" to a string finds whatever changing its case would.
-MUTMUT = [
-    (node, operator)
-    for node, name, operator in mutation_operators
-    if name not in ("string.lower", "string.upper")
-]
+# Adding "XX" to a string finds whatever changing its case would. A `None` in place of a value, or
+# a missing argument, is nearly always an error of type, which mypy finds.
+NEEDLESS = "string.lower", "string.upper", "assignment", "argument.removal"
+MUTMUT = [(node, operator) for node, name, operator in mutation_operators if name not in NEEDLESS]
 PAIRS = [("min", "max"), ("any", "all"), ("low", "high"), ("sorted", "list")]
 SWAPS = {a: b for pair in PAIRS for a, b in (pair, pair[::-1])} | {"abs": "(lambda x: x)"}
 del SWAPS["list"]
@@ -74,6 +72,8 @@ class Collector(cst.CSTVisitor):
                 return False
             case cst.FormattedString() | cst.Annotation() | cst.ImportFrom():
                 return False
+            case cst.Decorator(cst.Call(cst.Name("dataclass"))):
+                return False
             case cst.FunctionDef(name=cst.Name(name)) if name in TEXT_FUNCTIONS:
                 return False
             case cst.Call(func=cst.Name("interval")):
@@ -87,10 +87,8 @@ class Collector(cst.CSTVisitor):
                 if name == "zip":  # The last is `strict`, a guard against bugs of our own.
                     text = arguments[-1:]
                 self.skipped.update(text)
-                if text:  # Of the operators on calls, keep what changes the other arguments.
-                    for argument in arguments[: -len(text)]:
-                        self.changes.append((argument.value, "None"))
-                    return True
+                if len(arguments) > 1 and not text:  # The last may have a default.
+                    self.changes.append((node, code(node.with_changes(args=arguments[:-1]))))
             case cst.IndentedBlock(body=[*lines, cst.SimpleStatementLine(body=[cst.Raise()])]):
                 # What is assigned just before a `raise` is a part of its message.
                 self.skipped.update(x for x in lines if isinstance(x, cst.SimpleStatementLine))

@@ -9,9 +9,9 @@ for each mutant. Here they are collected once, and each mutant is a fork that is
 It meets only the tests that call its function: its last killer first, then the latest killers in
 that function, then the cheapest. Leaving a test out can only let more survive.
 
-Results are kept in build/. One is reused while the text of its function and of its killer
-stay the same; a survivor without an explanation is always tried again. An edit elsewhere can still
-change a mutant's fate, so use --fresh for figures that you publish.
+Results are kept in build/. While the text of its function stays the same, a mutant is not tried
+again unless its killer changes, and a survivor meets only new or changed tests. An edit elsewhere
+can still change a mutant's fate, so use --fresh for figures that you publish.
 """
 
 import argparse
@@ -42,9 +42,10 @@ TESTS = [
     "tests/soundness/test_forms.py",
     "--ignore=tests/checker/test_standalone.py",
 ]
-TESTS += ["-k", "not any_wrong_value and not hold_on_exact_runs and not hold_real_runs"]
+SLOW = "any_wrong_value", "hold_on_exact_runs", "hold_real_runs", "any_magnitude[later"
+TESTS += ["-k", " and ".join(f"not {name}" for name in SLOW)]
 FORMS = "batched", "forms", "evidence/carried", "means"
-ONLY_FOR = {"test_batched": FORMS, "test_overflow": "batched", "test_forms": "forms"}
+ONLY_FOR = {"test_batched": FORMS, "test_overflow": "batched", "test_forms": "forms/lines"}
 ONLY_TEXT = {"numerals", "wording"}  # Modules that decide nothing.
 
 LINES = (ROOT / "tools/survivors.txt").read_text(encoding="utf-8").splitlines()
@@ -78,12 +79,17 @@ class Campaign:
     def __init__(self, chosen, fresh, jobs):
         self.chosen, self.fresh, self.jobs = chosen, fresh, jobs
         self.checker = Checker()
-        self.results = json.loads(RESULTS.read_text(encoding="utf-8")) if RESULTS.exists() else {}
+        saved = RESULTS.read_text(encoding="utf-8") if RESULTS.exists() else "[{}, {}]"
+        # By mutant, its last result; and by the digest of a test, when a run first saw it.
+        self.results, self.first_seen = json.loads(saved)
+        self.now = time.time()
         self.running, self.survivors, self.tally, self.reused = {}, set(), Counter(), 0
         self.current, self.writer = "", None  # In a fork: its test, and its pipe.
 
     def pytest_runtestloop(self, session):
         self.tests = {item.nodeid: item for item in session.items}
+        for item in session.items:
+            self.first_seen.setdefault(digest_of_test(item), self.now)
         self.checker.forget()
         gc.freeze()
         if session.testsfailed or not self.survey():
@@ -93,12 +99,16 @@ class Campaign:
                 if module not in ONLY_TEXT and is_chosen(module, self.chosen):
                     for mutant in mutants(source):
                         self.consider(module, mutant)
+                    self.save()
             while self.running:
                 self.finish()
         finally:
-            RESULTS.parent.mkdir(exist_ok=True)
-            RESULTS.write_text(json.dumps(self.results), encoding="utf-8")
+            self.save()
         return True
+
+    def save(self):
+        RESULTS.parent.mkdir(exist_ok=True)
+        RESULTS.write_text(json.dumps([self.results, self.first_seen]), encoding="utf-8")
 
     def survey(self):
         """Run each test on the checker as it is, to learn its cost and the functions it calls."""
@@ -133,7 +143,11 @@ class Campaign:
     def consider(self, module, mutant):
         name = f"{module} {mutant.name}"
         last = self.results.get(name, {})
-        if not self.fresh and self.still_holds(name, mutant, last):
+        callers = self.callers[module, mutant.function]
+        tests = sorted(callers, key=lambda test: test != last.get("killer"))
+        if not self.fresh and last.get("text") == digest(mutant.function_text):
+            tests = self.still_to_meet(tests, last)
+        if tests is None:
             self.reused += 1
             self.count(name, last["fate"])
             return
@@ -143,8 +157,6 @@ class Campaign:
             return
         # Prepared before the fork, where a fault of this tool would pass for a kill.
         install = self.checker.installer(module, code, mutant.function if mutant.in_body else None)
-        callers = self.callers[module, mutant.function]
-        tests = sorted(callers, key=lambda test: test != last.get("killer"))
         reader, self.writer = os.pipe()
         if not (pid := os.fork()):
             self.try_to_kill(install, tests)
@@ -153,12 +165,11 @@ class Campaign:
         if len(self.running) == self.jobs:
             self.finish()
 
-    def still_holds(self, name, mutant, last):
-        if last.get("text") != digest(mutant.function_text):
-            return False
+    def still_to_meet(self, tests, last):
+        """None if the last result still holds."""
         if last["fate"] == "survived":
-            return name in EXPLAINED
-        return last["killer_text"] == self.text_of(last["killer"])
+            return [x for x in tests if self.first_seen[self.text_of(x)] > last["when"]] or None
+        return None if last["killer_text"] == self.text_of(last["killer"]) else tests
 
     def text_of(self, test):
         """A mutant that breaks on import has the killer "", which never changes."""
@@ -215,6 +226,7 @@ class Campaign:
         self.results[name] = {
             "text": digest(mutant.function_text),
             "fate": fate,
+            "when": self.now,
             "killer": killer,
             "killer_text": self.text_of(killer),
         }

@@ -70,10 +70,10 @@ def test_cells(kind, float32):
     assert assert_same_forms(edit(carried_proof(model, 0, 1), options), boxes) == (3, 0)
 
 
-@pytest.mark.parametrize("first", range(0, 120, 20))
-def test_any_model_at_any_magnitude(first):
+@pytest.mark.parametrize("seeds", [range(20), range(20, 40), range(40, 120)], ids=[1, 2, "later"])
+def test_any_model_at_any_magnitude(seeds):
     counts = []
-    for seed in range(first, first + 20):
+    for seed in seeds:
         rng = random.Random(seed)
         options = {"options.float32": seed % 2 == 0, "options.noise": rng.choice([0, "0.01"])}
         certificate = edit(carried_proof(wild_model(rng), 0, 1), options)

@@ -16,6 +16,7 @@ from tests.checker.builders import (
     automaton,
     edit,
     outcome,
+    text,
     theorem,
     unit,
     word,
@@ -253,3 +254,15 @@ def test_the_truth_of_a_refutation_warns(recwarn):
     assert not recwarn
     with pytest.warns(UserWarning, match="refutation"):
         assert theorem(LEAK)
+
+
+def test_the_two_stages_bind_as_one_does():
+    claim = checker.validate(text(LATCH))
+    assert checker.bind(claim, checker.Question(specification=text(SPEC))).verdict == "proved"
+    with pytest.raises(checker.Rejected, match="binding"):
+        checker.bind(claim, checker.Question(specification=text(FORGETS)))
+
+
+def test_the_labels_are_those_of_the_words_that_are_asked_about():
+    late = {"specification": ODD_START, "ignore_empty": True}
+    assert theorem(LATCH, **late).labels == ("0", "1")

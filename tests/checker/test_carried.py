@@ -3,6 +3,7 @@ from fractions import Fraction
 import pytest
 
 from rncproof.checker import CheckError, Question, check
+from rncproof.checker.limits import MAX_GENERATORS
 from tests.checker.builders import (
     CARRIED,
     CASCADE,
@@ -223,6 +224,7 @@ def test_near_misses_with_numpy(base, changes, expected):
 def test_the_number_of_generators_is_limited(monkeypatch):
     name = "rncproof.checker.evidence.carried_invariant.MAX_GENERATORS"
     certificate = edit(SPINNER, {"model.readout": [unit("y0", {})]})
+    assert MAX_GENERATORS == 2**26
     monkeypatch.setattr(name, 2 * 2 * 6)  # Two letters deep, two coordinates, and six slots.
     assert outcome(certificate) == "proved"
     monkeypatch.setattr(name, 2 * 2 * 6 - 1)
@@ -254,12 +256,4 @@ def test_a_rejection_names_the_path_and_the_numbers():
     with pytest.raises(
         CheckError, match=r"the start does not decide '0': 'z − y' is in \[-1, -1\]"
     ):
-        theorem(
-            edit(
-                HALF,
-                LEAD
-                | {
-                    "automaton.output": ["0"],
-                },
-            )
-        )
+        theorem(edit(HALF, LEAD | {"automaton.output": ["0"]}))

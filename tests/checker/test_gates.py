@@ -160,3 +160,11 @@ def test_overflow(kind, operands):
     operands = [operands[0] + 1, *operands[1:]]
     low, high = enclosure(kind, [[x, x] for x in operands], True)
     assert low < FORMULAS[kind][1](*operands) < high
+
+
+@pytest.mark.parametrize("position", range(3))
+def test_each_operand_is_compared(position):
+    proof = edit(HALVER, VERSION_2 | {"model.format": "rncproof-model/2"})
+    proof["model"]["readout"] = [unit("y", {}), {"name": "z", "mix": ["x", "x", "x"]}]
+    other = edit(proof["model"], {f"readout.1.mix.{position}": "y"})
+    assert (outcome(proof), outcome(proof, model=other)) == ("proved", "binding")

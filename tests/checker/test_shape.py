@@ -362,3 +362,45 @@ SPLITS = fork("split", "26/17", fork("split_input", "15/19", 0, 0), fork("split"
 )
 def test_the_scale_expresses_every_number_of_a_tree(certificate, expected):
     assert outcome(certificate, ignore_empty=True) == expected
+
+
+@pytest.mark.parametrize(
+    "written", ["0." + "0" * 1999, '"1/' + "0" * 1998 + '1"'], ids=["decimal", "ratio"]
+)
+def test_each_way_to_write_a_number_is_limited(written):
+    assert outcome(text(edit(LATCH, {"options.noise": "N"})).replace('"N"', written)) == "limit"
+
+
+def test_nesting_is_found_beside_shallow_values():
+    deep = json.loads("[" * 199 + "]" * 199)
+    assert outcome(edit(LATCH, {"model.prefix": deep})) == "limit"
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"model.alphabet.e": []}, "certificate.model.alphabet.e must be of length 1, not 0"),
+        ({"model.state.x": "one"}, "certificate.model.state.x must be a number"),
+        ({"model.state": {}}, "certificate.model.state must be one or more names"),
+        ({"model.alphabet.e": [[0, "z"]]}, "e[0][1] must be a number"),
+        ({"options.b": 0, "options.a": 0}, "certificate.options has the unknown key 'a'"),
+    ],
+)
+def test_a_fault_is_named_with_its_place(changes, message):
+    model = {"model.step.0.weights": {}}
+    with pytest.raises(Rejected) as caught:
+        check(text(edit(LATCH, model | changes)))
+    assert message in str(caught.value)
+
+
+def test_the_first_key_may_be_the_repeated_one():
+    assert outcome(text(LATCH).replace('"state": {', '"state": {"x": -1, ')) == "shape"
+
+
+def test_a_refutations_automaton_has_the_models_letters():
+    assert outcome(edit(LEAK, {"automaton.letters.2": "other"})) == "shape"
+
+
+def test_an_error_survives_the_way_from_a_worker():
+    error = pickle.loads(pickle.dumps(Rejected("step", "there")))
+    assert (error.rule, error.message) == ("step", "there")
