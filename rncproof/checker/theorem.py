@@ -40,6 +40,10 @@ class Theorem:
         """If the specification is constant over the model's letters, its label."""
         return self.labels[0] if len(self.labels) == 1 else None
 
+    def __repr__(self) -> str:
+        length = "" if self.max_length is None else f" up to length {self.max_length}"
+        return f"<Theorem {self.verdict}{length}>"
+
     def __bool__(self) -> bool:
         if self.verdict == "refuted":
             message = 'a refutation is true as a Boolean; test `verdict == "proved"` instead'

@@ -33,7 +33,10 @@ def automaton_svg(machine: Moore) -> str:
 
 def outcome_html(outcome: Outcome, assumptions: Sequence[str]) -> str:
     """What `certify` says, with the automaton of a proof or the run of a counterexample."""
-    head, *details = (clipped(line, SENTENCE) for line in outcome_lines(outcome))
+    # The cause is shown beside the curves.
+    cause = (outcome.refutation or outcome).cause
+    lines = (line for line in outcome_lines(outcome) if cause is None or line != cause.sentence())
+    head, *details = (clipped(line, SENTENCE) for line in lines)
     return _card(
         element("p", badge(outcome.verdict, outcome.max_length), " ", head, class_="claim"),
         *(element("p", line) for line in details),
@@ -75,5 +78,5 @@ def _pictures(outcome: Outcome) -> Iterator[Element]:
         yield folded(
             "The neurons along the word",
             *refutation_sections(certificate, certificate.evidence, outcome.theorem, outcome.cause),
-            shown=len(certificate.model.state) <= _OPEN_NEURONS,
+            shown=outcome.cause is not None or len(certificate.model.state) <= _OPEN_NEURONS,
         )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -86,14 +86,15 @@ def timeline(
     strips = list(_strips(trace, window, reference))
     height = 110 if len(neurons) <= 2 else 54 if len(neurons) <= 8 else 32
     top = _TOP + len(strips) * _STRIP + 8
-    bottom = top + height * len(neurons)
+    heights = [110 if curve.blamed else height for curve in neurons]
+    bottom = top + sum(heights)
     parts = [
         part
         for row, (name, cells) in enumerate(strips)
         for part in _strip(name, cells, window, _TOP + row * _STRIP)
     ]
-    for i, curve in enumerate(neurons):
-        parts += _curve(curve, trace.values[:, curve.column], window, top + i * height, height - 10)
+    for curve, y, own in zip(neurons, accumulate(heights, initial=top), heights, strict=False):
+        parts += _curve(curve, trace.values[:, curve.column], window, y, own - 10)
     parts += (label(window.centre(k), bottom + 8, f"{k:,}", fill=MUTED) for k in _ticks(window))
     parts.append(label(_LEFT - 10, bottom + 8, "letters read", anchor="end", fill=MUTED))
     if trace.wrong is not None and window.first <= trace.wrong <= window.last:

@@ -120,6 +120,6 @@ def test_every_repr_is_short(result):
     good = rncproof.certify(ROOT / "examples/good.json", ROOT / "examples/no-aaa.dot")
     traced = rncproof.trace(good.model, "a b e^50")
     values = [good, good.model, good.cascade, good.cascade.states[0], traced, traced[-1]]
-    values += [result.automaton, rncproof.limit(good.model, "a", "e")]
+    values += [good.theorem, result.automaton, rncproof.limit(good.model, "a", "e")]
     values += [rncproof.describe_neuron(2, 0), rncproof.describe_neuron(2, 0).fixpoints]
     assert [repr(value) for value in values if len(repr(value)) > 200] == []

@@ -10,7 +10,20 @@ from rncproof.api.report import html_report
 from rncproof.certificate.outcome import Outcome
 from rncproof.report import trace
 from rncproof.report.notebook import outcome_html
-from tests.checker.builders import CASCADE, DROP, HALVER, LATCH, LEAK, PAIR, edit, text, unit, word
+from tests.checker.builders import (
+    CASCADE,
+    DROP,
+    HALVER,
+    LATCH,
+    LEAK,
+    PAIR,
+    VERSION_2,
+    edit,
+    text,
+    unit,
+    word,
+)
+from tests.checker.test_length import LADDER
 from tests.report.samples import NAMES, counting, latches, page, parsed, prose, renamed
 
 CERTIFICATES = Path(__file__).resolve().parents[2] / "certificates"
@@ -82,6 +95,65 @@ def test_the_tables_are_the_certificates():
             digits = "".join(own[row["digits"][: i + 1]][letter] for i, own in enumerate(tables))
             assert digits == states[row[letter]]["digits"]
             assert automaton[row["ψ′"]][letter] == states[row[letter]]["ψ′"]
+
+
+def test_the_cascade_is_drawn_in_the_colours_of_its_images():
+    path = CERTIFICATES / "good.cert.json"
+    cascade, automaton = section(parsed(html_report(path)), "The cascade").iter("svg")
+
+    def fills(svg):
+        states = svg.findall("g[@class='state']")
+        return {state.find("text").text: state.find("circle").get("fill") for state in states}
+
+    images = [state.maps_to for state in rncproof.load_cascade(path).states]
+    assert fills(cascade) == {
+        f"c{i} ↦ q{q}": fills(automaton)[f"q{q}"] for i, q in enumerate(images)
+    }
+    assert len(set(fills(automaton).values())) == 4 < len(images)
+
+
+def test_a_proof_up_to_a_length_never_passes_for_more():
+    root = page(LADDER)
+    assert root.find(".//title").text.startswith("Proved up to length 2:")
+    assert prose(root.find(".//*[@class='badge bounded']")) == "PROVED UP TO LENGTH 2"
+    assert prose(root.find(".//h1")).endswith("on every word of at most 2 letters")
+    assert "leaves 1 step unchecked" in prose(section(root, "Why it holds up to length 2"))
+    said = prose(root.find("body"))
+    assert "Not covered: longer words" in said and "SPEC --max-length 2" in said
+    assert "however long" not in said.lower()
+
+
+def test_a_notebook_gives_the_length_and_the_counterexample_beyond_it():
+    examples = CERTIFICATES.with_name("examples")
+    result = rncproof.certify(examples / "latch.json", examples / "latch.dot", max_length="max")
+    said = prose(parsed(result._repr_html_()))
+    assert "PROVED UP TO LENGTH 42" in said and "wrong at step 43" in said
+    assert said.count("Neuron x forgets") == 1
+
+
+@pytest.mark.parametrize(
+    ("update", "sentence"),
+    [
+        ([{"name": "x'", "mix": ["z", "x", "new"]}], "Unit x leaks: on e its gate z lets 1% of it"),
+        (
+            [{"name": "kept", "product": ["k", "x"]}, unit("x'", {"kept": 1, "new": "0.01"})],
+            "Cell state x counts away: on e it moves by +0.005 per letter",
+        ),
+    ],
+)
+def test_the_state_at_fault_is_named_and_drawn_first(update, sentence):
+    gates = [unit("z", {}, bias="0.99"), unit("k", {}, bias=1), unit("new", {}, bias="0.5")]
+    changes = {
+        "model.state": {"idle": 0, "x": -1},
+        "model.step": [unit("idle'", {}), *gates, *update],
+        "coordinates": ["idle", "x"],
+        "words": [word(("e", 300))],
+    }
+    root = page(edit(LEAK, VERSION_2 | changes))
+    assert_inert(root)
+    assert sentence in prose(root.find(".//div[@class='cause']"))
+    first, second = root.find(".//svg").findall("polyline[@stroke-linejoin]")
+    assert first.get("stroke") == "#c62828" != second.get("stroke")
 
 
 def test_pivots_and_fixpoints_are_drawn_to_scale():

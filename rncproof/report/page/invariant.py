@@ -41,8 +41,8 @@ def invariant_section(invariant: Invariant, names: Sequence[str], theorem: Theor
     else:
         title = f"Why it holds up to length {reach:,}"
         ending = (
-            f"It leaves {count(left_open, 'step')} open, and no word of at most "
-            f"{count(reach, 'letter')} takes one. It claims nothing about longer words."
+            f"The proof leaves {count(left_open, 'step')} unchecked. No word of at most "
+            f"{count(reach, 'letter')} takes one, and nothing is claimed about longer words."
         )
     return section(
         title,

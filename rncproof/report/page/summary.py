@@ -68,7 +68,7 @@ def _headline(theorem: Theorem) -> str:
 def _figures(theorem: Theorem, model: Model) -> Iterator[tuple[str, str]]:
     for size, one, many in (
         (len(model.state), "neuron", "neurons"),
-        (len(model.gates) or None, "gated unit", "gated units"),
+        (len(model.gates) or None, "gate product", "gate products"),
         (len(model.letters), "letter", "letters")
         if model.signals is None
         else (len(model.signals), "signal", "signals"),
