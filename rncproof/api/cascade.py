@@ -14,6 +14,7 @@ from rncproof.api.report import checked_contents
 from rncproof.api.rnc_plus import rnc_plus_and_letter
 from rncproof.api.run import WordSource, word_for
 from rncproof.api.sources import name_of, require_import_options
+from rncproof.automata.letters import spelling
 from rncproof.automata.moore import Moore
 from rncproof.certificate import cascade as written
 from rncproof.certificate.contents import Certificate
@@ -112,9 +113,10 @@ class Cascade:
     def step(self, state: CascadeState, letter: str) -> CascadeState:
         if not isinstance(state, CascadeState):
             raise InputError(f"state: expected one of the cascade's `states`, not {state!r}")
-        if letter not in state.next:
+        spelt = letter if letter in state.next else spelling(str(letter), self.letters)
+        if spelt is None:
             raise InputError(f"{quoted(str(letter))} is not a letter of the cascade")
-        return self.states[state.next[letter]]
+        return self.states[state.next[spelt]]
 
     def state_after(self, word: WordSource) -> CascadeState:
         state = self.states[0]

@@ -67,6 +67,12 @@ def test_digits_follow_the_cascade_order_whatever_the_coordinates():
     assert [s.fixpoint for s in turned.states] == [s.fixpoint for s in straight.states]
 
 
+def test_a_compiled_network_has_one_and_its_sets_may_come_in_any_order():
+    cascade = load_cascade(rncproof.compile_specification(rncproof.Formula("p S q")))
+    assert cascade.step(cascade.states[0], "{q,p}") == cascade.state_after("{q,p} {p}")
+    assert cascade.state_after("{q}").digits == (3,)
+
+
 def test_only_a_valid_certificate_gives_a_cascade():
     with pytest.raises(rncproof.InvalidCertificateError):
         load_cascade(text(edit(CASCADE, {"cascade.states.0.maps_to": 1})).encode())

@@ -23,6 +23,20 @@ def test_the_python(page, cli):
     exec(blocks(page, "python"), {})
 
 
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ('paper "Example 2" --neurons 2', "For i = 0 to 9"),
+        ('run rncproof/paper/networks/counter.json "+1 0^1200"', "+1"),
+    ],
+)
+def test_the_commands_in_the_text_on_the_paper(line, said, cli, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    assert f"`rncproof {line}`" in (ROOT / "docs/paper.md").read_text(encoding="utf-8")
+    ran = cli("", *shlex.split(line))
+    assert ran.code == 0 and said in " ".join(ran.out.split())
+
+
 def test_the_command_for_a_report(cli):
     assert cli("", *shlex.split(blocks("reports.md", "sh"))[1:]).code == 0
     assert "wrong at step" in Path("leaky.html").read_text(encoding="utf-8")
