@@ -106,9 +106,7 @@ def test_the_cascade_is_drawn_in_the_colours_of_its_images():
         return {state.find("text").text: state.find("circle").get("fill") for state in states}
 
     images = [state.maps_to for state in rncproof.load_cascade(path).states]
-    assert fills(cascade) == {
-        f"c{i} ↦ q{q}": fills(automaton)[f"q{q}"] for i, q in enumerate(images)
-    }
+    assert fills(cascade) == {f"c{i}↦q{q}": fills(automaton)[f"q{q}"] for i, q in enumerate(images)}
     assert len(set(fills(automaton).values())) == 4 < len(images)
 
 

@@ -100,7 +100,7 @@ def cascade_pictures(
     def face(i: int) -> Face:
         image = states[i].maps_to
         tip = f"digits {clipped(digits[i], MAX_NEURONS)}, ψ′ = q{image}"
-        return Face(f"c{i} ↦ q{image}", tip, image, below=digits[i] if legible else None)
+        return Face(f"c{i}↦q{image}", tip, image, below=digits[i] if legible else None)
 
     drawn = diagram_with(Moore(letters, 0, rows, (None,) * len(rows)), face, "A cascade")
     onto = element(

@@ -52,7 +52,9 @@ def _headline(theorem: Theorem) -> str:
         if theorem.same_letters:
             return "The network has two answers on one word"
         if theorem.expected is None:
-            return f"The letter “{clipped(theorem.identity or '')}” changes the network’s answer"
+            # The two runs may differ in their inputs or noise too, so the letter is not blamed.
+            letter = clipped(theorem.identity or "")
+            return f"The network follows no automaton in which “{letter}” changes nothing"
         return f"The network disagrees with the {'automaton' if theorem.states else 'rules'}"
     if theorem.latches is not None:
         return "The network agrees with the rules on every word"
