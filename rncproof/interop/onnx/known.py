@@ -22,7 +22,7 @@ SEQUENCES = (
 COMPARISONS = ("Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual")
 _KNOWN = {
     *(*MOVES, *MEASURES, *RECURRENT, *SEQUENCES, *COMPARISONS, "Scan", "Loop", "If"),
-    *("Add", "Sum", "Sub", "Neg", "Mul", "Div", "ReduceSum", "MatMul", "Gemm"),
+    *("Add", "Sum", "Sub", "Neg", "Mul", "Div", "ReduceSum", "MatMul", "Gemm", "Einsum"),
     *("Tanh", "Sigmoid", "Relu", "HardSigmoid", "Clip", "Min", "Max"),
     *("Softmax", "LogSoftmax", "ArgMax", "Identity", "Cast", "CastLike", "Dropout", "OneHot"),
     # These may only prepare shapes and weights.

@@ -169,9 +169,9 @@ def _differences(node: Operation, visit: _Visit) -> Iterator[Any]:
             sizes = shape[: len(second)] if given[3] is None else shape[given[3]]
             yield from _within(second, sizes)
             yield from _within(_reals(given[2]), sizes)
-        case "Gather" | "GatherElements" | "SequenceAt" if second is not None:
+        case "Gather" | "GatherElements" | "ScatterElements" | "SequenceAt" if second is not None:
             yield from _within(second, shape[node.attributes.get("axis", 0)])
-        case "GatherND":
+        case "GatherND" | "ScatterND":
             yield from _within(
                 second, shape[node.attributes.get("batch_dims", 0) :][: second.shape[-1]]
             )

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from rncproof.interop.network import Array
+from rncproof.exact import quoted
+from rncproof.interop.network import Array, unsupported
 
 
 def _reshape(data: Array, shape: Array, allowzero: int = 0) -> Array:
@@ -50,10 +51,30 @@ def _expand(data: Array, shape: Array) -> Array:
     return np.broadcast_to(data, np.broadcast_shapes(data.shape, tuple(shape.tolist())))
 
 
-def _gather_elements(data: Array, indices: Array, axis: int = 0) -> Array:
+def _elements(indices: Array, axis: int) -> tuple[Array, ...]:
     positions: list[Array] = list(np.indices(indices.shape))
     positions[axis] = indices
-    return np.asarray(data[tuple(positions)])
+    return tuple(positions)
+
+
+def _scatter(data: Array, places: tuple[Array, ...], updates: Array, reduction: str) -> Array:
+    if reduction != "none":
+        raise unsupported(f"scattering with the reduction {quoted(reduction)}")
+    result, written = data.copy(), np.zeros(data.shape, bool)
+    result[places], written[places] = updates, True
+    if written.sum() < updates.size:
+        raise unsupported("scattering twice to one place, which has no defined result,")
+    return result
+
+
+def _scatter_elements(
+    data: Array, indices: Array, updates: Array, axis: int = 0, reduction: str = "none"
+) -> Array:
+    return _scatter(data, _elements(indices, axis), updates, reduction)
+
+
+def _scatter_nd(data: Array, indices: Array, updates: Array, reduction: str = "none") -> Array:
+    return _scatter(data, tuple(np.moveaxis(indices, -1, 0)), updates, reduction)
 
 
 def _gather_nd(data: Array, indices: Array, batch_dims: int = 0) -> Array:
@@ -73,8 +94,10 @@ MOVES: dict[str, Callable[..., Any]] = {
     "Expand": _expand,
     "Tile": np.tile,
     "Gather": lambda data, indices, axis=0: np.take(data, indices, axis),
-    "GatherElements": _gather_elements,
+    "GatherElements": lambda data, indices, axis=0: data[_elements(indices, axis)],
     "GatherND": _gather_nd,
+    "ScatterElements": _scatter_elements,
+    "ScatterND": _scatter_nd,
     "Concat": lambda *parts, axis: np.concatenate(parts, axis),
     "Where": np.where,
 }
@@ -82,4 +105,6 @@ MOVES: dict[str, Callable[..., Any]] = {
 
 def moved_inputs(kind: str) -> slice:
     """The inputs that hold the values. The others say where those go."""
+    if kind.startswith("Scatter"):
+        return slice(0, 3, 2)
     return {"Concat": slice(None), "Where": slice(1, 3)}.get(kind, slice(0, 1))

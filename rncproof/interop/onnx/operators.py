@@ -10,6 +10,7 @@ from onnx import TensorProto, helper
 from rncproof.errors import InputError
 from rncproof.interop.network import Array, unsupported
 from rncproof.interop.onnx.constants import softmax_axis
+from rncproof.interop.onnx.einsum import einsum
 from rncproof.interop.onnx.graph import Operation, padded
 from rncproof.interop.onnx.known import COMPARISONS, REALS
 from rncproof.interop.onnx.recurrent import HARD_OFFSET, HARD_SLOPE, layer_of
@@ -17,7 +18,7 @@ from rncproof.interop.tracing.circuit import TracedGraph
 from rncproof.interop.tracing.nodes import Traced, Value
 from rncproof.interop.tracing.recurrence import run_layer
 
-ARITHMETIC = ("Add", "Sum", "Sub", "Neg", "Mul", "Div", "ReduceSum", "MatMul", "Gemm")
+ARITHMETIC = ("Add", "Sum", "Sub", "Neg", "Mul", "Div", "ReduceSum", "MatMul", "Gemm", "Einsum")
 CURVES = ("Tanh", "Sigmoid", "Relu", "HardSigmoid", "Clip", "Min", "Max")
 # The largest float32, which Clip has for "no bound".
 _UNBOUNDED = float(np.finfo(np.float32).max)
@@ -100,6 +101,8 @@ def _arithmetic(circuit: TracedGraph, node: Operation, inputs: list[Any]) -> Val
             return circuit.divide(a, b)
         case "MatMul":
             return circuit.matmul(a, b)
+        case "Einsum":
+            return einsum(circuit, node, inputs)
         case "ReduceSum" if not isinstance(b, Traced):
             axes = [] if b is None else b.tolist()
             if not axes and settings.get("noop_with_empty_axes"):

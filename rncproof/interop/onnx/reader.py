@@ -18,8 +18,7 @@ from rncproof.interop.onnx.graph import parse_graph
 from rncproof.interop.onnx.inputs import REPEATING, find_roles
 from rncproof.interop.onnx.known import number_types, opset_of, require_known
 from rncproof.interop.onnx.lengths import LengthRecord, require_any_length
-from rncproof.interop.onnx.recurrent import runtime_notes
-from rncproof.interop.onnx.runtime import NoRuntimeError, Session
+from rncproof.interop.onnx.runtime import NoRuntimeError, Session, runtime_notes
 from rncproof.interop.onnx.starts import OtherInputs
 from rncproof.interop.onnx.tracer import Tracer
 from rncproof.interop.options import ImportOptions

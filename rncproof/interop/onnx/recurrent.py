@@ -1,6 +1,5 @@
 """The operators RNN, GRU and LSTM, as the layers that all importers share."""
 
-from collections.abc import Iterator
 from typing import Any, cast
 
 import numpy as np
@@ -10,7 +9,7 @@ from rncproof.exact import quoted
 from rncproof.interop.gates import Curve, GruLayer, HardSigmoid, LstmLayer
 from rncproof.interop.layers import Layer, StackedLayer
 from rncproof.interop.network import Array, backward, unsupported
-from rncproof.interop.onnx.graph import Graph, Operation
+from rncproof.interop.onnx.graph import Operation
 
 _DEFAULT_CURVES = {
     "RNN": ["Tanh"],
@@ -60,15 +59,6 @@ def layer_of(
         peepholes = peepholes.astype(np.float64).reshape(3, -1)[[0, 2, 1]]
     coupled = bool(settings.get("input_forget", 0))
     return LstmLayer(order="iofg", peepholes=peepholes, coupled=coupled, **shared)
-
-
-def runtime_notes(graph: Graph) -> Iterator[str]:
-    """Where the specification leaves a choice, the import follows ONNX Runtime."""
-    settings = [node.attributes for node in graph.every_node() if node.kind == "LSTM"]
-    if any(x.get("input_forget") for x in settings):
-        yield "As in ONNX Runtime, input_forget makes an LSTM's forget gate 1 − its input gate."
-    if any("clip" in x for x in settings):
-        yield "As in ONNX Runtime, clip bounds the sums of an LSTM's gates, and not its cell state."
 
 
 def _curves(node: Operation) -> list[Curve]:

@@ -7,6 +7,7 @@ from onnx import AttributeProto, GraphProto, ModelProto, TensorProto, helper, nu
 
 from rncproof.interop.extras import summary
 from rncproof.interop.network import Array
+from rncproof.interop.onnx.graph import Graph
 from rncproof.interop.onnx.recurrent import RECURRENT
 
 
@@ -46,6 +47,17 @@ class Session:
             k: x.astype(np.float32) if x.dtype == np.float64 else x for k, x in inputs.items()
         }
         return dict(zip(outputs, self._session.run(list(outputs), narrow), strict=True))
+
+
+def runtime_notes(graph: Graph) -> Iterator[str]:
+    """Where the specification leaves a choice, the import follows ONNX Runtime."""
+    settings = [node.attributes for node in graph.every_node() if node.kind == "LSTM"]
+    if any(x.get("input_forget") for x in settings):
+        yield "As in ONNX Runtime, input_forget makes an LSTM's forget gate 1 − its input gate."
+    if any("clip" in x for x in settings):
+        yield "As in ONNX Runtime, clip bounds the sums of an LSTM's gates, and not its cell state."
+    if any(node.kind == "Einsum" and len(node.inputs) > 2 for node in graph.every_node()):
+        yield "An Einsum is taken to multiply its operands from left to right."
 
 
 def _graphs(graph: GraphProto) -> Iterator[GraphProto]:

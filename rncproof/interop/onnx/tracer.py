@@ -43,7 +43,12 @@ class Tracer:
             inputs = [values[name] for name in node.inputs]
             if node.kind != "Where":
                 _require_traceable(inputs)
-            results = self._node(node, [*inputs], values)
+            try:
+                results = self._node(node, [*inputs], values)
+            except (ValueError, IndexError) as error:
+                if isinstance(error, InputError) or node.bodies:
+                    raise
+                raise ValueError(f"in {node.place}, {error}") from None
             self._record.visit(node, [*map(_seen, inputs)], [*map(_seen, results)])
             values.update(pair for pair in zip(node.outputs, results, strict=False) if pair[0])
         return _require_traceable([values[name] for name in graph.outputs])
@@ -74,7 +79,7 @@ class Tracer:
             return [self._where(node, *inputs)]
         if kind == "CastLike" and isinstance(inputs[1], Traced):
             return [self._cast_like(node, *inputs)]
-        if kind == "Concat" or (kind in MOVES and not any(map(_is_traced, inputs[1:]))):
+        if kind in MOVES and _only_moves(kind, inputs):
             settings = dict(node.attributes)
             if kind == "Split":
                 settings["num_outputs"] = len(node.outputs)
@@ -223,6 +228,11 @@ class Tracer:
 
 def _is_traced(value: Any) -> bool:
     return isinstance(value, Traced)
+
+
+def _only_moves(kind: str, inputs: Sequence[Any]) -> bool:
+    """Whether the places that the values go to are the same for every word."""
+    return sum(map(_is_traced, inputs)) == sum(map(_is_traced, inputs[moved_inputs(kind)]))
 
 
 def _holds_traced(value: Any) -> bool:
