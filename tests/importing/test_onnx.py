@@ -65,6 +65,13 @@ def test_random_modules_agree_with_onnx_runtime(seed, exported):
     assert logits(model, [2] * 12) == pytest.approx(module.logits([2] * 12), abs=1e-5)
 
 
+@pytest.mark.parametrize("layer", [nn.GRU, nn.LSTM])
+def test_a_gated_export_is_the_network_of_its_state_dict(layer, exported):
+    module = plain(rnn=layer(3, 4, 2, batch_first=True))
+    model = convert(exported(module, one_hot([0] * 4), (0, 1)))
+    assert parts(model) == parts(convert(module.state_dict()))
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (1, 2), (4, 4), (3, 6)])
 def test_any_fixed_batch_and_length(shape, exported):
     model = convert(exported(plain(), torch.zeros(*shape, 3)))

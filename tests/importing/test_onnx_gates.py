@@ -14,7 +14,7 @@ from rncproof import convert, to_onnx
 from rncproof.errors import InputError
 from rncproof.network.model import GateUnit
 from tests.importing.onnx_graphs import Builder, assert_agrees, session, tensor
-from tests.importing.reference import logits, parts, words
+from tests.importing.reference import EXPORTS, logits, parts, words
 
 
 def gates(model):
@@ -96,6 +96,37 @@ def test_a_loop_a_scan_an_unrolled_graph_and_one_step_are_one_network(tmp_path):
     stepping = convert(path, start=[*expected.state.values()])
     assert parts(stepping) == parts(expected)
     assert any('gets back "next_h" as "h"' in text for text in stepping.assumptions)
+
+
+@pytest.mark.parametrize("equation", ["bi,bj,ijk->bk", "bi,bj,kji->bk"])
+def test_a_second_order_network(equation, tmp_path):
+    g = Builder()
+    weights = g.weights(3, 2, 2) if "ijk" in equation else g.weights(2, 2, 3)
+    state = g.scan(lambda h, x: g.Sigmoid(g.Einsum(x, h, weights, equation=equation)))
+    path = g.save(tmp_path, g.head(state))
+    assert_agrees(convert(path), path)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        # An embedding, whose indices are first wrapped round, and two LSTMs.
+        "keras3-lstm",
+        # A GRU with hard sigmoids and its reset first, and a softmax.
+        "keras2-gru",
+        # An LSTM with a masking embedding, as a Loop.
+        "keras2-masked",
+    ],
+)
+def test_files_from_tf2onnx_agree_with_keras(name):
+    """Each probe holds what Keras computed."""
+    path = EXPORTS / "tf2onnx" / f"{name}.onnx"
+    options = {"probe": path.with_suffix(".json")}
+    if name == "keras2-masked":
+        with pytest.raises(InputError, match="--skip-letters"):
+            convert(path)
+        options["skip_letters"] = "0"
+    assert "product" in gates(convert(path, **options))
 
 
 def test_a_coupled_lstm_has_a_mix_and_says_whose_meaning_it_takes(tmp_path):

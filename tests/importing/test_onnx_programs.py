@@ -57,6 +57,8 @@ HARMLESS = {
     "a test for the empty word": lambda g, x: branch(
         g, g.Greater(g.length(x), 0), lambda: x, lambda: g.Neg(x)
     ),
+    "scattering": lambda g, x: g.ScatterND(g.Neg(x), g.Unsqueeze(positions(g, x), [1]), x),
+    "an Einsum": lambda g, x: g.Einsum(x, g.weights(3, 3), equation="tbi,ji->tbj"),
     "a wider type": lambda g, x: g.Cast(g.Cast(x, to=TensorProto.DOUBLE), to=FLOAT),
 }
 LENGTH_DEPENDENT = {
@@ -89,6 +91,9 @@ UNSUPPORTED = {
     "CumSum": lambda g, x: g.CumSum(x, 0),
     "Abs": lambda g, x: g.Abs(x),
     "Cast to int32": lambda g, x: g.Cast(g.Cast(x, to=TensorProto.INT32), to=FLOAT),
+    'reduction "add"': lambda g, x: g.ScatterElements(x, [[[0]]], [[[1.0]]], reduction="add"),
+    "twice to one place": lambda g, x: g.ScatterND(x, [[0], [0]], g.weights(2, 1, 3)),
+    'Einsum "...i,ij': lambda g, x: g.Einsum(x, g.weights(3, 3), equation="...i,ij->...j"),
     "training mode": lambda g, x: g.Dropout(x, 0.5, True),
     "softmax anywhere but": lambda g, x: g.Softmax(x),
     "reverse": lambda g, x: g.Slice(x, [-1], [-END], [0], [-1]),
@@ -217,6 +222,20 @@ def test_opset_11_has_its_own_softmax_and_negative_axes(dtype, tmp_path):
     expected = imported(lambda g, state: g.MatMul(state, np.exp(matrix) / np.exp(matrix).sum()))
     assert logits(model, [0, 2, 1]) == pytest.approx(logits(expected, [0, 2, 1]), abs=1e-6)
     assert not any("not compared" in text for text in model.assumptions)
+
+
+@pytest.mark.parametrize("name", HARMLESS)
+def test_what_treats_all_lengths_alike_is_imported(name, tmp_path, no_runtime):
+    path = program(tmp_path, [HARMLESS[name], RECURRENCES["RNN"]])
+    assert_agrees(convert(path), path)
+
+
+def test_a_cast_like_a_constant(tmp_path):
+    def cast(g, x):
+        return g.CastLike(g.CastLike(x, g.Cast(0.0, to=TensorProto.FLOAT16)), 0.0)
+
+    with pytest.raises(InputError, match="less precision than float32"):
+        require_float32(convert(program(tmp_path, [cast, RECURRENCES["RNN"]])).assumptions, "net")
 
 
 def test_an_operator_that_no_output_needs_is_passed_over(tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ _MAX_ROUNDS = 10_000
 
 @dataclass(frozen=True)
 class _Untraceable:
-    """A result that is refused, unless it only meets a Where that makes it irrelevant."""
+    """A result that is refused, unless it only meets a choice that makes it irrelevant."""
 
     shape: tuple[int, ...]
     refusal: InputError
@@ -41,8 +42,6 @@ class Tracer:
         values = {**scope, **graph.constants, **given, "": None}
         for node in graph.nodes:
             inputs = [values[name] for name in node.inputs]
-            if node.kind != "Where":
-                _require_traceable(inputs)
             try:
                 results = self._node(node, [*inputs], values)
             except (ValueError, IndexError) as error:
@@ -55,6 +54,11 @@ class Tracer:
 
     def _node(self, node: Operation, inputs: list[Any], scope: Mapping[str, Any]) -> list[Any]:
         kind = node.kind
+        if kind == "Where":
+            return [self._where(node, *inputs)]
+        if (result := self._by_neutral_integers(kind, inputs)) is not None:
+            return [result]
+        _require_traceable(inputs)
         if kind in RECURRENT:
             return trace_layer(self._circuit, node, inputs)
         if kind == "Scan":
@@ -75,8 +79,6 @@ class Tracer:
             return [shape[part] if kind == "Shape" else np.asarray(shape.prod())]
         if kind in SEQUENCES:
             return [self._sequence(node, *inputs)]
-        if kind == "Where":
-            return [self._where(node, *inputs)]
         if kind == "CastLike" and isinstance(inputs[1], Traced):
             return [self._cast_like(node, *inputs)]
         if kind in MOVES and _only_moves(kind, inputs):
@@ -117,6 +119,18 @@ class Tracer:
             chosen = _require_traceable([yes if condition.all() else no])
             return self._move("Expand", [*chosen, np.array(shape, np.int64)], {})[0]
         return self._move("Where", [condition, *_require_traceable([yes, no])], {})[0]
+
+    def _by_neutral_integers(self, kind: str, inputs: Sequence[Any]) -> Any:
+        """tf2onnx writes a choice between indices as 1·a + 0·b. None if it is no part of one."""
+        for factor, other in permutations(inputs) if kind in ("Add", "Mul") else ():
+            is_whole = isinstance(factor, np.ndarray) and factor.dtype.kind == "i"
+            if is_whole and not isinstance(other, np.ndarray):
+                shape = np.broadcast_shapes(factor.shape, _shape(other))
+                if kind == "Mul" and not factor.any():
+                    return np.zeros(shape, factor.dtype)
+                if _is_traced(other) and np.all(factor == {"Add": 0, "Mul": 1}[kind]):
+                    return Traced(np.broadcast_to(other.nodes, shape))
+        return None
 
     def _cast_like(self, node: Operation, value: Any, like: Traced) -> Any:
         """A traced tensor has no type. Unless it may hold integers, it is one of reals."""
