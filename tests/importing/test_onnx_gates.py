@@ -13,7 +13,7 @@ pytest.importorskip("onnxruntime")
 from rncproof import convert, to_onnx
 from rncproof.errors import InputError
 from rncproof.network.model import GateUnit
-from tests.importing.onnx_graphs import Builder, assert_agrees, session, tensor
+from tests.importing.onnx_graphs import INTEGER, TRUTH, Builder, assert_agrees, session, tensor
 from tests.importing.reference import EXPORTS, logits, parts, words
 
 
@@ -144,6 +144,24 @@ def test_the_start_follows_the_layers_and_not_the_inputs(tmp_path):
     start = np.float32([[0.25, -0.5], [3, -2], [0.75, 0.125]])
     beside = dict(zip(("h", "c", "top"), start[:, None, None], strict=True))
     assert_agrees(convert(path, start=start), path, **beside)
+
+
+def test_lengths_and_a_mask_are_known_by_their_names(tmp_path):
+    def imported(read, *inputs):
+        g = Builder()
+        return convert(g.save(tmp_path, g.head(read(g)), inputs=inputs))
+
+    def at_the_length(g):
+        return g.Gather(g.layer("RNN")[0], g.Sub("lengths", 1))
+
+    def masked(g):
+        return g.layer("RNN", g.Where(g.Unsqueeze("mask", [2]), "x", 0.0))[1]
+
+    expected = parts(imported(lambda g: g.layer("RNN")[1]))
+    model = imported(at_the_length, tensor("lengths", (1,), INTEGER))
+    assert parts(model) == expected
+    assert 'The input "lengths" is the word\'s length.' in model.assumptions
+    assert parts(imported(masked, tensor("mask", ("t", 1), TRUTH))) == expected
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The part that each input of a graph plays: the word, its length, or a start state."""
+"""The part that each input of a graph plays: the word, its length, a mask or a start state."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,6 +15,8 @@ from rncproof.interop.onnx.recurrent import RECURRENT
 from rncproof.interop.tracing.program import Feed
 
 REPEATING = (*RECURRENT, "Scan", "Loop")
+# A padding mask is left out, as it may be true on the padding.
+_MASKS = ("mask", "attention_mask")
 # What tells a state from its next value in their names, as in `h_in` and `h_out`.
 _AFFIXES = re.compile(
     r"^(next|new|out|prev|old|in|init|initial)_|_(next|new|out|prev|old|in)$|_?[0n]$"
@@ -38,6 +40,7 @@ class Roles:
     word: Port
     lengths: Sequence[Port] = ()
     starts: Sequence[Port] = ()
+    masks: Sequence[Port] = ()
     # If the graph takes one letter at a time: the output that holds each state's next value.
     carried: Mapping[str, str] = field(default_factory=dict)
 
@@ -81,18 +84,24 @@ def find_roles(source: GraphProto, graph: Graph) -> Roles:
     to_lengths = _reaching(graph, [name for node in layers for name in _length_inputs(node)])
     to_letters = _reaching(graph, [name for node in layers for name in _letter_inputs(node)])
     others = [x for x in inputs if x.name not in to_letters]
-    lengths = [x for x in others if x.name in to_lengths]
+    lengths = [x for x in others if x.name in to_lengths or _is_named_length(x)]
+    masks = [x for x in inputs if x.name in _MASKS]
     starts = [x for x in others if x.name in to_start - to_lengths and x.dtype.kind not in "iub"]
-    words = [x for x in inputs if x not in lengths and x not in starts]
+    words = [x for x in inputs if x not in (*lengths, *starts, *masks)]
     if len(words) == 1:
-        return Roles(words[0], lengths, starts)
+        return Roles(words[0], lengths, starts, masks)
     if not layers and (stepping := _one_step(inputs, [*map(_port, source.output)])):
         return stepping
     raise InputError(
         f"has the inputs {', '.join(quoted(x.name) for x in inputs) or 'none'}, but beside the "
-        "word only a recurrent node's start state and lengths can be inputs, or, beside one "
+        "word only a recurrent node's start state, lengths and a mask can be inputs, or, for one "
         'letter, states such as "h" whose next values are outputs such as "next_h"'
     )
+
+
+def _is_named_length(port: Port) -> bool:
+    is_list = port.dtype.kind == "i" and len(port.sizes) <= 1
+    return is_list and re.fullmatch(r"(\w+_)?len(gth)?s?", port.name) is not None
 
 
 def start_inputs(node: Operation) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
-"""The values of a graph's inputs beside the word: its start states, and the word's length."""
+"""The values of a graph's inputs beside the word: start states, lengths and masks."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
 import numpy as np
@@ -50,14 +50,24 @@ class OtherInputs:
     def values(self, feed: Feed, length: int) -> dict[str, Array]:
         if feed not in self._states:
             self._states[feed] = self._start_states(feed)
-        return self._lengths(feed, length) | self._states[feed]
+        return self._extents(feed, length) | self._states[feed]
 
-    def notes(self) -> list[str]:
-        names = ", ".join(quoted(start.name) for start in self._roles.starts)
-        return [f"The start state {names} is {self._origin}."] if names else []
+    def notes(self) -> Iterator[str]:
+        if names := ", ".join(quoted(start.name) for start in self._roles.starts):
+            yield f"The start state {names} is {self._origin}."
+        yield from (
+            f"The input {quoted(x.name)} is the word's length." for x in self._roles.lengths
+        )
+        yield from (f"The input {quoted(x.name)} is 1 at each letter." for x in self._roles.masks)
 
-    def _lengths(self, feed: Feed, length: int) -> dict[str, Array]:
-        return {x.name: np.full(x.shape(feed.batch), length, x.dtype) for x in self._roles.lengths}
+    def _extents(self, feed: Feed, length: int) -> dict[str, Array]:
+        """The inputs that say where the word ends."""
+        sizes = [{"b": feed.batch, "t": length, "f": 1}[axis] for axis in feed.axes]
+        masks = {x.name: np.ones((*sizes, 1)[: len(x.sizes)], x.dtype) for x in self._roles.masks}
+        lengths = {
+            x.name: np.full(x.shape(feed.batch), length, x.dtype) for x in self._roles.lengths
+        }
+        return lengths | masks
 
     def _start_states(self, feed: Feed) -> dict[str, Array]:
         starts = self._roles.starts
@@ -94,7 +104,7 @@ class OtherInputs:
         circuit = TracedGraph(feed.length or 1, self._skipped, Shared())
         word = circuit.word(feed.width)
         letters = {self._roles.word.name: Traced(feed.arrange(word, word))}
-        given = {**self._lengths(feed, circuit.length), **marks, **letters}
+        given = {**self._extents(feed, circuit.length), **marks, **letters}
         tracer = Tracer(circuit, self._constants, LengthRecord())
         taken = tracer.run(self._graph.leading_to(names), given, {})
         met = (x - _MARK for part in taken if isinstance(part, np.ndarray) for x in part.flat)
