@@ -75,7 +75,7 @@ def measure(count: int, folder: Path) -> bool:
         timed(lambda: rncproof.to_onnx(model, shipped, stream=True))[1],
         timed(lambda: rncproof.check(proof, model=shipped, spec=spec, float32=True))[1],
     ]
-    result, certifying = timed(lambda: rncproof.certify(model, spec, float32=True, timeout=600))
+    result, certifying = timed(lambda: rncproof.certify(model, spec, float32=True, timeout=300))
     (ours, our_time), (theirs, their_time) = (
         onnx_verdicts(shipped, trace),
         reelay_verdicts(rules, trace),

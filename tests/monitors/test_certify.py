@@ -34,6 +34,12 @@ def test_a_monitor_with_disturbed_weights_is_proved(monitor):
     assert theorem.verdict == "proved"
 
 
+def test_constant_rules_are_tied_too():
+    rules = Rules("a: true\nb: false\nc: Y true\nd: p | !p\ne: Y Y true & p\nf: Y p & !Y p")
+    result = certify(compile_specification(rules).model, rules, float32=True)
+    assert (result.verdict, result.theorem.rules) == ("proved", 6)
+
+
 def test_a_changed_rule_is_refuted_by_name(monitor):
     changed = Rules(RULES.replace("r3: ", "r3: s19 | "))
     result = certify(monitor, changed)

@@ -126,6 +126,9 @@ class _Search:
         start = to_float(self.model.state[x])
         bounds = _rounded(np.array([[start, -start]] * 2) + _HEADROOM / 2)
         was_true, is_true = rows.values(new - 1) == 1, rows.values(new) == 1
+        if not is_true.any():
+            # No step sets this latch, but the checker reads the output in that row too.
+            bounds[1] = bounds[0, ::-1]
         for round_ in range(_MOST_ROUNDS):
             self.tied[x] = Tied(new - 1, bounds)
             image = self.encloser.enclose(unit, rows) + self.noise
@@ -140,7 +143,7 @@ class _Search:
                 return bounds
             # Going a little too far ends an iteration that would only converge.
             wider = np.where(growth > 0, bounds + 1.25 * growth + 1e-4, bounds)
-            bounds = np.minimum(_rounded(wider), whole)
+            bounds = np.minimum(_rounded(wider), np.maximum(whole, bounds))
         return None
 
     def _whole_range(self, unit: AnyUnit) -> Floats:
