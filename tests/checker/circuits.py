@@ -104,6 +104,16 @@ TWO_RULES = wire_proof(
     [[5], [7]],
 )
 
+# There is no signal, and some letter has been read.
+SILENT = wire_proof(
+    circuit([], [all_of(), latch(1, 1)], [2]),
+    {"x": -1},
+    [unit("g", {}, bias=1), unit("x'", {"g": 1})],
+    {"bits": ["x"]},
+    {"g": tie(1, ["1/7", 1], ["0.99", "1.01"], []), "x'": tie(3, LOW, HIGH, [2])},
+    [[2]],
+)
+
 
 def delay(length, signals=("a",)):
     """A circuit that gives the first signal, `length` letters late."""

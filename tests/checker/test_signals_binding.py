@@ -151,6 +151,7 @@ def test_a_difference_comes_with_a_shortest_word():
         "the rule 'ringing' is '0' in the certificate and '1' in yours"
     )
     assert "on the empty word, output 0 is '0'" in rejection(ALARM, EAGER)
+    assert "on the empty word, the label is '0'" in rejection(ALARM, EAGER_TABLE)
     assert "on the word '{a} {} {}', " in rejection(delay_proof(4), delay(3))
     assert "on the word '{}', " in rejection(ALARM, SINCE | {"outputs": [-3]}, ignore_empty=True)
 

@@ -12,6 +12,7 @@ from tests.checker.circuits import (
     ALARM,
     ECHO,
     OVERRULED,
+    SILENT,
     TWO_RULES,
     all_of,
     delay_proof,
@@ -96,6 +97,25 @@ def test_start(certificate, expected):
         "an over of the wire itself": (ECHO, {f"{TIE}.over": [4]}, "step"),
         "rows that no step produces": (ECHO, {f"{TIE}.over": [1, 2, 3]}, "step"),
         "an over that determines a source": (TWO_RULES, {f"{TIE}.over": [1, 2, 5]}, "proved"),
+        "a source that the unit's own wire does not need": (
+            TWO_RULES,
+            {
+                "model.step": [*TWO_RULES["model"]["step"], unit("p", {"g": 1})],
+                "invariant.ties.p": tie(2, [0, 1], [0, 0], [1, 2]),
+            },
+            "proved",
+        ),
+        "gates that share their operands": (
+            ECHO,
+            probe({"a": 1}, 64, [0, 0], [1, 1], [1])
+            | {
+                "circuit.gates": [
+                    *ECHO["circuit"]["gates"],
+                    *(all_of(w, w) for w in [1, *range(5, 64)]),
+                ]
+            },
+            "proved",
+        ),
         "an untied source": (TWO_RULES, {GATE: DROP, f"{TIE}.over": [1, 2, 5]}, "proved"),
         "an untied source, as a hull": (TWO_RULES, {GATE: DROP}, "step"),
         "a tie hides its unit's sources": (
@@ -144,6 +164,7 @@ def test_start(certificate, expected):
         "untied units in a chain": (
             ECHO,
             beside(
+                *(unit(f"unread {i}", {}) for i in range(6)),
                 unit("p", {"a": 2}),
                 {"name": "q", "product": ["p", "x"]},
                 {"name": "r", "mix": ["a", "q", "p"]},
@@ -276,6 +297,8 @@ UNREACHED = {"p": tie(2, [0, 0], [-2, 2], [])}  # Wire 2 is never false.
         "a large unit that nothing reads": (FLOAT, beside(flat(2**124)), "proved"),
         "a huge one": (FLOAT, beside(flat(2**125)), "float32"),
         "a huge one, in exact arithmetic": (ROOMY, beside(flat(2**125)), "proved"),
+        "a huge first one": (FLOAT, {"model.step": [flat(2**125), ECHO_UNIT]}, "float32"),
+        "a huge first tie": (SILENT, FLOAT32 | {f"{GATE}.false": [0, 2**126]}, "float32"),
         "a huge tied one": (FLOAT, beside(flat(2**125), ties=UNREACHED), "float32"),
         "a huge readout that nothing reads": (FLOAT, {"model.readout": [flat(2**125)]}, "float32"),
         "a huge threshold": (FLOAT, reading(thresholds(0, 2**126, labels="012")), "float32"),
@@ -305,6 +328,7 @@ def test_float32(certificate, expected):
         ({"words": [[]], "model.state.x": 0}, "refuted"),
         ({"words": [[]], "model.state.x": 1, "options.ignore_empty": True}, "witness"),
         ({"circuit.outputs": [-3]}, "witness"),
+        ({"circuit.gates": [all_of()], "circuit.outputs": [3]}, "refuted"),
         ({"words.0.1.input": [1, 1]}, "refuted"),
         ({"words.0.1.input": [1, "0.99"]}, "witness"),
         ({"words.0.0.input": [1, "0.01"]}, "witness"),

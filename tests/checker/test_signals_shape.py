@@ -12,27 +12,18 @@ from tests.checker.circuits import (
     LETTERS,
     LOW,
     OVERRULED,
+    SILENT,
     SINCE,
     TABLE,
     TWO_RULES,
     all_of,
-    circuit,
     delay_proof,
     latch,
     tie,
-    wire_proof,
 )
 
 TIE = "invariant.ties.x'"
 SIXTY_FOUR = [f"s{i}" for i in range(64)]
-SILENT = wire_proof(
-    circuit([], [all_of(), latch(1, 1)], [2]),
-    {"x": -1},
-    [unit("x'", {}, bias=1)],
-    {"bits": ["x"]},
-    {"x'": tie(3, LOW, HIGH, [2])},
-    [[2]],
-)
 RENAMED = {"model.inputs": ["u"], "model.step.0.weights": {"x": "1/4", "u": 3}}
 VERSION_1 = {"format": "rncproof-certificate/1"}
 
@@ -114,6 +105,11 @@ MALFORMED = {
         {"circuit.gates": [latch(1, -2), all_of(3, -2)], "circuit.outputs": [5]},
         "circuit.outputs[0]",
     ),
+    "an output that reads a signal first": (
+        ALARM,
+        {"circuit.gates": [latch(1, -2), all_of(-2, 3)], "circuit.outputs": [5]},
+        "circuit.outputs[0]",
+    ),
     "too many names": (ALARM, {"circuit.names": ["a", "b"]}, "circuit.names"),
     "a name that is no string": (ALARM, {"circuit.names": [1]}, "circuit.names[0]"),
     "a neuron without a tie": (TWO_RULES, {"invariant.ties.y'": DROP}, "invariant.ties"),
@@ -188,6 +184,7 @@ def test_the_size_of_an_over(wires, expected):
 def test_few_letters_can_be_listed():
     assert sorted(validate(text(ALARM)).letters) == sorted(LETTERS)
     assert validate(text(SILENT)).letters == ("{}",)
+    assert len(validate(text(ALARM)).model.alphabet) == 4
     assert next(iter(validate(text(delay_proof(1, SIXTY_FOUR[:16]))).model.alphabet)) == "{}"
     many = delay_proof(1, SIXTY_FOUR[:17])
     assert outcome(many, specification=TABLE) == "limit"
