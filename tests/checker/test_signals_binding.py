@@ -156,6 +156,12 @@ def test_a_difference_comes_with_a_shortest_word():
     assert "on the word '{}', " in rejection(ALARM, SINCE | {"outputs": [-3]}, ignore_empty=True)
 
 
+def test_a_difference_in_signals_is_named():
+    assert rejection(ALARM, SINCE, model=LISTED["model"]).endswith("from yours in signals")
+    assert rejection(LISTED, TABLE, model=MODEL).endswith("from yours in alphabet")
+    assert rejection(ALARM, delay(1, ["door", "alarm"])).endswith("signals ['door']")
+
+
 def test_the_new_wire_is_not_the_old():
     early = edit(delay(2), {"gates.2.set": 4})
     assert outcome(delay_proof(2), specification=early) == "binding"

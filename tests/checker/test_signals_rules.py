@@ -353,6 +353,11 @@ def test_witness(changes, expected):
             {"circuit.outputs.1": 7, "circuit.names": ["first", "last"]},
             "output: the rule 'last' in the row [-7]: the network gives '1', not '0'",
         ),
+        (
+            OVERRULED,
+            {"words": [[]]},
+            "witness: on word 0 the circuit and the network both give '0'",
+        ),
         (BOTH, {"invariant.output": [[5]]}, "output: the wires [5] do not determine output 0"),
     ],
 )

@@ -9,6 +9,7 @@ import pytest
 import rncproof.checker
 from rncproof.checker.__main__ import report
 from tests.checker.builders import LATCH, LEAK, NON_EMPTY, SPINNER, edit, text
+from tests.checker.circuits import ALARM
 from tests.checker.test_length import LADDER
 
 SOURCE = Path(rncproof.checker.__file__).parent
@@ -20,7 +21,7 @@ def folder(tmp_path):
     shutil.copytree(SOURCE, tmp_path / "checker", ignore=shutil.ignore_patterns("batched"))
     broken = edit(LATCH, {"automaton.initial": 1})
     files = {"proof": LATCH, "leak": LEAK, "late": NON_EMPTY, "bad": broken, "short": LADDER}
-    for name, content in (files | {"carried": SPINNER}).items():
+    for name, content in (files | {"carried": SPINNER, "wires": ALARM}).items():
         (tmp_path / name).write_text(text(content))
     return tmp_path
 
@@ -43,7 +44,7 @@ def run(folder, arguments):
         ("proof bad missing", 4),
         ("late", 4),
         ("late --ignore-empty", 0),
-        ("carried", 0),
+        ("carried wires", 0),
         ("short", 4),
         ("short --max-length 2 proof", 0),
         ("short --max-length 3", 4),
