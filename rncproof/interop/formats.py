@@ -9,6 +9,7 @@ Format = Literal["module", "dictionary", "pt", "safetensors", "onnx", "keras", "
 
 _SUFFIXES: dict[str, Format] = {
     ".pt": "pt",
+    ".py": "python",
     ".pth": "pt",
     ".safetensors": "safetensors",
     ".onnx": "onnx",

@@ -49,7 +49,8 @@ class SignalAlphabet(Mapping[str, Box]):
         if len(self.signals) > MAX_LISTED_SIGNALS:
             raise InputError(
                 f"the model has {len(self.signals)} signals, and this lists every set of them, "
-                f"so it takes at most {MAX_LISTED_SIGNALS}"
+                f"so it takes at most {MAX_LISTED_SIGNALS}; a formula or a file of rules, without "
+                "identity letters or a cascade, needs no list"
             )
         return 1 << len(self.signals)
 

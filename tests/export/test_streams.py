@@ -230,3 +230,14 @@ def test_changed_python_is_refused_and_never_run(tmp_path, capsys, old, new):
     with pytest.raises(rncproof.InputError, match="its code is not what this release writes"):
         rncproof.load_model(path)
     assert not capsys.readouterr().out
+
+
+def test_an_editor_may_add_a_header_but_other_python_is_refused(tmp_path):
+    path = tmp_path / "m.py"
+    rncproof.to_torch(shift_register(2), path)
+    model = rncproof.load_model(path)
+    path.write_bytes(b"\xef\xbb\xbf# Licence\r\n" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert rncproof.load_model(path) == model
+    path.write_bytes(b"import torch\n")
+    with pytest.raises(rncproof.InputError, match="did not write"):
+        rncproof.load_model(path)

@@ -6,11 +6,13 @@ A pickled module would need rncproof and an unsafe load, and `torch.export` fixe
 import ast
 from importlib import resources
 
+from rncproof.errors import InputError
 from rncproof.interop.export_plan import Plan
 from rncproof.interop.export_reading import model_of, unaltered
 from rncproof.network.model import Model
 
 _ARGUMENT = " " * 8
+_MARK = b"A recurrent network of rncproof"
 
 
 def torch_source(plan: Plan, stream: bool) -> str:
@@ -23,6 +25,11 @@ def torch_source(plan: Plan, stream: bool) -> str:
 
 def read_torch_source(data: bytes) -> Model:
     """Never runs the file. Apart from its numbers, it must be the code that this release writes."""
+    if _MARK not in data:
+        raise InputError(
+            "is Python that `export` did not write: save the module's state dict, or give the "
+            "module itself to rncproof.convert"
+        )
     with unaltered("code"):
         tree = ast.parse(data)
         match tree.body[-1]:
