@@ -1,133 +1,120 @@
-"""Comparing an import with the source's own forward pass, and with the user's words and logits."""
+"""Comparing an import with the source's own forward pass."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from fractions import Fraction
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import permutations
 from random import Random
-from typing import Any
 
 import numpy as np
 
 from rncproof.errors import InputError
-from rncproof.exact import load_json, parse_number, quoted
-from rncproof.files import read_text
+from rncproof.exact import quoted
 from rncproof.interop.extras import blaming_the_file
 from rncproof.interop.grounding import Vocabulary
-from rncproof.interop.network import FLOAT32_ROUNDOFF, Array, ImportedNetwork, Runtime
+from rncproof.interop.network import Array, ImportedNetwork, Runtime
 from rncproof.interop.simulation import Estimate, Simulation
-from rncproof.network.faults import did_you_mean
-from rncproof.words import Power, compress, format_word, length, parse_word, steps
+from rncproof.words import Power, compress, format_word
 
-# Logits that were printed with four decimals still pass.
-_PRINTING = 1e-4
-_MAX_PROBE_LENGTH = 100_000
-_LENGTHS = (1, 2, 3, 5, 12, 40, 300)
+_LENGTHS = (1, 2, 3, 5, 8, 13, 40, 300)
+# A window or a reset shows on a word with one letter at an end, and this many copies of another.
+_COPIES = 2_100
+# Random words, and long ones, are made of at most this many different letters.
+_LETTERS, _LETTERS_AT_AN_END = 1_000, 16
+# So many numbers may be fed or kept as states in one batch.
+_BATCH_SIZE = 4_000_000
+# Outputs that differ by this many times the source's rounding error need no second look.
+_CLOSE_IF_SHORT, _CLOSE_IF_LONG = 16, 1_000
 
 
 def compare_with_runtime(network: ImportedNetwork, runtime: Runtime, words: Vocabulary) -> None:
-    """On seeded words of everything that the source may be fed."""
-    simulation, random = Simulation(network, network.roundoff), Random(0)
-    indices = {name: i for i, name in enumerate(words.boxes)}
-    fed = (*words.letters, *words.prefix, *words.suffix)
-    for size in _LENGTHS if runtime.length is None else (runtime.length,):
-        for _ in range(4 if size < 20 else 1):
-            word = [Power(name) for name in random.choices(fed, k=size)]
-            vectors = _vectors(word, words)
-            tokens = np.array([indices[step.letter] for step in word])
-            with blaming_the_file(f"{runtime.name} fails on a word of length {size}"):
-                found = runtime.forward(vectors if network.embedding is None else tokens)
-            ours = simulation.run(vectors)
-            if network.final == "argmax":
-                chosen = int(found[0])
-                agree = (ours.values + ours.errors)[chosen] >= (ours.values - ours.errors).max()
-            else:
-                ours = simulation.finish(ours, network.final)
-                agree = ours.admits(found)
-            if not agree:
-                raise InputError(_difference(word, ours, runtime.name, found))
+    """On seeded words of everything that the source may be fed, and on long ones."""
+    comparison, random = _Comparison(network, runtime, words), Random(0)
+    fed = words.sample(random, _LETTERS)
+    for size in _LENGTHS if runtime.length is None else (runtime.length,) * 4:
+        for _ in range(2 if size < 20 else 1):
+            comparison.on_short(random.choices(fed, k=size))
+    if runtime.length is None:
+        pairs = _pairs(fed[:_LETTERS_AT_AN_END])
+        size = max(1, _BATCH_SIZE // (_COPIES * (len(network.inputs) + len(network.state))))
+        for start in range(0, len(pairs), size):
+            comparison.on_long(pairs[start : start + size])
 
 
-def compare_with_probe(network: ImportedNetwork, words: Vocabulary, probe: object) -> None:
-    """All rows must be the outputs, or all must be one function of them such as their softmax."""
-    name = "--probe"
-    if isinstance(probe, str | os.PathLike):
-        name = os.fspath(probe)
-        probe = load_json(read_text(probe), name)
-    try:
-        rows = [(_word(word, words), _logits(word, logits)) for word, logits in _rows(probe)]
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
-    simulation = Simulation(network, max(network.roundoff, FLOAT32_ROUNDOFF))
-    first, last = ([*map(Power, tokens)] for tokens in (words.prefix, words.suffix))
-    ours = [simulation.run(_vectors([*first, *word, *last], words)) for word, _ in rows]
-    finals = [None, "sigmoid", *(["softmax", "log_softmax"] if len(network.outputs) > 1 else [])]
-    wrong = min(
-        (
-            [
-                i
-                for i, (_, logits) in enumerate(rows)
-                if not simulation.finish(ours[i], final).admits(logits, _PRINTING)
-            ]
-            for final in finals
-        ),
-        key=len,
-    )
-    if wrong:
-        word, logits = rows[wrong[0]]
-        raise InputError(
-            f"{_difference(word, ours[wrong[0]], name, logits)}; {len(wrong)} of {len(rows)} "
-            "words differ: check the letters' order, the activations and the start state"
-        )
+def _pairs(letters: Sequence[str]) -> list[tuple[str, str]]:
+    """Each letter with each other one if they are few, and otherwise with one other."""
+    if 1 < len(letters) <= 4:
+        return [*permutations(letters, 2)]
+    return [*zip(letters, (*letters[1:], letters[0]), strict=True)]
 
 
-def _rows(probe: object) -> list[tuple[object, object]]:
-    if isinstance(probe, Mapping) and probe:
-        return list(probe.items())
-    if isinstance(probe, list) and probe:
-        rows = [row for row in probe if isinstance(row, Mapping) and {"word", "logits"} <= {*row}]
-        if len(rows) == len(probe):
-            return [(row["word"], row["logits"]) for row in rows]
-    raise InputError(
-        'expected one or more words with their logits, as {"a b": [0.5, -1.25]} '
-        'or [{"word": "a b", "logits": [0.5, -1.25]}]'
-    )
+class _Comparison:
+    def __init__(self, network: ImportedNetwork, runtime: Runtime, words: Vocabulary) -> None:
+        self._network, self._runtime, self._words = network, runtime, words
+        self._simulation = Simulation(network, network.roundoff)
+        indexed = () if network.embedding is None else words.boxes
+        self._indices = {name: i for i, name in enumerate(indexed)}
+
+    def on_short(self, word: Sequence[str]) -> None:
+        with blaming_the_file(f"{self._runtime.name} fails on a word of length {len(word)}"):
+            found = self._runtime.forward(self._fed(word))
+        vectors = self._vectors(word)
+        values = self._simulation.values([(vector[None], 1) for vector in vectors])[0]
+        if not self._is_close(values, found, _CLOSE_IF_SHORT):
+            self._require(word, self._simulation.run(vectors), found)
+
+    def on_long(self, pairs: Sequence[tuple[str, str]]) -> None:
+        """On a·bⁿ and bⁿ·a, for each pair (a, b)."""
+        ends, fillers = zip(*pairs, strict=True)
+        firsts, middles, lasts = (*ends, *fillers), fillers * 2, (*fillers, *ends)
+        runs = [
+            (self._vectors(firsts), 1),
+            (self._vectors(middles), _COPIES - 1),
+            (self._vectors(lasts), 1),
+        ]
+        values = self._simulation.values(runs)
+        batch = np.stack([self._fed(part) for part in (firsts, middles, lasts)], axis=1)
+        batch = np.repeat(batch, [count for _, count in runs], axis=1)
+        for i in self._in_doubt(values, batch):
+            try:
+                found = self._runtime.forward(batch[i])
+            except Exception:
+                # A source may have a longest word.
+                return
+            if not self._is_close(values[i], found):
+                ours = self._simulation.shaken([(vectors[i], count) for vectors, count in runs])
+                self._require([firsts[i], *[middles[i]] * (_COPIES - 1), lasts[i]], ours, found)
+
+    def _in_doubt(self, values: Array, batch: Array) -> Iterator[int]:
+        try:
+            found = self._runtime.forward_batch(batch)
+        except Exception:
+            return iter(range(len(batch)))
+        return (i for i in range(len(batch)) if not self._is_close(values[i], found[i]))
+
+    def _is_close(self, values: Array, found: Array, times: int = _CLOSE_IF_LONG) -> bool:
+        errors = times * self._network.roundoff * (1 + np.abs(values))
+        return self._agrees(Estimate(values, errors), found)
+
+    def _agrees(self, ours: Estimate, found: Array) -> bool:
+        if self._network.final == "argmax":
+            return ours.may_choose(int(found[0]))
+        return self._simulation.finish(ours, self._network.final).admits(found)
+
+    def _require(self, word: Sequence[str], ours: Estimate, found: Array) -> None:
+        if not self._agrees(ours, found):
+            final = None if self._network.final == "argmax" else self._network.final
+            values = self._simulation.finish(ours, final).values
+            raise InputError(difference([*map(Power, word)], values, self._runtime.name, found))
+
+    def _vectors(self, letters: Sequence[str]) -> Array:
+        return input_vectors([*map(Power, letters)], self._words)
+
+    def _fed(self, letters: Sequence[str]) -> Array:
+        if self._network.embedding is None:
+            return self._vectors(letters)
+        return np.array([self._indices[name] for name in letters])
 
 
-def _word(written: object, words: Vocabulary) -> list[Power]:
-    if isinstance(written, list | tuple):
-        word = [Power(str(letter)) for letter in written]
-    elif isinstance(written, str):
-        parsed = parse_word(written)
-        if length(parsed) > _MAX_PROBE_LENGTH:
-            raise InputError(f"{quoted(written)} is longer than {_MAX_PROBE_LENGTH:,} letters")
-        word = list(steps(parsed))
-    else:
-        raise InputError("a word must be text or a list of letters")
-    for step in word:
-        if step.letter not in words.letters:
-            hint = did_you_mean(step.letter, words.letters)
-            if step.letter in (*words.prefix, *words.suffix):
-                hint = "; the start and end tokens are added to each word"
-            raise InputError(f"{quoted(step.letter)} is not one of the letters{hint}")
-        width = len(words.boxes[step.letter])
-        if step.noise is not None or (step.input is not None and len(step.input) != width):
-            raise InputError(f"{quoted(str(written))}: expected no noise, and {width} inputs")
-    return word
-
-
-def _logits(word: object, written: object) -> Array:
-    if hasattr(written, "flatten"):
-        written = written.flatten().tolist()
-    items: Sequence[Any] = written if isinstance(written, list | tuple) else [written]
-    if len(items) == 1 and isinstance(items[0], list):
-        items = items[0]  # A batch of one word.
-    items = [parse_number(x) if isinstance(x, str) else x for x in items]
-    if not all(type(x) in (int, float, Fraction) and abs(x) < 1e300 for x in items):
-        raise InputError(f"the logits of {quoted(str(word))} must be a list of numbers")
-    return np.array(items, dtype=np.float64)
-
-
-def _vectors(word: Sequence[Power], words: Vocabulary) -> Array:
+def input_vectors(word: Sequence[Power], words: Vocabulary) -> Array:
     middles = {
         name: [float(low + high) / 2 for low, high in words.boxes[name]]
         for name in {step.letter for step in word}
@@ -135,9 +122,9 @@ def _vectors(word: Sequence[Power], words: Vocabulary) -> Array:
     return np.array([step.input or middles[step.letter] for step in word], dtype=np.float64)
 
 
-def _difference(word: Sequence[Power], ours: Estimate, other: str, found: Array) -> str:
+def difference(word: Sequence[Power], ours: Array, other: str, found: Array) -> str:
     text = quoted(format_word(compress(word)))
-    return f"on {text} the import gives {_shown(ours.values)}, but {other} gives {_shown(found)}"
+    return f"on {text} the import gives {_shown(ours)}, but {other} gives {_shown(found)}"
 
 
 def _shown(values: Iterable[float]) -> str:

@@ -4,13 +4,14 @@ from typing import Any
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.comparison import compare_with_probe, compare_with_runtime
+from rncproof.interop.comparison import compare_with_runtime
 from rncproof.interop.extras import require
 from rncproof.interop.formats import Format
 from rncproof.interop.grounding import ground, vocabulary
 from rncproof.interop.network import ImportedNetwork
 from rncproof.interop.options import ImportOptions, flag, given
 from rncproof.interop.own_exports import read_own
+from rncproof.interop.probes import compare_with_probe
 from rncproof.interop.replay import Source
 from rncproof.network.faults import did_you_mean
 from rncproof.network.model import Model, Unit
@@ -22,7 +23,7 @@ _SCOPES = {
     "layers": (_STATE_DICTS, "state dicts"),
     "ignore_tensors": (_STATE_DICTS, "state dicts"),
     "input_activation": (_STATE_DICTS, "state dicts"),
-    "start": ((*_STATE_DICTS, "onnx"), "state dicts and ONNX files"),
+    "start": ((*_STATE_DICTS, "onnx", "module"), "state dicts, ONNX files and live modules"),
     "output_name": (("onnx", "module"), "ONNX files and live modules"),
 }
 

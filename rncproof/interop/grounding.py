@@ -1,19 +1,21 @@
 """Giving a network its letters and labels."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from random import Random
 
 from rncproof.errors import InputError
 from rncproof.exact import load_json, quoted
 from rncproof.files import read_text
 from rncproof.interop.caveats import guessed_letters_note, narrow_precision_note
 from rncproof.interop.network import ImportedNetwork, exact, narrow_type
-from rncproof.interop.options import ImportOptions, flag, names, numbers, split_names
+from rncproof.interop.options import ImportOptions, flag, given, names, numbers, split_names
 from rncproof.network.faults import counted, did_you_mean
 from rncproof.network.file import FORMAT, model_from_document
 from rncproof.network.model import AnyUnit, Argmax, Bits, Interval, Model, Output, Thresholds, Unit
+from rncproof.network.signals import SignalAlphabet, letter_of
 
 Box = tuple[Interval, ...]
 
@@ -23,12 +25,32 @@ class Vocabulary:
     """Everything that the source can be fed, in index order, and the part played by each."""
 
     boxes: Mapping[str, Box]
-    letters: tuple[str, ...]
+    letters: Collection[str]
     prefix: tuple[str, ...]
     suffix: tuple[str, ...]
 
+    def sample(self, random: Random, count: int) -> list[str]:
+        """All that is ever fed, or `count` of it, in a random order."""
+        if isinstance(self.boxes, SignalAlphabet):
+            signals = self.boxes.signals
+            sets = ([x for x in signals if random.random() < 0.5] for _ in range(4 * count))
+            return [*dict.fromkeys(map(letter_of, sets))][:count]
+        fed = [*dict.fromkeys((*self.letters, *self.prefix, *self.suffix))]
+        return random.sample(fed, min(count, len(fed)))
+
+    def why_unknown(self, name: str) -> str:
+        if isinstance(self.boxes, SignalAlphabet):
+            return self.boxes.why_unknown(name)
+        hint = did_you_mean(name, self.letters)
+        if name in (*self.prefix, *self.suffix):
+            hint = "; the start and end tokens are added to each word"
+        return f"{quoted(name)} is not one of the letters{hint}"
+
 
 def vocabulary(network: ImportedNetwork, options: ImportOptions) -> Vocabulary:
+    if options.get("signals") is not None:
+        sets = _signal_sets(network, options)
+        return Vocabulary(sets, sets, (), ())
     boxes = _boxes(network, options)
     prefix, suffix = (() if x is None else (str(x),) for x in map(options.get, ("bos", "eos")))
     skipped = names(options, "skip_letters")
@@ -63,11 +85,15 @@ def ground(network: ImportedNetwork, words: Vocabulary, options: ImportOptions) 
     notes = [*network.assumptions, _feeding(network, words, options), reading]
     if (kind := narrow_type(network.roundoff)) is not None:
         notes.append(narrow_precision_note(kind))
-    if options.get("letters") is None and options.get("alphabet") is None:
-        notes.append(guessed_letters_note(_listed(words)))
+    if not {"letters", "alphabet", "signals"}.intersection(given(options)):
+        notes.append(guessed_letters_note(_listed(words.boxes)))
+    if isinstance(words.boxes, SignalAlphabet):
+        alphabet: Mapping[str, Box] = words.boxes
+    else:
+        alphabet = {name: words.boxes[name] for name in words.letters}
     return Model(
         inputs=network.inputs,
-        alphabet={name: words.boxes[name] for name in words.letters},
+        alphabet=alphabet,
         state=network.state,
         step=network.step,
         readout=readout,
@@ -76,6 +102,27 @@ def ground(network: ImportedNetwork, words: Vocabulary, options: ImportOptions) 
         suffix=suffix,
         assumptions=tuple(notes),
     )
+
+
+def _signal_sets(network: ImportedNetwork, options: ImportOptions) -> SignalAlphabet:
+    for option in given(options):
+        if option in ("letters", "alphabet", "bos", "eos", "skip_letters"):
+            raise InputError(
+                f"--signals makes each set of them a letter, so {flag(option)} must be left out"
+            )
+    if network.embedding is not None:
+        raise InputError("reads indices, so it takes --letters in place of --signals")
+    signals = names(options, "signals")
+    if len(signals) != len(network.inputs):
+        has = counted(len(network.inputs), "input")
+        raise InputError(f"--signals names {counted(len(signals), 'signal')}, but it has {has}")
+    mask = network.masked_range
+    if mask is not None and any(mask[0] <= value <= mask[1] for value in (0, 1)):
+        raise InputError(
+            "masks the step at which all signals are off, or all on, so that the recurrence never "
+            "sees it; list the other letters with --alphabet in place of --signals"
+        )
+    return SignalAlphabet(signals, "--signals")
 
 
 def _boxes(network: ImportedNetwork, options: ImportOptions) -> dict[str, Box]:
@@ -89,7 +136,7 @@ def _boxes(network: ImportedNetwork, options: ImportOptions) -> dict[str, Box]:
     width = len(network.inputs)
     if network.embedding is None:
         rows = [[float(i == j) for j in range(width)] for i in range(width)]
-        has = f"{counted(width, 'input')}; if letters are not one-hot, give --alphabet"
+        has = f"{counted(width, 'input')}; if letters are not one-hot, give --alphabet or --signals"
     else:
         rows = network.embedding.tolist()
         has = f"an embedding of {counted(len(rows), 'row')}; name each, then use --skip-letters"
@@ -117,13 +164,15 @@ def _read_alphabet(source: object, inputs: tuple[str, ...]) -> dict[str, Box]:
     return dict(model_from_document(document, name).alphabet)
 
 
-def _listed(words: Vocabulary) -> str:
-    shown = [*map(quoted, words.boxes)]
+def _listed(items: Collection[str]) -> str:
+    shown = [*map(quoted, items)]
     return ", ".join(shown if len(shown) <= 12 else [*shown[:10], "…", shown[-1]])
 
 
 def _feeding(network: ImportedNetwork, words: Vocabulary, options: ImportOptions) -> str:
-    listed = _listed(words)
+    if isinstance(words.boxes, SignalAlphabet):
+        return f"Signals are fed as 0 or 1, in the order {_listed(words.boxes.signals)}."
+    listed = _listed(words.boxes)
     if options.get("alphabet") is not None:
         sentence = "Letters are fed as the vectors of the given alphabet"
     elif network.embedding is None:

@@ -24,6 +24,7 @@ class ImportOptions(TypedDict, total=False):
 
     letters: Names | None
     alphabet: str | os.PathLike[str] | Mapping[str, Any] | None
+    signals: Names | None
     bos: str | None
     eos: str | None
     skip_letters: Names | None
@@ -50,7 +51,8 @@ def given(options: ImportOptions) -> list[str]:
 
 
 def names(
-    options: ImportOptions, option: Literal["letters", "skip_letters", "layers", "ignore_tensors"]
+    options: ImportOptions,
+    option: Literal["letters", "signals", "skip_letters", "layers", "ignore_tensors"],
 ) -> tuple[str, ...]:
     """The distinct names that an option lists; none if it is absent."""
     value = options.get(option)
@@ -65,7 +67,7 @@ def split_names(value: Names, option: str) -> tuple[str, ...]:
     """In text, a name that holds a space stands in JSON quotes, as it does in a word."""
     if isinstance(value, Mapping):
         return _by_index(value, option)
-    if isinstance(value, set | frozenset) and option in ("letters", "labels", "layers"):
+    if isinstance(value, set | frozenset) and option in ("letters", "signals", "labels", "layers"):
         raise InputError(f"{flag(option)}: the order matters, and a set has none")
     if not isinstance(value, str):
         return tuple(map(str, value))

@@ -2,9 +2,13 @@
 
 import random
 
+import pytest
 import torch
 from torch import nn
 from torch.nn import functional
+
+from rncproof.api.convert import convert
+from tests.importing.reference import logits, words
 
 LETTERS = 3
 HEAD_ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid}
@@ -98,3 +102,16 @@ def plain(**layers):
 
 def one_hot(word, dtype=torch.float32):
     return torch.eye(LETTERS, dtype=dtype)[word][None]
+
+
+def assert_agrees(module, encode=one_hot, letters=(0, 1, 2), **options):
+    model = convert(module, **options)
+    for word in words(letters):
+        ours = logits(model, word)
+        theirs = module.eval()(encode(word)).flatten()[-len(ours) :].tolist()
+        assert ours == pytest.approx(theirs, abs=1e-5)
+    return model
+
+
+def indices(word):
+    return torch.tensor([word])

@@ -18,21 +18,10 @@ from rncproof.errors import InputError
 from rncproof.network.model import Bits, Thresholds
 from rncproof.network.structure import structure
 from rncproof.torch import Cascade
-from tests.importing.modules import Drawn, Written, one_hot, plain
+from tests.importing.modules import Drawn, Written, assert_agrees, indices, one_hot, plain
 from tests.importing.reference import logits, parts, words
 
-
-def assert_agrees(module, encode=one_hot, letters=(0, 1, 2), **options):
-    model = convert(module, **options)
-    for word in words(letters):
-        ours = logits(model, word)
-        theirs = module.eval()(encode(word)).flatten()[-len(ours) :].tolist()
-        assert ours == pytest.approx(theirs, abs=1e-5)
-    return model
-
-
-def indices(word):
-    return torch.tensor([word])
+pytestmark = pytest.mark.usefixtures("short_comparisons")
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -257,16 +246,12 @@ def position_matters(m, x):
         (lambda: plain(fc=nn.Sequential(nn.Linear(4, 1), nn.ReLU())), "never negative"),
         (lambda: plain(embed=nn.Embedding(3, 3, max_norm=1)), "max_norm"),
         (lambda: Written(lambda m, x: m.fc(m.last(x.flip(1)))), "reverse"),
-        (lambda: Written(lambda m, x: m.fc(m.last(x).clamp(-9, 9))), "clamp"),
         (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0].mean(1))), "mean"),
         (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0].sum(1))), "pooling"),
         (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0][:, 0])), "neither the last step's"),
         (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0]).softmax(1)), "exactly one step's"),
         (lambda: Written(lambda m, x: m.fc(m.last(x)) + x[:, -1, :2]), "anything but the last"),
-        (lambda: Written(lambda m, x: m.fc(m.last(x[:, :500]))), "cutting the word at 500"),
-        (lambda: Written(lambda m, x: m.fc(m.last(x[..., -500:, :]))), "cutting the word at 500"),
         (lambda: Written(lambda m, x: m.fc(m.last(x)) + 1e-9 * x.shape[1]), "length 1, does not"),
-        (lambda: Written(lambda m, x: m.fc(m.last(x)) + (x.shape[1] > 99)), "but the module gives"),
         (
             lambda: Written(lambda m, x: m.fc(m.last(x)) + 0 * x[0, 0, 0].item()),
             "out of its tensor",

@@ -205,5 +205,5 @@ def test_an_option_cannot_override_what_the_file_says():
     assert convert(path, activation="tanh") == convert(path)
     with pytest.raises(InputError, match="but it has tanh"):
         convert(path, activation="sigmoid")
-    with pytest.raises(InputError, match="only for state dicts and ONNX"):
+    with pytest.raises(InputError, match="only for state dicts, ONNX"):
         convert(path, start=1)

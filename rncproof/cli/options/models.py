@@ -10,6 +10,7 @@ from rncproof.errors import InputError
 _IMPORT_OPTIONS = {
     "letters": ("NAMES", 'the letters in one-hot or embedding order, as in "a b e"'),
     "alphabet": ("FILE", "JSON with each letter's input vector, of numbers or intervals"),
+    "signals": ("NAMES", 'the signal of each 0/1 input, in order, as in "door move"'),
     "bos": ("LETTER", "the token that is fed before every word"),
     "eos": ("LETTER", "the token that is fed after every word"),
     "skip_letters": ("NAMES", "tokens that are never fed"),

@@ -1,52 +1,61 @@
 """Reading a live PyTorch module, by tracing what its forward pass does."""
 
-import inspect
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
-from fractions import Fraction
-from typing import Any
 
-import numpy as np
-import torch
 from torch import Tensor, nn
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.network import (
-    Array,
-    ImportedNetwork,
-    backward,
-    roundoff,
-    unsupported,
-)
-from rncproof.interop.options import ImportOptions, names, skipped_indices
-from rncproof.interop.torch.operators import Functions, Operators, Shadows, as_array
+from rncproof.interop.network import Array, ImportedNetwork, backward, roundoff, unsupported
+from rncproof.interop.options import ImportOptions, skipped_indices
+from rncproof.interop.torch.arguments import wrapped
+from rncproof.interop.torch.calls import Call
+from rncproof.interop.torch.evaluation import evaluating, restoring, without_randomness
+from rncproof.interop.torch.functions import Functions
+from rncproof.interop.torch.lengths import turns
+from rncproof.interop.torch.operators import Operators
+from rncproof.interop.torch.own_steps import own_steps
+from rncproof.interop.torch.rehearsal import ways_to_call
+from rncproof.interop.torch.shadows import Shadows, as_array
+from rncproof.interop.torch.start_states import require_no_learned_start
 from rncproof.interop.tracing.circuit import Traced, TracedGraph, Value
-from rncproof.interop.tracing.recovery import Feed, recover
-from rncproof.interop.tracing.recurrence import run_units
+from rncproof.interop.tracing.program import Feed
+from rncproof.interop.tracing.recovery import recover
+from rncproof.interop.tracing.trace import NoRecurrenceError
+from rncproof.interop.tracing.turns import Turn
 
-# What a forward pass may require beside the word.
-_LENGTHS = ("lengths", "length", "lens", "seq_lens", "seq_lengths", "x_lens", "text_lengths")
-_STATES = ("h", "h0", "h_0", "hx", "hidden", "hidden_state", "state")
+_PARALLEL = (nn.DataParallel, nn.parallel.DistributedDataParallel)
 
 
 def read_module(module: nn.Module, options: ImportOptions) -> ImportedNetwork:
-    while isinstance(inner := _wrapped(module), nn.Module):
+    while _only_spreads(module) and (inner := wrapped(module)) is not None:
         module = inner
     _require_plain_layers(module)
-    program = _Program(module, options)
-    network = recover(program, program.feeds(), "the module", options)
-    notes = [f"The module is in evaluation mode{program.arguments_note()}."]
-    return replace(
-        network, roundoff=roundoff(program.types), assumptions=(*notes, *network.assumptions)
-    )
+    with restoring(module):
+        for call, feeds in ways_to_call(module, options):
+            try:
+                return _read(call, feeds, options)
+            except NoRecurrenceError as error:
+                failure = error
+    raise failure
 
 
-def _wrapped(module: nn.Module) -> object:
-    if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
-        return module.module
-    return getattr(module, "_orig_mod", None)
+def _read(call: Call, feeds: list[Feed], options: ImportOptions) -> ImportedNetwork:
+    program = _Program(call, skipped_indices(options))
+    network = recover(program, feeds, "the module", options, turns=program.turns)
+    if call.start.is_guess:
+        require_no_learned_start(call.module)
+    notes = (*call.notes(), *network.assumptions)
+    return replace(network, roundoff=roundoff(program.types), assumptions=notes)
+
+
+def _only_spreads(module: nn.Module) -> bool:
+    """A stock wrapper without hooks changes nothing, but would want its other devices."""
+    changed = module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module)
+    hooks = nn.modules.module
+    hooked_globally = hooks._global_forward_hooks or hooks._global_forward_pre_hooks
+    return type(module) in _PARALLEL and not changed and not hooked_globally
 
 
 def _require_plain_layers(module: nn.Module) -> None:
@@ -61,159 +70,38 @@ def _require_plain_layers(module: nn.Module) -> None:
             raise InputError(f"{quoted(name)} has no values yet; run the module once")
         if tensor.device.type != "cpu":
             raise InputError(f"{quoted(name)} is on {tensor.device}; pass module.cpu()")
+        if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__:
+            raise unsupported(f"{quoted(name)}, of the class {type(tensor).__name__},")
 
 
 class _Program:
-    def __init__(self, module: nn.Module, options: ImportOptions) -> None:
-        self._module, self._options = module, options
-        reals = [
-            t.dtype for t in (*module.parameters(), *module.buffers()) if t.is_floating_point()
-        ]
-        self._real = reals[0] if reals else torch.float32
-        self.types = {self._real, *reals}
-        self._required = _required_arguments(module)
-
-    def feeds(self) -> Iterator[Feed]:
-        """The likeliest first, since its failure is the one to report."""
-        layers = list(self._module.modules())
-        sizes = [getattr(layer, "input_size", getattr(layer, "in_features", 0)) for layer in layers]
-        sizes.append(len(names(self._options, "letters")))
-        sizes += [size for tensor in self._module.parameters() for size in tensor.shape[::-1]]
-        widths: list[int | None] = [n for n in dict.fromkeys(sizes) if isinstance(n, int) and n]
-        embeds = any(isinstance(layer, nn.Embedding) for layer in layers)
-        widths.insert(0 if embeds else 1, None)
-        orders = ["bt", "tb"]
-        if not next((x.batch_first for x in layers if hasattr(x, "batch_first")), True):
-            orders.reverse()
-        # A module that calls squeeze() loses a batch axis of size 1.
-        for batch, layouts in ((1, orders), (2, orders), (1, ["t"])):
-            for width in widths:
-                for features in {None: [""], 1: ["f", ""]}.get(width, ["f"]):
-                    yield from (Feed(axes + features, width, batch) for axes in layouts)
+    def __init__(self, call: Call, skipped: frozenset[int]) -> None:
+        self._call, self._skipped = call, skipped
+        tensors = (*call.module.parameters(), *call.module.buffers())
+        self.types = {call.real_type, *(tensor.dtype for tensor in tensors)}
 
     def trace(self, circuit: TracedGraph, feed: Feed, word: Traced) -> Mapping[str, Value]:
-        shadows, skipped = Shadows(circuit), skipped_indices(self._options)
-        # The numbers that really flow matter only where the module tests them for padding.
-        filler = min(set(range(len(skipped) + 1)) - skipped)
-        tensor = self._tensor(feed, np.full(word.nodes.shape, filler))
-        shadows.write(tensor, word)
-        own_steps = _own_steps(self._module, shadows)
-        with self._evaluating(), own_steps, Functions(shadows), Operators(shadows):
-            outputs = self._call(feed, tensor)
+        call, shadows = self._call, Shadows(circuit)
+        with evaluating(call.module, call.default_type), without_randomness():
+            # The numbers that really flow matter only where the module tests them for padding.
+            tensor = call.tensor(feed, feed.filler(circuit.length, self._skipped))
+            shadows.write(tensor, word)
+            with own_steps(call.module, shadows), Functions(shadows), Operators(shadows):
+                outputs = call.outputs(feed, tensor)
         self.types |= shadows.types
         return {name: shadows.read(output) for name, output in outputs.items()}
 
     def run(self, feed: Feed, word: Array) -> Mapping[str, Array]:
-        with self._evaluating():
-            outputs = self._call(feed, self._tensor(feed, word))
+        call = self._call
+        with evaluating(call.module, call.default_type):
+            outputs = call.outputs(feed, call.tensor(feed, word))
         return {name: as_array(output) for name, output in outputs.items()}
 
-    def arguments_note(self) -> str:
-        return "".join(
-            f"; its argument {name} is " + ("the word's length" if name in _LENGTHS else "None")
-            for name in self._required
-        )
+    def turns(self, feed: Feed, shortest: int) -> list[Turn]:
+        call = self._call
 
-    def _tensor(self, feed: Feed, word: Array) -> Tensor:
-        return torch.tensor(word, dtype=torch.int64 if feed.width is None else self._real)
+        def run(length: int) -> None:
+            call.outputs(feed, call.tensor(feed, feed.filler(length, self._skipped)))
 
-    def _call(self, feed: Feed, word: Tensor) -> dict[str, Tensor]:
-        if isinstance(self._module, nn.RNNCellBase):
-            state = None
-            for letter in word.unbind(feed.axes.index("t")):
-                state = self._module(letter, state)
-            return dict(_named(state, ""))
-        lengths = torch.full((feed.batch,), word.shape[feed.axes.index("t")])
-        beside = {name: lengths if name in _LENGTHS else None for name in self._required}
-        return dict(_named(self._module(word, **beside), ""))
-
-    @contextmanager
-    def _evaluating(self) -> Iterator[None]:
-        """The module is left in the mode that it was in."""
-        modes = {layer: layer.training for layer in self._module.modules()}
-        fused = torch.backends.mkldnn.enabled
-        try:
-            self._module.eval()
-            torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
-            with torch.inference_mode(False), torch.no_grad():
-                yield
-        finally:
-            torch.backends.mkldnn.enabled = fused
-            for layer, training in modes.items():
-                layer.training = training
-
-
-def _required_arguments(module: nn.Module) -> list[str]:
-    if isinstance(module, torch.jit.ScriptModule):
-        return []
-    required = [
-        name
-        for name, argument in list(inspect.signature(module.forward).parameters.items())[1:]
-        if argument.default is argument.empty
-        and argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)
-    ]
-    for name in required:
-        if name not in (*_LENGTHS, *_STATES):
-            raise InputError(
-                f"its forward pass needs the argument {name}; wrap it in a module that takes "
-                "only the word"
-            )
-    return required
-
-
-def _named(result: object, name: str) -> Iterator[tuple[str, Tensor]]:
-    """The tensors in a result, by their keys or positions."""
-    if isinstance(result, Tensor):
-        yield name or "0", result
-    elif isinstance(result, tuple | list):
-        yield from _named(dict(enumerate(result)), name)
-    elif isinstance(result, Mapping):
-        for key, item in result.items():
-            yield from _named(item, f"{name}.{key}" if name else str(key))
-
-
-@contextmanager
-def _own_steps(module: nn.Module, shadows: Shadows) -> Iterator[None]:
-    """A layer with `rncproof_step`, which is called like `nn.RNN`, states its own units."""
-
-    def pause(*_: object) -> None:
-        shadows.pauses += 1
-
-    def resume(layer: Any, args: Any, kwargs: Any, result: tuple[Tensor, Tensor]) -> None:
-        _unroll(layer, shadows, result, *args, **kwargs)
-        shadows.pauses -= 1
-
-    with ExitStack() as hooks:
-        for layer in module.modules():
-            # A subclass that changes the forward pass is traced like any other module.
-            owner = next((c for c in type(layer).__mro__ if "rncproof_step" in vars(c)), None)
-            if owner is not None and type(layer).forward is vars(owner).get("forward"):
-                hooks.enter_context(layer.register_forward_pre_hook(pause))
-                hooks.enter_context(
-                    layer.register_forward_hook(resume, prepend=True, with_kwargs=True)
-                )
-        yield
-
-
-def _unroll(
-    layer: Any,
-    shadows: Shadows,
-    result: tuple[Tensor, Tensor],
-    inputs: Tensor,
-    start: Tensor | None = None,
-) -> None:
-    circuit = shadows.circuit
-    input_names, own_start, units, outputs = layer.rncproof_step()
-    # A state must be seen to be carried, even where its weight is zero.
-    carried = dict.fromkeys(own_start, Fraction(0))
-    units = [replace(unit, weights={**carried, **unit.weights}) for unit in units]
-    swapped = inputs.dim() == 3 and not layer.batch_first
-    words = circuit.lift(shadows.read(inputs))
-    words = words.swapaxes(0, 1) if swapped else words.reshape(-1, *words.shape[-2:])
-    first = np.array([*map(circuit.constant, own_start.values())] * len(words))
-    starts = (first if start is None else circuit.lift(shadows.read(start))).reshape(len(words), -1)
-    steps = words.swapaxes(0, 1)
-    states = run_units(circuit, units, input_names, [*own_start], outputs, steps, starts)
-    every = states if swapped else states.swapaxes(0, 1)
-    shadows.write(result[0], Traced(every.reshape(result[0].shape)))
-    shadows.write(result[1], Traced(states[-1].reshape(result[1].shape)))
+        with evaluating(call.module, call.default_type):
+            return [*turns(call.module, run, shortest)]

@@ -15,7 +15,7 @@ from rncproof.interop.tracing.nodes import FINALS, FOREIGN, NO_ROW, Node, Row, T
 from rncproof.interop.tracing.residues import NodeResidues, RowResidues
 from rncproof.interop.tracing.starts import StateOperations
 
-__all__ = ["FOREIGN", "Shared", "Traced", "TracedGraph", "Value", "require_whole_word"]
+__all__ = ["FOREIGN", "Shared", "Traced", "TracedGraph", "Value"]
 
 _MAX_NODES = 5_000_000
 
@@ -48,8 +48,6 @@ class TracedGraph:
         self.nodes = [Node("foreign", -1)]
         self.residues = NodeResidues(self.nodes, shared.residues)
         self.embedding: Array | None = None
-        # The lengths at which the program may start to do something else, and why.
-        self.guards: dict[int, str] = {}
         self._skipped = skipped
         self._columns: dict[tuple[tuple[int, ...], bytes], int] = {}
         self._negation = shared.row([-1])
@@ -87,10 +85,6 @@ class TracedGraph:
         nodes = self.nodes
         distinct = {(id(node.sources), node.time): node for node in nodes}.values()
         return any(0 <= nodes[i].time < node.time for node in distinct for i in node.sources)
-
-    def guard(self, length: int, why: str) -> None:
-        """From this length on, the program may do what shorter traces do not show."""
-        self.guards.setdefault(length, why)
 
     def with_start(self, operation: str, operands: Sequence[Any]) -> list[Any]:
         """The operands, with a start state among them as nodes. See `starts.py`."""
@@ -142,7 +136,7 @@ class TracedGraph:
         if row and tokens.nodes.shape[-1] == 1 and np.all(other == np.arange(other.size)):
             return self.lookup(np.eye(other.size), Traced(tokens.nodes[..., 0]))
         for index in other.ravel().tolist():
-            if index not in self._skipped:
+            if index >= 0 and index not in self._skipped:
                 raise InputError(
                     f"treats the index {index} specially, as a mask does; "
                     "leave its letter out with --skip-letters"
@@ -157,6 +151,9 @@ class TracedGraph:
 
     def multiply(self, a: Value, b: Value) -> Traced:
         return _each(lambda *pair: self.node("product", pair), self.lift(a), self.lift(b))
+
+    def mix(self, z: Value, a: Value, b: Value) -> Traced:
+        return _each(lambda *three: self.node("mix", three), *map(self.lift, (z, a, b)))
 
     def divide(self, a: Value, b: Value) -> Traced:
         if isinstance(b, Traced) or not np.all(b):
@@ -277,14 +274,6 @@ class TracedGraph:
                 if (time := self._time(sources)) is not None:
                     sums[:] = [self._new(Node("linear", time, sources, row)) for row in rows]
         return nodes
-
-
-def require_whole_word(bounds: Iterable[int], size: int) -> None:
-    """A slice that reaches past a short word would cut a long one, which no trace would show."""
-    for bound in bounds:
-        # Exporters write the largest integers for "to the end".
-        if size < abs(bound) < 2**31 - 1:
-            raise unsupported(f"cutting the word at {abs(bound)} letters")
 
 
 def _floats(array: Array) -> Array:

@@ -32,6 +32,12 @@ class Feed:
         """The batch of `word`, with `others` in the remaining places."""
         return self.batched(np.stack([word, *[others] * (self.batch - 1)]))
 
+    def filler(self, length: int, skipped: frozenset[int]) -> Array:
+        """A batch of words whose letters do not matter, but that no mask takes for padding."""
+        index = min(set(range(len(skipped) + 1)) - skipped)
+        word = np.full(length, index) if self.width is None else np.ones((length, self.width))
+        return self.arrange(word, word)
+
     def batched(self, words: Array) -> Array:
         if "f" not in self.axes:
             words = words.reshape(words.shape[:2])

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.interop.extras import summary
-from rncproof.interop.network import ImportedNetwork, Runtime, unsupported
+from rncproof.interop.network import ImportedNetwork, Runtime
 from rncproof.interop.options import ImportOptions, skipped_indices
 from rncproof.interop.tracing.circuit import Shared, TracedGraph
 from rncproof.interop.tracing.folding import fold
@@ -16,7 +17,8 @@ from rncproof.interop.tracing.nodes import FOREIGN, Traced, Value
 from rncproof.interop.tracing.outputs import LastOutput, choose_output
 from rncproof.interop.tracing.program import Feed, Program
 from rncproof.interop.tracing.starts import Following
-from rncproof.interop.tracing.trace import NoCellError, Trace, WrongShapeError
+from rncproof.interop.tracing.trace import NoCellError, NoRecurrenceError, Trace, WrongShapeError
+from rncproof.interop.tracing.turns import LengthError, TurnFinder, TurnFollower
 from rncproof.interop.tracing.verification import Verifier
 
 __all__ = ["Feed", "Program", "recover"]
@@ -24,12 +26,6 @@ __all__ = ["Feed", "Program", "recover"]
 # The cell is read off the first of these traces, which needs three steps: the first step may have
 # its start state folded in, and two others show the recurrence.
 _TRACED_LENGTHS = (4, 1, 2, 7)
-# A guard is followed by tracing at its length if that takes at most this many letters and nodes,
-_MAX_GUARD_LENGTH, _MAX_GUARD_NODES = 1_100, 1_000_000
-# and by a plain run, to see whether the program takes such a word at all, up to this length.
-_MAX_RUN_LENGTH = 200_000
-# A loop over pieces of a word reveals one more guard with each piece.
-_GUARD_ROUNDS = 2
 
 
 def recover(
@@ -37,11 +33,11 @@ def recover(
     feeds: Iterable[Feed],
     runtime: str,
     options: ImportOptions,
-    any_length: bool = False,
+    turns: TurnFinder | None = None,
 ) -> ImportedNetwork:
     """Under the wrong axes a recurrence runs across words, so at most one order can succeed.
 
-    With `any_length`, the caller has shown that the program does the same at all lengths.
+    `turns` finds the lengths at which the program may start to do something else.
     """
     refusal: InputError | None = None
     misfits: list[str] = []
@@ -49,34 +45,35 @@ def recover(
         if refusal is not None and not feed.is_usual:
             continue
         try:
-            return _Recovery(program, feed, options).network(runtime, any_length)
+            return _Recovery(program, feed, options).network(runtime, turns)
         except WrongShapeError as error:
             misfits.append(f"given {feed}, it {error}")
+        except LengthError:
+            raise
         except InputError as error:
             refusal = refusal or error
     if refusal is not None:
         raise refusal
-    raise NoCellError(
+    raise NoRecurrenceError(
         "does not run a recurrence over a whole word, in any usual shape: "
         + "; ".join(list(dict.fromkeys(misfits))[:2])
     )
 
 
-def _length_note(feed: Feed, any_length: bool) -> str:
+def _length_note(feed: Feed) -> str:
     assumed = ", and is taken to repeat at any length the step that was traced on"
     if feed.length is not None:
         return f"{assumed} its fixed length of {feed.length}"
-    return "" if any_length else f"{assumed} words of up to {max(_TRACED_LENGTHS)} letters"
+    return f"{assumed} words of up to {max(_TRACED_LENGTHS)} letters"
 
 
 class _Recovery:
     def __init__(self, program: Program, feed: Feed, options: ImportOptions) -> None:
         self._program, self._feed, self._options = program, feed, options
         self._shared = Shared()
-        self._guards: dict[int, str] = {}
         self._traced: set[int] = set()
 
-    def network(self, runtime: str, any_length: bool) -> ImportedNetwork:
+    def network(self, runtime: str, turns: TurnFinder | None) -> ImportedNetwork:
         feed = self._feed
         lengths = _TRACED_LENGTHS if feed.length is None else (max(feed.length, 3), feed.length)
         circuit, outputs = self._run(lengths[0])
@@ -85,12 +82,18 @@ class _Recovery:
         name = choose_output(circuit, outputs, self._options.get("output_name"))
         first = Trace(circuit, feed.width, circuit.lift(outputs[name]), feed.batch)
         network, verifier = self._cell(first, name)
-        for length in sorted(set(lengths) - self._traced):
-            verifier.verify(self._trace(length, name))
-        if feed.length is None:
-            self._follow_guards(verifier, name, len(circuit.nodes) // circuit.length)
 
-        notes = [f"The source takes {feed}{_length_note(feed, any_length)}."]
+        def verify(length: int) -> None:
+            if length not in self._traced:
+                verifier.verify(self._trace(length, name))
+
+        for length in sorted(lengths):
+            verify(length)
+        if turns is not None:
+            step = len(circuit.nodes) // circuit.length
+            TurnFollower(partial(turns, feed), verify, self._takes, step).follow()
+
+        notes = [f"The source takes {feed}{_length_note(feed)}."]
         if len(outputs) > 1:
             notes.append(f"The label is read from the source's output {quoted(name)}.")
         last = LastOutput(self._program, feed, name, first)
@@ -121,30 +124,9 @@ class _Recovery:
                 return network, verifier
         raise NoCellError(str(failure))
 
-    def _follow_guards(self, verifier: Verifier, name: str, nodes_per_step: int) -> None:
-        longest = min(_MAX_GUARD_LENGTH, _MAX_GUARD_NODES // nodes_per_step)
-        for _ in range(_GUARD_ROUNDS):
-            for length, why in sorted(self._guards.items()):
-                wanted = [n for n in (length, length + 1) if n > 0 and n not in self._traced]
-                if not wanted or not any(map(self._takes, wanted)):
-                    continue
-                if length > longest:
-                    raise unsupported(f"{why}, where a trace of that length is out of reach,")
-                try:
-                    for size in filter(self._takes, wanted):
-                        verifier.verify(self._trace(size, name))
-                except InputError as error:
-                    raise InputError(f"depends on the word's length, by {why}: {error}") from None
-
     def _takes(self, length: int) -> bool:
-        """A program may have a longest word, as it does if it asserts a bound on the length."""
-        if length > _MAX_RUN_LENGTH:
-            return True
-        feed, skipped = self._feed, skipped_indices(self._options)
-        filler = min(set(range(len(skipped) + 1)) - skipped)
-        word = np.full(length, filler) if feed.width is None else np.ones((length, feed.width))
         try:
-            self._program.run(feed, feed.arrange(word, word))
+            self._program.run(self._feed, self._feed.filler(length, skipped_indices(self._options)))
         except Exception:
             return False
         return True
@@ -170,5 +152,4 @@ class _Recovery:
             # The program is the user's, and may raise anything on a shape that it does not expect.
             raise WrongShapeError(f"fails at length {length} ({summary(error)})") from None
         self._traced.add(length)
-        self._guards = circuit.guards | self._guards
         return circuit, outputs

@@ -18,6 +18,10 @@ class NoCellError(InputError):
     """The program is recurrent, but not one cell that is repeated."""
 
 
+class NoRecurrenceError(NoCellError):
+    """The program is not recurrent in any shape that it was given."""
+
+
 @dataclass(frozen=True)
 class Trace:
     """A program's run on one word, which is one of `batch`. `width` is None for indices."""
