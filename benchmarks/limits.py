@@ -228,7 +228,8 @@ def drifting(items):
 
 
 def seconds_to_check(document, use_numpy):
-    run = partial(check, json.dumps(document), Question(max_length=0), use_numpy=use_numpy)
+    question = Question(max_length=document.get("max_length"))
+    run = partial(check, json.dumps(document), question, use_numpy=use_numpy)
     # timeit turns off garbage collection, which the command seldom runs.
     return min(timeit.repeat(run, timer=time.process_time, number=1, repeat=3))
 

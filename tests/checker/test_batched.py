@@ -70,6 +70,13 @@ def test_cells(kind, float32):
     assert assert_same_forms(edit(carried_proof(model, 0, 1), options), boxes) == (3, 0)
 
 
+@pytest.mark.parametrize(("most", "batches"), [(9, (3, 0)), (8, (0, 3))])
+def test_a_large_matrix_is_left_to_the_standard_library(monkeypatch, most, batches):
+    monkeypatch.setattr("rncproof.checker.batched.sums.MAX_MATRIX", most)
+    certificate = carried_proof(cell_model("rnn", 3), 0, 1)
+    assert assert_same_forms(certificate, [(0, U) * 3]) == batches
+
+
 @pytest.mark.parametrize("seeds", [range(20), range(20, 40), range(40, 120)], ids=[1, 2, "later"])
 def test_any_model_at_any_magnitude(seeds):
     counts = []

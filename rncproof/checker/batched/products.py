@@ -15,7 +15,7 @@ MAX_RESULT = 1 << 57
 
 
 class TooLargeError(Exception):
-    """The bounds do not exclude an overflow."""
+    """The bounds do not exclude an overflow, or an array would be too large."""
 
 
 def times(a: Array, b: Array, bound: int) -> Array:

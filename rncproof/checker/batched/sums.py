@@ -21,6 +21,8 @@ from .products import (
     weighted,
 )
 
+MAX_MATRIX = 1 << 22  # Entries. A small file can state a sparse matrix that would fill the memory.
+
 # The slots that a stage reads in one block. If each unit reads just one, they are listed unit by
 # unit, and the weights are a vector. Otherwise the weights are a matrix with a row for each unit.
 Source = tuple[list[int], bool]  # The slots, and whether they are listed unit by unit.
@@ -95,6 +97,8 @@ class Sums:
     """Units that have the same activation, and as many roundings."""
 
     def __init__(self, units: Sequence[Sum], sources: Sequence[Source]) -> None:
+        if any(len(units) * len(slots) > MAX_MATRIX for slots, by_unit in sources if not by_unit):
+            raise TooLargeError
         self.activation, self.blur = units[0].activation, units[0].blur
         self.bias_low = vector([unit.bias_low for unit in units])
         self.bias_high = vector([unit.bias_high for unit in units])
