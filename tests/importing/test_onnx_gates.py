@@ -16,6 +16,8 @@ from rncproof.network.model import GateUnit
 from tests.importing.onnx_graphs import INTEGER, TRUTH, Builder, assert_agrees, session, tensor
 from tests.importing.reference import EXPORTS, logits, parts, words
 
+pytestmark = pytest.mark.usefixtures("short_comparisons")
+
 
 def gates(model):
     return sorted(unit.kind for unit in model.step if isinstance(unit, GateUnit))

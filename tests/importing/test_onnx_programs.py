@@ -243,3 +243,13 @@ def test_an_operator_that_no_output_needs_is_passed_over(tmp_path):
     g.Erf(g.Cast("x", to=TensorProto.FLOAT16))
     model = convert(g.save(tmp_path, g.head(g.layer("RNN")[1])))
     assert (parts(model), model.assumptions) == (parts(expected), expected.assumptions)
+
+
+def test_the_comparison_alone_exposes_a_window(tmp_path, monkeypatch):
+    monkeypatch.setattr("rncproof.interop.onnx.reader.require_any_length", len)
+    g = Builder()
+    # Two letters set the neurons, and the third leaves them as they are.
+    weights = [[[8.0, -8.0, 0.0]] * 2], [4 * np.eye(2)]
+    _, last = g.RNN(g.Slice("x", [-2000], [END], [0]), *weights, hidden_size=2, results=2)
+    with pytest.raises(InputError, match="but ONNX Runtime gives"):
+        convert(g.save(tmp_path, g.head(last)))
