@@ -116,7 +116,9 @@ def random_proof(rng):
 def assert_follows(proof, rng, visits):
     """Runs every letter from all that the latches can hold, each reached by several words."""
     model = {"inputs": proof["model"]["signals"]} | proof["model"]
-    networks = [Simulation(model), Simulation(model, rng)][: 1 + proof["options"]["float32"]]
+    networks = [Simulation(model)]
+    if proof["options"]["float32"]:
+        networks.append(Simulation(model, rng))
     specification, most = proof["circuit"], fine(proof["options"]["noise"])
 
     def noise():
