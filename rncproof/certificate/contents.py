@@ -6,6 +6,7 @@ from fractions import Fraction
 from rncproof.automata.circuits.circuit import Circuit
 from rncproof.automata.moore import Moore
 from rncproof.certificate.boxes import BoxInvariant
+from rncproof.certificate.carried import CarriedInvariant
 from rncproof.certificate.cascade import Cascade
 from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.certificate.wires import WireInvariant
@@ -14,7 +15,7 @@ from rncproof.network.model import Model
 # A new kind of evidence is a class in a module of its own, named here. It has a `verdict`, and
 # the first `version` of the format that has it. `members()` gives its keys of the file, and
 # `found_in(document)` reads them, or gives None.
-Invariant = BoxInvariant
+Invariant = BoxInvariant | CarriedInvariant
 Evidence = Invariant | WireInvariant | Counterexample | WordPair
 
 

@@ -83,11 +83,13 @@ class Dynamics:
         self.start_box = as_bounds(self.start)
         if tolerance.float32:
             self.start_box += FLOAT32_RELATIVE * np.abs(self.start_box) + FLOAT32_ABSOLUTE
+        self.box_before_prefix = self.start_box
+        self.prefix_moves = np.arange(len(moves), len(inputs))
         whole = [model.state[name].denominator == 1 for name in model.coordinates]
         self._exact_start = np.repeat(whole, 2) & (not model.prefix and not tolerance.float32)
-        for index in range(len(moves), len(inputs)):
-            self.start = self.step(self.start, np.array([index]))
-            self.start_box = self.image(self.start_box, np.array([index]))
+        for move in self.prefix_moves[:, None]:
+            self.start = self.step(self.start, move)
+            self.start_box = self.image(self.start_box, move)
 
     def step(self, points: Floats, moves: Indices) -> Floats:
         reached = self.circuit.at(points, moves)

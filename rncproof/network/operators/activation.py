@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import cache
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from flint import fmpz
@@ -16,6 +16,16 @@ ZERO = fmpz(0)
 @cache
 def power_of_two(exponent: int) -> fmpz:
     return fmpz(1) << exponent
+
+
+class Line(NamedTuple):
+    """On an interval, a function is within `error` of slope·x + offset, and in [low, high]."""
+
+    slope: Floats
+    offset: Floats
+    error: Floats
+    low: Floats
+    high: Floats
 
 
 class ActivationOperator(ABC):
@@ -36,6 +46,10 @@ class ActivationOperator(ABC):
         signs = np.tile([1.0, -1.0], sums.shape[-1] // 2)
         values: Floats = signs * self.value(signs * sums)
         return values
+
+    @abstractmethod
+    def line(self, low: Floats, high: Floats) -> Line:
+        """The chord on [low, high], where low < high, with room for the checker's rounding."""
 
     @abstractmethod
     def scale(self, denominator: fmpz, precision: int) -> fmpz:

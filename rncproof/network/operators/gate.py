@@ -32,6 +32,14 @@ class GateOperator(ABC):
         """The image of boxes, in floats."""
 
     @abstractmethod
+    def extremes(self, lows: Sequence[Floats], highs: Sequence[Floats]) -> tuple[Floats, Floats]:
+        """As `bounds`, for intervals that are given by their ends."""
+
+    @abstractmethod
+    def remainder(self, radii: Sequence[Floats]) -> Floats:
+        """How far it is from its tangent plane, within these distances of the point of contact."""
+
+    @abstractmethod
     def float32_error(self, sizes: Sequence[Floats]) -> Floats:
         """How far a float32 run may be off, given the largest magnitude of each operand."""
 

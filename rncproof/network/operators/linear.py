@@ -2,10 +2,11 @@
 
 import math
 
+import numpy as np
 from flint import fmpz
 
 from rncproof.network.arrays import Floats
-from rncproof.network.operators.activation import ActivationOperator
+from rncproof.network.operators.activation import ActivationOperator, Line
 
 
 class Linear(ActivationOperator):
@@ -19,6 +20,10 @@ class Linear(ActivationOperator):
 
     def bounds(self, sums: Floats) -> Floats:
         return sums
+
+    def line(self, low: Floats, high: Floats) -> Line:
+        zero = np.zeros_like(low)
+        return Line(zero + 1, zero, zero, low, high)
 
     def scale(self, denominator: fmpz, precision: int) -> fmpz:
         return denominator

@@ -26,6 +26,18 @@ class Mix(GateOperator):
         first, second = (scaled(a, end) + scaled(b, 1 - end) for end in ends(z))
         return np.maximum(first, second)
 
+    def extremes(self, lows: Sequence[Floats], highs: Sequence[Floats]) -> tuple[Floats, Floats]:
+        least, most = [], []
+        for z in (lows[0], highs[0]):
+            a_ends, b_ends = (z * lows[1], z * highs[1]), ((1 - z) * lows[2], (1 - z) * highs[2])
+            least.append(np.minimum(*a_ends) + np.minimum(*b_ends))
+            most.append(np.maximum(*a_ends) + np.maximum(*b_ends))
+        return np.minimum(*least), np.maximum(*most)
+
+    def remainder(self, radii: Sequence[Floats]) -> Floats:
+        z, a, b = radii
+        return z * (a + b)
+
     def float32_error(self, sizes: Sequence[Floats]) -> Floats:
         z, a, b = sizes
         error: Floats = 2.0**-20 * (1 + z) * (a + b) + 2.0**-122 * (z + a + b + 2)

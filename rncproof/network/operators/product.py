@@ -24,6 +24,14 @@ class Product(GateOperator):
         low, high = ends(a)
         return np.maximum(scaled(b, low), scaled(b, high))
 
+    def extremes(self, lows: Sequence[Floats], highs: Sequence[Floats]) -> tuple[Floats, Floats]:
+        corners = np.array([a * b for a in (lows[0], highs[0]) for b in (lows[1], highs[1])])
+        return corners.min(axis=0), corners.max(axis=0)
+
+    def remainder(self, radii: Sequence[Floats]) -> Floats:
+        a, b = radii
+        return a * b
+
     def float32_error(self, sizes: Sequence[Floats]) -> Floats:
         a, b = sizes
         error: Floats = 2.0**-21 * a * b + 2.0**-124 * (a + b + 2)

@@ -6,7 +6,7 @@ import numpy as np
 from flint import fmpz
 
 from rncproof.network.arrays import Floats
-from rncproof.network.operators.activation import ZERO, ActivationOperator
+from rncproof.network.operators.activation import ZERO, ActivationOperator, Line
 
 
 class Relu(ActivationOperator):
@@ -17,6 +17,12 @@ class Relu(ActivationOperator):
 
     def value(self, sums: Floats) -> Floats:
         return np.maximum(sums, 0)
+
+    def line(self, low: Floats, high: Floats) -> Line:
+        least, most = self.value(low), self.value(high)
+        slope = (most - least) / (high - low)
+        half_gap = (least - slope * low) / 2
+        return Line(slope, half_gap, half_gap, least, most)
 
     def scale(self, denominator: fmpz, precision: int) -> fmpz:
         return denominator

@@ -4,8 +4,8 @@ import numpy as np
 from flint import fmpz
 
 from rncproof.network.arrays import Floats
-from rncproof.network.operators.activation import ActivationOperator, power_of_two
-from rncproof.network.operators.tanh import tanh_bounds
+from rncproof.network.operators.activation import ActivationOperator, Line, power_of_two
+from rncproof.network.operators.tanh import tanh_bounds, tanh_line
 
 
 class Sigmoid(ActivationOperator):
@@ -16,6 +16,10 @@ class Sigmoid(ActivationOperator):
 
     def value(self, sums: Floats) -> Floats:
         return 0.5 + 0.5 * np.tanh(0.5 * sums)
+
+    def line(self, low: Floats, high: Floats) -> Line:
+        slope, offset, error, least, most = tanh_line(low / 2, high / 2)
+        return Line(slope / 4, (1 + offset) / 2, error / 2, (1 + least) / 2, (1 + most) / 2)
 
     def scale(self, denominator: fmpz, precision: int) -> fmpz:
         return power_of_two(precision)

@@ -6,7 +6,7 @@ import numpy as np
 from flint import arb, ctx, fmpz
 
 from rncproof.network.arrays import Floats
-from rncproof.network.operators.activation import ZERO, ActivationOperator, power_of_two
+from rncproof.network.operators.activation import ZERO, ActivationOperator, Line, power_of_two
 
 # With these extra bits a bound is hardly more than one unit in the last place from the truth.
 _GUARD_BITS = 24
@@ -14,6 +14,10 @@ _GUARD_BITS = 24
 _SPARE_BITS = 64
 # Up to here tanh has a slope above 2^-_SPARE_BITS.
 _FLAT = 20
+# For forms the checker reads tanh from a table. It is off by less than this, times tanh's slope,
+_TABLE_ERROR = 4e-6
+# and this.
+_TABLE_ROUNDING = 2.0**-26
 
 
 class Tanh(ActivationOperator):
@@ -28,6 +32,9 @@ class Tanh(ActivationOperator):
     def bounds(self, sums: Floats) -> Floats:
         return np.tanh(sums)  # It is odd, so it takes −low to −tanh(low).
 
+    def line(self, low: Floats, high: Floats) -> Line:
+        return tanh_line(low, high)
+
     def scale(self, denominator: fmpz, precision: int) -> fmpz:
         return power_of_two(precision)
 
@@ -35,6 +42,21 @@ class Tanh(ActivationOperator):
         self, low: fmpz, high: fmpz, denominator: fmpz, precision: int
     ) -> tuple[fmpz, fmpz]:
         return tanh_bounds(low, high, denominator, precision)
+
+
+def tanh_line(low: Floats, high: Floats) -> Line:
+    """tanh x − slope·x is the same at both ends, and extreme where tanh has that slope."""
+    least, most = np.tanh(low), np.tanh(high)
+    slope = np.clip((most - least) / (high - low), 1e-15, 1)
+    height = np.sqrt(1 - slope)
+    place = np.arctanh(height)
+    at_ends, peak = least - slope * low, height - slope * place
+    top = np.where((low < place) & (place < high), peak, at_ends)
+    bottom = np.where((low < -place) & (-place < high), -peak, at_ends)
+    below, above = (_TABLE_ERROR * (1 - end * end) + _TABLE_ROUNDING for end in (least, most))
+    error = np.abs(top - bottom) / 2 + (below + above) / 2 + _TABLE_ERROR / 2 * slope
+    least, most = np.maximum(least - below, -1), np.minimum(most + above, 1)
+    return Line(slope, (top + bottom) / 2, error, least, most)
 
 
 def working_precision(precision: int) -> AbstractContextManager[object]:
