@@ -5,6 +5,7 @@ from typing import assert_never
 
 from rncproof.automata.moore import Moore
 from rncproof.certificate.boxes import BoxInvariant
+from rncproof.certificate.carried import CarriedInvariant
 from rncproof.certificate.contents import Certificate
 from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.certificate.wires import WireInvariant
@@ -27,7 +28,7 @@ def _sections(certificate: Certificate, theorem: Theorem) -> Iterator[str]:
     yield theorem_text(theorem)
     automaton = [] if certificate.automaton is None else [_automaton(certificate.automaton)]
     match certificate.evidence:
-        case BoxInvariant():
+        case BoxInvariant() | CarriedInvariant():
             yield from automaton
             yield from _cascade(certificate)
         case Counterexample() | WordPair() as refutation:

@@ -5,6 +5,7 @@ from typing import assert_never
 from xml.etree.ElementTree import Element
 
 from rncproof.certificate.boxes import BoxInvariant
+from rncproof.certificate.carried import CarriedInvariant
 from rncproof.certificate.causes import Cause
 from rncproof.certificate.contents import Certificate
 from rncproof.certificate.refutations import Counterexample, WordPair
@@ -60,7 +61,7 @@ def _sections(
     yield summary(theorem, certificate.model, name)
     automaton = [] if certificate.automaton is None else [automaton_section(certificate.automaton)]
     match certificate.evidence:
-        case BoxInvariant() as invariant:
+        case BoxInvariant() | CarriedInvariant() as invariant:
             yield from automaton
             yield invariant_section(invariant, certificate.coordinates, theorem)
             yield from cascade_sections(certificate)
