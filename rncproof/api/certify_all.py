@@ -108,7 +108,7 @@ def certify_all(
 
     if jobs == 1:
         return [task(partial(report, done)) for done, task in enumerate(tasks)]
-    from rncproof.api.workers import in_parallel
+    from rncproof.prover.scheduling.pool import in_parallel
 
     report(0)
     return in_parallel(

@@ -30,6 +30,7 @@ from rncproof.interop.options import ImportOptions, flag, given, names
 if TYPE_CHECKING:
     from rncproof.api.models import ModelSource
     from rncproof.api.specifications import SpecificationSource
+from rncproof.prover.scheduling.cores import cores
 
 T = TypeVar("T")
 
@@ -62,20 +63,21 @@ def check(
     float32: bool = False,
     require_cascade: bool = False,
     max_length: int | None = None,
-    jobs: int = 1,
+    jobs: int | None = None,
     **import_options: Unpack[ImportOptions],
 ) -> checker.Theorem:
     """What a valid certificate establishes: a proof or a refutation, so look at `verdict`.
 
     Raises `InvalidCertificateError` if it breaks a rule, is not about `model` and `spec`, or
     promises less than the other keywords ask. Those of `convert` say how to read `model`.
-    Up to `jobs` processes share a large proof.
+    Up to `jobs` processes share a large proof: by default, one for each core.
     """
     require_import_options("check", import_options)
-    positive_integer(jobs, "jobs")
+    if jobs is not None:
+        positive_integer(jobs, "jobs")
     question = _question(identity, ignore_empty, noise, float32, require_cascade, max_length)
     prepare = _preparer(model, spec, question, import_options)
-    return prepare(certificate, jobs)()
+    return prepare(certificate, jobs or cores())()
 
 
 def check_all(
@@ -89,34 +91,39 @@ def check_all(
     float32: bool = False,
     require_cascade: bool = False,
     max_length: int | None = None,
-    jobs: int = 1,
+    jobs: int | None = None,
     **import_options: Unpack[ImportOptions],
 ) -> list[Checked]:
     """`check` each file, and each `*.cert.json` in or below each folder.
 
     A bad certificate does not stop the others. Finding none is an `InputError`, never a success.
     Up to `jobs` processes share the files, or one large proof; the results do not depend on that.
+    By default the files take turns, and a large proof gets every core.
     """
     require_import_options("check_all", import_options)
-    positive_integer(jobs, "jobs")
+    if jobs is not None:
+        positive_integer(jobs, "jobs")
     question = _question(identity, ignore_empty, noise, float32, require_cascade, max_length)
     prepare = _preparer(model, spec, question, import_options)
     files = files_among(paths, _is_certificate, "certificate", "*.cert.json")
 
+    for_files = min(jobs or 1, len(files))
+    for_one_proof = (jobs or cores()) if for_files == 1 else 1
+
     def task(file: str) -> Callable[[], Checked]:
         try:
-            return partial(_checked, file, prepare(file, jobs if len(files) == 1 else 1))
+            return partial(_checked, file, prepare(file, for_one_proof))
         except InputError as error:
             return partial(Checked, file, error=error)
 
-    if min(jobs, len(files)) == 1:
+    if for_files == 1:
         return [task(file)() for file in files]
-    return _in_parallel(map(task, files), min(jobs, len(files)))
+    return _in_parallel(map(task, files), for_files)
 
 
 def _in_parallel(tasks: Iterable[Callable[[], T]], jobs: int) -> list[T]:
     # Loading loky takes longer than checking a small certificate.
-    from rncproof.api.workers import in_parallel
+    from rncproof.prover.scheduling.pool import in_parallel
 
     return in_parallel(tasks, jobs)
 

@@ -82,6 +82,10 @@ def _order_or_cycle(
     if all(source < target for source, target in edges):
         return listed, ()
 
+    # In a dense layer, two neurons read each other.
+    if pair := next(((a, b) for a, b in edges if listed[b] in dependencies[listed[a]]), None):
+        return (), tuple(listed[i] for i in pair)
+
     import networkx  # Takes 0.2 s, which most networks need not pay.
 
     graph: networkx.DiGraph[int] = networkx.DiGraph()

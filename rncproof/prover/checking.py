@@ -1,8 +1,10 @@
 """Writes what the searches find as a certificate, and has the checker confirm it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 from rncproof import checker
 from rncproof.automata.moore import Moore
@@ -15,6 +17,7 @@ from rncproof.prover.counterexamples.diagnosis import diagnose
 from rncproof.prover.counterexamples.pairs import Pair
 from rncproof.prover.counterexamples.witness import Witness
 from rncproof.prover.investigation import Investigation, Proof
+from rncproof.prover.scheduling.cores import cores
 from rncproof.prover.scheduling.schedule import SECOND, OutOfTimeError
 from rncproof.words import steps
 
@@ -86,7 +89,14 @@ class Certifier:
     def _checked(self, certificate: Certificate, question: checker.Question) -> Outcome:
         self.clock.announce("checking the certificate")
         text = format_certificate(certificate)
-        theorem = checker.check(text, question, use_numpy=True)
+        theorem = checker.check(text, question, checker.Workers(cores(), _shared), use_numpy=True)
         return Outcome(
             theorem.verdict, text, theorem, certificate.automaton, max_length=theorem.max_length
         )
+
+
+def _shared(tasks: list[Callable[[], Any]]) -> list[Any]:
+    # Only a large proof is shared, so only that waits for loky to load.
+    from rncproof.prover.scheduling.pool import in_parallel
+
+    return in_parallel(tasks, min(cores(), len(tasks)))

@@ -3,7 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from math import inf
+from typing import NamedTuple
 
+from rncproof.network.structure import structure
+from rncproof.prover.carried.search import search_carried
 from rncproof.prover.counterexamples.cycles import search_cycle
 from rncproof.prover.counterexamples.exploration import search_counterexample
 from rncproof.prover.counterexamples.trails import TrueRuns
@@ -13,7 +17,7 @@ from rncproof.prover.invariants.anchors import search_anchors
 from rncproof.prover.invariants.cells import search_cells
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.lanes import race_on_two_cores
-from rncproof.prover.scheduling.schedule import Clock, Work, race, slowed
+from rncproof.prover.scheduling.schedule import SECOND, Clock, Work, race, slowed, within
 
 Finding = FoundInvariant | Witness
 
@@ -46,30 +50,52 @@ class Search:
 SEARCHES = {
     "cells": Search(lambda lane: search_cells(lane.problem, lane.clock), refutes=False),
     "anchors": Search(lambda lane: search_anchors(lane.confirmer(), lane.clock), refutes=True),
+    "carried": Search(
+        lambda lane: search_carried(lane.confirmer(), lane.seed, lane.clock), refutes=True
+    ),
     "words": Search(lambda lane: search_counterexample(lane.confirmer(), lane.clock), refutes=True),
     "cycle": Search(lambda lane: search_cycle(lane.confirmer()), refutes=True, handicap=8),
 }
-# The lanes get equal time. The first stays in this process; the second may move to another.
-FIRST_LANE = ("cells",)
-SECOND_LANE = ("anchors", "words", "cycle")
+
+
+class Entry(NamedTuple):
+    """A search in a lane. It joins when each of the others has done `after` of work."""
+
+    name: str
+    after: float = 0
+    budget: float = inf
+
+
+def _lanes(problem: SearchProblem) -> tuple[Sequence[Entry], Sequence[Entry]]:
+    """The lanes get equal time. The first stays in this process; the second may move to another.
+
+    Plain boxes get a head start, since their proofs are simpler and older checkers read them.
+    """
+    others = Entry("anchors"), Entry("words"), Entry("cycle")
+    if structure(problem.model).order is not None:
+        return [Entry("cells")], [*others, Entry("carried", after=SECOND)]
+    head_start = SECOND / 20 if problem.model.gates else SECOND / 2
+    first = Entry("cells", budget=head_start), Entry("carried", after=head_start)
+    return first, [*others, Entry("cells", after=head_start)]
 
 
 def decide(problem: SearchProblem, seed: int, clock: Clock) -> Work[Finding | None]:
+    first, second = _lanes(problem)
+    first_refutes = any(SEARCHES[entry.name].refutes for entry in first)
     return race_on_two_cores(
-        _lane(FIRST_LANE, problem, seed, clock),
-        partial(_lane, SECOND_LANE, problem, seed),
+        _lane(first, problem, seed, clock),
+        partial(_lane, second, problem, seed),
         clock,
-        _is_unrivalled,
+        # A counterexample need not wait for a lane that can only prove.
+        lambda finding: isinstance(finding, Witness) and not first_refutes,
     )
 
 
-def _is_unrivalled(finding: Finding) -> bool:
-    """A counterexample need not wait for a lane that can only prove."""
-    return isinstance(finding, Witness) and not any(SEARCHES[name].refutes for name in FIRST_LANE)
-
-
 def _lane(
-    names: Sequence[str], problem: SearchProblem, seed: int, clock: Clock
+    entries: Sequence[Entry], problem: SearchProblem, seed: int, clock: Clock
 ) -> Work[Finding | None]:
-    context, searches = LaneContext(problem, seed, clock), [SEARCHES[name] for name in names]
-    return (yield from race([slowed(s.handicap, s.start(context)) for s in searches]))
+    context, running = LaneContext(problem, seed, clock), []
+    for name, _, budget in entries:
+        search = SEARCHES[name]
+        running.append(within(budget, slowed(search.handicap, search.start(context))))
+    return (yield from race(running, [entry.after for entry in entries]))

@@ -6,10 +6,10 @@ from functools import partial
 import pytest
 
 import rncproof
-from rncproof.api import workers
-from rncproof.api.workers import in_parallel
 from rncproof.checker.evidence import carried_shares
 from rncproof.errors import InternalError
+from rncproof.prover.scheduling import pool as workers
+from rncproof.prover.scheduling.pool import in_parallel
 from tests.checker.builders import text
 from tests.checker.cells import carried_proof, cell_model
 

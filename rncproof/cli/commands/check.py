@@ -28,7 +28,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--allow-refuted", action="store_true", help="exit with 0 on a valid refutation too"
     )
     parser.add_argument(
-        "--jobs", metavar="N", type=int, default=1, help="use up to N processes (default: 1)"
+        "--jobs",
+        metavar="N",
+        type=int,
+        help="use up to N processes (default: one file at a time, on every core if it is large)",
     )
 
 

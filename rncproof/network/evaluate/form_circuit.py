@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from itertools import groupby
-from typing import assert_never
+from typing import TypeVar, assert_never
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rncproof.network.arrays import Floats, Indices
 from rncproof.network.evaluate.circuit import FloatCircuit
@@ -12,6 +13,8 @@ from rncproof.network.evaluate.forms import Forms, Generators, Rows, summed
 from rncproof.network.evaluate.gates import FloatGate
 from rncproof.network.evaluate.sums import FLOAT32_ROOM, FloatSum
 from rncproof.network.lowering import STATE
+
+F = TypeVar("F", np.float32, np.float64)
 
 # The checker's numbers are multiples of this.
 UNIT = 2.0**-28
@@ -36,7 +39,7 @@ class _Reading:
             self._sources = _as_rows(self.sizes.argmax(axis=1).tolist())
             self._factors = self.weights.sum(axis=1)[:, None, None]
 
-    def generators(self, read: Forms) -> Generators | Floats:
+    def generators(self, read: Forms) -> Generators:
         [generators] = read.generators
         if self._sources is not None:
             return generators.rows(self._sources).times(self._factors)
@@ -47,11 +50,8 @@ class _FormSum:
     def __init__(self, stage: FloatSum) -> None:
         self._stage = stage
         self._readings = {block: _Reading(matrix) for block, matrix in stage.weights.items()}
-        varies = (stage.offsets != stage.offsets[0]).any() or (
-            stage.spreads != stage.spreads[0]
-        ).any()
-        self._varies = bool(varies)
-        self._spreads = stage.spreads + (_FOLDING_ROOM if varies else 2 * UNIT)
+        self._varies = any((rows != rows[0]).any() for rows in (stage.offsets, stage.spreads))
+        self._spreads = stage.spreads + (_FOLDING_ROOM if self._varies else 2 * UNIT)
 
     def __call__(self, blocks: Mapping[int, Forms], moves: Indices) -> Forms:
         stage, moves = self._stage, moves if self._varies else moves[:1]
@@ -152,7 +152,7 @@ def _size(forms: Forms) -> Floats:
     return np.maximum(forms.high, -forms.low)
 
 
-def _product(weights: Floats, values: Floats) -> Floats:
+def _product(weights: NDArray[F], values: NDArray[F]) -> NDArray[F]:
     """weights @ values, along the axis of units."""
     flat = values.reshape(len(values), values.size // len(values))
     return (weights @ flat).reshape(len(weights), *values.shape[1:])

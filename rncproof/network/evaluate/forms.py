@@ -124,4 +124,5 @@ class Forms:
 def _picked(array: NDArray[T], moves: Indices, members: Indices) -> NDArray[T]:
     units, move_count, member_count, *rest = array.shape
     pairs = moves % move_count * member_count + members % member_count
-    return array.reshape(units, move_count * member_count, *rest).take(pairs, axis=1)
+    picked: NDArray[T] = array.reshape(units, move_count * member_count, *rest).take(pairs, axis=1)
+    return picked

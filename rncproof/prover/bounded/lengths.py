@@ -1,17 +1,26 @@
 """Races the searches for proofs up to a length."""
 
+from rncproof.network.structure import structure
 from rncproof.prover.bounded.ladder import Ladder
 from rncproof.prover.bounded.unrolling import search_unrolled
+from rncproof.prover.carried.search import climb_carried
 from rncproof.prover.counterexamples.trails import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.decide import Finding, decide
 from rncproof.prover.problem import SearchProblem
-from rncproof.prover.scheduling.schedule import Clock, Work, race
+from rncproof.prover.scheduling.schedule import SECOND, Clock, Work, race, slowed
+
+# Plain unrolling suits cascades, and carried steps suit the others.
+_HANDICAP = 8
 
 
 def climb(problem: SearchProblem, seed: int, clock: Clock, ladder: Ladder) -> Work[Witness | None]:
     """Offers ever longer proofs to the ladder, until it meets a counterexample or gives up."""
-    return (yield from search_unrolled(Confirmer(TrueRuns(problem, seed)), ladder))
+    unrolled = search_unrolled(Confirmer(TrueRuns(problem, seed)), ladder)
+    carried = climb_carried(Confirmer(TrueRuns(problem, seed)), seed, ladder)
+    if structure(problem.model).order is not None:
+        return (yield from race([unrolled, slowed(_HANDICAP, carried)], [0, SECOND]))
+    return (yield from race([slowed(_HANDICAP, unrolled), carried], [0, SECOND]))
 
 
 def until_high_enough(ladder: Ladder, climbing: Work[Witness | None]) -> Work[Finding | None]:

@@ -4,7 +4,6 @@ The winner is the lane that needs the least work, not the first to report. So th
 same with the second process as without it.
 """
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from rncproof.prover.scheduling.arithmetic import search_arithmetic
+from rncproof.prover.scheduling.cores import cores
 from rncproof.prover.scheduling.schedule import SECOND, Clock, Work
 
 if TYPE_CHECKING:
@@ -44,10 +44,6 @@ class _Standing(Generic[T]):
 
 # With the status line of the lane.
 _Report = tuple[_Standing[T], dict[str, str]]
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def race_on_two_cores(

@@ -118,9 +118,12 @@ def within(budget: float, work: Work[T]) -> Work[T | None]:
     return None
 
 
-def race(searches: Sequence[Work[T | None]]) -> Work[T | None]:
-    """Gives each search an equal share until one finds something, or all give up."""
-    spent = dict.fromkeys(range(len(searches)), 0.0)
+def race(searches: Sequence[Work[T | None]], delays: Sequence[float] = ()) -> Work[T | None]:
+    """Gives each search an equal share until one finds something, or all give up.
+
+    A search with a delay counts as having done that much work already.
+    """
+    spent = dict.fromkeys(range(len(searches)), 0.0) | dict(enumerate(delays))
     while spent:
         turn = min(spent, key=spent.__getitem__)
         try:

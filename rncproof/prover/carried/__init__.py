@@ -1,0 +1,1 @@
+"""The search for proofs with carried steps, which dense networks need."""

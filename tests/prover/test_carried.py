@@ -1,0 +1,196 @@
+"""The search with carried steps, on small random networks whose answer is known."""
+
+import json
+from fractions import Fraction
+from itertools import product
+
+import numpy as np
+import pytest
+
+import rncproof
+from rncproof import checker
+from rncproof.certificate.contents import Certificate, Conditions
+from rncproof.certificate.write import format_certificate
+from rncproof.network.evaluate.dynamics import EXACT, Tolerance
+from rncproof.network.evaluate.form_circuit import FormCircuit
+from rncproof.network.evaluate.forms import Forms
+from rncproof.prover.bounded.ladder import Ladder
+from rncproof.prover.bounded.lengths import until_high_enough
+from rncproof.prover.carried.search import climb_carried, search_carried
+from rncproof.prover.carried.stepping import picked
+from rncproof.prover.counterexamples.trails import TrueRuns
+from rncproof.prover.counterexamples.witness import Confirmer, Witness
+from rncproof.prover.problem import SearchProblem
+from rncproof.prover.scheduling.arithmetic import search_arithmetic
+from rncproof.prover.scheduling.schedule import Clock
+from rncproof.words import length
+
+CELLS = ["tanh", "relu", "gru", "lstm"]
+ALWAYS = rncproof.Moore(letters=("a", "b"), initial=0, next=((0, 0),), output=("yes",))
+
+
+def network(cell, size=6, gain=0.75, threshold=50, seed=0, **changes):
+    """A rotation, which makes boxes grow, times `gain`. It says yes while h0 < `threshold`."""
+    random, each = np.random.default_rng(seed), range(size)
+
+    def layer(name, activation, gain):
+        rotation = gain * np.linalg.qr(random.normal(size=(size, size)))[0]
+        return [
+            {
+                "name": name.format(i),
+                "activation": activation,
+                "bias": "0",
+                "weights": {
+                    "u": f"{random.normal(scale=0.15):.3f}",
+                    **{f"h{j}": f"{rotation[i, j]:.3f}" for j in each},
+                },
+            }
+            for i in each
+        ]
+
+    def gates(name, kind, *operands):
+        return [{"name": name.format(i), kind: [x.format(i) for x in operands]} for i in each]
+
+    state = [f"h{i}" for i in each]
+    if cell == "gru":
+        step = layer("z{}", "sigmoid", 0.3) + layer("n{}", "tanh", gain)
+        step += gates("h{}'", "mix", "z{}", "h{}", "n{}")
+    elif cell == "lstm":
+        state += [f"c{i}" for i in each]
+        step = layer("f{}", "sigmoid", 0.3) + layer("g{}", "tanh", gain)
+        step += layer("o{}", "sigmoid", 0.3) + gates("k{}", "product", "f{}", "c{}")
+        for i in each:
+            weights = {f"k{i}": "1", f"g{i}": "1/2"}
+            step.append({"name": f"c{i}'", "activation": "linear", "bias": "0", "weights": weights})
+            weights = {f"c{i}'": "1"}
+            step.append({"name": f"t{i}", "activation": "tanh", "bias": "0", "weights": weights})
+        step += gates("h{}'", "product", "o{}", "t{}")
+    else:
+        step = layer("h{}'", cell, gain)
+    document = {
+        "format": f"rncproof-model/{2 if cell in ('gru', 'lstm') else 1}",
+        "inputs": ["u"],
+        "alphabet": {"a": ["1"], "b": ["-1"]},
+        "state": dict.fromkeys(state, "0"),
+        "step": step,
+        "readout": [],
+        "output": {"value": "h0", "thresholds": [f"{threshold:.6f}"], "labels": ["yes", "no"]},
+    }
+    return rncproof.load_model(document | changes)
+
+
+def peaks(problem, longest):
+    """The largest h0 after each number of letters, by trying every word."""
+    dynamics, h0 = problem.dynamics, problem.model.coordinates.index("h0")
+    points, found = dynamics.start, []
+    for _ in range(longest + 1):
+        found.append(points[:, h0].max())
+        points = dynamics.step(points, dynamics.every_move).reshape(-1, dynamics.size)
+    return found
+
+
+def near_its_peak(cell, share, **changes):
+    peak = max(peaks(SearchProblem(network(cell, **changes), ALWAYS, EXACT, False), 11))
+    return network(cell, threshold=share * peak, **changes)
+
+
+def finish(search):
+    with search_arithmetic():
+        return Clock(60).finish(search)
+
+
+def found_for(problem):
+    return finish(search_carried(Confirmer(TrueRuns(problem, 0)), 0, Clock(60)))
+
+
+def checked(problem, found):
+    noise, float32 = problem.tolerance.noise, problem.tolerance.float32
+    certificate = Certificate(
+        model=problem.model,
+        automaton=ALWAYS,
+        conditions=Conditions(noise, float32, problem.ignore_empty),
+        precision=found.precision,
+        coordinates=problem.model.coordinates,
+        evidence=found.written(),
+        max_length=found.max_length,
+    )
+    text = format_certificate(certificate)
+    question = checker.Question(
+        noise=noise, float32=float32, ignore_empty=problem.ignore_empty, max_length=found.max_length
+    )
+    return checker.check(text, question, use_numpy=True), json.loads(text)
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_forms_hold_the_true_states_and_are_tighter_than_boxes(cell):
+    dynamics = SearchProblem(network(cell), ALWAYS, EXACT, False).dynamics
+    random, step = np.random.default_rng(1), FormCircuit(dynamics.circuit)
+    points = 0.2 + 0.1 * random.choice([-1, 0, 1], size=(300, dynamics.size))
+    box = np.tile([0.3, -0.1], (1, dynamics.size))
+    forms, row = Forms.of_boxes(box), np.array([0])
+    for letter in [0, 1, 1, 0, 1, 0]:
+        forms, row = step(picked(forms, row, renew=True), np.arange(2)), np.array([letter])
+        points, box = dynamics.step(points, row), dynamics.image(box, row)
+        bounds = forms.bounds()[letter, 0]
+        assert (points <= bounds[0::2]).all()
+        assert (-points <= bounds[1::2]).all()
+    assert bounds.sum() < 0.7 * box.sum()
+
+
+@pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.parametrize(
+    ("tolerance", "ignore_empty"), [(EXACT, False), (Tolerance(Fraction(1, 10_000), True), True)]
+)
+def test_the_checker_accepts_what_the_search_finds(cell, tolerance, ignore_empty):
+    problem = SearchProblem(near_its_peak(cell, 1.8), ALWAYS, tolerance, ignore_empty)
+    theorem, document = checked(problem, found_for(problem))
+    assert (theorem.verdict, theorem.max_length) == ("proved", None)
+    assert document["invariant"]["kind"] == "carried"
+
+
+@pytest.mark.parametrize("cell", ["tanh", "lstm"])
+def test_a_prefix_a_suffix_and_input_boxes(cell):
+    alphabet = {"a": [["0.95", "1.05"]], "b": ["-1"]}
+    model = near_its_peak(cell, 2.5, alphabet=alphabet, prefix=[["2"], ["-3"]], suffix=[["1"]])
+    problem = SearchProblem(model, ALWAYS, Tolerance(Fraction(1, 10_000), True), True)
+    assert checked(problem, found_for(problem))[0].verdict == "proved"
+
+
+def test_a_proof_that_needs_no_carrying_is_version_1():
+    problem = SearchProblem(network("tanh", gain=0.05), ALWAYS, EXACT, False)
+    theorem, document = checked(problem, found_for(problem))
+    assert (theorem.verdict, document["format"]) == ("proved", "rncproof-certificate/1")
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_a_network_that_passes_its_threshold_is_refuted(cell):
+    found = found_for(SearchProblem(near_its_peak(cell, 0.9), ALWAYS, EXACT, False))
+    assert isinstance(found, Witness)
+    assert found.run.label == "no"
+
+
+@pytest.mark.parametrize(("cell", "ignore_empty"), list(product(["tanh", "gru"], [False, True])))
+def test_the_length_that_is_proved_is_that_of_exhaustive_search(cell, ignore_empty):
+    highest = peaks(SearchProblem(network(cell), ALWAYS, EXACT, False), 5)
+    model = network(cell, threshold=(max(highest[:5]) + highest[5]) / 2)
+    problem, ladder = SearchProblem(model, ALWAYS, EXACT, ignore_empty), Ladder(None, Clock(60))
+    climbing = climb_carried(Confirmer(TrueRuns(problem, 0)), 0, ladder)
+    assert length(finish(until_high_enough(ladder, climbing)).word) == 5
+    assert checked(problem, ladder.best)[0].max_length == 4
+
+
+def test_a_slow_cell_state_that_counts_far_is_bounded():
+    def unit(name, activation, bias, **weights):
+        return {"name": name, "activation": activation, "bias": bias, "weights": weights}
+
+    step = [
+        unit("f", "sigmoid", "0", u="7"),
+        {"name": "k", "product": ["f", "c"]},
+        unit("c'", "linear", "1", k="1"),
+        {**unit("h0'", "tanh", "0"), "weights": {"c'": "-1"}},
+    ]
+    model = network("lstm", threshold=-0.5, state={"c": "1", "h0": "-1"}, step=step)
+    problem = SearchProblem(model, ALWAYS, EXACT, False)
+    found = found_for(problem)
+    assert checked(problem, found)[0].verdict == "proved"
+    assert 1097 < found.bounds.max() < 10_000  # The limit is 1/(1 − sigmoid 7).
