@@ -91,14 +91,14 @@ def check_all(
     float32: bool = False,
     require_cascade: bool = False,
     max_length: int | None = None,
-    jobs: int | None = None,
+    jobs: int | None = 1,
     **import_options: Unpack[ImportOptions],
 ) -> list[Checked]:
     """`check` each file, and each `*.cert.json` in or below each folder.
 
     A bad certificate does not stop the others. Finding none is an `InputError`, never a success.
     Up to `jobs` processes share the files, or one large proof; the results do not depend on that.
-    By default the files take turns, and a large proof gets every core.
+    With None the files take turns, and a large proof gets every core.
     """
     require_import_options("check_all", import_options)
     if jobs is not None:
