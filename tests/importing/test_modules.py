@@ -126,6 +126,16 @@ def test_a_written_cascade_is_an_rnc_plus():
     assert structure(convert(WRITTEN["own cascade"]())).is_rnc_plus
 
 
+def test_a_state_added_to_itself_has_one_weight():
+    def forward(m, x):
+        h = torch.zeros(len(x), 4)
+        for letter in x.unbind(1):
+            h = torch.tanh(h + h + m.drive(letter))
+        return m.fc(h)
+
+    assert convert(Written(forward, drive=nn.Linear(3, 4))).step[0].weights["x1"] == 2
+
+
 def test_hooks_count():
     module = plain()
     module.fc.register_forward_hook(lambda layer, inputs, output: -output)

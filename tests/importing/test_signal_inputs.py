@@ -1,6 +1,6 @@
 """Trained networks whose inputs are signals."""
 
-# ruff: noqa: E402
+# ruff: noqa: E402, F811
 
 import pytest
 
@@ -11,6 +11,7 @@ from torch import nn
 import rncproof
 from rncproof.api.convert import convert
 from rncproof.errors import InputError
+from tests.cli.conftest import cli  # noqa: F401
 from tests.importing.modules import Written, plain
 from tests.importing.reference import logits
 
@@ -25,9 +26,12 @@ def test_each_input_is_a_signal_in_the_given_order():
         assert not any("guessed" in text for text in model.assumptions)
 
 
-def test_many_signals_are_never_listed():
+def test_many_signals_are_never_listed(cli):
     module = plain(rnn=nn.RNN(40, 4, batch_first=True))
-    assert len(convert(module, signals=[f"s{i}" for i in range(40)]).signals) == 40
+    signals = " ".join(f"s{i}" for i in range(40))
+    assert len(convert(module, signals=signals).signals) == 40
+    torch.save(module.state_dict(), "net.pt")
+    assert "40 signals" in cli("convert net.pt -o net.json", "--signals", signals).out
 
 
 def test_a_monitor_that_always_says_yes_is_refuted():

@@ -30,18 +30,20 @@ def execute(arguments: Namespace) -> Exit:
     model = convert(source)
     shape = structure(model)
     save_model(model, output)
+    # The sets of signals may be too many to list.
+    fed, names = ("letter", model.letters) if model.signals is None else ("signal", model.signals)
     if arguments.json:
         terminal.say_json(
             {
                 "model": output,
                 "neurons": len(model.state),
-                "letters": model.letters,
+                f"{fed}s": names,
                 "rnc_plus": shape.is_rnc_plus,
                 "assumptions": model.assumptions,
             }
         )
         return Exit.DONE
-    size = f"{count(len(model.state), 'neuron')} and {count(len(model.letters), 'letter')}"
+    size = f"{count(len(model.state), 'neuron')} and {count(len(names), fed)}"
     kind = "It is an RNC₊." if shape.is_rnc_plus else f"It is no RNC₊: {shape.reason}."
     lines = [f"Wrote {output}, with {size}.", kind]
     lines += [*guesses(model.assumptions), *assumed(model.assumptions)]

@@ -14,7 +14,8 @@ from torch import Tensor, nn
 
 from rncproof.interop.torch.operators import OperatorMode, operator_name
 
-Tally = Counter[Hashable]
+# By the operator with its weights, and by what is counted.
+Tally = Counter[tuple[Hashable, str]]
 
 # Cutting gradients every so many steps changes no value.
 _WITHOUT_EFFECT = ("detach", "clone", "alias", "contiguous")
@@ -28,6 +29,10 @@ def tally(run: Callable[[int], object], length: int) -> Tally:
     with torch._C._AutoDispatchBelowAutograd(), counting:
         run(length)
     return counting.tally
+
+
+def calls(counts: Tally) -> int:
+    return sum(count for (_, counted), count in counts.items() if counted == "calls")
 
 
 def predicts(short: Sequence[Tally], steps: int, found: Tally) -> bool:

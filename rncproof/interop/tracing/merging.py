@@ -64,6 +64,9 @@ class Merger:
             return self._sum(node.kind, node.sources, node.row.weights, node.row.biases)
         if (mix := self._mixes.at(index)) is not None:
             return Form("mix", mix)
+        if node.row.weights == (1, 1) and node.sources[0] == node.sources[1]:
+            # x + x is 2·x without rounding.
+            return self._sum(node.kind, node.sources[:1], [2])
         parts = [*map(self._summand, node.sources, node.row.weights)]
         read = [i for part in parts for i in set(part.read)]
         if len(set(read)) < len(read):
@@ -104,8 +107,8 @@ def as_units(index: int, form: Form, names: Mapping[int, str]) -> list[AnyUnit]:
     if form.is_gate:
         return [GateUnit(name, cast(GateKind, form.kind), tuple(sources))]
     copies: list[AnyUnit] = []
-    # x + x is 2·x without rounding, but one weight for two would hide any other's error.
-    if len(set(sources)) < len(sources) and form.weights != (1, 1):
+    # One weight in place of two would hide a rounding error.
+    if len(set(sources)) < len(sources):
         seen = set()
         for position, (source, weight) in enumerate(zip(sources, form.weights, strict=True)):
             if weight and source in seen:
