@@ -59,6 +59,11 @@ class Scripted(nn.Module):
         return self.fc(self.rnn(self.embed(x))[0][:, -1])
 
 
+def cut_below_a_bound(x):
+    assert len(x[0]) <= 2000
+    return x[:, 1:] if len(x[0]) > 1500 else x
+
+
 @pytest.mark.parametrize(
     ("module", "cause"),
     [
@@ -75,6 +80,7 @@ class Scripted(nn.Module):
         (lambda: Latch(lambda x: torch.stack([*deque(x.T, 20)], 1)), "other operators"),
         (lambda: Latch(each=lambda t, h: h * 0 if t % 16 == 15 else h), "other operators"),
         (lambda: Latch(each=lambda t, h: h * torch.tensor(20.0 - t).clamp(0, 1)), "number 20"),
+        (lambda: Latch(cut_below_a_bound), "word of 1,501 letters"),
         (lambda: torch.jit.script(Scripted()), "word of 3,001 letters"),
     ],
 )
@@ -87,6 +93,23 @@ def test_long_words_expose_a_window_that_nothing_else_has_shown(monkeypatch):
     monkeypatch.setattr(reader, "turns", lambda *_: [])
     with pytest.raises(InputError, match=r'on "1 [02]\^2100" the import gives'):
         convert(Latch(lambda x: x[:, -2000:]))
+
+
+def test_a_source_that_overflows_on_long_words_is_no_different_source():
+    module = plain(rnn=nn.RNN(3, 4, nonlinearity="relu", batch_first=True))
+    module.rnn.weight_hh_l0.data.fill_(1)
+    module.rnn.bias_hh_l0.data.fill_(1)
+    assert not module(one_hot([0] * 300)).isfinite().any()
+    assert logits(convert(module), [0, 1]) == pytest.approx(module(one_hot([0, 1]))[0].tolist())
+
+
+def test_a_chaotic_source_is_no_different_source():
+    module = plain(rnn=nn.RNN(3, 24, batch_first=True), fc=nn.Linear(24, 2))
+    module.rnn.weight_hh_l0.data.normal_(0, 1, generator=torch.Generator().manual_seed(0))
+    word = one_hot([1] + [0] * 2100)
+    rounded, finer = module(word), module.double()(word.double())
+    assert not torch.allclose(rounded.double(), finer, atol=0.01)
+    assert "repeat at any length" in convert(module.float()).assumptions[1]
 
 
 def in_pieces(m, x):

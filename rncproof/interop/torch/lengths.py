@@ -1,6 +1,7 @@
 """The lengths at which a module may start to do what it does not do on short words."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 
 from torch import nn
 
@@ -42,14 +43,17 @@ def _irregular(
 ) -> Iterator[Turn]:
     """The first length found whose tally is not the one that the `short` ones predict."""
 
-    def is_irregular(length: int) -> bool:
+    @cache
+    def is_irregular(length: int) -> bool | None:
+        """None if the module does not take so long a word."""
         try:
             return not predicts(short, length - shortest, tally(run, length))
         except Exception:
-            # A module may have a longest word.
-            return False
+            return None
 
-    longest = max(_LONG, 2 * shortest, *(n + 2 for n in suspects))
+    beyond = {_LONG, 2 * shortest, *(n + more for n in suspects for more in (-1, 2))}
+    taken = (n for n in sorted(beyond, reverse=True) if is_irregular(n) is not None)
+    longest = max(next(taken, 0), shortest)
     lengths = [n for n in suspects if shortest < n <= _SHORT]
     if is_irregular(longest):
         doubled = (shortest << times for times in range(1, longest.bit_length()))
