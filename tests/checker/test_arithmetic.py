@@ -8,6 +8,7 @@ import pytest
 from flint import arb, ctx
 
 from rncproof.checker import Rejected, Unreadable
+from rncproof.checker.arithmetic.activations import Relu
 from rncproof.checker.arithmetic.tanh import coefficients, series, sigmoid, table, tanh
 from tests.checker.builders import HALVER, edit, network_of, unit
 
@@ -288,3 +289,27 @@ def test_ties_are_exact(output, width):
         with pytest.raises(Rejected) if len(true) > 1 else nullcontext():
             found, _ = network.decide(network.box(sum(box, ())), "witness", "")
         assert len(true) > 1 or {found} == true
+
+
+def image_of_one_unit(activation, inputs, **changes):
+    """Of x′ = activation(u), in last places."""
+    step = {"model.step": [unit("x'", {"u": 1}, activation)], "model.alphabet.a": [inputs]}
+    network = network_of(edit(HALVER, step | changes))
+    image = network.image(network.initial(), network.box(network.model.alphabet["a"]))
+    return [Fraction(end << network.precision, network.scale) for end in image]
+
+
+def test_sigmoid_takes_each_end_outward():
+    low, high = image_of_one_unit("sigmoid", [-1, 2])
+    true_low, true_high = (2**64 / (1 + arb(-x).exp()) for x in (-1, 2))
+    assert true_low - 2 < int(low) < true_low and true_high < int(high) < true_high + 2
+
+
+def test_sigmoid_is_widened_for_float32():
+    low, high = image_of_one_unit("sigmoid", [0, 0], **{"options.float32": True})
+    assert low <= 2**63 - 2**44 and high >= 2**63 + 2**44
+
+
+def test_relu_keeps_the_least_positive_number():
+    assert Relu(1, 1).enclose(1, 1) == (1, 1)
+    assert Relu(1, 1).enclose(-1, -1) == (0, 0)

@@ -15,7 +15,7 @@ from rncproof.checker.forms import lines
 from rncproof.checker.forms.fixed import U, outward
 from rncproof.checker.forms.states import Plain
 from tests.checker.builders import edit, program_of, text
-from tests.checker.cells import GAINS, carried_proof, cell_model, wild_model
+from tests.checker.cells import GAINS, carried_proof, cell_model, gate, wild_model
 
 
 def attempt(compute):
@@ -70,6 +70,15 @@ def test_cells(kind, float32):
     assert assert_same_forms(edit(carried_proof(model, 0, 1), options), boxes) == (3, 0)
 
 
+@pytest.mark.parametrize("operands", ["pq", "pqr"])
+def test_gates_at_every_corner(operands):
+    step = [gate(f"{x}'", *operands) for x in "pqrs"]
+    rng = random.Random(0)
+    certificate = carried_proof(wild_model(rng) | {"step": step}, 0, 1)
+    for _ in range(15):
+        assert_same_forms(certificate, [random_box(rng, [3 * U] * 4) for _ in range(3)], steps=1)
+
+
 @pytest.mark.parametrize(("most", "batches"), [(9, (3, 0)), (8, (0, 3))])
 def test_a_large_matrix_is_left_to_the_standard_library(monkeypatch, most, batches):
     monkeypatch.setattr("rncproof.checker.batched.sums.MAX_MATRIX", most)
@@ -99,6 +108,9 @@ def test_lines(activation, bits):
     ends += [rng.getrandbits(rng.choice([20, 26, 28, 29, 30, bits])) for _ in range(20)]
     ends += [-x for x in ends]
     pairs = [(low, high) for low in ends for high in ends if low <= high]
+    for node in range(0, last, 97 * lines.SPACING):  # Where a peak only just counts.
+        pairs += [(node, node + 1), (node - 1, node), (-node, 1 - node), (-node - 1, -node)]
+        pairs += [(node, node + 2**15), (-node - 2**15, -node)]
     found = array_lines.LINES[activation](*np.array(pairs).T, max(ends))
     assert np.array(found).T.tolist() == [list(lines.LINES[activation](*pair)) for pair in pairs]
 

@@ -135,6 +135,8 @@ def test_binding(certificate, question, expected):
 
 def test_a_certificate_cannot_hide_assumptions():
     assert theorem(LATCH, model=RENAMED).assumptions == ("no dropout",)
+    own = edit(LATCH, {"model.assumptions": ["no mask"]})
+    assert theorem(own, model=RENAMED).assumptions == ("no mask", "no dropout")
 
 
 def test_a_difference_in_any_reachable_state_is_found():

@@ -43,6 +43,13 @@ LEAD = {
     "model.output": {"argmax": {"1": "y", "0": "z"}},
 }
 BITS = {"model.readout": [unit("y", {"x": 1}, bias=-3)], "model.output": {"bits": ["x", "y"]}}
+# Three steps gather the error (1 + 5/4 + 25/16)/8, which is 0.477. Symbols would make it 0.379.
+SPUN = {
+    "options.noise": "1/8",
+    "model.prefix": [[0]] * 3,
+    "max_length": 0,
+    "invariant": {"kind": "carried", "start": ["open"], "boxes": []},
+}
 SILENT = {"automaton.output": [None]}
 
 
@@ -92,6 +99,8 @@ NEAR_MISSES = {
     "carried start": (HALF, {"model.state.x": 3, START: [[0]], BOX: [[1, "9/4"]]}, "proved"),
     "not far enough": (HALF, {"model.state.x": 3, START: [0], BOX: [[1, "9/4"]]}, "step"),
     "prefix": (HALF, {"model.state.x": 3, "model.prefix": [[0]]}, "proved"),
+    "a prefix renews nothing": (SPINNER, SPUN | {CUT: ["-0.47"]}, "output"),
+    "and so needs room": (SPINNER, SPUN | {CUT: ["-0.48"]}, "proved"),
     "with a cascade": (CASCADE, CARRIED, "proved"),
     "whose rules still apply": (CASCADE, CARRIED | {"cascade.pivots.x": None}, "pivots"),
     # Outputs.

@@ -19,6 +19,7 @@ from tests.checker.builders import (
     automaton,
     cascade_state,
     edit,
+    network_of,
     outcome,
     table,
     theorem,
@@ -224,3 +225,14 @@ def test_theorem():
     assert "form a 2-state cascade" in found.statement()
     for size, article in {8: "an", 11: "an", 18: "an", 81: "an", 110: "a", 11_000: "an"}.items():
         assert f"form {article} {size}-state" in replace(found, cascade_states=size).statement()
+
+
+@pytest.mark.parametrize(("state", "end"), [(0, "-8/7"), (1, "8/7")])
+def test_each_trap_may_have_its_own_denominator(state, end):
+    assert outcome(edit(CASCADE, {f"cascade.states.{state}.trap.0.{state}": end})) == "proved"
+
+
+@pytest.mark.parametrize("name", "xy")
+def test_each_pivot_counts_for_the_common_denominator(name):
+    network = network_of(edit(TWO, {f"cascade.pivots.{name}": [0, "1/7"]}))
+    assert network.scale % 7 == 0

@@ -168,3 +168,7 @@ def test_each_operand_is_compared(position):
     proof["model"]["readout"] = [unit("y", {}), {"name": "z", "mix": ["x", "x", "x"]}]
     other = edit(proof["model"], {f"readout.1.mix.{position}": "y"})
     assert (outcome(proof), outcome(proof, model=other)) == ("proved", "binding")
+
+
+def test_a_gate_that_needs_no_rounding_is_exact():
+    assert enclosure("product", [[1, 1], [3, 3]], False) == [3, 3]

@@ -223,3 +223,32 @@ def test_theorem():
     assert theorem(edit(HALVER, exempt), ignore_empty=True).labelled == "all"
     unreachable = {"automaton.next": [[0], [1]], "automaton.output": [None, "1"]}
     assert "only null" in theorem(edit(HALVER, unreachable)).statement()
+
+
+@pytest.mark.parametrize("kind", ["split", "split_input"])
+@pytest.mark.parametrize("side", ["low", "high"])
+def test_each_half_of_a_split_meets_its_own_tree(kind, side):
+    nothing = fork("cut", 0, None, None)
+    tree = fork(kind, {"split": "3/2", "split_input": "3/4"}[kind], 0, 0)
+    assert outcome(edit(HALVER, {TREE: tree})) == "proved"
+    assert outcome(edit(HALVER, {TREE: tree | {side: nothing}})) == "step"
+
+
+def test_a_cut_in_either_branch_may_have_its_own_denominator():
+    tree = fork("cut", "3/2", fork("cut", "8/7", 0, 0), fork("cut", "20/11", 0, 0))
+    assert outcome(edit(HALVER, {TREE: tree})) == "proved"
+
+
+def test_noise_counts_under_float32_too():
+    assert outcome(edit(FLOAT, {"options.noise": "0.04"})) == "proved"
+    assert outcome(edit(FLOAT, {"options.noise": "0.05"})) == "step"
+
+
+@pytest.mark.parametrize("letter", range(3))
+def test_without_the_empty_word_each_first_letter_is_checked(letter):
+    def with_tree(tree):
+        return outcome(edit(NON_EMPTY, {f"invariant.start.{letter}": tree}), ignore_empty=True)
+
+    box = NON_EMPTY["invariant"]["start"][letter]
+    assert with_tree(fork("cut", "1/7", box, box)) == "proved"
+    assert with_tree(1 - box) == "start"
