@@ -20,7 +20,7 @@ del SWAPS["list"]
 
 # Text for people decides nothing, so it is left alone: f-strings, the functions that only make
 # text, and the arguments of these calls from the given position on. Nor does a cache's size.
-TEXT_FUNCTIONS = {"place", "describe", "sentences", "statement", "__str__"}
+TEXT_FUNCTIONS = {"place", "describe", "sentences", "statement", "__str__", "__repr__"}
 TEXT_ARGUMENTS = {
     "AssertionError": 0, "fail": 0, "Rejected": 1, "Unreadable": 1, "require": 1, "need": 1,
     "among": 1, "limit": 2, "check_overflow": 2, "decide": 2, "check_inside": 3, "check": 4,

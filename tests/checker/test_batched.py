@@ -79,11 +79,11 @@ def test_gates_at_every_corner(operands):
         assert_same_forms(certificate, [random_box(rng, [3 * U] * 4) for _ in range(3)], steps=1)
 
 
-@pytest.mark.parametrize(("most", "batches"), [(9, (3, 0)), (8, (0, 3))])
-def test_a_large_matrix_is_left_to_the_standard_library(monkeypatch, most, batches):
+@pytest.mark.parametrize(("letters", "most", "passed_on"), [(2, 9, 0), (2, 8, 3), (4, 11, 3)])
+def test_a_large_matrix_is_left_to_the_standard_library(monkeypatch, letters, most, passed_on):
     monkeypatch.setattr("rncproof.checker.batched.sums.MAX_MATRIX", most)
-    certificate = carried_proof(cell_model("rnn", 3), 0, 1)
-    assert assert_same_forms(certificate, [(0, U) * 3]) == batches
+    certificate = carried_proof(cell_model("rnn", 3, letters), 0, 1)
+    assert assert_same_forms(certificate, [(0, U) * 3]) == (3 - passed_on, passed_on)
 
 
 @pytest.mark.parametrize("seeds", [range(20), range(20, 40), range(40, 120)], ids=[1, 2, "later"])
@@ -108,9 +108,10 @@ def test_lines(activation, bits):
     ends += [rng.getrandbits(rng.choice([20, 26, 28, 29, 30, bits])) for _ in range(20)]
     ends += [-x for x in ends]
     pairs = [(low, high) for low in ends for high in ends if low <= high]
-    for node in range(0, last, 97 * lines.SPACING):  # Where a peak only just counts.
-        pairs += [(node, node + 1), (node - 1, node), (-node, 1 - node), (-node - 1, -node)]
-        pairs += [(node, node + 2**15), (-node - 2**15, -node)]
+    for j in [2248, *range(0, lines.LAST_NODE, 97)]:  # At the first, a peak only just counts.
+        node = j * lines.SPACING
+        for low, high in (node, node + 1), (node - 1, node), (node, node + lines.SPACING):
+            pairs += (low, high), (-high, -low)
     found = array_lines.LINES[activation](*np.array(pairs).T, max(ends))
     assert np.array(found).T.tolist() == [list(lines.LINES[activation](*pair)) for pair in pairs]
 

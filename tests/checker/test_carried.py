@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import pytest
 
-from rncproof.checker import CheckError, Question, check
+from rncproof.checker import CheckError, Question, check, validate
 from rncproof.checker.limits import MAX_GENERATORS
 from tests.checker.builders import (
     CARRIED,
@@ -95,6 +95,11 @@ NEAR_MISSES = {
         TWO_BOXES | {TREE: fork("split_input", "3/4", 0, fork("cut", "3/2", 0, 1))},
         "proved",
     ),
+    "each piece of a box has its own": (
+        HALF,
+        TWO_BOXES | {"model.alphabet.a": ["7/8"], TREE: fork("split", "5/4", 0, 1)},
+        "proved",
+    ),
     "carried input is split": (HALF, {TREE: [fork("split_input", "2/3", 0, [0])]}, "proved"),
     "carried start": (HALF, {"model.state.x": 3, START: [[0]], BOX: [[1, "9/4"]]}, "proved"),
     "not far enough": (HALF, {"model.state.x": 3, START: [0], BOX: [[1, "9/4"]]}, "step"),
@@ -179,6 +184,10 @@ NEAR_MISSES = {
     "large box": (HALF, SILENT | {BOX: [[0, 2**30]]}, "range"),
     "a box just below": (HALF, SILENT | {BOX: [[0, 2**30 - 2 * UNIT]]}, "proved"),
     "large input": (HALF, {"model.alphabet.a": [2**30], "model.step.0.weights.u": 0}, "range"),
+    "an input far below": (SWITCH, {"model.alphabet.e": [["-1e40", 0]]}, "range"),
+    "an input far above": (SWITCH, {"model.alphabet.reset": [[0, "1e40"]]}, "range"),
+    "a box far below": (HALF, SILENT | {BOX: [["-1e40", 2]]}, "range"),
+    "summands that add up": (SPINNER, {"model.step.0.bias": [-(2**29)] * 99}, "range"),
     "large noise": (HALF, {"options.noise": "1e40"}, "range"),
     "large sum under tanh": (SWITCH, {"model.step.0.weights.u": 2**29}, "range"),
     "large product": (
@@ -196,6 +205,11 @@ NEAR_MISSES = {
     "and no more": (RUNGS, {TREE: [2], "max_length": 3}, "length"),
     "also from the start": (RUNGS, {START: [[2]]}, "proved"),
     "no more there either": (RUNGS, {START: [[2]], "max_length": 3}, "length"),
+    "an open leaf excuses no other": (
+        HALF,
+        {"max_length": 0, TREE: fork("split", "3/2", "open", fork("cut", 0, None, None))},
+        "step",
+    ),
     # Shape and limits.
     "version 1": (HALVER, {"invariant.kind": "carried"}, "shape"),
     "a list among boxes": (HALF, {"invariant.kind": "boxes", TREE: [0]}, "shape"),
@@ -211,6 +225,7 @@ NEAR_MISSES = {
     "no such label of a box": (HALF, {"invariant.boxes.0.label": 1}, "shape"),
     "carried 64 times": (HALF, {TREE: carried(64), BOX: [[0.9, 2.1]]}, "proved"),
     "65 times": (HALF, {TREE: carried(65)}, "limit"),
+    "64 times from the start": (HALF, {START: carried(64), BOX: [[0.9, 2.1]]}, "proved"),
     "65 times from the start": (HALF, {START: carried(65)}, "limit"),
 }
 
@@ -266,3 +281,17 @@ def test_a_rejection_names_the_path_and_the_numbers():
         CheckError, match=r"the start does not decide '0': 'z − y' is in \[-1, -1\]"
     ):
         theorem(edit(HALF, LEAD | {"automaton.output": ["0"]}))
+
+
+@pytest.mark.parametrize("stage", [check, validate])
+def test_numpy_is_used_just_when_it_is_asked_for(monkeypatch, stage):
+    monkeypatch.setattr("rncproof.checker.batched.states.Batched", None)
+    stage(text(HALF))
+    with pytest.raises(TypeError):
+        stage(text(HALF), use_numpy=True)
+
+
+def test_an_image_that_was_skipped_is_noticed(monkeypatch):
+    monkeypatch.setattr("rncproof.checker.evidence.carried_walk.Walk.finish", lambda walk: None)
+    with pytest.raises(AssertionError, match="not every image"):
+        check(text(HALF), use_numpy=True)

@@ -96,3 +96,17 @@ def test_every_bound_that_is_used_is_true(audited, seed):
     certificate = edit(carried_proof(model, 0, 1), {"options.float32": True})
     sizes = [1 << rng.choice([4, 28, 28, 36]) for _ in model["state"]]
     assert_same_forms(certificate, [random_box(rng, sizes) for _ in range(2)])
+
+
+@pytest.mark.parametrize("kind", gates.GATES)
+def test_a_centre_may_lie_opposite_its_interval(audited, kind):
+    far, zero = np.array([[[9 * U]]]), np.array([[[0]]])
+    astray, opposite = Block(far, far, -far, zero, None, zero), Block(*[-far] * 3, zero, None, zero)
+    operands = [astray, astray, opposite][: 2 if kind == "product" else 3]
+    centre = {"product": -81 - 162, "mix": -81 + 72 - 324}[kind]
+    assert gates.GATES[kind](operands, 0, False).centre == centre * U
+
+
+@pytest.mark.parametrize("weight", [2**55, -(2**58)])
+def test_the_norm_of_large_weights(weight):
+    assert sums.Weights(np.array([[0] * 512, [weight] * 512])).norm == 512 * abs(weight)

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.checker.builders import LEAK, PAIR, ULP, edit, outcome, table, theorem, unit, word
 
 IDLE = "words.0.1"
@@ -95,3 +97,13 @@ def test_theorem():
     assert (two.outputs, two.expected, two.states, two.identity) == (("0", "1"), None, None, "e")
     assert "differ only in 'e'" in two.statement()
     assert tie.outputs == (None,) and "no output" in tie.statement()
+
+
+@pytest.mark.parametrize("item", range(2))
+def test_each_item_may_have_its_own_denominator(item):
+    changes = {"options.noise": 1, f"words.0.{item}.noise": ["-1/70001"]}
+    assert outcome(edit(LEAK, changes)) == "refuted"
+
+
+def test_a_word_without_letters_uses_no_noise():
+    assert theorem(edit(LEAK, {"model.state.x": 1, "words": [[]]})).noise_used == 0
