@@ -15,5 +15,5 @@ class Workers:
 
 @dataclass(frozen=True)
 class Means:
-    workers: Workers | None = None
-    use_numpy: bool = False
+    workers: Workers | None
+    use_numpy: bool

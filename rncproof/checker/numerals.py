@@ -1,6 +1,10 @@
-"""Numbers as they appear in messages. Nothing is decided from these."""
+"""Numbers and lists as they appear in messages. Nothing is decided from these."""
 
+from collections.abc import Iterable
 from fractions import Fraction
+from itertools import islice
+
+MAX_SHOWN = 8
 
 
 def decimal(x: Fraction | int, scale: int = 1) -> str:
@@ -23,3 +27,8 @@ def decimal(x: Fraction | int, scale: int = 1) -> str:
 
 def interval(low: Fraction | int, high: Fraction | int, scale: int = 1) -> str:
     return f"[{decimal(low, scale)}, {decimal(high, scale)}]"
+
+
+def first_few(names: Iterable[str]) -> str:
+    shown = [repr(name) for name in islice(names, MAX_SHOWN + 1)]
+    return f"[{', '.join(shown if len(shown) <= MAX_SHOWN else [*shown[:-1], '…'])}]"

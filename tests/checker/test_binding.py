@@ -268,3 +268,13 @@ def test_the_two_stages_bind_as_one_does():
 def test_the_labels_are_those_of_the_words_that_are_asked_about():
     late = {"specification": ODD_START, "ignore_empty": True}
     assert theorem(LATCH, **late).labels == ("0", "1")
+
+
+@pytest.mark.parametrize(
+    ("letters", "named"),
+    [(LETTERS[:2], "['reset']"), ([*LETTERS, *"0123456789"], "'6', '7', …]")],
+)
+def test_letters_that_are_not_shared_are_named(letters, named):
+    with pytest.raises(checker.Rejected, match="binding") as caught:
+        theorem(LATCH, specification=automaton(letters, [[0] * len(letters)], [None]))
+    assert str(caught.value).endswith(named)

@@ -2,7 +2,8 @@ from fractions import Fraction
 
 import pytest
 
-from rncproof.checker import CheckError, Question, check, validate
+from rncproof import checker
+from rncproof.checker import CheckError, Question, check
 from rncproof.checker.limits import MAX_GENERATORS
 from tests.checker.builders import (
     CARRIED,
@@ -223,6 +224,11 @@ NEAR_MISSES = {
     "open start": (RUNGS, {START: "open"}, "shape"),
     "no such box": (HALF, {TREE: [1]}, "shape"),
     "no such label of a box": (HALF, {"invariant.boxes.0.label": 1}, "shape"),
+    "denominators of a bias": (
+        HALF,
+        {"model.step.0.bias": [f"1/{10**1900 + i}" for i in range(6)]},
+        "limit",
+    ),
     "carried 64 times": (HALF, {TREE: carried(64), BOX: [[0.9, 2.1]]}, "proved"),
     "65 times": (HALF, {TREE: carried(65)}, "limit"),
     "64 times from the start": (HALF, {START: carried(64), BOX: [[0.9, 2.1]]}, "proved"),
@@ -283,8 +289,9 @@ def test_a_rejection_names_the_path_and_the_numbers():
         theorem(edit(HALF, LEAD | {"automaton.output": ["0"]}))
 
 
-@pytest.mark.parametrize("stage", [check, validate])
+@pytest.mark.parametrize("stage", ["check", "validate"])
 def test_numpy_is_used_just_when_it_is_asked_for(monkeypatch, stage):
+    stage = getattr(checker, stage)
     monkeypatch.setattr("rncproof.checker.batched.states.Batched", None)
     stage(text(HALF))
     with pytest.raises(TypeError):

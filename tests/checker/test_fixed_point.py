@@ -95,7 +95,8 @@ def test_packed_sums_are_exact_at_every_width():
         rows = [[rng.choice([-1, 1]) * ((1 << size) - 1), 0] for size in (bits, 1, 1)]
         terms = [(rng.choice([0, 1, -1, -(2**40)]), Form(0, 0, 0, row, 0)) for row in rows]
         rng.shuffle(terms)
-        for some in terms, terms[:2]:
+        lowest = [(w, Form(0, 0, 0, [g, 0], 0)) for w, g in ((0, -3 << bits), (1, 1), (1, 1))]
+        for some in terms, terms[:2], lowest:
             assert combine(some, 2) == [sum(w * form.generators[0] for w, form in some), 0]
 
 

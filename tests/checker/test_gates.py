@@ -170,5 +170,8 @@ def test_each_operand_is_compared(position):
     assert (outcome(proof), outcome(proof, model=other)) == ("proved", "binding")
 
 
-def test_a_gate_that_needs_no_rounding_is_exact():
-    assert enclosure("product", [[1, 1], [3, 3]], False) == [3, 3]
+def test_the_least_product_is_rounded_up():
+    step = [{"name": "a", "product": ["u", "u"]}, {"name": "x'", "product": ["a", "a"]}]
+    changes = {"model.step": step, "model.alphabet.a": ["1/8"], "precision": 4}
+    network = network_of(edit(FADER, changes))
+    assert network.image(network.initial(), (2, 2)) == (0, 1)  # In sixteenths.

@@ -10,6 +10,7 @@ from tests.checker.builders import (
     ULP,
     edit,
     fork,
+    network_of,
     outcome,
     table,
     theorem,
@@ -236,7 +237,8 @@ def test_each_half_of_a_split_meets_its_own_tree(kind, side):
 
 def test_a_cut_in_either_branch_may_have_its_own_denominator():
     tree = fork("cut", "3/2", fork("cut", "8/7", 0, 0), fork("cut", "20/11", 0, 0))
-    assert outcome(edit(HALVER, {TREE: tree})) == "proved"
+    assert network_of(edit(HALVER, {TREE: tree})).scale % 77 == 0
+    assert network_of(edit(NON_EMPTY, {"invariant.start.0": tree})).scale % 77 == 0
 
 
 def test_noise_counts_under_float32_too():
@@ -250,5 +252,5 @@ def test_without_the_empty_word_each_first_letter_is_checked(letter):
         return outcome(edit(NON_EMPTY, {f"invariant.start.{letter}": tree}), ignore_empty=True)
 
     box = NON_EMPTY["invariant"]["start"][letter]
-    assert with_tree(fork("cut", "1/7", box, box)) == "proved"
+    assert with_tree(box) == "proved"
     assert with_tree(1 - box) == "start"

@@ -9,8 +9,9 @@ import pytest
 from rncproof.checker.batched import gates, lines, products, sums
 from rncproof.checker.batched.blocks import MAX_ENTRY, Block
 from rncproof.checker.batched.products import MAX_RESULT, Term, TooLargeError, times, weighted
+from rncproof.checker.batched.states import Batched
 from rncproof.checker.forms.fixed import RANGE_BITS, U
-from tests.checker.builders import edit
+from tests.checker.builders import edit, program_of, unit
 from tests.checker.cells import carried_proof, cell_model, wild_model
 from tests.checker.test_batched import assert_same_forms, random_box
 
@@ -110,3 +111,17 @@ def test_a_centre_may_lie_opposite_its_interval(audited, kind):
 @pytest.mark.parametrize("weight", [2**55, -(2**58)])
 def test_the_norm_of_large_weights(weight):
     assert sums.Weights(np.array([[0] * 512, [weight] * 512])).norm == 512 * abs(weight)
+
+
+def test_lines_do_not_depend_on_the_width_of_an_index(monkeypatch):
+    ends = np.array([8 * U]), np.array([10 * U])
+    expected, search = lines.tanh_line(*ends, 10 * U), np.searchsorted
+    monkeypatch.setattr(np, "searchsorted", lambda *a, **k: search(*a, **k).astype(np.int32))
+    assert lines.tanh_line(*ends, 10 * U) == expected
+
+
+def test_a_batch_counts_every_form_that_it_holds():
+    model = cell_model("rnn", 2)
+    model["readout"] += [unit(f"r{i}", {}) for i in range(22)]
+    # 2 inputs, 2 states, 2 units of the step, 24 of the readout, and 2 for leads.
+    assert Batched(program_of(carried_proof(model, 0, 1))).capacity(2**10) == 2**21 // 2**15 + 1

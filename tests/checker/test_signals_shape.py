@@ -199,3 +199,11 @@ def test_what_a_claim_tells_its_caller():
         (("alarm", "reset"), ("x",), False),
         (None, ("x",), False),
     ]
+
+
+@pytest.mark.parametrize(("length", "expected"), [(256, "shape"), (257, "limit")])
+def test_many_long_letters_are_never_listed(length, expected):
+    signals = ["alarm", "reset", *(f"{i:x}".ljust(length, "s") for i in range(14))]
+    with pytest.raises(CheckError, match=f"^{expected}") as caught:
+        validate(text(edit(BY_BOXES, {"model.signals": signals})))
+    assert len(str(caught.value)) < 10_000

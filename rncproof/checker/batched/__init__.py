@@ -2,7 +2,8 @@
 
 It gives the very same integers. It is imported only under `use_numpy`, and may be deleted.
 
-NumPy's integers wrap round in silence, so overflow is excluded by bounds that are checked:
+NumPy's integers wrap round in silence, so overflow is excluded by bounds that are checked.
+Every array that is shifted or multiplied is `int64`, also where NumPy's default is narrower.
 
 - Every number in a block of forms is below 2⁵⁵, and so is each form's Σ |gᵢ| (`Block.checked`).
 - Two large numbers are multiplied only in `products.py`, which is given bounds on them. Its

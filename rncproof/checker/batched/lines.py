@@ -49,7 +49,7 @@ def tanh_line(low: Array, high: Array, bound: int) -> Line:
     mirrored = (mirrored_ups - times(-slope, ends, U * bound)).max(axis=0)
 
     values, _, slopes, falling = tables()
-    j = np.searchsorted(falling, -slope, side="right") - 1
+    j = np.searchsorted(falling, -slope, side="right").astype(np.int64) - 1
     node = j << SPACING_BITS  # Below 2³², so its product with a slope fits.
     rise = halve_up((slopes.take(j) + 1 - slope) * SPACING, BITS)
     peak = values.take(j) + 1 - (slope * node >> BITS) + rise

@@ -44,8 +44,10 @@ class Batched(Arithmetic[State]):
         np.empty(30 << 20, np.int8)
 
     def capacity(self, symbols: int) -> int:
-        step = self.program.step
-        return min(MAX_BATCH, BATCH_GENERATORS // (symbols * (step.states + len(step.units))) + 1)
+        step, readout = self.program.step, self.program.readout
+        leads = len(readout.results)
+        forms = step.inputs + step.states + len(step.units) + len(readout.units) + leads
+        return min(MAX_BATCH, BATCH_GENERATORS // (symbols * forms) + 1)
 
     def enter(self, box: Box) -> State:
         if max(map(abs, box)) >= MAX_ENTRY:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..errors import Rejected
 from ..formats.automaton import Automaton
 from ..formats.model import Model
-from ..numerals import decimal
+from ..numerals import decimal, first_few
 from ..signals.circuit import Circuit
 from ..signals.comparison import compare_circuits, compare_whole, label_given
 from ..theorem import Theorem
@@ -66,8 +66,12 @@ class Claim(ABC):
             odd = sorted(set(specification.signals).difference(self.signals or ()))
             require(not odd, f"the model lacks the specification's signals {odd}")
         else:
-            odd = sorted(set(self.letters) ^ set(specification.letters))
-            require(not odd, f"the specification and the model do not share the letters {odd}")
+            ours, theirs = self.model.alphabet, dict.fromkeys(specification.letters)
+            for letters, others in (ours, theirs), (theirs, ours):
+                if any(letter not in others for letter in letters):
+                    some = first_few(letter for letter in letters if letter not in others)
+                    found = f"the specification and the model do not share the letters {some}"
+                    raise Rejected("binding", found)
 
     @abstractmethod
     def bind_options(self, question: Question) -> None: ...

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from ..boxes import Bounds, box_of
 from ..errors import Rejected
-from ..numerals import interval
+from ..numerals import first_few, interval
 from .numbers import number_in
 
 
@@ -85,8 +85,11 @@ class Node:
         return name
 
     def permutation(self, names: Collection[str]) -> tuple[str, ...]:
+        """`names` are distinct, and may be too many to list."""
         found = tuple(item.string() for item in self.items())
-        self.need(sorted(found) == sorted(names), f"{list(names)} in some order")
+        present = set(found)
+        if len(found) != len(names) or not all(name in present for name in names):
+            self.fail(f"must be {first_few(names)} in some order")
         return found
 
     def natural(self, least: int = 0) -> int:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import ClassVar
 
+from ..scales import scale_of
 from .node import Node
 
 ACTIVATIONS = ("tanh", "sigmoid", "relu", "linear")
@@ -78,6 +79,7 @@ def read_weighted(node: Node, known: set[str]) -> WeightedUnit:
     activation = node.get("activation", "linear").among(ACTIVATIONS, "an activation")
     bias = node.get("bias", 0)
     summands = [item.number() for item in bias.items()] if bias.is_list() else [bias.number()]
+    scale_of(summands)  # Applies the limit, without which merely adding them could take hours.
     weights = node.get("weights", {}).numbers_by_name()
     if unknown := set(weights) - known:
         node.fail(f"reads {min(unknown)!r}, which is not one of its sources")

@@ -8,13 +8,14 @@ from itertools import compress, product
 from ..boxes import Bounds, box_of
 from ..formats.document import repeats
 from ..formats.node import Node
-from ..limits import MAX_LISTED_SIGNALS, limit
+from ..limits import MAX_LISTED_SIGNALS, MAX_SIGNAL_LENGTH, limit
 
 
 def read_signals(node: Node) -> tuple[str, ...]:
     signals = []
     for item in node.items():
         name = item.string()
+        limit(len(name), MAX_SIGNAL_LENGTH, "the length of a signal's name")
         plain = name != "" and not any(c in ",{}" or c.isspace() for c in name)
         item.need(plain, "a name without commas, braces or white space")
         signals.append(name)
