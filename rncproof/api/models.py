@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from rncproof.api.sources import FilePath, is_path
 from rncproof.errors import InputError
 from rncproof.files import read_bytes
-from rncproof.interop.formats import file_format, object_format
+from rncproof.interop.formats import Format, file_format, object_format
 from rncproof.interop.options import ImportOptions, flag, given
 from rncproof.network.file import model_from_document, model_text, parse_model
 from rncproof.network.model import Model
@@ -79,15 +79,21 @@ def load_model(source: ModelSource) -> Model:
 def load_with_options(source: ModelSource, options: ImportOptions) -> Loaded:
     if isinstance(source, ModelFile):
         options = source.options | options
-    if is_path(source):
-        name = os.fspath(source)
-        data = read_bytes(name)
-        kind = file_format(name, data)
-    else:
-        data, kind = None, object_format(source)
-        name = {"module": type(source).__name__, "dictionary": "state dict"}.get(
-            kind or "", "model"
-        )
+    return load_read(source, read_bytes(os.fspath(source)) if is_path(source) else None, options)
+
+
+def identified(source: ModelSource, data: bytes | None) -> tuple[str, Format | None]:
+    """What messages call it, and its format, which is None for a model. `data` is a file's."""
+    if is_path(source) and data is not None:
+        return os.fspath(source), file_format(os.fspath(source), data)
+    kind = object_format(source)
+    names = {"module": type(source).__name__, "dictionary": "state dict"}
+    return names.get(kind or "", "model"), kind
+
+
+def load_read(source: ModelSource, data: bytes | None, options: ImportOptions) -> Loaded:
+    """For a caller that has read the file already."""
+    name, kind = identified(source, data)
     if kind is not None:
         # NumPy alone would double the time of a small `check`.
         from rncproof.interop.conversion import import_model

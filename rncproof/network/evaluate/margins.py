@@ -23,7 +23,7 @@ _ALWAYS: Condition = ((), Fraction(-(10**30)))
 _ONLY_MOVE = np.zeros(1, dtype=np.intp)
 
 
-def _ways(model: Model, label: str | None) -> list[list[Condition]]:
+def ways_to_give(model: Model, label: str | None) -> list[list[Condition]]:
     """The label is given when all the conditions of one of these lists hold."""
     if label is None:
         return [[]]
@@ -110,7 +110,7 @@ class OutputMargins:
     """Measures by how much points and boxes give `labels[i]`; negative means that they do not."""
 
     def __init__(self, model: Model, labels: Sequence[str | None], tolerance: Tolerance = EXACT):
-        ways = {label: _ways(model, label) for label in labels}
+        ways = {label: ways_to_give(model, label) for label in labels}
         rows = {_ALWAYS: 0}
         most_ways = max(len(options) for options in ways.values())
         longest = max(len(way) for options in ways.values() for way in options) or 1

@@ -1,0 +1,1 @@
+"""Fine-tuning a network until it is proved."""

@@ -1,0 +1,87 @@
+"""Gradient descent on the loss, which offers the weights that may be provable."""
+
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from rncproof.automata.moore import Moore
+from rncproof.errors import InputError
+from rncproof.network.arrays import to_float
+from rncproof.network.model import Model
+from rncproof.network.structure import structure
+from rncproof.prover.task import Options
+from rncproof.torch.repairing.objective import Objective
+from rncproof.torch.repairing.weights import Weights
+from rncproof.torch.repairing.wiring import flattened, shaped_like
+
+# The rate rises slowly, so that a network which needs little is moved little.
+_FIRST_RATE, _LAST_RATE, _RISING_STEPS, _BOX_RATE = 0.002, 0.02, 300, 0.02
+_STEPS_OF_FIRST_ATTEMPT, _STEPS_BETWEEN_TESTS = 2500, 25
+
+
+class Candidate(NamedTuple):
+    """Tensors of the source's own types. Unless the loss's boxes close, a proof is a long shot."""
+
+    tensors: list[Tensor]
+    closes: bool
+
+
+class Training:
+    def __init__(self, weights: Weights, model: Model, automaton: Moore, options: Options) -> None:
+        self.steps = 0
+        self._tensors, self._entries = weights.tensors, flattened(weights.tensors)
+        self._movable = flattened(weights.movable()).bool()
+        if not self._movable.any():
+            raise InputError("cannot be repaired, since all its weights are frozen or zero")
+        # A frozen weight is tagged too, lest it be taken for another of its size.
+        round_numbers = (self._entries == 0) | (self._entries.abs() == 1)
+        tagged_model, self._wiring = weights.wired(self._movable | ~round_numbers)
+        self._objective = Objective(
+            tagged_model, self._wiring, automaton, options.ignore_empty, to_float(options.noise)
+        )
+        self._generator = torch.Generator().manual_seed(options.seed % 2**64)
+
+        own_weights = structure(tagged_model).weights if structure(model).is_rnc_plus else {}
+        index = self._wiring.wire([*map(to_float, own_weights.values())]).index
+        self._keeps_sign = torch.zeros_like(self._movable).index_fill(0, index[index > 0] - 1, True)
+
+    def candidates(self, report: Callable[[str], None]) -> Iterator[Candidate]:
+        """Endless. Each attempt starts from the given weights, with boxes that are more random."""
+        for attempt in count():
+            self._objective.begin(self._entries, min(0.01 + 0.2 * attempt, 0.8), self._generator)
+            yield from self._attempt(_STEPS_OF_FIRST_ATTEMPT * (2 + attempt) // 2, report)
+
+    def _attempt(self, steps: int, report: Callable[[str], None]) -> Iterator[Candidate]:
+        change = torch.zeros_like(self._entries, requires_grad=True)
+        optimiser = torch.optim.Adam([change], betas=(0.9, 0.99), fused=True)
+        optimiser.add_param_group({"params": [*self._objective.parameters()], "lr": _BOX_RATE})
+        next_test = _STEPS_BETWEEN_TESTS
+        for step in range(1, steps + 1):
+            rise = min(1, step / _RISING_STEPS)
+            optimiser.param_groups[0]["lr"] = _FIRST_RATE + rise * (_LAST_RATE - _FIRST_RATE)
+            optimiser.zero_grad()
+            loss = self._objective(self._changed(change))
+            self.steps += 1
+            report(f"training: step {self.steps:,}, loss {loss.item():.3g}")
+            loss.backward()
+            if not torch.nn.utils.clip_grad_norm_(change, 1.0).isfinite():
+                return
+            optimiser.step()
+            if step in (next_test, steps):
+                tensors = self._rounded(self._changed(change.detach()))
+                closes = self._objective.closes(flattened(tensors))
+                if closes or step == steps:
+                    yield Candidate(tensors, closes)
+                # If the prover has failed on these, it will on those of the next few steps.
+                next_test += step if closes else _STEPS_BETWEEN_TESTS
+
+    def _changed(self, change: Tensor) -> Tensor:
+        entries = self._entries + change * self._movable
+        return self._wiring.with_tagged_signs(entries, self._keeps_sign)
+
+    def _rounded(self, entries: Tensor) -> list[Tensor]:
+        pairs = zip(shaped_like(entries, self._tensors), self._tensors, strict=True)
+        return [new.to(old.dtype, copy=True) for new, old in pairs]
