@@ -40,7 +40,8 @@ def execute(arguments: Namespace) -> Exit:
     if find_spec("torch") is None:
         raise missing_extra("repair", "torch", "torch")
     with terminal.progress(logged=True) as progress:
-        progress("loading PyTorch")
+        if progress is not None:
+            progress("loading PyTorch")
         from rncproof.torch import repair
 
         result = repair(

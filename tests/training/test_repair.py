@@ -1,0 +1,179 @@
+"""`repair`, on each kind of source."""
+
+from pathlib import Path
+
+import pytest
+
+import rncproof
+from rncproof.network.structure import structure
+from tests.training.networks import (
+    CLAIM,
+    LATCH,
+    LETTERS,
+    Net,
+    changed,
+    copied,
+    is_a_latch,
+    torch,
+)
+
+safetensors = pytest.importorskip("safetensors.torch")
+
+from torch.nn.utils import prune  # noqa: E402
+
+from rncproof.torch import repair  # noqa: E402
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def checks(certificate, model, **options):
+    network = rncproof.convert(model, letters=LETTERS, **options)
+    return rncproof.check(certificate, model=network, spec=LATCH, ignore_empty=True).verdict
+
+
+@pytest.mark.parametrize("kind", ["lstm", "stacked"])
+def test_a_module_is_repaired_in_place(kind):
+    net = Net(kind)
+    old, parameters, random = copied(net), list(net.parameters()), torch.get_rng_state()
+    assert not is_a_latch(net)
+    with torch.no_grad():
+        result = repair(net.train(), LATCH, **CLAIM, certificate="proof")
+    assert result and result.steps and net.training and is_a_latch(net)
+    assert checks("proof", net) == "proved"
+    assert all(a is b and b.grad is None for a, b in zip(parameters, net.parameters(), strict=True))
+    assert torch.get_rng_state().equal(random)
+
+    before, after = (torch.cat([x.flatten() for x in d.values()]) for d in (old, copied(net)))
+    assert result.moved == pytest.approx(float((after - before).norm() / before.norm()))
+    assert result.largest_change == pytest.approx(float((after - before).abs().max()))
+
+
+def test_masks_zeros_and_frozen_layers_stay():
+    net = Net("rnn")
+    net.embed.requires_grad_(False)
+    net.head.weight.data[:, 0] = 0
+    prune.l1_unstructured(net.rnn, "weight_hh_l0", 0.25)
+    old = copied(net)
+    assert repair(net, LATCH, **CLAIM)
+    assert net.rnn.weight_hh_l0.equal(net.rnn.weight_hh_l0_orig * net.rnn.weight_hh_l0_mask)
+    assert set(old) - changed(old, copied(net)) == {"embed.weight", "rnn.weight_hh_l0_mask"}
+    assert not net.head.weight[:, 0].any() and is_a_latch(net)
+
+
+def test_a_failure_changes_and_writes_nothing():
+    net = Net("rnn")
+    old, stages = copied(net), []
+
+    def stop_in_training(stage):
+        stages.append(stage)
+        if "step 3," in stage:
+            raise current_limit().error()
+
+    from rncproof.prover.scheduling.limit import current_limit
+
+    files = {"output": "net.pt", "certificate": "proof"}
+    result = repair(net, LATCH, **CLAIM, **files, progress=stop_in_training)
+    assert (result.verdict, result.steps, result.moved) == ("unknown", 3, None)
+    assert "Nothing was changed or written" in str(result) and "as it is" in stages[1]
+    assert not changed(old, copied(net)) and not list(Path().iterdir())
+
+
+def test_a_checkpoint_keeps_its_other_entries():
+    net = Net("gru")
+    prune.l1_unstructured(net.rnn, "weight_hh_l0", 0.25)
+    weights = net.state_dict()
+    # The second copy shares its storage with the first.
+    checkpoint = {"epoch": 7, "model": weights, "best": dict(weights), "losses": [0.5, (1, "a")]}
+    torch.save(checkpoint, "in.pt")
+    data = Path("in.pt").read_bytes()
+    assert repair("in.pt", LATCH, **CLAIM, entry="model", output="out.pt", certificate="proof")
+    assert Path("in.pt").read_bytes() == data
+    assert checks("proof", "out.pt", entry="model") == "proved"
+
+    saved = torch.load("out.pt")
+    assert list(saved) == list(checkpoint) and saved["model"]._metadata == weights._metadata
+    assert (saved["epoch"], saved["losses"]) == (7, [0.5, (1, "a")])
+    assert not changed(weights, saved["best"])
+    assert set(weights) - changed(weights, saved["model"]) == {"rnn.weight_hh_l0_mask"}
+    net.load_state_dict(saved["model"])
+    assert is_a_latch(net)
+
+
+def test_the_proof_is_of_the_weights_as_rounded_to_the_files_type():
+    safetensors.save_model(Net("rnn").bfloat16(), "in.safetensors", {"note": "kept"})
+    assert repair("in.safetensors", LATCH, **CLAIM, output="out.safetensors", certificate="proof")
+    assert checks("proof", "out.safetensors") == "proved"
+    with safetensors.safe_open("out.safetensors", "pt") as file:
+        assert file.metadata() == {"note": "kept"}
+        assert file.get_tensor("head.weight").dtype == torch.bfloat16
+
+
+def test_a_state_dict_is_copied_and_the_seed_decides_the_copy():
+    net = Net("rnn")
+    old = copied(net)
+    first, again, other = (repair(net.state_dict(), LATCH, **CLAIM, seed=n) for n in (1, 1, 2))
+    assert not changed(old, copied(net))
+    assert not changed(first.state_dict, again.state_dict)
+    assert changed(first.state_dict, other.state_dict)
+    net.load_state_dict(first.state_dict)
+    assert is_a_latch(net)
+
+
+def test_an_rnc_plus_stays_one():
+    """A negative weight on itself is the nearest way for a neuron to alternate."""
+    net = Net("relus")
+    net.rnn.recurrent.data = torch.tensor([0.001, -0.001, 0.0, -1.0])
+    result = repair(net, LATCH, **CLAIM, noise="0.01", float32=True)
+    assert result.theorem.float32 and result.theorem.noise == pytest.approx(0.01)
+    assert result.theorem.cascade_states and is_a_latch(net)
+
+    model = rncproof.convert(Net("cascade", seed=1), letters=LETTERS)
+    assert structure(repair(model, LATCH, ignore_empty=True).model).is_rnc_plus
+
+
+def test_a_model_file_keeps_the_wires_between_its_gates():
+    old = rncproof.convert(Net("lstm"), letters=LETTERS)
+    rncproof.save_model(old, "in.json")
+    assert repair("in.json", LATCH, output="out.json", certificate="proof")
+    assert rncproof.check("proof", model="out.json", spec=LATCH).verdict == "proved"
+    new = rncproof.load_model("out.json")
+    assert (new.alphabet, new.state, new.gates) == (old.alphabet, old.state, old.gates)
+    for before, after in zip(old.weighted_step, new.weighted_step, strict=True):
+        assert (before.name, before.sources) == (after.name, after.sources)
+        assert (before == after) == before.name.endswith(("'", ".squashed"))
+
+
+def test_a_proved_network_is_copied_byte_for_byte():
+    good = ROOT / "examples/good.json"
+    result = repair(good, rncproof.certify(good).automaton, output="out.json")
+    assert (result.steps, result.moved) == (0, 0)
+    assert Path("out.json").read_bytes() == good.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"output": "in.pt"}, "would overwrite the input"),
+        ({"certificate": "in.pt"}, "would overwrite the input"),
+        ({"output": "x.pt", "certificate": "x.pt"}, "cannot hold both"),
+        ({"output": "x.safetensors"}, "end the name in .pt"),
+        ({"output": "x.json"}, "end the name in .pt"),
+        ({"max_length": "max"}, "sets no goal"),
+        ({"labels": "no yes"}, "labels do not match"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_before_training(options, message):
+    torch.save(Net("rnn").state_dict(), "in.pt")
+    with pytest.raises(rncproof.InputError, match=message):
+        repair("in.pt", LATCH, **CLAIM, **options)
+    assert [path.name for path in Path().iterdir()] == ["in.pt"]
+
+
+def test_a_frozen_module_is_refused():
+    with pytest.raises(rncproof.InputError, match="frozen"):
+        repair(Net("rnn").requires_grad_(False), LATCH, **CLAIM)
