@@ -135,7 +135,8 @@ def broken_arguments(then, now):
         widened = not name.startswith("-") and old["values"] is None and new["values"] in ("+", "?")
         if new["values"] != old["values"] and not widened:
             yield f"{name} takes another number of values"
-        if new["default"] != old["default"]:
+        # No output depends on the number of processes.
+        if new["default"] != old["default"] and name != "--jobs":
             yield f"{name} has another default"
         if new["required"] and not old["required"]:
             yield f"{name} is now required"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rncproof.network.structure import structure
 from rncproof.prover.carried.search import search_carried
+from rncproof.prover.carried.temper import HASTY, PATIENT, Temper
 from rncproof.prover.counterexamples.cycles import search_cycle
 from rncproof.prover.counterexamples.exploration import search_counterexample
 from rncproof.prover.counterexamples.trails import TrueRuns
@@ -47,12 +48,15 @@ class Search:
     handicap: float = 1
 
 
+def _carried(temper: Temper, lane: LaneContext) -> Work[Finding | None]:
+    return search_carried(lane.confirmer(), temper, lane.seed, lane.clock)
+
+
 SEARCHES = {
     "cells": Search(lambda lane: search_cells(lane.problem, lane.clock), refutes=False),
     "anchors": Search(lambda lane: search_anchors(lane.confirmer(), lane.clock), refutes=True),
-    "carried": Search(
-        lambda lane: search_carried(lane.confirmer(), lane.seed, lane.clock), refutes=True
-    ),
+    "hasty": Search(partial(_carried, HASTY), refutes=True),
+    "patient": Search(partial(_carried, PATIENT), refutes=True),
     "words": Search(lambda lane: search_counterexample(lane.confirmer(), lane.clock), refutes=True),
     "cycle": Search(lambda lane: search_cycle(lane.confirmer()), refutes=True, handicap=8),
 }
@@ -71,12 +75,13 @@ def _lanes(problem: SearchProblem) -> tuple[Sequence[Entry], Sequence[Entry]]:
 
     Plain boxes get a head start, since their proofs are simpler and older checkers read them.
     """
-    others = Entry("anchors"), Entry("words"), Entry("cycle")
+    refuting = Entry("words"), Entry("cycle")
     if structure(problem.model).order is not None:
-        return [Entry("cells")], [*others, Entry("carried", after=SECOND)]
+        return [Entry("cells")], [Entry("anchors"), *refuting, Entry("hasty", after=SECOND)]
     head_start = SECOND / 20 if problem.model.gates else SECOND / 2
-    first = Entry("cells", budget=head_start), Entry("carried", after=head_start)
-    return first, [*others, Entry("cells", after=head_start)]
+    first = Entry("cells", budget=head_start), Entry("hasty", after=head_start)
+    late = Entry("cells", after=head_start), Entry("patient", after=head_start)
+    return first, [Entry("anchors", budget=2 * SECOND), *refuting, *late]
 
 
 def decide(problem: SearchProblem, seed: int, clock: Clock) -> Work[Finding | None]:

@@ -18,6 +18,7 @@ from rncproof.prover.bounded.ladder import Ladder
 from rncproof.prover.bounded.lengths import until_high_enough
 from rncproof.prover.carried.search import climb_carried, search_carried
 from rncproof.prover.carried.stepping import picked
+from rncproof.prover.carried.temper import HASTY
 from rncproof.prover.counterexamples.trails import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.problem import SearchProblem
@@ -100,7 +101,7 @@ def finish(search):
 
 
 def found_for(problem):
-    return finish(search_carried(Confirmer(TrueRuns(problem, 0)), 0, Clock(60)))
+    return finish(search_carried(Confirmer(TrueRuns(problem, 0)), HASTY, 0, Clock(60)))
 
 
 def checked(problem, found):

@@ -23,10 +23,10 @@ FIRST_SCALE_OF_A_SINK = 2.0
 # Times the scale: how far an image may be from the anchor, and how large if it makes the box grow.
 NEAR, SMALL = 0.8, 0.85
 # Growth wastes the tree of a box that has one, so then it is cheaper to carry the image further.
-SMALL_FOR_A_SETTLED_BOX = 0.3
-# A box that fails starts again at this share of its scale, and may then have a larger tree.
-SHRINKING, MORE_PATIENCE = 0.7, 1.2
+SMALL_FOR_A_SETTLED_BOX = 0.5
 CANDIDATES = 4
+# A box this many times its scale owes its size to slow units, so only its ceiling can lessen it.
+OVERSIZED, LOWER_CEILING = 4.0, 0.7
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ class Anchors(Table):
         self.places = np.zeros((0, size), np.float32)
         # `origins` are the nodes whose images gave the anchors.
         self.labels, self.origins = np.zeros((2, 0), np.intp)
-        self.scales, self.patience = np.zeros((2, 0))
+        # `ceilings` limit the whole size of an image that lands, its lasting part included.
+        self.scales, self.ceilings, self.patience = np.zeros((3, 0))
         self.settled = np.zeros(0, dtype=bool)
         self._by_label = [self.labels] * states
         is_sink = (problem.delta == np.arange(states)).all(axis=0)
@@ -77,8 +78,12 @@ class Anchors(Table):
         self.settled[targets[rows]] = False
         return targets
 
-    def shrink(self, boxes: Indices) -> None:
-        self.scales[boxes] *= SHRINKING
+    def shrink(self, boxes: Indices, factor: float) -> None:
+        sizes = self.metric.sizes(self.bounds[boxes], self.labels[boxes])
+        is_oversized = (sizes > OVERSIZED * self.scales[boxes]) & (sizes < 2 * self.ceilings[boxes])
+        self.scales[boxes[~is_oversized]] *= factor
+        self.ceilings[boxes] = np.fmin(self.ceilings[boxes], sizes) * LOWER_CEILING
+        self.ceilings[boxes] = np.maximum(self.ceilings[boxes], SMALL * self.scales[boxes])
         self.bounds[boxes], self.settled[boxes] = as_bounds(self.points[boxes]), False
 
     def _choose(self, label: int, images: Images, sizes: Floats) -> Indices:
@@ -98,6 +103,7 @@ class Anchors(Table):
         is_near = np.linalg.norm(places - self.places[nearest], axis=1) <= NEAR * scales
         small = np.where(is_near & self.settled[nearest], SMALL_FOR_A_SETTLED_BOX, SMALL)
         lands = (targets == PENDING) & (sizes <= small * scales)
+        lands &= self.metric.sizes(images.bounds, images.labels) <= self.ceilings[nearest]
         targets[lands & is_near] = nearest[lands & is_near]
 
         strays, added = np.flatnonzero(lands & ~is_near), []
@@ -129,5 +135,6 @@ class Anchors(Table):
         self.bounds[box] = as_bounds(images.points[row])
         self.labels[box], self.origins[box] = label, images.nodes[row]
         self.scales[box] = self._first_scales[label] if like is None else self.scales[like]
+        self.ceilings[box] = np.inf if like is None else self.ceilings[like]
         self.patience[box] = 1 if like is None else self.patience[like]
         return int(box)

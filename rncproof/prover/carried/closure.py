@@ -9,14 +9,15 @@ from rncproof.prover.carried.anchors import START, Anchors
 from rncproof.prover.carried.metric import Metric
 from rncproof.prover.carried.room import Room
 from rncproof.prover.carried.stepping import Stepper
+from rncproof.prover.carried.temper import Temper
 from rncproof.prover.carried.trees import UNREACHED, Forest
 from rncproof.prover.carried.unfolding import Unfolding
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Work
 
 ANY_LENGTH = UNREACHED - 1
-# The checker shares a carried proof between cores, and every machine is taken to have two.
-CHECKING_CORES = 2
+# A carried proof may take this many checking budgets, since the checker shares it between cores.
+_CHECKING_BUDGETS = 2.8
 _LEAST_SCALE = 1e-5
 _MOST_NODES = 12_000_000
 # A turn takes this share of the boxes, so that the later ones see which of them failed.
@@ -32,8 +33,8 @@ class Turn(Enum):
 class Closure:
     """`wrong_word` is the latest word on which floats saw the network itself fail, if any."""
 
-    def __init__(self, problem: SearchProblem, metric: Metric) -> None:
-        self.problem, self._stepper = problem, Stepper(problem)
+    def __init__(self, problem: SearchProblem, metric: Metric, temper: Temper) -> None:
+        self.problem, self._stepper, self._temper = problem, Stepper(problem), temper
         self.anchors = Anchors(problem, metric, self._stepper.start())
         self.forest, self._room = Forest(len(problem.delta)), Room(self.anchors)
         self._turns, self._last_turns = 0, np.zeros(0, np.intp)
@@ -64,14 +65,14 @@ class Closure:
         anchors.settled[grown] = True
         forest.replant(grown)
         pending = self.survey.pending[self.survey.pending_distances <= horizon]
-        unfolding = Unfolding(self.problem, self._stepper, anchors, forest)
+        unfolding = Unfolding(self.problem, self._stepper, anchors, forest, self._temper)
         yield from unfolding.run(boxes, pending, horizon - self.survey.distances)
         if unfolding.wrong is not None:
             self.wrong_word = self._word(unfolding.wrong)
         if unfolding.failed[START]:
             return Turn.HOPELESS
         if len(failed := np.flatnonzero(unfolding.failed)):
-            anchors.shrink(failed)
+            anchors.shrink(failed, self._temper.shrinking)
             self._room.forget(failed)
             forest.drop(failed)
             forest.evict(failed)
@@ -102,7 +103,7 @@ class Closure:
     def _is_hopeless(self) -> bool:
         reached = self.reached
         return bool(
-            self.forest.checking[reached].sum() > CHECKING_CORES * self.problem.checking_budget
+            self.forest.checking[reached].sum() > _CHECKING_BUDGETS * self.problem.checking_budget
             or self.anchors.scales[reached].min() < _LEAST_SCALE
             or self.forest.nodes.count > _MOST_NODES
         )

@@ -37,6 +37,10 @@ class Metric:
     def radii(self, boxes: Floats, labels: Indices) -> Floats:
         return widths(squashed(boxes)) / 2 * self.weights[labels]
 
+    def sizes(self, boxes: Floats, labels: Indices) -> Floats:
+        sizes: Floats = np.linalg.norm(self.radii(boxes, labels), axis=1)
+        return sizes
+
 
 def measure(problem: SearchProblem, seed: int) -> Work[Metric]:
     dynamics, random = problem.dynamics, np.random.default_rng(seed)

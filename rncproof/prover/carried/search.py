@@ -6,6 +6,7 @@ from rncproof.prover.bounded.ladder import Ladder
 from rncproof.prover.carried.anchors import START
 from rncproof.prover.carried.closure import ANY_LENGTH, Closure, Turn
 from rncproof.prover.carried.metric import measure
+from rncproof.prover.carried.temper import HASTY, Temper
 from rncproof.prover.carried.writing import CarriedBoxes, finding
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.problem import SearchProblem
@@ -14,9 +15,9 @@ from rncproof.words import length
 
 
 def search_carried(
-    confirmer: Confirmer, seed: int, clock: Clock
+    confirmer: Confirmer, temper: Temper, seed: int, clock: Clock
 ) -> Work[CarriedBoxes | Witness | None]:
-    if (closure := (yield from _begin(confirmer.true_runs.problem, seed))) is None:
+    if (closure := (yield from _begin(confirmer.true_runs.problem, temper, seed))) is None:
         return None
     while (turn := (yield from closure.turn(ANY_LENGTH))) is not Turn.CLOSED:
         clock.status["carried"] = closure.summary()
@@ -28,7 +29,7 @@ def search_carried(
 
 def climb_carried(confirmer: Confirmer, seed: int, ladder: Ladder) -> Work[Witness | None]:
     """Offers proofs to the ladder, and returns a counterexample once none can be shorter."""
-    if (closure := (yield from _begin(confirmer.true_runs.problem, seed))) is None:
+    if (closure := (yield from _begin(confirmer.true_runs.problem, HASTY, seed))) is None:
         return None
     shortest: Witness | None = None
     proved = 0
@@ -53,11 +54,11 @@ def climb_carried(confirmer: Confirmer, seed: int, ladder: Ladder) -> Work[Witne
     return None
 
 
-def _begin(problem: SearchProblem, seed: int) -> Work[Closure | None]:
+def _begin(problem: SearchProblem, temper: Temper, seed: int) -> Work[Closure | None]:
     """None if the output at the start is in doubt, which no tree can mend."""
     # Freeing one large array makes glibc keep the memory of smaller ones, which halves our time.
     np.empty(31_000_000, np.uint8)
-    closure = Closure(problem, (yield from measure(problem, seed)))
+    closure = Closure(problem, (yield from measure(problem, seed)), temper)
     start, label = closure.anchors.bounds[[START]], closure.anchors.labels[[START]]
     return closure if problem.output_margins.box_margins(start, label)[0] > 1e-5 else None
 

@@ -48,9 +48,9 @@ class Stepper:
 
     def work(self, members: int, depth: int) -> float:
         """Roughly the microseconds for the images of a batch, at this depth of their trees."""
-        per_symbol = 0.0012 * (self._units + self.size) + 0.00003 * self._weights / self.letters
-        per_image = 5 + 0.12 * self._units + depth * self.size * per_symbol
-        return 600 + 130 * self._stages + members * self.letters * per_image
+        per_symbol = 0.0008 * self._units + 0.00003 * self._weights / self.letters
+        per_image = 5 + 0.1 * self._units + depth * self.size * per_symbol
+        return 500 + 100 * self._stages + members * self.letters * per_image
 
     def checking_work(self, depth: int) -> float:
         """Roughly the checker's microseconds for the images of one form, at this depth."""

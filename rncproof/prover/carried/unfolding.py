@@ -6,7 +6,7 @@ import numpy as np
 
 from rncproof.network.arrays import Floats, Indices, Mask, widths
 from rncproof.network.evaluate.forms import Forms
-from rncproof.prover.carried.anchors import MORE_PATIENCE, SMALL, Anchors, Images
+from rncproof.prover.carried.anchors import SMALL, Anchors, Images
 from rncproof.prover.carried.metric import squashing_slope
 from rncproof.prover.carried.stepping import (
     Stepper,
@@ -15,16 +15,17 @@ from rncproof.prover.carried.stepping import (
     picked,
     shares_due_to,
 )
+from rncproof.prover.carried.temper import Temper
 from rncproof.prover.carried.trees import CARRIED, PENDING, Forest
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Work
 
-# A box fails when so many of its nodes are carried, times its patience. A smaller box would do
-# little for a node that is still nearly linear in it, so such a node counts for less.
-PATIENCE, LINEAR, STRAIN_IF_LINEAR = 30, 0.7, 0.07
+# A node is nearly linear in its box if that explains this share of its width.
+LINEAR = 0.7
 DEEPEST = 40
-# A coordinate is slow on a path if each step leaves this share of its own width.
-SLOW = 0.8
+# A coordinate is slow on a path if each step leaves this share of its own width, and if true runs
+# have shown this retention.
+SLOW, LEAST_RETENTION = 0.8, 0.5
 # Beyond this the checker has no numbers.
 _RUNAWAY = 1e8
 _NUMBERS_IN_A_BATCH = 2_000_000
@@ -44,9 +45,14 @@ class Unfolding:
     """`failed` marks the boxes that must shrink, and `wrong` is a node whose true state fails."""
 
     def __init__(
-        self, problem: SearchProblem, stepper: Stepper, anchors: Anchors, forest: Forest
+        self,
+        problem: SearchProblem,
+        stepper: Stepper,
+        anchors: Anchors,
+        forest: Forest,
+        temper: Temper,
     ) -> None:
-        self._problem, self._stepper = problem, stepper
+        self._problem, self._stepper, self._temper = problem, stepper, temper
         self._anchors, self._forest, self._nodes = anchors, forest, forest.nodes
         self._radii = widths(anchors.bounds[: anchors.count]) / 2
         self._stack: list[_Batch] = []
@@ -90,7 +96,7 @@ class Unfolding:
         rows = rows[targets == PENDING]
         weights = self._anchors.metric.weights[parents.labels] * squashing_slope(parents.points)
         is_linear = linear_shares(forms, weights)[rows % len(parents.nodes)] >= LINEAR
-        self._carry(images.nodes[rows], depth, np.where(is_linear, STRAIN_IF_LINEAR, 1))
+        self._carry(images.nodes[rows], depth, np.where(is_linear, self._temper.linear_strain, 1))
         self._push(reached, np.concatenate([rows, visited]), images, depth)
 
     def _judge(self, reached: Forms, rows: Indices, images: Images) -> None:
@@ -108,6 +114,7 @@ class Unfolding:
         owners = self._nodes.owner[images.nodes]
         radii = self._anchors.metric.radii(images.bounds, images.labels)
         is_slow = own_generators(reached)[rows] > SLOW**depth * self._radii[owners]
+        is_slow &= self._anchors.metric.retention[images.labels] >= LEAST_RETENTION
         is_large = np.linalg.norm(radii, axis=1) > SMALL / 2 * self._anchors.scales[owners]
         if len(lasting := np.flatnonzero(is_large & is_slow.any(axis=1))):
             radii[lasting] *= 1 - shares_due_to(reached, rows[lasting], is_slow[lasting])
@@ -121,8 +128,10 @@ class Unfolding:
         np.add.at(forest.images, owners, self._stepper.letters)
         np.add.at(forest.checking, owners, self._stepper.checking_work(depth + 1))
         owners = np.unique(owners[~self.failed[owners]])
-        is_over: Mask = forest.strain[owners] > PATIENCE * self._anchors.patience[owners]
-        self._anchors.patience[owners[is_over]] *= MORE_PATIENCE
+        is_over: Mask = (
+            forest.strain[owners] > self._temper.patience * self._anchors.patience[owners]
+        )
+        self._anchors.patience[owners[is_over]] *= self._temper.relenting
         self.failed[owners] = is_over | (depth >= DEEPEST)
 
     def _push(self, forms: Forms, rows: Indices, images: Images, depth: int) -> None:
