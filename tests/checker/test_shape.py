@@ -397,8 +397,9 @@ def test_the_first_key_may_be_the_repeated_one():
     assert outcome(text(LATCH).replace('"state": {', '"state": {"x": -1, ')) == "shape"
 
 
-def test_a_refutations_automaton_has_the_models_letters():
-    assert outcome(edit(LEAK, {"automaton.letters.2": "other"})) == "shape"
+@pytest.mark.parametrize("letter", range(3))
+def test_a_refutations_automaton_has_the_models_letters(letter):
+    assert outcome(edit(LEAK, {f"automaton.letters.{letter}": "other"})) == "shape"
 
 
 def test_an_error_survives_the_way_from_a_worker():
