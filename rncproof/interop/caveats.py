@@ -16,11 +16,6 @@ def guessed_letters_note(listed: str) -> str:
     return f"{_GUESSED}{listed}, the indices of its inputs; name them with --letters."
 
 
-def guessed_letters(assumptions: Iterable[str]) -> str | None:
-    """The sentence that says so, if the import had to number the letters."""
-    return next((text for text in assumptions if text.startswith(_GUESSED)), None)
-
-
 def narrow_precision_note(kind: str) -> str:
     return f"{_NARROW} ({kind}), and its rounding is taken to change no label."
 

@@ -50,9 +50,10 @@ def import_model(
         words = vocabulary(network, options)
         model = ground(network, words, options)
         if network.runtime is not None:
-            compare_with_runtime(network, network.runtime, words)
+            with network.runtime.restoring():
+                compare_with_runtime(network, network.runtime, words)
         if options.get("probe") is not None:
-            compare_with_probe(network, words, options["probe"])
+            compare_with_probe(network, words, options)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     runtime = network.runtime
@@ -83,9 +84,9 @@ def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> Impor
 
 def _check_activations(network: ImportedNetwork, options: ImportOptions) -> None:
     """Where the source names its activations, an option may only repeat them."""
-    # A gated neuron's activation is that of its candidate.
-    curved = {f"{name}.candidate" for name in network.state}
-    curved |= {name + "'" for name in network.state if name.startswith("x")}
+    # Where all neurons are gated, their activation is that of their candidates.
+    plain = {name + "'" for name in network.state if name.startswith("x")}
+    curved = plain or {f"{name}.candidate" for name in network.state}
     step, readout = (
         [unit for unit in units if isinstance(unit, Unit)]
         for units in (network.step, network.readout)

@@ -40,8 +40,11 @@ def unaltered(part: str) -> Iterator[None]:
         ) from None
 
 
-def model_of(plan: Plan, stream: bool) -> Model:
-    """`plan.units` only names and orders the units, which `Model` refuses if that is unsound."""
+def model_of(plan: Plan, stream: bool, vectors: bool = False) -> Model:
+    """`plan.units` only names and orders the units, which `Model` refuses if that is unsound.
+
+    A `stream` takes one input vector at a time, and an export with `vectors` whole words of them.
+    """
     if stream and plan.prefix:
         raise ValueError("a step has no prefix")
     names, places = _names(plan)
@@ -63,11 +66,16 @@ def model_of(plan: Plan, stream: bool) -> Model:
         output=_output(plan, read),
         prefix=tuple(_exact(plan, vector) for vector in plan.prefix),
         suffix=tuple(_exact(plan, vector) for vector in plan.suffix),
-        assumptions=(
-            "The export is run from its own `start`, and fed in the order of its `inputs`.",
-        )
-        * stream,
+        assumptions=tuple(_assumptions(plan, stream, vectors)),
     )
+
+
+def _assumptions(plan: Plan, stream: bool, vectors: bool) -> Iterator[str]:
+    """What the export lists for its user, and does not enforce."""
+    if stream:
+        yield "The export is run from its own `start`, and fed in the order of its `inputs`."
+    if (stream or vectors) and not plan.signals:
+        yield "Each letter is fed as the one vector that the export lists for it."
 
 
 def _names(plan: Plan) -> tuple[list[str], dict[str, int]]:

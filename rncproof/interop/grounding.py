@@ -2,19 +2,19 @@
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from fractions import Fraction
+from dataclasses import dataclass
 from random import Random
 
 from rncproof.errors import InputError
 from rncproof.exact import load_json, quoted
 from rncproof.files import read_text
 from rncproof.interop.caveats import guessed_letters_note, narrow_precision_note
+from rncproof.interop.labelling import labelled
 from rncproof.interop.network import ImportedNetwork, exact, narrow_type
-from rncproof.interop.options import ImportOptions, flag, given, names, numbers, split_names
+from rncproof.interop.options import ImportOptions, flag, given, names
 from rncproof.network.faults import counted, did_you_mean
 from rncproof.network.file import FORMAT, model_from_document
-from rncproof.network.model import AnyUnit, Argmax, Bits, Interval, Model, Output, Thresholds, Unit
+from rncproof.network.model import Interval, Model
 from rncproof.network.signals import SignalAlphabet, letter_of
 
 Box = tuple[Interval, ...]
@@ -77,7 +77,7 @@ def vocabulary(network: ImportedNetwork, options: ImportOptions) -> Vocabulary:
 
 
 def ground(network: ImportedNetwork, words: Vocabulary, options: ImportOptions) -> Model:
-    readout, output, reading = _output(network, options)
+    readout, output, reading = labelled(network, options)
     prefix, suffix = (
         tuple(tuple(low for low, _ in words.boxes[name]) for name in tokens)
         for tokens in (words.prefix, words.suffix)
@@ -187,68 +187,3 @@ def _feeding(network: ImportedNetwork, words: Vocabulary, options: ImportOptions
         if tokens:
             sentence += f"; {part}: {', '.join(map(quoted, tokens))}"
     return sentence + "."
-
-
-def _output(
-    network: ImportedNetwork, options: ImportOptions
-) -> tuple[tuple[AnyUnit, ...], Output, str]:
-    """The readout, how its label is read, and a sentence that says so."""
-    outputs, bits, cuts = network.outputs, options.get("bits"), options.get("thresholds")
-    if network.final and (bits or cuts is not None or len(outputs) == 1):
-        raise InputError(
-            f"ends in {network.final}, which takes two or more outputs, "
-            "and neither --bits nor --thresholds"
-        )
-    if cuts is not None:
-        if bits or len(outputs) != 1:
-            raise InputError(
-                f"--thresholds needs one output and no --bits; it has {len(outputs)} outputs"
-            )
-        thresholds = numbers(cuts, "thresholds")
-        output = Thresholds(outputs[0], thresholds, _labels(options, len(thresholds) + 1))
-        return network.readout, output, "The label is the output's place among the thresholds."
-
-    readout, before = _without_final_sigmoid(network)
-    before = f", before the final {network.final}" if network.final else before
-    if not bits and len(outputs) > 1:
-        labels = _labels(options, len(outputs))
-        if len(set(labels)) < len(labels):
-            raise InputError("--labels: each output needs a label of its own")
-        sentence = f"The label is that of the largest output{before}, in the order "
-        output_of = dict(zip(labels, outputs, strict=True))
-        return readout, Argmax(output_of), sentence + ", ".join(map(quoted, labels)) + "."
-    kinds = {
-        unit.name: unit.activation for unit in (*network.step, *readout) if isinstance(unit, Unit)
-    }
-    if any(kinds.get(x, kinds.get(x + "'")) in ("relu", "sigmoid") for x in outputs):
-        raise InputError("has an output that is never negative, so give --thresholds to cut it")
-    if not bits:
-        output = Thresholds(outputs[0], (Fraction(0),), _labels(options, 2))
-        return readout, output, f"The output is cut at 0{before}."
-    if options.get("labels") is not None:
-        raise InputError("--bits makes labels such as 01 itself, so --labels must be left out")
-    return readout, Bits(outputs), f"Each output is cut at 0{before}, and gives one bit."
-
-
-def _without_final_sigmoid(network: ImportedNetwork) -> tuple[tuple[AnyUnit, ...], str]:
-    """A sigmoid keeps the order of the logits, and is above 1/2 just where its logit is above 0."""
-    read = {source for unit in network.readout for source in unit.sources}
-    sums = (unit for unit in network.readout if isinstance(unit, Unit))
-    sigmoids = {unit.name for unit in sums if unit.activation == "sigmoid"} - read
-    if network.final or not sigmoids.issuperset(network.outputs):
-        return network.readout, ""
-    readout = tuple(
-        replace(unit, activation="linear")
-        if isinstance(unit, Unit) and unit.name in network.outputs
-        else unit
-        for unit in network.readout
-    )
-    return readout, ", before the final sigmoid"
-
-
-def _labels(options: ImportOptions, count: int) -> tuple[str, ...]:
-    listed = options.get("labels")
-    labels = tuple(map(str, range(count))) if listed is None else split_names(listed, "labels")
-    if len(labels) != count:
-        raise InputError(f"--labels names {counted(len(labels), 'label')}, but it gives {count}")
-    return labels

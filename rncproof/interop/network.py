@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal
@@ -37,6 +38,8 @@ class Runtime:
     forward_batch: Callable[[Array], Array]
     # The only length that the source takes, if it is fixed.
     length: int | None = None
+    # Takes back, at its end, whatever the runs within it have changed in a live source.
+    restoring: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from rncproof.files import read_text
 from rncproof.interop.comparison import difference, input_vectors
 from rncproof.interop.grounding import Vocabulary
 from rncproof.interop.network import FLOAT32_ROUNDOFF, Array, ImportedNetwork
+from rncproof.interop.options import ImportOptions
 from rncproof.interop.simulation import Simulation
 from rncproof.words import Power, length, parse_word, steps
 
@@ -21,9 +22,9 @@ _PRINTING = 1e-4
 _MAX_PROBE_LENGTH = 100_000
 
 
-def compare_with_probe(network: ImportedNetwork, words: Vocabulary, probe: object) -> None:
+def compare_with_probe(network: ImportedNetwork, words: Vocabulary, options: ImportOptions) -> None:
     """All rows must be the outputs, or all must be one function of them such as their softmax."""
-    name = "--probe"
+    name, probe = "--probe", options["probe"]
     if isinstance(probe, str | os.PathLike):
         name = os.fspath(probe)
         probe = load_json(read_text(probe), name)
@@ -34,7 +35,6 @@ def compare_with_probe(network: ImportedNetwork, words: Vocabulary, probe: objec
     simulation = Simulation(network, max(network.roundoff, FLOAT32_ROUNDOFF))
     first, last = ([*map(Power, tokens)] for tokens in (words.prefix, words.suffix))
     ours = [simulation.run(input_vectors([*first, *word, *last], words)) for word, _ in rows]
-    finals = [None, "sigmoid", *(["softmax", "log_softmax"] if len(network.outputs) > 1 else [])]
     wrong = min(
         (
             [
@@ -42,7 +42,7 @@ def compare_with_probe(network: ImportedNetwork, words: Vocabulary, probe: objec
                 for i, (_, logits) in enumerate(rows)
                 if not simulation.finish(ours[i], final).admits(logits, _PRINTING)
             ]
-            for final in finals
+            for final in _finals(network, options)
         ),
         key=len,
     )
@@ -52,6 +52,15 @@ def compare_with_probe(network: ImportedNetwork, words: Vocabulary, probe: objec
             f"{difference(word, ours[wrong[0]].values, name, logits)}; {len(wrong)} of {len(rows)} "
             "words differ: check the letters' order, the activations and the start state"
         )
+
+
+def _finals(network: ImportedNetwork, options: ImportOptions) -> list[str | None]:
+    """The last operations that the user's code may have, and still give the import's labels."""
+    if options.get("thresholds") is not None:
+        return [None]
+    if options.get("bits") or len(network.outputs) == 1:
+        return [None, "sigmoid"]
+    return [None, "sigmoid", "softmax", "log_softmax"]
 
 
 def _rows(probe: object) -> list[tuple[object, object]]:

@@ -43,7 +43,8 @@ class Source:
         if len(fed) == 0:
             raise NotReplayedError("it is empty")
         try:
-            outputs = np.asarray(self.runtime.forward(fed), dtype=np.float64)
+            with self.runtime.restoring():
+                outputs = np.asarray(self.runtime.forward(fed), dtype=np.float64)
         except Exception as error:
             # For example, a graph that was exported for one length.
             cause = f"{self.runtime.name} fails on a word of length {len(letters):,}"

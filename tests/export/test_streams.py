@@ -125,6 +125,8 @@ def test_an_export_reads_back_as_what_it_computes(tmp_path, name, options, layou
         export(model, tmp_path / name, float64=True, **options)
         read = rncproof.load_model(tmp_path / name)
         assert (read.letters, read.output) == (model.letters, replace_numbers(model.output))
+        # A letter's vector is assumed, unless the export looks it up itself.
+        assert any("the one vector" in text for text in read.assumptions) == bool(options)
         for word in ([], [model.letters[0], model.letters[-1]]):
             expected = values_after(model, map(model.midpoint, word))
             assert values_after(read, map(read.midpoint, word)) == pytest.approx(expected)

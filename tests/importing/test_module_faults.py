@@ -319,3 +319,101 @@ def test_a_start_that_the_first_step_multiplies_out(start, back):
 def test_embeddings_in_other_spellings(encode):
     table = nn.Parameter(torch.randn(3, 3))
     assert_agrees(Written(lambda m, x: m.fc(m.last(encode(m, x))), table=table), indices)
+
+
+class Continued(nn.Module):
+    """Its caller passes the start state. PyTorch's layer would also run from None."""
+
+    def __init__(self, layer=nn.RNN, **more):
+        super().__init__()
+        torch.manual_seed(0)
+        self.rnn, self.fc = layer(3, 2, batch_first=True), nn.Linear(2, 2)
+        for name, value in more.items():
+            setattr(self, name, value)
+
+    def forward(self, x, hidden):
+        return self.fc(self.rnn(x, hidden)[0][:, -1])
+
+
+class ForOneBatchSize(Continued):
+    value = 0.5
+
+    def init_hidden(self):
+        return torch.full((1, 32, 2), self.value)
+
+
+def half():
+    return nn.Parameter(torch.full((1, 1, 2), 0.5))
+
+
+@pytest.mark.parametrize(
+    ("module", "cause"),
+    [
+        (lambda: Continued(h0=half()), '"h0"'),
+        (lambda: Continued(origin=half()), '"origin"'),
+        (lambda: Continued(nn.LSTM, origin=half()), '"origin"'),
+        (ForOneBatchSize, "what init_hidden gives"),
+    ],
+)
+@pytest.mark.usefixtures("short_comparisons")
+def test_a_start_that_the_caller_passes_is_not_taken_for_zero(module, cause):
+    with pytest.raises(InputError, match=f"{cause} may be the start state"):
+        convert(module())
+    assert {*convert(module(), start=0.5).state.values()} == {0.5}
+
+
+@pytest.mark.usefixtures("short_comparisons")
+def test_a_start_that_the_module_chooses_needs_no_option():
+    class Defaulting(Continued):
+        def forward(self, x, hidden=None):
+            return super().forward(x, self.h0 if hidden is None else hidden)
+
+    assert {*convert(Defaulting(h0=half())).state.values()} == {0.5}
+    assert {*convert(ForOneBatchSize(value=0.0)).state.values()} == {0}
+
+
+class Adapted(nn.Linear):
+    """As LoRA does, it merges a correction into its weights for evaluation."""
+
+    merged = False
+
+    def train(self, mode=True):
+        if mode == self.merged:
+            self.weight.data += -1 if mode else 1
+            self.merged = not mode
+        return super().train(mode)
+
+
+@pytest.mark.usefixtures("short_comparisons")
+def test_weights_that_a_module_changes_itself_are_put_back():
+    module = plain(fc=Adapted(4, 2))
+    before = module.fc.weight.clone()
+    model = convert(module)
+    assert torch.equal(module.fc.weight, before) and not module.fc.merged
+    assert logits(model, [1]) == pytest.approx(module.eval()(one_hot([1]))[0].tolist(), abs=1e-5)
+
+    table = nn.Parameter(torch.ones(3, 3))
+    module = Written(lambda m, x: m.last(functional.embedding(x, m.table, max_norm=1)), table=table)
+    with pytest.raises(InputError, match="embedding_renorm"):
+        convert(module)
+    assert table.eq(1).all()
+
+
+@pytest.mark.parametrize(
+    "probability",
+    [
+        lambda y: functional.hardsigmoid(y[:, 0]),
+        lambda y: y[:, 0].sigmoid().clamp(1e-6, 1 - 1e-6),
+        lambda y: 1 - y[:, 0].sigmoid(),
+        lambda y: (y[:, 0].tanh() + 1) / 2,
+        lambda y: y.sigmoid().sum(1) / 2,
+        lambda y: y[:, 0].sigmoid() * y[:, 1].sigmoid(),
+        lambda y: 100 * y[:, 0].sigmoid(),
+    ],
+)
+@pytest.mark.usefixtures("short_comparisons")
+def test_a_probability_is_not_cut_at_zero(probability):
+    module = Written(lambda m, x: probability(m.fc(m.last(x))))
+    with pytest.raises(InputError, match="never negative, so give --thresholds"):
+        convert(module)
+    assert_agrees(module, thresholds="0.5")

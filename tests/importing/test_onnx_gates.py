@@ -182,3 +182,38 @@ def test_refusals_name_their_cause(kind, attributes, cause, tmp_path):
     g = Builder()
     with pytest.raises(InputError, match=cause):
         convert(g.save(tmp_path, g.head(g.layer(kind, **attributes)[1])))
+
+
+@pytest.mark.parametrize("batch", [1, "b"])
+def test_a_layer_that_takes_one_letter_is_called_for_each(batch, tmp_path):
+    g = Builder()
+    _, last = g.layer("GRU", "x", "", g.Mul("h", 0.5))
+    state = (1, batch, 2)
+    ends = {"inputs": [tensor("h", state)], "outputs": [tensor(last, state)]}
+    path = g.save(tmp_path, g.head(last), (1, batch, 3), **ends)
+    word, h, runtime = [0, 2, 1], np.float32([[[0.25, -0.5]]]), session(path)
+    model = convert(path, start=h)
+    for letter in np.eye(3, dtype=np.float32)[word]:
+        theirs, h = runtime.run(None, {"x": letter[None, None], "h": h})
+    assert logits(model, word) == pytest.approx(theirs[0].tolist(), abs=1e-5)
+
+
+@pytest.mark.parametrize("axis", [1, -1])
+def test_an_embedding_along_another_axis(axis, tmp_path):
+    g = Builder()
+    vectors = g.Transpose(
+        g.Gather(g.weights(3, 3), g.Cast("x", to=INTEGER), axis=axis), perm=[1, 2, 0]
+    )
+    path = g.save(tmp_path, g.head(g.layer("RNN", vectors)[1]), ("t", 1))
+    (theirs,) = session(path).run(None, {"x": np.float32([[2], [0], [1]])})
+    assert logits(convert(path), [2, 0, 1]) == pytest.approx(theirs[0].tolist(), abs=1e-5)
+
+
+@pytest.mark.parametrize(("prepare", "is_assumed"), [("Sigmoid", True), ("Abs", False)])
+def test_weights_that_a_runtime_may_round_otherwise_are_an_assumption(
+    prepare, is_assumed, tmp_path
+):
+    g = Builder()
+    scaled = g.Mul(g.layer("RNN")[1], getattr(g, prepare)(g.weights(2)))
+    assumptions = convert(g.save(tmp_path, g.head(scaled))).assumptions
+    assert any(f"the graph computes ({prepare})" in text for text in assumptions) == is_assumed

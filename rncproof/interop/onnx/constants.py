@@ -18,6 +18,11 @@ _CONSTANT_TYPES = {
     **dict.fromkeys(("value_float", "value_floats"), np.float32),
     **dict.fromkeys(("value_int", "value_ints"), np.int64),
 }
+# Their last bits depend on the order of a sum, or on a library's approximation.
+_APPROXIMATE = (
+    *("MatMul", "Gemm", "Einsum", "Sum", "ReduceSum", "ReduceProd", "ReduceL2", "Pow", "Exp"),
+    *("Tanh", "Sigmoid", "HardSigmoid", "Softplus", "Softmax", "LogSoftmax"),
+)
 
 
 class Constants:
@@ -25,6 +30,8 @@ class Constants:
 
     def __init__(self, opset: int) -> None:
         self.opset = opset
+        # The operators whose results a runtime may round in another way.
+        self.approximated: set[str] = set()
         self._evaluators: dict[Operation, ReferenceEvaluator] = {}
 
     def evaluate(self, node: Operation, inputs: Sequence[Any]) -> Array:
@@ -59,6 +66,9 @@ class Constants:
             self._evaluators[node] = ReferenceEvaluator(function)
         with np.errstate(all="ignore"):
             (result,) = self._evaluators[node].run(None, feeds, {})
+            # Whole numbers count letters, or come from a start state of zero.
+            if node.kind in _APPROXIMATE and np.any(np.asarray(result) % 1):
+                self.approximated.add(node.kind)
         return np.asarray(result)
 
 

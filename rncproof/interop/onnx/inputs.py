@@ -89,14 +89,25 @@ def find_roles(source: GraphProto, graph: Graph) -> Roles:
     starts = [x for x in others if x.name in to_start - to_lengths and x.dtype.kind not in "iub"]
     words = [x for x in inputs if x not in (*lengths, *starts, *masks)]
     if len(words) == 1:
+        # Inside a layer, a longer word would miss what the graph does to its state between calls.
+        if starts and not lengths and not masks and _holds_one_letter(words[0], starts[0]):
+            stepping = _one_step([*words, *starts], source)
+            if stepping is not None and stepping.word == words[0]:
+                return stepping
         return Roles(words[0], lengths, starts, masks)
-    if not layers and (stepping := _one_step(inputs, [*map(_port, source.output)])):
+    if not layers and (stepping := _one_step(inputs, source)):
         return stepping
     raise InputError(
         f"has the inputs {', '.join(quoted(x.name) for x in inputs) or 'none'}, but beside the "
         "word only a recurrent node's start state, lengths and a mask can be inputs, or, for one "
         'letter, states such as "h" whose next values are outputs such as "next_h"'
     )
+
+
+def _holds_one_letter(word: Port, start: Port) -> bool:
+    """Whether its only axis is the batch, which the start state has too, beside that of inputs."""
+    sizes = word.sizes if word.dtype.kind in "iu" else word.sizes[:-1]
+    return tuple(size for size in sizes if size != 1) in ((), start.sizes[-2:-1])
 
 
 def _is_named_length(port: Port) -> bool:
@@ -129,9 +140,10 @@ def _reaching(graph: Graph, names: Sequence[str]) -> set[str]:
     return found - {""}
 
 
-def _one_step(inputs: Sequence[Port], outputs: Sequence[Port]) -> Roles | None:
+def _one_step(inputs: Sequence[Port], source: GraphProto) -> Roles | None:
     """Names pair a state with its next value. Failing that, the letter comes first, and states
     of one shape come back in the order in which they went in."""
+    outputs = [*map(_port, source.output)]
     by_stem: dict[str, list[str]] = {}
     for output in outputs:
         by_stem.setdefault(_AFFIXES.sub("", output.name), []).append(output.name)

@@ -18,13 +18,14 @@ import numpy as np
 from rncproof.errors import InputError
 from rncproof.interop.network import Array
 from rncproof.interop.onnx.graph import MEASURES, Operation, padded
+from rncproof.interop.onnx.known import COMPARISONS
 from rncproof.interop.onnx.moves import MOVES
 
 # Exporters write numbers from here on for "to the end".
 _ENDLESS = 2**31 - 2**10
 # Up to here float32 holds every whole number.
 _EXACT = 2**24
-_COMPARISONS = ("Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual", "Min", "Max", "Clip")
+_COMPARISONS = (*COMPARISONS, "Min", "Max", "Clip")
 _SUMS = ("Add", "Sum", "Sub", "Neg", "Mul", "Cast", "CastLike", "ReduceSum", "ReduceProd", "Range")
 # These keep a number affine, once their margins keep their signs.
 _AFFINE = {

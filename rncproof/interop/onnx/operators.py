@@ -52,8 +52,8 @@ def trace_operator(circuit: TracedGraph, node: Operation, inputs: list[Any], ops
         if target in REALS or (target in ("INT32", "INT64") and circuit.is_whole(a)):
             return Traced(a.nodes)
         raise unsupported(f"the Cast to {target.lower()}, in {node.place},")
-    if kind == "Gather" and settings.get("axis", 0) in (0, -2):
-        return circuit.lookup(*inputs)
+    if kind == "Gather":
+        return circuit.lookup(a, inputs[1], settings.get("axis", 0))
     if kind == "OneHot" and not any(isinstance(x, Traced) for x in inputs[1:]):
         off, on = inputs[2].tolist()
         rows = circuit.lookup(np.where(np.eye(int(inputs[1].item())), on, off), a).nodes

@@ -39,7 +39,7 @@ def read_own_export(data: bytes) -> Model | None:
         again = onnx_model(plan, reads)
         if (file.graph, file.opset_import) != (again.graph, again.opset_import) or file.functions:
             raise ValueError
-        return model_of(plan, reads == "step")
+        return model_of(plan, stream=reads == "step", vectors=reads == "vectors")
 
 
 class _Tensors:

@@ -96,6 +96,8 @@ class _OnnxProgram:
         if feed != self._feed:
             self._feed, self._records = feed, {}
         self._records[circuit.length] = record = LengthRecord()
+        # An earlier trace may have multiplied out a start state, which later ones follow.
+        self._constants.approximated.clear()
         tracer = Tracer(circuit, self._constants, record)
         given: Tensors = self._others.values(feed, circuit.length)
         for start in self.roles.starts:
@@ -130,6 +132,11 @@ class _OnnxProgram:
             pairs = (f"{quoted(y)} as {quoted(x)}" for x, y in self.roles.carried.items())
             yield f"The source takes one letter at a time, and gets back {', '.join(pairs)}."
         yield from runtime_notes(self._graph)
+        if kinds := ", ".join(sorted(self._constants.approximated)):
+            yield (
+                f"The weights that the graph computes ({kinds}) are taken as the import rounds "
+                "them; a runtime may differ in their last bits."
+            )
 
     def _over_the_word(
         self, once: Callable[[Tensors, Array], Tensors], given: Tensors, word: Array

@@ -103,9 +103,12 @@ class OtherInputs:
             return []
         circuit = TracedGraph(feed.length or 1, self._skipped, Shared())
         word = circuit.word(feed.width)
-        letters = {self._roles.word.name: Traced(feed.arrange(word, word))}
-        given = {**self._extents(feed, circuit.length), **marks, **letters}
+        letters = feed.arrange(word, word)
+        if self._roles.carried:
+            letters = letters.reshape(self._roles.word.shape(feed.batch))
+        given = {**self._extents(feed, circuit.length), **marks}
         tracer = Tracer(circuit, self._constants, LengthRecord())
-        taken = tracer.run(self._graph.leading_to(names), given, {})
+        graph = self._graph.leading_to(names)
+        taken = tracer.run(graph, {**given, self._roles.word.name: Traced(letters)}, {})
         met = (x - _MARK for part in taken if isinstance(part, np.ndarray) for x in part.flat)
         return [int(k) for k in dict.fromkeys(met) if k in range(count)]

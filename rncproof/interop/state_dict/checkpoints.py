@@ -67,7 +67,10 @@ def load_safetensors(data: bytes) -> dict[str, object]:
                 raise unsupported(f"the type {kind} of the tensor {quoted(name)}")
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
     metadata = header.get("__metadata__") or {}
-    return tensors | {"metadata": {key: _parsed(text) for key, text in metadata.items()}}
+    # Of tied tensors `save_model` stores one, and notes its name under those of the others.
+    tied = {key: tensors[text] for key, text in metadata.items() if text in tensors}
+    notes = {key: _parsed(text) for key, text in metadata.items() if key not in tied}
+    return tied | tensors | {"metadata": notes}
 
 
 def _parsed(text: str) -> object:

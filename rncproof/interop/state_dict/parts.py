@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
@@ -15,6 +15,8 @@ from rncproof.interop.state_dict.cascade_layer import cascade_owners, take_casca
 Kind = Literal["embedding", "linear", "rnn", "gru", "lstm", "cascade"]
 
 _RECURRENT = re.compile(r"(?:(.*)\.)?weight_hh(?:_l0)?")
+# Such as that of weight normalisation, or of an `nn.Linear` with this name.
+_OTHER_FORM = re.compile(r"weight_hh(?!_l\d+$)")
 _ROLES = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 
 
@@ -62,7 +64,12 @@ def take_parts(left: dict[str, Array]) -> list[Part]:
         layer = take_cascade(left, owner)
         taken = {name.rpartition(".")[2]: name for name in before if name not in left}
         parts.append(Part(layer.name, "cascade", (layer,), (taken,)))
-    if not parts and not any("weight_hh" in name for name in left):
+    if not parts and (other := next(filter(_OTHER_FORM.search, left), None)):
+        raise InputError(
+            f"has {quoted(other)} in place of a plain weight_hh, so a state dict does not tell "
+            "the recurrence; import the live module or an ONNX export"
+        )
+    if not parts:
         raise InputError(
             "has no nn.RNN, nn.GRU, nn.LSTM or cell of theirs, whose tensors are named weight_hh; "
             "for a cell of your own, import the live module or an ONNX export"
@@ -108,28 +115,16 @@ def _recurrent_layer(name: str, arrays: Mapping[str, Array]) -> tuple[Kind, Laye
     """The number of blocks in `weight_hh` tells the kind."""
     weight, recurrent = arrays["weight_ih"], arrays["weight_hh"]
     blocks = len(recurrent) / recurrent.shape[1] if recurrent.ndim == 2 and recurrent.size else 0
-    first, second = arrays.get("bias_ih"), arrays.get("bias_hh")
+    biases = [arrays[role] for role in ("bias_ih", "bias_hh") if role in arrays]
+    shared: dict[str, Any] = {"name": name, "weight": weight, "recurrent": recurrent}
+    gated: dict[str, Any] = shared | dict(
+        zip(("input_bias", "recurrent_bias"), biases, strict=False)
+    )
     if blocks == 4 or "weight_hr" in arrays:
-        return "lstm", LstmLayer(
-            name=name,
-            order="ifgo",
-            weight=weight,
-            recurrent=recurrent,
-            input_bias=first,
-            recurrent_bias=second,
-            projection=arrays.get("weight_hr"),
-        )
+        return "lstm", LstmLayer(order="ifgo", projection=arrays.get("weight_hr"), **gated)
     if blocks == 3:
-        return "gru", GruLayer(
-            name=name,
-            order="rzg",
-            weight=weight,
-            recurrent=recurrent,
-            input_bias=first,
-            recurrent_bias=second,
-        )
-    biases = tuple(bias for bias in (first, second) if bias is not None)
-    return "rnn", StackedLayer(name, weight, biases, "tanh", recurrent)
+        return "gru", GruLayer(order="rzg", **gated)
+    return "rnn", StackedLayer(biases=tuple(biases), activation="tanh", **shared)
 
 
 def _place(name: str) -> str:

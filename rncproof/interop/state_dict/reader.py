@@ -6,7 +6,6 @@ from typing import Any, cast, get_args
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.gates import GruLayer
 from rncproof.interop.layers import Layer, StackedLayer, stack
 from rncproof.interop.network import Array, ImportedNetwork, roundoff
 from rncproof.interop.options import ImportOptions, flag, names
@@ -22,6 +21,9 @@ from rncproof.interop.state_dict.settings import (
 from rncproof.interop.state_dict.start import start_state, take_start
 from rncproof.network.faults import did_you_mean
 from rncproof.network.model import Activation, Vector
+
+# After these, the largest output is the same one, and a cut at 1/2 is the logit's cut at 0.
+_KEEPING_LABELS = ("sigmoid", "softmax", "log_softmax", "logsoftmax")
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,9 @@ def _activations(parts: Sequence[Part], options: ImportOptions) -> list[Activati
     activations: list[Activation] = []
     for i, part in enumerate(parts):
         activation: Activation = "linear"
-        if part.is_recurrent:
+        if part.kind in ("gru", "lstm"):
+            activation = "tanh"  # PyTorch gives them no choice.
+        elif part.is_recurrent:
             activation = _activation(options, "activation", part)
         elif not part.is_embedding and i < len(parts) - 1:
             option = "input_activation" if i < last else "head_activation"
@@ -137,14 +141,11 @@ def _activation(options: ImportOptions, option: str, part: Part) -> Activation:
 
 
 def _activated(part: Part, activation: Activation) -> Part:
-    def activated(layer: Layer) -> Layer:
-        if isinstance(layer, StackedLayer):
-            return replace(layer, activation=activation)
-        if isinstance(layer, GruLayer):
-            return replace(layer, candidate_curve=activation)
-        return replace(layer, candidate_curve=activation, cell_curve=activation)
-
-    return replace(part, layers=tuple(map(activated, part.layers)))
+    layers = (
+        replace(layer, activation=activation) if isinstance(layer, StackedLayer) else layer
+        for layer in part.layers
+    )
+    return replace(part, layers=tuple(layers))
 
 
 def _curves(
@@ -156,13 +157,14 @@ def _curves(
         recurrent={activation for part, activation in pairs if part.is_recurrent},
         gates={"sigmoid"} if all_gated else set(),
         dense={activation for part, activation in pairs[:-1] if part.kind == "linear"},
+        final=set() if options.get("thresholds") is not None else _KEEPING_LABELS,
         confirmed=options.get("activation") is not None,
     )
 
 
 def _described(part: Part, activation: Activation) -> str:
     if part.kind in ("gru", "lstm"):
-        kind = f"nn.{part.kind.upper()}" + f" with {activation}" * (activation != "tanh")
+        kind = f"nn.{part.kind.upper()}"
     else:
         kind = "embedding" if part.is_embedding else activation + " recurrence" * part.is_recurrent
     return f"{quoted(part.name)} ({kind})"

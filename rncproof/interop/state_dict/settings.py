@@ -44,6 +44,8 @@ class Curves:
     recurrent: Collection[str]
     gates: Collection[str]
     dense: Collection[str]
+    # Those at the very end that would change no label.
+    final: Collection[str]
     confirmed: bool
 
 
@@ -55,9 +57,10 @@ def require_agreement(settings: Mapping[str, object], curves: Curves) -> None:
         said = f"says that {quoted(name)} is {quoted(str(value))}"
         escape = "if that has no effect on the output, name it in --ignore-tensors"
         if isinstance(value, str) and not _curve_agrees(key, value, curves):
-            raise InputError(
-                f"{said}; confirm the recurrent activation with --activation, or {escape}"
-            )
+            remedy = "confirm the recurrent activation with --activation"
+            if key & _FINAL_KEYS:
+                remedy = "the label would be read before it, so import the module"
+            raise InputError(f"{said}; {remedy}, or {escape}")
         is_on = str(value).lower() not in _OFF
         changes = _CHANGES.intersection(key) and not key & {"size", "dim", *_CURVE_KEYS}
         in_list = name.rpartition(".")[2].isdigit()
@@ -95,7 +98,7 @@ def _curve_agrees(key: set[str], value: str, curves: Curves) -> bool:
     elif not key & _MODEL_KEYS:
         return True
     if key & _FINAL_KEYS:
-        return named <= {"linear", "sigmoid", "softmax", "log_softmax", "logsoftmax"}
+        return named <= {*curves.final, "linear"}
     if key & _HEAD_KEYS:
         return named <= {*curves.dense, "linear"}
     if key & {"gate", "recurrent"} and named <= set(curves.gates):

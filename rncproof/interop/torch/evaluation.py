@@ -52,16 +52,17 @@ def _generator_states() -> object:
 
 @contextmanager
 def restoring(module: nn.Module) -> Iterator[None]:
-    """Takes back what the forward pass has stored in the module, such as its last state."""
+    """Takes back what the module changes in itself: a last state, or weights merged by `eval`."""
     tables = [table for layer in module.modules() for table in (vars(layer), layer._buffers)]
     saved = [(table, dict(table)) for table in tables if isinstance(table, dict)]
-    buffers = [(buffer, buffer.clone()) for buffer in module.buffers()]
+    own = (*module.parameters(), *module.buffers())
+    tensors = [(x, x.detach().clone()) for x in own if x.layout == torch.strided]
     try:
         yield
     finally:
         for table, entries in saved:
             table.clear()
             table.update(entries)
-        for buffer, values in buffers:
-            if not torch.equal(buffer, values):
-                buffer.detach().copy_(values)
+        for tensor, values in tensors:
+            if not torch.equal(tensor, values):
+                tensor.detach().copy_(values)

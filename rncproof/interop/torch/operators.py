@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -12,7 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 from rncproof.interop.network import unsupported
 from rncproof.interop.torch.arithmetic import compute
 from rncproof.interop.torch.functions import escape
-from rncproof.interop.torch.shadows import Shadows, as_array
+from rncproof.interop.torch.shadows import Shadows, as_array, storages
 from rncproof.interop.tracing.circuit import Traced, Value
 
 # Operators that only move values, with the positions of the arguments that hold those values.
@@ -59,9 +58,13 @@ class Operators(OperatorMode):  # type: ignore[no-untyped-call]
     def __init__(self, shadows: Shadows) -> None:
         super().__init__()
         self._shadows, self._circuit = shadows, shadows.circuit
+        # The addresses of the parameters and other tensors that any operator was given.
+        self.storages_read: set[int] = set()
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        with self._shadows.paused():
+            self.storages_read.update(storages(args))
         if self._shadows.pauses:
             return func(*args, **kwargs)
         if torch.is_inference_mode_enabled():
@@ -119,7 +122,8 @@ class Operators(OperatorMode):  # type: ignore[no-untyped-call]
         if name in ("index", "index_select") and _any_traced(values[1:]):
             *passed, tokens = values[1] if name == "index" else [values[2]]
             if all(index is None for index in passed):
-                return self._lookup(values[0], len(passed) if name == "index" else args[1], tokens)
+                axis = len(passed) if name == "index" else args[1]
+                return self._circuit.lookup(values[0], tokens, axis)
         if _any_traced([x for i, x in enumerate(values) if i not in data]):
             raise unsupported(f"the operator {name} with a choice that depends on the word")
         if name == "index_put" and any(args[3:]):
@@ -130,15 +134,6 @@ class Operators(OperatorMode):  # type: ignore[no-untyped-call]
         ]
         settings = {key: value for key, value in kwargs.items() if key != "out"}
         return Traced(tree_leaves(func.overloadpacket(*moved, **settings))[0].numpy())
-
-    def _lookup(self, table: Value, axis: int, tokens: Value) -> Traced:
-        """An embedding whose rows lie along any axis."""
-        if isinstance(table, Traced):
-            return self._circuit.lookup(table, tokens)
-        axis %= table.ndim
-        rows = self._circuit.lookup(np.moveaxis(table, axis, 0), tokens).nodes
-        added = rows.ndim - table.ndim + 1
-        return Traced(np.moveaxis(rows, range(added), range(axis, axis + added)))
 
     def _convert(self, value: Value, dtype: torch.dtype) -> Value:
         if not isinstance(value, Traced):

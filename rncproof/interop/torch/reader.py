@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from torch import Tensor, nn
 
@@ -18,7 +19,7 @@ from rncproof.interop.torch.operators import Operators
 from rncproof.interop.torch.own_steps import own_steps
 from rncproof.interop.torch.rehearsal import ways_to_call
 from rncproof.interop.torch.shadows import Shadows, as_array
-from rncproof.interop.torch.start_states import require_no_learned_start
+from rncproof.interop.torch.start_states import require_no_other_start
 from rncproof.interop.tracing.circuit import Traced, TracedGraph, Value
 from rncproof.interop.tracing.program import Feed
 from rncproof.interop.tracing.recovery import recover
@@ -44,10 +45,16 @@ def read_module(module: nn.Module, options: ImportOptions) -> ImportedNetwork:
 def _read(call: Call, feeds: list[Feed], options: ImportOptions) -> ImportedNetwork:
     program = _Program(call, skipped_indices(options))
     network = recover(program, feeds, "the module", options, turns=program.turns)
-    if call.start.is_guess:
-        require_no_learned_start(call.module)
-    notes = (*call.notes(), *network.assumptions)
-    return replace(network, roundoff=roundoff(program.types), assumptions=notes)
+    if call.arguments.states and options.get("start") is None:
+        with evaluating(call.module, call.default_type):
+            require_no_other_start(call.module, network.state.values(), program.storages_read)
+    assert network.runtime is not None
+    return replace(
+        network,
+        roundoff=roundoff(program.types),
+        runtime=replace(network.runtime, restoring=partial(restoring, call.module)),
+        assumptions=(*call.notes(), *network.assumptions),
+    )
 
 
 def _only_spreads(module: nn.Module) -> bool:
@@ -79,15 +86,18 @@ class _Program:
         self._call, self._skipped = call, skipped
         tensors = (*call.module.parameters(), *call.module.buffers())
         self.types = {call.real_type, *(tensor.dtype for tensor in tensors)}
+        self.storages_read: set[int] = set()
 
     def trace(self, circuit: TracedGraph, feed: Feed, word: Traced) -> Mapping[str, Value]:
         call, shadows = self._call, Shadows(circuit)
+        operators = Operators(shadows)
         with evaluating(call.module, call.default_type), without_randomness():
             # The numbers that really flow matter only where the module tests them for padding.
             tensor = call.tensor(feed, feed.filler(circuit.length, self._skipped))
             shadows.write(tensor, word)
-            with own_steps(call.module, shadows), Functions(shadows), Operators(shadows):
+            with own_steps(call.module, shadows), Functions(shadows), operators:
                 outputs = call.outputs(feed, tensor)
+        self.storages_read |= operators.storages_read
         self.types |= shadows.types
         return {name: shadows.read(output) for name, output in outputs.items()}
 

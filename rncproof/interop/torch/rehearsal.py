@@ -17,6 +17,7 @@ from rncproof.interop.torch.arguments import arguments_of, innermost
 from rncproof.interop.torch.calls import Call, MaskForm, StatePart
 from rncproof.interop.torch.evaluation import evaluating
 from rncproof.interop.torch.operators import OperatorMode
+from rncproof.interop.torch.shadows import storages
 from rncproof.interop.torch.start_states import filled_starts, own_starts
 from rncproof.interop.tracing.program import Feed
 
@@ -148,7 +149,6 @@ class _Order(OperatorMode):  # type: ignore[no-untyped-call]
 
     def of(self, state: Sequence[Any]) -> int:
         """The place of the last operator that wrote to any of its tensors."""
-        tensors = (leaf for leaf in tree_leaves(state) if isinstance(leaf, Tensor))
-        storages = {tensor.untyped_storage().data_ptr() for tensor in tensors}
-        written = (x.untyped_storage().data_ptr() in storages for x in self._results)
+        own = set(storages(tree_leaves(state)))
+        written = (not own.isdisjoint(storages([result])) for result in self._results)
         return max((place for place, hit in enumerate(written) if hit), default=0)

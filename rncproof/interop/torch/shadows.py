@@ -22,6 +22,15 @@ def as_array(tensor: Tensor) -> Array:
     return (tensor.double() if tensor.is_floating_point() else tensor).numpy()
 
 
+def storages(values: Iterable[object]) -> Iterator[int]:
+    """The address of each tensor among the arguments of a call, and in the lists in them."""
+    for value in values:
+        if isinstance(value, list | tuple):
+            yield from storages(value)
+        elif isinstance(value, Tensor) and value.layout == torch.strided and value.numel() > 0:
+            yield value.untyped_storage().data_ptr()
+
+
 class Shadows:
     def __init__(self, circuit: TracedGraph) -> None:
         self.circuit = circuit
@@ -39,19 +48,11 @@ class Shadows:
         finally:
             self.pauses -= 1
 
-    def follows(self, value: object) -> bool:
-        return (
-            isinstance(value, Tensor)
-            and value.layout == torch.strided
-            and value.numel() > 0
-            and value.untyped_storage().data_ptr() in self._storages
-        )
+    def follows(self, tensor: Tensor) -> bool:
+        return self.follows_any([tensor])
 
     def follows_any(self, values: Iterable[object]) -> bool:
-        """Among the arguments of a call, and the lists in them."""
-        return any(
-            self.follows_any(x) if isinstance(x, list | tuple) else self.follows(x) for x in values
-        )
+        return not self._storages.keys().isdisjoint(storages(values))
 
     def read(self, tensor: Tensor) -> Value:
         with self.paused():

@@ -2,21 +2,24 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.interop.network import Array
 from rncproof.interop.state_dict.start import is_start
 from rncproof.interop.torch.arguments import Arguments
+from rncproof.interop.torch.shadows import storages
 from rncproof.network.model import Vector
 
 _METHOD = re.compile(
@@ -31,8 +34,6 @@ class StartState:
 
     text: str
     make: Callable[[int], Sequence[Any]]
-    # Zeros of a shape that ran: nothing in the module says that it starts there.
-    is_guess: bool = False
 
 
 def own_starts(module: nn.Module, arguments: Arguments, stepwise: bool) -> Iterator[StartState]:
@@ -71,16 +72,43 @@ def filled_starts(
                 rows = np.resize(numbers, (depth, sum(sizes)))
                 blocks = np.split(rows, np.cumsum(sizes[:-1], dtype=int), axis=1)
                 make = partial(_filled, blocks, axes, count, dtype)
-                yield StartState("as given" if values else "zero", make, is_guess=values is None)
+                yield StartState("as given" if values else "zero", make)
 
 
-def require_no_learned_start(module: nn.Module) -> None:
-    for name, tensor in (*module.named_parameters(), *module.named_buffers()):
-        if is_start(name, tensor.shape) and tensor.any():
-            raise InputError(
-                f"takes its state as an argument, and {quoted(name)} may be the start state; "
-                "give the start state with start="
-            )
+def require_no_other_start(module: nn.Module, start: Collection[Fraction], read: set[int]) -> None:
+    """That a forward pass runs from `None` or from zeros does not show that its user starts there.
+
+    `start` is the one that was imported, and `read` has the storages that the forward pass read.
+    """
+    others = [
+        quoted(name)
+        for name, tensor in (*module.named_parameters(), *module.named_buffers())
+        if read.isdisjoint(storages([tensor])) and _may_be_start(name, tensor, len(start))
+    ]
+    if not any(start):
+        methods = _start_methods(module)
+        others += [f"what {x} gives" for x in methods if _gives_nonzero(getattr(module, x))]
+    if others:
+        raise InputError(
+            f"takes its state as an argument, and {others[0]} may be the start state; "
+            "give the start state with start="
+        )
+
+
+def _may_be_start(name: str, tensor: Tensor, neurons: int) -> bool:
+    """By its name; or by its size, which is half the state's if it is an LSTM's h or c."""
+    is_free = isinstance(tensor, nn.Parameter) and not re.search("weight|bias", name)
+    fits = is_free and tensor.dim() > 0 and neurons in (tensor.numel(), 2 * tensor.numel())
+    return (fits or is_start(name, tensor.shape)) and bool(tensor.any())
+
+
+def _gives_nonzero(method: Callable[..., Any]) -> bool:
+    try:
+        parts = tree_leaves(_made(method, count=1, batch=1))
+    except Exception:
+        # It wants other arguments.
+        return False
+    return any(isinstance(part, Tensor) and part.any() for part in parts)
 
 
 def _start_methods(module: nn.Module) -> list[str]:

@@ -103,13 +103,15 @@ class TracedGraph:
         latest = self._time(sources)
         return FOREIGN if latest is None else self._new(Node(kind, max(time, latest), sources, row))
 
-    def lookup(self, table: Value, tokens: Value) -> Traced:
-        """An embedding. Several tables become the columns of one."""
+    def lookup(self, table: Value, tokens: Value, axis: int = 0) -> Traced:
+        """An embedding whose rows lie along `axis`. Several tables become the columns of one."""
         if isinstance(table, Traced) or not isinstance(tokens, Traced) or table.ndim < 1:
             raise unsupported("indexing by a value that depends on the word")
         if self.kinds(tokens) - {"token"}:
             raise unsupported("an embedding of anything but the letters' own indices")
-        shape = table.shape[1:]
+        axis %= table.ndim
+        table = np.moveaxis(table, axis, 0)
+        shape, added = table.shape[1:], tokens.nodes.ndim
         table = _floats(table).reshape(len(table), -1)
         key = (table.shape, table.tobytes())
         if key not in self._columns:
@@ -123,7 +125,8 @@ class TracedGraph:
             [FOREIGN] * len(columns) if i == FOREIGN else self.inputs(self.nodes[i].time, columns)
             for i in tokens.nodes.ravel().tolist()
         ]
-        return Traced(np.array(rows, dtype=np.int64).reshape(tokens.nodes.shape + shape))
+        nodes = np.array(rows, dtype=np.int64).reshape(tokens.nodes.shape + shape)
+        return Traced(np.moveaxis(nodes, range(added), range(axis, axis + added)))
 
     def equal(self, a: Value, b: Value) -> Value:
         """A one-hot encoding; or a test for padding, which fails once padding is no letter."""
