@@ -72,6 +72,7 @@ def cut_below_a_bound(x):
         (lambda: Latch(lambda x: x.narrow(1, 0, min(x.shape[1], 5000))), "length with 5,000"),
         (lambda: Latch(lambda x: x.flip(1) if x.shape[1] == 6 else x), "length with 6"),
         (lambda: Latch(lambda x: x[:, torch.arange(len(x[0])) < 10**6]), "with 1,000,001"),
+        (lambda: Latch(lambda x: x[:, 1:] if x.shape[1] / 10**6 > 1 else x), "with 1,000,000"),
         (lambda: Latch(lambda x: x[:, :50]), "cutting the word at 50 letters"),
         (lambda: Latch(lambda x: x[..., -50_000:]), "cutting the word at 50,000"),
         (lambda: Latch(lambda x: x.split(2048, 1)[-1]), "cutting the word at 2,048"),

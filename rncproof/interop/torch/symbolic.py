@@ -57,7 +57,7 @@ def _method(name: str, compares: bool) -> Callable[..., Any]:
 
 
 # A quotient or a remainder first turns where the size reaches the divisor.
-for _name in ("lt", "le", "eq", "ne", "ge", "gt", "mod", "floordiv", "divmod"):
+for _name in ("lt", "le", "eq", "ne", "ge", "gt", "mod", "floordiv", "truediv", "divmod"):
     setattr(Size, f"__{_name}__", _method(f"__{_name}__", compares=True))
 for _name in ("add", "radd", "sub", "rsub", "mul", "rmul", "neg"):
     setattr(Size, f"__{_name}__", _method(f"__{_name}__", compares=False))
