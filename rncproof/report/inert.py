@@ -11,7 +11,8 @@ from rncproof.report.layout import printable
 _WORDS = "PROVED|REFUTED|UNKNOWN|INVALID|ERROR|REJECTED|UNREADABLE|COMPILED|REPAIRED|STAR-FREE"
 # Labels such as INVALID or APPROVED are left alone, unless two spaces follow them.
 _LOOKALIKE = re.compile(
-    rf"(?<!^)(?:(?:{_WORDS})(?=  )|(?<!\bAP)(?<!\bIM)(?<!\bUN)(?:PROVED|REFUTED)(?=$| [^\\]))"
+    r"(?<!^)(?!(?<=^NOT )STAR-FREE)"  # One verdict has two words.
+    rf"(?:(?:{_WORDS})(?=  )|(?<!\bAP)(?<!\bIM)(?<!\bUN)(?:PROVED|REFUTED)(?=$| [^\\]))"
 )
 _PADDING = re.compile(r" {3,}")
 

@@ -93,3 +93,7 @@ def test_a_malformed_certificate_is_still_the_checkers_to_reject(cli, edit):
     edit("certificates/since.cert.json", lambda document: document["model"].pop("alphabet"))
     ran = cli("check certificates/since.cert.json --json --regex .*")
     assert (ran.code, ran.json["results"][0]["rule"]) == (4, "shape")
+
+
+def test_the_verdict_of_two_words_is_not_escaped(cli):
+    assert cli("analyse --regex (aa)*").out.startswith("NOT STAR-FREE  the minimal")
