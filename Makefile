@@ -7,13 +7,24 @@ FUZZ_SECONDS ?= 600
 
 .PHONY: demo test frameworks lint certificates benchmark thorough mutate fuzz clean
 
-# Exit code 1 is a refutation, which is the right answer for the second network.
+FORGETFUL := --letters "a b" --regex "~(.*aaa.*)"
+
+# The README's commands. A refutation is the right answer to the second. PyTorch is a large
+# download, so the repair runs only where it is installed already.
 demo: $(VENV)/.runtime
 	@mkdir -p $(DEMO)
-	$(BIN)/rncproof certify examples/good.json --spec examples/no-aaa.dot -o $(DEMO)/good.cert.json
-	$(BIN)/rncproof certify examples/leaky.json --spec examples/no-aaa.dot -o $(DEMO)/leaky.cert.json; test $$? = 1
-	$(BIN)/rncproof check $(DEMO)/good.cert.json --model examples/good.json --spec examples/no-aaa.dot
-	$(BIN)/rncproof check $(DEMO)/leaky.cert.json --model examples/leaky.json --spec examples/no-aaa.dot; test $$? = 1
+	$(BIN)/rncproof certify examples/gru.safetensors --letters "a b" --regex ".*aba" -o $(DEMO)/gru.cert.json
+	$(BIN)/rncproof certify examples/forgetful.safetensors $(FORGETFUL) -o $(DEMO)/wrong.cert.json; test $$? = 1
+	$(BIN)/rncproof certify examples/forgetful.safetensors $(FORGETFUL) --max-length 10 -o $(DEMO)/short.cert.json
+ifneq ($(wildcard $(VENV)/.frameworks),)
+	$(BIN)/rncproof repair examples/forgetful.safetensors $(FORGETFUL) -o $(DEMO)/mended.safetensors --certificate $(DEMO)/mended.cert.json
+	$(BIN)/rncproof check $(DEMO)/mended.cert.json --model $(DEMO)/mended.safetensors $(FORGETFUL)
+else
+	@echo "The repair is left out, as it needs PyTorch: run 'make frameworks', and then this again."
+endif
+	$(BIN)/rncproof certify examples/latch.json --spec examples/latch.dot --max-length max -o $(DEMO)/latch.cert.json
+	$(BIN)/rncproof certify certificates/paper/since.json --formula "p S q" -o $(DEMO)/since.cert.json
+	$(BIN)/rncproof report $(DEMO)/since.cert.json
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest
@@ -52,7 +63,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.runtime: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[safetensors]'
 	@$(BIN)/python -m compileall -q rncproof
 	@touch $@
 

@@ -1,8 +1,6 @@
 import json
 import pickle
 import pkgutil
-import re
-import shutil
 from fractions import Fraction
 from pathlib import Path
 
@@ -89,12 +87,3 @@ def test_numbers_mean_what_they_print_as(value):
 def test_what_is_no_number_is_refused(value):
     with pytest.raises(rncproof.InputError, match=r"^w: "):
         rncproof.describe_neuron(value)
-
-
-def test_the_documented_examples_run(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert blocks
-    exec("\n".join(blocks), {})

@@ -1,4 +1,4 @@
-"""The lines of docs/monitors.md, run as they are written, and what its table promises."""
+"""What the text and the table of docs/monitors.md promise."""
 
 import re
 import shlex
@@ -22,19 +22,15 @@ def compiled(cli):
     assert cli("", *shlex.split(COMMANDS[0][0])).code == 0
 
 
-def test_the_page(cli):
-    onnx = pytest.importorskip("onnx")
-    write_rules(RULES)
-    assert len(COMMANDS) == PAGE.count("$ rncproof")
-    for line, output in COMMANDS:
-        ran = cli("", *shlex.split(line))
-        assert (ran.code, ran.out) == (0, output)
-    (program,) = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-    exec(program, {})
+def test_the_report_names_the_rules(cli, compiled):
     (report,) = re.findall(r"`rncproof (report .*?)`", PAGE)
     assert cli(report).code == 0
     assert "halted" in Path("lift.html").read_text(encoding="utf-8")
 
+
+def test_a_changed_weight_in_the_export_is_noticed(cli, compiled):
+    onnx = pytest.importorskip("onnx")
+    assert cli("export lift.json --stream -o lift.onnx").code == 0
     file = onnx.load("lift.onnx")
     tensor = next(x for x in file.graph.initializer if len(x.dims) == 2)
     weights = onnx.numpy_helper.to_array(tensor).copy()

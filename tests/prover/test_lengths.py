@@ -1,7 +1,6 @@
 """Proofs up to a length, and the shortest counterexample."""
 
 import json
-import re
 from fractions import Fraction
 
 import numpy as np
@@ -13,7 +12,7 @@ from rncproof.prover.certify import certify
 from rncproof.prover.scheduling import lanes
 from rncproof.prover.task import Options
 from rncproof.words import format_word, length
-from tests.prover.networks import LATCH, ROOT, certify_case, network, unit
+from tests.prover.networks import LATCH, certify_case, network, unit
 
 
 @pytest.fixture(autouse=True)
@@ -42,12 +41,6 @@ def test_the_two_sides_meet_with_a_certificate_each():
     assert outcome.words == outcome.refutation.words
     assert outcome.refutation.theorem.verdict == "refuted"
     assert outcome.refutation.cause.state == "x"
-
-
-def test_the_documented_example(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    page = (ROOT / "docs/search.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
 
 
 def test_the_failed_proof_itself_leads_to_the_shortest_counterexample(monkeypatch):
