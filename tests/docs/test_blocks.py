@@ -24,9 +24,10 @@ from tests.docs.pages import PAGES, TOO_SLOW, blocks, listings, read
 LISTINGS = {"text", "json", "dot", "yaml"}
 NEEDS = {
     "README.md": ["torch"],
+    "docs/exporting.md": ["torch", "onnxruntime"],
     "docs/importing.md": ["torch"],
     "docs/monitors.md": ["onnxruntime"],
-    "docs/training.md": ["torch", "onnxruntime"],
+    "docs/training.md": ["torch"],
 }
 
 

@@ -1,7 +1,6 @@
-"""The training example, the benchmark's trainer, and the code in docs/training.md."""
+"""The training example, and the benchmark's trainer."""
 
 import importlib.util
-import re
 import sys
 from pathlib import Path
 
@@ -88,11 +87,3 @@ def test_only_networks_that_pass_the_random_test_are_kept():
     assert benchmark.main([str(SPECS / "once.dot"), "tri4-plain-1", "-o", ".", "--steps=250"]) == 0
     assert [path.name for path in Path().iterdir()] == ["once-tri4-plain-1.json"]
     assert rncproof.run("once-tri4-plain-1.json", "{} {p} {}") == "1"
-
-
-def test_the_code_in_the_docs():
-    pytest.importorskip("onnxruntime")
-    page = (ROOT / "docs" / "training.md").read_text(encoding="utf-8")
-    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert len(blocks) == 2
-    exec("\n".join(blocks), {})
