@@ -1,134 +1,150 @@
-"""Certifies and checks a folder of trained networks, beside AALpy, and prints tables.
+"""Certifies and checks folders of trained networks, beside AALpy, and prints tables.
 
-A network `TASK-….json` is compared with `corpus/specs/TASK.dot`.
+`networks.py` says what a folder holds.
 """
 
 import argparse
-import csv
 import json
 import statistics
 import tempfile
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import peer
 import scaling
 from measure import Measured, rncproof, row
+from networks import CORPUS, Network, networks_in
 
 import rncproof as library
 from rncproof.automata.algebra import difference
 
-CORPUS = Path(__file__).resolve().parent / "corpus"
 PARTS = ("peer", "extraction", "float32", "scaling")
+VERDICTS = ("proved", "refuted", "unknown")
 
 
 @dataclass(frozen=True)
 class Trial:
-    model: Path
-    spec: Path
-    expected: dict[str, str]
+    network: Network
     run: Measured
     check: Measured | None
+    megabytes: float | None
 
     @property
     def verdict(self) -> str:
         return self.run.answer["verdict"]
 
 
-def trial(model: Path, expected: dict[str, str], timeout: float, certificate: Path) -> Trial:
-    spec = CORPUS / "specs" / f"{model.stem.split('-')[0]}.dot"
-    run = rncproof("certify", model, "--spec", spec, "--timeout", timeout, "-o", certificate)
-    answer, check = run.answer, None
-    if answer["verdict"] != "unknown":
-        check = rncproof("check", certificate, "--model", model, "--spec", spec)
-        if check.answer["results"][0]["verdict"] != answer["verdict"]:
-            raise SystemExit(f"{model}: check disagrees with certify")
-    sizes = answer["boxes"], answer["cascade_states"]
-    row(
-        model.stem,
-        answer["verdict"],
-        run.seconds,
-        round(run.megabytes),
-        *sizes,
-        check and check.seconds,
-    )
-    return Trial(model, spec, expected, run, check)
+@dataclass(frozen=True)
+class Runner:
+    timeout: float
+    certificate: Path
+
+    def certify(self, network: Network, *options: object) -> Measured:
+        common = *network.flags, "--timeout", self.timeout, "-o", self.certificate
+        return rncproof("certify", network.path, *options, *common)
+
+    def trial(self, network: Network) -> Trial:
+        run, check, megabytes = self.certify(network, "--spec", network.spec), None, None
+        answer = run.answer
+        if answer["verdict"] != "unknown":
+            question = "--model", network.path, "--spec", network.spec, *network.flags
+            check = rncproof("check", self.certificate, *question)
+            megabytes = self.certificate.stat().st_size / 1e6
+            if check.answer["results"][0]["verdict"] != answer["verdict"]:
+                raise SystemExit(f"{network.path}: check disagrees with certify")
+        figures = run.seconds, round(run.megabytes), answer["boxes"], check and check.seconds
+        row(network.path.stem, answer["verdict"], *figures, megabytes)
+        return Trial(network, run, check, megabytes)
+
+    def yields_its_specification(self, network: Network) -> bool:
+        if self.certify(network).answer["verdict"] != "proved":
+            return False
+        automaton = json.loads(self.certificate.read_text(encoding="utf-8"))["automaton"]
+        found, wanted = map(library.load_specification, (automaton, network.spec))
+        if not network.ignore_empty:
+            return difference(found, wanted) is None
+        pairs = ((after(found, letter), after(wanted, letter)) for letter in found.letters)
+        return all(difference(*pair) is None for pair in pairs)
+
+    def holds_in_float32(self, network: Network) -> bool:
+        run = self.certify(network, "--spec", network.spec, "--float32")
+        return run.answer["verdict"] == "proved"
+
+
+def after(automaton: library.Moore, letter: str) -> library.Moore:
+    return replace(automaton, initial=automaton.step(automaton.initial, letter))
 
 
 def summarise(trials: list[Trial]) -> None:
     decided = [t for t in trials if t.check]
     proved = [t for t in trials if t.verdict == "proved"]
-    known = [t for t in trials if t.expected.get("verdict") in ("proved", "refuted")]
+    known = [t for t in trials if t.network.expected.get("verdict") in VERDICTS[:2]]
+    matched = sum(t.verdict == t.network.expected["verdict"] for t in known)
     print()
     row("decided", f"{len(decided)} of {len(trials)}", f"{len(proved)} proved")
-    row("open", *(t.model.stem for t in trials if not t.check))
-    row(
-        "known verdicts matched",
-        f"{sum(t.verdict == t.expected['verdict'] for t in known)} of {len(known)}",
-    )
+    row("open", *(t.network.path.stem for t in trials if not t.check))
+    row("known verdicts matched", f"{matched} of {len(known)}")
     row("certify seconds, median", statistics.median(t.run.seconds for t in trials))
     row("under 10 s", sum(t.run.seconds < 10 for t in decided))
     row("slowest decided, seconds", max((t.run.seconds for t in decided), default=None))
     row("largest process, MB", round(max(t.run.megabytes for t in trials)))
-    if checks := [t.check.seconds for t in decided]:
-        row("check seconds, median and worst", statistics.median(checks), max(checks))
-    if listed := [t for t in proved if t.expected.get("verdict") == "proved"]:
-        ratios = [t.run.answer["boxes"] / int(t.expected["boxes"]) for t in listed]
-        row("boxes over the listed ones, median", statistics.median(ratios))
+    if checks := [t.check.seconds for t in proved]:
+        row("check of a proof, median and worst seconds", statistics.median(checks), max(checks))
+        row("largest proof, MB", max(t.megabytes for t in proved))
+    if listed := [t for t in proved if t.network.expected.get("boxes", "").isdigit()]:
         same = (
-            str(t.run.answer["cascade_states"]).lower() == t.expected["cascade_states"]
+            str(t.run.answer["cascade_states"]).lower() == t.network.expected["cascade_states"]
             for t in listed
         )
         row("cascade states matched", f"{sum(same)} of {len(listed)}")
+    counts = Counter((t.network.kind, t.verdict) for t in trials)
+    row("cell", "units", *VERDICTS)
+    for kind in sorted({kind for kind, _ in counts}):
+        row(*kind, *(counts[kind, verdict] for verdict in VERDICTS))
 
 
 def compare_with_peer(wrong: list[Trial]) -> None:
-    pairs = [(library.load_model(t.model), library.load_specification(t.spec)) for t in wrong]
+    tasks = [
+        (t.network.model, library.load_specification(t.network.spec), t.network.ignore_empty)
+        for t in wrong
+    ]
     row("wrong networks exposed by rncproof", len(wrong))
-    row("by AALpy at its defaults", sum(peer.exposes(*pair) for pair in pairs))
-    timed = (peer.exposes(*pair, t.run.seconds) for pair, t in zip(pairs, wrong, strict=True))
+    row("by AALpy at its defaults", sum(peer.exposes(*task) for task in tasks))
+    timed = (peer.exposes(*task, t.run.seconds) for task, t in zip(tasks, wrong, strict=True))
     row("by AALpy in the same time", sum(timed))
 
 
-def yields_its_specification(trial: Trial, timeout: float, certificate: Path) -> bool:
-    run = rncproof("certify", trial.model, "--timeout", timeout, "-o", certificate)
-    if run.answer["verdict"] != "proved":
-        return False
-    automaton = json.loads(certificate.read_text(encoding="utf-8"))["automaton"]
-    return difference(*map(library.load_specification, (automaton, trial.spec))) is None
-
-
-def holds_in_float32(trial: Trial, timeout: float, certificate: Path) -> bool:
-    options = "--spec", trial.spec, "--float32", "--timeout", timeout, "-o", certificate
-    return rncproof("certify", trial.model, *options).answer["verdict"] == "proved"
+def measure(networks: list[Network], runner: Runner, skipped: list[str]) -> None:
+    row("network", "verdict", "seconds", "MB", "boxes", "check seconds", "certificate MB")
+    trials = [runner.trial(network) for network in networks]
+    summarise(trials)
+    if "peer" not in skipped:
+        compare_with_peer([t for t in trials if t.verdict == "refuted"])
+    proved = [t.network for t in trials if t.verdict == "proved"]
+    parts = {"extraction": runner.yields_its_specification, "float32": runner.holds_in_float32}
+    for part, succeeds in parts.items():
+        if part not in skipped:
+            missed = [network.path.stem for network in proved if not succeeds(network)]
+            row(f"proved by {part}", f"{len(proved) - len(missed)} of {len(proved)}", *missed)
+    print()
 
 
 def main(scratch: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, default=CORPUS)
+    parser.add_argument("folders", nargs="*", type=Path, default=[CORPUS])
+    parser.add_argument("--ignore-empty", action="store_true")
     parser.add_argument("--timeout", type=float, default=60)
+    parser.add_argument("--only", nargs="+", metavar="PATTERN", default=["*"], help="file names")
     parser.add_argument("--skip", nargs="+", choices=PARTS, default=[])
     arguments = parser.parse_args()
-    timeout, certificate = arguments.timeout, scratch / "network.cert.json"
-    if not (models := sorted(arguments.folder.glob("*.json"))):
-        parser.error(f"{arguments.folder} has no *.json network")
-    expected = {}
-    if (listing := arguments.folder / "expected.tsv").exists():
-        with listing.open(encoding="utf-8") as file:
-            expected = {entry["name"]: entry for entry in csv.DictReader(file, delimiter="\t")}
-
-    row("network", "verdict", "seconds", "MB", "boxes", "cascade states", "check seconds")
-    trials = [trial(model, expected.get(model.stem, {}), timeout, certificate) for model in models]
-    summarise(trials)
-    if "peer" not in arguments.skip:
-        compare_with_peer([t for t in trials if t.verdict == "refuted"])
-    provable = [t for t in trials if t.expected.get("verdict", t.verdict) == "proved"]
-    for part, succeeds in (("extraction", yields_its_specification), ("float32", holds_in_float32)):
-        if part not in arguments.skip:
-            missed = [t.model.stem for t in provable if not succeeds(t, timeout, certificate)]
-            row(f"proved by {part}", f"{len(provable) - len(missed)} of {len(provable)}", *missed)
+    runner = Runner(arguments.timeout, scratch / "network.cert.json")
+    for folder in arguments.folders:
+        listed = networks_in(folder, arguments.ignore_empty)
+        if not (networks := [n for n in listed if any(map(n.path.match, arguments.only))]):
+            parser.error(f"{folder} has no such network")
+        measure(networks, runner, arguments.skip)
     if "scaling" not in arguments.skip:
-        print()
         scaling.main(scratch)
 
 

@@ -21,8 +21,9 @@ class _ExposedError(Exception):
 
 
 class _Network(SUL):
-    def __init__(self, model: Model, specification: Moore):
+    def __init__(self, model: Model, specification: Moore, ignore_empty: bool):
         super().__init__()
+        self.ignore_empty = ignore_empty
         self.oracle, self.specification = Oracle(model), specification
         self.moves = {letter: np.array([i]) for i, letter in enumerate(model.letters)}
 
@@ -36,17 +37,19 @@ class _Network(SUL):
         if letter is not None:
             self.point = self.oracle.dynamics.step(self.point, self.moves[letter])
             self.state = self.specification.step(self.state, letter)
+        elif self.ignore_empty:
+            return self.specification.output[self.state]
         [label] = self.oracle.label(self.point)
         if label != self.specification.output[self.state]:
             raise _ExposedError
         return label
 
 
-def exposes(model: Model, specification: Moore, seconds: float = 0) -> bool:
+def exposes(model: Model, specification: Moore, ignore_empty: bool, seconds: float = 0) -> bool:
     """Learns once at the defaults, and then repeats the equivalence test until time is up."""
     deadline = time.perf_counter() + seconds
     random.seed(0)
-    letters, network = list(model.letters), _Network(model, specification)
+    letters, network = list(model.letters), _Network(model, specification, ignore_empty)
     try:
         learned = run_KV(
             letters, network, RandomWMethodEqOracle(letters, network), "moore", print_level=0

@@ -3,6 +3,7 @@
 Each box has a `scale`, in the metric. It takes in the images that are about so near and so small.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,16 +18,16 @@ from rncproof.prover.problem import SearchProblem
 # The box of the start. No image lands in it.
 START = 0
 
-FIRST_SCALE = 0.5
+_FIRST_SCALE = 0.5
 # In a state that no letter leaves, one huge box often gives the right output.
-FIRST_SCALE_OF_A_SINK = 2.0
+_FIRST_SCALE_OF_A_SINK = 2.0
 # Times the scale: how far an image may be from the anchor, and how large if it makes the box grow.
-NEAR, SMALL = 0.8, 0.85
+_NEAR, SMALL = 0.8, 0.85
 # Growth wastes the tree of a box that has one, so then it is cheaper to carry the image further.
-SMALL_FOR_A_SETTLED_BOX = 0.5
-CANDIDATES = 4
+_SMALL_FOR_A_SETTLED_BOX = 0.5
+_CANDIDATES = 4
 # A box this many times its scale owes its size to slow units, so only its ceiling can lessen it.
-OVERSIZED, LOWER_CEILING = 4.0, 0.7
+_OVERSIZED, _LOWER_CEILING = 4.0, 0.7
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,11 @@ class Images:
 
     def __getitem__(self, rows: Indices) -> "Images":
         return Images(self.nodes[rows], self.labels[rows], self.points[rows], self.bounds[rows])
+
+    @classmethod
+    def joined(cls, batches: Sequence["Images"]) -> "Images":
+        columns = zip(*(vars(batch).values() for batch in batches), strict=True)
+        return cls(*map(np.concatenate, columns))
 
 
 class Anchors(Table):
@@ -55,12 +61,11 @@ class Anchors(Table):
         # `ceilings` limit the whole size of an image that lands, its lasting part included.
         self.scales, self.ceilings, self.patience = np.zeros((3, 0))
         self.settled = np.zeros(0, dtype=bool)
-        self._by_label = [self.labels] * states
         is_sink = (problem.delta == np.arange(states)).all(axis=0)
-        self._first_scales = [FIRST_SCALE_OF_A_SINK if sink else FIRST_SCALE for sink in is_sink]
+        self._first_scales = np.where(is_sink, _FIRST_SCALE_OF_A_SINK, _FIRST_SCALE)
         self.new_rows(1)
         self.points[START], self.bounds[START] = problem.dynamics.start[0], start
-        self.labels[START], self.scales[START] = problem.initial, FIRST_SCALE
+        self.labels[START], self.scales[START] = problem.initial, _FIRST_SCALE
         self.patience[START] = np.inf
 
     def land(self, images: Images, sizes: Floats) -> Indices:
@@ -68,10 +73,7 @@ class Anchors(Table):
         targets = np.full(len(sizes), PENDING)
         for label in np.unique(images.labels).tolist():
             rows = np.flatnonzero(images.labels == label)
-            if len(boxes := self._by_label[label]):
-                rows = rows[sizes[rows] < 4 * self.scales[boxes].max()]
-            if len(rows):
-                targets[rows] = self._choose(label, images[rows], sizes[rows])
+            targets[rows] = self._choose(images[rows], sizes[rows])
         rows = np.flatnonzero(targets != PENDING)
         rows = rows[(images.bounds[rows] > self.bounds[targets[rows]]).any(axis=1)]
         np.maximum.at(self.bounds, targets[rows], images.bounds[rows])
@@ -80,41 +82,73 @@ class Anchors(Table):
 
     def shrink(self, boxes: Indices, factor: float) -> None:
         sizes = self.metric.sizes(self.bounds[boxes], self.labels[boxes])
-        is_oversized = (sizes > OVERSIZED * self.scales[boxes]) & (sizes < 2 * self.ceilings[boxes])
+        is_oversized = (sizes > _OVERSIZED * self.scales[boxes]) & (
+            sizes < 2 * self.ceilings[boxes]
+        )
         self.scales[boxes[~is_oversized]] *= factor
-        self.ceilings[boxes] = np.fmin(self.ceilings[boxes], sizes) * LOWER_CEILING
+        self.ceilings[boxes] = np.fmin(self.ceilings[boxes], sizes) * _LOWER_CEILING
         self.ceilings[boxes] = np.maximum(self.ceilings[boxes], SMALL * self.scales[boxes])
         self.bounds[boxes], self.settled[boxes] = as_bounds(self.points[boxes]), False
 
-    def _choose(self, label: int, images: Images, sizes: Floats) -> Indices:
+    def give_up(self, boxes: Indices, factor: float) -> None:
+        """They hold nothing any more, but hand a smaller scale to the boxes that come near them."""
+        sizes = self.metric.sizes(self.bounds[boxes], self.labels[boxes])
+        for box, scale in zip(boxes, factor * np.fmin(self.scales[boxes], sizes), strict=True):
+            others = self._of_label(self.labels[box])
+            others = others[np.linalg.norm(self.places[others] - self.places[box], axis=1) <= scale]
+            self.scales[others] = np.minimum(self.scales[others], scale)
+        self.bounds[boxes] = -np.inf
+
+    def holders(self, images: Images) -> tuple[Indices, Indices]:
+        """For images of one label: a near box that holds each, and the nearest. Or `PENDING`."""
+        holders, nearest = np.full((2, len(images.nodes)), PENDING)
+        boxes = self._of_label(images.labels[0])
         places = self.metric.places(images.points, images.labels).astype(np.float32)
-        targets = np.full(len(sizes), PENDING)
-        if not len(self._by_label[label]):
-            if not sizes.min() <= SMALL * self._first_scales[label]:
+        for nearest in reversed(self._nearest(places, boxes)):
+            held = (images.bounds <= self.bounds[nearest]).all(axis=1)
+            holders[held] = nearest[held]
+        return holders, nearest
+
+    def scales_near(self, images: Images, nearest: Indices, first: float) -> Floats:
+        """The scale of the nearest box, or else the share `first` of the first scale."""
+        return np.where(
+            nearest == PENDING, first * self._first_scales[images.labels], self.scales[nearest]
+        )
+
+    def add(self, images: Images, row: int, scale: float) -> int:
+        """A box that holds only the true state of this image."""
+        [box], point, label = self.new_rows(1), images.points[row], images.labels[row]
+        self.points[box], self.places[box] = point, self.metric.places(point, label)
+        self.bounds[box], self.labels[box] = as_bounds(point), label
+        self.origins[box], self.scales[box] = images.nodes[row], scale
+        self.ceilings[box], self.patience[box] = np.inf, 1
+        return int(box)
+
+    def _choose(self, images: Images, sizes: Floats) -> Indices:
+        targets, nearest = self.holders(images)
+        if nearest[0] == PENDING:
+            if not sizes.min() <= SMALL * (scale := self._first_scales[images.labels[0]]):
                 return targets
-            first = int(sizes.argmin())
-            self._by_label[label] = np.array([self._add(images, places, first, like=None)])
-        candidates = self._nearest(places, self._by_label[label])
-        for boxes in reversed(candidates):
-            held = (images.bounds <= self.bounds[boxes]).all(axis=1)
-            targets[held] = boxes[held]
-        nearest = candidates[0]
-        scales = self.scales[nearest]
-        is_near = np.linalg.norm(places - self.places[nearest], axis=1) <= NEAR * scales
-        small = np.where(is_near & self.settled[nearest], SMALL_FOR_A_SETTLED_BOX, SMALL)
+            nearest[:] = self.add(images, int(sizes.argmin()), scale)
+        places, scales = self.metric.places(images.points, images.labels), self.scales[nearest]
+        is_near = np.linalg.norm(places - self.places[nearest], axis=1) <= _NEAR * scales
+        small = np.where(is_near & self.settled[nearest], _SMALL_FOR_A_SETTLED_BOX, SMALL)
         lands = (targets == PENDING) & (sizes <= small * scales)
         lands &= self.metric.sizes(images.bounds, images.labels) <= self.ceilings[nearest]
         targets[lands & is_near] = nearest[lands & is_near]
 
-        strays, added = np.flatnonzero(lands & ~is_near), []
+        strays = np.flatnonzero(lands & ~is_near)
         while len(strays):
-            added.append(box := self._add(images, places, strays[0], like=nearest[strays[0]]))
-            gaps = np.linalg.norm(places[strays] - self.places[box], axis=1)
-            is_near = gaps <= NEAR * self.scales[box]
+            box, like = self.add(images, strays[0], scales[strays[0]]), nearest[strays[0]]
+            self.ceilings[box], self.patience[box] = self.ceilings[like], self.patience[like]
+            gaps = np.linalg.norm(places[strays] - places[strays[0]], axis=1)
+            is_near = gaps <= _NEAR * self.scales[box]
             targets[strays[is_near]], strays = box, strays[~is_near]
-        if added:
-            self._by_label[label] = np.concatenate([self._by_label[label], added])
         return targets
+
+    def _of_label(self, label: int) -> Indices:
+        """All but the start."""
+        return np.flatnonzero(self.labels[1 : self.count] == label) + 1
 
     def _nearest(self, places: Singles, boxes: Indices) -> list[Indices]:
         """For each place the nearest of these boxes, then the second nearest, and so on."""
@@ -123,18 +157,8 @@ class Anchors(Table):
         distances = places @ (-2 * anchors.T)
         distances += np.square(anchors).sum(axis=1)
         nearest = []
-        for _ in range(min(CANDIDATES, len(boxes))):
+        for _ in range(min(_CANDIDATES, len(boxes))):
             columns = distances.argmin(axis=1)
             distances[np.arange(len(places)), columns] = np.inf
             nearest.append(boxes[columns])
         return nearest
-
-    def _add(self, images: Images, places: Singles, row: int, like: int | None) -> int:
-        [box], label = self.new_rows(1), images.labels[row]
-        self.points[box], self.places[box] = images.points[row], places[row]
-        self.bounds[box] = as_bounds(images.points[row])
-        self.labels[box], self.origins[box] = label, images.nodes[row]
-        self.scales[box] = self._first_scales[label] if like is None else self.scales[like]
-        self.ceilings[box] = np.inf if like is None else self.ceilings[like]
-        self.patience[box] = 1 if like is None else self.patience[like]
-        return int(box)

@@ -1,118 +1,101 @@
-"""Unfolds boxes until every image has landed, or every image within a number of letters."""
-
-from enum import Enum, auto
+"""The search for a full proof: boxes grow and shrink until every image has landed."""
 
 import numpy as np
 
-from rncproof.network.arrays import Indices
-from rncproof.prover.carried.anchors import START, Anchors
-from rncproof.prover.carried.metric import Metric
+from rncproof.network.arrays import Floats, Indices, widths
+from rncproof.prover.carried.anchors import SMALL, START
+from rncproof.prover.carried.draft import ANY_LENGTH, DEEPEST, Draft
+from rncproof.prover.carried.metric import squashing_slope
 from rncproof.prover.carried.room import Room
-from rncproof.prover.carried.stepping import Stepper
+from rncproof.prover.carried.stepping import linear_shares, own_generators, shares_due_to
 from rncproof.prover.carried.temper import Temper
-from rncproof.prover.carried.trees import UNREACHED, Forest
-from rncproof.prover.carried.unfolding import Unfolding
-from rncproof.prover.problem import SearchProblem
+from rncproof.prover.carried.trees import PENDING, UNREACHED
+from rncproof.prover.carried.walk import Step, Walk
 from rncproof.prover.scheduling.schedule import Work
 
-ANY_LENGTH = UNREACHED - 1
-# A carried proof may take this many checking budgets, since the checker shares it between cores.
-_CHECKING_BUDGETS = 2.8
-_LEAST_SCALE = 1e-5
-_MOST_NODES = 12_000_000
 # A turn takes this share of the boxes, so that the later ones see which of them failed.
 _SHARE_OF_A_TURN, _FEWEST_IN_A_TURN = 0.25, 32
-
-
-class Turn(Enum):
-    GOES_ON = auto()
-    CLOSED = auto()
-    HOPELESS = auto()
+# A node is nearly linear in its box if that explains this share of its width.
+_LINEAR = 0.7
+# A coordinate is slow on a path if each step leaves this share of its own width, and if true runs
+# have shown this retention.
+_SLOW, _LEAST_RETENTION = 0.8, 0.5
 
 
 class Closure:
-    """`wrong_word` is the latest word on which floats saw the network itself fail, if any."""
-
-    def __init__(self, problem: SearchProblem, metric: Metric, temper: Temper) -> None:
-        self.problem, self._stepper, self._temper = problem, Stepper(problem), temper
-        self.anchors = Anchors(problem, metric, self._stepper.start())
-        self.forest, self._room = Forest(len(problem.delta)), Room(self.anchors)
+    def __init__(self, draft: Draft, temper: Temper) -> None:
+        self._draft, self._temper, self._room = draft, temper, Room(draft.anchors)
         self._turns, self._last_turns = 0, np.zeros(0, np.intp)
-        self.wrong_word: Indices | None = None
-        self._survey()
 
-    @property
-    def reached(self) -> Indices:
-        return np.flatnonzero(self.survey.distances < UNREACHED)
-
-    @property
-    def length(self) -> int:
-        """The length up to which the boxes and trees are a proof, or `ANY_LENGTH`."""
-        unsettled = self.survey.distances[~self.anchors.settled[: self.anchors.count]]
-        first_open = self.survey.pending_distances.min(initial=UNREACHED)
-        return int(min(unsettled.min(initial=UNREACHED), first_open - 1))
-
-    def turn(self, horizon: int) -> Work[Turn]:
-        """Works on the boxes that have waited longest, for words of up to `horizon` letters."""
-        if self.length >= horizon:
-            return Turn.CLOSED
-        if self._is_hopeless():
-            return Turn.HOPELESS
-        anchors, forest = self.anchors, self.forest
-        boxes = self._next_boxes(horizon)
-        grown = boxes[~anchors.settled[boxes]]
+    def turn(self) -> Work[bool]:
+        """Works on the boxes that have waited longest. False if there is no hope."""
+        draft, anchors, forest = self._draft, self._draft.anchors, self._draft.forest
+        boxes, pending = self._next_boxes(), draft.survey.pending
+        grown, owners = boxes[~anchors.settled[boxes]], forest.nodes.owner[pending]
+        pending = pending[np.isin(owners, boxes) & anchors.settled[owners]]
         self._room.give(grown)
         anchors.settled[grown] = True
-        forest.replant(grown)
-        pending = self.survey.pending[self.survey.pending_distances <= horizon]
-        unfolding = Unfolding(self.problem, self._stepper, anchors, forest, self._temper)
-        yield from unfolding.run(boxes, pending, horizon - self.survey.distances)
-        if unfolding.wrong is not None:
-            self.wrong_word = self._word(unfolding.wrong)
+        unfolding = _Unfolding(draft, self._temper)
+        yield from unfolding.run(np.concatenate([pending, forest.replant(grown)]))
         if unfolding.failed[START]:
-            return Turn.HOPELESS
+            return False
         if len(failed := np.flatnonzero(unfolding.failed)):
             anchors.shrink(failed, self._temper.shrinking)
             self._room.forget(failed)
-            forest.drop(failed)
-            forest.evict(failed)
-        self._survey()
-        yield 1000 + 0.1 * forest.images.sum()
-        return Turn.GOES_ON
+            forest.fell(failed)
+        yield draft.take_stock()
+        return not draft.is_hopeless(ANY_LENGTH)
 
-    def summary(self) -> str:
-        images = self.forest.images[self.reached].sum()
-        return f"{len(self.reached):,} boxes with {images:,} carried images"
-
-    def _survey(self) -> None:
-        self.forest.cover(self.anchors.count)
-        self.survey = self.forest.survey(START)
-
-    def _next_boxes(self, horizon: int) -> Indices:
-        survey, count = self.survey, self.anchors.count
-        waits = ~self.anchors.settled[:count] & (survey.distances < horizon)
-        waits[self.forest.nodes.owner[survey.pending[survey.pending_distances <= horizon]]] = True
+    def _next_boxes(self) -> Indices:
+        draft, count = self._draft, self._draft.anchors.count
+        waits = ~draft.anchors.settled[:count]
+        waits[draft.forest.nodes.owner[draft.survey.pending]] = True
+        boxes = np.flatnonzero(waits & (draft.survey.distances < UNREACHED))
+        most = max(_FEWEST_IN_A_TURN, int(_SHARE_OF_A_TURN * len(draft.reached)))
         self._last_turns = np.pad(self._last_turns, (0, count - len(self._last_turns)))
-        boxes = np.flatnonzero(waits)
-        most = max(_FEWEST_IN_A_TURN, int(_SHARE_OF_A_TURN * len(self.reached)))
         boxes = boxes[np.argsort(self._last_turns[boxes], kind="stable")[:most]]
         self._turns += 1
         self._last_turns[boxes] = self._turns
         return boxes
 
-    def _is_hopeless(self) -> bool:
-        reached = self.reached
-        return bool(
-            self.forest.checking[reached].sum() > _CHECKING_BUDGETS * self.problem.checking_budget
-            or self.anchors.scales[reached].min() < _LEAST_SCALE
-            or self.forest.nodes.count > _MOST_NODES
-        )
 
-    def _word(self, node: int) -> Indices:
-        """The word that leads to the node's true state."""
-        nodes, parts = self.forest.nodes, []
-        while True:
-            parts.append(nodes.word(node))
-            if (box := nodes.owner[node]) == START:
-                return np.concatenate(parts[::-1]).astype(np.intp)
-            node = int(self.anchors.origins[box])
+class _Unfolding(Walk):
+    """Each image lands if it can, and is carried on at once if not."""
+
+    def __init__(self, draft: Draft, temper: Temper) -> None:
+        super().__init__(draft)
+        self._anchors, self._temper = draft.anchors, temper
+        self._radii = widths(draft.anchors.bounds[: draft.anchors.count]) / 2
+
+    def visit(self, step: Step, rows: Indices) -> Indices:
+        targets = self._anchors.land(step.images[rows], self._sizes(step, rows))
+        self.nodes.target[step.images.nodes[rows]] = targets
+        rows = rows[targets == PENDING]
+        self.nodes.carry(step.images.nodes[rows])
+        self._strain(step, rows)
+        return rows
+
+    def _sizes(self, step: Step, rows: Indices) -> Floats:
+        """The size of each image, without the part that carrying would hardly lessen."""
+        images, metric = step.images[rows], self._anchors.metric
+        owners, radii = self.nodes.owner[images.nodes], metric.radii(images.bounds, images.labels)
+        is_slow = own_generators(step.reached)[rows] > _SLOW**step.depth * self._radii[owners]
+        is_slow &= metric.retention[images.labels] >= _LEAST_RETENTION
+        is_large = np.linalg.norm(radii, axis=1) > SMALL / 2 * self._anchors.scales[owners]
+        if len(lasting := np.flatnonzero(is_large & is_slow.any(axis=1))):
+            radii[lasting] *= 1 - shares_due_to(step.reached, rows[lasting], is_slow[lasting])
+        sizes: Floats = np.linalg.norm(radii, axis=1)
+        return sizes
+
+    def _strain(self, step: Step, carried: Indices) -> None:
+        """Fails the boxes whose trees these nodes make too large."""
+        parents, anchors, strain = step.parents, self._anchors, self.draft.forest.strain
+        weights = anchors.metric.weights[parents.labels] * squashing_slope(parents.points)
+        is_linear = linear_shares(step.parent_forms, weights) >= _LINEAR
+        each = np.where(is_linear, self._temper.linear_strain, 1)[carried % len(parents.nodes)]
+        owners = self.nodes.owner[step.images.nodes[carried]]
+        np.add.at(strain, owners, each)
+        owners = np.unique(owners)
+        is_over = strain[owners] > self._temper.patience * anchors.patience[owners]
+        anchors.patience[owners[is_over]] *= self._temper.relenting
+        self.failed[owners] = is_over | (step.depth >= DEEPEST)

@@ -9,7 +9,7 @@ from rncproof.prover.carried.table import Table
 
 # Room costs much, since the first steps from a box magnify its width. These are shares of the
 # box's own radius, of its scale, and of its scale for one leap.
-OF_THE_RADIUS, OF_THE_SCALE, LEAP = 0.03, 0.004, 0.2
+_OF_THE_RADIUS, _OF_THE_SCALE, _LEAP = 0.03, 0.004, 0.2
 _LEAST_ROOM = 1e-7
 _RISES_BEFORE_A_LEAP = 2
 _TURNS_BETWEEN_LEAPERS = 4
@@ -39,17 +39,17 @@ class Room(Table):
         self.rises[boxes] += rise > 0
         per_scale = anchors.scales[boxes, None] / anchors.metric.weights[labels]
         room = (
-            OF_THE_RADIUS * widths(bounds) / 2 + OF_THE_SCALE * per_scale / bounds.shape[1] ** 0.5
+            _OF_THE_RADIUS * widths(bounds) / 2 + _OF_THE_SCALE * per_scale / bounds.shape[1] ** 0.5
         )
         # A slow unit would hand its room on from box to box, and add more each time.
         room = np.minimum(room * (1 - anchors.metric.retention[labels]), 0.1)
         room = np.repeat(room + _LEAST_ROOM, 2, axis=1)
         leap = np.minimum(
             rise * 2 ** np.minimum(self.rises[boxes] - _RISES_BEFORE_A_LEAP, 6),
-            LEAP * np.repeat(per_scale, 2, axis=1) / squashing_slope(bounds),
+            _LEAP * np.repeat(per_scale, 2, axis=1) / squashing_slope(bounds),
         )
         room += np.minimum(leap, 1 + np.abs(bounds)) * self._may_leap(boxes, rise > 0)
-        wider = np.where(is_new | (rise > 0), _rounded_up(bounds + room, room), bounds)
+        wider = np.where(is_new | (rise > 0), rounded_up(bounds + room, room), bounds)
         for limit in (0, 1):  # Most activations end there.
             wider = np.where(bounds <= limit, np.minimum(wider, limit), wider)
         anchors.bounds[boxes] = self.before[boxes] = wider
@@ -72,7 +72,7 @@ class Room(Table):
         return allowed
 
 
-def _rounded_up(bounds: Floats, room: Floats) -> Floats:
+def rounded_up(bounds: Floats, room: Floats) -> Floats:
     """To as few decimals as the room allows, which keeps the certificate small."""
     scale = 10.0 ** np.maximum(np.ceil(-np.log10(room / 2)), 0)
     rounded: Floats = np.ceil(bounds * scale) / scale

@@ -8,7 +8,7 @@ from rncproof.network.evaluate.forms import Forms
 from rncproof.network.evaluate.sums import FloatSum
 from rncproof.prover.problem import SearchProblem
 
-_LEAST_MARGIN = 1e-5
+LEAST_MARGIN = 1e-5
 _ONLY_MOVE = np.zeros(1, dtype=np.intp)
 
 
@@ -40,10 +40,10 @@ class Stepper:
 
     def fails(self, images: Forms, rows: Indices, bounds: Floats, labels: Indices) -> Mask:
         """Whether each of these rows may give a wrong output. Intervals settle most of them."""
-        fails = ~(self._margins.box_margins(bounds, labels) > _LEAST_MARGIN)
+        fails = ~(self._margins.box_margins(bounds, labels) > LEAST_MARGIN)
         if fails.any():
             highs = self._conditions(picked(images, rows[fails]), _ONLY_MOVE).high[:, 0].T
-            fails[fails] = ~(self._margins.margins_of(highs, labels[fails]) > _LEAST_MARGIN)
+            fails[fails] = ~(self._margins.margins_of(highs, labels[fails]) > LEAST_MARGIN)
         return fails
 
     def work(self, members: int, depth: int) -> float:

@@ -69,13 +69,11 @@ class Survey(NamedTuple):
 
 
 class Forest(Table):
-    """The present tree of each box, with what it costs."""
+    """The present tree of each box, and its `strain`, which counts against the box's patience."""
 
     def __init__(self, letters: int) -> None:
         self.nodes = Nodes(letters)
-        self.roots, self.images = np.zeros((2, 0), np.intp)
-        # `strain` counts against the box's patience, and `checking` is the checker's work.
-        self.strain, self.checking = np.zeros((2, 0))
+        self.roots, self.strain = np.zeros(0, np.intp), np.zeros(0)
         # The leaves among the first `_seen` nodes, when they were last asked for.
         self._leaves, self._seen = np.zeros(0, np.intp), 0
 
@@ -83,16 +81,15 @@ class Forest(Table):
         added = self.new_rows(boxes - self.count)
         self.roots[added] = -1
 
-    def drop(self, boxes: Indices) -> None:
+    def replant(self, boxes: Indices) -> Indices:
+        """Gives these boxes new trees, and returns their leaves, which are pending."""
+        self.roots[boxes], self.strain[boxes] = self.nodes.plant(boxes), 0
+        self.nodes.carry(self.roots[boxes])
+        return self.nodes.children(self.roots[boxes])
+
+    def fell(self, boxes: Indices) -> None:
+        """Drops the trees of these boxes. The images that landed in them are pending again."""
         self.roots[boxes] = -1
-        self.images[boxes] = self.strain[boxes] = self.checking[boxes] = 0
-
-    def replant(self, boxes: Indices) -> None:
-        self.drop(boxes)
-        self.roots[boxes] = self.nodes.plant(boxes)
-
-    def evict(self, boxes: Indices) -> None:
-        """The images that landed in these boxes are pending again."""
         leaves = self.leaves()
         self.nodes.target[leaves[np.isin(self.nodes.target[leaves], boxes)]] = PENDING
 

@@ -1,4 +1,4 @@
-"""A closure as the prover's finding, and as the `invariant` of a certificate."""
+"""A draft as the prover's finding, and as the `invariant` of a certificate."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from rncproof.certificate.boxes import OPEN, Box, BoxInvariant, Tree
 from rncproof.certificate.carried import CarriedInvariant
 from rncproof.network.arrays import Floats, Indices
 from rncproof.network.evaluate.dynamics import padded
-from rncproof.prover.carried.closure import ANY_LENGTH, Closure
+from rncproof.prover.carried.draft import ANY_LENGTH, Draft
 from rncproof.prover.carried.trees import CARRIED
 from rncproof.prover.found import FoundInvariant
 from rncproof.prover.invariants.growth import LEAST_MARGIN
@@ -44,10 +44,11 @@ class CarriedBoxes(FoundInvariant):
         return (CarriedInvariant if self.needs_forms else BoxInvariant)(start, tuple(boxes))
 
 
-def finding(closure: Closure, length: int) -> CarriedBoxes:
-    """What the closure proves up to `length`. It stays true when the closure goes on."""
-    anchors, nodes, distances = closure.anchors, closure.forest.nodes, closure.survey.distances
-    boxes = np.flatnonzero((distances < length) | (distances == 0))
+def finding(draft: Draft) -> CarriedBoxes:
+    """What the draft proves now. It stays true when the draft changes."""
+    length = draft.length
+    anchors, nodes, distances = draft.anchors, draft.forest.nodes, draft.survey.distances
+    boxes = np.flatnonzero(distances < length)
     # The start goes last, or is left out.
     numbers = {box: number - 1 for number, box in enumerate(boxes.tolist())}
     targets, first_children = nodes.target, nodes.first_child
@@ -62,23 +63,23 @@ def finding(closure: Closure, length: int) -> CarriedBoxes:
             for child, target in enumerate(targets[first : first + nodes.letters].tolist(), first)
         )
 
-    trees = [steps(closure.forest.roots[box], length - int(distances[box])) for box in boxes]
+    trees = [steps(draft.forest.roots[box], length - int(distances[box])) for box in boxes]
     return CarriedBoxes(
         anchors.labels[boxes].tolist(),
         anchors.bounds[boxes],
         trees,
         None if length >= ANY_LENGTH else length,
-        closure.problem.ignore_empty,
-        needs_forms=not _holds_with_intervals(closure, boxes, trees),
+        draft.problem.ignore_empty,
+        needs_forms=not _holds_with_intervals(draft, boxes, trees),
     )
 
 
-def _holds_with_intervals(closure: Closure, boxes: Indices, trees: list[tuple[Tree, ...]]) -> bool:
+def _holds_with_intervals(draft: Draft, boxes: Indices, trees: list[tuple[Tree, ...]]) -> bool:
     """Then the proof needs no carrying, and older checkers can read it."""
     if not all(isinstance(leaf, int) for tree in trees for leaf in tree):
         return False
-    problem, bounds = closure.problem, closure.anchors.bounds[boxes]
+    problem, bounds = draft.problem, draft.anchors.bounds[boxes]
     images = problem.dynamics.image(bounds, problem.dynamics.every_move)
-    margins = problem.output_margins.box_margins(bounds, closure.anchors.labels[boxes])
+    margins = problem.output_margins.box_margins(bounds, draft.anchors.labels[boxes])
     held = problem.dynamics.capped(padded(images)) <= bounds[np.array(trees).T + 1]
     return bool(held.all() and (margins > LEAST_MARGIN).all())
