@@ -53,10 +53,10 @@ class Closure:
         boxes = np.flatnonzero(waits & (draft.survey.distances < UNREACHED))
         most = max(_FEWEST_IN_A_TURN, int(_SHARE_OF_A_TURN * len(draft.reached)))
         self._last_turns = np.pad(self._last_turns, (0, count - len(self._last_turns)))
-        boxes = boxes[np.argsort(self._last_turns[boxes], kind="stable")[:most]]
+        chosen: Indices = boxes[np.argsort(self._last_turns[boxes], kind="stable")[:most]]
         self._turns += 1
-        self._last_turns[boxes] = self._turns
-        return boxes
+        self._last_turns[chosen] = self._turns
+        return chosen
 
 
 class _Unfolding(Walk):
