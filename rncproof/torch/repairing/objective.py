@@ -24,7 +24,7 @@ _APART = 3.0
 # A gate with this sum keeps 82% of the old state. One that keeps nearly all counts or drifts.
 _MOST_KEEPING = 1.5
 # The emphasis on a condition grows at the first rate while it fails, and else falls at the second.
-_RISE, _FALL, _MOST_EMPHASIS = 1.006, 0.9985, 100.0
+_RISE, _FALL, _MOST_EMPHASIS = 1.006, 0.9985, 20.0
 # `closes` rounds outwards as the prover does, and gives up on boxes that settle slowly.
 _PADDING, _MOST_SWEEPS, _LEAST_MARGIN = 1e-3, 60, 0.01
 
@@ -46,10 +46,14 @@ class Objective(nn.Module):
         self._targets = places.targets - 1
         states = torch.tensor(places.states[1:])
         self._differ = states[:, None] != states
+        self._shares = 1 / self._targets.bincount()[self._targets, None].float()
         self._depth = automaton.size + 1
 
         size = len(model.state)
-        self._apart = min(_APART, math.sqrt(size))
+        # An LSTM's cell states are in no sum, so a distance between them would tell nothing apart.
+        summed = {source for unit in model.weighted_step for source in unit.sources}
+        self._seen = [i for i, x in enumerate(model.coordinates) if x in summed] or [*range(size)]
+        self._apart = min(_APART, math.sqrt(len(self._seen)))
         self.centres = nn.Parameter(torch.zeros(len(states), size, dtype=torch.float32))
         self.log_radii = nn.Parameter(torch.zeros_like(self.centres))
         self._sides = self.centres.new_tensor([-1, 1]).view(2, 1, 1)
@@ -83,7 +87,10 @@ class Objective(nn.Module):
         margins = self._margins(network.outputs(torch.cat([boxes, images], 1)), self._labelled)
         labels = (self._label_emphasis * (_LABEL_MARGIN - margins).relu().sum(1)).mean()
 
-        nearness = (self._apart - torch.cdist(self.centres, self.centres)).relu()
+        # Not between the centres, which a wide box lets stray from where the network goes.
+        means = torch.zeros_like(radii).index_add(0, self._targets, self._shares * images.mean(0))
+        seen = means[:, self._seen]
+        nearness = (self._apart - torch.cdist(seen, seen)).relu()
         merging = (nearness * self._differ).sum() / len(self.centres)
         slowness = sum((sums - _MOST_KEEPING).relu().sum(-1).mean() for sums in keeping)
 

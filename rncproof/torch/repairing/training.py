@@ -1,5 +1,6 @@
 """Gradient descent on the loss, which offers the weights that may be provable."""
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import count
 from typing import NamedTuple
@@ -17,9 +18,13 @@ from rncproof.torch.repairing.objective import Objective
 from rncproof.torch.repairing.weights import Weights
 from rncproof.torch.repairing.wiring import flattened, shaped_like
 
-# The rate rises slowly, so that a network which needs little is moved little.
-_FIRST_RATE, _LAST_RATE, _RISING_STEPS, _BOX_RATE = 0.002, 0.02, 300, 0.02
-_STEPS_OF_FIRST_ATTEMPT, _STEPS_BETWEEN_TESTS = 2500, 25
+# The weights' rate rises slowly, so that a network which needs little is moved little.
+_RATE, _RISING_STEPS = 0.02, 300
+# All rates fall towards the end of each round, so that the weights settle.
+_ROUND, _SETTLING_STEPS, _LEAST_SHARE = 500, 150, 0.1
+_STEPS_BETWEEN_TESTS = 25
+# A round makes progress if it ends with at most this share of the best loss before it.
+_PROGRESS = 0.7
 
 
 class Candidate(NamedTuple):
@@ -52,28 +57,32 @@ class Training:
         """Endless. Each attempt starts from the given weights, with boxes that are more random."""
         for attempt in count():
             self._objective.begin(self._entries, min(0.01 + 0.2 * attempt, 0.8), self._generator)
-            yield from self._attempt(_STEPS_OF_FIRST_ATTEMPT * (2 + attempt) // 2, report)
+            yield from self._attempt(1 + attempt // 2, report)
 
-    def _attempt(self, steps: int, report: Callable[[str], None]) -> Iterator[Candidate]:
+    def _attempt(self, patience: int, report: Callable[[str], None]) -> Iterator[Candidate]:
+        """Until `patience` rounds have made no progress."""
         change = torch.zeros_like(self._entries, requires_grad=True)
         optimiser = torch.optim.Adam([change], betas=(0.9, 0.99), fused=True)
-        optimiser.add_param_group({"params": [*self._objective.parameters()], "lr": _BOX_RATE})
-        next_test = _STEPS_BETWEEN_TESTS
-        for step in range(1, steps + 1):
-            rise = min(1, step / _RISING_STEPS)
-            optimiser.param_groups[0]["lr"] = _FIRST_RATE + rise * (_LAST_RATE - _FIRST_RATE)
+        optimiser.add_param_group({"params": [*self._objective.parameters()]})
+        step, next_test, best = 0, _STEPS_BETWEEN_TESTS, math.inf
+        while patience:
+            step, self.steps = step + 1, self.steps + 1
+            for group, rate in zip(optimiser.param_groups, _rates(step), strict=True):
+                group["lr"] = rate
             optimiser.zero_grad()
             loss = self._objective(self._changed(change))
-            self.steps += 1
             report(f"training: step {self.steps:,}, loss {loss.item():.3g}")
             loss.backward()
             if not torch.nn.utils.clip_grad_norm_(change, 1.0).isfinite():
                 return
             optimiser.step()
-            if step in (next_test, steps):
+            if step % _ROUND == 0:
+                patience -= loss.item() >= _PROGRESS * best
+                best = min(best, loss.item())
+            if step == next_test or not patience:
                 tensors = self._rounded(self._changed(change.detach()))
                 closes = self._objective.closes(flattened(tensors))
-                if closes or step == steps:
+                if closes or not patience:
                     yield Candidate(tensors, closes)
                 # If the prover has failed on these, it will on those of the next few steps.
                 next_test += step if closes else _STEPS_BETWEEN_TESTS
@@ -85,3 +94,10 @@ class Training:
     def _rounded(self, entries: Tensor) -> list[Tensor]:
         pairs = zip(shaped_like(entries, self._tensors), self._tensors, strict=True)
         return [new.to(old.dtype, copy=True) for new, old in pairs]
+
+
+def _rates(step: int) -> tuple[float, float]:
+    """Of the weights, and of the boxes."""
+    settling, rising = -step % _ROUND / _SETTLING_STEPS, step / _RISING_STEPS
+    rate = _RATE * min(1, _LEAST_SHARE + settling)
+    return rate * min(1, _LEAST_SHARE + rising), rate
