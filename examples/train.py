@@ -3,14 +3,13 @@
     python examples/train.py --formula "p S q" -o since.json
     python examples/train.py --spec examples/no-aaa.dot -o no-aaa.json
 
-Each round trains, then certifies. A counterexample joins the training words of all later rounds.
+A network first learns from random words, and then from `ProofLoss`, which makes it provable.
 """
 
 import argparse
 import itertools
-import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
@@ -21,13 +20,12 @@ from rncproof.api.outputs import require_writable
 from rncproof.api.specifications import Formula, Regex
 from rncproof.files import write_atomically
 from rncproof.network.file import model_text
-from rncproof.torch import Cascade
-from rncproof.words import Group, Word, format_word
+from rncproof.torch import Cascade, ProofLoss
 
 ANY = -100  # The target that `cross_entropy` ignores, for words without a label.
 STEPS, BATCH, LENGTH = 150, 64, 24  # Of one round.
 NOISE = 0.1  # Only memories that are stable survive it, and those can be proved.
-MOST_REPEATS, MOST_LETTERS = 60, 200  # In a counterexample to train on.
+WORD_ROUNDS, PROOF_ROUNDS = 3, 4  # Of one attempt.
 
 
 class Student(nn.Module):
@@ -40,78 +38,73 @@ class Student(nn.Module):
         self.layer = Cascade(len(spec.letters), neurons, relus=relus, noise=NOISE)
         self.head = nn.Linear(neurons, len(self.labels))
 
-    def loss(self, batch: Tensor) -> Tensor:
-        """On every prefix, the empty one too, of words given as (length, batch) letter indices."""
-        states, _ = self.layer(torch.eye(len(self.spec.letters))[batch])
-        start = states.new_zeros(1, *states.shape[1:])
-        logits = self.head(torch.cat([start, states]))
+    def forward(self, words: Tensor) -> Tensor:
+        """The logits after each letter, for one-hot words of the shape (length, batch, letters)."""
+        return self.head(self.layer(words)[0])
+
+    def word_loss(self) -> Tensor:
+        """On every prefix of some random words."""
+        batch = random_words(len(self.spec.letters))
+        logits = self(torch.eye(len(self.spec.letters))[batch])
         return nn.functional.cross_entropy(logits.transpose(1, 2), self.targets(batch))
 
     def targets(self, batch: Tensor) -> Tensor:
         successor = torch.tensor(self.spec.next)
         first = torch.full(batch.shape[1:], self.spec.initial)
-        visited = itertools.accumulate(
+        _, *visited = itertools.accumulate(
             batch, lambda q, letters: successor[q, letters], initial=first
         )
         index = [ANY if label is None else self.labels.index(label) for label in self.spec.output]
-        return torch.tensor(index)[torch.stack(list(visited))]
+        return torch.tensor(index)[torch.stack(visited)]
 
 
-def random_words(letters: int, count: int, length: int) -> Tensor:
+def random_words(letters: int) -> Tensor:
     """Each word has letter frequencies of its own, so long runs and rare letters both occur."""
-    frequencies = torch.rand(count, letters) ** 2 + 1e-3
-    return torch.multinomial(frequencies, length, replacement=True).T
+    frequencies = torch.rand(BATCH, letters) ** 2 + 1e-3
+    return torch.multinomial(frequencies, LENGTH, replacement=True).T
 
 
-def train(student: Student, optimiser: torch.optim.Optimizer, hard: list[list[int]]) -> float:
-    """One round, and its mean loss. Counterexamples begin some words of every third batch."""
-    total = 0.0
-    for step in range(STEPS):
-        chosen = random.sample(hard, min(len(hard), 8)) if step % 3 == 0 else []
-        length = max([LENGTH, *(len(word) + 4 for word in chosen)])
-        batch = random_words(len(student.spec.letters), BATCH, length)
-        for column, word in enumerate(chosen):
-            batch[: len(word), column] = torch.tensor(word, dtype=torch.int64)
-        optimiser.zero_grad()
-        loss = student.loss(batch)
-        loss.backward()
-        nn.utils.clip_grad_norm_(student.parameters(), 1.0)
-        optimiser.step()
-        total += loss.item()
-    return total / STEPS
+def descend(loss: Callable[[], Tensor], *modules: nn.Module) -> Iterator[float]:
+    """Endless rounds of Adam on the modules' parameters, and the last loss of each."""
+    parameters = [parameter for module in modules for parameter in module.parameters()]
+    optimiser = torch.optim.Adam(parameters, lr=0.03, betas=(0.9, 0.99), fused=True)
+    while True:
+        for _ in range(STEPS):
+            optimiser.zero_grad()
+            value = loss()
+            value.backward()
+            nn.utils.clip_grad_norm_(parameters, 1.0)
+            optimiser.step()
+        yield value.item()
 
 
-def letters_of(word: Word) -> Iterator[str]:
-    """With long powers cut short: under noise, a slow leak shows much sooner."""
-    for item in word:
-        for _ in range(min(item.count, MOST_REPEATS)):
-            yield from letters_of(item.word) if isinstance(item, Group) else [item.letter]
+def training(spec: rncproof.Moore, sizes: list[int], relus: int) -> Iterator[tuple[Student, bool]]:
+    """After each of endless rounds, the network and whether a proof looks likely."""
+    # A small network is quicker to prove, and a larger one more likely to learn.
+    for neurons in itertools.chain(sizes, itertools.repeat(sizes[-1])):
+        # Gradient descent can settle on a memory that fades, and not find a latch from there.
+        student = Student(spec, neurons, relus)
+        print(f"new weights for {student.layer}")
+        for loss in itertools.islice(descend(student.word_loss, student), WORD_ROUNDS):
+            print(f"round on words: loss {loss:.4f}", flush=True)
+            yield student, False
+        proof_loss = ProofLoss(student, spec, letters=spec.letters, labels=student.labels)
+        for loss in itertools.islice(descend(proof_loss, student, proof_loss), PROOF_ROUNDS):
+            print(f"round on the proof: loss {loss:.4f}", flush=True)
+            yield student, proof_loss.looks_provable()
 
 
 def train_until_proved(
     spec: rncproof.Moore, sizes: list[int], relus: int, rounds: int
 ) -> rncproof.Result:
     """The first proof, or the last round's result."""
-    hard: list[list[int]] = []
-    # A small network is quicker to prove, and a larger one more likely to learn.
-    attempts, next_start = itertools.chain(sizes, itertools.repeat(sizes[-1])), 0
-    for done in range(rounds):
-        # Gradient descent can settle on a memory that fades, and not find a latch from there.
-        if done == next_start:
-            neurons = next(attempts)
-            next_start += neurons + 4
-            student = Student(spec, neurons, relus)
-            optimiser = torch.optim.Adam(student.parameters(), lr=0.03, fused=True)
-            print(f"new weights for {student.layer}")
-        loss = train(student, optimiser, hard)
-        model = student.layer.to_model(student.head, spec.letters, student.labels)
-        result = rncproof.certify(model, spec, float32=True, timeout=5)
-        found = "".join(f' by "{format_word(word)}"' for word in result.words)
-        print(f"round {done + 1}: loss {loss:.4f}, {result.verdict}{found}", flush=True)
-        if result.verdict == "proved":
-            break
-        for word in result.words:
-            hard.append([spec.column(x) for x in itertools.islice(letters_of(word), MOST_LETTERS)])
+    progress = training(spec, sizes, relus)
+    for done in range(1, rounds + 1):
+        student, looks_provable = next(progress)
+        if looks_provable or done == rounds:
+            model = student.layer.to_model(student.head, spec.letters, student.labels)
+            if result := rncproof.certify(model, spec, float32=True, timeout=10):
+                break
     return result
 
 
@@ -160,7 +153,6 @@ def run(arguments: argparse.Namespace) -> int:
 
     torch.set_num_threads(1)  # The tensors are too small for more to help.
     torch.manual_seed(arguments.seed)
-    random.seed(arguments.seed)
     result = train_until_proved(spec, arguments.neurons, arguments.relus, arguments.rounds)
     print(result)
     if result and paths:

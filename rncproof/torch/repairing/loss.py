@@ -21,8 +21,10 @@ from rncproof.api.specifications import (
 from rncproof.interop.options import ImportOptions
 from rncproof.network.arrays import to_float
 from rncproof.torch.cascade import Cascade
+from rncproof.torch.repairing.intervals import WiredModel
 from rncproof.torch.repairing.module import ModuleWeights
-from rncproof.torch.repairing.objective import Objective
+from rncproof.torch.repairing.objective import Goal, Objective
+from rncproof.torch.repairing.places import reaches
 from rncproof.torch.repairing.sources import automaton_for
 from rncproof.torch.repairing.wiring import flattened
 
@@ -31,7 +33,8 @@ class ProofLoss(nn.Module):
     """A loss that falls as `module` becomes easy to prove against `spec`. It needs no data.
 
     Call it with no arguments. Its own parameters are boxes of states, which must be trained
-    together with the module's. The keywords are those of `certify`.
+    together with the module's. They begin where the module goes now. The keywords are those of
+    `certify`.
     """
 
     def __init__(
@@ -57,10 +60,9 @@ class ProofLoss(nn.Module):
         # A `Cascade` uses only the size of these.
         self._unsigned = flattened([torch.full(x.shape, id(x) in sizes) for x in self._trained]) > 0
         tagged_model, self._wiring = weights.wired(torch.ones_like(self._unsigned))
-        self.boxes = Objective(
-            tagged_model, self._wiring, automaton, ignore_empty, to_float(noise_bound(noise))
-        )
-        self.boxes.begin(self._entries(), 0.01, torch.default_generator)
+        wired = WiredModel(tagged_model, self._wiring)
+        goal = Goal(tagged_model, wired, automaton, ignore_empty, to_float(noise_bound(noise)))
+        self.boxes = Objective(goal, self._entries(), reaches(model)[0])
 
     def forward(self) -> Tensor:
         loss: Tensor = self.boxes(self._entries())

@@ -4,6 +4,7 @@ It is a proof when each box gives its state's label, and each letter maps it int
 """
 
 import math
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -13,13 +14,12 @@ from rncproof.network.model import Model
 from rncproof.torch.repairing.intervals import BoxNetwork, WiredModel
 from rncproof.torch.repairing.labels import LabelMargins
 from rncproof.torch.repairing.places import places_of
-from rncproof.torch.repairing.wiring import Wiring
 
 _FIRST_RADIUS, _LEAST_RADIUS = 0.05, 0.02
 # The share of each radius that images should leave free, so that the step contracts.
 _ROOM = 0.1
 _LABEL_MARGIN = 1.0
-# The distance between the centres of different states, which would otherwise merge.
+# The distance between the places of different states, which would otherwise merge.
 _APART = 3.0
 # A gate with this sum keeps 82% of the old state. One that keeps nearly all counts or drifts.
 _MOST_KEEPING = 1.5
@@ -29,48 +29,52 @@ _RISE, _FALL, _MOST_EMPHASIS = 1.006, 0.9985, 20.0
 _PADDING, _MOST_SWEEPS, _LEAST_MARGIN = 1e-3, 60, 0.01
 
 
-class Objective(nn.Module):
-    """Its parameters are the boxes. `model` is tagged, and `automaton` is over its letters."""
+@dataclass(frozen=True)
+class Goal:
+    """`model` is tagged, and `automaton` is over its letters."""
 
-    def __init__(
-        self, model: Model, wiring: Wiring, automaton: Moore, ignore_empty: bool, noise: float
-    ) -> None:
+    model: Model
+    wired: WiredModel
+    automaton: Moore
+    ignore_empty: bool
+    noise: float
+
+
+class Objective(nn.Module):
+    """Its parameters are the boxes, which begin small, where these entries make the network go."""
+
+    def __init__(self, goal: Goal, entries: Tensor, reach: float) -> None:
         super().__init__()
-        self._model, self._noise = WiredModel(model, wiring), noise
-        self._places = places = places_of(automaton)
-        labels = [automaton.output[state] for state in places.states]
-        self._margins = LabelMargins(model, [None if ignore_empty else labels[0], *labels[1:]])
+        model, automaton = goal.model, goal.automaton
+        self._model, self._noise = goal.wired, goal.noise
+        self._places = places = places_of(automaton, BoxNetwork(goal.wired, entries, 0), reach)
+        first, *labels = (automaton.output[state] for state in places.states)
+        self._margins = LabelMargins(model, [None if goal.ignore_empty else first, *labels])
         # What the labels are asked of: each place's box, and then each move's image.
-        self._labelled = torch.cat([torch.arange(len(labels)), places.targets])
+        self._labelled = torch.cat([torch.arange(len(places.states)), places.targets])
+
         # From here on the start is left out, since its box is not learned.
         self._targets = places.targets - 1
+        self._shares = 1 / self._targets.bincount()[self._targets, None].float()
         states = torch.tensor(places.states[1:])
         self._differ = states[:, None] != states
-        self._shares = 1 / self._targets.bincount()[self._targets, None].float()
-        self._depth = automaton.size + 1
-
-        size = len(model.state)
         # An LSTM's cell states are in no sum, so a distance between them would tell nothing apart.
         summed = {source for unit in model.weighted_step for source in unit.sources}
+        size = len(model.state)
         self._seen = [i for i, x in enumerate(model.coordinates) if x in summed] or [*range(size)]
         self._apart = min(_APART, math.sqrt(len(self._seen)))
-        self.centres = nn.Parameter(torch.zeros(len(states), size, dtype=torch.float32))
-        self.log_radii = nn.Parameter(torch.zeros_like(self.centres))
+
+        self.centres = nn.Parameter(places.points[1:].clone())
+        self.log_radii = nn.Parameter(torch.full_like(self.centres, math.log(_FIRST_RADIUS)))
         self._sides = self.centres.new_tensor([-1, 1]).view(2, 1, 1)
         self._move_emphasis = self.centres.new_ones(2, len(self._targets), size)
         self._label_emphasis = self.centres.new_ones(len(self._labelled))
         self._calls = 0
 
-    @torch.no_grad()
-    def begin(self, entries: Tensor, scatter: float, generator: torch.Generator) -> None:
-        """Put small boxes where the network goes on short words, give or take `scatter`."""
-        points = self._first_visits(BoxNetwork(self._model, entries, 0)).mean(0)[1:]
-        jitter = torch.randn(points.shape, generator=generator, dtype=points.dtype)
-        self.centres.copy_(points + scatter * jitter)
-        self.log_radii.fill_(math.log(_FIRST_RADIUS))
-        self._move_emphasis.fill_(1)
-        self._label_emphasis.fill_(1)
-        self._calls = 0
+    def scatter(self, deviation: float, generator: torch.Generator) -> None:
+        self.centres.data += torch.empty_like(self.centres).normal_(
+            0, deviation, generator=generator
+        )
 
     def forward(self, entries: Tensor) -> Tensor:
         network = BoxNetwork(self._model, entries, self._noise)
@@ -125,7 +129,7 @@ class Objective(nn.Module):
         """The state after a shortest word to each place."""
         start = network.start()
         boxes = start.expand(2, len(self._places.states), -1)
-        for _ in range(self._depth):
+        for _ in range(self._places.depth):
             boxes = torch.cat([start, network.images(boxes).boxes[:, self._places.arrivals]], 1)
         return boxes
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import count
+from itertools import cycle
 from typing import NamedTuple
 
 import torch
@@ -14,7 +14,9 @@ from rncproof.network.arrays import to_float
 from rncproof.network.model import Model
 from rncproof.network.structure import structure
 from rncproof.prover.task import Options
-from rncproof.torch.repairing.objective import Objective
+from rncproof.torch.repairing.intervals import WiredModel
+from rncproof.torch.repairing.objective import Goal, Objective
+from rncproof.torch.repairing.places import reaches
 from rncproof.torch.repairing.weights import Weights
 from rncproof.torch.repairing.wiring import flattened, shaped_like
 
@@ -44,9 +46,9 @@ class Training:
         # A frozen weight is tagged too, lest it be taken for another of its size.
         round_numbers = (self._entries == 0) | (self._entries.abs() == 1)
         tagged_model, self._wiring = weights.wired(self._movable | ~round_numbers)
-        self._objective = Objective(
-            tagged_model, self._wiring, automaton, options.ignore_empty, to_float(options.noise)
-        )
+        wired, noise = WiredModel(tagged_model, self._wiring), to_float(options.noise)
+        self._goal = Goal(tagged_model, wired, automaton, options.ignore_empty, noise)
+        self._reaches = reaches(model)
         self._generator = torch.Generator().manual_seed(options.seed % 2**64)
 
         own_weights = structure(tagged_model).weights if structure(model).is_rnc_plus else {}
@@ -55,22 +57,25 @@ class Training:
 
     def candidates(self, report: Callable[[str], None]) -> Iterator[Candidate]:
         """Endless. Each attempt starts from the given weights, with boxes that are more random."""
-        for attempt in count():
-            self._objective.begin(self._entries, min(0.01 + 0.2 * attempt, 0.8), self._generator)
-            yield from self._attempt(1 + attempt // 2, report)
+        for attempt, reach in enumerate(cycle(self._reaches)):
+            objective = Objective(self._goal, self._entries, reach)
+            objective.scatter(min(0.01 + 0.2 * attempt, 0.8), self._generator)
+            yield from self._attempt(objective, 1 + attempt // 2, report)
 
-    def _attempt(self, patience: int, report: Callable[[str], None]) -> Iterator[Candidate]:
+    def _attempt(
+        self, objective: Objective, patience: int, report: Callable[[str], None]
+    ) -> Iterator[Candidate]:
         """Until `patience` rounds have made no progress."""
         change = torch.zeros_like(self._entries, requires_grad=True)
         optimiser = torch.optim.Adam([change], betas=(0.9, 0.99), fused=True)
-        optimiser.add_param_group({"params": [*self._objective.parameters()]})
+        optimiser.add_param_group({"params": [*objective.parameters()]})
         step, next_test, best = 0, _STEPS_BETWEEN_TESTS, math.inf
         while patience:
             step, self.steps = step + 1, self.steps + 1
             for group, rate in zip(optimiser.param_groups, _rates(step), strict=True):
                 group["lr"] = rate
             optimiser.zero_grad()
-            loss = self._objective(self._changed(change))
+            loss = objective(self._changed(change))
             report(f"training: step {self.steps:,}, loss {loss.item():.3g}")
             loss.backward()
             if not torch.nn.utils.clip_grad_norm_(change, 1.0).isfinite():
@@ -81,7 +86,7 @@ class Training:
                 best = min(best, loss.item())
             if step == next_test or not patience:
                 tensors = self._rounded(self._changed(change.detach()))
-                closes = self._objective.closes(flattened(tensors))
+                closes = objective.closes(flattened(tensors))
                 if closes or not patience:
                     yield Candidate(tensors, closes)
                 # If the prover has failed on these, it will on those of the next few steps.
