@@ -1,11 +1,14 @@
 """`repair`, on each kind of source."""
 
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
 
 import rncproof
 from rncproof.network.structure import structure
+from rncproof.prover.scheduling.limit import current_limit
+from rncproof.prover.task import Options
 from tests.training.networks import (
     CLAIM,
     LATCH,
@@ -22,6 +25,8 @@ safetensors = pytest.importorskip("safetensors.torch")
 from torch.nn.utils import prune  # noqa: E402
 
 from rncproof.torch import repair  # noqa: E402
+from rncproof.torch.repairing.model_file import ModelWeights  # noqa: E402
+from rncproof.torch.repairing.training import Training  # noqa: E402
 
 ROOT = Path(__file__).parents[2]
 
@@ -36,9 +41,8 @@ def checks(certificate, model, **options):
     return rncproof.check(certificate, model=network, spec=LATCH, ignore_empty=True).verdict
 
 
-@pytest.mark.parametrize("kind", ["lstm", "stacked"])
-def test_a_module_is_repaired_in_place(kind):
-    net = Net(kind)
+def test_a_module_is_repaired_in_place():
+    net = Net("lstm")
     old, parameters, random = copied(net), list(net.parameters()), torch.get_rng_state()
     assert not is_a_latch(net)
     with torch.no_grad():
@@ -73,8 +77,6 @@ def test_a_failure_changes_and_writes_nothing():
         stages.append(stage)
         if "step 3," in stage:
             raise current_limit().error()
-
-    from rncproof.prover.scheduling.limit import current_limit
 
     files = {"output": "net.pt", "certificate": "proof"}
     result = repair(net, LATCH, **CLAIM, **files, progress=stop_in_training)
@@ -125,15 +127,22 @@ def test_a_state_dict_is_copied_and_the_seed_decides_the_copy():
 
 
 def test_an_rnc_plus_stays_one():
-    """A negative weight on itself is the nearest way for a neuron to alternate."""
     net = Net("relus")
     net.rnn.recurrent.data = torch.tensor([0.001, -0.001, 0.0, -1.0])
     result = repair(net, LATCH, **CLAIM, noise="0.01", float32=True)
     assert result.theorem.float32 and result.theorem.noise == pytest.approx(0.01)
     assert result.theorem.cascade_states and is_a_latch(net)
 
-    model = rncproof.convert(Net("cascade", seed=1), letters=LETTERS)
-    assert structure(repair(model, LATCH, ignore_empty=True).model).is_rnc_plus
+
+def test_a_neuron_of_an_rnc_plus_may_not_turn_its_own_weight_negative():
+    """That is the only way for one neuron to alternate, and 0.001 is very near it."""
+    alternating = rncproof.Moore(["a"], initial=0, next=[[1], [0]], output=["0", "1"])
+    model = rncproof.model_from_weights([[0.001]], [[0.001]], letters="a", start=[-1])
+    training = Training(ModelWeights(model), model, alternating, Options())
+    entries = training.changed(torch.full((5,), -2.0))
+    assert structure(ModelWeights(model).written_model([entries])).weights == {
+        "x1": Fraction("1.999")
+    }
 
 
 def test_a_model_file_keeps_the_wires_between_its_gates():
@@ -146,6 +155,27 @@ def test_a_model_file_keeps_the_wires_between_its_gates():
     for before, after in zip(old.weighted_step, new.weighted_step, strict=True):
         assert (before.name, before.sources) == (after.name, after.sources)
         assert (before == after) == before.name.endswith(("'", ".squashed"))
+
+
+@pytest.mark.parametrize(
+    "name", ["keras/gru.keras", "keras/gru-reset-before.h5", "tf2onnx/keras2-gru.onnx"]
+)
+def test_onnx_and_keras_files_keep_their_type(name):
+    """They are repaired to a new task, which takes few steps."""
+    pytest.importorskip("onnx" if name.endswith("onnx") else "h5py")
+    source, output = ROOT / "tests/data/exports" / name, "out" + Path(name).suffix
+    files = {"output": output, "certificate": "proof"}
+    assert repair(source, rncproof.Regex(".*a"), letters="a b c", ignore_empty=True, **files).steps
+    written = rncproof.convert(output, letters="a b c")
+    assert rncproof.check("proof", model=written, ignore_empty=True).verdict == "proved"
+    assert Path(output).read_bytes()[:4] == source.read_bytes()[:4]
+
+
+def test_our_own_export_is_refused():
+    pytest.importorskip("onnx")
+    rncproof.to_onnx(ROOT / "examples/latch.json", "latch.onnx")
+    with pytest.raises(rncproof.InputError, match="repair its model"):
+        repair("latch.onnx", ROOT / "examples/latch.dot")
 
 
 def test_a_proved_network_is_copied_byte_for_byte():

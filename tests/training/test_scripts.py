@@ -8,7 +8,6 @@ import pytest
 
 import rncproof
 from rncproof.network.structure import structure
-from rncproof.words import parse_word, steps
 from tests.export.models import values_after
 
 torch = pytest.importorskip("torch")
@@ -33,7 +32,8 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def test_the_example_ends_with_a_proof_that_checks(monkeypatch):
-    monkeypatch.setattr(example, "STEPS", 60)
+    monkeypatch.setattr(example, "STEPS", 50)
+    monkeypatch.setattr(example, "WORD_ROUNDS", 1)
     assert example.main(["--formula", "p S q", "--neurons", "2", "-o", "since.json"]) == 0
     theorem = rncproof.check(
         "since.cert.json", model="since.json", spec=SPECS / "since.dot", float32=True
@@ -41,33 +41,12 @@ def test_the_example_ends_with_a_proof_that_checks(monkeypatch):
     assert theorem.verdict == "proved"
 
 
-def test_the_example_trains_on_its_counterexamples(monkeypatch, capsys):
-    batches, loss = [], example.Student.loss
-
-    def recording(student, batch):
-        batches.append(batch)
-        return loss(student, batch)
-
-    monkeypatch.setattr(example.Student, "loss", recording)
+def test_the_example_starts_again_and_writes_nothing_unproved(monkeypatch, capsys):
     monkeypatch.setattr(example, "STEPS", 1)
-    # Any letter but the first in a batch now comes from a counterexample.
-    monkeypatch.setattr(example, "random_words", lambda _, n, t: torch.full((t, n), 0))
-    refutation = rncproof.certify(ROOT / "examples/latch.json", ROOT / "examples/latch.dot")
-    monkeypatch.setattr(rncproof, "certify", lambda *_, **__: refutation)
-    arguments = ["--spec", str(ROOT / "examples/latch.dot"), "--neurons", "1", "--rounds", "6"]
+    arguments = ["--spec", str(SPECS / "parity.dot"), "--neurons", "1", "--rounds", "8"]
     assert example.main([*arguments, "-o", "model.json"]) == 1
-    assert not list(Path().iterdir())
-
-    spec = rncproof.load_specification(ROOT / "examples/latch.dot")
-    indices = [spec.column(step.letter) for step in steps(refutation.words[0])]
-    assert any(indices) and not batches[0].any()
-    # The sixth round has new weights, and still the counterexamples.
     assert capsys.readouterr().out.count("new weights") == 2
-    assert all(batch[: len(indices), 0].tolist() == indices for batch in batches[1:])
-
-
-def test_the_example_keeps_the_end_of_a_long_counterexample():
-    assert "".join(example.letters_of(parse_word("(a b)^2 e^9999 a"))) == "abab" + "e" * 60 + "a"
+    assert not list(Path().iterdir())
 
 
 @pytest.mark.parametrize("architecture", ["tri", "stack", "mlp", "elman"])

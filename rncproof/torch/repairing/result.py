@@ -35,4 +35,6 @@ def distances(old: Sequence[Tensor], new: Sequence[Tensor]) -> tuple[float, floa
     """`moved` and `largest_change`."""
     entries = flattened(old)
     change = flattened(new) - entries
-    return float(change.norm()) / (float(entries.norm()) or 1), float(change.abs().max())
+    return float(change.norm()) / (float(entries.norm()) or 1), max(
+        change.abs().tolist(), default=0.0
+    )

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any, cast
+from typing import Any
 
 from rncproof.api.models import ModelFile, ModelSource, identified, load_read
 from rncproof.api.sources import FilePath, is_path
@@ -14,18 +14,23 @@ from rncproof.automata.letters import spelling
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 from rncproof.files import read_bytes
-from rncproof.interop.formats import Format, file_format
+from rncproof.interop.formats import Format
 from rncproof.interop.options import ImportOptions
+from rncproof.interop.own_exports import read_own
 from rncproof.network.model import Model
 from rncproof.torch.repairing.checkpoint import CheckpointWeights
 from rncproof.torch.repairing.model_file import ModelWeights
 from rncproof.torch.repairing.module import ModuleWeights
 from rncproof.torch.repairing.weights import Weights
 
+_TYPES = {
+    **{f".{name}": name for name in ("json", "pt", "safetensors", "onnx", "keras", "h5")},
+    **{".pth": "pt", ".hdf5": "h5"},
+}
+
 
 @dataclass(frozen=True)
 class Opened:
-    name: str
     model: Model
     weights: Weights
     # The content of its file, if it is one.
@@ -38,24 +43,29 @@ def open_source(source: ModelSource, options: ImportOptions, output: FilePath | 
     data = read_bytes(source) if is_path(source) else None
     name, kind = identified(source, data)
     if output is not None:
-        _require_suffix(output, kind)
+        _require_suffix(output, kind, data)
     model = load_read(source, data, options).model
     # A probe holds the outputs of the weights as they were.
     options = options | {"probe": None}
-    weights: Weights
-    match kind:
-        case None:
-            weights = ModelWeights(model)
-        case "module":
-            weights = ModuleWeights(cast(Any, source), options)
-        case "dictionary" | "pt" | "safetensors":
-            weights = CheckpointWeights(kind, data or source, name, options)
-        case _:
-            raise InputError(
-                f"{name}: repair cannot write a file of this type; repair the module or state "
-                "dict that it came from, or the model file that `convert` makes of it"
-            )
-    return Opened(name, model, weights, data)
+    weights = ModelWeights(model) if kind is None else _weights(kind, data or source, name, options)
+    return Opened(model, weights, data)
+
+
+def _weights(kind: Format, source: Any, name: str, options: ImportOptions) -> Weights:
+    """The frameworks other than PyTorch are loaded only for their own files."""
+    if kind == "module":
+        return ModuleWeights(source, options)
+    if kind in ("dictionary", "pt", "safetensors"):
+        return CheckpointWeights(kind, source, name, options)
+    if kind == "keras":
+        from rncproof.torch.repairing.keras_file import KerasWeights
+
+        return KerasWeights(source, name, options)
+    if read_own(kind, source, options) is not None:
+        raise InputError(f"{name}: is an export of rncproof; repair its model, and export that")
+    from rncproof.torch.repairing.onnx_file import OnnxWeights
+
+    return OnnxWeights(source, name, options)
 
 
 def automaton_for(
@@ -66,12 +76,13 @@ def automaton_for(
     return specification_for(model, spec, tuple(dict.fromkeys(spelt)), name)
 
 
-def _require_suffix(output: FilePath, kind: Format | None) -> None:
+def _require_suffix(output: FilePath, kind: Format | None, data: bytes | None) -> None:
     """A name may say nothing of the type, but must not say another."""
-    name = os.fspath(output)
-    named = "json" if PurePath(name).suffix.lower() == ".json" else file_format(name, b"")
-    written = "pt" if kind in ("module", "dictionary") else kind or "json"
-    if named not in (None, written):
+    written: str = "pt" if kind in ("module", "dictionary") else kind or "json"
+    if kind == "keras" and data is not None and not data.startswith(b"PK"):
+        written = "h5"
+    if _TYPES.get(PurePath(output).suffix.lower(), written) != written:
         raise InputError(
-            f"{name}: the repaired network keeps its file type, so end the name in .{written}"
+            f"{os.fspath(output)}: the repaired network keeps its file type, "
+            f"so end the name in .{written}"
         )

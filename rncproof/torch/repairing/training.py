@@ -42,7 +42,10 @@ class Training:
         self._tensors, self._entries = weights.tensors, flattened(weights.tensors)
         self._movable = flattened(weights.movable()).bool()
         if not self._movable.any():
-            raise InputError("cannot be repaired, since all its weights are frozen or zero")
+            raise InputError(
+                "the network has no weight that may move: all are frozen or zero, "
+                "or are ONNX or Keras weights that are not float32"
+            )
         # A frozen weight is tagged too, lest it be taken for another of its size.
         round_numbers = (self._entries == 0) | (self._entries.abs() == 1)
         tagged_model, self._wiring = weights.wired(self._movable | ~round_numbers)
@@ -75,7 +78,7 @@ class Training:
             for group, rate in zip(optimiser.param_groups, _rates(step), strict=True):
                 group["lr"] = rate
             optimiser.zero_grad()
-            loss = objective(self._changed(change))
+            loss = objective(self.changed(change))
             report(f"training: step {self.steps:,}, loss {loss.item():.3g}")
             loss.backward()
             if not torch.nn.utils.clip_grad_norm_(change, 1.0).isfinite():
@@ -85,14 +88,15 @@ class Training:
                 patience -= loss.item() >= _PROGRESS * best
                 best = min(best, loss.item())
             if step == next_test or not patience:
-                tensors = self._rounded(self._changed(change.detach()))
+                tensors = self._rounded(self.changed(change.detach()))
                 closes = objective.closes(flattened(tensors))
                 if closes or not patience:
                     yield Candidate(tensors, closes)
                 # If the prover has failed on these, it will on those of the next few steps.
                 next_test += step if closes else _STEPS_BETWEEN_TESTS
 
-    def _changed(self, change: Tensor) -> Tensor:
+    def changed(self, change: Tensor) -> Tensor:
+        """The entries after as much of this change as keeps the network's structure."""
         entries = self._entries + change * self._movable
         return self._wiring.with_tagged_signs(entries, self._keeps_sign)
 

@@ -18,7 +18,8 @@ _LEAST_TAG = 2.0**-20
 
 def flattened(tensors: Sequence[Tensor]) -> Tensor:
     """All *entries* in one vector, which gradients pass through."""
-    return torch.cat([tensor.flatten().to("cpu", torch.float64) for tensor in tensors])
+    parts = [tensor.flatten().to("cpu", torch.float64) for tensor in tensors]
+    return torch.cat([torch.empty(0, dtype=torch.float64), *parts])
 
 
 def shaped_like(entries: Tensor, tensors: Sequence[Tensor]) -> list[Tensor]:

@@ -1,0 +1,95 @@
+"""The loss, and the network on boxes that it trains."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import pytest
+
+import rncproof
+from tests.export.models import values_after
+from tests.training.networks import CLAIM, LATCH, LETTERS, Net, changed, copied, torch
+
+# isort: split
+# These import PyTorch, without which the line above has skipped the file.
+from rncproof.torch import ProofLoss
+from rncproof.torch.repairing.intervals import BoxNetwork, WiredModel
+from rncproof.torch.repairing.labels import LabelMargins
+from rncproof.torch.repairing.model_file import ModelWeights
+from rncproof.torch.repairing.module import ModuleWeights
+from rncproof.torch.repairing.wiring import flattened, tagged
+
+
+def wired(weights):
+    return WiredModel(*weights.wired(torch.ones_like(flattened(weights.tensors), dtype=bool)))
+
+
+@pytest.mark.parametrize("kind", [torch.float32, torch.float64])
+def test_tags_are_near_their_entries_and_differ_in_size(kind):
+    entries = torch.tensor([1, -1, 1, 0, 0, 0.5, 3, 1 + 2**-23], dtype=torch.float64)
+    tags = tagged(entries, entries != 3, kind)
+    assert tags.equal(tags.to(kind).double()) and tags.allclose(entries, atol=2e-6)
+    assert len({*tags.abs().tolist(), 1, 0.5, 0}) == len(entries) + 3 and tags[6] == 3
+
+
+@pytest.mark.parametrize("kind", ["rnn", "lstm", "stacked", "relus"])
+def test_points_follow_the_module_with_other_weights_and_boxes_hold_points(kind):
+    """The wiring comes from one set of weights, and is used with another."""
+    net, other = Net(kind).eval(), Net(kind, seed=1).eval()
+    model = wired(ModuleWeights(net, {}))
+    entries = flattened([*other.parameters()])
+    network = BoxNetwork(model, entries, 0)
+    boxes = network.start()
+    for _ in range(3):
+        boxes = network.images(boxes).boxes
+    logits, expected = (
+        network.outputs(boxes)[0],
+        other(torch.cartesian_prod(*[torch.arange(3)] * 3).T),
+    )
+    assert logits.allclose(expected, atol=1e-5)
+    gradients = (
+        torch.autograd.grad(x.square().sum(), other.parameters()) for x in (logits, expected)
+    )
+    assert flattened(next(gradients)).allclose(flattened(next(gradients)), atol=1e-3)
+
+    wide = torch.stack([boxes[0] - 0.3, boxes[1] + 0.3])
+    inner = (boxes[0] + 0.6 * torch.rand(boxes[0].shape) - 0.3).expand(2, -1, -1)
+    (low, high), (points, _) = network.images(wide).boxes, network.images(inner).boxes
+    assert (low <= points + 1e-6).all() and (points <= high + 1e-6).all()
+
+
+def test_start_and_end_tokens_are_fed():
+    first, last = (Fraction(1), Fraction(2), Fraction(0)), (Fraction(-1),) * 3
+    model = replace(rncproof.convert(Net("rnn").state_dict()), prefix=(first,), suffix=(last,))
+    weights = ModelWeights(model)
+    network = BoxNetwork(wired(weights), flattened(weights.tensors), 0)
+    logits = network.outputs(network.images(network.start()).boxes)[0, 1].tolist()
+    assert logits == pytest.approx(values_after(model, [model.midpoint("1")]), abs=1e-5)
+
+
+def test_margins_of_labels():
+    model = rncproof.model_from_weights([[1]], [[1]], letters="a", readout=[[1], [2], [3]])
+    margins = LabelMargins(model, ["2", None])
+    outputs = torch.tensor([[[0.0, 1, 5]] * 2, [[2, 4, 9]] * 2])
+    assert margins(outputs, torch.arange(2)).tolist() == [[3, 1], [torch.inf] * 2]
+
+
+def test_the_loss_leaves_the_module_alone_and_reaches_all_its_weights():
+    net = Net("cascade")
+    net.rnn.bias.data.zero_()
+    old = copied(net)
+    loss = ProofLoss(net, LATCH, **CLAIM)
+    assert not changed(old, copied(net)) and not loss.looks_provable()
+    assert not {*map(id, loss.parameters())} & {*map(id, net.parameters())}
+    before = loss.eval()()
+    before.backward()
+    assert all(parameter.grad.any() for parameter in net.parameters())
+    # A Cascade reads only the size of this.
+    net.rnn.recurrent.data *= -1
+    assert loss() == before
+
+
+def test_too_large_a_specification_is_refused():
+    rows = [[(q + 1) % 700] * 3 for q in range(700)]
+    counter = rncproof.Moore(LETTERS, 0, rows, ["1"] + ["0"] * 699)
+    with pytest.raises(rncproof.InputError, match="too large to train on"):
+        ProofLoss(Net("rnn"), counter, **CLAIM)
