@@ -79,7 +79,7 @@ def descend(loss: Callable[[], Tensor], *modules: nn.Module) -> Iterator[float]:
 
 
 def training(spec: rncproof.Moore, sizes: list[int], relus: int) -> Iterator[tuple[Student, bool]]:
-    """After each of endless rounds, the network and whether a proof looks likely."""
+    """After each of endless rounds, the network and whether it is worth certifying."""
     # A small network is quicker to prove, and a larger one more likely to learn.
     for neurons in itertools.chain(sizes, itertools.repeat(sizes[-1])):
         # Gradient descent can settle on a memory that fades, and not find a latch from there.
@@ -91,7 +91,7 @@ def training(spec: rncproof.Moore, sizes: list[int], relus: int) -> Iterator[tup
         proof_loss = ProofLoss(student, spec, letters=spec.letters, labels=student.labels)
         for loss in itertools.islice(descend(proof_loss, student, proof_loss), PROOF_ROUNDS):
             print(f"round on the proof: loss {loss:.4f}", flush=True)
-            yield student, proof_loss.looks_provable()
+            yield student, True
 
 
 def train_until_proved(
@@ -100,10 +100,10 @@ def train_until_proved(
     """The first proof, or the last round's result."""
     progress = training(spec, sizes, relus)
     for done in range(1, rounds + 1):
-        student, looks_provable = next(progress)
-        if looks_provable or done == rounds:
+        student, is_ready = next(progress)
+        if is_ready or done == rounds:
             model = student.layer.to_model(student.head, spec.letters, student.labels)
-            if result := rncproof.certify(model, spec, float32=True, timeout=10):
+            if result := rncproof.certify(model, spec, float32=True, timeout=5):
                 break
     return result
 

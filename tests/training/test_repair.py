@@ -26,6 +26,7 @@ from torch.nn.utils import prune  # noqa: E402
 
 from rncproof.torch import repair  # noqa: E402
 from rncproof.torch.repairing.model_file import ModelWeights  # noqa: E402
+from rncproof.torch.repairing.sources import open_source  # noqa: E402
 from rncproof.torch.repairing.training import Training  # noqa: E402
 
 ROOT = Path(__file__).parents[2]
@@ -126,16 +127,34 @@ def test_a_state_dict_is_copied_and_the_seed_decides_the_copy():
     assert is_a_latch(net)
 
 
-def test_an_rnc_plus_stays_one():
-    net = Net("relus")
-    net.rnn.recurrent.data = torch.tensor([0.001, -0.001, 0.0, -1.0])
-    result = repair(net, LATCH, **CLAIM, noise="0.01", float32=True)
-    assert result.theorem.float32 and result.theorem.noise == pytest.approx(0.01)
-    assert result.theorem.cascade_states and is_a_latch(net)
+def test_an_rnc_plus_stays_one_and_the_claim_is_the_one_asked_for():
+    latch, spec = ROOT / "examples/latch.json", ROOT / "examples/latch.dot"
+    result = repair(latch, spec, noise="0.01", float32=True, require_cascade=True)
+    assert result.steps and result.theorem.cascade_states
+    assert (result.theorem.float32, result.theorem.noise) == (True, Fraction("0.01"))
+
+
+@pytest.mark.parametrize("name", ["in.pt", "in.safetensors"])
+def test_tied_weights_stay_tied(name):
+    net = Net("rnn")
+    net.embed.weight = net.head.weight = torch.nn.Parameter(torch.randn(2, 4))
+    net.rnn = torch.nn.RNN(4, 4)
+    if name.endswith(".pt"):
+        torch.save(net.state_dict(), name)
+    else:
+        safetensors.save_model(net, name)
+    options = {"letters": "a b", "layers": "embed rnn head"}
+    weights = open_source(name, options, None).weights
+    Path(name).write_bytes(weights.file([tensor + 1 for tensor in weights.tensors]))
+    assert len(weights.tensors) == len([*net.parameters()])
+    with torch.no_grad():
+        for parameter in net.parameters():
+            parameter += 1
+    assert rncproof.convert(name, **options) == rncproof.convert(net.state_dict(), **options)
 
 
 def test_a_neuron_of_an_rnc_plus_may_not_turn_its_own_weight_negative():
-    """That is the only way for one neuron to alternate, and 0.001 is very near it."""
+    """Though that is the only way for one neuron to alternate."""
     alternating = rncproof.Moore(["a"], initial=0, next=[[1], [0]], output=["0", "1"])
     model = rncproof.model_from_weights([[0.001]], [[0.001]], letters="a", start=[-1])
     training = Training(ModelWeights(model), model, alternating, Options())

@@ -28,7 +28,11 @@ class CheckpointWeights(Weights):
         if kind == "safetensors":
             header = json.loads(source[8 : 8 + int.from_bytes(source[:8], "little")])
             self._metadata = header.get("__metadata__")
-            self._checkpoint = require("safetensors.torch", "torch").load(source)
+            stored = require("safetensors.torch", "torch").load(source)
+            # Of tied tensors `save_model` stores one, and notes its name under those of the others.
+            ties = (self._metadata or {}).items()
+            self._stored_keys = [*stored]
+            self._checkpoint = {key: stored[name] for key, name in ties if name in stored} | stored
         else:
             self._checkpoint = load_pt(source, name) if kind == "pt" else source
 
@@ -53,7 +57,8 @@ class CheckpointWeights(Weights):
 
     def file(self, tensors: Sequence[Tensor]) -> bytes:
         if self._kind == "safetensors":
-            separate = {key: x.clone() for key, x in self.checkpoint(tensors).items()}
+            checkpoint = self.checkpoint(tensors)
+            separate = {key: checkpoint[key].clone() for key in self._stored_keys}
             return bytes(require("safetensors.torch", "torch").save(separate, self._metadata))
         torch.save(self.checkpoint(tensors), buffer := io.BytesIO())
         return buffer.getvalue()
@@ -65,7 +70,8 @@ class CheckpointWeights(Weights):
     def _position(self, tensor: Tensor) -> int:
         """Equal matrices are tied weights, which a module loads into one parameter."""
         for position, other in enumerate(self.tensors):
-            if tensor.dim() == 2 and tensor.dtype == other.dtype and tensor.equal(other):
+            may_be_tied = tensor.dim() == 2 or tensor.is_set_to(other)
+            if may_be_tied and tensor.dtype == other.dtype and tensor.equal(other):
                 return position
         self.tensors.append(tensor)
         return len(self.tensors) - 1

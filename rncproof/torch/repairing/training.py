@@ -52,6 +52,7 @@ class Training:
         wired, noise = WiredModel(tagged_model, self._wiring), to_float(options.noise)
         self._goal = Goal(tagged_model, wired, automaton, options.ignore_empty, noise)
         self._reaches = reaches(model)
+        self._is_cascade = structure(model).order is not None
         self._generator = torch.Generator().manual_seed(options.seed % 2**64)
 
         own_weights = structure(tagged_model).weights if structure(model).is_rnc_plus else {}
@@ -87,13 +88,15 @@ class Training:
             if step % _ROUND == 0:
                 patience -= loss.item() >= _PROGRESS * best
                 best = min(best, loss.item())
-            if step == next_test or not patience:
+            # The prover is quick on a cascade, and copes with its slow neurons by cutting boxes.
+            is_due = not patience or (self._is_cascade and step % _ROUND == 0)
+            if step == next_test or is_due:
                 tensors = self._rounded(self.changed(change.detach()))
                 closes = objective.closes(flattened(tensors))
-                if closes or not patience:
+                if closes or is_due:
                     yield Candidate(tensors, closes)
                 # If the prover has failed on these, it will on those of the next few steps.
-                next_test += step if closes else _STEPS_BETWEEN_TESTS
+                next_test = step + (step if closes else _STEPS_BETWEEN_TESTS)
 
     def changed(self, change: Tensor) -> Tensor:
         """The entries after as much of this change as keeps the network's structure."""
