@@ -27,7 +27,7 @@ endif
 	$(BIN)/rncproof report $(DEMO)/since.cert.json
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
 
 frameworks: $(VENV)/.frameworks
 

@@ -62,4 +62,4 @@ def test_check_shares_one_large_proof(monkeypatch, tmp_path):
     path = tmp_path / "large.cert.json"
     path.write_text(text(carried_proof(cell_model("gru", 2), boxes=7, depth=2)))
     (result,) = rncproof.check_all(path, max_length=0, jobs=2)
-    assert result.theorem == rncproof.check(path, max_length=0) and shared == [(6, 2)]
+    assert result.theorem == rncproof.check(path, max_length=0, jobs=1) and shared == [(6, 2)]

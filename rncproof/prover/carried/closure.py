@@ -70,10 +70,10 @@ class _Unfolding(Walk):
     def visit(self, step: Step, rows: Indices) -> Indices:
         targets = self._anchors.land(step.images[rows], self._sizes(step, rows))
         self.nodes.target[step.images.nodes[rows]] = targets
-        rows = rows[targets == PENDING]
-        self.nodes.carry(step.images.nodes[rows])
-        self._strain(step, rows)
-        return rows
+        carried: Indices = rows[targets == PENDING]
+        self.nodes.carry(step.images.nodes[carried])
+        self._strain(step, carried)
+        return carried
 
     def _sizes(self, step: Step, rows: Indices) -> Floats:
         """The size of each image, without the part that carrying would hardly lessen."""
