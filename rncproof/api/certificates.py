@@ -44,14 +44,27 @@ def theorem_of(
 ) -> checker.Theorem:
     """`spell` supplies the question's specification, once the certificate is known to be valid."""
     try:
-        if spell is None and not question.identities:
-            return checker.check(text, question, workers, use_numpy=True)
         claim = checker.validate(text, workers, use_numpy=True)
-        return checker.bind(claim, _as_spelt(question, spell, claim))
+        if spell is not None or question.identities:
+            question = _as_spelt(question, spell, claim)
+        return _bound(text, claim, question)
     except checker.Rejected as error:
         raise InvalidCertificateError(f"{source}: {error}", error.rule) from None
     except checker.CheckError as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def _bound(text: str | bytes, claim: checker.Claim, question: checker.Question) -> checker.Theorem:
+    try:
+        return checker.bind(claim, question)
+    except checker.Rejected as error:
+        if error.rule != "binding":
+            raise
+        # Here, since a check that passes need not load the readers.
+        from rncproof.api.rejections import explained
+
+        message = explained(error.message, text, claim, question)
+        raise checker.Rejected(error.rule, message) from None
 
 
 def _as_spelt(

@@ -16,6 +16,10 @@ def guessed_letters_note(listed: str) -> str:
     return f"{_GUESSED}{listed}, the indices of its inputs; name them with --letters."
 
 
+def letters_were_guessed(assumptions: Iterable[str]) -> bool:
+    return any(text.startswith(_GUESSED) for text in assumptions)
+
+
 def narrow_precision_note(kind: str) -> str:
     return f"{_NARROW} ({kind}), and its rounding is taken to change no label."
 
