@@ -1,5 +1,6 @@
 """Proving or refuting."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -33,7 +34,14 @@ from rncproof.interop.options import ImportOptions
 from rncproof.network.model import Model
 from rncproof.prover.scheduling.limit import TimeLimit, TimeLimitError
 from rncproof.prover.task import Options, Progress
-from rncproof.report.verdict import length_advice, outcome_text, stopped_notes
+from rncproof.report.verdict import (
+    EMPTY_WORD_ADVICE,
+    REPAIR_ADVICE,
+    length_advice,
+    outcome_text,
+    stopped_notes,
+)
+from rncproof.words import length
 
 if TYPE_CHECKING:
     from rncproof.api.cascade import Cascade
@@ -127,8 +135,7 @@ def certify(
         except TimeLimitError:
             outcome = _stopped(limit)
         written = destinations.write(outcome)
-    if spec is not None and max_length != "max" and outcome.verdict != "proved" and job.searched:
-        outcome = replace(outcome, notes=(*outcome.notes, *length_advice(outcome)))
+    outcome = replace(outcome, notes=(*outcome.notes, *job.advice(outcome)))
     return Result(
         **vars(outcome),
         model=job.network,
@@ -168,8 +175,20 @@ class _Job:
         if loaded.source is None or not outcome.words:
             return outcome
         limit.kept = outcome
-        self._enter(limit, "running the counterexample in the source")
+        self._enter(limit, "running the counterexample through your network")
         return replayed(outcome, loaded.source)
+
+    def advice(self, outcome: Outcome) -> Iterator[str]:
+        """What to try next, where the network is wrong on some word or is not proved."""
+        if any(length(word) == 0 for word in outcome.words):
+            yield EMPTY_WORD_ADVICE
+        if self.spec is None or not self.searched:
+            return
+        if outcome.verdict != "proved" and not self.options.largest_length:
+            yield from length_advice(outcome)
+        # A missing cascade is a matter of the architecture or the automaton, which `repair` keeps.
+        if outcome.words or (outcome.verdict == "unknown" and not self.options.require_cascade):
+            yield REPAIR_ADVICE
 
     def _search(self, limit: TimeLimit, network: Model, text: str | bytes) -> Outcome:
         identities = tuple(dict.fromkeys(self._letter(network, x) for x in self.options.identities))

@@ -27,7 +27,11 @@ from rncproof.prover.task import Options, Progress
 from rncproof.words import length
 
 _CASCADE_RULES = ("trap", "settle", "digits", "order")
-_NEAR_A_TIE = "The output comes so near a tie that floats cannot tell its side."
+# The searches do not say why they give up.
+_GAVE_UP = (
+    "Every search gave up: the output may come too near a tie for floats to tell its side, "
+    "or a proof may be larger than the searches allow."
+)
 # The search for the largest length stops twice to have its best checked, each time with this
 # share of the time that then remains. The first result stands if the second takes too long.
 _TIME_SPARED = (0.65, 0.4)
@@ -93,7 +97,7 @@ class _Conclusion:
             return self._proved(Proof(automaton, found, noise))
         if isinstance(found, Witness):
             return self.certifier.counterexample(automaton, found)
-        return self._unknown(_NEAR_A_TIE)
+        return self._unknown(_GAVE_UP)
 
     def _as_far_as_possible(self, automaton: Moore) -> Outcome:
         noise = self.options.noise
@@ -106,7 +110,7 @@ class _Conclusion:
                 with suppress(OutOfTimeError):
                     # Closing the wrapper leaves the search itself open.
                     self.clock.sparing(share).finish(slowed(1, search))
-                    is_over, reason = True, _NEAR_A_TIE
+                    is_over, reason = True, _GAVE_UP
                 found, witness = meeting.ladder.best, meeting.witness
                 try:
                     if witness and (refutation is None or refutation.words != (witness.word,)):
@@ -159,10 +163,10 @@ class _Conclusion:
             if error.rule not in _CASCADE_RULES:
                 raise
             reason = f"the checker does not confirm the one that floats suggested ({error})"
-        note = f"No cascade: {reason}."
         if self.options.require_cascade:
             advice = "An invariant was found: try again without --require-cascade."
-            return Outcome("unknown", notes=(note, advice))
+            return Outcome("unknown", notes=(f"No cascade: {reason}.", advice))
+        note = f"The proof needs no cascade, and has none: {reason}."
         return replace(self.certifier.proof(proof), notes=(note,))
 
     def _unknown(self, reason: str, timed_out: bool = False) -> Outcome:

@@ -20,6 +20,10 @@ from rncproof.report.theorem import (
 from rncproof.words import Group, Word, format_word, length
 
 _LONGEST_WORD_IN_A_TABLE = 60
+EMPTY_WORD_ADVICE = (
+    "If the network never gets an empty sequence, use --ignore-empty (`ignore_empty=True`)."
+)
+REPAIR_ADVICE = "`repair` retrains the weights, to look for a network that can be proved."
 
 
 def outcome_text(
@@ -103,12 +107,12 @@ def replayed_note(source: str, labels: Sequence[str | None], holds: bool) -> str
     """What the source says on the words of a counterexample."""
     said = " and ".join("no label" if label is None else label for label in labels)
     if holds:
-        return f"It holds in the source too: {source} gives {said}."
+        return f"It holds when your network is run, too: {source} gives {said}."
     return f"It holds only in exact arithmetic: {source} gives {said}."
 
 
 def not_replayed_note(cause: str) -> str:
-    return f"The word was not tried on the source, as {cause}."
+    return f"The word was not run through your network, as {cause}."
 
 
 def length_advice(outcome: Outcome) -> list[str]:

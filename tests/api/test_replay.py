@@ -53,7 +53,7 @@ def test_the_source_is_read_as_the_model_is(net, options):
 def test_a_counterexample_that_holds_in_the_module():
     result = rncproof.certify(Net(), NOTHING, letters="a b c", ignore_empty=True, max_length="max")
     assert result.holds_in_source and result_keys(result)["holds_in_source"] is True
-    assert "It holds in the source too: the module, in float32, gives 1." in str(result)
+    assert "It holds when your network is run, too: the module, in float32, gives 1." in str(result)
 
 
 def test_one_that_rounding_hides():
@@ -78,6 +78,5 @@ def test_words_that_the_source_cannot_run(tmp_path):
         with pytest.raises(NotReplayedError, match=cause):
             source.label(parse_word(word))
     result = rncproof.certify(tmp_path / "net.onnx", EVERYTHING)
-    assert result.holds_in_source is None and "not tried on the source, as it is empty" in str(
-        result
-    )
+    assert result.holds_in_source is None
+    assert "not run through your network, as it is empty" in str(result)

@@ -128,7 +128,7 @@ def search_anchors(confirmer: Confirmer, clock: Clock) -> Work[GrownBoxes | Witn
     true_runs, problem = confirmer.true_runs, confirmer.true_runs.problem
     anchors, decimals, least_margin, drag = _Anchors(problem), 3, np.inf, 1.0
     while problem.affords((size := len(anchors.labels)) * len(problem.delta)):
-        clock.status["anchors"] = f"{size:,} anchored boxes"
+        clock.status["anchors"] = f"{size:,} boxes around reached states"
         margins = true_runs.output_margins.margins(anchors.points, anchors.labels)
         if not margins.min() > 0:
             return (yield from confirmer.confirm(anchors.trail(int(margins.argmin()))))

@@ -36,7 +36,7 @@ def search_cells(problem: SearchProblem, clock: Clock) -> Work[GrownBoxes | None
             return GrownBoxes(growth, problem.ignore_empty)
         size = len(growth.reached)
         images, pieces = size * len(dynamics.moves), growth.pieces
-        clock.status["cells"] = f"{size:,} cells"
+        clock.status["cells"] = f"{size:,} boxes by halving"
         blame = yield from assign_blame(growth)
         decimals = blame.finer_decimals(decimals)
 

@@ -1,0 +1,58 @@
+"""A verdict or a refusal says what to try next, where that applies."""
+
+from pathlib import Path
+
+import pytest
+
+import rncproof
+from rncproof.prover.investigation import Investigation
+from rncproof.prover.scheduling.schedule import Clock
+
+LEAKY = "examples/latch.json --spec examples/latch.dot"
+EMPTY = "never gets an empty sequence, use --ignore-empty (`ignore_empty=True`)"
+
+
+@pytest.mark.parametrize("options", ["", "--max-length 3", "--max-length max"])
+def test_a_fault_on_the_empty_word_points_to_the_option(cli, options):
+    line = f"certify cases/since.json --formula H(p|q) {options}"
+    ran = cli(line)
+    assert "on the empty word" in ran.out and EMPTY in ran.out
+    assert EMPTY not in cli(f"{line} --ignore-empty").out
+
+
+@pytest.mark.parametrize(
+    ("question", "applies"),
+    [
+        (LEAKY, True),
+        (f"{LEAKY} --max-length max", True),
+        (f"{LEAKY} --max-length 5", False),
+        ("examples/latch.json --identity e", False),
+        ("cases/parity.json --spec cases/parity.spec.json --require-cascade", False),
+    ],
+)
+def test_repair_is_named_where_it_applies(cli, question, applies):
+    ran = cli(f"certify {question}")
+    assert ran.out and ("`repair`" in ran.out) == applies
+
+
+def test_searches_that_give_up_claim_no_tie(cli, monkeypatch):
+    def give_up(*_):
+        yield 0
+
+    monkeypatch.setattr(Investigation, "decide", give_up)
+    ran = cli(f"certify {LEAKY}")
+    assert ran.code == 3 and "`repair`" in ran.out
+    assert "may come too near a tie" in ran.out and "or a proof may be larger" in ran.out
+
+
+def test_progress_is_told_in_boxes(cli, monkeypatch):
+    said = set()
+    monkeypatch.setattr(Clock, "tick", lambda clock: said.update(clock.status.values()))
+    cli("certify cases/parity.json --spec cases/parity.spec.json")
+    assert any("boxes" in status for status in said)
+    assert not any("cells" in status or "anchor" in status for status in said)
+
+
+def test_a_proof_without_a_cascade_says_that_it_needs_none(cli):
+    ran = cli("certify cases/parity.json --spec cases/parity.spec.json")
+    assert ran.code == 0 and "The proof needs no cascade" in ran.out
