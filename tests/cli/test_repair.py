@@ -19,6 +19,13 @@ def test_from_refuted_to_proved(cli):
 
     again = cli("repair mended.json --spec examples/latch.dot -o same.json").out
     assert "proved as it is" in again and "Wrote same.json" in again
+    assert "not saved: --certificate" in again and "not saved" not in ran.out
+
+
+def test_a_fault_on_the_empty_word_points_to_the_option(cli, edit):
+    edit("cases/since.json", lambda model: model["state"].update(x=1))
+    ran = cli("repair cases/since.json --spec cases/since.spec.json -o mended.json --timeout 4")
+    assert "wrong on the empty word" in ran.out and "use --ignore-empty" in ran.out
 
 
 def test_without_time_nothing_is_written(cli):

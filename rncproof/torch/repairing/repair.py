@@ -28,6 +28,7 @@ from rncproof.interop.options import ImportOptions
 from rncproof.network.faults import counted
 from rncproof.prover.scheduling.limit import TimeLimit, TimeLimitError
 from rncproof.prover.task import Options, Progress
+from rncproof.report.verdict import EMPTY_WORD_ADVICE
 from rncproof.torch.repairing.checkpoint import CheckpointWeights
 from rncproof.torch.repairing.module import ModuleWeights
 from rncproof.torch.repairing.result import Repaired, distances
@@ -37,6 +38,7 @@ from rncproof.words import length
 
 # The prover gets at most this share of the time limit at once, and for a long shot at most this.
 _PROVER_SHARE, _BRIEF_SECONDS = 0.25, 5.0
+_PROOF_NOT_KEPT = "The proof was not saved: --certificate CERT (`certificate=`) writes it."
 
 
 def repair(
@@ -153,8 +155,6 @@ class _Job:
     def failure(self) -> Repaired:
         steps = 0 if self.training is None else self.training.steps
         advice = ["a longer --timeout", "another --seed", "a network with more neurons"]
-        if self.before is not None and self.before.words and not length(self.before.words[0]):
-            advice.insert(0, "--ignore-empty")
         notes = (
             f"The time ran out before a repair was proved, after {counted(steps, 'step')} of "
             "training. Nothing was changed or written.",
@@ -167,8 +167,10 @@ class _Job:
     def _history(self) -> tuple[str, ...]:
         if self.before is None or not self.before.words:
             return ()
-        letters = counted(length(self.before.words[0]), "letter")
-        return (f"The network as given is wrong on a word of {letters}.",)
+        letters = length(self.before.words[0])
+        if letters == 0:
+            return "The network as given is wrong on the empty word.", EMPTY_WORD_ADVICE
+        return (f"The network as given is wrong on a word of {counted(letters, 'letter')}.",)
 
     def _enter(self, stage: str) -> None:
         if time.monotonic() >= self.limit.deadline:
@@ -200,9 +202,10 @@ def _delivered(found: _Found, output: FilePath | None, certificate: FilePath | N
     state_dict = None
     if isinstance(weights, CheckpointWeights) and source.data is None:
         state_dict = weights.checkpoint(tensors)
+    unsaved = [_PROOF_NOT_KEPT] if output is not None and certificate is None else []
     proof = replace(
         proof,
-        notes=(*proof.notes, *found.history, note),
+        notes=(*proof.notes, *found.history, note, *unsaved),
         path=None if certificate is None else Path(certificate),
     )
     return Repaired(
