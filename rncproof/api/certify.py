@@ -20,6 +20,7 @@ from rncproof.api.sources import (
 )
 from rncproof.api.specifications import (
     SpecificationSource,
+    naming_advice,
     read_specification,
     specification_for,
     specification_name,
@@ -227,5 +228,6 @@ class _Job:
             raise InputError(
                 f"{name_of(self.model, 'model')}: the identity {quoted(identity)} is not one of "
                 f"its letters, which are {', '.join(map(quoted, network.letters))}"
+                f"{naming_advice(network)}"
             )
         return letter

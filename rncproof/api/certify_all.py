@@ -23,7 +23,7 @@ from rncproof.api.sources import (
     positive_integer,
     require_import_options,
 )
-from rncproof.api.specifications import SpecificationSource
+from rncproof.api.specifications import SpecificationSource, refuse_text_as_path
 from rncproof.errors import InputError, InternalError, RncproofError
 from rncproof.files import read_bytes, same_file
 from rncproof.interop.formats import file_format
@@ -85,6 +85,7 @@ def certify_all(
     # A fault in the question is one error, and not one for each file.
     options = search_options(spec is not None, **claim)
     positive_integer(jobs, "jobs")
+    refuse_text_as_path(spec)
     shared = input_files([spec, *option_files(import_options)])
     for file in shared:
         _require_rereadable(file)

@@ -1,6 +1,7 @@
 """Getting a specification from a file, a text or an object, and saving one."""
 
 import os
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,9 +18,11 @@ from rncproof.automata.files import (
     parse_automaton,
     write_automaton,
 )
+from rncproof.automata.letters import UnknownLettersError, comma_advice
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 from rncproof.files import read_text
+from rncproof.interop.caveats import letters_were_guessed
 
 # The parsers are imported on use, so that `check` does not pay for a parser generator.
 if TYPE_CHECKING:
@@ -27,6 +30,8 @@ if TYPE_CHECKING:
     from rncproof.automata.guarded import Guarded
     from rncproof.automata.regex import Pattern
     from rncproof.network.model import Model
+
+_FILE_SUFFIX = re.compile(r"\.[A-Za-z]{2,}$")
 
 
 @dataclass(frozen=True, init=False)
@@ -175,8 +180,29 @@ def specification_for(
     model: "Model", read: "Written | Guarded | Moore", identities: tuple[str, ...], name: str
 ) -> Moore:
     """The minimal specification over the model's letters."""
-    machine = read if isinstance(read, Moore) else read.automaton(model.letters, identities)
-    return align(machine, model.letters, model.has_label, identities, name)
+    try:
+        machine = read if isinstance(read, Moore) else read.automaton(model.letters, identities)
+        return align(machine, model.letters, model.has_label, identities, name)
+    except UnknownLettersError as error:
+        raise UnknownLettersError(f"{error}{naming_advice(model)}", error.names) from None
+
+
+def naming_advice(model: "Model") -> str:
+    """The end of a message about a letter that the model lacks."""
+    if letters_were_guessed(model.assumptions):
+        return ". Those are guesses: name each input or embedding row, in order, with --letters"
+    return comma_advice(model.letters) if model.signals is None else ""
+
+
+def refuse_text_as_path(source: object) -> None:
+    """A string is always a path, but one that names no file may have been meant as a regex."""
+    if not isinstance(source, str) or not source or os.path.lexists(source):
+        return
+    if not _FILE_SUFFIX.search(source):
+        raise InputError(
+            f"{source}: cannot be read: no such file. Give a regular expression or a formula "
+            "as rncproof.Regex(…) or rncproof.Formula(…), or with --regex or --formula"
+        )
 
 
 def specification_name(source: SpecificationSource) -> str:
@@ -189,6 +215,7 @@ def read_specification(source: SpecificationSource) -> "Written | Guarded | Moor
     if isinstance(source, Written | Moore):
         return source
     if is_path(source):
+        refuse_text_as_path(source)
         path, text = os.fspath(source), read_text(source)
         finite_words = isinstance(source, FiniteWords)
         if holds_rules(text, path) and not finite_words:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 
-from rncproof.automata.letters import Letters, atoms_of, each, spelling
+from rncproof.automata.letters import UnknownLettersError, Letters, atoms_of, each, spelling
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 from rncproof.exact import json_string
@@ -163,7 +163,10 @@ def align(
         if letter not in machine.letters:
             machine = with_identity(machine, letter)
     if set(machine.letters) != set(letters):
-        raise InputError(f"{source}: {_letter_mismatch(machine.letters, letters)}")
+        lacking = [letter for letter in machine.letters if letter not in letters]
+        raise UnknownLettersError(
+            f"{source}: {_letter_mismatch(machine.letters, letters)}", lacking
+        )
     machine = minimise(reorder(machine, letters))
 
     labels = [label for label in dict.fromkeys(machine.output) if label is not None]

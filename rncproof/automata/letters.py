@@ -12,7 +12,7 @@ Letters = str | Sequence[str] | None
 
 
 class UnknownLettersError(InputError):
-    """A formula or a regular expression has `names` that the alphabet lacks."""
+    """A specification does not fit the alphabet, which lacks its `names`."""
 
     def __init__(self, message: str, names: Iterable[str] = ()) -> None:
         super().__init__(message)
@@ -36,6 +36,12 @@ def atoms_of(letter: str) -> frozenset[str] | None:
         return frozenset()
     atoms = frozenset(atom.strip() for atom in inside.split(","))
     return None if "" in atoms else atoms
+
+
+def comma_advice(names: Iterable[str]) -> str:
+    """The end of a message about names, if they look like a list with commas."""
+    has_commas = any("," in name and atoms_of(name) is None for name in names)
+    return ". Names are separated by spaces, not commas" if has_commas else ""
 
 
 def true_atoms(letter: str) -> frozenset[str]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from random import Random
 
+from rncproof.automata.letters import comma_advice
 from rncproof.errors import InputError
 from rncproof.exact import load_json, quoted
 from rncproof.files import read_text
@@ -57,7 +58,8 @@ def vocabulary(network: ImportedNetwork, options: ImportOptions) -> Vocabulary:
     for option, listed in (("bos", prefix), ("eos", suffix), ("skip_letters", skipped)):
         for name in listed:
             if name not in boxes:
-                hint = did_you_mean(name, boxes) or "; name them with --letters"
+                hint = comma_advice([name, *boxes]) or did_you_mean(name, boxes)
+                hint = hint or "; name them with --letters"
                 raise InputError(f"{flag(option)}: {quoted(name)} is not one of the letters{hint}")
     for name in (*prefix, *suffix):
         if name in skipped:
@@ -115,7 +117,8 @@ def _signal_sets(network: ImportedNetwork, options: ImportOptions) -> SignalAlph
     signals = names(options, "signals")
     if len(signals) != len(network.inputs):
         has = counted(len(network.inputs), "input")
-        raise InputError(f"--signals names {counted(len(signals), 'signal')}, but it has {has}")
+        named = counted(len(signals), "signal")
+        raise InputError(f"--signals names {named}, but it has {has}{comma_advice(signals)}")
     mask = network.masked_range
     if mask is not None and any(mask[0] <= value <= mask[1] for value in (0, 1)):
         raise InputError(
@@ -141,7 +144,8 @@ def _boxes(network: ImportedNetwork, options: ImportOptions) -> dict[str, Box]:
         rows = network.embedding.tolist()
         has = f"an embedding of {counted(len(rows), 'row')}; name each, then use --skip-letters"
     if letters and len(letters) != len(rows):
-        raise InputError(f"--letters names {counted(len(letters), 'letter')}, but it has {has}")
+        named = counted(len(letters), "letter")
+        raise InputError(f"--letters names {named}, but it has {has}{comma_advice(letters)}")
     return {
         name: tuple((x, x) for x in map(exact, row))
         for name, row in zip(letters or map(str, range(len(rows))), rows, strict=True)

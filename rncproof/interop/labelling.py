@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from rncproof.automata.letters import comma_advice
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.interop.network import ImportedNetwork
@@ -109,5 +110,6 @@ def _labels(options: ImportOptions, count: int) -> tuple[str, ...]:
     listed = options.get("labels")
     labels = tuple(map(str, range(count))) if listed is None else split_names(listed, "labels")
     if len(labels) != count:
-        raise InputError(f"--labels names {counted(len(labels), 'label')}, but it gives {count}")
+        named = counted(len(labels), "label")
+        raise InputError(f"--labels names {named}, but it gives {count}{comma_advice(labels)}")
     return labels

@@ -56,3 +56,43 @@ def test_progress_is_told_in_boxes(cli, monkeypatch):
 def test_a_proof_without_a_cascade_says_that_it_needs_none(cli):
     ran = cli("certify cases/parity.json --spec cases/parity.spec.json")
     assert ran.code == 0 and "The proof needs no cascade" in ran.out
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--letters", "a,b"],
+        ["--letters", "a, b"],
+        ["--letters", "a b", "--labels", "0,1"],
+        ["--letters", "a b", "--skip-letters", "a,b"],
+    ],
+)
+def test_commas_between_names(cli, options):
+    pytest.importorskip("safetensors")
+    ran = cli("certify examples/gru.safetensors --regex .*aba", *options)
+    assert ran.is_refusal("separated by spaces")
+
+
+@pytest.mark.parametrize(
+    "question", ["--regex .*aba", "--formula login", "--spec examples/no-aaa.dot", "--identity e"]
+)
+def test_letters_that_were_never_named(cli, question):
+    pytest.importorskip("safetensors")
+    line = f"certify examples/gru.safetensors {question}"
+    assert cli(line).is_refusal("in order, with --letters")
+    assert not cli(f"{line} --letters", "x y").is_refusal("guesses")
+
+
+@pytest.mark.parametrize("function", [rncproof.certify, rncproof.certify_all])
+@pytest.mark.usefixtures("cli")
+def test_a_regex_given_as_a_plain_string(function):
+    with pytest.raises(rncproof.InputError, match=r"no such file\. .*rncproof\.Regex"):
+        function("examples/good.json", "~(.*aaa.*)")
+    for path in "missing.dot", Path("missing"):
+        with pytest.raises(rncproof.InputError, match=r"no such file$"):
+            function("examples/good.json", path)
+
+
+def test_repair_in_python_names_its_module():
+    with pytest.raises(AttributeError, match=r"`import rncproof\.torch`"):
+        _ = rncproof.repair
