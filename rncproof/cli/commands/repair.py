@@ -1,4 +1,4 @@
-"""Fine-tune a network until it is proved to agree with a specification.
+"""Retrain a network until it is proved to agree with a specification.
 
 The architecture stays, and OUT has MODEL's file type, names and shapes. Only a proved network is
 written. This needs PyTorch. Exits with 0 if proved, and with 3 if the time runs out.

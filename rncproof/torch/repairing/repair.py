@@ -58,7 +58,7 @@ def repair(
     progress: Progress | None = None,
     **import_options: Unpack[ImportOptions],
 ) -> Repaired:
-    """Fine-tune a network until it is proved to agree with `spec`, keeping its architecture.
+    """Retrain a network until it is proved to agree with `spec`, keeping its architecture.
 
     A module is changed in place; any other source is left as it is. The repaired network is
     written to `output`, in the source's file type, and its proof to `certificate`. Without a
