@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 
-from rncproof.automata.letters import UnknownLettersError, Letters, atoms_of, each, spelling
+from rncproof.automata.letters import Letters, UnknownLettersError, atoms_of, each, spelling
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 from rncproof.exact import json_string

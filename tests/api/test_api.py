@@ -61,10 +61,8 @@ def test_a_refutation_is_false_and_its_word_can_be_run(tmp_path):
 
 
 def test_the_checker_reads_the_model_files_own_text(monkeypatch):
-    questions, check = [], checker.check
-    monkeypatch.setattr(
-        checker, "check", lambda text, q, *_, **__: questions.append(q) or check(text, q)
-    )
+    questions, bind = [], checker.bind
+    monkeypatch.setattr(checker, "bind", lambda claim, q: questions.append(q) or bind(claim, q))
     rncproof.check(PROOF, model=MODEL)
     assert [question.model for question in questions] == [MODEL.read_bytes()]
 

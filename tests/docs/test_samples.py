@@ -2,6 +2,7 @@
 
 # ruff: noqa: F811
 
+import re
 import shlex
 
 import pytest
@@ -34,3 +35,9 @@ def test_the_commands_in_the_text_on_the_paper(line, said, cli, monkeypatch):
     assert f"`rncproof {line}`" in read("docs/paper.md")
     ran = cli("", *shlex.split(line))
     assert ran.code == 0 and said in " ".join(ran.out.split())
+
+
+def test_the_readme_names_the_commands_that_the_demo_may_leave_out():
+    optional = re.search(r"^ifneq .*?^else", read("Makefile"), re.DOTALL | re.MULTILINE)[0]
+    commands = " and ".join(re.findall(r"/rncproof (\w+)", optional))
+    assert f"{commands} only after `make frameworks`" in read("README.md")

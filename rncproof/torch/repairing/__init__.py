@@ -1,1 +1,1 @@
-"""Fine-tuning a network until it is proved."""
+"""Retraining a network until it is proved."""
