@@ -10,6 +10,7 @@ import pytest
 from rncproof.checker import Question, Rejected, Workers, check
 from rncproof.checker.batched import lines as array_lines
 from rncproof.checker.batched.states import Batched, as_forms
+from rncproof.checker.boxes import axis_outside
 from rncproof.checker.evidence import carried_shares
 from rncproof.checker.forms import lines
 from rncproof.checker.forms.fixed import U, outward
@@ -48,6 +49,9 @@ def assert_same_forms(certificate, boxes, steps=3):
         readout = program.readout_for("1")
         read = attempt(lambda: plain.read(ours, readout))  # noqa: B023
         assert read == attempt(lambda: batched.read(theirs, readout))  # noqa: B023
+        if (rough := batched.read_roughly(theirs, readout)) is not None:
+            assert read != "range"
+            assert all(axis_outside(*pair) is None for pair in zip(read, rough, strict=True))
     return step + 1 - len(passed_on), len(passed_on)
 
 

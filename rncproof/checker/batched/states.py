@@ -1,6 +1,6 @@
 """State forms as arrays, and their images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import groupby
@@ -10,11 +10,11 @@ import numpy as np
 
 from ..boxes import Box
 from ..forms.form import Form
-from ..forms.program import Layer, Program
+from ..forms.program import Layer, Program, Sum
 from ..forms.states import Arithmetic, Plain
 from .blocks import MAX_ENTRY, Block, mid_rad
 from .products import Array, TooLargeError
-from .stages import Stages
+from .stages import Stages, slots_read
 
 BATCH_GENERATORS = 1 << 21  # In all the blocks of a batch together.
 MAX_BATCH = 1024
@@ -39,6 +39,7 @@ class Batched(Arithmetic[State]):
     def __init__(self, program: Program) -> None:
         self.program, self.plain = program, Plain(program)
         self.stages, self.inputs = cache(Stages), lru_cache(64)(input_block)
+        self.is_linear = cache(is_linear)
         # Once glibc has freed an array this large, it reuses the memory of smaller ones instead of
         # asking the system for new pages each time, which would take most of the time.
         np.empty(30 << 20, np.int8)
@@ -69,9 +70,24 @@ class Batched(Arithmetic[State]):
 
     def read(self, states: Sequence[State], readout: Layer) -> list[Box]:
         try:
-            return self.array_read(states, readout)
+            return self.array_read(state_block(states, False), symbols_of(states), readout)
         except TooLargeError:
             return self.plain.read([as_forms(state) for state in states], readout)
+
+    def read_roughly(self, states: Sequence[State], readout: Layer) -> list[Box] | None:
+        """Moves each state's Σ |gᵢ| into its error, where the readout is linear in the states.
+
+        Before tightening, a sum then has the same interval and centre. Its e is at least the true
+        e + Σ |gᵢ|, as the extra m + 1 pays for the m floors of the gᵢ and the ceiling of e.
+        """
+        if not self.is_linear(readout):
+            return None
+        low, high, centre, error, spread = numbers_of(states)
+        rough = Block(low, high, centre, error + spread, None, np.zeros_like(spread))
+        try:
+            return self.array_read(rough.checked(), 2 * symbols_of(states) + 1, readout)
+        except TooLargeError:
+            return None
 
     def from_forms(self, forms: list[Form]) -> State:
         """They are in range, and so they fit."""
@@ -83,7 +99,7 @@ class Batched(Arithmetic[State]):
         self, states: Sequence[State], inputs: Sequence[Box], renew: bool
     ) -> list[State]:
         step, noise = self.program.step, self.program.noise
-        m = len(states[0].batch.generators) + (step.states if renew else 0)
+        m = symbols_of(states) + (step.states if renew else 0)
         parts = self.stages(step).run(self.inputs(tuple(inputs)), state_block(states, renew), m)
         numbers = np.empty((5, len(inputs), len(states), step.states), np.int64)
         generators = np.empty((m, *numbers.shape[1:]), np.int64)
@@ -97,13 +113,26 @@ class Batched(Arithmetic[State]):
         batch = Batch(numbers, generators)
         return [State(batch, j, i) for i in range(len(states)) for j in range(len(inputs))]
 
-    def array_read(self, states: Sequence[State], readout: Layer) -> list[Box]:
-        m = len(states[0].batch.generators)
-        parts = self.stages(readout).run(self.inputs(((),)), state_block(states, False), m)
-        ends = np.empty((1, len(states), len(readout.results), 2), np.int64)
+    def array_read(self, states: Block, m: int, readout: Layer) -> list[Box]:
+        parts = self.stages(readout).run(self.inputs(((),)), states, m)
+        ends = np.empty((*states.low.shape[:-1], len(readout.results), 2), np.int64)
         for places, block in parts:
             ends[..., 0][..., places], ends[..., 1][..., places] = block.low, block.high
-        return list(map(tuple, ends.reshape(len(states), -1).tolist()))
+        return list(map(tuple, ends.reshape(-1, 2 * len(readout.results)).tolist()))
+
+
+def is_linear(readout: Layer) -> bool:
+    """Whether each unit is a linear sum of states alone."""
+    return all(
+        isinstance(unit, Sum)
+        and unit.activation == "linear"
+        and all(slot < readout.states for slot in slots_read(unit))
+        for unit in readout.units
+    )
+
+
+def symbols_of(states: Sequence[State]) -> int:
+    return len(states[0].batch.generators)
 
 
 def as_forms(state: State) -> list[Form]:
@@ -120,17 +149,29 @@ def input_block(boxes: tuple[Box, ...]) -> Block:
     return Block(low, high, *mid_rad(low, high), None, np.zeros_like(low)).checked()
 
 
-def state_block(states: Sequence[State], renew: bool) -> Block:
-    m, *_, n = states[0].batch.generators.shape
-    numbers = np.empty((5, 1, len(states), n), np.int64)
-    generators = np.empty((m + n if renew else m, 1, len(states), n), np.int64)
-    end = 0
+def runs_in(states: Sequence[State]) -> Iterator[tuple[Batch, Array]]:
+    """Each run of states from one batch, with their places among its (input box, state) pairs."""
     for batch, run in groupby(states, key=lambda state: state.batch):
-        _, rows, columns = zip(*run, strict=True)
-        start, end = end, end + len(rows)
-        numbers[:, 0, start:end] = batch.numbers[:, rows, columns]
-        generators[:m, 0, start:end] = batch.generators[:, rows, columns]
-    low, high, centre, error, spread = numbers
+        columns = batch.numbers.shape[2]
+        yield batch, np.array([row * columns + column for _, row, column in run], np.int64)
+
+
+def taken(array: Array, places: Array) -> Array:
+    """These states of one of a batch's arrays, with the axes of a block."""
+    first, rows, columns, n = array.shape
+    return array.reshape(first, 1, rows * columns, n).take(places, axis=2)
+
+
+def numbers_of(states: Sequence[State]) -> Array:
+    return np.concatenate([taken(x.numbers, places) for x, places in runs_in(states)], axis=2)
+
+
+def state_block(states: Sequence[State], renew: bool) -> Block:
+    low, high, centre, error, spread = numbers_of(states)
+    m, n = symbols_of(states), low.shape[-1]
+    generators = np.empty((m + n if renew else m, *low.shape), np.int64)
+    parts = [taken(batch.generators, places) for batch, places in runs_in(states)]
+    np.concatenate(parts, axis=2, out=generators[:m])
     if not renew:
         return Block(low, high, centre, error, generators, spread).checked()
     symbols = np.arange(m, m + n)

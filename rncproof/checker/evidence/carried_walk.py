@@ -107,12 +107,20 @@ class Walk(Generic[State]):
         for label, members in groups.items():
             if label not in self.judges:
                 self.judges[label] = Judge(self.setting.program, label)
-            judge = self.judges[label]
             last = self.after([states[i] for i in members], self.setting.program.suffix)
-            for i, results in zip(members, self.arithmetic.read(last, judge.readout), strict=True):
-                for slack in judge.slacks(results, edges[i].place):
-                    if self.margin is None or slack < self.margin:
-                        self.margin = slack
+            self.judge(self.judges[label], last, [edges[i].place for i in members])
+
+    def judge(self, judge: Judge, states: list[State], places: list[str]) -> None:
+        """Most states are so far from a tie that a rough reading shows they change nothing."""
+        if (rough := self.arithmetic.read_roughly(states, judge.readout)) is not None:
+            doubtful = [i for i, results in enumerate(rough) if not judge.has_seen_worse(results)]
+            if not doubtful:
+                return
+            states, places = [states[i] for i in doubtful], [places[i] for i in doubtful]
+        for results, place in zip(self.arithmetic.read(states, judge.readout), places, strict=True):
+            for slack in judge.slacks(results, place):
+                if self.margin is None or slack < self.margin:
+                    self.margin = slack
 
     def land(self, state: State, edge: Edge, depth: int, rule: str) -> None:
         """Part 2 of "accepts"."""

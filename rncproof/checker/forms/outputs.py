@@ -35,7 +35,7 @@ class Judge:
     def slacks(self, results: Box, place: str) -> Iterator[Fraction]:
         """Given the results of `self.readout`. A slack is left out if one as small came before."""
         for axis, height, bar in self.inequalities(results, place):
-            if bar in self.least and self.least[bar] <= height:
+            if self.is_covered(height, bar):
                 continue
             sign, i = bar
             slack = Fraction(height, U * FINER) - sign * self.thresholds[i]
@@ -45,6 +45,17 @@ class Judge:
                 self.fail(place, f"{self.describe(results, axis)}, short by {decimal(-slack)}")
             self.least[bar] = height
             yield slack
+
+    def has_seen_worse(self, results: Box) -> bool:
+        """Whether `slacks` would pass these results, and any inside them, and yield nothing."""
+        try:
+            inequalities = self.inequalities(results, "")
+        except Rejected:
+            return False
+        return all(self.is_covered(height, bar) for _, height, bar in inequalities)
+
+    def is_covered(self, height: int, bar: Bar) -> bool:
+        return bar in self.least and self.least[bar] <= height
 
     def inequalities(self, results: Box, place: str) -> list[Inequality]:
         output = self.output

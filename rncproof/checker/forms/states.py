@@ -34,6 +34,10 @@ class Arithmetic(ABC, Generic[State]):
     def read(self, states: Sequence[State], readout: Layer) -> list[Box]:
         """For each state, the intervals of the layer's results."""
 
+    def read_roughly(self, states: Sequence[State], readout: Layer) -> list[Box] | None:
+        """Boxes that contain those of `read`, if they come cheaply and it would stay in range."""
+        return None
+
 
 class Plain(Arithmetic[list[Form]]):
     def __init__(self, program: Program) -> None:
