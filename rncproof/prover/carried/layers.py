@@ -17,16 +17,21 @@ from rncproof.prover.scheduling.schedule import Work
 _NEAR, _SMALL = 0.8, 0.45
 # An image that has been carried so far may be this many times larger, as it will hardly shrink.
 _STALLED, _LARGER = 8, 3.0
-# A box widens what it takes in. That pays only if their depths add up to this.
-_CROWD = 30
-# A box that fails wastes all that came after it, so scales start smaller than for a full proof.
-_FIRST_SHARE, _SHRINKING = 0.25, 0.4
+# A box widens what it takes in. That pays only if their depths add up to a crowd, or their symbols
+# to very many.
+_CROWD, _MANY_SYMBOLS = 16, 800
+# A box that fails wastes all that came after it, so scales start at a share of those for a full
+# proof. The share grows with the state, as a wide network cannot afford many boxes.
+_LEAST_SHARE, _SHARE_PER_COORDINATE, _MOST_SHARE = 0.08, 1 / 280, 0.5
+_SHRINKING = 0.4
 _ROOM = 0.05
 
 
 class Layers:
     def __init__(self, draft: Draft) -> None:
-        self._draft = draft
+        self._draft, size = draft, draft.stepper.size
+        self._crowd = min(_CROWD, _MANY_SYMBOLS / size)
+        self._first_share = min(max(_LEAST_SHARE, _SHARE_PER_COORDINATE * size), _MOST_SHARE)
         self._plant(np.array([START]))
         draft.take_stock()
 
@@ -54,10 +59,8 @@ class Layers:
         """Each image lands in an old box, shares a new one with others, or is carried on."""
         anchors, nodes = self._draft.anchors, self._draft.forest.nodes
         targets, nearest = anchors.holders(images)
-        scales, depths = (
-            anchors.scales_near(images, nearest, _FIRST_SHARE),
-            nodes.depth[images.nodes],
-        )
+        scales = anchors.scales_near(images, nearest, self._first_share)
+        depths = nodes.depth[images.nodes]
         limits = _SMALL * scales * np.where(depths >= _STALLED, _LARGER, 1)
         is_small = anchors.metric.sizes(images.bounds, images.labels) <= limits
         places = anchors.metric.places(images.points, images.labels).astype(np.float32)
@@ -70,7 +73,7 @@ class Layers:
             gaps = squares[rows] - 2 * (places[rows] @ places[first]) + squares[first]
             is_near = (gaps <= (_NEAR * scales[first]) ** 2) | (rows == first)
             members, rows = rows[is_near], rows[~is_near]
-            if depths[members].sum() >= _CROWD:
+            if depths[members].sum() >= self._crowd:
                 targets[members] = box = anchors.add(images, first, scales[first])
                 anchors.bounds[box] = images.bounds[members].max(axis=0)
                 added.append(box)
