@@ -1,6 +1,7 @@
 """Certifies and checks folders of trained networks, beside AALpy, and prints tables.
 
-`networks.py` says what a folder holds.
+`networks.py` says what a folder holds. Each network is imported once, here, so that no time
+includes loading its framework.
 """
 
 import argparse
@@ -38,18 +39,22 @@ class Trial:
 @dataclass(frozen=True)
 class Runner:
     timeout: float
-    certificate: Path
+    scratch: Path
+
+    @property
+    def certificate(self) -> Path:
+        return self.scratch / "network.cert.json"
 
     def certify(self, network: Network, *options: object) -> Measured:
-        common = *network.flags, "--timeout", self.timeout, "-o", self.certificate
-        return rncproof("certify", network.path, *options, *common)
+        common = *network.claim, "--timeout", self.timeout, "-o", self.certificate
+        return rncproof("certify", network.model_file(self.scratch), *options, *common)
 
     def trial(self, network: Network) -> Trial:
         run, check, megabytes = self.certify(network, "--spec", network.spec), None, None
         answer = run.answer
         if answer["verdict"] != "unknown":
-            question = "--model", network.path, "--spec", network.spec, *network.flags
-            check = rncproof("check", self.certificate, *question)
+            question = "--model", network.model_file(self.scratch), "--spec", network.spec
+            check = rncproof("check", self.certificate, *question, *network.claim)
             megabytes = self.certificate.stat().st_size / 1e6
             if check.answer["results"][0]["verdict"] != answer["verdict"]:
                 raise SystemExit(f"{network.path}: check disagrees with certify")
@@ -86,6 +91,8 @@ def summarise(trials: list[Trial]) -> None:
     row("open", *(t.network.path.stem for t in trials if not t.check))
     row("known verdicts matched", f"{matched} of {len(known)}")
     row("certify seconds, median", statistics.median(t.run.seconds for t in trials))
+    if refuting := [t.run.seconds for t in trials if t.verdict == "refuted"]:
+        row("refuting, median and worst seconds", statistics.median(refuting), max(refuting))
     row("under 10 s", sum(t.run.seconds < 10 for t in decided))
     row("slowest decided, seconds", max((t.run.seconds for t in decided), default=None))
     row("largest process, MB", round(max(t.run.megabytes for t in trials)))
@@ -125,8 +132,11 @@ def measure(networks: list[Network], runner: Runner, skipped: list[str]) -> None
     parts = {"extraction": runner.yields_its_specification, "float32": runner.holds_in_float32}
     for part, succeeds in parts.items():
         if part not in skipped:
-            missed = [network.path.stem for network in proved if not succeeds(network)]
-            row(f"proved by {part}", f"{len(proved) - len(missed)} of {len(proved)}", *missed)
+            successes = 0
+            for network in proved:
+                successes += (success := succeeds(network))
+                row(network.path.stem, part, "proved" if success else "not proved")
+            row(f"proved by {part}", f"{successes} of {len(proved)}")
     print()
 
 
@@ -138,7 +148,7 @@ def main(scratch: Path) -> None:
     parser.add_argument("--only", nargs="+", metavar="PATTERN", default=["*"], help="file names")
     parser.add_argument("--skip", nargs="+", choices=PARTS, default=[])
     arguments = parser.parse_args()
-    runner = Runner(arguments.timeout, scratch / "network.cert.json")
+    runner = Runner(arguments.timeout, scratch)
     for folder in arguments.folders:
         listed = networks_in(folder, arguments.ignore_empty)
         if not (networks := [n for n in listed if any(map(n.path.match, arguments.only))]):

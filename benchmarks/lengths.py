@@ -8,7 +8,7 @@ from measure import rncproof, row
 from networks import networks_in
 
 
-def main(certificate: Path) -> None:
+def main(scratch: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--ignore-empty", action="store_true")
@@ -18,12 +18,13 @@ def main(certificate: Path) -> None:
     row("network", "verdict", "max_length", "shortest", "seconds", "MB")
     for network in networks_in(arguments.folder, arguments.ignore_empty):
         if any(map(network.path.match, arguments.only)):
-            question = "--spec", network.spec, *network.flags, "--max-length", arguments.max_length
-            run = rncproof("certify", network.path, *question, "-o", certificate)
+            question = "--spec", network.spec, *network.claim, "--max-length", arguments.max_length
+            output = "-o", scratch / "network.cert.json"
+            run = rncproof("certify", network.model_file(scratch), *question, *output)
             answer = map(run.answer.get, ("verdict", "max_length", "shortest"))
             row(network.path.stem, *answer, run.seconds, round(run.megabytes))
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder, "network.cert.json"))
+        main(Path(folder))

@@ -28,7 +28,18 @@ class Network:
         """All that `certify` and `check` need, but for the model and the specification."""
         given = [key for key in _IMPORT_OPTIONS if key in self.expected]
         flags = [part for key in given for part in (f"--{key}", self.expected[key])]
-        return flags + ["--ignore-empty"] * self.ignore_empty
+        return flags + self.claim
+
+    @property
+    def claim(self) -> list[str]:
+        return ["--ignore-empty"] * self.ignore_empty
+
+    def model_file(self, scratch: Path) -> Path:
+        """The network as a model file, which needs no import options."""
+        if self.path.suffix == ".json":
+            return self.path
+        rncproof.save_model(self.model, converted := scratch / "network.json")
+        return converted
 
     @cached_property
     def model(self) -> rncproof.Model:
