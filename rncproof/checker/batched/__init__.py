@@ -1,6 +1,7 @@
 """The arithmetic of `forms/` once more, for many forms at a time, in NumPy's 64-bit integers.
 
-It gives the very same integers. It is imported only under `use_numpy`, and may be deleted.
+It gives the very same integers. Only `read_roughly` gives wider intervals, which decide no more
+than what need not be read. It is imported only under `use_numpy`, and may be deleted.
 
 NumPy's integers wrap round in silence, so overflow is excluded by bounds that are checked.
 Every array that is shifted or multiplied is `int64`, also where NumPy's default is narrower.

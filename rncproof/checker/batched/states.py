@@ -79,6 +79,7 @@ class Batched(Arithmetic[State]):
 
         Before tightening, a sum then has the same interval and centre. Its e is at least the true
         e + Σ |gᵢ|, as the extra m + 1 pays for the m floors of the gᵢ and the ceiling of e.
+        That extra is passed as a number of symbols, which a linear sum only adds to its e.
         """
         if not self.is_linear(readout):
             return None
