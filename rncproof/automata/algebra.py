@@ -169,7 +169,7 @@ def align(
         )
     machine = minimise(reorder(machine, letters))
 
-    labels = [label for label in dict.fromkeys(machine.output) if label is not None]
+    labels = machine.labels
     if foreign := [label for label in labels if not has_label(label)]:
         raise InputError(
             f"{source}: the labels do not match: the specification has {listing(labels)}, "

@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rncproof.automata.att import parse_att
+from rncproof.automata.documents import automaton_document, automaton_from_document
 from rncproof.automata.foreign import foreign_format
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
@@ -17,8 +18,6 @@ from rncproof.files import read_text, write_atomically
 if TYPE_CHECKING:
     from rncproof.automata.guarded import Guarded
 
-FORMAT = "rncproof-automaton/1"
-_KEYS = ("format", "letters", "initial", "next", "output")
 _STRING_OR_COMMENT = re.compile(r'(?s)("(?:[^"\\]|\\.)*+"?)|(?://|#)[^\r\n]*|/\*.*?(?:\*/|\Z)')
 
 
@@ -76,50 +75,6 @@ def writer_for(path: str | Path) -> Callable[[Moore], str]:
         suffixes = ", ".join(suffix for form in _FORMATS if form.format for suffix in form.suffixes)
         raise InputError(f"{path}: the name of an automaton file must end in one of {suffixes}")
     return form.format
-
-
-def automaton_document(machine: Moore) -> dict[str, Any]:
-    return {
-        "format": FORMAT,
-        "letters": list(machine.letters),
-        "initial": machine.initial,
-        "next": [list(row) for row in machine.next],
-        "output": list(machine.output),
-    }
-
-
-def automaton_from_document(document: object, source: str) -> Moore:
-    try:
-        return _from_document(document)
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
-
-
-def _from_document(document: object) -> Moore:
-    if not isinstance(document, dict):
-        raise InputError(f'an automaton is a JSON object with "format": "{FORMAT}"')
-    if document.get("format") != FORMAT:
-        found = f"not {document['format']!r}" if "format" in document else "but it is missing"
-        raise InputError(f"format: an automaton has {FORMAT!r}, {found}")
-    for key in document:
-        if key not in _KEYS:
-            raise InputError(f"unknown key {key!r}; the keys are {', '.join(_KEYS)}")
-    for key in _KEYS:
-        if key not in document:
-            raise InputError(f"the key {key!r} is missing")
-    rows = _tuple(document["next"], "next")
-    return Moore(
-        _tuple(document["letters"], "letters"),
-        document["initial"],
-        tuple(_tuple(row, f"next[{q}]") for q, row in enumerate(rows)),
-        _tuple(document["output"], "output"),
-    )
-
-
-def _tuple(value: object, place: str) -> tuple[Any, ...]:
-    if not isinstance(value, list):
-        raise InputError(f"{place}: expected a list")
-    return tuple(value)
 
 
 def _parse_json(text: str, source: str) -> Moore:

@@ -1,33 +1,60 @@
 """Complete deterministic Moore machines."""
 
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from typing import cast
 
 from rncproof.errors import InputError
 
 _MOST_SHOWN_TRANSITIONS = 40
 
+# What a state asks of the network's label: that it is this one, one of these, or nothing.
+Allowed = str | tuple[str, ...] | None
+
+
+def labels_of(allowed: Allowed) -> tuple[str, ...]:
+    """The labels that are named."""
+    return (allowed,) if isinstance(allowed, str) else allowed or ()
+
+
+def allows(allowed: Allowed, label: str | None, *, bits: bool) -> bool:
+    """`label` is None at a tie. If the network's output is `bits`, a `?` stands for either bit."""
+    if allowed is None:
+        return True
+    if label is None:
+        return False
+    if not bits:
+        return label in labels_of(allowed)
+    return any(
+        len(pattern) == len(label)
+        and all(wanted in (bit, "?") for wanted, bit in zip(pattern, label, strict=True))
+        for pattern in labels_of(allowed)
+    )
+
 
 @dataclass(frozen=True)
 class Moore:
-    """`next[q][i]` follows state q on `letters[i]`; an output of None means "any"."""
+    """`next[q][i]` follows state q on `letters[i]`; an output of None means "any".
+
+    Several allowed labels are kept as a sorted tuple, and a single one as itself.
+    """
 
     letters: tuple[str, ...]
     initial: int
     next: tuple[tuple[int, ...], ...]
-    output: tuple[str | None, ...]
+    output: tuple[Allowed, ...]
 
     def __post_init__(self) -> None:
         # A list would leave the machine mutable, and unequal to the same machine made of tuples.
         object.__setattr__(self, "letters", tuple(self.letters))
         object.__setattr__(self, "next", tuple(map(tuple, self.next)))
-        object.__setattr__(self, "output", tuple(self.output))
-        self._check_letters()
-        self._check_transitions()
-        self._check_outputs()
+        object.__setattr__(self, "output", checked_outputs(self.output))
+        check_table(self.letters, self.initial, self.next, self.output)
+        if () in self.output:
+            raise InputError(f"output[{self.output.index(())}]: the list of labels is empty")
 
     def __repr__(self) -> str:
         """A small machine in full, and of a large one only the sizes."""
@@ -45,6 +72,12 @@ class Moore:
     @property
     def is_acceptor(self) -> bool:
         return set(self.output) <= {"0", "1"}
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The labels that the outputs name."""
+        distinct = dict.fromkeys(self.output)
+        return tuple(dict.fromkeys(label for allowed in distinct for label in labels_of(allowed)))
 
     def column(self, letter: str) -> int:
         """The letter's position in `letters`, and so in each row of `next`."""
@@ -64,57 +97,81 @@ class Moore:
     def state_after(self, letters: Iterable[str]) -> int:
         return self.follow(self.initial, letters)
 
-    def output_on(self, letters: Iterable[str]) -> str | None:
+    def output_on(self, letters: Iterable[str]) -> Allowed:
         return self.output[self.state_after(letters)]
 
     @cached_property
     def _columns(self) -> dict[str, int]:
         return {letter: i for i, letter in enumerate(self.letters)}
 
-    def _check_letters(self) -> None:
-        if not self.letters:
-            raise InputError("letters: an automaton needs at least one letter")
-        for i, letter in enumerate(self.letters):
-            if not isinstance(letter, str) or not letter:
-                raise InputError(
-                    f"letters[{i}]: a letter is a non-empty string, not {_shown(letter)}"
-                )
-        for i, letter in enumerate(self.letters):
-            if self._columns[letter] != i:
-                raise InputError(f"letters[{i}]: {letter!r} is listed more than once")
 
-    def _check_transitions(self) -> None:
-        if not self.next:
-            raise InputError("next: an automaton needs at least one state")
-        self._check_state(self.initial, "initial")
-        for q, row in enumerate(self.next):
-            if len(row) != len(self.letters):
-                raise InputError(
-                    f"next[{q}]: expected one state per letter ({len(self.letters)}), "
-                    f"found {len(row)}"
-                )
-            # Whole rows first: tables can have millions of entries.
-            if set(map(type, row)) != {int} or min(row) < 0 or max(row) >= self.size:
-                for i, target in enumerate(row):
-                    self._check_state(target, f"next[{q}][{i}]")
+def checked_outputs(outputs: Iterable[object]) -> tuple[Allowed, ...]:
+    return tuple(_allowed(output, q) for q, output in enumerate(outputs))
 
-    def _check_state(self, state: object, place: str) -> None:
-        if type(state) is not int or not 0 <= state < self.size:
+
+def _allowed(output: object, state: int) -> Allowed:
+    if output is None or isinstance(output, str):
+        return output
+    is_several = isinstance(output, list | tuple | set | frozenset)
+    labels = list(cast("Iterable[object]", output)) if is_several else [output]
+    for label in labels:
+        if not isinstance(label, str):
             raise InputError(
-                f"{place}: a state is an integer from 0 to {self.size - 1}, not {_shown(state)}"
+                f"output[{state}]: an output is a label, which is a string, or a list of labels, "
+                f"or null; it cannot hold {shown(label)}"
             )
+    distinct = tuple(sorted(set(map(str, labels))))
+    return distinct[0] if len(distinct) == 1 else distinct
 
-    def _check_outputs(self) -> None:
-        if len(self.output) != self.size:
+
+def check_table(
+    letters: Sequence[str],
+    initial: int,
+    rows: Sequence[Sequence[int | None]],
+    outputs: Sequence[Allowed],
+    partial: bool = False,
+) -> None:
+    """Only a `partial` table may have None in place of a state."""
+    _check_letters(letters)
+    size = len(rows)
+    if not size:
+        raise InputError("next: an automaton needs at least one state")
+    check_state(initial, size, "initial")
+    for q, row in enumerate(rows):
+        if len(row) != len(letters):
             raise InputError(
-                f"output: expected one label per state ({self.size}), found {len(self.output)}"
+                f"next[{q}]: expected one state per letter ({len(letters)}), found {len(row)}"
             )
-        for q, label in enumerate(self.output):
-            if label is not None and not isinstance(label, str):
-                raise InputError(f"output[{q}]: a label is a string or null, not {_shown(label)}")
+        # Whole rows first: tables can have millions of entries.
+        targets = cast("Sequence[int]", [t for t in row if t is not None] if partial else row)
+        if targets and (
+            set(map(type, targets)) != {int} or min(targets) < 0 or max(targets) >= size
+        ):
+            for i, target in enumerate(row):
+                if target is not None or not partial:
+                    check_state(target, size, f"next[{q}][{i}]")
+    if len(outputs) != size:
+        raise InputError(f"output: expected one label per state ({size}), found {len(outputs)}")
 
 
-def _shown(value: object) -> str:
+def check_state(state: object, size: int, place: str) -> None:
+    if type(state) is not int or not 0 <= state < size:
+        raise InputError(f"{place}: a state is an integer from 0 to {size - 1}, not {shown(state)}")
+
+
+def _check_letters(letters: Sequence[str]) -> None:
+    if not letters:
+        raise InputError("letters: an automaton needs at least one letter")
+    for i, letter in enumerate(letters):
+        if not isinstance(letter, str) or not letter:
+            raise InputError(f"letters[{i}]: a letter is a non-empty string, not {shown(letter)}")
+    last = {letter: i for i, letter in enumerate(letters)}
+    for i, letter in enumerate(letters):
+        if last[letter] != i:
+            raise InputError(f"letters[{i}]: {letter!r} is listed more than once")
+
+
+def shown(value: object) -> str:
     """A wrong value in the words of JSON, which is where such values come from."""
     if isinstance(value, Fraction):
         return "a number with a point or an exponent"

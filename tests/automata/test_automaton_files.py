@@ -59,7 +59,7 @@ def test_files_of_no_format(tmp_path, text, message):
         ({"next": [[0, 0], [2, 0]]}, "next[1][0]: a state"),
         ({"next": [[0, 0], [1.0, 0]]}, "next[1][0]: a state"),
         ({"output": ["x"]}, "output: expected one label per state"),
-        ({"output": ["x", 1]}, "output[1]: a label is a string or null"),
+        ({"output": ["x", 1]}, "output[1]: an output is a label"),
     ],
 )
 def test_bad_documents_name_the_place(tmp_path, change, message):
