@@ -4,20 +4,109 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
+import numpy as np
 from flint import arb, ctx, fmpq
 
+from rncproof.automata.algebra import identity_letters, minimise
+from rncproof.automata.moore import Moore
 from rncproof.certificate.cascade import Cascade, CascadeState
 from rncproof.certificate.numerals import bounds_of, ends_of
+from rncproof.errors import UndecidedError
+from rncproof.exact import quoted
 from rncproof.network.evaluate.enclosure import enclose_unit
-from rncproof.network.model import Interval, Unit
+from rncproof.network.evaluate.margins import Labeller
+from rncproof.network.model import Interval, Model, Unit
 from rncproof.network.operators import ACTIVATIONS
+from rncproof.network.structure import Structure
 from rncproof.neuron import pivot
-from rncproof.prover.cascade.tables import CascadeTables, Fixpoint
+from rncproof.prover.cascade.tables import CascadeTables, Fixpoint, NoCascadeError
+from rncproof.prover.found import FoundInvariant
+from rncproof.prover.invariants.growth import LEAST_MARGIN
 from rncproof.prover.invariants.writing import written_bounds
-from rncproof.prover.scheduling.schedule import Work
+from rncproof.prover.investigation import Investigation, Proof
+from rncproof.prover.scheduling.arithmetic import search_arithmetic
+from rncproof.prover.scheduling.schedule import SECOND, Clock, OutOfTimeError, Work, within
 
+_TRIED_LETTERS = 8
 _PRECISIONS = (64, 96, 128, 192, 256, 512)
 _NARROW = Fraction(1, 10**13)
+
+
+def attach_cascade(investigation: Investigation, proof: Proof) -> Work[tuple[Proof, int, Cascade]]:
+    """The proof that carries the cascade, the precision that this needs, and the cascade."""
+    if not investigation.structure.is_rnc_plus:
+        raise NoCascadeError(f"the network is no RNC₊, since {investigation.structure.reason}")
+    automaton = proof.automaton
+    named = [proof.identity] if proof.identity else []
+    letters = list(dict.fromkeys([*named, *investigation.options.identities]))
+    letters = letters or list(identity_letters(automaton))
+    if not letters and None in automaton.output:
+        letters = list(automaton.letters)
+    failure = NoCascadeError("the automaton has no identity letter")
+    for letter in letters[:_TRIED_LETTERS]:
+        try:
+            tables = yield from investigation.tables(letter)
+            carrier = replace(proof, identity=letter)
+            if tables.homomorphism(automaton) is None and None in automaton.output:
+                carrier = (yield from _prove_extracted(investigation, proof, letter)) or carrier
+            if (maps_to := tables.homomorphism(carrier.automaton)) is None:
+                raise NoCascadeError(
+                    f"the tables for {quoted(letter)} do not map onto the automaton"
+                )
+            return carrier, *(yield from _cascade_of(tables, maps_to))
+        except NoCascadeError as error:
+            failure = error
+    raise failure
+
+
+def _prove_extracted(
+    investigation: Investigation, proof: Proof, identity: str
+) -> Work[Proof | None]:
+    """The network need not keep apart the states in which a specification asks for no output."""
+    extracted = yield from investigation.limit_automaton(identity)
+    if extracted is None or not _agrees(
+        extracted, proof.automaton, investigation.options.ignore_empty
+    ):
+        return None
+    found = yield from within(5 * SECOND, investigation.decide(extracted, proof.noise))
+    if isinstance(found, FoundInvariant) and found.max_length is None:
+        return Proof(extracted, found, proof.noise, identity)
+    return None
+
+
+def _agrees(automaton: Moore, specification: Moore, ignore_empty: bool) -> bool:
+    def successors(state: int, wanted: int) -> set[tuple[int, int]]:
+        return set(zip(automaton.next[state], specification.next[wanted], strict=True))
+
+    start = automaton.initial, specification.initial
+    seen = successors(*start) if ignore_empty else {start}
+    queue = list(seen)
+    for state, wanted in queue:
+        if specification.output[wanted] not in (None, automaton.output[state]):
+            return False
+        fresh = successors(state, wanted) - seen
+        seen |= fresh
+        queue += fresh
+    return True
+
+
+def unproved_cascade(model: Model, shape: Structure, letter: str) -> tuple[Cascade, Moore]:
+    """The cascade, and its minimal automaton. A fixpoint on a tie has the output None."""
+    clock = Clock(float("inf"))
+    with search_arithmetic():
+        try:
+            tables = CascadeTables(model, shape, letter)
+            clock.finish(tables.build())
+            limits = np.array([state.limit for state in tables.states])
+            automaton = minimise(tables.machine(Labeller(model)(limits, LEAST_MARGIN)))
+            maps_to = tables.homomorphism(automaton)
+            assert maps_to is not None, "a machine maps onto its minimal one"
+            _, cascade = clock.finish(_cascade_of(tables, maps_to))
+        except NoCascadeError as error:
+            raise UndecidedError(f"no cascade: {error}") from None
+        except OutOfTimeError:
+            raise UndecidedError("no cascade: the time ran out") from None
+    return cascade, automaton
 
 
 def _ball(number: Fraction) -> arb:
@@ -109,7 +198,7 @@ def _fixpoint_boxes(tables: CascadeTables) -> Work[tuple[int, list[list[Interval
     return precision, boxes
 
 
-def cascade_of(tables: CascadeTables, maps_to: list[int]) -> Work[tuple[int, Cascade]]:
+def _cascade_of(tables: CascadeTables, maps_to: list[int]) -> Work[tuple[int, Cascade]]:
     """The precision that the checker needs for it, and the cascade."""
     precision, fixpoints = yield from _fixpoint_boxes(tables)
     letters = tables.model.letters
