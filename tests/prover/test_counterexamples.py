@@ -6,9 +6,9 @@ import pytest
 from rncproof.certificate.causes import CarriedAway, CountingCell, LeakingGate
 from rncproof.network.evaluate.dynamics import EXACT
 from rncproof.prover.certify import certify
-from rncproof.prover.counterexamples.diagnosis import cause_of
-from rncproof.prover.counterexamples.exploration import search_counterexample
-from rncproof.prover.counterexamples.trails import TrueRuns
+from rncproof.prover.counterexamples.causes import cause_of
+from rncproof.prover.counterexamples.runs import TrueRuns
+from rncproof.prover.counterexamples.search import search_counterexample
 from rncproof.prover.counterexamples.witness import Confirmer
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import SECOND, Clock, within

@@ -7,14 +7,13 @@ import pytest
 
 from rncproof.automata.moore import Moore
 from rncproof.network.evaluate.dynamics import EXACT
+from rncproof.prover.boxes.anchors import search_anchors
+from rncproof.prover.boxes.cells import search_cells
+from rncproof.prover.boxes.invariant import compact
 from rncproof.prover.certify import certify
-from rncproof.prover.counterexamples.cycles import search_cycle
-from rncproof.prover.counterexamples.descent import descend
-from rncproof.prover.counterexamples.trails import TrueRuns
-from rncproof.prover.counterexamples.witness import Confirmer
-from rncproof.prover.invariants.anchors import search_anchors
-from rncproof.prover.invariants.cells import search_cells
-from rncproof.prover.invariants.compaction import compact
+from rncproof.prover.counterexamples.runs import TrueRuns
+from rncproof.prover.counterexamples.search import search_cycle
+from rncproof.prover.counterexamples.witness import Confirmer, descend
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling import lanes, worker
 from rncproof.prover.scheduling.schedule import SECOND, Clock

@@ -19,10 +19,10 @@ from rncproof.network.model import Interval, Model, Unit
 from rncproof.network.operators import ACTIVATIONS
 from rncproof.network.structure import Structure
 from rncproof.neuron import pivot
+from rncproof.prover.boxes.growth import LEAST_MARGIN
+from rncproof.prover.boxes.invariant import written_bounds
 from rncproof.prover.cascade.tables import CascadeTables, Fixpoint, NoCascadeError
 from rncproof.prover.found import FoundInvariant
-from rncproof.prover.invariants.growth import LEAST_MARGIN
-from rncproof.prover.invariants.writing import written_bounds
 from rncproof.prover.investigation import Investigation, Proof
 from rncproof.prover.scheduling.arithmetic import search_arithmetic
 from rncproof.prover.scheduling.schedule import SECOND, Clock, OutOfTimeError, Work, within

@@ -1,1 +1,1 @@
-"""Proofs and refutations against a circuit, which list no letters."""
+"""Moved."""

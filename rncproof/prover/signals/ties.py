@@ -5,20 +5,25 @@ or through untied units. Its own wire can only be one that those determine, so e
 candidates, however large the circuit is. Whether the result is a proof is for the checker to say.
 """
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import lru_cache
+from heapq import heappop, heappush
+from typing import NamedTuple
 
 import numpy as np
 
-from rncproof.automata.circuits.circuit import Circuit
+from rncproof.automata.circuits.circuit import Circuit, Latch
 from rncproof.certificate.numerals import Ends, ends_of
 from rncproof.certificate.wires import Over, Tie, WireInvariant
-from rncproof.network.arrays import LARGEST, Floats, to_float
-from rncproof.network.model import AnyUnit, Bits, GateUnit, Model
-from rncproof.network.operators import ACTIVATIONS
-from rncproof.prover.wires.enclosures import Encloser, Tied
-from rncproof.prover.wires.rows import Rows, Wiring
+from rncproof.network.arrays import LARGEST, Floats, Indices, to_float
+from rncproof.network.model import AnyUnit, Bits, GateUnit, Model, Unit
+from rncproof.network.operators import ACTIVATIONS, GATES
 
+# Covers the checker's rounding, and our own.
+_SLACK = 1e-9
+_SIGNS = np.array([1.0, -1.0])
 # A unit is checked over its most influential wires. The others are only known to be either value.
 _MOST_WIRES, _LEAST_SHARE = 9, 1 / 50
 _GRID = 10**6
@@ -28,6 +33,129 @@ _LEAST_GAP = 0.01
 _HEADROOM = 1e-5
 _SIGNAL = np.array([[0.0, 0.0], [1.0, -1.0]])
 _NO_WIRE = 0
+
+
+class Rows:
+    """In row r, the i-th wire of `over` has bit i of r. `tables` has one bit for each row."""
+
+    def __init__(self, over: Sequence[int], tables: Mapping[int, int]) -> None:
+        self.over, self.tables, self.size = tuple(over), tables, 1 << len(over)
+
+    def values(self, wire: int) -> Indices:
+        """0 or 1 for each row."""
+        return _unpacked(self.tables[wire], self.size)
+
+
+class Wiring:
+    """Finds what a set of wires determines, without looking at the rest of the circuit."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        self.circuit = circuit
+        self._constants = {wire for wire in circuit.computed if not circuit.operands(wire)}
+        # Each gate waits for its last operand, and each latch for the later of set and keep.
+        self._gates: dict[int, list[int]] = defaultdict(list)
+        self._latches: dict[int, list[int]] = defaultdict(list)
+        for wire, gate in circuit.computed.items():
+            self._gates[max(self.reads(wire), default=0)].append(wire)
+            if isinstance(gate, Latch):
+                self._latches[max(self.reads(wire) - {wire - 1}, default=0)].append(wire)
+
+    def reads(self, wire: int) -> set[int]:
+        """Its operands, other than constants."""
+        return set(self.circuit.operands(wire)) - self._constants
+
+    def rows(self, over: Sequence[int]) -> Rows:
+        tables = {wire: _column(i, len(over)) for i, wire in enumerate(over)}
+        tables |= dict.fromkeys(self._constants - tables.keys(), -1)
+        pending = sorted(over)
+        while pending:
+            for wire in self._gates.get(heappop(pending), ()):
+                if wire not in tables and all(x in tables for x in self.circuit.operands(wire)):
+                    tables[wire] = self.circuit.value(wire, tables)
+                    heappush(pending, wire)
+        return Rows(over, tables)
+
+    def driven(self, rows: Rows) -> Iterator[int]:
+        """The new wires of the latches whose set and keep the rows determine."""
+        for known in (0, *rows.tables):
+            for new in self._latches.get(known, ()):
+                if all(x in rows.tables for x in self.reads(new) - {new - 1}):
+                    yield new
+
+
+@lru_cache(maxsize=128)
+def _column(bit: int, width: int) -> int:
+    return sum(1 << row for row in range(1 << width) if row >> bit & 1)
+
+
+@lru_cache(maxsize=1024)
+def _unpacked(table: int, size: int) -> Indices:
+    return np.array([table >> row & 1 for row in range(size)], np.intp)
+
+
+class Tied(NamedTuple):
+    """`bounds` has a row (high, −low) for the wire's value false, and one for true."""
+
+    wire: int
+    bounds: Floats
+
+    @property
+    def gap(self) -> float:
+        """The distance between the two intervals, which is negative if they overlap."""
+        (false_high, minus_false_low), (true_high, minus_true_low) = self.bounds.tolist()
+        return float(max(-minus_true_low - false_high, -minus_false_low - true_high))
+
+    @property
+    def spread(self) -> float:
+        """The distance between their centres."""
+        false, true = self.bounds @ _SIGNS / 2
+        return float(abs(true - false))
+
+
+class Encloser:
+    """`tied` may grow and change between calls."""
+
+    def __init__(self, units: Iterable[AnyUnit], tied: Mapping[str, Tied], float32: bool) -> None:
+        self._units = {unit.name: (i, unit) for i, unit in enumerate(units)}
+        self._tied, self._float32 = tied, float32
+
+    def enclose(self, unit: AnyUnit, rows: Rows) -> Floats:
+        """(high, −low) in each row."""
+        known: dict[str, Floats] = {}
+        needed, pending = {}, list(unit.sources)
+        while pending:
+            name = pending.pop()
+            if (tied := self._tied.get(name)) is not None:
+                determined = tied.wire in rows.tables
+                bounds = tied.bounds[rows.values(tied.wire)] if determined else tied.bounds.max(0)
+                known[name] = bounds.reshape(-1, 2)
+            elif name not in needed:
+                needed[name] = self._units[name]
+                pending += needed[name][1].sources
+        for _, untied in sorted(needed.values()):
+            known[untied.name] = self._unit(untied, known)
+        return self._unit(unit, known) + np.zeros((rows.size, 2))
+
+    def _unit(self, unit: AnyUnit, known: Mapping[str, Floats]) -> Floats:
+        return self._gate(unit, known) if isinstance(unit, GateUnit) else self._sum(unit, known)
+
+    def _sum(self, unit: Unit, known: Mapping[str, Floats]) -> Floats:
+        total = to_float(unit.bias) * _SIGNS[None]
+        size = 1 + sum(abs(to_float(bias)) for bias in unit.biases)
+        for source in unit.sources:
+            weight, bounds = to_float(unit.weights[source]), known[source]
+            total = total + abs(weight) * (bounds if weight > 0 else bounds[:, ::-1])
+            size += abs(weight) * float(bounds.max())
+        operator, roundings = ACTIVATIONS[unit.activation], len(unit.weights) + len(unit.biases) + 4
+        error = size * (_SLACK + self._float32 * roundings * 2.0**-23)
+        own_error = operator.rounds * _SLACK + self._float32 * operator.float32_error
+        return operator.bounds(total + error) + own_error
+
+    def _gate(self, unit: GateUnit, known: Mapping[str, Floats]) -> Floats:
+        operator = GATES[unit.kind]
+        operands = np.broadcast_arrays(*(known[name] for name in unit.operands))
+        error = operator.float32_error([bounds.max(1, keepdims=True) for bounds in operands])
+        return operator.bounds(operands) + error + _SLACK
 
 
 def find_ties(model: Model, circuit: Circuit, noise: Fraction, float32: bool) -> WireInvariant:

@@ -1,18 +1,33 @@
-"""Finds the gated state that drifts in a counterexample, if that is what makes it wrong."""
+"""Says why a counterexample is wrong."""
 
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from rncproof.certificate.causes import CarriedAway, CountingCell, LeakingGate
+from rncproof.certificate.causes import (
+    CarriedAway,
+    Cause,
+    CountingCell,
+    LeakingGate,
+    PastTippingPoint,
+)
 from rncproof.network.arrays import Floats, Indices, Mask, to_float
 from rncproof.network.evaluate.circuit import CircuitBuilder
+from rncproof.network.evaluate.enclosure import enclose_unit
 from rncproof.network.evaluate.margins import OutputMargins
 from rncproof.network.evaluate.sums import InputBoxes
 from rncproof.network.lowering import lowered
 from rncproof.network.model import GateUnit, Model, Unit
-from rncproof.prover.counterexamples.repetition import Repetition
-from rncproof.prover.scheduling.schedule import Work
+from rncproof.network.structure import Structure, structure
+from rncproof.neuron import tipping_point
+from rncproof.prover.counterexamples.runs import Oracle
+from rncproof.prover.scheduling.arithmetic import search_arithmetic
+from rncproof.prover.scheduling.schedule import Clock, Work
+from rncproof.words import Group, Power, Word, length, steps
 
 # A state that keeps less than this of itself for each letter only follows the others.
 _SLOW = 0.8
@@ -22,6 +37,46 @@ _LONGEST_PERIOD = 4
 _RESTORED = 0.3
 
 GatedCause = LeakingGate | CountingCell | CarriedAway
+
+
+class Repetition:
+    """The word is `head`, then `count` times `block`, then `tail`; all three are lists of moves."""
+
+    def __init__(self, model: Model, word: Word, place: int):
+        item = word[place]
+        self.oracle, self.count = Oracle(model, list(steps(word))), item.count
+        self.word: Word = (replace(item, count=1),)
+        self.head, self.block, self.tail = (
+            self.oracle.moves(list(steps(part)))
+            for part in (word[:place], self.word, word[place + 1 :])
+        )
+        if isinstance(item, Group):
+            self.word = item.word
+
+    @staticmethod
+    def longest_in(model: Model, word: Word) -> "Repetition | None":
+        repeated = [(length((item,)), i) for i, item in enumerate(word) if item.count >= 3]
+        return Repetition(model, word, max(repeated)[1]) if repeated else None
+
+    def in_rounds(self, period: int) -> "Repetition":
+        """The same word, with `period` blocks as one."""
+        rounds = copy(self)
+        rounds.count, spare = divmod(self.count, period)
+        rounds.head, rounds.block = self.head + self.block * spare, self.block * period
+        return rounds
+
+    def after(self, count: int) -> Work[Floats]:
+        return self.oracle.after(self.oracle.dynamics.start, self.head + self.block * count)
+
+    def holding(self, state: Floats, held: Mask, count: int) -> Work[Floats]:
+        """For each row of `held`, the state after `count` more blocks that keep those still."""
+        points = np.repeat(state, len(held), axis=0)
+        for _ in range(count):
+            points = np.where(held, state, (yield from self.oracle.after(points, self.block)))
+        return points
+
+    def outputs(self, points: Floats) -> Work[Sequence[str | None]]:
+        return self.oracle.outputs(points, self.tail)
 
 
 class _Memory(NamedTuple):
@@ -143,3 +198,54 @@ class _Trial:
             rate=1 - keeps if kind is LeakingGate else (end - start) / letters,
             others=tuple(self.model.coordinates[other.coordinate] for other in others),
         )
+
+
+def cause_of(model: Model, word: Word, wanted: str | None) -> Cause | None:
+    """Why the network does not give `wanted` on the word, if a simple experiment shows it."""
+    with search_arithmetic():
+        return Clock(float("inf")).finish(diagnose(model, structure(model), word, wanted))
+
+
+def diagnose(model: Model, shape: Structure, word: Word, wanted: str | None) -> Work[Cause | None]:
+    if (repetition := Repetition.longest_in(model, word)) is None:
+        return None
+    if shape.is_rnc_plus:
+        return (yield from _tipped_neuron(repetition, shape, wanted))
+    return None if wanted is None else (yield from find_drift(repetition, wanted))
+
+
+def _tipped_neuron(
+    repetition: Repetition, shape: Structure, wanted: str | None
+) -> Work[PastTippingPoint | None]:
+    """A neuron is at fault if it outlasts two steps of the word's longest power but ends up past
+    a tipping point, and holding it still during that power gives the wanted output."""
+    if len(repetition.block) > 1:
+        return None
+    model, power = repetition.oracle.model, repetition.oracle.powers[repetition.block[0]]
+    before, early = (yield from repetition.after(0)), (yield from repetition.after(2))
+    # Row i holds neuron i still; the last row holds none.
+    held = np.eye(before.size + 1, before.size, dtype=bool)
+    points = yield from repetition.holding(before, held, repetition.count)
+    outputs = yield from repetition.outputs(points)
+    for name in shape.order or ():
+        i, w = model.coordinates.index(name), shape.weights[name]
+        if outputs[i] != wanted or (tip := tipping_point(w, 20)) is None:
+            continue
+        side = 1 if before[0, i] > 0 else -1
+        drive, limit = _input_of(model, name, points[-1], power), -side * to_float(tip[0])
+        if side * early[0, i] > 0 and side * drive < side * limit:
+            return PastTippingPoint(name, (Power(power.letter),), drive, limit, to_float(w))
+    return None
+
+
+def _input_of(model: Model, name: str, state: Floats, power: Power) -> float:
+    """v in tanh(wx + v), at this state and letter."""
+    numbers = dict(zip(model.coordinates, map(Fraction, state.tolist()), strict=True))
+    numbers.update(zip(model.inputs, power.input or model.midpoint(power.letter), strict=True))
+    values = {source: (number, number) for source, number in numbers.items()}
+    for unit in model.weighted_step:
+        if unit.name == name + "'":
+            break
+        values[unit.name] = enclose_unit(unit, values, 64)
+    values[name] = Fraction(0), Fraction(0)
+    return to_float(enclose_unit(replace(unit, activation="linear"), values, 64)[0])

@@ -15,11 +15,11 @@ from rncproof.certificate.boxes import OPEN, Box, BoxInvariant, Tree
 from rncproof.network.arrays import Floats, Indices, centres
 from rncproof.network.evaluate.sums import FloatSum
 from rncproof.prover.bounded.ladder import Ladder
-from rncproof.prover.counterexamples.selection import best_of_each
+from rncproof.prover.boxes.growth import LEAST_MARGIN
+from rncproof.prover.boxes.invariant import written_bounds
+from rncproof.prover.counterexamples.beams import best_of_each
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.found import FoundInvariant
-from rncproof.prover.invariants.growth import LEAST_MARGIN
-from rncproof.prover.invariants.writing import written_bounds
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Work
 

@@ -1,0 +1,144 @@
+"""The cell search: one k-d tree for each automaton state, refined where outputs fail.
+
+Cutting images at the walls copes with slow drift and with neurons that cross an unstable fixpoint.
+"""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from rncproof.network.arrays import Floats, Indices, centres, widths
+from rncproof.network.evaluate.dynamics import Move
+from rncproof.network.model import Model
+from rncproof.prover.boxes.growth import (
+    MOST_DECIMALS,
+    Blame,
+    Forest,
+    Growth,
+    Layout,
+    assign_blame,
+    grow,
+    most_blamed,
+    run_starts,
+)
+from rncproof.prover.boxes.invariant import GrownBoxes
+from rncproof.prover.problem import SearchProblem
+from rncproof.prover.scheduling.schedule import Clock, Work
+
+_LEEWAY = 0.1
+_MOST_PARTS_OF_A_LETTER = 32
+
+
+def search_cells(problem: SearchProblem, clock: Clock) -> Work[GrownBoxes | None]:
+    labels = np.arange(len(problem.outputs))
+    forest = Forest.of_leaves(len(labels))
+    dynamics, decimals, images, pieces = problem.dynamics, 3, 0, 0
+    while problem.affords(images, pieces):
+        roots = problem.delta[dynamics.letters][:, labels]
+        layout = Layout(
+            dynamics, problem.output_margins, labels, forest, roots, problem.initial, decimals
+        )
+        growth = yield from grow(layout, layout.empty_boxes(), labels[:0])
+        if growth.closed:
+            return GrownBoxes(growth, problem.ignore_empty)
+        size = len(growth.reached)
+        images, pieces = size * len(dynamics.moves), growth.pieces
+        clock.status["cells"] = f"{size:,} boxes by halving"
+        blame = yield from assign_blame(growth)
+        decimals = blame.finer_decimals(decimals)
+
+        blamed = np.flatnonzero(blame.sweep >= 0)
+        if problem.ignore_empty:
+            blamed = blamed[labels[blamed] != problem.initial]
+        gains = yield from _gains(growth, blame, blamed)
+        moves = _split_letters(problem, layout, blame, float(gains.max(initial=0)))
+        chosen = most_blamed(gains.max(axis=1), size)
+        if len(moves) > len(dynamics.moves):
+            dynamics = problem.with_moves(moves)
+        elif not len(chosen):
+            if layout.decimals == MOST_DECIMALS:
+                break
+            decimals = layout.decimals + 1
+        forest = _cut(forest, blame.boxes, blamed[chosen], gains[chosen].argmax(axis=1))
+        labels = np.concatenate([labels, labels[blamed[chosen]]])
+    return None
+
+
+def _cut(forest: Forest, boxes: Floats, cells: Indices, coordinate: Indices) -> Forest:
+    leaves = np.flatnonzero(forest.coordinate < 0)
+    leaf_of = np.empty(len(boxes), dtype=np.intp)
+    leaf_of[forest.link[leaves]] = leaves
+    rows = np.arange(len(cells))
+    at, width = centres(boxes[cells])[rows, coordinate], widths(boxes[cells])[rows, coordinate]
+    # Short decimals keep the certificate readable.
+    scale = 10.0 ** np.ceil(-np.log10(width / 20))
+    return forest.with_walls(
+        leaf_of[cells], coordinate, np.round(at * scale) / scale, _LEEWAY * width, len(boxes) + rows
+    )
+
+
+def _gains(growth: Growth, blame: Blame, cells: Indices) -> Work[Floats]:
+    """For each cell and coordinate, how much halving there would lower the weighted bounds.
+
+    Each half would be the hull of the pieces that reach it. The score is the geometric mean of
+    what the two halves gain, plus a little of the weighted width, which breaks ties.
+    """
+    boxes, weights = blame.boxes[cells], blame.weights[cells]
+    width, middle = widths(boxes), centres(boxes)
+    smear = widths(weights) * width / 2
+    gains = 0.1 * smear
+    index = np.full(len(blame.boxes), -1)
+    index[cells] = np.arange(len(cells))
+    used = [
+        (index[sweep.target] >= 0) & (blame.sweep[sweep.target] >= time)
+        for time, sweep in enumerate(growth.history)
+    ]
+    owner = np.concatenate([index[s.target[u]] for s, u in zip(growth.history, used, strict=True)])
+    pieces = np.concatenate([s.pieces[u] for s, u in zip(growth.history, used, strict=True)])
+    order = np.argsort(owner, kind="stable")
+    owner, pieces = owner[order], pieces[order]
+    starts = np.flatnonzero(run_starts(owner))
+    owners, total = owner[starts], smear.sum(axis=1)
+    room = (boxes[owner] - pieces) * weights[owner]
+    for i in range(width.shape[1]):
+        halves = []
+        for bound, wall in ((2 * i, middle[owner, i]), (2 * i + 1, -middle[owner, i])):
+            half = room.copy()
+            cut_off = (boxes[owner, bound] - wall) * weights[owner, bound]
+            half[:, bound] = np.maximum(room[:, bound], cut_off)
+            half[pieces[:, bound ^ 1] <= -wall] = np.inf
+            gain = np.minimum.reduceat(half, starts).sum(axis=1)
+            halves.append(np.clip(gain, 0, 4 * width.shape[1] * total[owners]))
+        gains[owners, i] += np.minimum(np.sqrt(halves[0] * halves[1]), total[owners])
+        yield 60 + 0.01 * room.size
+    usable: Floats = gains * (width > 2 * 10.0**-growth.layout.decimals)
+    return usable
+
+
+def _influence(model: Model, name: str) -> Fraction:
+    """How strongly the step reads an input. A gate that reads it counts as a weight of 1."""
+    weights = (abs(unit.weights[name]) for unit in model.weighted_step if name in unit.weights)
+    return sum(weights, Fraction(sum(gate.operands.count(name) for gate in model.gates)))
+
+
+def _split_letters(
+    problem: SearchProblem, layout: Layout, blame: Blame, best_gain: float
+) -> list[Move]:
+    """Halves a letter's input box when its width costs more than any cut would gain."""
+    moves, worst = list(layout.dynamics.moves), int(blame.spread.argmax())
+    move = moves[worst]
+    parts = int((layout.dynamics.letters == move.letter).sum())
+    effect = [
+        (high - low) * _influence(problem.model, name)
+        for name, (low, high) in zip(problem.model.inputs, move.inputs, strict=True)
+        if blame.spread[worst] > 2 * best_gain * parts and parts < _MOST_PARTS_OF_A_LETTER
+    ]
+    if any(effect):
+        i = effect.index(max(effect))
+        low, high = move.inputs[i]
+        moves[worst : worst + 1] = [
+            replace(move, inputs=(*move.inputs[:i], half, *move.inputs[i + 1 :]))
+            for half in ((low, (low + high) / 2), ((low + high) / 2, high))
+        ]
+    return moves

@@ -1,0 +1,217 @@
+"""From a model with signals and a circuit to a verdict that the checker has accepted."""
+
+import json
+import time
+from dataclasses import replace
+from fractions import Fraction
+from itertools import chain, cycle
+
+import numpy as np
+
+from rncproof import checker
+from rncproof.automata.circuits.circuit import Circuit, circuit_document
+from rncproof.certificate.contents import Certificate, Conditions
+from rncproof.certificate.outcome import Outcome
+from rncproof.certificate.refutations import Counterexample
+from rncproof.certificate.wires import WireInvariant
+from rncproof.certificate.write import format_certificate
+from rncproof.errors import InternalError, UndecidedError
+from rncproof.exact import quoted
+from rncproof.network.arrays import Floats, Mask, to_float
+from rncproof.network.evaluate.enclosure import run
+from rncproof.network.evaluate.sparse import SparseNetwork
+from rncproof.network.model import Argmax, Bits, Model
+from rncproof.network.signals import letter_of
+from rncproof.prover.scheduling.limit import current_deadline
+from rncproof.prover.signals.ties import find_ties
+from rncproof.prover.task import Options, Progress
+from rncproof.words import Power, Word, compress
+
+_PRECISION = 48
+# The checker may round twice as far as Arb did.
+_SPARE_BITS = 16
+_FIRST_LENGTHS = (8, 16, 32, 64, 128)
+_LATER_LENGTHS = (16, 64, 32, 256, 16, 64, 32, 2048)
+# `--noise max` bisects among these hundredths.
+_MOST_HUNDREDTHS = 100
+_RUNS = 64
+# Rules often need a signal to stay on or off for long, so each has a bias of its own.
+_CHANCES = (0.0, 0.02, 0.1, 0.5, 0.5, 0.9, 0.98, 1.0)
+_MOST_SPELLS = 4
+
+
+class CircuitProver:
+    """`model_source` is the model's JSON. The circuit has the model's signals."""
+
+    def __init__(
+        self,
+        model: Model,
+        model_source: str | bytes,
+        circuit: Circuit,
+        options: Options,
+        progress: Progress | None,
+    ) -> None:
+        self._model, self._circuit, self._options = model, circuit, options
+        self._announce = progress or (lambda _: None)
+        self._deadline = min(time.monotonic() + options.timeout, current_deadline())
+        self._question = checker.Question(
+            model=model_source,
+            specification=json.dumps(circuit_document(circuit)),
+            noise=options.noise,
+            float32=options.float32,
+            ignore_empty=options.ignore_empty,
+        )
+
+    def prove(self) -> Outcome:
+        """Proved, or unknown with the reason."""
+        if self._model.prefix or self._model.suffix:
+            return Outcome("unknown", notes=("Ties are not sought with a prefix or a suffix.",))
+        started = time.monotonic()
+        outcome = self._tied(self._options.noise)
+        if outcome.verdict == "proved" and self._options.largest_noise:
+            return self._with_most_noise(outcome, time.monotonic() - started)
+        return outcome
+
+    def refute(self, until_deadline: bool) -> Outcome | None:
+        """Tries random words without noise: a few short ones, or as many as the time allows."""
+        options = self._options
+        simulation = Simulation(self._model, self._circuit, options.ignore_empty, options.seed)
+        for length in chain(_FIRST_LENGTHS, cycle(_LATER_LENGTHS) if until_deadline else ()):
+            if time.monotonic() >= self._deadline:
+                break
+            self._announce(f"trying words of {length} letters")
+            allowed = length if options.max_length is None else min(length, options.max_length)
+            if (found := simulation.counterexample(allowed)) is None:
+                continue
+            word, output = found
+            try:
+                precision = run(self._model, word).precision + _SPARE_BITS
+            except UndecidedError:
+                continue
+            outcome = self._checked(Counterexample(word), options.noise, precision)
+            if outcome.verdict == "refuted":
+                return replace(outcome, words=(word,), notes=self._blame(output))
+        return None
+
+    def _blame(self, output: int) -> tuple[str, ...]:
+        names = self._circuit.names
+        if names is None or not isinstance(self._model.output, Bits):
+            return ()
+        return (f"The network is wrong about the rule {quoted(names[output])}.",)
+
+    def _tied(self, noise: Fraction) -> Outcome:
+        self._announce("tying units to wires")
+        invariant = find_ties(self._model, self._circuit, noise, self._options.float32)
+        return self._checked(invariant, noise, _PRECISION)
+
+    def _with_most_noise(self, best: Outcome, seconds_each: float) -> Outcome:
+        proved, failed = 0, _MOST_HUNDREDTHS + 1
+        while failed - proved > 1:
+            if time.monotonic() + 2 * seconds_each > self._deadline:
+                return replace(best, notes=("The time ran out, so more noise may be provable.",))
+            attempt = (proved + failed) // 2
+            outcome = self._tied(Fraction(attempt, 100))
+            if outcome.verdict == "proved":
+                best, proved = outcome, attempt
+            else:
+                failed = attempt
+        if failed > _MOST_HUNDREDTHS:
+            return replace(best, notes=("More noise was not tried.",))
+        return replace(best, notes=(f"Noise {failed / 100:g} is not proved.",))
+
+    def _checked(
+        self, evidence: WireInvariant | Counterexample, noise: Fraction, precision: int
+    ) -> Outcome:
+        self._announce("checking the certificate")
+        exempt = self._options.ignore_empty and isinstance(evidence, Counterexample)
+        text = format_certificate(
+            Certificate(
+                model=self._model,
+                automaton=None,
+                circuit=self._circuit,
+                conditions=Conditions(noise, self._options.float32, exempt),
+                precision=precision,
+                coordinates=self._model.coordinates,
+                evidence=evidence,
+            )
+        )
+        try:
+            theorem = checker.check(text, self._question)
+        except checker.CheckError as error:
+            if error.rule in ("shape", "binding", "unreadable"):
+                raise InternalError(f"the checker rejects our own certificate: {error}") from error
+            return Outcome("unknown", notes=(f"The neurons were not tied to the rules: {error}",))
+        return Outcome(theorem.verdict, text, theorem)
+
+
+class Simulation:
+    """Words are arrays of (step, signal, run)."""
+
+    def __init__(self, model: Model, circuit: Circuit, ignore_empty: bool, seed: int) -> None:
+        self._model, self._circuit, self._ignore_empty = model, circuit, ignore_empty
+        self._network, self._random = SparseNetwork(model), np.random.default_rng(seed)
+
+    def counterexample(self, length: int) -> tuple[Word, int] | None:
+        """A word of at most this length, and an output that is wrong after it."""
+        words = self._random_words(length)
+        if (found := self._first_fault(words)) is None:
+            return None
+        end, run, output = found
+        word = words[:end, :, run]
+        # Shorter and plainer: only the signals that the output reads, and only the word's end.
+        cone = self._circuit.cone([self._circuit.outputs[output]])
+        plain = word & [wire in cone for wire in range(1, word.shape[1] + 1)]
+        kept = sorted({*range(min(end, _RUNS // 2)), *np.linspace(0, end, _RUNS // 2, dtype=int)})
+        variants = [np.roll(whole, size, axis=0) for whole in (plain, word) for size in kept]
+        words = np.stack(variants, axis=2)
+        end, run, output = self._first_fault(words) or (end, len(variants) - 1, output)
+        signals = np.array(self._circuit.signals, object)
+        return compress([Power(letter_of(signals[on])) for on in words[:end, :, run]]), output
+
+    def _random_words(self, length: int) -> Mask:
+        spells, width = self._random.integers(1, _MOST_SPELLS + 1), len(self._circuit.signals)
+        chances = self._random.choice(_CHANCES, (spells, width, _RUNS))
+        by_step = chances[np.arange(length) * spells // max(length, 1)]
+        words: Mask = self._random.random(by_step.shape) < by_step
+        return words
+
+    def _first_fault(self, words: Mask) -> tuple[int, int, int] | None:
+        """The length of the shortest prefix with a wrong label, its run, and the wrong output."""
+        runs, circuit = words.shape[2], self._circuit
+        state, held = self._network.start(runs), circuit.start
+        for end in range(len(words) + 1):
+            with np.errstate(all="ignore"):
+                if end:
+                    state = self._network.step(state, words[end - 1].astype(float))
+                    held = circuit.step(held, list(map(_packed, words[end - 1])))
+                wrong = self._wrong(
+                    self._network.values(state), _unpacked(circuit.read(held), runs)
+                )
+            if wrong.any() and (end or not self._ignore_empty):
+                run, output = np.argwhere(wrong.T)[0].tolist()
+                return end, run, output
+        return None
+
+    def _wrong(self, values: Floats, wanted: Mask) -> Mask:
+        """For each output and run. A label that is no string of bits blames the first output."""
+        output = self._model.output
+        if isinstance(output, Bits):
+            return np.where(wanted, values <= 0, values >= 0)
+        if isinstance(output, Argmax):
+            labels = np.array(list(output.units), object)[values.argmax(0)]
+        else:
+            cuts = list(map(to_float, output.thresholds))
+            labels = np.array(output.labels, object)[np.searchsorted(cuts, values[0])]
+        expected = ["".join("01"[bit] for bit in bits) for bits in wanted.T.tolist()]
+        return np.array([labels != np.array(expected, object)])
+
+
+def _packed(runs: Mask) -> int:
+    return int.from_bytes(np.packbits(runs, bitorder="little").tobytes(), "little")
+
+
+def _unpacked(values: list[int], runs: int) -> Mask:
+    size, every = (runs + 7) // 8, (1 << runs) - 1
+    data = b"".join((value & every).to_bytes(size, "little") for value in values)
+    table = np.frombuffer(data, np.uint8).reshape(len(values), size)
+    return np.unpackbits(table, axis=1, count=runs, bitorder="little").astype(bool)
