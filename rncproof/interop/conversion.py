@@ -19,12 +19,15 @@ from rncproof.network.model import Model, Unit
 _STATE_DICTS = ("dictionary", "pt", "safetensors")
 # The options that only some formats can use, and those formats in words.
 _SCOPES = {
+    "module": (_STATE_DICTS, "state dicts"),
+    "forward": (_STATE_DICTS, "state dicts"),
+    "example": ((*_STATE_DICTS, "module"), "live modules"),
     "entry": (_STATE_DICTS, "state dicts"),
     "layers": (_STATE_DICTS, "state dicts"),
     "ignore_tensors": (_STATE_DICTS, "state dicts"),
     "input_activation": (_STATE_DICTS, "state dicts"),
     "start": ((*_STATE_DICTS, "onnx", "module"), "state dicts, ONNX files and live modules"),
-    "output_name": (("onnx", "module"), "ONNX files and live modules"),
+    "output_name": ((*_STATE_DICTS, "onnx", "module"), "ONNX files and live modules"),
 }
 
 

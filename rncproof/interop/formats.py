@@ -41,6 +41,8 @@ def file_format(path: str, data: bytes) -> Format | None:
 def object_format(source: object) -> Format | None:
     # Whoever holds a module has imported PyTorch.
     torch = sys.modules.get("torch")
+    if torch is not None and isinstance(getattr(source, "policy", source), torch.nn.Module):
+        return "module"
     if torch is not None and isinstance(source, torch.nn.Module):
         return "module"
     if isinstance(source, Mapping) and "format" not in source and _holds_tensors(source):

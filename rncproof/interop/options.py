@@ -31,6 +31,9 @@ class ImportOptions(TypedDict, total=False):
     labels: Names | None
     bits: bool
     thresholds: Numbers | None
+    module: str | None
+    forward: Literal["plain"] | None
+    example: Any
     activation: str | None
     head_activation: str | None
     input_activation: str | None

@@ -11,6 +11,7 @@ from rncproof.interop.network import Array, ImportedNetwork, roundoff
 from rncproof.interop.options import ImportOptions, flag, names
 from rncproof.interop.state_dict.arrangement import arrange
 from rncproof.interop.state_dict.checkpoints import network_tensors, settings
+from rncproof.interop.state_dict.module import loaded_module
 from rncproof.interop.state_dict.parts import Part, take_parts
 from rncproof.interop.state_dict.settings import (
     Curves,
@@ -51,7 +52,25 @@ class Layout:
 
 
 def read_state_dict(checkpoint: Any, options: ImportOptions) -> ImportedNetwork:
+    forward = options.get("forward")
+    if forward not in (None, "plain"):
+        raise InputError(f'--forward: {quoted(str(forward))} is not "plain"')
+    if (reference := options.get("module")) is not None:
+        from rncproof.interop.torch.reader import read_module
+
+        arrays = network_tensors(checkpoint, options.get("entry")).arrays
+        return read_module(loaded_module(reference, arrays), options)
     layout = read_layout(checkpoint, options)
+    if options.get("probe") is None:
+        is_plain = any(part.kind == "rnn" for part in layout.parts)
+        chain = " → ".join(f"{part.name} ({part.kind})" for part in layout.parts)
+        if forward is None or (is_plain and options.get("activation") is None):
+            plain = "--forward plain" + " --activation tanh (or relu)" * is_plain
+            raise InputError(
+                f"holds weights but no forward pass. If that is {chain}, read after the last "
+                f"letter with nothing in between, give {plain}; otherwise --module FILE.py:NAME "
+                "or --probe FILE"
+            )
     network = stack(layout.layers, layout.start, layout.embedding)
     return replace(network, roundoff=layout.roundoff, assumptions=layout.assumptions)
 
