@@ -8,19 +8,23 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rncproof.api.analyse import Analysis, analyse
-    from rncproof.api.cascade import Cascade, extract_cascade, load_cascade
+    from rncproof.api.batch import Attempt, Checked, certify_all, check_all
+    from rncproof.api.cascade import (
+        Cascade,
+        Neuron,
+        describe_neuron,
+        extract_cascade,
+        limit,
+        load_cascade,
+    )
     from rncproof.api.certify import Result, certify
-    from rncproof.api.certify_all import Attempt, certify_all
-    from rncproof.api.check import Checked, check, check_all
+    from rncproof.api.check import check
     from rncproof.api.compile import Compiled, NotStarFreeError, compile_specification, decompose
-    from rncproof.api.convert import convert, save_model
-    from rncproof.api.errors import InvalidCertificateError
     from rncproof.api.export import to_onnx, to_torch
     from rncproof.api.interop import to_aalpy, to_automata_lib
-    from rncproof.api.models import load_model
-    from rncproof.api.neuron import Neuron, describe_neuron
+    from rncproof.api.models import convert, load_model, model_from_weights, save_model
     from rncproof.api.report import html_report, text_report, write_report
-    from rncproof.api.run import run
+    from rncproof.api.run import Trace, expand_word, run, trace, word_length
     from rncproof.api.specifications import (
         FiniteWords,
         Formula,
@@ -29,12 +33,15 @@ if TYPE_CHECKING:
         load_specification,
         save_specification,
     )
-    from rncproof.api.trace import Trace, limit, trace
-    from rncproof.api.weights import model_from_weights
-    from rncproof.api.words import expand_word, word_length
     from rncproof.automata.moore import Moore
     from rncproof.checker import Theorem
-    from rncproof.errors import InputError, InternalError, RncproofError, UndecidedError
+    from rncproof.errors import (
+        InputError,
+        InternalError,
+        InvalidCertificateError,
+        RncproofError,
+        UndecidedError,
+    )
     from rncproof.network.model import Model
     from rncproof.paper import ClaimResult, paper_model, paper_specification, reproduce_paper
     from rncproof.words import format_word
@@ -44,58 +51,58 @@ __version__ = "0.1.0"
 # No name here may be that of a submodule, which would replace it once it is imported.
 _MODULES = {
     "Analysis": "api.analyse",
-    "Attempt": "api.certify_all",
+    "Attempt": "api.batch",
     "Cascade": "api.cascade",
-    "Checked": "api.check",
+    "Checked": "api.batch",
     "ClaimResult": "paper",
     "Compiled": "api.compile",
     "FiniteWords": "api.specifications",
     "Formula": "api.specifications",
     "InputError": "errors",
     "InternalError": "errors",
-    "InvalidCertificateError": "api.errors",
+    "InvalidCertificateError": "errors",
     "Model": "network.model",
     "Moore": "automata.moore",
-    "Neuron": "api.neuron",
+    "Neuron": "api.cascade",
     "NotStarFreeError": "api.compile",
     "Regex": "api.specifications",
     "Result": "api.certify",
     "RncproofError": "errors",
     "Rules": "api.specifications",
     "Theorem": "checker",
-    "Trace": "api.trace",
+    "Trace": "api.run",
     "UndecidedError": "errors",
     "analyse": "api.analyse",
     "certify": "api.certify",
-    "certify_all": "api.certify_all",
+    "certify_all": "api.batch",
     "check": "api.check",
-    "check_all": "api.check",
+    "check_all": "api.batch",
     "compile_specification": "api.compile",
-    "convert": "api.convert",
+    "convert": "api.models",
     "decompose": "api.compile",
-    "describe_neuron": "api.neuron",
-    "expand_word": "api.words",
+    "describe_neuron": "api.cascade",
+    "expand_word": "api.run",
     "extract_cascade": "api.cascade",
     "format_word": "words",
     "html_report": "api.report",
-    "limit": "api.trace",
+    "limit": "api.cascade",
     "load_cascade": "api.cascade",
     "load_model": "api.models",
     "load_specification": "api.specifications",
-    "model_from_weights": "api.weights",
+    "model_from_weights": "api.models",
     "paper_model": "paper",
     "paper_specification": "paper",
     "reproduce_paper": "paper",
     "run": "api.run",
-    "save_model": "api.convert",
+    "save_model": "api.models",
     "save_specification": "api.specifications",
     "text_report": "api.report",
     "to_aalpy": "api.interop",
     "to_automata_lib": "api.interop",
     "to_onnx": "api.export",
     "to_torch": "api.export",
-    "trace": "api.trace",
-    "word_length": "api.words",
+    "trace": "api.run",
+    "word_length": "api.run",
     "write_report": "api.report",
 }
 

@@ -13,6 +13,18 @@ class UndecidedError(RncproofError):
     """No precision within the limits decides the question."""
 
 
+class InvalidCertificateError(RncproofError):
+    """A certificate breaks the rule named `rule`; `binding` means it is about something else."""
+
+    def __init__(self, message: str, rule: str) -> None:
+        # Both go into `args`, so that the error can be pickled across processes.
+        super().__init__(message, rule)
+        self.rule = rule
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
 class InternalError(RncproofError):
     """A bug of ours, such as a certificate that our own checker rejects."""
 

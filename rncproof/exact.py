@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any, NoReturn
 
 from rncproof.errors import InputError
-from rncproof.files import decode, is_utf16
+from rncproof.files import decode
 
 MAX_NUMBER_CHARACTERS = 2000
 MAX_EXPONENT = 2000
@@ -85,11 +85,7 @@ def json_string(text: str) -> str:
 
 def load_json(text: str | bytes, source: str) -> Any:
     """Strict JSON, in which an integer becomes an `int` and any other number a `Fraction`."""
-    if isinstance(text, bytes):
-        if is_utf16(text) or b"\0" in text[:2]:
-            raise InputError(f"{source}: is UTF-16 or not text at all; JSON must be UTF-8")
-        text = decode(text, "UTF-8", source)
-    text = text.removeprefix("\ufeff")
+    text = decode(text, source) if isinstance(text, bytes) else text.removeprefix("\ufeff")
     if not text.strip():
         raise InputError(f"{source}: is empty, and should hold JSON")
     try:

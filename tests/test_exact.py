@@ -91,7 +91,6 @@ def test_json_at_the_nesting_limit():
         ("{'a': 1}", "line 1, .* double quotes"),
         ("[1 2]", "line 1, column 4: .* delimiter"),
         (b'[\n"\xe9"]', "line 2, column 2: the byte 0xe9 is not UTF-8"),
-        ("[]".encode("utf-16"), "is UTF-16"),
     ],
 )
 def test_refused_json(text, message):

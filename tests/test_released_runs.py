@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from rncproof.cli import main
-from rncproof.cli.exits import Exit
+from rncproof.cli.terminal import Exit
 
 FROZEN = Path(__file__).parent / "data/formats/0.1.0"
 LINES = [

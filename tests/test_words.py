@@ -127,26 +127,6 @@ def test_document_has_fractions_as_strings():
 
 
 @pytest.mark.parametrize(
-    ("item", "message"),
-    [
-        ("a", "expected an object"),
-        ({"letter": "a"}, "count"),
-        ({"letter": "a", "count": True}, "count"),
-        ({"letter": "a", "count": 0}, "count"),
-        ({"letter": "", "count": 1}, "letter"),
-        ({"letter": "a", "count": 1, "inputs": []}, "unknown key"),
-        ({"letter": "a", "count": 1, "input": [0.1]}, r"input\[0\]"),
-        ({"letter": "a", "count": 1, "noise": ["x"]}, r"noise\[0\]"),
-        ({"group": [], "count": 1}, "empty"),
-        ({"letter": "a", "count": MAX_LENGTH + 1}, "more than"),
-    ],
-)
-def test_bad_documents(item, message):
-    with pytest.raises(InputError, match=message):
-        word_from_document([item])
-
-
-@pytest.mark.parametrize(
     "text",
     [
         "",

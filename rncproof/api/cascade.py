@@ -1,4 +1,4 @@
-"""The cascade of an RNC₊ as a value: from a checked certificate, or extracted and unproved."""
+"""The paper's objects as values: an RNC₊'s cascade, the limit of a state, and one neuron."""
 
 from __future__ import annotations
 
@@ -8,32 +8,39 @@ from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Unpack
 
-from rncproof.api.certificates import CertificateSource, certificate_text
-from rncproof.api.models import ModelSource
+from rncproof.api.check import CertificateSource, certificate_text
+from rncproof.api.models import ModelSource, load_with_options
 from rncproof.api.report import checked_contents
-from rncproof.api.rnc_plus import rnc_plus_and_letter
-from rncproof.api.run import WordSource, word_for
-from rncproof.api.sources import name_of, require_import_options
+from rncproof.api.run import TraceEntry, WordSource, state_text, word_for
+from rncproof.api.sources import Number, exact_number, name_of, require_import_options
+from rncproof.automata.algebra import listing
 from rncproof.automata.letters import spelling
 from rncproof.automata.moore import Moore
 from rncproof.certificate import cascade as written
 from rncproof.certificate.contents import Certificate
 from rncproof.certificate.numerals import interval_of
 from rncproof.errors import InputError
-from rncproof.exact import quoted, shortened
+from rncproof.exact import format_number, quoted, shortened
 from rncproof.interop.options import ImportOptions
-from rncproof.network.model import Model
-from rncproof.network.structure import structure
-from rncproof.neuron import Enclosure
-from rncproof.prover.scheduling.limit import TimeLimit
+from rncproof.network.evaluate.enclosure import state_after
+from rncproof.network.model import Interval, Model
+from rncproof.network.structure import Structure, structure
+from rncproof.neuron import Enclosure, Fixpoint, fixpoints, pivot, tipping_point
+from rncproof.prover.cascade.evidence import unproved_cascade
+from rncproof.prover.cascade.limit import PRECISION, limit_of
 from rncproof.report.cascade import cascade_sections, standing
 from rncproof.report.layout import count, printable
+from rncproof.report.neuron import neuron_text
+from rncproof.time_limit import TimeLimit
 from rncproof.words import steps
 
 if TYPE_CHECKING:
     import networkx
 
+MAX_DIGITS = 1000
+
 Digits = tuple[int, ...]
+StateSource = Mapping[str, Number | tuple[Number, Number]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -199,13 +206,125 @@ def extract_cascade(
     Nothing shows that the letter is an identity, or that the network follows the cascade:
     `certify(model, identity=…)` decides that. Raises `UndecidedError` if a state does not settle.
     """
-    from rncproof.prover.cascade.unproved import unproved_cascade
-
     require_import_options("extract_cascade", import_options)
 
     def extract() -> Cascade:
-        network, shape, letter = rnc_plus_and_letter(model, identity, import_options)
+        network, shape, letter = _rnc_plus_and_letter(model, identity, import_options)
         tables, automaton = unproved_cascade(network, shape, letter)
         return Cascade(network, automaton, False, tables, network.coordinates)
 
     return TimeLimit(timeout).run(extract)
+
+
+def _rnc_plus_and_letter(
+    source: ModelSource, identity: str, options: ImportOptions
+) -> tuple[Model, Structure, str]:
+    """The letter comes back as the model spells it."""
+    model = load_with_options(source, options).model
+    name, shape = name_of(source, "model"), structure(model)
+    if not shape.is_rnc_plus:
+        raise InputError(f"{name}: the network is no RNC₊, since {shape.reason}")
+    if not isinstance(identity, str):
+        raise InputError(f"identity: expected one letter, not {identity!r}")
+    letter = spelling(identity, model.letters)
+    if letter is None:
+        raise InputError(
+            f"{name}: the identity {quoted(identity)} is not one of its letters, which are "
+            + listing(model.letters)
+        )
+    return model, shape, letter
+
+
+@dataclass(frozen=True, repr=False)
+class Limit:
+    """A fixpoint under a letter, and its κ digits. Both have the neurons in cascade order."""
+
+    state: Mapping[str, Enclosure]
+    digits: tuple[int, ...]
+
+    def __repr__(self) -> str:
+        digits = shortened("".join(map(str, self.digits)))
+        return f"<Limit: digits {digits}, {state_text(self.state)}>"
+
+
+def limit(
+    model: ModelSource,
+    state: WordSource | StateSource | TraceEntry,
+    identity: str,
+    **import_options: Unpack[ImportOptions],
+) -> Limit:
+    """Where a state of an RNC₊ tends when the letter `identity` repeats for ever.
+
+    `state` is a word that leads to it, an entry of a trace, or a value for each neuron. Any letter
+    will do for `identity`. Raises `UndecidedError` if the enclosures cannot decide a digit.
+    """
+    require_import_options("limit", import_options)
+    network, shape, letter = _rnc_plus_and_letter(model, identity, import_options)
+    if isinstance(state, TraceEntry):
+        box = _box(network, state.state)
+    elif isinstance(state, Mapping):
+        box = _box(network, state)
+    else:
+        box = state_after(network, word_for(network, state), PRECISION)
+    points = limit_of(network, shape, box, letter)
+    return Limit(
+        {name: Enclosure(point.low, point.high) for name, point in points.items()},
+        tuple(point.digit for point in points.values()),
+    )
+
+
+def _box(model: Model, state: StateSource) -> dict[str, Interval]:
+    for name in state:
+        if name not in model.state:
+            raise InputError(f"state: the model has no neuron {quoted(str(name))}")
+    box = {}
+    for name in model.coordinates:
+        if name not in state:
+            raise InputError(f"state: the neuron {quoted(name)} needs a value")
+        value = state[name]
+        ends = value if isinstance(value, tuple) and len(value) == 2 else (value, value)
+        low, high = (exact_number(end, f"state[{quoted(name)}]") for end in ends)
+        if low > high:
+            raise InputError(f"state[{quoted(name)}]: the low end is above the high end")
+        box[name] = low, high
+    return box
+
+
+@dataclass(frozen=True)
+class Neuron:
+    """x ↦ tanh(wx + v). `str` gives what the command prints.
+
+    `pivot` encloses p₊ = −p₋ and `tipping_point` encloses v₋ = −v₊; both are None for w ≤ 1.
+    `fixpoints` increase, and there are none without `v`.
+    """
+
+    w: Fraction
+    v: Fraction | None
+    pivot: Enclosure | None
+    tipping_point: Enclosure | None
+    fixpoints: tuple[Fixpoint, ...]
+
+    def __str__(self) -> str:
+        return neuron_text(self.w, self.v, self.pivot, self.tipping_point, self.fixpoints)
+
+    def __repr__(self) -> str:
+        head = f"Neuron w = {shortened(format_number(self.w))}"
+        if self.v is None:
+            return f"<{head}>"
+        found = count(len(self.fixpoints), "fixpoint")
+        return f"<{head}, v = {shortened(format_number(self.v))}: {found}>"
+
+    def _repr_svg_(self) -> str:
+        from rncproof.report.neuron_picture import neuron_svg
+
+        return neuron_svg(self.w, self.v, self.pivot, self.tipping_point, self.fixpoints)
+
+
+def describe_neuron(w: Number, v: Number | None = None, *, digits: int = 20) -> Neuron:
+    """Rigorous enclosures, none wider than 10^-digits, for the weight w ≥ 0 and the input v."""
+    if not 0 <= digits <= MAX_DIGITS:
+        raise InputError(f"digits: expected an integer from 0 to {MAX_DIGITS:,}, not {digits}")
+    weight = exact_number(w, "w")
+    drive = None if v is None else exact_number(v, "v")
+    points = () if drive is None else fixpoints(weight, drive, digits)
+    return Neuron(weight, drive, pivot(weight, digits), tipping_point(weight, digits), points)

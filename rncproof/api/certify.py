@@ -1,51 +1,69 @@
 """Proving or refuting."""
 
-from collections.abc import Iterator
+import hashlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
-from rncproof.api.claims import search_options
-from rncproof.api.destinations import Destinations
-from rncproof.api.models import ModelSource, load_with_options, option_files
-from rncproof.api.outputs import require_outputs
-from rncproof.api.replay import replayed
+from rncproof.api.asked import Requirements
+from rncproof.api.models import (
+    Loaded,
+    ModelFile,
+    ModelSource,
+    content_of,
+    load_read,
+    needs_float32,
+    option_files,
+    with_absolute_files,
+)
+from rncproof.api.outputs import (
+    BOUNDED,
+    REFUTATION,
+    UNPROVED,
+    Destination,
+    input_files,
+    require_outputs,
+)
 from rncproof.api.sources import (
     FilePath,
     Identities,
     Number,
+    identity_tuple,
+    is_path,
+    length_bound,
     name_of,
+    noise_bound,
     require_import_options,
 )
-from rncproof.api.specifications import (
-    SpecificationSource,
-    naming_advice,
-    read_specification,
-    specification_for,
-    specification_name,
-)
+from rncproof.api.specifications import SpecificationSource, naming_advice
+from rncproof.automata.files import writer_for
 from rncproof.automata.letters import spelling
+from rncproof.automata.moore import Moore, allows
 from rncproof.certificate.outcome import Outcome
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.files import protecting_inputs
-from rncproof.interop.caveats import require_float32
+from rncproof.files import digest, inode, noted_inputs, protecting_inputs, read_bytes
 from rncproof.interop.options import ImportOptions
-from rncproof.network.model import Model
-from rncproof.prover.scheduling.limit import TimeLimit, TimeLimitError
+from rncproof.network.model import Bits, Model
+from rncproof.prover import certify as prover
+from rncproof.prover.scheduling import workers
 from rncproof.prover.task import Options, Progress
-from rncproof.report.verdict import (
-    EMPTY_WORD_ADVICE,
-    REPAIR_ADVICE,
-    length_advice,
-    outcome_text,
-    stopped_notes,
-)
-from rncproof.words import length
+from rncproof.report import verdict as wording
+from rncproof.time_limit import TimeLimit, TimeLimitError, check_time
+from rncproof.words import length, steps
 
 if TYPE_CHECKING:
     from rncproof.api.cascade import Cascade
+    from rncproof.automata.traces import Trace
+    from rncproof.interop.replay import Source
+
+_UNPROVED_WARNING = (
+    "// Unproved: learned from runs of the network, which may differ on other words.\n"
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -54,8 +72,11 @@ class Result(Outcome):
 
     # None only if the time ran out while it was being read; `Any` spares every caller that case.
     model: Model | Any
+    # The run that breaks a requirement, or ends badly in an environment.
+    trace: "Trace | None" = None
     path: Path | None = None
     refutation_path: Path | None = None
+    bounded_path: Path | None = None
     automaton_path: Path | None = None
 
     @cached_property
@@ -69,13 +90,14 @@ class Result(Outcome):
         return cascade_in(parse_certificate(self.certificate))
 
     def __str__(self) -> str:
-        files = self.path, self.refutation_path, self.automaton_path
-        return outcome_text(self, self._assumptions, *files)
+        files = self.path, self.refutation_path, self.bounded_path, self.automaton_path
+        return wording.outcome_text(self, self._assumptions, self.trace, files)
 
     def __repr__(self) -> str:
         # The generated one would hold the whole certificate.
-        length = "" if self.max_length is None else f" up to length {self.max_length}"
-        return f"<Result {self.verdict}{length}>"
+        if self.verdict == "proved" and self.max_length is not None:
+            return f"<Result proved up to length {self.max_length}>"
+        return f"<Result {self.verdict}>"
 
     def _repr_html_(self) -> str:
         from rncproof.report.notebook import outcome_html
@@ -95,6 +117,9 @@ def certify(
     model: ModelSource,
     spec: SpecificationSource | None = None,
     *,
+    assume: Any = None,
+    require: Any = None,
+    env: Any = None,
     identity: Identities = None,
     ignore_empty: bool = False,
     noise: Number | None = None,
@@ -109,15 +134,16 @@ def certify(
 ) -> Result:
     """Prove or refute that the network agrees with `spec` on all words, or up to `max_length`.
 
-    Without `spec`, extract the network's automaton and prove that. The checker has accepted the
-    certificate of any verdict but unknown, and only then is it written to `output`.
-    `noise="max"` and `max_length="max"` prove as much as they can. `timeout` bounds the whole
-    call. The other keywords are those of `convert`.
+    `require` and `env` ask for a requirement or a safe policy instead, and `assume` narrows the
+    words. With nothing to meet, extract the network's automaton and prove that. A network from a
+    framework is proved for float32 too, unless `exact`. Only a certificate that the checker has
+    accepted is written to `output`. `noise="max"` and `max_length="max"` prove as much as they
+    can. `timeout` bounds the whole call. The other keywords are those of `convert`.
     """
     require_import_options("certify", import_options)
-    limit = TimeLimit(timeout)
+    asked = Requirements(spec, assume, require, env)
     options = search_options(
-        spec is not None,
+        not asked.extracts,
         identity=identity,
         ignore_empty=ignore_empty,
         noise=noise,
@@ -127,107 +153,311 @@ def certify(
         timeout=timeout,
         seed=seed,
     )
-    destinations = Destinations.beside(output, options.largest_length, extracting=spec is None)
-    require_outputs(destinations.paths, [model, spec, *option_files(import_options)])
-    job = _Job(model, import_options, spec, options, destinations, progress)
-    with protecting_inputs():
-        try:
-            outcome = limit.run(lambda: job.decide(limit))
-        except TimeLimitError:
-            outcome = _stopped(limit)
-        written = destinations.write(outcome)
-    outcome = replace(outcome, notes=(*outcome.notes, *job.advice(outcome)))
-    return Result(
-        **vars(outcome),
-        model=job.network,
-        path=written.certificate,
-        refutation_path=written.refutation,
-        automaton_path=written.automaton,
+    destination = None if output is None else Destination(output)
+    return Job(model, Claim(asked, options, import_options), destination).run(progress)
+
+
+def search_options(
+    has_specification: bool,
+    *,
+    identity: Identities = None,
+    ignore_empty: bool = False,
+    noise: Number | None = None,
+    float32: bool = False,
+    require_cascade: bool = False,
+    max_length: int | str | None = None,
+    timeout: float = 60.0,
+    seed: int = 0,
+) -> Options:
+    """From a caller's keywords to what the prover is asked. What cannot apply is refused."""
+    if seed < 0:
+        raise InputError(f"seed: expected an integer ≥ 0, not {seed}")
+    if max_length is not None:
+        if not has_specification:
+            raise InputError("--max-length cannot apply without a specification")
+        if require_cascade:
+            raise InputError("--max-length cannot go with --require-cascade, which has no length")
+        if max_length == "max" and noise == "max":
+            raise InputError("--max-length and --noise cannot both be max: give a number for one")
+    return Options(
+        identities=identity_tuple(identity),
+        ignore_empty=bool(ignore_empty),
+        noise=noise_bound(0 if noise is None or noise == "max" else noise),
+        largest_noise=noise == "max",
+        float32=bool(float32),
+        require_cascade=bool(require_cascade),
+        max_length=None if max_length == "max" else length_bound(max_length, ignore_empty),
+        largest_length=max_length == "max",
+        timeout=TimeLimit(timeout).seconds,
+        seed=seed,
     )
 
 
-def _stopped(limit: TimeLimit) -> Outcome:
-    """The best that the prover had before it was stopped, or else where it was."""
-    if isinstance(limit.kept, Outcome):
-        return limit.kept
-    return Outcome("unknown", notes=stopped_notes(limit.seconds, limit.stage))
+def options_for(model: Model, options: Options, exact: bool, name: str) -> Options:
+    """The claim about what the user runs: in float32, and on the words that it can run on."""
+    if options.max_length == 0 and not getattr(model, "empty_word", True):
+        raise InputError(f"{name}: cannot run on the empty word, so --max-length 0 leaves no word")
+    return replace(
+        options,
+        identities=tuple(dict.fromkeys(_letter(model, x, name) for x in options.identities)),
+        float32=needs_float32(model, options.float32, exact, name),
+        ignore_empty=options.ignore_empty or not getattr(model, "empty_word", True),
+    )
+
+
+def _letter(model: Model, identity: str, name: str) -> str:
+    letter = spelling(identity, model.letters)
+    if letter is None:
+        raise InputError(
+            f"{name}: the identity {quoted(identity)} is not one of its letters, which are "
+            f"{', '.join(map(quoted, model.letters))}{naming_advice(model)}"
+        )
+    return letter
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What is asked of a network, and how to read that network."""
+
+    asked: Requirements
+    options: Options
+    import_options: ImportOptions
+
+    def __post_init__(self) -> None:
+        if self.options.require_cascade and not self.asked.is_plain:
+            raise InputError("--require-cascade cannot go with --assume, --require or --env")
+
+    @classmethod
+    def of(
+        cls, spec: Any = None, assume: Any = None, require: Any = None, env: Any = None, **rest: Any
+    ) -> Self:
+        """From the keywords of `certify`."""
+        asked = Requirements(spec, assume, require, env)
+        imports: Any = {key: rest.pop(key) for key in ImportOptions.__annotations__ if key in rest}
+        return cls(asked, search_options(not asked.extracts, **rest), imports)
+
+    @property
+    def files(self) -> list[str]:
+        return input_files([*self.asked.files, *option_files(self.import_options)])
+
+    def read_files(self) -> None:
+        """Before the claim is put to several models."""
+        self.asked.read()
+        for file in option_files(self.import_options):
+            read_bytes(file)
+            if inode(file) is None:
+                raise InputError(f"{file}: is read once for each model, so it cannot be a pipe")
 
 
 @dataclass
-class _Job:
-    """All that takes time, and what remains known of it if it is stopped."""
+class _Standing:
+    """What remains known of a job if it is stopped."""
+
+    progress: Progress | None
+    stage: str = ""
+    model: Model | None = None
+    kept: Result | None = None
+
+    def hear(self, news: str | Model | Result) -> None:
+        if isinstance(news, Model):
+            self.model = news
+        elif isinstance(news, Result):
+            self.kept = news
+        else:
+            self.stage = news
+            if self.progress is not None:
+                self.progress(news)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One claim about one network. If that is a file, the job can be sent to another process."""
 
     model: ModelSource
-    import_options: ImportOptions
-    spec: SpecificationSource | None
-    options: Options
-    destinations: Destinations
-    progress: Progress | None
-    network: Model | None = None
-    searched: bool = False
+    claim: Claim
+    destination: Destination | None
+    # Where the certificate will be, if it is written elsewhere than where the job runs.
+    remote_folder: Path | None = None
 
-    def decide(self, limit: TimeLimit) -> Outcome:
-        self._enter(limit, "reading the network")
-        loaded = load_with_options(self.model, self.import_options)
-        self.network = network = loaded.model
-        if self.options.float32:
-            require_float32(network.assumptions, name_of(self.model, "model"))
-        outcome = self._search(limit, network, loaded.text())
-        if loaded.source is None or not outcome.words:
-            return outcome
-        limit.kept = outcome
-        self._enter(limit, "running the counterexample through your network")
-        return replayed(outcome, loaded.source)
+    def run(self, progress: Progress | None = None, in_worker: bool = False) -> Result:
+        require_outputs(self.outputs, [self.model, *self.claim.files])
+        with protecting_inputs():
+            return self.written(self.decide(progress, in_worker))
 
-    def advice(self, outcome: Outcome) -> Iterator[str]:
-        """What to try next, where the network is wrong on some word or is not proved."""
-        if any(length(word) == 0 for word in outcome.words):
-            yield EMPTY_WORD_ADVICE
-        if self.spec is None or not self.searched:
-            return
-        if outcome.verdict != "proved" and not self.options.largest_length:
-            yield from length_advice(outcome)
-        # A missing cascade is a matter of the architecture or the automaton, which `repair` keeps.
-        if outcome.words or (outcome.verdict == "unknown" and not self.options.require_cascade):
-            yield REPAIR_ADVICE
+    @property
+    def outputs(self) -> list[FilePath | None]:
+        if self.destination is None:
+            return []
+        beside = REFUTATION if self.claim.options.largest_length else BOUNDED
+        marks = "", UNPROVED if self.claim.asked.extracts else beside
+        return list(map(self.destination.file, marks))
 
-    def _search(self, limit: TimeLimit, network: Model, text: str | bytes) -> Outcome:
-        identities = tuple(dict.fromkeys(self._letter(network, x) for x in self.options.identities))
-        machine = None
-        if self.spec is not None:
-            self._enter(limit, "reading the specification")
-            read = read_specification(self.spec)
-            if network.signals is not None:
-                from rncproof.api.monitors import certify_signals
+    @property
+    def folder(self) -> Path | None:
+        return self.remote_folder if self.destination is None else self.destination.folder
 
-                require_outputs(self.destinations.paths, [])
-                announce = partial(self._enter, limit)
-                tied = certify_signals(network, text, read, self.options, announce)
-                if tied is not None:
-                    return tied
-            machine = specification_for(network, read, identities, specification_name(self.spec))
+    def for_another_machine(self, data: bytes) -> "Job":
+        """The job with its model's content, and with no path that depends on the current folder."""
+        options = with_absolute_files(self.claim.import_options)
+        model = ModelFile(str(Path(name_of(self.model, "")).absolute()), {}, data)
+        return Job(model, replace(self.claim, import_options=options), None, self.folder)
+
+    def decide(self, progress: Progress | None = None, in_worker: bool = False) -> Result:
+        """The best answer within the time limit.
+
+        `in_worker` also bounds the reading of files, wherever a worker starts at no cost.
+        """
+        limit, standing = TimeLimit(self.claim.options.timeout), _Standing(progress)
+        task = partial(self._decide, limit)
+        try:
+            if in_worker and workers.can_fork():
+                result = limit.run(partial(workers.in_worker, task, standing.hear))
+            else:
+                result = task(standing.hear)
+        except TimeLimitError:
+            notes = wording.stopped_notes(limit.seconds, standing.stage)
+            stopped = Result("unknown", notes=notes, model=None)
+            result = stopped if standing.kept is None else standing.kept
+        return replace(result, model=standing.model)
+
+    def written(self, result: Result) -> Result:
+        """The result, with the files that now hold it."""
+        if self.destination is None:
+            return result
+        parts = {"": result, REFUTATION: result.refutation, BOUNDED: result.bounded}
+        texts = {
+            mark: x.certificate for mark, x in parts.items() if x is not None and x.certificate
+        }
+        if result.verdict == "unknown" and isinstance(result.automaton, Moore):
+            texts[UNPROVED] = _UNPROVED_WARNING + writer_for(UNPROVED)(result.automaton)
+        paths = self.destination.write(texts)
+        notes = result.notes
+        if paths.get("", own := Path(self.destination.path)) != own:
+            notes += (f"{own} stays, as it says more or is about another file; -o replaces it.",)
+        return replace(
+            result,
+            notes=notes,
+            path=paths.get(""),
+            refutation_path=paths.get(REFUTATION),
+            bounded_path=paths.get(BOUNDED),
+            automaton_path=paths.get(UNPROVED),
+        )
+
+    def _decide(self, limit: TimeLimit, report: Callable[[Any], None]) -> Result:
+        with protecting_inputs():
+            return limit.run(partial(self._read_and_search, report))
+
+    def _read_and_search(self, report: Callable[[Any], None]) -> Result:
+        asked, import_options = self.claim.asked, self.claim.import_options
+        report("reading the network")
+        loaded, source = self._load()
+        model = loaded.model
+        report(model)
+        exact = bool(import_options.get("exact"))
+        options = options_for(model, self.claim.options, exact, name_of(self.model, "model"))
+        options = replace(options, source=source)
+
+        def finished(outcome: Outcome) -> Result:
+            if loaded.source is not None and outcome.words:
+                outcome = _replayed(outcome, loaded.source, model, exact)
+            outcome = replace(outcome, notes=(*outcome.notes, *self._advice(outcome)))
+            return Result(**vars(outcome), model=None, trace=_trace(outcome, model))
+
+        report("reading the specification")
+        check_time()
+        if model.signals is not None and asked.is_plain and not asked.extracts:
+            from rncproof.api.monitors import certify_signals
+
+            read = asked.specification
+            require_outputs(self.outputs, [])
+            if (tied := certify_signals(model, loaded.text(), read, options, report)) is not None:
+                return finished(tied)
+        posed = asked.for_model(model, options.identities, options.ignore_empty)
+        options = replace(options, assumption=posed.assumption, question=posed.question)
         # Again, now that more inputs may be known, such as the weights beside an ONNX file.
-        require_outputs(self.destinations.paths, [])
+        require_outputs(self.outputs, [])
 
-        self._enter(limit, "searching")
-        # Here, since loading it is part of the time.
-        import rncproof.prover.certify as prover
+        def keep(outcome: Outcome) -> None:
+            report(finished(outcome))
 
-        self.searched = True
-        options = replace(self.options, identities=identities)
-        return prover.certify(network, machine, options, self.progress, text)
+        report("searching")
+        return finished(prover.certify(model, posed.machine, options, report, loaded.text(), keep))
 
-    def _enter(self, limit: TimeLimit, stage: str) -> None:
-        limit.stage = stage
-        if self.progress is not None:
-            self.progress(stage)
+    def _load(self) -> tuple[Loaded, dict[str, Any] | None]:
+        """The network, and what a certificate records of the files that it was read from."""
+        data = content_of(self.model)
+        read_before = len(noted_inputs())
+        loaded = load_read(self.model, data, self.claim.import_options)
+        if data is None or (folder := self.folder) is None or not is_path(self.model):
+            return loaded, None
+        source: dict[str, Any] = _record(self.model, hashlib.sha256(data).hexdigest(), folder)
+        others = dict.fromkeys(noted_inputs()[read_before:])
+        if records := [_record(x, sha256, folder) for x in others if (sha256 := digest(x))]:
+            source["others"] = records
+        return loaded, source
 
-    def _letter(self, network: Model, identity: str) -> str:
-        letter = spelling(identity, network.letters)
-        if letter is None:
-            raise InputError(
-                f"{name_of(self.model, 'model')}: the identity {quoted(identity)} is not one of "
-                f"its letters, which are {', '.join(map(quoted, network.letters))}"
-                f"{naming_advice(network)}"
-            )
-        return letter
+    def _advice(self, outcome: Outcome) -> Iterator[str]:
+        """What to try next, where the network is wrong on some word or is not proved."""
+        options = self.claim.options
+        if any(length(word) == 0 for word in outcome.words):
+            yield wording.EMPTY_WORD_ADVICE
+        if self.claim.asked.extracts:
+            return
+        if outcome.verdict != "proved" and not options.largest_length:
+            yield from wording.length_advice(outcome)
+        # A missing cascade is a matter of the architecture or the automaton, which `repair` keeps.
+        if outcome.words or (outcome.verdict == "unknown" and not options.require_cascade):
+            yield wording.REPAIR_ADVICE
+
+
+def _record(file: FilePath, sha256: str, folder: Path) -> dict[str, str]:
+    path = os.path.abspath(file)  # noqa: PTH100 (a link stays one, as it may be pointed elsewhere)
+    with suppress(ValueError):  # Windows has no relative path to another drive.
+        path = os.path.relpath(path, folder)
+    return {"path": Path(path).as_posix(), "sha256": sha256}
+
+
+def _trace(outcome: Outcome, model: Model) -> "Trace | None":
+    if len(outcome.words) != 1 or outcome.automaton is None or isinstance(outcome.automaton, Moore):
+        return None
+    from rncproof.api.requirements import trace_of
+
+    return trace_of(model, outcome.automaton, outcome.words[0])
+
+
+def _replayed(outcome: Outcome, source: "Source", model: Model, exact: bool) -> Outcome:
+    """The outcome, with what the user's own network says on its counterexample.
+
+    If that network is right there, it is not refuted, unless the claim is about exact arithmetic.
+    """
+    from rncproof.interop.replay import NotReplayedError
+
+    if outcome.refutation is not None:
+        refutation = _replayed(outcome.refutation, source, model, exact)
+        if refutation.verdict == "refuted":
+            holds = refutation.holds_in_source
+            return replace(outcome, refutation=refutation, holds_in_source=holds)
+        proof = replace(outcome, verdict="proved", refutation=None, words=(), shortest=False)
+        return replace(refutation, bounded=proof)
+    try:
+        labels = [source.label(word) for word in outcome.words]
+    except NotReplayedError as error:
+        return replace(outcome, notes=(*outcome.notes, wording.not_replayed_note(str(error))))
+    holds = _is_wrong_too(outcome, labels, isinstance(model.output, Bits))
+    if not holds and not exact:
+        notes = wording.hidden_by_rounding_notes(outcome.words, source.name, labels)
+        return Outcome("unknown", notes=notes, holds_in_source=False)
+    note = wording.replayed_note(source.name, labels, holds)
+    return replace(outcome, notes=(*outcome.notes, note), holds_in_source=holds)
+
+
+def _is_wrong_too(refutation: Outcome, labels: Sequence[str | None], bits: bool) -> bool:
+    assert refutation.theorem is not None
+    if len(labels) == 2:
+        return labels[0] != labels[1]
+    if isinstance(automaton := refutation.automaton, Moore):
+        wanted = automaton.output_on(step.letter for step in steps(refutation.words[0]))
+        return not allows(wanted, labels[0], bits=bits)
+    if automaton is None:  # A circuit.
+        return labels[0] != refutation.theorem.expected
+    return labels[0] == refutation.theorem.outputs[0]

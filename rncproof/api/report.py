@@ -1,10 +1,11 @@
 """Describing a certificate. Each function checks it first."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
 from rncproof import checker
-from rncproof.api.certificates import CertificateSource, certificate_text, theorem_of
+from rncproof.api.check import CertificateSource, Demand, certificate_text
 from rncproof.api.outputs import require_writable
 from rncproof.api.sources import FilePath, name_of
 from rncproof.automata.moore import Moore
@@ -37,7 +38,7 @@ def html_report(certificate: CertificateSource) -> str:
 
     text = certificate_text(certificate)
     contents, theorem = checked_contents(text, certificate)
-    digest = sha256(text.encode() if isinstance(text, str) else text).hexdigest()
+    digest = sha256(text.encode()).hexdigest()
     name = Path(name_of(certificate, "certificate")).name
     return certificate_page(contents, theorem, name, digest, _cause(contents, theorem))
 
@@ -71,7 +72,7 @@ def _cause(certificate: Certificate, theorem: checker.Theorem) -> Cause | None:
     """No certificate says why its word is wrong, so the prover's experiment is made again."""
     if not isinstance(certificate.evidence, Counterexample | WordPair) or certificate.circuit:
         return None
-    from rncproof.prover.counterexamples.diagnosis import cause_of
+    from rncproof.prover.counterexamples.causes import cause_of
     from rncproof.report.trace import MAX_STEPS
 
     word = certificate_words(certificate, certificate.evidence)[-1]
@@ -95,7 +96,7 @@ def _automaton(certificate: CertificateSource) -> Moore:
 
 
 def checked_contents(
-    text: str | bytes, certificate: CertificateSource
+    text: str, certificate: CertificateSource
 ) -> tuple[Certificate, checker.Theorem]:
     source = name_of(certificate, "certificate")
     document = load_json(text, source)
@@ -107,5 +108,8 @@ def checked_contents(
     match document:
         case {"max_length": _}:
             question = replace(question, max_length=0)
-    theorem = theorem_of(text, source, question)
+    match document:
+        case {"question": {"assume": _}, "automaton": automaton}:
+            question = replace(question, specification=json.dumps(automaton, default=str))
+    theorem = Demand(question).theorem(text, source)
     return certificate_from_document(document, source), theorem

@@ -1,17 +1,25 @@
-"""Running a network on one word."""
+"""Running a network on one word: its label, and the states on the way."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Unpack
+from typing import Unpack, overload
 
 from rncproof.api.models import ModelSource, load_with_options
 from rncproof.api.sources import require_import_options
 from rncproof.automata.letters import spelling
+from rncproof.errors import InputError
+from rncproof.exact import shortened
 from rncproof.interop.options import ImportOptions
+from rncproof.network.arrays import to_float
 from rncproof.network.evaluate import enclosure
 from rncproof.network.model import Model
-from rncproof.words import Group, Power, Word, parse_word
+from rncproof.neuron import Enclosure
+from rncproof.report.layout import count
+from rncproof.words import MAX_LENGTH, Group, Power, Word, length, parse_word, steps
+
+# Prefixes times neurons. Each takes about 300 bytes.
+MAX_ENCLOSURES = 2_000_000
 
 WordSource = str | Iterable[str | Power | Group]
 
@@ -38,13 +46,96 @@ def word_for(model: Model, word: WordSource) -> Word:
             return name
         return spelling(name, model.letters) or name
 
-    def spelt(item: str | Power | Group) -> Power | Group:
+    def spelt(item: Power | Group) -> Power | Group:
         if isinstance(item, Group):
             return Group(tuple(map(spelt, item.word)), item.count)
-        if isinstance(item, Power):
-            return (
-                item if item.letter in model.alphabet else replace(item, letter=letter(item.letter))
-            )
-        return Power(letter(str(item)))
+        return item if item.letter in model.alphabet else replace(item, letter=letter(item.letter))
 
-    return tuple(map(spelt, parse_word(word) if isinstance(word, str) else word))
+    return tuple(map(spelt, _word(word)))
+
+
+def word_length(word: WordSource) -> int:
+    """The number of letters: 43 for `set e^42`, whose `len` as one of `Result.words` is 2."""
+    return length(_word(word))
+
+
+def expand_word(word: WordSource) -> list[str]:
+    """The letters, one for each step, without any inputs or noise that the word gives them."""
+    parsed = _word(word)
+    if length(parsed) > MAX_LENGTH:
+        raise InputError(f"the word is past the limit of {MAX_LENGTH:,} letters")
+    return [step.letter for step in steps(parsed)]
+
+
+def _word(word: WordSource) -> Word:
+    if isinstance(word, str):
+        return parse_word(word)
+    return tuple(item if isinstance(item, Power | Group) else Power(str(item)) for item in word)
+
+
+@dataclass(frozen=True, repr=False)
+class TraceEntry:
+    """The network after a prefix, which ends in `letter`. A `label` of None is a tie."""
+
+    letter: str | None
+    state: Mapping[str, Enclosure]
+    label: str | None
+
+    def __repr__(self) -> str:
+        return f"<TraceEntry: label {self.label!r}, {state_text(self.state)}>"
+
+
+@dataclass(frozen=True, repr=False)
+class Trace(Sequence[TraceEntry]):
+    """One entry for each prefix of a word, the empty one first."""
+
+    model: Model
+    entries: tuple[TraceEntry, ...]
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @overload
+    def __getitem__(self, index: int) -> TraceEntry: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[TraceEntry]: ...
+    def __getitem__(self, index: int | slice) -> TraceEntry | Sequence[TraceEntry]:
+        return self.entries[index]
+
+    def __repr__(self) -> str:
+        return f"<Trace of {count(len(self) - 1, 'letter')}, ending in label {self[-1].label!r}>"
+
+    def _repr_svg_(self) -> str:
+        from rncproof.report.notebook import trace_svg
+
+        letters = [entry.letter for entry in self if entry.letter is not None]
+        values = [[to_float(x.low) for x in entry.state.values()] for entry in self]
+        return trace_svg(self.model, letters, values, [entry.label for entry in self])
+
+
+def trace(model: ModelSource, word: WordSource, **import_options: Unpack[ImportOptions]) -> Trace:
+    """Enclosures of the exact network's state, and its label, after each prefix of the word.
+
+    The arguments are those of `run`, which gives the last of these labels.
+    """
+    require_import_options("trace", import_options)
+    network = load_with_options(model, import_options).model
+    spelt = word_for(network, word)
+    if length(spelt) > (longest := MAX_ENCLOSURES // len(network.state)):
+        raise InputError(
+            f"a trace of {count(len(network.state), 'neuron')} takes at most {longest:,} letters, "
+            f"not {length(spelt):,}; `run` gives the last label of a longer word"
+        )
+    letters = [None, *(step.letter for step in steps(spelt))]
+    entries = (
+        TraceEntry(letter, {name: Enclosure(*ends) for name, ends in state.items()}, label)
+        for letter, (state, label) in zip(
+            letters, enclosure.run_prefixes(network, spelt), strict=True
+        )
+    )
+    return Trace(network, tuple(entries))
+
+
+def state_text(state: Mapping[str, Enclosure]) -> str:
+    shown = [f"{shortened(name)} in {ends}" for name, ends in list(state.items())[:3]]
+    return ", ".join(shown if len(shown) == len(state) else [*shown, "…"])

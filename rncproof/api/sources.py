@@ -1,10 +1,11 @@
-"""Files and numbers as callers give them."""
+"""Files, folders and numbers as callers give them."""
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from fractions import Fraction
+from pathlib import Path
 from typing import TypeGuard
 
 from rncproof.errors import InputError
@@ -24,6 +25,55 @@ def is_path(source: object) -> TypeGuard[FilePath]:
 def name_of(source: object, otherwise: str) -> str:
     """What messages call an input: its file, if it has one."""
     return os.fspath(source) if is_path(source) else otherwise
+
+
+def is_folder(path: FilePath) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (`Path.is_dir` raises on an overlong name)
+
+
+def files_among(
+    paths: FilePath | Iterable[FilePath], wanted: Callable[[Path], bool], noun: str
+) -> tuple[list[str], list[str]]:
+    """Each file, and in place of a folder the `wanted` files in or below it; then all the others.
+
+    Finding none is an error, never a success. `noun` says what was looked for.
+    """
+    given = [paths] if is_path(paths) else list(paths)  # type: ignore[arg-type]
+    if not given:
+        raise InputError(f"no {noun} is given")
+    files, others = [], []
+    for path in given:
+        if not is_path(path):
+            raise InputError(f"expected the path of a {noun}, not {type(path).__name__}")
+        # `Path` would take an empty name, as from an unset variable, for the current folder.
+        if not os.fspath(path):
+            raise InputError(f"the name of a {noun} is empty")
+        if not is_folder(path):
+            files.append(os.fspath(path))
+            continue
+        entries = {str(x): not x.name.startswith(".") and wanted(x) for x in _below(Path(path))}
+        if not any(entries.values()):
+            raise InputError(f"{os.fspath(path)}: there is no {noun} in this folder")
+        files += [entry for entry, is_wanted in entries.items() if is_wanted]
+        others += [entry for entry, is_wanted in entries.items() if not is_wanted]
+    # A file that is named twice is read once.
+    chosen = dict.fromkeys(files)
+    return list(chosen), [other for other in others if other not in chosen]
+
+
+def _below(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Links are followed, unless they lead back up. A hidden folder is given, and not entered."""
+    if (place := folder.resolve()) in ancestors:
+        return
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be read: {error.strerror}") from None
+    for entry in entries:
+        if is_folder(entry) and not entry.name.startswith("."):
+            yield from _below(entry, (*ancestors, place))
+        else:
+            yield entry
 
 
 def exact_number(value: Number, name: str) -> Fraction:

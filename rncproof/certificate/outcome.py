@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
 from rncproof.certificate.causes import Cause
 from rncproof.checker import Theorem
@@ -19,7 +20,7 @@ class Outcome:
     certificate: str | None = field(default=None, repr=False)
     theorem: Theorem | None = None
     # After "unknown" without a specification: the one that was learned, which is not proved.
-    automaton: Moore | None = None
+    automaton: Moore | Machine | None = None
     words: tuple[Word, ...] = ()
     # Sentences for the user: the neuron at fault, why there is no cascade, what to try next.
     notes: tuple[str, ...] = ()
@@ -27,8 +28,10 @@ class Outcome:
     cause: Cause | None = None
     # The length that a proof reaches, or None for all lengths.
     max_length: int | None = None
-    # Beside a proof that goes as far as it can: the best counterexample, with its own certificate.
+    # Where `certificate` is a proof that goes as far as it can: the counterexample beyond it.
     refutation: "Outcome | None" = None
+    # After "unknown": the best proof up to a length.
+    bounded: "Outcome | None" = None
     # No counterexample is shorter than the one in `words`.
     shortest: bool = False
     # Whether the framework's own run of an imported network fails on `words` too; None if untried.

@@ -5,7 +5,7 @@ Typer or Click would more than double the time of a small `check`.
 """
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
@@ -37,6 +37,10 @@ class Parser(argparse.ArgumentParser):
         self.register("type", int, _integer)
         self.register("type", float, _real)
 
+    @property
+    def options(self) -> Mapping[str, argparse.Action]:
+        return self._option_string_actions
+
     def parse(self, argv: Sequence[str]) -> argparse.Namespace:
         """Options and values may come in any order. All that follows `--` is a value."""
         end = argv.index("--") if "--" in argv else len(argv)
@@ -64,7 +68,7 @@ class _StoreOnce(argparse.Action):
                 raise argparse.ArgumentError(
                     self, f"is given twice, as {earlier!r} and as {value!r}; give it once"
                 )
-            parser.given.add(self.dest)
+        parser.given.add(self.dest)
         setattr(namespace, self.dest, value)
 
     def _same(self, earlier: object, later: object) -> bool:

@@ -1,4 +1,4 @@
-"""All output. It survives a closed pipe and an encoding that lacks our symbols."""
+"""All output, and the exit codes. A closed pipe or a narrow encoding changes no verdict."""
 
 import json
 import os
@@ -7,20 +7,41 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from enum import IntEnum
 from pathlib import Path
 from typing import TextIO
 
-from rncproof.errors import InputError
+from rncproof.errors import InputError, InvalidCertificateError, UndecidedError
 from rncproof.report.inert import inert
 
-_ASCII = {
-    "κ": "kappa", "ψ": "psi", "δ": "delta", "σ": "sigma", "ε": "eps", "′": "'", "₊": "+",
-    "₋": "-", "₀": "0", "−": "-", "±": "+-", "≤": "<=", "≥": ">=", "≠": "!=", "→": "->",
-    "…": "...", "·": "*", "²": "^2",
-}  # fmt: skip
 _ERASE_LINE = "\r\x1b[K"
 # Seconds until a status is shown again, although the job has said nothing new.
 _FIRST_PAUSE, _SCREEN_PAUSE, _LOG_PAUSE = 1.5, 1.0, 30.0
+
+
+class Exit(IntEnum):
+    """Only a proof, or a job that is done, gives 0."""
+
+    DONE = 0
+    REFUTED = 1
+    BAD_INPUT = 2
+    UNKNOWN = 3
+    INVALID = 4
+    BUG = 70
+    INTERRUPTED = 130
+
+
+BY_VERDICT = {"proved": Exit.DONE, "refuted": Exit.REFUTED, "unknown": Exit.UNKNOWN}
+_BY_ERROR = {
+    InputError: Exit.BAD_INPUT,
+    UndecidedError: Exit.UNKNOWN,
+    InvalidCertificateError: Exit.INVALID,
+}
+
+
+def exit_code(error: Exception | None) -> Exit:
+    """Any other error is a bug. Left alone, Python would exit with 1, which means "refuted"."""
+    return next((code for kind, code in _BY_ERROR.items() if isinstance(error, kind)), Exit.BUG)
 
 
 def say(text: str) -> None:
@@ -70,6 +91,9 @@ def progress(logged: bool = False) -> Iterator[Callable[[str], None] | None]:
         status = text
         if on_screen:
             draw()
+        # Not before, since only a process with one thread can fork the job's worker.
+        if repeater.ident is None:
+            repeater.start()
 
     def repeat() -> None:
         pause = _FIRST_PAUSE
@@ -79,18 +103,14 @@ def progress(logged: bool = False) -> Iterator[Callable[[str], None] | None]:
                 pause = _SCREEN_PAUSE if on_screen else _LOG_PAUSE
 
     repeater = threading.Thread(target=repeat, daemon=True)
-    repeater.start()
     try:
         yield show
     finally:
         ended.set()
-        repeater.join()
-        erase_progress()
-
-
-def erase_progress() -> None:
-    if _shows_progress():
-        _write(sys.stderr, _ERASE_LINE)
+        if repeater.is_alive():
+            repeater.join()
+        if on_screen:
+            _write(stream, _ERASE_LINE)
 
 
 def _shows_progress() -> bool:
@@ -110,12 +130,7 @@ def _lines(text: str) -> str:
 
 def _encodable(text: str, stream: TextIO) -> str:
     encoding = stream.encoding or "utf-8"
-    try:
-        text.encode(encoding)
-    except UnicodeEncodeError:
-        plain = text.translate(str.maketrans(_ASCII))
-        return plain.encode(encoding, "backslashreplace").decode(encoding)
-    return text
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _write(stream: TextIO | None, text: str) -> None:

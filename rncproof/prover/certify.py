@@ -1,51 +1,76 @@
 """From a network and a specification to a verdict that the checker has accepted."""
 
 import json
+import math
+import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from typing import Any
 
 from rncproof import checker
-from rncproof.automata.files import automaton_document
-from rncproof.automata.moore import Moore
+from rncproof.automata.documents import automaton_document
+from rncproof.automata.machine import Machine
+from rncproof.automata.moore import Allowed, Moore
+from rncproof.certificate.cascade import Cascade
+from rncproof.certificate.contents import Certificate, Conditions, Evidence
 from rncproof.certificate.outcome import Outcome
+from rncproof.certificate.refutations import Counterexample, WordPair
+from rncproof.certificate.write import format_certificate
 from rncproof.errors import InternalError
 from rncproof.network.file import model_text
 from rncproof.network.model import Model
-from rncproof.prover.bounded.meeting import Meeting
-from rncproof.prover.cascade.attachment import attach_cascade
+from rncproof.prover.cascade.evidence import attach_cascade
 from rncproof.prover.cascade.tables import NoCascadeError
-from rncproof.prover.checking import Certifier
-from rncproof.prover.counterexamples.pairs import Pair
+from rncproof.prover.counterexamples.causes import diagnose
 from rncproof.prover.counterexamples.witness import Witness
-from rncproof.prover.extraction.search import Extraction, Obstacle
+from rncproof.prover.extraction import Extraction, Obstacle, Pair
 from rncproof.prover.found import FoundInvariant
 from rncproof.prover.investigation import Investigation, Proof
-from rncproof.prover.noise import largest_noise
-from rncproof.prover.scheduling.arithmetic import search_arithmetic
-from rncproof.prover.scheduling.schedule import Clock, OutOfTimeError, slowed
+from rncproof.prover.lengths import LargestLength
+from rncproof.prover.scheduling import cores
+from rncproof.prover.scheduling.schedule import (
+    SECOND,
+    Clock,
+    OutOfTimeError,
+    Work,
+    search_arithmetic,
+    within,
+)
 from rncproof.prover.task import Options, Progress
-from rncproof.words import length
+from rncproof.time_limit import TimeLimit, TimeLimitError, seconds_left
+from rncproof.words import length, steps
+
+Specification = Moore | Machine
 
 _CASCADE_RULES = ("trap", "settle", "digits", "order")
-# The searches do not say why they give up.
 _GAVE_UP = (
     "Every search gave up: the output may come too near a tie for floats to tell its side, "
     "or a proof may be larger than the searches allow."
 )
-# The search for the largest length stops twice to have its best checked, each time with this
-# share of the time that then remains. The first result stands if the second takes too long.
-_TIME_SPARED = (0.65, 0.4)
+# The search for the largest length stops to have its best checked, each time with this share of
+# the time that then remains. The earlier results stand if a later check takes too long.
+_TIME_SPARED = (0.95, 0.7, 0.4)
+_COMPACTION = 0.04 * SECOND
+# At worst, a check takes about so many times the search's work, and so long for each character.
+_CHECK_PER_WORK, _CHECK_PER_CHARACTER = 30 / SECOND, 5e-6
+_LEAST_NOISE, _MOST_NOISE = Fraction(1, 10**9), Fraction(1000)
 
 
 def certify(
     model: Model,
-    specification: Moore | None,
+    specification: Specification | None,
     options: Options,
     progress: Progress | None = None,
     model_source: str | bytes | None = None,
+    keep: Callable[[Outcome], None] = lambda _: None,
 ) -> Outcome:
-    """`specification` is aligned with the model. `model_source` is the model's file, if any."""
-    investigation = Investigation(model, options, Clock(options.timeout, progress))
+    """`specification` is aligned with the model. `model_source` is the model's file, if any.
+
+    `keep` gets what to answer if the job is stopped before it has anything better.
+    """
     question = checker.Question(
         model=model_source or model_text(model),
         specification=json.dumps(automaton_document(specification)) if specification else None,
@@ -55,30 +80,42 @@ def certify(
         ignore_empty=options.ignore_empty,
         max_length=options.max_length,
     )
+    investigation = Investigation(model, options, Clock(options.timeout, progress))
     with search_arithmetic():
-        return _Conclusion(investigation, question).reach(specification)
+        return _Prover(investigation, question, keep).answer(specification)
 
 
-class _Conclusion:
+class _Prover:
     """Turns what the searches find into a checked outcome, or into the reason for none."""
 
-    def __init__(self, investigation: Investigation, question: checker.Question):
-        self.investigation, self.certifier = investigation, Certifier(investigation, question)
+    def __init__(
+        self,
+        investigation: Investigation,
+        question: checker.Question,
+        keep: Callable[[Outcome], None],
+    ):
+        self.investigation, self.question, self.keep = investigation, question, keep
         self.options, self.clock = investigation.options, investigation.clock
+        self.certifier = _Certifier(investigation, question)
         self.extraction = Extraction(investigation)
 
-    def reach(self, specification: Moore | None) -> Outcome:
+    def answer(self, specification: Specification | None) -> Outcome:
         try:
             if specification is None:
                 return self._extracted()
             if self.options.largest_length:
                 return self._as_far_as_possible(specification)
-            return self._decided(specification)
+            if outcome := self._decided(specification):
+                return outcome
+            unknown = self._unknown(_GAVE_UP)
         except OutOfTimeError:
             reason = f"The search stopped at its limit of {self.options.timeout:g} s."
-            return self._unknown(reason, timed_out=True)
+            unknown = self._unknown(reason, timed_out=True)
         except checker.CheckError as error:
-            return self._unknown(_unconfirmed(error))
+            unknown = self._unknown(_unconfirmed(error))
+        if specification is None or self.options.largest_length:
+            return unknown
+        return self._with_weaker_proofs(unknown, specification)
 
     def _extracted(self) -> Outcome:
         found = self.clock.finish(self.extraction.run())
@@ -87,69 +124,89 @@ class _Conclusion:
         if isinstance(found, Pair):
             return self.certifier.pair(found)
         late = "A proof was found, but the time ran out before it was checked."
-        self.clock.keep(self._unknown(late, timed_out=True))
+        self.keep(self._unknown(late, timed_out=True))
         return self._proved(found)
 
-    def _decided(self, automaton: Moore) -> Outcome:
+    def _decided(self, automaton: Specification) -> Outcome | None:
         noise = self.options.noise
         found = self.clock.finish(self.investigation.decide(automaton, noise))
         if isinstance(found, FoundInvariant):
             return self._proved(Proof(automaton, found, noise))
-        if isinstance(found, Witness):
-            return self.certifier.counterexample(automaton, found)
-        return self._unknown(_GAVE_UP)
+        return None if found is None else self.certifier.counterexample(automaton, found)
 
-    def _as_far_as_possible(self, automaton: Moore) -> Outcome:
+    def _as_far_as_possible(self, automaton: Specification) -> Outcome:
         noise = self.options.noise
         problem = self.investigation.problem(automaton, noise)
-        meeting = Meeting(problem, self.options.seed, self.clock)
-        proof = refutation = None
-        reason, is_over = None, False
-        with closing(meeting.run()) as search:
-            for share in _TIME_SPARED:
-                with suppress(OutOfTimeError):
-                    # Closing the wrapper leaves the search itself open.
-                    self.clock.sparing(share).finish(slowed(1, search))
-                    is_over, reason = True, _GAVE_UP
-                found, witness = meeting.ladder.best, meeting.witness
+        search = LargestLength(problem, self.options.seed, self.clock)
+        proof = refutation = reason = None
+
+        def until_refuted() -> Work[bool]:
+            """Whether the search is over. The first counterexample is checked at once."""
+            is_first = search.witness is None
+            for work in running:
+                yield work
+                if is_first and search.witness is not None:
+                    return False
+            return True
+
+        clocks = map(self.clock.sparing, _TIME_SPARED)
+        clock = next(clocks, None)
+        with closing(search.run()) as running:
+            while clock is not None:
+                try:
+                    if clock.finish(until_refuted()):
+                        clock, reason = None, _GAVE_UP
+                except OutOfTimeError:
+                    clock = next(clocks, None)
+                found, witness = search.ladder.best, search.witness
                 try:
                     if witness and (refutation is None or refutation.words != (witness.word,)):
                         refutation = self.certifier.counterexample(automaton, witness)
-                        self.clock.keep(self._both_sides(proof, refutation))
+                        self.keep(self._both_sides(proof, refutation))
                     if found and found.max_length is None:
                         return self._proved(Proof(automaton, found, noise))
                     if found and (proof is None or proof.max_length != found.max_length):
-                        proof = self.certifier.proof(Proof(automaton, found, noise))
-                        self.clock.keep(self._both_sides(proof, refutation))
+                        check = partial(self.certifier.proof, Proof(automaton, found, noise))
+                        proof = check() if clock is None else _in_half_the_time(check) or proof
                 except checker.CheckError as error:
                     reason = _unconfirmed(error)
-                if is_over:
-                    break
-        if outcome := self._both_sides(proof, refutation):
-            return outcome
+                if proof or refutation:
+                    self.keep(self._both_sides(proof, refutation))
+        if proof or refutation:
+            return self._both_sides(proof, refutation)
         if reason is None:
             raise OutOfTimeError
         return self._unknown(reason)
 
-    def _both_sides(self, proof: Outcome | None, refutation: Outcome | None) -> Outcome | None:
-        if refutation is None:
-            return proof
+    def _both_sides(self, proof: Outcome | None, refutation: Outcome | None) -> Outcome:
+        """A network with a counterexample is refuted, however far it is right."""
+        if refutation is None or refutation.verdict != "refuted":
+            best = proof or refutation
+            assert best is not None
+            return best
         letters = length(refutation.words[0])
         if proof is None:
             return replace(refutation, shortest=letters == self.options.ignore_empty)
-        shortest = proof.max_length == letters - 1
-        return replace(proof, refutation=refutation, words=refutation.words, shortest=shortest)
+        return replace(
+            proof,
+            verdict="refuted",
+            refutation=refutation,
+            words=refutation.words,
+            shortest=proof.max_length == letters - 1,
+        )
 
     def _proved(self, proof: Proof) -> Outcome:
         notes = []
         if self.options.largest_noise:
-            proof, note = largest_noise(self.investigation, proof)
+            proof, note = _largest_noise(self.investigation, proof)
             notes.append(note)
         is_full = proof.invariant.max_length is None
         outcome = self._with_cascade(proof) if is_full else self.certifier.proof(proof)
         return replace(outcome, notes=(*notes, *outcome.notes))
 
     def _with_cascade(self, proof: Proof) -> Outcome:
+        if self.options.question:
+            return self.certifier.proof(proof)
         try:
             # The proof matters more than its cascade, and has yet to be checked.
             clock = self.clock if self.options.require_cascade else self.clock.sparing(0.3)
@@ -173,7 +230,7 @@ class _Conclusion:
         reached, learned = self.clock.summary(), self.extraction.learned()
         advice = ["a longer --timeout", "another --seed"] if timed_out else []
         advice += ["less --noise"] if self.options.noise else []
-        advice += ["a proof without --float32"] if self.options.float32 else []
+        advice += [f"a proof {self._exactly}"] if self.options.float32 else []
         advice += ["training with state noise, which widens margins"]
         notes = [
             reason,
@@ -184,8 +241,190 @@ class _Conclusion:
         automaton = learned.automaton if learned else None
         return Outcome("unknown", automaton=automaton, notes=tuple(notes))
 
+    @property
+    def _exactly(self) -> str:
+        return (
+            "with --exact"
+            if getattr(self.investigation.model, "rounding", None)
+            else "without --float32"
+        )
+
+    def _with_weaker_proofs(self, unknown: Outcome, automaton: Specification) -> Outcome:
+        """Brief tries for less, in the time that was kept for checking a proof."""
+        self.keep(unknown)
+        failures = OutOfTimeError, TimeLimitError, checker.CheckError
+        with suppress(*failures):
+            if self.options.float32 and self._holds_exactly(automaton):
+                note = (
+                    "The claim is proved in exact arithmetic, but not for float32, where rounding "
+                    f"or overflow may change a label. Certify {self._exactly} if that is enough."
+                )
+                unknown = replace(unknown, notes=(note, *unknown.notes[:-1]))
+                self.keep(unknown)
+        with suppress(*failures):
+            if proof := self._proof_up_to_a_length(automaton):
+                unknown = replace(unknown, bounded=proof)
+        return unknown
+
+    def _holds_exactly(self, automaton: Specification) -> bool:
+        options = replace(self.options, float32=False)
+        exact = Investigation(self.investigation.model, options, self._brief_clock())
+        found = exact.clock.finish(within(self._brief_work, exact.decide(automaton, options.noise)))
+        if not isinstance(found, FoundInvariant):
+            return False
+        certifier = _Certifier(exact, replace(self.question, float32=False))
+        return certifier.proof(Proof(automaton, found, options.noise)).verdict == "proved"
+
+    def _proof_up_to_a_length(self, automaton: Specification) -> Outcome | None:
+        options = replace(self.options, largest_length=True, timeout=self._brief_work / SECOND)
+        brief = Investigation(self.investigation.model, options, self._brief_clock())
+        search = LargestLength(brief.problem(automaton, options.noise), options.seed, brief.clock)
+        with suppress(OutOfTimeError):
+            brief.clock.finish(within(self._brief_work, search.run()))
+        if (found := search.ladder.best) is None or not found.max_length:
+            return None
+        return _Certifier(brief, self.question).proof(Proof(automaton, found, options.noise))
+
+    @property
+    def _brief_work(self) -> float:
+        return max(0.5 * SECOND, self.clock.work / 20)
+
+    def _brief_clock(self) -> Clock:
+        return self.clock.until(time.monotonic() + seconds_left() / 3)
+
+
+def _in_half_the_time(check: Callable[[], Outcome]) -> Outcome | None:
+    """One slow check must leave time to search on."""
+    if seconds_left() == math.inf:
+        return check()
+    with suppress(TimeLimitError):
+        return TimeLimit(max(0, seconds_left() / 2)).run(check)
+    return None
+
 
 def _unconfirmed(error: checker.CheckError) -> str:
     if error.rule in ("shape", "binding", "unreadable"):
         raise InternalError(f"the checker rejects our own certificate: {error}") from error
     return f"The checker does not confirm what floats suggested: {error}"
+
+
+def _largest_noise(investigation: Investigation, proof: Proof) -> tuple[Proof, str]:
+    """Bisects from a proof without noise. Gives the best proof, and a sentence on its bound."""
+    clock = investigation.clock.sparing(0.15)  # For the cascade.
+    failed, refuted = None, False
+    budget = 0.6 * SECOND + 2 * clock.work
+    try:
+        while (attempt := _next_noise(proof.noise, failed)) is not None:
+            clock.status["noise"] = f"noise {float(attempt):g}"
+            search: Work[object] = investigation.decide(proof.automaton, attempt, clock)
+            found = clock.finish(within(budget, search))
+            if isinstance(found, FoundInvariant):
+                proof = replace(proof, invariant=found, noise=attempt)
+            else:
+                failed, refuted = attempt, found is not None
+    except OutOfTimeError:
+        return proof, "The time ran out, so more noise may be provable."
+    if failed is None:
+        return proof, "More noise was not tried."
+    return proof, f"Noise {float(failed):g} is {'refuted' if refuted else 'not proved'}."
+
+
+def _next_noise(proved: Fraction, failed: Fraction | None) -> Fraction | None:
+    """A number of two digits between these, until they are within a twentieth."""
+    if failed is None:
+        attempt = 4 * proved if proved else Fraction(1, 10)
+        return attempt if attempt <= _MOST_NOISE else None
+    if not proved:
+        return failed / 10 if failed > _LEAST_NOISE else None
+    attempt = Fraction(f"{math.sqrt(proved * failed):.1e}")
+    return attempt if proved < attempt < failed and failed > proved * 21 / 20 else None
+
+
+class _Certifier:
+    """Writes a finding as a certificate. It gives checked outcomes, or raises `CheckError`."""
+
+    def __init__(self, investigation: Investigation, question: checker.Question):
+        self.investigation, self.question = investigation, question
+        self.model, self.options = investigation.model, investigation.options
+        self.clock = investigation.clock
+
+    def proof(self, proof: Proof, cascade: Cascade | None = None, precision: int = 0) -> Outcome:
+        found = proof.invariant
+        budget = min(_COMPACTION + self.clock.work / 8, 40 * _COMPACTION)
+        with suppress(OutOfTimeError):
+            found = self.clock.finish(found.compacted(budget))
+        precision = max(precision, found.precision)
+        certificate = self._certificate(proof.automaton, proof.noise, precision, found.written())
+        certificate = replace(certificate, cascade=cascade, max_length=found.max_length)
+        question = self.question
+        if self.options.largest_length:
+            question = replace(question, max_length=found.max_length)
+        if question.specification is None and self.options.assumption is not None:
+            # The checker takes a proof under an assumption only for a stated specification.
+            extracted = json.dumps(automaton_document(proof.automaton))
+            question = replace(question, specification=extracted)
+        return self._checked(certificate, question)
+
+    def counterexample(self, automaton: Specification, witness: Witness) -> Outcome:
+        wanted = automaton.output_on(step.letter for step in steps(witness.word))
+        evidence = Counterexample(witness.word)
+        return self._refutation(automaton, wanted, evidence, witness.run.precision + 16)
+
+    def pair(self, pair: Pair) -> Outcome:
+        plain, padded = pair.plain, pair.padded
+        evidence = WordPair((plain.word, padded.word), pair.identity)
+        precision = max(plain.run.precision, padded.run.precision)
+        return self._refutation(None, plain.run.label, evidence, precision + 16)
+
+    def _refutation(
+        self,
+        automaton: Specification | None,
+        wanted: Allowed,
+        evidence: Counterexample | WordPair,
+        precision: int,
+    ) -> Outcome:
+        words = evidence.words
+        certificate = self._certificate(automaton, self.options.noise, precision, evidence)
+        outcome = replace(self._checked(certificate, self.question), words=words)
+        with suppress(OutOfTimeError):
+            diagnosis = diagnose(self.model, self.investigation.structure, words[-1], wanted)
+            if cause := self.clock.finish(diagnosis):
+                return replace(outcome, cause=cause, notes=(cause.sentence(),))
+        return outcome
+
+    def _certificate(
+        self, automaton: Specification | None, noise: Fraction, precision: int, evidence: Evidence
+    ) -> Certificate:
+        return Certificate(
+            model=self.model,
+            automaton=automaton,
+            conditions=Conditions(noise, self.options.float32, self.options.ignore_empty),
+            precision=precision,
+            coordinates=self.model.coordinates,
+            evidence=evidence,
+        )
+
+    def _checked(self, certificate: Certificate, question: checker.Question) -> Outcome:
+        self.clock.announce("checking the certificate")
+        text = format_certificate(certificate)
+        worst = _CHECK_PER_WORK * self.clock.work + _CHECK_PER_CHARACTER * len(text)
+        if worst < seconds_left():
+            theorem = _check(text, question)
+        else:
+            # The checker never looks at the clock.
+            from rncproof.prover.scheduling.workers import in_worker, without_news
+
+            theorem = in_worker(partial(without_news, partial(_check, text, question)))
+        return Outcome(
+            theorem.verdict, text, theorem, certificate.automaton, max_length=theorem.max_length
+        )
+
+
+def _check(text: str, question: checker.Question) -> checker.Theorem:
+    return checker.check(text, question, checker.Workers(cores(), _shared), use_numpy=True)
+
+
+def _shared(tasks: list[Callable[[], Any]]) -> list[Any]:
+    from rncproof.prover.scheduling.workers import in_parallel
+
+    return in_parallel(tasks, min(cores(), len(tasks)))

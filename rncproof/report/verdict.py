@@ -24,55 +24,68 @@ EMPTY_WORD_ADVICE = (
     "If the network never gets an empty sequence, use --ignore-empty (`ignore_empty=True`)."
 )
 REPAIR_ADVICE = "`repair` retrains the weights, to look for a network that can be proved."
+_FILES = (
+    "Certificate: {} (checked)",
+    "Certificate of the counterexample: {} (checked)",
+    "Certificate up to that length: {} (checked)",
+    "Learned automaton: {} (unproved)",
+)
+_QUESTIONS = {"assume": "Assuming", "require": "Requirement", "env": "Environment"}
 
 
 def outcome_text(
     outcome: Outcome,
     assumptions: Sequence[str],
-    path: Path | None,
-    refutation_path: Path | None = None,
-    automaton_path: Path | None = None,
+    trace: object | None,
+    files: Sequence[Path | None],
 ) -> str:
-    """What `certify` says."""
-    head, *details = *guesses(assumptions), *outcome_lines(outcome), *assumed(assumptions)
-    for name, file, status in (
-        ("Certificate", path, "checked"),
-        ("Certificate of the counterexample", refutation_path, "checked"),
-        ("Learned automaton", automaton_path, "unproved"),
-    ):
-        if file is not None:
-            details.append(f"{name}: {file} ({status})")
-    if path is not None and outcome.max_length is not None:
+    """What `certify` says. `files` are in the order of `_FILES`."""
+    head, *details = *guesses(assumptions), *outcome_lines(outcome, trace), *assumed(assumptions)
+    details += [line.format(file) for line, file in zip(_FILES, files, strict=True) if file]
+    if files[0] is not None and outcome.max_length is not None:
         details.append(
             f"`check` accepts the proof only with --max-length {outcome.max_length} or less."
         )
-    return verdict_block(qualified(outcome.verdict, outcome.max_length), head, details)
+    reach = outcome.max_length if outcome.verdict == "proved" else None
+    return verdict_block(qualified(outcome.verdict, reach), head, details)
 
 
-def outcome_lines(outcome: Outcome) -> list[str]:
+def outcome_lines(outcome: Outcome, trace: object | None = None) -> list[str]:
     """The finding, and then its details."""
     theorem = outcome.theorem
     if theorem is None:
-        return ["neither a proof nor a counterexample was established.", *outcome.notes]
-    if theorem.verdict == "proved":
-        return [*claim(theorem), *_beyond(outcome), *evidence(theorem), *outcome.notes]
-    shortest = ["That is a shortest counterexample."] if outcome.shortest else []
-    return [*_refutation(theorem, outcome.words), *shortest, *outcome.notes]
+        finding = "neither a proof nor a counterexample was established."
+        return [finding, *_right_so_far(outcome.bounded), *outcome.notes]
+    if outcome.verdict == "proved":
+        return [*claim(theorem), *evidence(theorem), *outcome.notes]
+    refutation = outcome.refutation or outcome
+    assert refutation.theorem is not None
+    lines = _refutation(refutation.theorem, outcome.words)
+    if trace is not None:
+        lines = [f"{_after(outcome.words[0])} the network breaks what is asked of it:"]
+        lines += [f"  {line}" for line in str(trace).splitlines()]
+    lines += questions(refutation.theorem)
+    if refutation is outcome:
+        shortest = ["That is a shortest counterexample."] if outcome.shortest else []
+        return [*lines, *shortest, *outcome.notes]
+    rank = " and is a shortest counterexample" if outcome.shortest else "; a shorter one may exist"
+    size = f"That word has {count(length(outcome.words[0]), 'letter')}{rank}."
+    return [*lines, size, *refutation.notes, *_right_so_far(outcome), *outcome.notes]
 
 
-def _beyond(proof: Outcome) -> list[str]:
-    """The counterexample that lies past a proof up to a length."""
-    refutation = proof.refutation
-    if refutation is None or refutation.theorem is None:
+def _right_so_far(proof: Outcome | None) -> list[str]:
+    if proof is None or proof.theorem is None:
         return []
-    (finding,) = _refutation(refutation.theorem, refutation.words)
-    size = count(length(refutation.words[0]), "letter")
-    rank = "is a shortest counterexample" if proof.shortest else "a shorter one may exist"
-    link = " and" if proof.shortest else ";"
+    first, *rest = claim(proof.theorem)
+    if proof.max_length is None:
+        return [first, *rest]
+    return [f"It is right up to length {proof.max_length:,}. {first}", *rest]
+
+
+def questions(theorem: Theorem) -> list[str]:
+    """How the specification was asked for, beyond an automaton."""
     return [
-        f"It is wrong on a longer word: {finding}",
-        f"That word has {size}{link} {rank}.",
-        *refutation.notes,
+        f"{_QUESTIONS[key]}: {text}" for key, text in dict(getattr(theorem, "question", {})).items()
     ]
 
 
@@ -105,10 +118,25 @@ def _after(word: Word) -> str:
 
 def replayed_note(source: str, labels: Sequence[str | None], holds: bool) -> str:
     """What the source says on the words of a counterexample."""
-    said = " and ".join("no label" if label is None else label for label in labels)
     if holds:
-        return f"It holds when your network is run, too: {source} gives {said}."
-    return f"It holds only in exact arithmetic: {source} gives {said}."
+        return f"It holds when your network is run, too: {source} gives {_listed(labels)}."
+    return f"It holds only in exact arithmetic: {source} gives {_listed(labels)}."
+
+
+def hidden_by_rounding_notes(
+    words: Sequence[Word], source: str, labels: Sequence[str | None]
+) -> tuple[str, ...]:
+    """For a counterexample on which the user's own network is right."""
+    places = " and ".join(map(_after, words))
+    return (
+        f"In exact arithmetic the network is wrong {places}, so it cannot be proved.",
+        f"Rounding hides that fault: {source} gives {_listed(labels)}.",
+        "--exact certifies the counterexample, as one about real arithmetic alone.",
+    )
+
+
+def _listed(labels: Sequence[str | None]) -> str:
+    return " and ".join("no label" if label is None else label for label in labels)
 
 
 def not_replayed_note(cause: str) -> str:
@@ -129,16 +157,16 @@ def stopped_notes(seconds: float, stage: str) -> tuple[str, ...]:
     if stage.startswith("checking"):
         found = "A certificate was found, but the time ran out before it was checked"
         return f"{found}: the limit is {seconds:g} s.", "Try a longer --timeout."
-    during = f", while {stage}" if stage else ""
+    during = f", while {stage}" if stage.startswith(("reading", "searching")) else ""
     return f"The time ran out at the limit of {seconds:g} s{during}.", "Try a longer --timeout."
 
 
-def outcomes_table(rows: Sequence[tuple[str, Outcome | None]], folder: str) -> str:
+def outcomes_table(rows: Sequence[tuple[str, Outcome | None]], folders: Sequence[str]) -> str:
     """A row for each model's file, under what the verdicts rest on. None stands for an error."""
     concerned = defaultdict(list)
     for file, outcome in rows:
         if outcome is not None and outcome.theorem is not None:
-            for sentence in caveats(outcome.theorem):
+            for sentence in (*caveats(outcome.theorem), *questions(outcome.theorem)):
                 concerned[sentence].append(file)
     warnings = [
         f"For {'every model' if len(files) == len(rows) else ', '.join(files)}: {sentence}"
@@ -154,20 +182,22 @@ def outcomes_table(rows: Sequence[tuple[str, Outcome | None]], folder: str) -> s
         *table(["verdict", "model", "length", "counterexample"], cells),
         f"{count(len(rows), 'model')}: {', '.join(parts)}.",
     ]
-    if tally["proved"] or tally["refuted"]:
-        lines.append(f"Certificates: in {folder} (checked; each records what was assumed)")
+    if folders:
+        places = ", ".join(folders)
+        lines.append(f"Certificates: in {places} (checked; each records what was assumed)")
     return "\n".join(map(inert, lines))
 
 
 def _row(file: str, outcome: Outcome | None) -> list[str]:
     if outcome is None:
         return ["ERROR", file, "-", "-"]
-    reach = "all" if outcome.max_length is None else str(outcome.max_length)
+    proved_length = (outcome.bounded or outcome).max_length
+    reach = "all" if outcome.verdict == "proved" else "-"
     words = " against ".join(f'"{_clipped(format_word(word))}"' for word in outcome.words)
     return [
         outcome.verdict.upper(),
         file,
-        reach if outcome.verdict == "proved" else "-",
+        reach if proved_length is None else str(proved_length),
         (words or "-") + (" (shortest)" if outcome.shortest else ""),
     ]
 

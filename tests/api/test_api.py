@@ -64,7 +64,7 @@ def test_the_checker_reads_the_model_files_own_text(monkeypatch):
     questions, bind = [], checker.bind
     monkeypatch.setattr(checker, "bind", lambda claim, q: questions.append(q) or bind(claim, q))
     rncproof.check(PROOF, model=MODEL)
-    assert [question.model for question in questions] == [MODEL.read_bytes()]
+    assert [question.model for question in questions] == [MODEL.read_text()]
 
 
 def test_check_all_goes_on_after_a_bad_file():

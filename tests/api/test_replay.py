@@ -13,7 +13,7 @@ from torch import nn
 
 import rncproof
 from rncproof.api.models import load_with_options
-from rncproof.cli.keys import result_keys
+from rncproof.cli.verdicts import result_keys
 from rncproof.interop.replay import NotReplayedError
 from rncproof.words import parse_word
 

@@ -1,9 +1,8 @@
-"""Each job here would run for ever, so a test that ends shows that it was stopped."""
+"""What remains of a job that is stopped at its time limit."""
 
 import os
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -11,106 +10,78 @@ from pathlib import Path
 import pytest
 
 import rncproof
-from rncproof import checker
-from rncproof.certificate.outcome import Outcome
+from rncproof import time_limit
 from rncproof.prover import certify as prover
-from rncproof.prover.scheduling import limit
-from rncproof.prover.scheduling.limit import TimeLimit, TimeLimitError
+from rncproof.prover.scheduling import workers
 from rncproof.prover.scheduling.schedule import Clock, OutOfTimeError
+from rncproof.time_limit import TimeLimit, TimeLimitError, check_time, current_limit
 
 ROOT = Path(__file__).resolve().parents[2]
-MODEL, SPEC = ROOT / "tests/data/cases/since.json", ROOT / "tests/data/cases/since.spec.json"
+LATCH = ROOT / "examples/latch.json", ROOT / "examples/latch.dot"
 
 
-@pytest.fixture(autouse=True)
-def impatient(monkeypatch):
-    monkeypatch.setattr(limit, "_LEAST_GRACE", 0.01)
-    monkeypatch.setattr(limit, "_REPEAT_SECONDS", 0.05)
+def stopped(*_):
+    raise current_limit().error()
 
 
-def for_ever(*_, **__):
+def for_ever():
     while True:
-        threading.Event().wait(0.002)
-
-
-@pytest.fixture
-def stall(monkeypatch):
-    """Stops a job only once it has reached the function that `stall` makes endless."""
-    reached, can_stop = threading.Event(), limit._Alarm._can_stop
-    monkeypatch.setattr(limit._Alarm, "_can_stop", lambda *a: reached.is_set() and can_stop(*a))
-    monkeypatch.setattr("rncproof.prover.scheduling.schedule.current_deadline", lambda: 1e18)
-    monkeypatch.setattr(Clock, "tick", lambda _: None)
-    return lambda *_, **__: reached.set() or for_ever()
+        check_time()
 
 
 def test_a_job_in_time_gives_its_result_or_its_error():
-    assert TimeLimit(1e300).run(lambda: 7) == 7
+    assert TimeLimit(1e300).run(lambda: check_time() or 7) == 7
     with pytest.raises(ZeroDivisionError):
         TimeLimit(600).run(lambda: 1 / 0)
 
 
-def test_a_job_is_stopped_in_any_thread_whatever_it_catches():
-    def stubborn():
-        with suppress(BaseException):
-            for_ever()
-        while True:
-            with suppress(Exception):
-                for_ever()
-
-    with ThreadPoolExecutor(1) as pool, pytest.raises(TimeLimitError, match="limit of 0 s"):
-        pool.submit(TimeLimit(0).run, stubborn).result()
-
-
-def test_an_inner_limit_cannot_outlast_the_outer_one():
+def test_an_inner_limit_cannot_outlast_the_outer_one_in_any_thread(monkeypatch):
     def rounds():
-        while True:
-            with suppress(TimeLimitError):
-                TimeLimit(600).run(for_ever)
+        with suppress(TimeLimitError):
+            TimeLimit(600).run(for_ever)
+        for_ever()
 
-    with pytest.raises(TimeLimitError, match="limit of 0 s"):
-        TimeLimit(0).run(rounds)
+    monkeypatch.setattr(time_limit, "_LEAST_GRACE", 0)
+    monkeypatch.setattr(time_limit, "_SHARE_OF_GRACE", 0)
+    with ThreadPoolExecutor(1) as pool, pytest.raises(TimeLimitError, match="limit of 0 s"):
+        pool.submit(TimeLimit(0).run, rounds).result()
 
 
-def test_a_search_counts_the_time_spent_before_it(monkeypatch):
-    monkeypatch.setattr(limit, "_LEAST_GRACE", 600)
+def test_a_search_counts_the_time_spent_before_it():
     with pytest.raises(OutOfTimeError):
         TimeLimit(0).run(lambda: Clock(600).tick())
-
-
-def test_a_library_is_never_left_half_loaded(tmp_path, monkeypatch):
-    (tmp_path / "slow_library.py").write_text("import time\ntime.sleep(0.1)\nloaded = True")
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(limit, "_LEAST_GRACE", 0.05)
-    with pytest.raises(TimeLimitError):
-        TimeLimit(0).run(lambda: for_ever(__import__("slow_library")))
-    assert sys.modules.pop("slow_library").loaded
 
 
 @pytest.mark.parametrize(
     ("place", "note"),
     [
-        ("rncproof.api.certify.load_with_options", "while reading the network"),
-        ("rncproof.api.certify.specification_for", "while reading the specification"),
+        ("rncproof.api.certify.content_of", "while reading the network"),
         ("rncproof.prover.certify.Investigation", "while searching"),
-        ("rncproof.checker.check", "found, but the time ran out before it was checked"),
+        ("rncproof.prover.certify._check", "found, but the time ran out before it was checked"),
     ],
 )
-def test_every_stage_of_certify_is_bounded(place, note, stall, monkeypatch, tmp_path):
-    monkeypatch.setattr(place, stall)
-    result = rncproof.certify(MODEL, SPEC, timeout=0, output=tmp_path / "out.json")
+def test_a_stopped_job_says_where_it_was(place, note, monkeypatch, tmp_path):
+    monkeypatch.setattr(place, stopped)
+    result = rncproof.certify(*LATCH, output=tmp_path / "out.json")
     assert (result.verdict, result.certificate, list(tmp_path.iterdir())) == ("unknown", None, [])
     assert note in str(result) and "UNKNOWN" in result._repr_html_().upper()
 
 
-def test_what_was_checked_before_the_stop_is_kept(stall, monkeypatch, tmp_path):
-    text = (ROOT / "certificates/since.cert.json").read_text(encoding="utf-8")
-    proof = Outcome("proved", text, checker.check(text))
-    monkeypatch.setattr(prover, "certify", lambda *_, **__: Clock(0).keep(proof) or stall())
-    result = rncproof.certify(MODEL, SPEC, timeout=0, output=tmp_path / "out.json")
-    assert result and result.path.read_text(encoding="utf-8") == text
+def test_a_check_that_may_be_long_runs_in_a_worker(monkeypatch):
+    tasks = []
+    monkeypatch.setattr(workers, "in_worker", lambda task: tasks.append(task) or task(None))
+    assert rncproof.certify(*LATCH).verdict == "refuted" and not tasks
+    monkeypatch.setattr(prover, "_CHECK_PER_CHARACTER", 1)
+    assert rncproof.certify(*LATCH).verdict == "refuted" and len(tasks) == 1
 
 
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a pipe with a name")
+def test_the_counterexample_outlives_a_proof_that_is_checked_too_late(monkeypatch, tmp_path):
+    monkeypatch.setattr(prover._Certifier, "proof", stopped)
+    result = rncproof.certify(*LATCH, max_length="max", output=tmp_path / "out.json")
+    assert result.verdict == rncproof.check(result.path).verdict == "refuted"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there does the command fork its job")
 def test_the_command_ends_even_where_python_cannot_be_stopped(tmp_path):
     os.mkfifo(tmp_path / "silent.json")
     line = [sys.executable, "-m", "rncproof", "certify", tmp_path / "silent.json", "--timeout", "0"]

@@ -69,7 +69,7 @@ def test_a_proof_without_a_cascade_says_that_it_needs_none(cli):
 )
 def test_commas_between_names(cli, options):
     pytest.importorskip("safetensors")
-    ran = cli("certify examples/gru.safetensors --regex .*aba", *options)
+    ran = cli("certify examples/gru.safetensors --forward plain --regex .*aba", *options)
     assert ran.is_refusal("separated by spaces")
 
 
@@ -78,7 +78,7 @@ def test_commas_between_names(cli, options):
 )
 def test_letters_that_were_never_named(cli, question):
     pytest.importorskip("safetensors")
-    line = f"certify examples/gru.safetensors {question}"
+    line = f"certify examples/gru.safetensors --forward plain {question}"
     assert cli(line).is_refusal("in order, with --letters")
     assert not cli(f"{line} --letters", "x y").is_refusal("guesses")
 

@@ -87,7 +87,7 @@ def test_a_proof_that_claims_nothing_answers_no_specification(ask, proofs):
     vacuous = json.loads(proofs["plain"]) | {"cascade": None, "identity": None}
     vacuous["automaton"]["output"] = [None, None]
     Path("vacuous.json").write_text(json.dumps(vacuous))
-    assert ask("check vacuous.json") == ACCEPTED
+    assert ask("check vacuous.json") == (2, "unreadable")
     assert ask(f"check vacuous.json --spec {SPEC}") == REJECTED
 
 

@@ -17,7 +17,7 @@ def search(monkeypatch):
     """Replaces the search by one that reports progress, then returns or raises the answer."""
 
     def install(answer):
-        def fake(model, specification, options, progress, model_source):
+        def fake(model, specification, options, progress, *_):
             if progress:
                 progress("12 boxes")
             if isinstance(answer, BaseException):

@@ -105,7 +105,7 @@ def test_jobs_are_a_positive_number(cli, jobs):
 def test_checking_nothing_is_no_success(cli):
     assert cli("check").is_refusal("CERT")
     assert cli("check", "").is_refusal("empty")
-    assert cli(f"check {PROOF} cases").is_refusal("cases", "no *.cert.json")
+    assert cli(f"check {PROOF} cases").is_refusal("cases", "no certificate")
 
 
 def test_a_fault_in_the_question_is_not_the_certificates(cli):

@@ -39,7 +39,9 @@ def test_a_length_that_is_too_long_is_refuted(cli):
 
 
 def test_max_writes_both_certificates(cli):
-    answer = cli(f"{LATCH} --max-length max --json").json
+    ran = cli(f"{LATCH} --max-length max --json")
+    answer = ran.json
+    assert (ran.code, answer["verdict"]) == (1, "refuted")
     assert (answer["max_length"], answer["shortest"], answer["words"]) == (42, True, ["set e^42"])
     assert answer["refutation_certificate"] == "latch.refutation.cert.json"
     assert cli(f"{CHECK} {answer['certificate']} --max-length 42").code == 0
@@ -48,10 +50,11 @@ def test_max_writes_both_certificates(cli):
 
 def test_max_says_that_the_word_is_the_shortest(cli):
     lines = cli(f"{LATCH} --max-length max -o {os.devnull}").out.splitlines()
-    assert "at most 42 letters" in lines[0] and 'wrong on a longer word: after "set' in lines[1]
-    assert lines[2] == "  That word has 43 letters and is a shortest counterexample."
+    assert lines[0].startswith('REFUTED  after "set e^42"')
+    assert lines[1] == "  That word has 43 letters and is a shortest counterexample."
+    assert lines[3].startswith("  It is right up to length 42. On every word of at most 42 letters")
     row = cli(f"{LATCH} missing.json --max-length max").out.splitlines()[1]
-    assert row.split() == ["PROVED", "examples/latch.json", "42", '"set', 'e^42"', "(shortest)"]
+    assert row.split() == ["REFUTED", "examples/latch.json", "42", '"set', 'e^42"', "(shortest)"]
 
 
 def test_the_second_certificate_is_no_input_either(cli):

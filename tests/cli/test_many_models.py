@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import rncproof
-from rncproof.api.destinations import certificate_names
+from rncproof.api.outputs import certificate_names
 from rncproof.prover import certify as prover
 
 ASK = "--spec examples/latch.dot"
@@ -75,7 +75,7 @@ def test_no_two_certificates_collide():
         (f"{RIGHT} {ASK} --noise -1", "negative"),
         (f"{RIGHT} {ASK} --timeout -1", "timeout"),
         (f"{RIGHT} --spec missing.dot", "missing.dot"),
-        (f"{RIGHT} --spec {os.devnull}", "no pipe"),
+        (f"{RIGHT} {ASK} --alphabet {os.devnull}", "cannot be a pipe"),
         (f"certificates/latch.cert.json {ASK} -o certificates", "overwrite the input"),
         (f"empty {ASK}", "there is no"),
     ],

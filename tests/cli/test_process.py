@@ -39,11 +39,10 @@ def test_a_small_certify_imports_only_its_arithmetic():
     assert not imported_by(f"certify tests/data/cases/since.json -o {os.devnull}") & HEAVY
 
 
-@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
-def test_symbols_are_spelt_out_where_the_terminal_lacks_them(encoding):
-    process = python("-m", "rncproof", "neuron", "2", "0", PYTHONIOENCODING=encoding)
+def test_symbols_are_escaped_where_the_terminal_lacks_them():
+    process = python("-m", "rncproof", "neuron", "2", "0", PYTHONIOENCODING="cp1252")
     assert process.returncode == 0
-    assert b"kappa = 3" in process.stdout and b"\\" not in process.stdout
+    assert b"\\u03ba = 3" in process.stdout
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 import rncproof
-from rncproof.cli import commands
-from rncproof.cli.parser import Parser
+from rncproof.cli import COMMANDS, parser_of
 from rncproof.errors import InputError
 from rncproof.files import protecting_inputs, read_bytes, write_atomically
 from rncproof.report.inert import inert
@@ -18,6 +17,7 @@ from rncproof.words import parse_word, word_document
 
 DATA = Path(__file__).parents[1] / "data"
 NET = DATA / "exports/tomita7-tri8-noisy-1.safetensors"
+READ = {"forward": "plain", "activation": "tanh"}
 LATCH = "examples/latch.json --spec examples/latch.dot"
 PROOF = "certificates/since.cert.json"
 
@@ -74,12 +74,10 @@ def test_run_takes_a_set_in_any_order(cli, word):
 
 
 def options_with_values():
-    for module in sorted(Path(commands.__file__).parent.glob("[a-z]*.py")):
-        parser = Parser(module.stem, "")
-        __import__(f"{commands.__name__}.{module.stem}", fromlist="_").add_arguments(parser)
-        for action in parser._actions:
-            if action.option_strings and action.nargs != 0:
-                yield module.stem, action.option_strings[-1]
+    for command in COMMANDS:
+        for option, action in parser_of(command).options.items():
+            if option.startswith("--") and action.nargs != 0:
+                yield command, option
 
 
 def test_no_command_drops_a_repeated_option(cli):
@@ -131,12 +129,12 @@ def test_in_python_too_no_keyword_is_dropped(cli):
 
 
 def test_python_takes_the_import_options(net):
-    result = rncproof.certify(net, rncproof.Regex("a*"), letters="a b e", labels="0 1")
+    result = rncproof.certify(net, rncproof.Regex("a*"), letters="a b e", labels="0 1", **READ)
     assert result.verdict == "refuted" and "guessed" not in str(result)
-    assert rncproof.run(net, result.words[0], letters="a b e") == result.theorem.outputs[0]
-    assert rncproof.check(result, model=net, letters="a b e").verdict == "refuted"
+    assert rncproof.run(net, result.words[0], letters="a b e", **READ) == result.theorem.outputs[0]
+    assert rncproof.check(result, model=net, letters="a b e", **READ).verdict == "refuted"
     with pytest.raises(rncproof.InvalidCertificateError):
-        rncproof.check(result, model=net, letters="b a e")
+        rncproof.check(result, model=net, letters="b a e", **READ)
 
 
 @pytest.mark.parametrize("link", [None, os.symlink, os.link])
@@ -160,12 +158,13 @@ def test_whatever_a_command_reads_is_protected(cli):
 
 
 def test_guessed_letters_come_first(cli, net):
-    first, second, *_ = cli(f"certify {net} --regex 1*").out.splitlines()
+    ask = "--forward plain --activation tanh --regex 1*"
+    first, second, *_ = cli(f"certify {net} {ask}").out.splitlines()
     assert first.startswith("REFUTED  The letters were guessed as")
     assert "the network says" in second
     assert "guessed" in cli("check net.cert.json").out.splitlines()[1]
     assert "guessed" in cli("check net.cert.json --json").json["results"][0]["caveats"][0]
-    table = cli(f"certify {net} missing.json --regex 1*").out
+    table = cli(f"certify {net} missing.json {ask}").out
     assert table.startswith(f"For {net}: The letters were guessed")
 
 

@@ -9,7 +9,7 @@ import rncproof
 
 ROOT = Path(__file__).parents[2]
 SINCE = "cases/since.json"
-FORGETFUL = "--model examples/forgetful.safetensors"
+FORGETFUL = "--model examples/forgetful.safetensors --forward plain"
 
 
 def rejection(cli, line, *more):
@@ -23,7 +23,7 @@ def rejection(cli, line, *more):
 def imported_proof():
     pytest.importorskip("safetensors")
     model, spec = ROOT / "examples/forgetful.safetensors", rncproof.Regex("~(.*aaa.*)")
-    return rncproof.certify(model, spec, letters="a b", max_length=2).certificate
+    return rncproof.certify(model, spec, letters="a b", forward="plain", max_length=2).certificate
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_a_retrained_embedding_is_other_weights(cli, imported_proof):
     Path("proof.json").write_text(imported_proof, encoding="utf-8")
     tensors = load_file("examples/forgetful.safetensors")
     save_file({name: 2 * tensor for name, tensor in tensors.items()}, "other.safetensors")
-    message = rejection(cli, "--model other.safetensors --letters", "a b")
+    message = rejection(cli, "--model other.safetensors --forward plain --letters", "a b")
     assert "the weights differ" in message and "run `certify` again" in message
 
 

@@ -1,7 +1,6 @@
 """The arguments that several commands share, and the library's keywords for them."""
 
-from rncproof.cli.options.claims import add_claim, claim
-from rncproof.cli.options.limits import add_timeout
+from rncproof.cli.options.claims import add_claim, add_search, claim
 from rncproof.cli.options.models import add_model, import_options, model, optional_model
 from rncproof.cli.options.specifications import (
     add_specification,
@@ -12,8 +11,8 @@ from rncproof.cli.options.specifications import (
 __all__ = [
     "add_claim",
     "add_model",
+    "add_search",
     "add_specification",
-    "add_timeout",
     "claim",
     "import_options",
     "model",

@@ -1,4 +1,4 @@
-"""The options that shape a claim."""
+"""The options that shape a claim, and those that bound the search for it."""
 
 from argparse import Action, ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
@@ -47,3 +47,16 @@ def add_claim(parser: ArgumentParser) -> None:
 def claim(arguments: Namespace) -> dict[str, Any]:
     names = ("identity", "ignore_empty", "noise", "float32", "require_cascade", "max_length")
     return {name: getattr(arguments, name) for name in names}
+
+
+def add_search(parser: ArgumentParser, timeout: float) -> None:
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        default=timeout,
+        metavar="S",
+        help="give up after about S seconds in all (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="seeds the search (default: %(default)s)"
+    )

@@ -4,18 +4,17 @@ The winner is the lane that needs the least work, not the first to report. So th
 same with the second process as without it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from rncproof.prover.scheduling.arithmetic import search_arithmetic
-from rncproof.prover.scheduling.cores import cores
-from rncproof.prover.scheduling.schedule import SECOND, Clock, Work
+from rncproof.prover.scheduling import cores
+from rncproof.prover.scheduling.schedule import SECOND, Clock, Work, search_arithmetic
 
 if TYPE_CHECKING:
-    from rncproof.prover.scheduling.worker import Worker
+    from rncproof.prover.scheduling.workers import Report, Worker
 
 T = TypeVar("T")
 # A picklable function that starts a search.
@@ -40,10 +39,6 @@ class _Standing(Generic[T]):
             self.spent += next(search)
         except StopIteration as stop:
             self.ended, self.result = True, stop.value
-
-
-# With the status line of the lane.
-_Report = tuple[_Standing[T], dict[str, str]]
 
 
 def race_on_two_cores(
@@ -73,27 +68,30 @@ class _Race(Generic[T]):
         other: _Standing[T] = _Standing()
         while (leader := self._leader(other)) and not leader.ended:
             if may_move and not other.ended and other.spent > _HEAD_START:
-                # A short race does not wait for loky to load.
-                from rncproof.prover.scheduling.worker import Worker, WorkerLostError
+                from rncproof.prover.scheduling.workers import Worker, WorkerLostError
 
-                may_move, job = False, partial(_reports, self._second)
-                # If the worker is lost, the lane goes on here, and so raises any error of its own.
-                with suppress(WorkerLostError), closing(Worker(job)) as worker:
+                may_move = False
+                # If the worker is lost, the lane goes on here.
+                with suppress(WorkerLostError), closing(Worker()) as worker:
+                    worker.send(partial(_second_lane, self._second))
                     return (yield from self._against(worker))
             else:
                 leader.advance(self._first if leader is self._own else search)
                 yield self._progress(other)
         return leader.result if leader else None
 
-    def _against(self, worker: "Worker[_Report[T]]") -> Work[T | None]:
+    def _against(self, worker: "Worker") -> Work[T | None]:
+        from rncproof.prover.scheduling.workers import Finished
+
         own = self._own
         remote: _Standing[T] = _Standing()
         while (leader := self._leader(remote)) and not leader.ended:
             patience = _WAIT_SECONDS if own.ended else 0.0
             if not own.ended:
                 own.advance(self._first)
-            while not remote.ended and (report := worker.report(patience)):
-                (remote, status), patience = report, 0.0
+            while not remote.ended and (news := worker.receive(patience)):
+                remote, status = news.result() if isinstance(news, Finished) else news
+                patience = 0.0
                 self._clock.status.update(status)
             if remote.result is not None and self._unrivalled(remote.result):
                 return remote.result
@@ -114,14 +112,15 @@ class _Race(Generic[T]):
         return 2 * (self._reported - before)
 
 
-def _reports(recipe: Recipe[T]) -> Iterator[_Report[T]]:
-    """The worker's job: the second lane, from its beginning."""
+def _second_lane(recipe: Recipe[T], report: "Report") -> tuple[_Standing[T], dict[str, str]]:
+    """The worker's task: the lane from its beginning. It reports its standing and its status."""
     clock, reported = Clock(float("inf")), 0.0
     standing: _Standing[T] = _Standing()
     with search_arithmetic():
         search = recipe(clock)
         while not standing.ended:
-            standing.advance(search)
-            if standing.ended or standing.spent > reported + _REPORT_EVERY:
+            if standing.spent > reported + _REPORT_EVERY:
                 reported = standing.spent
-                yield standing, clock.status
+                report((standing, clock.status))
+            standing.advance(search)
+    return standing, clock.status

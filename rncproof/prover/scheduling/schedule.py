@@ -5,14 +5,18 @@ estimated from array sizes. So the same input gives the same result on any machi
 """
 
 import time
-from collections.abc import Generator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from copy import copy
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TypeVar
 
-from rncproof.prover.scheduling.limit import current_deadline, current_limit
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
 from rncproof.prover.task import Progress
+from rncproof.time_limit import current_deadline
 
 T = TypeVar("T")
 Work = Generator[float, None, T]
@@ -41,7 +45,6 @@ class Clock:
     def __init__(self, timeout: float, progress: Progress | None = None):
         self._record = _Record(time.monotonic())
         self._deadline = min(self._record.reported + timeout, current_deadline())
-        self._limit = current_limit()
         self._timeout, self._progress = timeout, progress
 
     @property
@@ -54,9 +57,13 @@ class Clock:
 
     def sparing(self, share: float) -> "Clock":
         """A clock that leaves this share of the remaining time. Its work counts here too."""
-        earlier = copy(self)
-        earlier._deadline -= share * (self._deadline - time.monotonic())
-        return earlier
+        return self.until(self._deadline - share * (self._deadline - time.monotonic()))
+
+    def until(self, deadline: float) -> "Clock":
+        """A clock with another deadline, in `time.monotonic`. Its work counts here too."""
+        other = copy(self)
+        other._deadline = deadline
+        return other
 
     def tick(self) -> None:
         now = time.monotonic()
@@ -69,14 +76,7 @@ class Clock:
     def is_nearly_over(self) -> bool:
         return time.monotonic() > self._deadline - self._timeout / 5
 
-    def keep(self, answer: object) -> None:
-        """What to answer if the whole job is stopped before it has anything better."""
-        if self._limit is not None:
-            self._limit.kept = answer
-
     def announce(self, text: str) -> None:
-        if self._limit is not None:
-            self._limit.stage = text
         if self._progress:
             self._progress(text)
 
@@ -137,3 +137,19 @@ def race(searches: Sequence[Work[T | None]], delays: Sequence[float] = ()) -> Wo
             spent[turn] += done
             yield done
     return None
+
+
+@contextmanager
+def search_arithmetic() -> Iterator[None]:
+    """The settings of NumPy under which every search runs, in any process.
+
+    Our matrices are too small to gain from threads, whose number could also change a sum.
+    An unbounded neuron may overflow; the searches treat what results as a failure.
+    """
+    with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+        yield
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -1,12 +1,4 @@
-"""Check the claims of Knorozova and Ronca's paper on cascades with identity.
-
-With no CLAIM, list all of them. To see how far the checks of one go:
-
-  rncproof paper "Proposition 12"
-
-The exit code is 1 if a check fails, and 3 if one cannot be decided. The statuses are our own
-analysis, which the authors have not confirmed; docs/paper.md has the proofs.
-"""
+"""The command that reproduces the paper."""
 
 from __future__ import annotations
 
@@ -16,7 +8,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from rncproof.cli import terminal
-from rncproof.cli.exits import Exit
+from rncproof.cli.terminal import Exit
 from rncproof.errors import InputError
 from rncproof.report.layout import table
 
@@ -24,7 +16,7 @@ if TYPE_CHECKING:
     from rncproof.paper import ClaimResult
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def paper_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("claims", metavar="CLAIM", nargs="*", help="a claim to show in detail")
     parser.add_argument(
         "--neurons",
@@ -39,7 +31,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def execute(arguments: Namespace) -> Exit:
+def paper(arguments: Namespace) -> Exit:
+    """Check the claims of Knorozova and Ronca's paper on cascades with identity.
+
+    With no CLAIM, list all of them. To see how far the checks of one go:
+
+      rncproof paper "Proposition 12"
+
+    The exit code is 1 if a check fails, and 3 if one cannot be decided. The statuses are our own
+    analysis, which the authors have not confirmed; docs/paper.md has the proofs.
+    """
     if arguments.figures is not None:
         return _draw(arguments)
 

@@ -1,14 +1,24 @@
-"""Words as people write them: `set e^293 (a b)^40`, `e@[-0.55]^26`, `e~[0.001,0]^3`."""
+"""Words with powers: their text, their form in a certificate, and their compression.
+
+People write them as `set e^293 (a b)^40`, with an input as `e@[-0.55]^26`, and with noise as
+`e~[0.001,0]^3`.
+"""
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import NoReturn
+from itertools import groupby, repeat
+from operator import eq
+from typing import Any, NoReturn
 
 from rncproof.errors import InputError
 from rncproof.exact import format_number, parse_number
-from rncproof.words.word import MAX_DEPTH, MAX_LENGTH, Group, Power, Word
+
+MAX_LENGTH = 10_000_000
+# A group costs two of the 200 levels of nesting that a certificate may have.
+MAX_DEPTH = 64
 
 _BARE_LETTER = re.compile(r'[^\s()^"@~]+')
 _QUOTED_LETTER = re.compile(r'"(?:[^"\\]|\\.)*"', re.DOTALL)
@@ -17,6 +27,47 @@ _VECTOR = re.compile(r"\[[^\[\]]*\]")
 _COUNT = re.compile(r"[0-9]+")
 _SPACE = re.compile(r"\s*")
 _TOO_LONG = f"the word has more than {MAX_LENGTH:,} letters"
+
+_LONGEST_BLOCK = 8
+# Folding shortens blocks, so another round can find groups of groups.
+_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Power:
+    """`count` steps on one letter; by default at its midpoint and without noise."""
+
+    letter: str
+    count: int = 1
+    input: tuple[Fraction, ...] | None = None
+    noise: tuple[Fraction, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Group:
+    """A non-empty word, repeated."""
+
+    word: "Word"
+    count: int
+
+
+Word = tuple[Power | Group, ...]
+
+
+def length(word: Word) -> int:
+    return sum(item.count * (length(item.word) if isinstance(item, Group) else 1) for item in word)
+
+
+def steps(word: Word) -> Iterator[Power]:
+    """Each step of the word as a power with count 1."""
+    for item in word:
+        if isinstance(item, Group):
+            for _ in range(item.count):
+                yield from steps(item.word)
+        elif item.count == 1:
+            yield item
+        else:
+            yield from repeat(replace(item, count=1), item.count)
 
 
 def format_word(word: Word) -> str:
@@ -173,3 +224,104 @@ class _Parser:
 
     def fail(self, cause: str, at: int | None = None) -> NoReturn:
         raise InputError(f"word, column {(self.at if at is None else at) + 1}: {cause}") from None
+
+
+def word_document(word: Word) -> list[dict[str, Any]]:
+    """The word as a certificate holds it."""
+    return [_item_document(item) for item in word]
+
+
+def _item_document(item: Power | Group) -> dict[str, Any]:
+    if isinstance(item, Group):
+        return {"group": word_document(item.word), "count": item.count}
+    document: dict[str, Any] = {"letter": item.letter, "count": item.count}
+    for key, vector in (("input", item.input), ("noise", item.noise)):
+        if vector is not None:
+            document[key] = [int(x) if x.denominator == 1 else format_number(x) for x in vector]
+    return document
+
+
+def word_from_document(document: list[dict[str, Any]]) -> Word:
+    """The word of a certificate that the checker has accepted, so its shape is not tested."""
+    return tuple(map(_item_from_document, document))
+
+
+def _item_from_document(item: dict[str, Any]) -> Power | Group:
+    if "group" in item:
+        return Group(word_from_document(item["group"]), item["count"])
+    vectors = (
+        tuple(parse_number(x) if isinstance(x, str) else Fraction(x) for x in item[key])
+        if key in item
+        else None
+        for key in ("input", "noise")
+    )
+    return Power(item["letter"], item["count"], *vectors)
+
+
+def compress(steps: Sequence[Power]) -> Word:
+    """A short word with the same steps, in linear time."""
+    table = _Table()
+    codes = _fold_runs(steps, table)
+    for _ in range(_ROUNDS):
+        before = len(codes)
+        for period in range(2, _LONGEST_BLOCK + 1):
+            codes = _fold_blocks(codes, period, table)
+        if len(codes) == before:
+            break
+    return table.word(codes)
+
+
+class _Table:
+    """Numbers the distinct items, because integers compare far faster than items do."""
+
+    def __init__(self) -> None:
+        self._items: list[Power | Group] = []
+        self._codes: dict[object, int] = {}
+
+    def power(self, step: Power, kind: int, count: int) -> int:
+        code = self._codes.setdefault((kind, count), len(self._items))
+        if code == len(self._items):
+            self._items.append(step if step.count == count else replace(step, count=count))
+        return code
+
+    def group(self, block: list[int], count: int) -> int:
+        code = self._codes.setdefault((tuple(block), count), len(self._items))
+        if code == len(self._items):
+            self._items.append(Group(self.word(block), count))
+        return code
+
+    def word(self, codes: list[int]) -> Word:
+        return tuple(map(self._items.__getitem__, codes))
+
+
+def _fold_runs(steps: Sequence[Power], table: _Table) -> list[int]:
+    kinds: dict[object, int] = {}
+    codes = []
+    for key, equal_steps in groupby(steps, key=lambda step: (step.letter, step.input, step.noise)):
+        run = list(equal_steps)
+        kind = kinds.setdefault(key, len(kinds))
+        codes.append(table.power(run[0], kind, sum([step.count for step in run])))
+    return codes
+
+
+def _fold_blocks(codes: list[int], period: int, table: _Table) -> list[int]:
+    """Replace each block of `period` items that repeats by a group, from the left."""
+    # A block occurs twice in a row where `period` successive items recur `period` places on.
+    recurs = bytes(map(eq, codes, codes[period:]))
+    repetition = re.compile(b"\x01{%d,}" % period)
+    folded: list[int] = []
+    done = 0
+    while match := repetition.search(recurs, done):
+        start = match.start()
+        block = _root(codes[start : start + period])
+        count = (match.end() + period - start) // len(block)
+        folded += codes[done:start]
+        folded.append(table.group(block, count))
+        done = start + count * len(block)
+    return folded + codes[done:]
+
+
+def _root(block: list[int]) -> list[int]:
+    """The shortest list of which `block` is a power; earlier folds can leave it shorter."""
+    size = next(n for n in range(1, len(block) + 1) if block[n:] + block[:n] == block)
+    return block[:size]
