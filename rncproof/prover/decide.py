@@ -7,15 +7,14 @@ from math import inf
 from typing import NamedTuple
 
 from rncproof.network.structure import structure
+from rncproof.prover.boxes.anchors import search_anchors
+from rncproof.prover.boxes.cells import search_cells
 from rncproof.prover.carried.search import search_carried
 from rncproof.prover.carried.temper import HASTY, PATIENT, Temper
-from rncproof.prover.counterexamples.cycles import search_cycle
-from rncproof.prover.counterexamples.exploration import search_counterexample
-from rncproof.prover.counterexamples.trails import TrueRuns
+from rncproof.prover.counterexamples.runs import TrueRuns
+from rncproof.prover.counterexamples.search import search_counterexample
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.found import FoundInvariant
-from rncproof.prover.invariants.anchors import search_anchors
-from rncproof.prover.invariants.cells import search_cells
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.lanes import race_on_two_cores
 from rncproof.prover.scheduling.schedule import SECOND, Clock, Work, race, slowed, within
@@ -58,7 +57,6 @@ SEARCHES = {
     "hasty": Search(partial(_carried, HASTY), refutes=True),
     "patient": Search(partial(_carried, PATIENT), refutes=True),
     "words": Search(lambda lane: search_counterexample(lane.confirmer(), lane.clock), refutes=True),
-    "cycle": Search(lambda lane: search_cycle(lane.confirmer()), refutes=True, handicap=8),
 }
 
 
@@ -75,7 +73,7 @@ def _lanes(problem: SearchProblem) -> tuple[Sequence[Entry], Sequence[Entry]]:
 
     Plain boxes get a head start, since their proofs are simpler and older checkers read them.
     """
-    refuting = Entry("words"), Entry("cycle")
+    refuting = [Entry("words")]
     if structure(problem.model).order is not None:
         return [Entry("cells")], [Entry("anchors"), *refuting, Entry("hasty", after=SECOND)]
     head_start = SECOND / 20 if problem.model.gates else SECOND / 2

@@ -1,9 +1,10 @@
 """What a search hands over when it has a proof."""
 
 from abc import ABC, abstractmethod
+from math import inf
 
 from rncproof.certificate.contents import Invariant
-from rncproof.prover.scheduling.schedule import Work
+from rncproof.prover.scheduling.schedule import Clock, Work
 
 
 class FoundInvariant(ABC):
@@ -25,3 +26,31 @@ class FoundInvariant(ABC):
 
     @abstractmethod
     def written(self) -> Invariant: ...
+
+
+class LongestProof:
+    """What the searches for proofs up to a length share.
+
+    A proof need not go beyond `horizon`, which may come closer while they run.
+    """
+
+    def __init__(self, horizon: int | None, clock: Clock):
+        self.horizon, self._clock = horizon, clock
+        self.best: FoundInvariant | None = None
+
+    @property
+    def reach(self) -> float:
+        """The length that `best` proves: −1 without one, and ∞ for a full proof."""
+        if self.best is None:
+            return -1
+        return inf if self.best.max_length is None else self.best.max_length
+
+    @property
+    def reaches_horizon(self) -> bool:
+        return self.reach >= (inf if self.horizon is None else self.horizon)
+
+    def offer(self, found: FoundInvariant) -> None:
+        if found.max_length is None or found.max_length > self.reach:
+            self.best = found
+        if found.max_length == self.reach:
+            self._clock.status["length"] = f"an unchecked proof up to length {self.reach:,}"

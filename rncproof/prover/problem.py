@@ -1,10 +1,12 @@
-"""A network and an automaton, prepared for the searches."""
+"""A network and an automaton or machine, prepared for the searches."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
+from rncproof.network.arrays import Indices
 from rncproof.network.evaluate.dynamics import (
     Dynamics,
     Move,
@@ -16,6 +18,7 @@ from rncproof.network.evaluate.margins import OutputMargins
 from rncproof.network.model import Model
 from rncproof.prover.scheduling.schedule import SECOND
 
+NOWHERE = -1
 CHECKING_BUDGET = 10 * SECOND
 # Roughly the microseconds to write, read and check one piece of a cut image.
 _PIECE_WORK = 30
@@ -23,12 +26,15 @@ _LONGEST_WORD = 500_000
 
 
 class SearchProblem:
-    """Under `ignore_empty` the searches see a new start state that asks for no output."""
+    """`machine` is `automaton`, under `ignore_empty` with a new start state that asks nothing.
+
+    delta[letter, state] is `NOWHERE` if the letter is not offered, or nothing is asked after it.
+    """
 
     def __init__(
         self,
         model: Model,
-        automaton: Moore,
+        automaton: Moore | Machine,
         tolerance: Tolerance,
         ignore_empty: bool,
         checking_budget: float = CHECKING_BUDGET,
@@ -36,12 +42,11 @@ class SearchProblem:
     ):
         self.model, self.automaton, self.checking_budget = model, automaton, checking_budget
         self.tolerance, self.ignore_empty, self.max_length = tolerance, ignore_empty, max_length
-        rows, self.outputs, self.initial = list(automaton.next), automaton.output, automaton.initial
+        self.machine = Machine.of(automaton)
         if ignore_empty:
-            rows.append(rows[self.initial])
-            self.outputs, self.initial = (*self.outputs, None), automaton.size
-        # delta[letter, state]
-        self.delta = np.array(rows, dtype=np.intp).T
+            self.machine = _with_new_start(self.machine)
+        self.outputs, self.initial = self.machine.output, self.machine.initial
+        self.delta = _transitions(self.machine)
         self.exact_step_work = exact_step_work(model)
         self.output_margins = OutputMargins(model, self.outputs, tolerance)
         self.dynamics = self.with_moves(whole_letters(model))
@@ -63,3 +68,23 @@ class SearchProblem:
         images, pieces = (max(0, count - 4 * self.delta.size) for count in (images, pieces))
         work = images * self.exact_step_work + pieces * _PIECE_WORK
         return work < self.checking_budget and images < 150_000 and pieces < 2_000_000
+
+
+def _with_new_start(machine: Machine) -> Machine:
+    """On arriving there, every case applies."""
+    start = machine.initial
+    cases = machine.then[start]
+    then = None if cases is None else tuple((None, states) for _, states in cases)
+    rows, outputs = (*machine.next, machine.next[start]), (*machine.output, None)
+    return Machine(machine.letters, machine.size, rows, outputs, (*machine.then, then))
+
+
+def _transitions(machine: Machine) -> Indices:
+    matters = {
+        state
+        for state, allowed in enumerate(machine.output)
+        if allowed is not None
+        or any(machine.live[after] for _, states in machine.cases(state) for after in states)
+    }
+    rows = [[target if target in matters else NOWHERE for target in row] for row in machine.next]
+    return np.array(rows, np.intp).T
