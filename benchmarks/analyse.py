@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from rncproof.api.analyse import Analysis, analyse
+from rncproof import Analysis, analyse
 from rncproof.api.specifications import Formula
 from rncproof.errors import InputError
 

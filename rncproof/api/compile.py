@@ -1,37 +1,82 @@
-"""Compiling a specification into a network, and decomposing it into flip-flops."""
+"""Compiling a specification into a network, and decomposing it into flip-flops.
+
+A *listed* network comes from the automaton, with a box for each state; a *monitor* from a circuit.
+"""
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from rncproof import checker
-from rncproof.api.compile_forms import Request, build, decomposition_of
+from rncproof.api.monitors import circuit_of
 from rncproof.api.outputs import require_outputs
 from rncproof.api.sources import FilePath, Identities, Number, identity_tuple, noise_bound
 from rncproof.api.specifications import (
+    Formula,
+    Rules,
+    Specification,
     SpecificationSource,
+    Written,
+    own_machine,
     read_specification,
     specification_name,
+    specification_over,
 )
-from rncproof.certificate.contents import Conditions
+from rncproof.automata.algebra import identity_letters, listing, minimise
+from rncproof.automata.circuit import Circuit, circuit_document
+from rncproof.automata.documents import automaton_document
+from rncproof.automata.guards import Guarded
+from rncproof.automata.letters import atoms_of, spelling
+from rncproof.automata.monitors import formula_letters, skipped_letter
+from rncproof.automata.moore import Moore
+from rncproof.certificate.contents import Certificate, Conditions
 from rncproof.certificate.write import format_certificate
-from rncproof.compiler.aperiodic import NotStarFreeError
-from rncproof.compiler.decomposition import Decomposition
-from rncproof.compiler.neurons import MAX_NOISE
+from rncproof.compiler.decomposition import (
+    Decomposition,
+    NotStarFreeError,
+    aperiodic_machine,
+    decompose_formula,
+    decompose_machine,
+    require_aperiodic,
+)
+from rncproof.compiler.monitor import monitor_certificate
+from rncproof.compiler.neurons import MAX_NOISE, by_atom, by_kind, certificate_of, network_of
 from rncproof.errors import InputError, InternalError
 from rncproof.exact import format_number
-from rncproof.files import write_atomically
+from rncproof.files import write_files
 from rncproof.interop.options import split_names
 from rncproof.network.file import model_text
 from rncproof.network.model import Model
-from rncproof.network.signals import SignalAlphabet
-from rncproof.prover.scheduling.limit import TimeLimit
+from rncproof.network.signals import SignalAlphabet, is_signal_name
 from rncproof.prover.task import Progress
 from rncproof.report.layout import count, paragraph
 from rncproof.report.theorem import claim, evidence
+from rncproof.time_limit import TimeLimit, current_limit
 
 __all__ = ["Compiled", "Decomposition", "NotStarFreeError", "compile_specification", "decompose"]
+
+
+# A listed network takes seconds to build and check beyond this many states times letters.
+_MOST_TRANSITIONS = 8192
+# To count those is slow too beyond this many signals and latches, unless few states are reached.
+_MOST_BITS, _FEW_SIGNALS = 19, 6
+# Checking more characters than this may outlast a time limit, so a worker does it.
+_LARGE_CERTIFICATE = 200_000
+
+
+@dataclass(frozen=True)
+class _Request:
+    """`name` is what messages call the specification. `alphabet` has the user's signals."""
+
+    spec: Specification
+    name: str
+    identities: tuple[str, ...]
+    alphabet: SignalAlphabet | None = None
+    conditions: Conditions = field(default_factory=Conditions)
+    announce: Progress = lambda _: None
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,7 +119,12 @@ def decompose(spec: SpecificationSource, *, identity: Identities = None) -> Deco
     Raises `NotStarFreeError` if there is none.
     """
     read, name = read_specification(spec), specification_name(spec)
-    return decomposition_of(Request(read, name, identity_tuple(identity)))
+    request = _Request(read, name, identity_tuple(identity))
+    machine = _machine(request)
+    if isinstance(read, Formula):
+        return decompose_formula(read.tree, machine, _skipped(request, machine))
+    require_aperiodic(machine)
+    return decompose_machine(machine)
 
 
 def compile_specification(
@@ -107,14 +157,13 @@ def compile_specification(
     def job() -> tuple[Compiled, str]:
         announce("reading the specification")
         read, name = read_specification(spec), specification_name(spec)
-        return _checked(Request(read, name, identities, alphabet, conditions, announce))
+        return _checked(_Request(read, name, identities, alphabet, conditions, announce))
 
     compiled, text = job() if timeout is None else TimeLimit(timeout).run(job)
-    return replace(
-        compiled,
-        model_path=_written(output, text),
-        certificate_path=_written(certificate, compiled.certificate),
-    )
+    contents = (output, text), (certificate, compiled.certificate)
+    write_files({path: content for path, content in contents if path is not None})
+    paths = [None if path is None else Path(path) for path in (output, certificate)]
+    return replace(compiled, model_path=paths[0], certificate_path=paths[1])
 
 
 def _alphabet(signals: str | Iterable[str] | None) -> SignalAlphabet | None:
@@ -123,9 +172,9 @@ def _alphabet(signals: str | Iterable[str] | None) -> SignalAlphabet | None:
     return None if signals is None else SignalAlphabet(split_names(signals, "signals"))
 
 
-def _checked(request: Request) -> tuple[Compiled, str]:
+def _checked(request: _Request) -> tuple[Compiled, str]:
     """Also the text of the model."""
-    certificate, specification, decomposition = build(request)
+    certificate, specification, decomposition = _build(request)
     request.announce("checking the certificate")
     proof, text = format_certificate(certificate), model_text(certificate.model)
     question = checker.Question(
@@ -135,8 +184,14 @@ def _checked(request: Request) -> tuple[Compiled, str]:
         float32=request.conditions.float32,
         require_cascade=certificate.cascade is not None,
     )
+    check = partial(checker.check, proof, question)
     try:
-        theorem = checker.check(proof, question)
+        if current_limit() is None or len(proof) < _LARGE_CERTIFICATE:
+            theorem = check()
+        else:
+            from rncproof.prover.scheduling.workers import in_worker, without_news
+
+            theorem = in_worker(partial(without_news, check))
     except checker.CheckError as error:
         if error.rule == "limit":
             raise InputError(f"{request.name}: too large to compile: {error}") from None
@@ -144,8 +199,98 @@ def _checked(request: Request) -> tuple[Compiled, str]:
     return Compiled(certificate.model, proof, theorem, decomposition), text
 
 
-def _written(path: FilePath | None, text: str) -> Path | None:
-    if path is None:
+class _Built(NamedTuple):
+    """`specification` is the JSON to which the checker must bind the certificate."""
+
+    certificate: Certificate
+    specification: dict[str, Any]
+    decomposition: Decomposition | None
+
+
+def _build(request: _Request) -> _Built:
+    spec, alphabet = request.spec, request.alphabet
+    has_letters = isinstance(spec, Written) and spec.letters is not None
+    if has_letters and alphabet is not None:
+        raise InputError("the letters are all sets of the signals, so give no other letters")
+    if not isinstance(spec, Formula | Rules) or has_letters or request.identities:
+        return _listed(request, _machine(request))
+    if isinstance(spec, Rules) or alphabet is not None:
+        return _monitor(request, circuit_of(spec, None if alphabet is None else alphabet.signals))
+    if not all(map(is_signal_name, spec.tree.atoms)):
+        return _listed(request, _machine(request))
+    circuit = circuit_of(spec, spec.tree.atoms)
+    machine = _small_machine(request, spec, circuit)
+    return _monitor(request, circuit) if machine is None else _listed(request, machine)
+
+
+def _monitor(request: _Request, circuit: Circuit) -> _Built:
+    request.announce(f"building a network of {len(circuit.latches):,} neurons")
+    try:
+        certificate = monitor_certificate(circuit, request.conditions)
+    except InputError as error:
+        raise InputError(f"{request.name}: {error}") from None
+    return _Built(certificate, circuit_document(circuit), None)
+
+
+def _small_machine(request: _Request, formula: Formula, circuit: Circuit) -> Moore | None:
+    signals, windows = len(circuit.signals), any(x.window for x in formula.tree.subformulas)
+    if signals + len(circuit.latches) > _MOST_BITS and (windows or signals > _FEW_SIGNALS):
         return None
-    write_atomically(path, text)
-    return Path(path)
+    try:
+        machine = _machine(request)
+    except InputError:  # It is past a limit of automata.
+        return None
+    return machine if machine.size * len(machine.letters) <= _MOST_TRANSITIONS else None
+
+
+def _machine(request: _Request) -> Moore:
+    request.announce("building the automaton")
+    spec, identities, name = request.spec, request.identities, request.name
+    if request.alphabet is None:
+        return minimise(own_machine(spec, identities, name))
+    letters = tuple(request.alphabet)
+    if isinstance(spec, Guarded) and (lacking := set(spec.atoms) - set(request.alphabet.signals)):
+        raise InputError(f"{name}: the signals lack {listing(sorted(lacking))}")
+    identities = tuple(spelling(letter, letters) or letter for letter in identities)
+    return specification_over(letters, lambda _: True, spec, identities, name)
+
+
+def _listed(request: _Request, machine: Moore) -> _Built:
+    if not machine.labels:
+        raise InputError(f"{request.name}: it asks nothing: it allows any label on every word")
+    request.announce(f"decomposing {machine.size:,} states into flip-flops")
+    spec, alphabet, skipped = request.spec, request.alphabet, _skipped(request, machine)
+    if isinstance(spec, Formula):
+        cascade = decompose_formula(spec.tree, machine, skipped)
+    else:
+        cascade = decompose_machine(aperiodic_machine(machine))
+    request.announce(f"building a network of {cascade.flip_flops:,} neurons")
+    if alphabet is not None:
+        model = network_of(cascade, by_atom(alphabet.signals, machine.letters, ()))
+        model = replace(model, alphabet=alphabet)
+    elif isinstance(spec, Formula):
+        model = network_of(cascade, by_atom(spec.tree.atoms, machine.letters, skipped))
+    elif isinstance(spec, Guarded):
+        model = network_of(cascade, by_atom(spec.atoms, machine.letters, skipped))
+    else:
+        model = network_of(cascade, by_kind(cascade.machine))
+    identities = (*_identities(request, machine), *identity_letters(cascade.machine), None)
+    certificate = certificate_of(cascade, model, request.conditions, identities[0])
+    return _Built(certificate, automaton_document(machine), cascade)
+
+
+def _identities(request: _Request, machine: Moore) -> list[str]:
+    """As the machine spells them."""
+    if isinstance(request.spec, Formula):
+        tree = request.spec.tree
+        return [formula_letters(tree, machine.letters, x)[1] or x for x in request.identities]
+    return [spelling(letter, machine.letters) or letter for letter in request.identities]
+
+
+def _skipped(request: _Request, machine: Moore) -> list[str]:
+    """The identities that are no step of a formula's trace, or no set of a machine's atoms."""
+    spec, identities = request.spec, _identities(request, machine)
+    if isinstance(spec, Formula):
+        return [letter for letter in identities if skipped_letter(spec.tree, letter)]
+    atoms = spec.atoms if isinstance(spec, Guarded) else ()
+    return [x for x in identities if (on := atoms_of(x)) is None or not on.issubset(atoms)]

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from rncproof import checker
 from rncproof.api.specifications import Formula, Rules
-from rncproof.automata.circuits.circuit import Circuit, circuit_document
-from rncproof.automata.circuits.formulas import formula_circuit
-from rncproof.automata.formula import MAX_ATOMS
+from rncproof.automata.circuit import Circuit, circuit_document
 from rncproof.automata.letters import UnknownLettersError
+from rncproof.automata.monitors import MAX_ATOMS, formula_circuit
 from rncproof.certificate.outcome import Outcome
 from rncproof.errors import InputError
 from rncproof.exact import quoted

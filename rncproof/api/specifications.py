@@ -1,33 +1,45 @@
-"""Getting a specification from a file, a text or an object, and saving one."""
+"""Specifications from files, texts and objects: reading, analysing, converting and saving them."""
 
 import os
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from rncproof.api.outputs import require_writable
 from rncproof.api.sources import FilePath, Identities, identity_tuple, is_path, name_of
-from rncproof.automata.algebra import align, listing, with_required_identity
+from rncproof.automata.algebra import (
+    align,
+    identity_letters,
+    listing,
+    minimise,
+    with_required_identity,
+)
+from rncproof.automata.documents import automaton_from_document
 from rncproof.automata.files import (
-    automaton_from_document,
     holds_rules,
     parse_automaton,
+    text_unless_network,
     write_automaton,
+    writer_for,
 )
 from rncproof.automata.letters import UnknownLettersError, comma_advice
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
-from rncproof.files import read_text
 from rncproof.interop.caveats import letters_were_guessed
 
 # The parsers are imported on use, so that `check` does not pay for a parser generator.
 if TYPE_CHECKING:
-    from rncproof.automata.formula import Node, Rule
-    from rncproof.automata.guarded import Guarded
+    from rncproof.automata.formula import Rule, Term
+    from rncproof.automata.guards import Guarded
+    from rncproof.automata.monoid import Bounds
+    from rncproof.automata.periodicity import Cycle
     from rncproof.automata.regex import Pattern
     from rncproof.network.model import Model
 
@@ -73,13 +85,13 @@ class Formula(Written):
     """Past LTL, such as `Formula("p S q")`, over `letters`, the model's, or all sets of atoms."""
 
     @cached_property
-    def tree(self) -> "Node":
+    def tree(self) -> "Term":
         from rncproof.automata.formula import parse_formula
 
         return parse_formula(self.text)
 
     def automaton(self, letters: Sequence[str] | None, identity: Identities) -> Moore:
-        from rncproof.automata.formula import formula_automaton
+        from rncproof.automata.monitors import formula_automaton
 
         return formula_automaton(self.tree, self.letters or letters, identity_tuple(identity))
 
@@ -104,7 +116,7 @@ class Rules(Written):
         return parse_rules(self.text, self.name)
 
     def automaton(self, letters: Sequence[str] | None, identity: Identities) -> Moore:
-        from rncproof.automata.formula import rules_automaton
+        from rncproof.automata.monitors import rules_automaton
 
         formulas = [rule.formula for rule in self.tree]
         return rules_automaton(
@@ -141,6 +153,21 @@ class FiniteWords:
         return os.fspath(self.path)
 
 
+@dataclass(frozen=True)
+class RewardMachine:
+    """A reward machine's file, read as it is "written" or as the "library" reward_machines does."""
+
+    path: FilePath
+    reading: Literal["written", "library"]
+
+    def __post_init__(self) -> None:
+        if not is_path(self.path) or self.reading not in ("written", "library"):
+            raise InputError('RewardMachine: expected a path, and "written" or "library"')
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+
 class LibraryAutomaton(Protocol):
     """A DFA of automata-lib, or a Dfa, MooreMachine or MealyMachine of AALpy."""
 
@@ -149,6 +176,7 @@ class LibraryAutomaton(Protocol):
 
 
 SpecificationSource = FilePath | Written | Moore | Mapping[str, Any] | LibraryAutomaton
+Specification: TypeAlias = "Written | Guarded | Moore"
 
 
 def load_specification(source: SpecificationSource, *, identity: Identities = None) -> Moore:
@@ -161,7 +189,7 @@ def load_specification(source: SpecificationSource, *, identity: Identities = No
     return own_machine(read_specification(source), identities, specification_name(source))
 
 
-def own_machine(read: "Written | Guarded | Moore", identities: Sequence[str], name: str) -> Moore:
+def own_machine(read: Specification, identities: Sequence[str], name: str) -> Moore:
     """The machine over the specification's own letters, and the identities."""
     if not isinstance(read, Moore):
         return read.automaton(None, identities)
@@ -176,13 +204,24 @@ def save_specification(source: SpecificationSource, path: FilePath) -> None:
     write_automaton(load_specification(source), os.fspath(path))
 
 
+def specification_over(
+    letters: Sequence[str],
+    has_label: Callable[[str], bool],
+    read: Specification,
+    identities: Sequence[str],
+    name: str,
+) -> Moore:
+    """The minimal specification over a model's letters."""
+    machine = read if isinstance(read, Moore) else read.automaton(letters, identities)
+    return align(machine, letters, has_label, identities, name)
+
+
 def specification_for(
-    model: "Model", read: "Written | Guarded | Moore", identities: tuple[str, ...], name: str
+    model: "Model", read: Specification, identities: tuple[str, ...], name: str
 ) -> Moore:
     """The minimal specification over the model's letters."""
     try:
-        machine = read if isinstance(read, Moore) else read.automaton(model.letters, identities)
-        return align(machine, model.letters, model.has_label, identities, name)
+        return specification_over(model.letters, model.has_label, read, identities, name)
     except UnknownLettersError as error:
         raise UnknownLettersError(f"{error}{naming_advice(model)}", error.names) from None
 
@@ -205,22 +244,24 @@ def refuse_text_as_path(source: object) -> None:
         )
 
 
-def specification_name(source: SpecificationSource) -> str:
+def specification_name(source: SpecificationSource, otherwise: str = "specification") -> str:
     """What messages call it."""
-    return source.name if isinstance(source, Written) else name_of(source, "specification")
+    return source.name if isinstance(source, Written) else name_of(source, otherwise)
 
 
-def read_specification(source: SpecificationSource) -> "Written | Guarded | Moore":
+def read_specification(source: SpecificationSource) -> Specification:
     """What the source holds. No automaton is built, so a file of rules may have any size."""
     if isinstance(source, Written | Moore):
         return source
     if is_path(source):
         refuse_text_as_path(source)
-        path, text = os.fspath(source), read_text(source)
+        path = os.fspath(source)
+        text = text_unless_network(path, "a specification")
+        rewards = source.reading if isinstance(source, RewardMachine) else None
         finite_words = isinstance(source, FiniteWords)
-        if holds_rules(text, path) and not finite_words:
+        if holds_rules(text, path) and not finite_words and not rewards:
             return Rules(text, name=path)
-        return parse_automaton(text, path, finite_words)
+        return parse_automaton(text, path, finite_words, rewards)
     if isinstance(source, Mapping):
         return automaton_from_document(dict(source), "specification")
     from rncproof.automata.objects import from_object
@@ -239,3 +280,108 @@ def _alphabet(letters: str | Iterable[str]) -> tuple[str, ...]:
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"letters: {listing(repeated)} may be listed only once")
     return names
+
+
+@dataclass(frozen=True, repr=False)
+class Analysis:
+    """`automaton` is minimal and complete. `str` gives what the command prints.
+
+    There are `bounds` on neurons only where their hypotheses hold: the specification is star-free,
+    has an identity letter, and gives every word a label.
+    """
+
+    automaton: Moore
+    identity_letters: tuple[str, ...]
+    cycle: "Cycle | None"
+    bounds: "Bounds | None"
+    path: Path | None = None
+
+    @property
+    def states(self) -> int:
+        return self.automaton.size
+
+    @property
+    def aperiodic(self) -> bool:
+        """Whether the specification is star-free."""
+        return self.cycle is None
+
+    @property
+    def periodic_word(self) -> tuple[str, ...] | None:
+        return None if self.cycle is None else self.cycle.word
+
+    def __str__(self) -> str:
+        from rncproof.report.analysis import analysis_text
+
+        return analysis_text(
+            self.automaton, self.identity_letters, self.cycle, self.bounds, self.path
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"<Analysis states={self.states} identity_letters={self.identity_letters} "
+            f"periodic_word={self.periodic_word}>"
+        )
+
+
+def analyse(
+    spec: SpecificationSource, *, identity: Identities = None, output: FilePath | None = None
+) -> Analysis:
+    """Minimise `spec`, decide whether it is star-free, and bound the neurons that it needs.
+
+    `identity` adds letters that change nothing. `output` gets the automaton as DOT or JSON.
+    """
+    from rncproof.automata.monoid import lower_bounds
+    from rncproof.automata.periodicity import find_cycle
+
+    if output is not None:
+        require_writable(output, inputs=[spec])
+        writer_for(os.fspath(output))
+    machine = minimise(load_specification(spec, identity=identity))
+    identities = identity_letters(machine)
+    cycle = find_cycle(machine)
+    is_labelled = all(isinstance(allowed, str) for allowed in machine.output)
+    bounded = identities and cycle is None and is_labelled
+    bounds = lower_bounds(machine) if bounded else None
+    if output is not None:
+        write_automaton(machine, os.fspath(output))
+    return Analysis(machine, identities, cycle, bounds, None if output is None else Path(output))
+
+
+def to_automata_lib(source: SpecificationSource) -> Any:
+    """An acceptor as a complete `automata.fa.dfa.DFA`, whose states are integers."""
+    machine = load_specification(source)
+    if not machine.is_acceptor:
+        raise InputError(
+            f"{specification_name(source)}: automata-lib has only acceptors, "
+            'so every output must be "0" or "1"'
+        )
+    rows = [dict(zip(machine.letters, row, strict=True)) for row in machine.next]
+    return _library("automata.fa.dfa", "automata-lib").DFA(
+        states=set(range(machine.size)),
+        input_symbols=set(machine.letters),
+        transitions=dict(enumerate(rows)),
+        initial_state=machine.initial,
+        final_states={q for q, label in enumerate(machine.output) if label == "1"},
+    )
+
+
+def to_aalpy(source: SpecificationSource) -> Any:
+    """An acceptor as an AALpy `Dfa`, and any other machine as a `MooreMachine`."""
+    machine = load_specification(source)
+    aalpy = _library("aalpy.automata", "aalpy")
+    if machine.is_acceptor:
+        kind = aalpy.Dfa
+        states = [aalpy.DfaState(f"s{q}", label == "1") for q, label in enumerate(machine.output)]
+    else:
+        kind = aalpy.MooreMachine
+        states = [aalpy.MooreState(f"s{q}", label) for q, label in enumerate(machine.output)]
+    for state, row in zip(states, machine.next, strict=True):
+        state.transitions.update(zip(machine.letters, map(states.__getitem__, row), strict=True))
+    return kind(states[machine.initial], states)
+
+
+def _library(module: str, package: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(f"this needs {package} ({error}): pip install {package}") from None

@@ -19,13 +19,13 @@ from rncproof.api.specifications import (
     specification_name,
 )
 from rncproof.automata.algebra import align
-from rncproof.automata.files import automaton_document
+from rncproof.automata.documents import automaton_document
 from rncproof.automata.letters import UnknownLettersError
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 
 if TYPE_CHECKING:
-    from rncproof.automata.guarded import Guarded
+    from rncproof.automata.guards import Guarded
 
 
 def speller(

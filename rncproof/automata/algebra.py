@@ -1,15 +1,60 @@
-"""Minimising and comparing Moore machines, and fitting them to a model."""
+"""Exploring, minimising and comparing Moore machines, and fitting them to a model."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from rncproof.automata.letters import Letters, UnknownLettersError, atoms_of, each, spelling
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 from rncproof.exact import json_string
+from rncproof.time_limit import check_time
 
 _MOST_NAMES_SHOWN = 20
+
+
+State = TypeVar("State", bound=Hashable)
+
+
+def explore(
+    start: State, successors: Callable[[State], Iterable[State]]
+) -> Iterator[tuple[State, tuple[int, ...]]]:
+    """Each state that `start` reaches, breadth first, with its successors' places in that order."""
+    number = {start: 0}
+    states = [start]
+    for state in states:
+        check_time()
+        targets = list(successors(state))
+        for target in dict.fromkeys(targets):
+            if target not in number:
+                number[target] = len(states)
+                states.append(target)
+        yield state, tuple(map(number.__getitem__, targets))
+
+
+def shortest_word(
+    letters: Sequence[str],
+    start: State,
+    successors: Callable[[State], Iterable[State]],
+    is_goal: Callable[[State], bool],
+) -> tuple[str, ...] | None:
+    """The first word in breadth-first order that leads to a goal."""
+    came_from = {start: (start, "")}
+    queue = [start]
+    for state in queue:
+        check_time()
+        if is_goal(state):
+            backwards = []
+            while state != start:
+                state, letter = came_from[state]
+                backwards.append(letter)
+            return tuple(reversed(backwards))
+        for letter, target in zip(letters, successors(state), strict=False):
+            if target not in came_from:
+                came_from[target] = (state, letter)
+                queue.append(target)
+    return None
 
 
 def minimise(machine: Moore) -> Moore:
@@ -19,20 +64,12 @@ def minimise(machine: Moore) -> Moore:
     equal results.
     """
     block = _equivalence_classes(machine)
-    number = {block[machine.initial]: 0}
-    representatives = [machine.initial]
-    for state in representatives:
-        for target in dict.fromkeys(machine.next[state]):
-            if block[target] not in number:
-                number[block[target]] = len(representatives)
-                representatives.append(target)
-    renamed = [number.get(b, -1) for b in block]
-    return Moore(
-        machine.letters,
-        0,
-        tuple(tuple(map(renamed.__getitem__, machine.next[q])) for q in representatives),
-        tuple(machine.output[q] for q in representatives),
+    member = {number: state for state, number in enumerate(block)}
+    rows = dict(
+        explore(block[machine.initial], lambda b: map(block.__getitem__, machine.next[member[b]]))
     )
+    outputs = tuple(machine.output[member[b]] for b in rows)
+    return Moore(machine.letters, 0, tuple(rows.values()), outputs)
 
 
 def _equivalence_classes(machine: Moore) -> list[int]:
@@ -50,6 +87,7 @@ def _equivalence_classes(machine: Moore) -> list[int]:
     members = [set(range(machine.size))]
     signatures: dict[int, Hashable] = dict(enumerate(machine.output))
     while signatures:
+        check_time()
         parts: dict[int, dict[Hashable, set[int]]] = defaultdict(lambda: defaultdict(set))
         for state, signature in signatures.items():
             parts[block[state]][signature].add(state)
@@ -123,22 +161,12 @@ def access_words(machine: Moore) -> dict[int, tuple[str, ...]]:
 def difference(a: Moore, b: Moore) -> tuple[str, ...] | None:
     """A shortest word on which the outputs differ, None counting as an output of its own."""
     b = reorder(b, a.letters)
-    start = (a.initial, b.initial)
-    came_from = {start: (start, "")}
-    queue = [start]
-    for pair in queue:
-        p, q = pair
-        if a.output[p] != b.output[q]:
-            backwards = []
-            while pair != start:
-                pair, letter = came_from[pair]
-                backwards.append(letter)
-            return tuple(reversed(backwards))
-        for letter, left, right in zip(a.letters, a.next[p], b.next[q], strict=True):
-            if (left, right) not in came_from:
-                came_from[left, right] = (pair, letter)
-                queue.append((left, right))
-    return None
+    return shortest_word(
+        a.letters,
+        (a.initial, b.initial),
+        lambda pair: zip(a.next[pair[0]], b.next[pair[1]], strict=True),
+        lambda pair: a.output[pair[0]] != b.output[pair[1]],
+    )
 
 
 def align(
@@ -154,7 +182,7 @@ def align(
     """
     identities = each(identity)
     if strangers := [letter for letter in identities if letter not in letters]:
-        raise InputError(
+        raise UnknownLettersError(
             f"{source}: the identity {listing(strangers[:1])} is not a letter of the model, "
             f"which has {listing(letters)}"
         )
@@ -171,7 +199,7 @@ def align(
 
     labels = machine.labels
     if foreign := [label for label in labels if not has_label(label)]:
-        raise InputError(
+        raise UnknownLettersError(
             f"{source}: the labels do not match: the specification has {listing(labels)}, "
             f"and the model lacks {listing(foreign)}"
         )

@@ -11,6 +11,7 @@ from rncproof.automata.moore import Moore
 from rncproof.automata.tables import from_partial
 from rncproof.errors import InputError
 from rncproof.exact import quoted
+from rncproof.time_limit import check_time
 
 _COMMENT = ("#", "//")
 _SILENT = SILENT | {"<epsilon>", "@0@", "@_EPSILON_SYMBOL_@"}
@@ -24,6 +25,7 @@ _INFINITY = {"Infinity", "inf"}
 def parse_att(text: str, source: str) -> Moore:
     table = _Table()
     for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
+        check_time()
         try:
             table.add(_columns(line), number)
         except InputError as error:

@@ -9,6 +9,12 @@ from rncproof.errors import InputError
 FORMAT = "rncproof-automaton/1"
 FORMAT_WITH_SETS = "rncproof-automaton/2"
 MACHINE_FORMAT = "rncproof-machine/1"
+_OUR_FILES = {
+    "rncproof-model": "a network",
+    "rncproof-certificate": "a certificate",
+    "rncproof-automaton": "an automaton, which goes with --spec",
+    "rncproof-environment": "an environment, which goes with --env",
+}
 _KEYS = ("format", "letters", "initial", "next", "output")
 
 
@@ -68,6 +74,9 @@ def checked_object(
     if not isinstance(document, dict):
         raise InputError(f'{what} is a JSON object with "format": "{formats[0]}"')
     if document.get("format") not in formats:
+        kind = str(document.get("format")).partition("/")[0]
+        if kind in _OUR_FILES and not formats[0].startswith(kind):
+            raise InputError(f"format: this is not {what} but {_OUR_FILES[kind]}")
         found = f"not {document['format']!r}" if "format" in document else "but it is missing"
         raise InputError(f"format: {what} has {' or '.join(map(repr, formats))}, {found}")
     for key in document:

@@ -5,10 +5,9 @@ from functools import cache
 
 from lark import Lark, Token, Tree
 
-from rncproof.automata.formula.tree import Node, Operator
-from rncproof.automata.guarded import Guarded, Transition, guarded_moore
-from rncproof.automata.guards import FALSE, TRUE, joined, negated
-from rncproof.automata.parsing import MAX_DEPTH, Text
+from rncproof.automata.formula import FALSE, TRUE, Operator, Term, joined, negated
+from rncproof.automata.guards import Guarded, Transition, guarded_moore
+from rncproof.automata.parsing import MAX_DEPTH, Text, subtrees, tokens_of
 from rncproof.errors import InputError
 
 # Aliases that use each other can make a short text a huge guard.
@@ -82,32 +81,32 @@ class _Reader:
         self.headers: dict[str, list[Token]] = {}
         self.atoms: list[str] = []
         # Each alias's guard, with its depth and its number of parts.
-        self.aliases: dict[str, tuple[Node, int, int]] = {}
+        self.aliases: dict[str, tuple[Term, int, int]] = {}
 
     def error(self, token: Token, cause: str) -> InputError:
         return InputError(f"{self.text.source}: line {token.line}: {cause}")
 
     def machine(self, tree: Tree[Token]) -> Guarded:
-        for header in _subtrees(tree, "header"):
-            self.header(_tokens(header))
+        for header in subtrees(tree, "header"):
+            self.header(tokens_of(header))
         for name in ("HOA", "Start", "Acceptance"):
             if name not in self.headers:
                 raise InputError(f"{self.text.source}: the header {name}: is missing")
         if self.headers["HOA"][1:] not in (["v1"], ["v1.1"]):
             raise self.error(self.headers["HOA"][0], "only version v1 of HOA is read")
         self.read_atoms()
-        for alias in _subtrees(tree, "alias"):
-            name = _tokens(alias)[0]
+        for alias in subtrees(tree, "alias"):
+            name = tokens_of(alias)[0]
             if name in self.aliases:
                 raise self.error(name, f"{name} is defined twice")
-            self.aliases[name] = self.guard(_subtrees(alias)[0])
+            self.aliases[name] = self.guard(subtrees(alias)[0])
         verdict = self.unmarked_output()
         start = self.state_number(self.headers["Start"][1:], self.headers["Start"][0])
 
         rows: dict[int, list[Transition[int]]] = {}
         outputs: dict[int, str] = {}
-        for state in _subtrees(tree, "state"):
-            token = _tokens(state)[0]
+        for state in subtrees(tree, "state"):
+            token = tokens_of(state)[0]
             number = self.state_number([token], token)
             if number in rows:
                 raise self.error(token, f"the state {number} is listed twice")
@@ -150,7 +149,7 @@ class _Reader:
         return {"t": "1", "f": "0"}.get(condition)
 
     def is_marked(self, owner: Tree[Token]) -> bool:
-        return any(int(x) == 0 for marks in _subtrees(owner, "marks") for x in _tokens(marks))
+        return any(int(x) == 0 for marks in subtrees(owner, "marks") for x in tokens_of(marks))
 
     def state_number(self, tokens: list[Token], place: Token) -> int:
         if len(tokens) != 1 or tokens[0].type != "INT":
@@ -161,16 +160,16 @@ class _Reader:
         return int(tokens[0])
 
     def edges(self, state: Tree[Token]) -> list[Transition[int]]:
-        edges, shared = _subtrees(state, "edge"), _subtrees(state, "label")
-        labelled = sum(bool(_subtrees(edge, "label")) for edge in edges)
+        edges, shared = subtrees(state, "edge"), subtrees(state, "label")
+        labelled = sum(bool(subtrees(edge, "label")) for edge in edges)
         implicit = bool(edges) and not shared and not labelled
         if labelled and (shared or labelled < len(edges)):
-            raise self.error(_tokens(state)[0], "label the state, or all its edges, or neither")
+            raise self.error(tokens_of(state)[0], "label the state, or all its edges, or neither")
         if implicit and len(edges) != 1 << len(self.atoms):
-            raise self.error(_tokens(state)[0], "without labels, each set of atoms needs an edge")
+            raise self.error(tokens_of(state)[0], "without labels, each set of atoms needs an edge")
         row = []
         for i, edge in enumerate(edges):
-            targets = _tokens(edge)
+            targets = tokens_of(edge)
             if self.is_marked(edge) and self.unmarked_output() is None:
                 raise self.error(
                     targets[0],
@@ -178,38 +177,30 @@ class _Reader:
                     "write the automaton with state-based acceptance (Spot's -S)",
                 )
             if implicit:
-                atoms = [Node(Operator.ATOM, name=name) for name in self.atoms]
+                atoms = [Term(Operator.ATOM, name=name) for name in self.atoms]
                 literals = [atom if i >> j & 1 else negated(atom) for j, atom in enumerate(atoms)]
                 guard = joined(Operator.AND, literals)
             else:
-                guard = self.guard((shared or _subtrees(edge, "label"))[0])[0]
+                guard = self.guard((shared or subtrees(edge, "label"))[0])[0]
             target = self.state_number(targets, targets[0])
             row.append(Transition(guard, target, targets[0].line or 0))
         return row
 
-    def guard(self, tree: Tree[Token]) -> tuple[Node, int, int]:
+    def guard(self, tree: Tree[Token]) -> tuple[Term, int, int]:
         if tree.data == "leaf":
-            return self.leaf(_tokens(tree)[0])
-        parts, depths, sizes = zip(*map(self.guard, _subtrees(tree)), strict=True)
+            return self.leaf(tokens_of(tree)[0])
+        parts, depths, sizes = zip(*map(self.guard, subtrees(tree)), strict=True)
         if max(depths) > MAX_DEPTH or sum(sizes) > _MAX_GUARD_PARTS:
             first = next(tree.scan_values(lambda _: True))
             raise self.error(first, "with its aliases written out, this guard is too large")
         node = joined(Operator.AND if tree.data == "all" else Operator.OR, parts)
         return negated(node) if tree.data == "negation" else node, max(depths) + 1, sum(sizes) + 1
 
-    def leaf(self, token: Token) -> tuple[Node, int, int]:
+    def leaf(self, token: Token) -> tuple[Term, int, int]:
         if token.type == "TRUTH":
             return TRUE if token == "t" else FALSE, 1, 1
         if token.type == "INT" and int(token) < len(self.atoms):
-            return Node(Operator.ATOM, name=self.atoms[int(token)]), 1, 1
+            return Term(Operator.ATOM, name=self.atoms[int(token)]), 1, 1
         if token not in self.aliases:
             raise self.error(token, f"no earlier AP: or Alias: defines {token}")
         return self.aliases[token]
-
-
-def _subtrees(tree: Tree[Token], kind: str | None = None) -> list[Tree[Token]]:
-    return [x for x in tree.children if isinstance(x, Tree) and kind in (None, x.data)]
-
-
-def _tokens(tree: Tree[Token]) -> list[Token]:
-    return [child for child in tree.children if isinstance(child, Token)]

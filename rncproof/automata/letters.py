@@ -12,7 +12,7 @@ Letters = str | Sequence[str] | None
 
 
 class UnknownLettersError(InputError):
-    """A specification does not fit the alphabet, which lacks its `names`."""
+    """A specification does not fit the model's letters, which lack its `names`, or its labels."""
 
     def __init__(self, message: str, names: Iterable[str] = ()) -> None:
         super().__init__(message)

@@ -36,6 +36,38 @@ def allows(allowed: Allowed, label: str | None, *, bits: bool) -> bool:
 
 
 @dataclass(frozen=True)
+class Vocabulary:
+    """A model's letters, and its `labels` or else its number of `bits`."""
+
+    letters: tuple[str, ...]
+    labels: tuple[str, ...]
+    bits: int = 0
+
+    def has_label(self, label: str) -> bool:
+        if self.bits:
+            return len(label) == self.bits and set(label) <= set("01?")
+        return label in self.labels
+
+    def allows_all(self, allowed: Allowed) -> bool:
+        """A single label always asks something, since a tie has none."""
+        if allowed is None:
+            return True
+        if self.bits:
+            return _cover_all(labels_of(allowed))
+        return isinstance(allowed, tuple) and set(allowed) >= set(self.labels)
+
+
+def _cover_all(patterns: Sequence[str]) -> bool:
+    """Whether every string of bits matches one of these."""
+    if not patterns or any(set(pattern) <= {"?"} for pattern in patterns):
+        return bool(patterns)
+    i = len(patterns[0].rstrip("?")) - 1
+    return all(
+        _cover_all([x[:i] + x[i + 1 :] for x in patterns if x[i] in (bit, "?")]) for bit in "01"
+    )
+
+
+@dataclass(frozen=True)
 class Moore:
     """`next[q][i]` follows state q on `letters[i]`; an output of None means "any".
 

@@ -1,4 +1,4 @@
-"""Parsing formulas and regular expressions, with errors that point at their place."""
+"""Parsing with Lark, with errors that point at their place."""
 
 import json
 from collections.abc import Callable
@@ -7,10 +7,19 @@ from dataclasses import dataclass
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from rncproof.errors import InputError
+from rncproof.time_limit import check_time
 
 # Trees are walked by recursion, which Python limits.
 MAX_DEPTH = 128
 _SHOWN = 12
+
+
+def subtrees(tree: Tree[Token], kind: str | None = None) -> list[Tree[Token]]:
+    return [x for x in tree.children if isinstance(x, Tree) and kind in (None, x.data)]
+
+
+def tokens_of(tree: Tree[Token]) -> list[Token]:
+    return [child for child in tree.children if isinstance(child, Token)]
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,7 @@ class Text:
         try:
             reading = parser.parse_interactive(self.text)
             for _ in reading.iter_parse():
+                check_time()
                 # A level takes a few entries, so this stops early only what is far too deep.
                 if len(reading.parser_state.state_stack) > 16 * MAX_DEPTH:
                     raise self._too_deep()

@@ -5,15 +5,15 @@ connected component, so each is examined alone, and mostly without listing its m
 """
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from rncproof.automata.algebra import minimise
-from rncproof.automata.components import strong_components
+from rncproof.automata.algebra import minimise, shortest_word
 from rncproof.automata.monoid import Map, Word, cycled, elements, letter_maps
 from rncproof.automata.moore import Moore
 from rncproof.errors import UndecidedError
+from rncproof.time_limit import check_time
 
 # Limits on work, counted in states that are moved by a letter.
 _QUICK = 200_000
@@ -33,12 +33,6 @@ class Cycle:
     word: Word
     period: int
     suffix: Word
-
-
-def periodic_word(machine: Moore) -> Word | None:
-    """A word that cycles states of the minimal machine, or None if it is aperiodic."""
-    found = _search(minimise(machine), None)
-    return None if found is None else found[1]
 
 
 def find_cycle(machine: Moore, budget: int | None = None) -> Cycle | None:
@@ -152,6 +146,7 @@ class _Images:
 
     def grow(self, limit: int) -> bool:
         while not self.complete and self.work < limit and len(self.sets) <= _MOST_IMAGES:
+            check_time()
             members = self.sets[len(self.next)]
             row = []
             for map_ in self.maps:
@@ -254,20 +249,9 @@ def _pairs_rule_out_cycles(maps: list[Map], size: int) -> bool:
 
 
 def _path(graph: Sequence[Sequence[int]], letters: Sequence[str], start: int, end: int) -> Word:
-    """The first shortest word, in breadth-first order."""
-    came_from = {start: (start, "")}
-    queue = deque([start])
-    while end not in came_from:
-        node = queue.popleft()
-        for letter, target in zip(letters, graph[node], strict=False):
-            if target not in came_from:
-                came_from[target] = (node, letter)
-                queue.append(target)
-    backwards = []
-    while end != start:
-        end, letter = came_from[end]
-        backwards.append(letter)
-    return tuple(reversed(backwards))
+    word = shortest_word(letters, start, graph.__getitem__, lambda node: node == end)
+    assert word is not None, "the end is reachable"
+    return word
 
 
 def _suffix(minimal: Moore, states: list[int]) -> Word:
@@ -290,3 +274,33 @@ def _suffix(minimal: Moore, states: list[int]) -> Word:
                 queue.append(image)
     assert fallback is not None, "distinct states of a minimal machine differ on some word"
     return fallback
+
+
+def strong_components(successors: Sequence[Iterable[int]]) -> list[set[int]]:
+    import networkx  # Takes 0.2 s, which only those who need components should pay.
+
+    targets = list(map(set, successors))
+    groups, group_of = _joined_both_ways(targets)
+    graph: networkx.DiGraph[int] = networkx.DiGraph()
+    graph.add_nodes_from(range(len(groups)))
+    for i, group in enumerate(groups):
+        reached = {group_of[to] for node in group for to in targets[node]}
+        graph.add_edges_from((i, j) for j in reached)
+    components = networkx.strongly_connected_components(graph)
+    return [{node for i in component for node in groups[i]} for component in components]
+
+
+def _joined_both_ways(targets: list[set[int]]) -> tuple[list[list[int]], list[int]]:
+    """Nodes that lead to each other in one step, as a counter's do, go to NetworkX as one."""
+    groups: list[list[int]] = []
+    group_of = [-1] * len(targets)
+    for first in range(len(targets)):
+        if group_of[first] < 0:
+            group_of[first] = len(groups)
+            groups.append([first])
+            for node in groups[-1]:
+                for to in targets[node]:
+                    if group_of[to] < 0 and node in targets[to]:
+                        group_of[to] = group_of[first]
+                        groups[-1].append(to)
+    return groups, group_of

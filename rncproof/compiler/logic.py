@@ -11,10 +11,11 @@ from math import log
 from operator import and_, or_
 
 from rncproof.errors import InternalError
+from rncproof.time_limit import check_time
 
 # A signal, and the value that it must have.
-Literal = tuple[str, bool]
-Conjunction = tuple[Literal, ...]
+Condition = tuple[str, bool]
+Conjunction = tuple[Condition, ...]
 
 
 def truth_tables(codes: Sequence[int], width: int) -> list[int]:
@@ -33,6 +34,7 @@ def cover(
     found: list[tuple[Conjunction, int]] = []
     wanted = true
     while wanted:
+        check_time()
         literals = _conjunction(wanted, false, signals)
         if one_hot:
             literals = _for_more_letters(literals, true, false, signals, one_hot)
@@ -49,7 +51,7 @@ def cover(
     return kept
 
 
-def _conjunction(true: int, false: int, signals: Mapping[str, int]) -> dict[Literal, int]:
+def _conjunction(true: int, false: int, signals: Mapping[str, int]) -> dict[Condition, int]:
     """Literals, with their rows, that hold in the first true row. Greedy, by Quinlan's gain."""
     row = true & -true
     candidates = {
@@ -75,12 +77,12 @@ def _conjunction(true: int, false: int, signals: Mapping[str, int]) -> dict[Lite
 
 
 def _for_more_letters(
-    literals: dict[Literal, int],
+    literals: dict[Condition, int],
     true: int,
     false: int,
     signals: Mapping[str, int],
     one_hot: Sequence[str],
-) -> dict[Literal, int]:
+) -> dict[Condition, int]:
     """The same condition on the state, for every letter where it is both safe and of use."""
     on_state = {literal: rows for literal, rows in literals.items() if literal[0] not in one_hot}
     if len(on_state) == len(literals):

@@ -14,18 +14,18 @@ from fractions import Fraction
 from itertools import count
 from typing import NamedTuple
 
-from rncproof.automata.circuits.circuit import And, Circuit, Latch, Literal
+from rncproof.automata.circuit import And, Circuit, Latch, Literal
 from rncproof.certificate.contents import Certificate, Conditions
 from rncproof.certificate.numerals import Ends, ends_of
 from rncproof.certificate.wires import Tie, WireInvariant
-from rncproof.compiler.neurons import ON, WEIGHT, WRITE
+from rncproof.compiler.neurons import ON, PRECISION, WEIGHT, WRITE
 from rncproof.network.model import Activation, Bits, Model, Unit
 from rncproof.network.signals import RULE_PREFIX, SignalAlphabet
+from rncproof.time_limit import check_time
 
 _VETO = 4
 _BIAS = ""
 
-_PRECISION = 32
 # A neuron that is on, before the noise. Even with the most noise it stays in `ON`.
 _SATURATED = Fraction(96, 100), Fraction(1001, 1000)
 # The intervals of ReLUs, with room for the rounding of float32.
@@ -44,6 +44,7 @@ def monitor_certificate(circuit: Circuit, conditions: Conditions) -> Certificate
     """The circuit's outputs must be what latches hold."""
     builder = _Builder(circuit, conditions.noise)
     for wire, gate in circuit.computed.items():
+        check_time()
         if isinstance(gate, Latch):
             builder.add_neuron(wire, gate)
         elif gate.operands:
@@ -65,7 +66,7 @@ def monitor_certificate(circuit: Circuit, conditions: Conditions) -> Certificate
         automaton=None,
         circuit=circuit,
         conditions=conditions,
-        precision=_PRECISION,
+        precision=PRECISION,
         coordinates=model.coordinates,
         evidence=WireInvariant(builder.ties, tuple((abs(wire),) for wire in circuit.outputs)),
     )

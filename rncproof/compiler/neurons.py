@@ -1,4 +1,4 @@
-"""A cascade of flip-flops as an RNC₊.
+"""A cascade of flip-flops as an RNC₊, with a certificate that takes no search.
 
 A flip-flop is x′ = tanh(4x + 8·set − 8·reset), on in [1/2, 3/2] and off in [−3/2, −1/2]. Whether it
 is held or written, |x′| ≥ tanh 2 > 0.96, so noise of up to 0.4 leaves it in one of these intervals.
@@ -8,24 +8,72 @@ is relu(1 − 2·Σ), summing whichever of the two would contradict it. So a gat
 however many flip-flops it reads, and errors never add up.
 """
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 
+from rncproof.automata.algebra import explore
+from rncproof.automata.letters import true_atoms
+from rncproof.automata.moore import Moore
+from rncproof.certificate.boxes import Box, BoxInvariant
+from rncproof.certificate.cascade import Cascade, CascadeState
+from rncproof.certificate.contents import Certificate, Conditions
+from rncproof.certificate.numerals import Bounds, ends_of
 from rncproof.compiler.decomposition import Decomposition
-from rncproof.compiler.grounding import Grounding
 from rncproof.compiler.logic import Conjunction, cover, truth_tables
-from rncproof.network.model import Activation, Argmax, Model, Output, Thresholds, Unit
+from rncproof.network.model import Activation, Argmax, Interval, Model, Output, Thresholds, Unit
 
 WEIGHT = 4
 ON = (Fraction(1, 2), Fraction(3, 2))
 MAX_NOISE = Fraction(2, 5)
 WRITE = 8
 _HALF = Fraction(1, 2)
+PRECISION = 32
+# For the weight 4: p₊ = √3/2, and without noise a flip-flop is within 1 − tanh 3.996 of ±1.
+_PIVOT = ("0.866025403784438", "0.866025403784439")
+_TRAP = (Fraction(7, 8), Fraction(1))
+_FIXPOINT = (Fraction(999, 1000), Fraction(1))
 
 # The weight of each source, with the bias under the empty name.
 Sum = Mapping[str, int | Fraction]
-_NO_INPUTS = Grounding((), {}, one_hot=False)
+
+
+@dataclass(frozen=True)
+class Grounding:
+    """Each letter puts 1 on its `active` inputs and 0 on the rest; if `one_hot`, on just one."""
+
+    inputs: tuple[str, ...]
+    active: Mapping[str, frozenset[str]]
+    one_hot: bool
+
+
+def by_kind(machine: Moore) -> Grounding:
+    """One input for each set of letters that act alike, named after the first of them."""
+    names: dict[tuple[int, ...], str] = {}
+    active = {
+        letter: frozenset([names.setdefault(column, f"[{letter}]")])
+        for letter, column in zip(machine.letters, zip(*machine.next, strict=True), strict=True)
+    }
+    return Grounding(tuple(names.values()), active, one_hot=True)
+
+
+def by_atom(atoms: Sequence[str], letters: Sequence[str], skipped: Collection[str]) -> Grounding:
+    """One input for each atom, and one more if a skipped letter would look like another."""
+    # Neurons are x1, x1′ and so on, and every other unit has a space in its name.
+    clash = any(re.fullmatch(r"x\d+'?", atom) or " " in atom for atom in atoms)
+    names = {atom: f"[{atom}]" if clash else atom for atom in atoms}
+    inputs = tuple(names.values())
+    active = {
+        letter: frozenset(names[atom] for atom in true_atoms(letter) if atom in names)
+        for letter in letters
+    }
+    steps = {on for letter, on in active.items() if letter not in skipped}
+    if alike := [letter for letter in skipped if active[letter] in steps]:
+        inputs += ("is skipped",)
+        active |= dict.fromkeys(alike, frozenset(inputs[-1:]))
+    return Grounding(inputs, active, one_hot=False)
 
 
 def network_of(cascade: Decomposition, grounding: Grounding) -> Model:
@@ -71,7 +119,7 @@ def _readout(cascade: Decomposition, names: list[str]) -> tuple[tuple[Unit, ...]
     signals = dict(zip(names, truth_tables(cascade.codes, len(names)), strict=True))
     rows: dict[str, int] = {}
     for c, q in enumerate(cascade.images):
-        if (label := cascade.machine.output[q]) is not None:
+        if isinstance(label := cascade.machine.output[q], str):
             rows[label] = rows.get(label, 0) | 1 << c
     if len(rows) < 2:
         return (), Thresholds(names[0], (), tuple(rows) or ("0",))
@@ -79,7 +127,7 @@ def _readout(cascade: Decomposition, names: list[str]) -> tuple[tuple[Unit, ...]
     covers = {label: cover(rows[label], labelled ^ rows[label], signals) for label in sorted(rows)}
     # The label that would take most gates needs none: it is given when no other is.
     default = max(covers, key=lambda label: sum(len(literals) + 1 for literals in covers[label]))
-    layer = _Layer("output ", _NO_INPUTS)
+    layer = _Layer("output ", Grounding((), {}, one_hot=False))
     output: Output
     if len(covers) == 2:
         (other,) = covers.keys() - {default}
@@ -146,3 +194,58 @@ class _Layer:
     def _side(self, x: str, on: bool) -> str:
         name = f"{self.prefix}{x} {'on' if on else 'off'}"
         return self.add(name, "relu", {x: 1 if on else -1})
+
+
+def certificate_of(
+    cascade: Decomposition, model: Model, conditions: Conditions, identity: str | None
+) -> Certificate:
+    """One box for each state of the decomposition; the `cascade` if there is an identity."""
+    boxes = tuple(
+        Box(label, bounds, tuple(row))
+        for label, bounds, row in zip(
+            cascade.images, _boxes(cascade.codes, model, ON), cascade.next, strict=True
+        )
+    )
+    return Certificate(
+        model=model,
+        automaton=cascade.machine,
+        conditions=conditions,
+        precision=PRECISION,
+        coordinates=model.coordinates,
+        evidence=BoxInvariant(0, boxes),
+        cascade=None if identity is None else _tables(cascade, model, identity),
+    )
+
+
+def _boxes(codes: Sequence[int], model: Model, on: Interval) -> list[Bounds]:
+    sides = ends_of((-on[1], -on[0])), ends_of(on)
+    return [tuple(sides[code >> i & 1] for i in range(len(model.state))) for code in codes]
+
+
+def _tables(cascade: Decomposition, model: Model, identity: str) -> Cascade:
+    """The states that the identity fixes: all of them, unless the flip-flops follow a formula."""
+    letters, column = cascade.machine.letters, cascade.machine.column(identity)
+    limits, delays = [], []
+    for c in range(len(cascade.codes)):
+        steps = 0
+        while cascade.next[c][column] != c:
+            c, steps = cascade.next[c][column], steps + 1
+        limits.append(c)
+        delays.append(steps)
+    fixed = dict(explore(limits[0], lambda c: (limits[target] for target in cascade.next[c])))
+    codes = [cascade.codes[c] for c in fixed]
+    states = tuple(
+        CascadeState(
+            digits=tuple(3 if code >> i & 1 else 1 for i in range(len(model.state))),
+            trap=trap,
+            fixpoint=fixpoint,
+            next=dict(zip(letters, fixed[c], strict=True)),
+            settle={a: delays[d] for a, d in zip(letters, cascade.next[c], strict=True)},
+            maps_to=cascade.images[c],
+        )
+        for c, code, trap, fixpoint in zip(
+            fixed, codes, _boxes(codes, model, _TRAP), _boxes(codes, model, _FIXPOINT), strict=True
+        )
+    )
+    pivots = dict.fromkeys(model.coordinates, _PIVOT)
+    return Cascade(identity, model.coordinates, pivots, delays[0], states, trap_first=True)

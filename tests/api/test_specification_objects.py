@@ -3,8 +3,14 @@ from itertools import product
 
 import pytest
 
-from rncproof.api.interop import to_aalpy, to_automata_lib
-from rncproof.api.specifications import Formula, Regex, load_specification, save_specification
+from rncproof.api.specifications import (
+    Formula,
+    Regex,
+    load_specification,
+    save_specification,
+    to_aalpy,
+    to_automata_lib,
+)
 from rncproof.automata.algebra import difference, minimise
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError

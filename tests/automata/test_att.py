@@ -2,9 +2,10 @@ import re
 
 import pytest
 
+from rncproof import load_specification
 from rncproof.automata.algebra import minimise
 from rncproof.automata.att import parse_att
-from rncproof.automata.files import read_automaton, write_automaton
+from rncproof.automata.files import write_automaton
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 
@@ -28,7 +29,7 @@ MACHINE = Moore(("b", "é"), 0, ((2, 1), (1, 2), (2, 2)), ("0", "1", "0"))
 )
 def test_ways_to_write_one_automaton(tmp_path, text):
     (tmp_path / "spec.txt").write_bytes(text.encode())
-    assert read_automaton(tmp_path / "spec.txt") == MACHINE
+    assert load_specification(tmp_path / "spec.txt") == MACHINE
 
 
 def test_a_missing_arc_rejects_even_if_every_state_accepts():

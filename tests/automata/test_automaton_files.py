@@ -3,7 +3,9 @@ import re
 
 import pytest
 
-from rncproof.automata.files import automaton_document, read_automaton, write_automaton
+from rncproof import load_specification
+from rncproof.automata.documents import automaton_document
+from rncproof.automata.files import write_automaton
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 
@@ -17,14 +19,14 @@ def test_round_trip_under_any_name_and_encoding(tmp_path, name):
     for other in ("copy", "copy.json", "copy.dot"):
         for encoding in ("utf-8", "utf-8-sig", "utf-16"):
             (tmp_path / other).write_bytes(text.replace("\n", "\r\n").encode(encoding))
-            assert read_automaton(tmp_path / other) == MACHINE
+            assert load_specification(tmp_path / other) == MACHINE
 
 
 def test_json_may_have_comments_but_not_in_its_strings(tmp_path):
     machine = Moore(("#", '"//', "/*"), 0, ((0, 0, 0),), ("*/",))
     text = json.dumps(automaton_document(machine), indent=1).replace("\n", ' // "a"\n')
     (tmp_path / "spec").write_text(f"# title\n/* two\nlines */ {text}")
-    assert read_automaton(tmp_path / "spec") == machine
+    assert load_specification(tmp_path / "spec") == machine
 
 
 def test_an_unknown_suffix_writes_nothing(tmp_path):
@@ -40,7 +42,7 @@ def test_an_unknown_suffix_writes_nothing(tmp_path):
 def test_files_of_no_format(tmp_path, text, message):
     (tmp_path / "spec").write_text(text)
     with pytest.raises(InputError, match=f"spec: .*{message}"):
-        read_automaton(tmp_path / "spec")
+        load_specification(tmp_path / "spec")
 
 
 @pytest.mark.parametrize(
@@ -65,4 +67,4 @@ def test_files_of_no_format(tmp_path, text, message):
 def test_bad_documents_name_the_place(tmp_path, change, message):
     (tmp_path / "m.json").write_text(json.dumps(automaton_document(MACHINE) | change))
     with pytest.raises(InputError, match=re.escape(f"m.json: {message}")):
-        read_automaton(tmp_path / "m.json")
+        load_specification(tmp_path / "m.json")

@@ -3,10 +3,10 @@ from itertools import product
 
 import pytest
 
+from rncproof.api.specifications import own_machine
 from rncproof.automata.algebra import difference
-from rncproof.automata.dot.reader import parse_dot
-from rncproof.automata.dot.writer import format_dot
-from rncproof.automata.files import write_automaton
+from rncproof.automata.dot import parse_dot
+from rncproof.automata.files import format_dot, write_automaton
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 
@@ -17,7 +17,7 @@ EDGES = "p -> q [label=a]; p -> p [label=b]; q -> q [label=a]; q -> q [label=b];
 
 
 def read(body, header="digraph"):
-    return parse_dot(f"{header} {{\n{body}\n}}", "m.dot")
+    return own_machine(parse_dot(f"{header} {{\n{body}\n}}", "m.dot"), (), "m.dot")
 
 
 @pytest.mark.parametrize(

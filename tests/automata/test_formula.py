@@ -6,8 +6,9 @@ import pytest
 
 from rncproof.automata import reachable
 from rncproof.automata.algebra import identity_letters, minimise
-from rncproof.automata.formula import formula_automaton, parse_formula
+from rncproof.automata.formula import parse_formula
 from rncproof.automata.letters import set_letter
+from rncproof.automata.monitors import formula_automaton
 from rncproof.errors import InputError
 
 SETS = [frozenset(atoms) for atoms in ("", "a", "b", "ab")]

@@ -5,10 +5,9 @@ import pytest
 
 from rncproof.automata import periodicity
 from rncproof.automata.algebra import minimise
-from rncproof.automata.bounds import lower_bounds
-from rncproof.automata.components import strong_components
+from rncproof.automata.monoid import lower_bounds
 from rncproof.automata.moore import Moore
-from rncproof.automata.periodicity import Cycle, find_cycle, periodic_word
+from rncproof.automata.periodicity import Cycle, find_cycle, strong_components
 from rncproof.automata.regex import parse_regex, regex_automaton
 from rncproof.errors import UndecidedError
 
@@ -83,14 +82,14 @@ def test_agrees_with_the_whole_monoid(monkeypatch, quick):
 
 
 def test_the_shortest_word_and_the_budget():
-    assert periodic_word(regex("(ab)*")) is None
+    assert find_cycle(regex("(ab)*")) is None
     assert find_cycle(regex("c(abab)*d")) == Cycle(("c",), ("a", "b"), 2, ("d",))
     assert find_cycle(regex("(abab)*"), budget=2) is None
     assert find_cycle(regex("(abab)*"), budget=10).word == ("a", "b")
 
 
 def test_only_the_minimal_machine_counts():
-    assert periodic_word(Moore(("a",), 0, ((1,), (0,)), ("1", "1"))) is None
+    assert find_cycle(Moore(("a",), 0, ((1,), (0,)), ("1", "1"))) is None
 
 
 def test_a_suffix_shows_two_labels_where_it_can():
@@ -101,11 +100,11 @@ def test_a_suffix_shows_two_labels_where_it_can():
 
 def test_a_huge_monoid_is_decided_or_refused_but_never_guessed(monkeypatch):
     monkeypatch.setattr(periodicity, "_keep_an_order", lambda *_: False)
-    assert periodic_word(monotone(24)) is None
+    assert find_cycle(monotone(24)) is None
     monkeypatch.setattr(periodicity, "_MOST_PAIR_STEPS", 0)
     monkeypatch.setattr(periodicity, "_MOST_IMAGES", 100)
     with pytest.raises(UndecidedError, match="cannot decide"):
-        periodic_word(monotone(24))
+        find_cycle(monotone(24))
 
 
 def test_a_long_counter_needs_neither_its_pairs_nor_its_images(monkeypatch):
@@ -119,7 +118,7 @@ def test_a_long_counter_needs_neither_its_pairs_nor_its_images(monkeypatch):
 
 
 def test_a_bound_from_part_of_the_monoid_says_so(monkeypatch):
-    monkeypatch.setattr("rncproof.automata.bounds._WORK", 1)
+    monkeypatch.setattr("rncproof.automata.monoid._WORK", 1)
     bounds = lower_bounds(monotone(6))
     assert (bounds.repetitions, bounds.exhaustive) == (1, False)
 

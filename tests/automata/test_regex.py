@@ -4,9 +4,9 @@ from itertools import product
 
 import pytest
 
-from rncproof.automata import reachable
+from rncproof.automata import reachable, regex
 from rncproof.automata.algebra import minimise
-from rncproof.automata.regex import operations, parse_regex, regex_automaton
+from rncproof.automata.regex import parse_regex, regex_automaton
 from rncproof.errors import InputError
 
 WORDS = ["".join(word) for n in range(5) for word in product("abc", repeat=n)]
@@ -108,7 +108,7 @@ def test_large_counts_and_limits(monkeypatch):
     assert automaton("(a|b?){0,300}").size == 302
     with pytest.raises(InputError, match=r"^regex: too large: .* states"):
         automaton(".*a.{30}b")
-    monkeypatch.setattr(operations, "MAX_WORK", 5000)
+    monkeypatch.setattr(regex, "MAX_WORK", 5000)
     with pytest.raises(InputError, match=r"^regex: too large: .* steps"):
         automaton(".*a{100}")
 

@@ -6,8 +6,9 @@ import reelay
 
 from rncproof import InputError, Regex, load_specification
 from rncproof.api.specifications import Rules, read_specification
-from rncproof.automata.formula import TEMPORAL, circuit_of, parse_formula, parse_rules
+from rncproof.automata.formula import parse_formula, parse_rules
 from rncproof.automata.letters import set_letter
+from rncproof.automata.monitors import formula_circuit
 
 RULES = """\
 # The lift.
@@ -49,10 +50,10 @@ def test_every_step_agrees_with_reelay():
 def test_a_file_has_one_bit_for_each_rule(tmp_path, name, end):
     (tmp_path / name).write_text(RULES, encoding="utf-8-sig", newline=end)
     rules = read_specification(tmp_path / name).tree
-    assert [(rule.name, rule.text, rule.line) for rule in rules] == [
-        ("safe", "H !(door & move)", 2),
-        ("door shut", "move -> H[0,2] !door", 4),
-        ("1: #called", 'O[1,2] "call#"', 5),
+    assert [(rule.name, rule.formula, rule.line) for rule in rules] == [
+        ("safe", parse_formula("H !(door & move)"), 2),
+        ("door shut", parse_formula("move -> H[0,2] !door"), 4),
+        ("1: #called", parse_formula('O[1,2] "call#"'), 5),
     ]
     machine = load_specification(tmp_path / name)
     word = ["{call#,door}", "{move}", "{door,move}", "{}"]
@@ -62,15 +63,15 @@ def test_a_file_has_one_bit_for_each_rule(tmp_path, name, end):
 
 def test_many_rules_need_no_automaton_and_share_their_parts():
     text = "\n".join(f"r{i}: s{i} -> O[0,1500] alarm" for i in range(100))
-    circuit = circuit_of(rule.formula for rule in read_specification(Rules(text)).tree)
-    assert sum(gate.operator in TEMPORAL for gate in circuit.gates) == 1500
-    assert circuit.atoms[:3] == ("s0", "alarm", "s1")
+    circuit = formula_circuit([rule.formula for rule in read_specification(Rules(text)).tree])
+    assert len(circuit.latches) == 1500 + 100
+    assert circuit.signals[:3] == ("s0", "alarm", "s1")
     assert len(set(circuit.outputs)) == 100
 
 
 def test_a_window_has_the_value_of_its_operator_on_the_empty_word():
     formulas = map(parse_formula, ["O[0,2] !a", "H[0,2] a", "a S[0,0] !b"])
-    assert circuit_of(formulas).on_empty_trace == (False, True, False)
+    assert formula_circuit(list(formulas)).labels([]) == ["010"]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from rncproof import Moore
 from rncproof.automata.algebra import minimise
-from rncproof.automata.periodicity import periodic_word
+from rncproof.automata.periodicity import find_cycle
 
 
 def random_machine(random, labels=("0", "1")):
@@ -16,7 +16,7 @@ def random_machine(random, labels=("0", "1")):
             columns[-1] = list(range(size))
         outputs = [random.choice(labels) for _ in range(size)]
         machine = minimise(Moore(letters, 0, list(zip(*columns, strict=True)), outputs))
-        if machine.size >= 3 and periodic_word(machine) is None:
+        if machine.size >= 3 and find_cycle(machine) is None:
             return machine
 
 

@@ -11,7 +11,7 @@ from rncproof.api.compile import NotStarFreeError, compile_specification
 from rncproof.api.specifications import Formula, Regex, load_specification
 from rncproof.automata.algebra import identity_letters
 from rncproof.automata.formula import TEMPORAL
-from rncproof.compiler import constructions
+from rncproof.compiler import decomposition
 from rncproof.network.model import Argmax
 from tests.compiler.machines import counter, grid, random_formula, random_machine
 from tests.importing.reference import evaluate
@@ -71,7 +71,7 @@ def test_random_formulas(identity):
         (Formula("a & b & c & d & e & f & g & h & i & O j"), 2),
         (counter(16, exactly=True), 17),
         (grid(4), 6),
-        (Moore("a", 0, [[0]], [None]), 1),
+        (Moore("a", 0, [[1], [0]], [None, "x"]), 1),
         (Moore("ab", 1, [[0, 0], [0, 1], [2, 2]], ["yes", "no", "unreachable"]), 1),
     ],
 )
@@ -107,7 +107,7 @@ def test_letters_that_act_alike_share_an_input():
 
 
 def test_an_identity_that_moves_the_flip_flops_of_a_formula(monkeypatch):
-    monkeypatch.setattr(constructions, "_from_machine", lambda *_: None)
+    monkeypatch.setattr(decomposition, "_from_machine", lambda *_: None)
     # Once a has been seen the answer is fixed, but {c} still sets the last flip-flop.
     compiled = compile_specification(Formula("H !a & O(b | c & O a)", "a b c"), identity="c")
     states = json.loads(compiled.certificate)["cascade"]["states"]
@@ -148,7 +148,7 @@ def test_noise_out_of_range(noise):
 
 def test_nothing_is_written_unless_the_checker_accepts(monkeypatch, tmp_path):
     wrong = compile_specification(Formula("O(p & q)")).model
-    monkeypatch.setattr("rncproof.api.compile_forms.network_of", lambda *_: wrong)
+    monkeypatch.setattr("rncproof.api.compile.network_of", lambda *_: wrong)
     with pytest.raises(InternalError, match="checker rejects"):
         compile_specification(Formula("p S q"), output=tmp_path / "m", certificate=tmp_path / "c")
     assert not list(tmp_path.iterdir())

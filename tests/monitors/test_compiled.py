@@ -107,13 +107,8 @@ def test_bad_signals_are_refused(options, message):
 
 
 def test_the_time_limit_stops_it_and_nothing_is_written(monkeypatch, tmp_path):
-    def for_ever(*_):
-        while True:
-            pass
-
     stages = []
-    monkeypatch.setattr("rncproof.api.compile_forms.monitor_certificate", for_ever)
-    monkeypatch.setattr("rncproof.prover.scheduling.limit._LEAST_GRACE", 0.05)
+    monkeypatch.setattr("rncproof.time_limit._LEAST_GRACE", 0)
     with pytest.raises(rncproof.UndecidedError, match="--timeout"):
         compile_specification(
             Rules("r: a S b"), output=tmp_path / "m.json", timeout=0, progress=stages.append

@@ -1,17 +1,21 @@
-"""The DOT language (https://graphviz.org/doc/info/lang.html), parsed to nodes and edges."""
+"""The DOT language (https://graphviz.org/doc/info/lang.html): its graphs, and its escapes."""
 
 import re
+import sys
 from collections import ChainMap
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cache
+from html.entities import name2codepoint
 from itertools import pairwise, product
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
-from rncproof.automata.dot.labels import Html
+from rncproof.automata.files import ANY_OUTPUT, ENTITY
+from rncproof.automata.parsing import subtrees, tokens_of
 from rncproof.errors import InputError
 from rncproof.exact import shortened
+from rncproof.time_limit import check_time
 
 _MAX_DEPTH = 64
 
@@ -121,7 +125,7 @@ def parse_graph(text: str, source: str) -> Graph:
     if "GRAPH" in keywords:
         raise graph.error(keywords["GRAPH"].line, "an automaton is a digraph, not a graph")
     graph.strict = "STRICT" in keywords
-    *name, body = _subtrees(tree)
+    *name, body = subtrees(tree)
     graph.name = _value(name[0]) if name else ""
     defaults = {"GRAPH": ChainMap(graph.attributes), "NODE": ChainMap(), "EDGE": ChainMap()}
     _Builder(graph).body(body, _Scope(defaults))
@@ -132,6 +136,7 @@ def _parse(text: str, source: str) -> Tree[Token]:
     """Token by token, to stop as soon as the nesting is too deep to walk."""
     parser, depth = _parser().parse_interactive(text), 0
     for token in parser.iter_parse():
+        check_time()
         depth += {"LBRACE": 1, "RBRACE": -1}.get(token.type, 0)
         if depth > _MAX_DEPTH:
             raise InputError(
@@ -166,22 +171,22 @@ class _Builder:
         self.merging: dict[tuple[str, str, str | None], Edge] = {}
 
     def body(self, body: Tree[Token], scope: _Scope) -> None:
-        for statement in _subtrees(body):
+        for statement in subtrees(body):
             if statement.data == "chain":
                 self.chain(statement, scope)
             elif statement.data == "assignment":
                 scope.defaults["GRAPH"].update(_attributes([statement]))
             else:
-                kind, attributes = _tokens(statement)[0].type, _attributes(_subtrees(statement))
+                kind, attributes = tokens_of(statement)[0].type, _attributes(subtrees(statement))
                 attributes.pop("key", None)  # It names one edge, so it has no default.
                 scope.defaults[kind].update(attributes)
                 if kind == "NODE":
                     self.graph.default_shapes.add(attributes.get("shape", ""))
 
     def chain(self, chain: Tree[Token], scope: _Scope) -> None:
-        *operands, attribute_list = _subtrees(chain)
-        attributes = _attributes(_subtrees(attribute_list))
-        arrows = _tokens(chain)
+        *operands, attribute_list = subtrees(chain)
+        attributes = _attributes(subtrees(attribute_list))
+        arrows = tokens_of(chain)
         names = [self.operand(operand, scope) for operand in operands]
         if not arrows and operands[0].data == "nodes":
             for node in (self.graph.nodes[name] for name in names[0]):
@@ -219,9 +224,9 @@ class _Builder:
     def operand(self, operand: Tree[Token], scope: _Scope) -> Collection[str]:
         names: Collection[str]
         if operand.data == "nodes":
-            names = [self.node(_subtrees(node)[0], scope) for node in _subtrees(operand)]
+            names = [self.node(subtrees(node)[0], scope) for node in subtrees(operand)]
         else:
-            *name, body = _subtrees(operand)
+            *name, body = subtrees(operand)
             inner = _Scope({kind: values.new_child() for kind, values in scope.defaults.items()})
             if name:
                 inner = scope.subgraphs.setdefault(_value(name[0]), inner)
@@ -234,17 +239,17 @@ class _Builder:
     def node(self, identifier: Tree[Token], scope: _Scope) -> str:
         name = _value(identifier)
         if name not in self.graph.nodes:
-            line = _tokens(identifier)[0].line or 0
+            line = tokens_of(identifier)[0].line or 0
             self.graph.nodes[name] = Node(name, line, dict(scope.defaults["NODE"]))
         return name
 
 
 def _attributes(assignments: list[Tree[Token]]) -> Attributes:
-    return {_value(key): _value(value) for key, value in map(_subtrees, assignments)}
+    return {_value(key): _value(value) for key, value in map(subtrees, assignments)}
 
 
 def _value(identifier: Tree[Token]) -> str:
-    tokens = _tokens(identifier)
+    tokens = tokens_of(identifier)
     if tokens[0].type == "HTML":
         return Html(tokens[0][1:-1])
     if tokens[0].type == "QUOTED":
@@ -254,9 +259,67 @@ def _value(identifier: Tree[Token]) -> str:
     return str(tokens[0])
 
 
-def _subtrees(tree: Tree[Token]) -> list[Tree[Token]]:
-    return [child for child in tree.children if isinstance(child, Tree)]
+_ESCAPE = re.compile(rf"\\(.)|{ENTITY}", re.DOTALL)
+_NAMED = name2codepoint | {"apos": ord("'")}
+_STYLE = re.compile(r"(?i)</?(?:font|b|i)(?:\s[^<>]*)?>|<!--.*?-->")
+_BREAK = re.compile(r"(?i)<br(?:\s[^<>]*)?/?>")
 
 
-def _tokens(tree: Tree[Token]) -> list[Token]:
-    return [child for child in tree.children if isinstance(child, Token)]
+class Html(str):
+    """A value that was written in angle brackets."""
+
+
+def plain_label(label: str, breaks: bool = False) -> str:
+    """An HTML label as it would be in quotes, without its fonts. Other markup keeps it `Html`."""
+    if not isinstance(label, Html):
+        return label
+    # In HTML, Graphviz draws neither line ends nor tabs, and a backslash escapes only names.
+    text = re.sub(r"\\(?![NGETH])", r"\\\\", _STYLE.sub("", re.sub(r"[\n\t]", "", label)))
+    text = _BREAK.sub(r"\\n", text) if breaks else text
+    return Html(text) if "<" in text else text.strip()
+
+
+def with_names(label: str, names: dict[str, str]) -> str:
+    """The label with names in place of escapes such as `\\N`, but not of `\\Theta`."""
+    if isinstance(label, Html) or "\\" not in label:
+        return label
+    return re.sub(r"\\(\\|.(?![A-Za-z]))", lambda match: names.get(match[1], match[0]), label)
+
+
+def guard_text(label: str) -> str:
+    """The label with its entities and quotes undone. Any other escape makes it no guard."""
+    return _ESCAPE.sub(lambda m: _unescaped(m) if m[1] in (None, '"') else m[0], label)
+
+
+def unescape(label: str) -> str:
+    """The text that a label stands for."""
+    return _ESCAPE.sub(_unescaped, label)
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    character, entity = match.groups()
+    if character is not None:
+        if character in "nlr":
+            return "\n"
+        # Graphviz would drop the backslash of `\alpha`, but whoever wrote it meant it.
+        return match[0] if character.isalnum() else character
+    if entity.startswith("#"):
+        code = int(entity[2:], 16) if entity[1] in "xX" else int(entity[1:])
+        return chr(code) if code <= sys.maxunicode else match[0]
+    return chr(_NAMED[entity]) if entity in _NAMED else match[0]
+
+
+def unescape_output(field: str) -> str | None:
+    # A last line may end with an escape that only aligns it.
+    field = re.sub(r"(\\\\)|\\[nlr]\s*\Z", r"\1", field).strip()
+    return None if field == ANY_OUTPUT else unescape(field)
+
+
+def split_unescaped(label: str, separator: str) -> list[str]:
+    """The parts of a label between those separators that no backslash protects."""
+    parts, start = [], 0
+    for match in re.finditer(rf"\\.|({re.escape(separator)})", label, re.DOTALL):
+        if match[1]:
+            parts.append(label[start : match.start()])
+            start = match.end()
+    return [*parts, label[start:]]

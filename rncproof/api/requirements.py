@@ -1,0 +1,359 @@
+"""All that a user asks of a network, as one machine: for the prover, and for the checker."""
+
+import json
+import os
+import runpy
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from rncproof import checker
+from rncproof.api.sources import FilePath, is_path
+from rncproof.api.specifications import (
+    Formula,
+    Rules,
+    Specification,
+    SpecificationSource,
+    Written,
+    naming_advice,
+    read_specification,
+    specification_name,
+    specification_over,
+)
+from rncproof.automata.algebra import listing
+from rncproof.automata.documents import automaton_document
+from rncproof.automata.environment import Environment, Prism, environment_from_document
+from rncproof.automata.files import commented_json, text_unless_network
+from rncproof.automata.letters import UnknownLettersError
+from rncproof.automata.machine import Machine
+from rncproof.automata.moore import Moore, Vocabulary
+from rncproof.automata.tables import restricted
+from rncproof.automata.traces import ErrorTrace, failing_trace
+from rncproof.errors import InputError
+from rncproof.files import note_input
+from rncproof.words import Word, length, steps
+
+# Formulas and networks are imported on use, so that `check` starts quickly.
+if TYPE_CHECKING:
+    from rncproof.automata.formula import Term
+    from rncproof.network.model import Model
+
+MAX_TRACE = 200_000
+PRISM_SUFFIXES = (".prism", ".pomdp", ".nm", ".pm")
+
+AssumeSource = SpecificationSource | Sequence[SpecificationSource] | None
+RequireSource = str | Formula | Sequence[str | Formula] | None
+EnvironmentSource = FilePath | Environment | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Posed:
+    """`machine` is None where it is to be extracted. `question` is that of the certificate."""
+
+    machine: Moore | Machine | None
+    assumption: Moore | None
+    question: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """The keywords of `certify` and `check`. Each file is read once, when it is first needed."""
+
+    spec: SpecificationSource | None = None
+    assume: AssumeSource = None
+    require: RequireSource = None
+    env: EnvironmentSource | None = None
+    # Many certificates are often checked against one specification.
+    _built: dict[object, Posed] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def files(self) -> list[str]:
+        sources = (self.spec, self.env, *_several(self.assume))
+        paths = [os.fspath(source) for source in sources if is_path(source)]
+        return [path.rpartition(":")[0] if ".py:" in path else path for path in paths]
+
+    @property
+    def extracts(self) -> bool:
+        return self.spec is None and not self._reads_labels
+
+    @property
+    def is_plain(self) -> bool:
+        return self.spec is not None and not self._reads_labels and not _several(self.assume)
+
+    @property
+    def name(self) -> str:
+        return "specification" if self.spec is None else specification_name(self.spec)
+
+    @cached_property
+    def specification(self) -> "Specification | None":
+        return None if self.spec is None else read_specification(self.spec)
+
+    @cached_property
+    def environment(self) -> Environment | None:
+        return None if self.env is None else read_environment(self.env)
+
+    @cached_property
+    def question(self) -> dict[str, str]:
+        """How the machine was asked for, in phrases for the verdict."""
+        phrases = {
+            "assume": ", and ".join(_phrase(*assumption) for assumption in self._assumptions),
+            "require": ", and ".join(self._formulas),
+            "env": self.environment and _described(self.environment),
+        }
+        return {key: " ".join(phrase.split()) for key, phrase in phrases.items() if phrase}
+
+    def read(self) -> "Requirements":
+        """Read all files now, so that a pickled copy needs none."""
+        _ = self.specification, self.question
+        return self
+
+    def for_model(self, model: "Model", identities: Sequence[str], ignore_empty: bool) -> Posed:
+        """Refuses a name that the model lacks, and a claim that would be true of any network."""
+        try:
+            return self._over(vocabulary_of(model), identities, ignore_empty)
+        except UnknownLettersError as error:
+            advice = naming_advice(model) if error.names else ""
+            raise UnknownLettersError(f"{error}{advice}", error.names) from None
+
+    def speller(
+        self, identities: Sequence[str], ignore_empty: bool, outputs: Sequence[str] | None = None
+    ) -> Callable[[checker.Claim], str] | None:
+        """From a certificate's claim to the JSON to bind it to, over its letters and labels.
+
+        Reads all files now. The result can be pickled. `outputs` are the user's model's names.
+        """
+        if self.read().specification is None and not self.question:
+            return None
+        return partial(self._spell, tuple(identities), ignore_empty, outputs)
+
+    @property
+    def _reads_labels(self) -> bool:
+        return bool(_several(self.require)) or self.env is not None
+
+    @cached_property
+    def _assumptions(self) -> list[tuple[Specification, str]]:
+        sources = _several(self.assume)
+        return [(read_specification(x), specification_name(x, "assumption")) for x in sources]
+
+    @cached_property
+    def _formulas(self) -> list[str]:
+        texts = [x.text if isinstance(x, Formula) else x for x in _several(self.require)]
+        for text in texts:
+            if not isinstance(text, str) or not text.strip():
+                raise InputError(f"--require: expected the text of a formula, not {text!r}")
+        return texts
+
+    def _over(self, vocabulary: Vocabulary, identities: Sequence[str], ignore_empty: bool) -> Posed:
+        assumption = self._assumption_over(vocabulary, identities, ignore_empty)
+        specification = None
+        if self.specification is not None:
+            letters, has_label = vocabulary.letters, vocabulary.has_label
+            specification = specification_over(
+                letters, has_label, self.specification, identities, self.name
+            )
+            if not _can_fail(specification, vocabulary, ignore_empty):
+                raise InputError(f"{self.name}: it asks nothing: it allows any label on every word")
+        machine: Moore | Machine | None = specification
+        if self._reads_labels:
+            if identities:
+                raise InputError("--identity cannot go with --require or --env")
+            machine = self._combined(vocabulary, specification, assumption)
+        elif specification is not None and assumption is not None:
+            machine = restricted(specification, assumption)
+        if machine is not None and not _can_fail(machine, vocabulary, ignore_empty):
+            raise InputError(self._why_empty(assumption is not None))
+        return Posed(machine, assumption, self.question)
+
+    def _assumption_over(
+        self, vocabulary: Vocabulary, identities: Sequence[str], ignore_empty: bool
+    ) -> Moore | None:
+        """The minimal acceptor of the words that all assumptions admit."""
+        admitted = None
+        for read, name in self._assumptions:
+            machine = specification_over(vocabulary.letters, lambda _: True, read, identities, name)
+            if isinstance(read, Rules):
+                all_hold = (str(int("0" not in str(bits))) for bits in machine.output)
+                machine = replace(machine, output=tuple(all_hold))
+            if not machine.is_acceptor:
+                raise InputError(f'{name}: an assumption has only the outputs "0" and "1"')
+            admitted = restricted(machine, admitted or machine, otherwise="0")
+        if admitted is None:
+            return None
+        after_a_letter = {admitted.output[q] for row in admitted.next for q in row}
+        only_empty = admitted.output[admitted.initial] == "1"
+        if "1" not in after_a_letter and (ignore_empty or self._reads_labels or not only_empty):
+            but = " but the empty one" if only_empty else ""
+            raise InputError(f"the assumption admits no word{but}: {self.question['assume']}")
+        return admitted
+
+    def _combined(
+        self, vocabulary: Vocabulary, specification: Moore | None, assumption: Moore | None
+    ) -> Moore | Machine:
+        from rncproof.automata.formula import Operator, joined, names_in, parse_formula
+        from rncproof.automata.requirements import combined
+
+        formulas: list[Term] = []
+        for text in self._formulas:
+            formulas.append(parse_formula(text, "--require", with_says=True))
+            if self.env is None and not names_in(formulas[-1:], Operator.SAYS):
+                raise InputError(
+                    f"--require: no label could break {text}, since it has no says(LABEL); "
+                    "to compare the label with a formula, use --formula"
+                )
+            if not _can_fail(
+                combined(vocabulary, None, None, formulas[-1], None), vocabulary, True
+            ):
+                raise InputError(f"--require: no label could break {text}")
+        requirement = joined(Operator.AND, formulas)
+        return combined(vocabulary, specification, assumption, requirement, self.environment)
+
+    def _why_empty(self, is_assuming: bool) -> str:
+        assuming = " under the assumption" if is_assuming else ""
+        if self.environment is None:
+            return f"nothing is asked{assuming}: no label on any word could be wrong"
+        return (
+            f"{self.environment.name}: there is nothing to prove{assuming}: whatever the actions, "
+            "no run reaches a bad state or breaks a rule"
+        )
+
+    def _spell(
+        self,
+        identities: tuple[str, ...],
+        ignore_empty: bool,
+        outputs: Sequence[str] | None,
+        claim: checker.Claim,
+    ) -> str:
+        read = self.specification
+        if isinstance(read, Formula | Rules) and read.letters is None and claim.signals is not None:
+            from rncproof.api.monitors import circuit_text, misplaced_rule
+
+            if fault := misplaced_rule(read, claim.output_names if outputs is None else outputs):
+                raise checker.Rejected("binding", fault)
+            # Their automaton may be far too large.
+            if claim.has_circuit and self.is_plain and not identities:
+                return circuit_text(read, claim.signals)
+        bits = len(claim.output_names) if claim.labels is None else 0
+        vocabulary = Vocabulary(claim.letters, claim.labels or (), bits)
+        try:
+            key = vocabulary, identities, ignore_empty
+            posed = self._built[key] = self._built.get(key) or self._over(*key)
+        except UnknownLettersError as error:
+            # The certificate is about something else, so it is at fault and the user is not.
+            raise checker.Rejected("binding", str(error)) from None
+        machine = posed.machine
+        if machine is None and posed.assumption is not None:
+            # An extracted automaton must give some label to each word that the user assumes.
+            some = "?" * bits or vocabulary.labels
+            labelled = (some if x == "1" else None for x in posed.assumption.output)
+            machine = replace(posed.assumption, output=tuple(labelled))
+        assert machine is not None, "`speller` has seen to it that something is asked"
+        return json.dumps(automaton_document(machine))
+
+
+def _several(value: Any) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _can_fail(machine: Moore | Machine, vocabulary: Vocabulary, ignore_empty: bool) -> bool:
+    """All of the machine's states are reachable."""
+    arrivals = {q for row in machine.next for q in row if q is not None}
+    outputs = {
+        machine.output[q] for q in (arrivals if ignore_empty else {machine.initial, *arrivals})
+    }
+    return not all(map(vocabulary.allows_all, outputs))
+
+
+def _phrase(read: Specification, name: str) -> str:
+    if isinstance(read, Written) and not isinstance(read, Rules):
+        return f"the {read.name} {read.text}"
+    return "the given automaton" if name == "assumption" else name
+
+
+def _described(environment: Environment) -> str:
+    phrase = f"{environment.name} ({len(environment.states):,} states)"
+    if environment.ends:
+        phrase += f", where a run ends well in {listing(environment.ends)}"
+    if environment.is_probabilistic:
+        phrase += "; probabilities are read as possibilities"
+    return phrase
+
+
+def read_environment(source: EnvironmentSource) -> Environment:
+    if isinstance(source, Environment):
+        return source
+    if isinstance(source, Mapping):
+        return environment_from_document(dict(source), "environment")
+    if not is_path(source):
+        kind = type(source).__name__
+        raise InputError(f"env: expected a path, a dictionary or an Environment, not {kind}")
+    path = os.fspath(source)
+    if isinstance(source, Prism) or path.lower().endswith(PRISM_SUFFIXES):
+        return (source if isinstance(source, Prism) else Prism(path)).environment()
+    if ".py:" in path or path.endswith(".py"):
+        return _from_python(path)
+    text = text_unless_network(path, "an environment")
+    return environment_from_document(commented_json(text, path), path)
+
+
+def _from_python(reference: str) -> Environment:
+    """`FILE.py:NAME` is an environment, or a function that returns one."""
+    path, _, name = reference.rpartition(":")
+    if not path.endswith(".py"):
+        raise InputError(f"{reference}: name the environment in it, as in {reference}:NAME")
+    note_input(path)
+    try:
+        found = runpy.run_path(path).get(name)
+        found = found() if callable(found) else found
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{reference}: {type(error).__name__}: {error}") from error
+    if not isinstance(found, Environment):
+        raise InputError(f"{reference}: {name} is not a rncproof.Environment, and returns none")
+    found.name = reference
+    return found
+
+
+def vocabulary_of(model: "Model") -> Vocabulary:
+    from rncproof.network.model import Argmax, Bits
+
+    output = model.output
+    if isinstance(output, Bits):
+        return Vocabulary(model.letters, (), len(output.units))
+    labels = output.units if isinstance(output, Argmax) else output.labels
+    return Vocabulary(model.letters, tuple(dict.fromkeys(labels)))
+
+
+def trace_of(model: "Model", machine: Moore | Machine, word: Word) -> ErrorTrace | None:
+    """The run on a word that refutes the machine; None if it has over `MAX_TRACE` letters."""
+
+    from rncproof.network.evaluate.enclosure import run_prefixes
+    from rncproof.network.evaluate.replay import replay
+
+    if length(word) > MAX_TRACE:
+        return None
+    singles, vocabulary = list(steps(word)), vocabulary_of(model)
+    states, labels = replay(model, singles)
+
+    def trace(labels: Sequence[str | None]) -> ErrorTrace | None:
+        answers = [
+            _tied(model, vocabulary.labels, state) if label is None else [label]
+            for state, label in zip(states, labels, strict=True)
+        ]
+        return failing_trace(Machine.of(machine), singles, answers, bool(vocabulary.bits))
+
+    # Floats are far quicker, and seldom take another path than the exact network.
+    return trace(labels) or trace([label for _, label in run_prefixes(model, word)])
+
+
+def _tied(model: "Model", labels: Sequence[str], state: Any) -> list[str]:
+    import numpy as np
+
+    from rncproof.network.evaluate.margins import OutputMargins
+
+    if not labels:
+        return []
+    points = np.tile(state, (len(labels), 1))
+    margins = OutputMargins(model, labels).margins(points, np.arange(len(labels)))
+    return [label for label, margin in zip(labels, margins, strict=True) if margin > -1e-12]

@@ -1,0 +1,340 @@
+"""Finite environments for a policy: from Python functions, from JSON, and from PRISM."""
+
+import json
+import os
+import tempfile
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
+from enum import Enum
+from typing import Any
+
+from rncproof.automata.algebra import explore, listing
+from rncproof.automata.documents import checked_object
+from rncproof.automata.letters import set_letter
+from rncproof.automata.moore import shown
+from rncproof.automata.tables import MAX_STATES
+from rncproof.errors import InputError, missing_extra
+from rncproof.exact import quoted
+from rncproof.files import read_bytes
+from rncproof.time_limit import check_time
+
+FORMAT = "rncproof-environment/1"
+
+
+class Environment:
+    """The states that a policy can reach, found by calling these functions.
+
+    In a state, the network reads the letter `observation(state)`, its label names one of `actions`,
+    and the run goes on in any of the list `next(state, action)`. An empty list or None forbids the
+    action. A run fails where `bad(state)`, and ends well where the observation is None.
+    States are hashable values. States, letters and actions are known by their text.
+    """
+
+    def __init__(
+        self,
+        *,
+        initial: Iterable[Any],
+        actions: Iterable[Any],
+        observation: Callable[[Any], object],
+        next: Callable[[Any, Any], Iterable[Any] | None],
+        bad: Callable[[Any], object] = lambda _: False,
+        name: str = "environment",
+    ) -> None:
+        self.name = name
+        self.is_probabilistic = False
+        self.bad: set[str] = set()
+        self.observation: dict[str, str] = {}
+        self.next: dict[str, dict[str, list[str]]] = {}
+        self._values: dict[str, object] = {}
+        self._pending: list[tuple[str, object]] = []
+
+        moves = {_text(action): action for action in actions}
+        self.actions = sorted(moves)
+        self.initial = self._named(initial, "initial")
+        if not self.initial:
+            raise InputError(f"{name}: there is no initial state")
+        while self._pending:
+            check_time()
+            state, value = self._pending.pop()
+            if bad(value):
+                self.bad.add(state)
+            elif (letter := observation(value)) is not None:
+                self.observation[state] = _text(letter)
+                self.next[state] = {
+                    label: targets
+                    for label, move in moves.items()
+                    if (targets := self._named(next(value, move), f"next({state}, {label})"))
+                }
+        self.states = sorted(self._values)
+        self._values.clear()  # The user's objects may not survive pickling.
+
+    def __repr__(self) -> str:
+        return f"<Environment: {len(self.states):,} states, {len(self.actions):,} actions>"
+
+    @property
+    def ends(self) -> list[str]:
+        """The states in which a run ends well."""
+        return [x for x in self.states if x not in self.bad and x not in self.observation]
+
+    def _named(self, values: Iterable[object] | None, place: str) -> list[str]:
+        """The sorted names of some states. New ones wait to be explored."""
+        if isinstance(values, str | tuple) or not isinstance(values, Iterable | None):
+            raise InputError(
+                f"{self.name}: {place}: expected a list of states, not {shown(values)}; "
+                "write one state as [state]"
+            )
+        names = set()
+        for value in values or ():
+            names.add(name := _text(value))
+            if not isinstance(value, Hashable):
+                raise InputError(f"{self.name}: {place}: the state {name} is not hashable")
+            if name not in self._values:
+                self._values[name] = value
+                self._pending.append((name, value))
+            elif self._values[name] != value:
+                raise InputError(f"{self.name}: two different states are both written {name}")
+        if len(self._values) > MAX_STATES:
+            raise InputError(f"{self.name}: too large: it has more than {MAX_STATES:,} states")
+        return sorted(names)
+
+
+def _text(value: object) -> str:
+    """The same in every process, although the order of a set is not."""
+    if isinstance(value, set | frozenset):
+        return set_letter(map(_text, value))
+    if isinstance(value, tuple):
+        return "(" + ",".join(map(_text, value)) + ")"
+    return value.name if isinstance(value, Enum) else str(value)
+
+
+def environment_from_document(document: object, source: str) -> Environment:
+    try:
+        keys = ("format", "initial", "bad", "observation", "next")
+        fields = checked_object(document, "an environment", (FORMAT,), keys, ("end",))
+        initial, bad, ends = (_names(fields.get(key, []), key) for key in ("initial", "bad", "end"))
+        letters = {
+            state: _name(letter, f"observation[{quoted(state)}]")
+            for state, letter in _members(fields["observation"], "observation").items()
+            if letter is not None
+        }
+        rows = {
+            state: _row(row, f"next[{quoted(state)}]")
+            for state, row in _members(fields["next"], "next").items()
+        }
+        for state in sorted(letters.keys() - rows.keys() - set(bad)):
+            raise InputError(f"next: the state {quoted(state)} has an observation, but no actions")
+        for state in sorted(rows.keys() - letters.keys() - set(bad) - set(ends)):
+            raise InputError(
+                f"observation: the state {quoted(state)} has actions, but no observation; "
+                'if a run ends well there, list it under "end"'
+            )
+        for state in sorted(set(ends) & {*letters, *bad}):
+            raise InputError(f"end: the state {quoted(state)} is bad or has an observation")
+        entered = {*initial, *(x for row in rows.values() for to in row.values() for x in to)}
+        _refuse_misspelt(entered, {*letters, *bad, *ends}, is_complete="end" in fields)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    return Environment(
+        initial=initial,
+        actions={action for row in rows.values() for action in row},
+        observation=letters.get,
+        next=lambda state, action: rows[state].get(action),
+        bad=set(bad).__contains__,
+        name=source,
+    )
+
+
+def _refuse_misspelt(entered: set[str], declared: set[str], is_complete: bool) -> None:
+    """A run ends well in any other state, so a slip in a name would hide all that follows it."""
+    folded = {state.strip().casefold(): state for state in declared}
+    never_entered: dict[str, list[str]] = {}
+    for state in declared - entered:
+        never_entered.setdefault(_digits(state), []).append(state)
+    for state in sorted(entered - declared):
+        # Names that differ in their digits are more likely neighbours than slips.
+        close = get_close_matches(state, never_entered.get(_digits(state), []), 1, cutoff=0.7)
+        meant = folded.get(state.strip().casefold(), close[0] if close else None)
+        if meant is not None or is_complete:
+            raise InputError(
+                f"the state {quoted(state)} has no observation and is not bad"
+                + (f"; did you mean {quoted(meant)}? " if meant is not None else ". ")
+                + 'List the states in which a run ends well under "end"'
+            )
+
+
+def _digits(name: str) -> str:
+    return "".join(filter(str.isdigit, name))
+
+
+def _members(value: object, place: str) -> Mapping[str, object]:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{place}: expected an object, not {shown(value)}")
+    return {_name(key, place): member for key, member in value.items()}
+
+
+def _row(value: object, place: str) -> dict[str, list[str]]:
+    row = {}
+    for action, targets in _members(value, place).items():
+        row[action] = _names(targets, f"{place}[{quoted(action)}]")
+        if not targets:
+            raise InputError(
+                f"{place}[{quoted(action)}]: there is no successor; leave the action out to "
+                "forbid it, or lead it to a state without an observation to end the run"
+            )
+    return row
+
+
+def _names(value: object, place: str) -> list[str]:
+    if not isinstance(value, list):
+        raise InputError(f"{place}: expected a list of states, not {shown(value)}")
+    return [_name(member, place) for member in value]
+
+
+def _name(value: object, place: str) -> str:
+    """Python's `json` writes a number as a string only where it is a key."""
+    if not isinstance(value, str) and type(value) is not int:
+        raise InputError(f"{place}: a name is a string or an integer, not {shown(value)}")
+    return str(value)
+
+
+@dataclass(frozen=True)
+class Prism:
+    """A POMDP in the PRISM language, whose label `avoid` marks the bad states.
+
+    `constants` gives those that the file leaves open, as in "N=4,slip=0.1".
+    """
+
+    path: str | os.PathLike[str]
+    avoid: str = "bad"
+    constants: str = ""
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+    def environment(self) -> Environment:
+        """A transition is possible if its probability is not 0."""
+        pomdp = _Pomdp(self._built(), self.avoid, os.fspath(self))
+        environment = Environment(
+            initial=pomdp.settled(pomdp.initial),
+            actions=pomdp.actions,
+            observation=pomdp.letters.get,
+            next=lambda state, action: pomdp.settled(pomdp.choices[state].get(action, ())),
+            bad=pomdp.bad.__contains__,
+            name=f"{os.fspath(self)}, avoiding {quoted(self.avoid)}",
+        )
+        environment.is_probabilistic = True
+        return environment
+
+    def _built(self) -> Any:
+        path = os.fspath(self)
+        text = read_bytes(path).decode("utf-8-sig", "replace")
+        try:
+            import stormpy
+        except ImportError:
+            raise missing_extra(f"{path}: reading PRISM", "stormpy", "prism") from None
+        with (
+            _storm_errors(path),
+            tempfile.NamedTemporaryFile("w", encoding="ascii", errors="replace") as plain,
+        ):
+            # Storm reads only a regular file, in ASCII.
+            plain.write(text)
+            plain.flush()
+            program = stormpy.parse_prism_program(plain.name, simplify=False)
+            if program.model_type.name != "POMDP":
+                raise InputError(f"{path}: expected a pomdp, not {program.model_type.name.lower()}")
+            labels = [label.name for label in program.labels]
+            if self.avoid not in labels:
+                raise InputError(
+                    f"{path}: there is no label {quoted(self.avoid)}; say with --avoid which "
+                    f"marks the bad states: {listing(labels) or 'it has none'}"
+                )
+            program, _ = stormpy.instantiate_constants(program, self.constants)
+            if undefined := [constant.name for constant in program.get_undefined_constants()]:
+                raise InputError(
+                    f"{path}: give a value to {listing(undefined)}, "
+                    f"as in --constants {undefined[0]}=4"
+                )
+            options = stormpy.BuilderOptions()
+            options.set_build_all_labels()
+            options.set_build_choice_labels()
+            options.set_build_state_valuations()
+            options.set_build_observation_valuations()
+            options.set_exploration_checks()
+            # In floats, a tiny probability could vanish.
+            return stormpy.build_model[stormpy.Rational](program, options=options)
+
+
+@contextmanager
+def _storm_errors(path: str) -> Iterator[None]:
+    """Storm prints the cause of an error on standard output, and leaves it out of the exception."""
+    with tempfile.TemporaryFile("w+", errors="replace") as log, os.fdopen(os.dup(1)) as stdout:
+        os.dup2(log.fileno(), 1)
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:
+            log.seek(0)
+            cause = log.read().partition("): ")[2] or str(error)
+            raise InputError(f"{path}: {' '.join(cause.split())}") from None
+        finally:
+            os.dup2(stdout.fileno(), 1)
+
+
+class _Pomdp:
+    """A model of Storm, by the names of its states. A command without a name has the action ""."""
+
+    def __init__(self, model: Any, avoid: str, source: str) -> None:
+        if model.nr_states > MAX_STATES:
+            raise InputError(f"{source}: too large: it has more than {MAX_STATES:,} states")
+        names = [_valuation(model.state_valuations, q) for q in range(model.nr_states)]
+        self.initial = [names[q] for q in model.initial_states]
+        self.bad = {names[state.id] for state in model.states if avoid in state.labels}
+        self.choices: dict[str, dict[str, set[str]]] = {name: {} for name in names}
+        for state in model.states:
+            for choice in () if names[state.id] in self.bad else state.actions:
+                targets = {names[entry.column] for entry in choice.transitions if entry.value != 0}
+                action = "".join(choice.labels)
+                self.choices[names[state.id]].setdefault(action, set()).update(targets)
+
+        # A goal often loops on an action of its own, such as `done`. A run ends there.
+        self.actions = {
+            action
+            for state, row in self.choices.items()
+            if any(targets != {state} for targets in row.values())
+            for action in row.keys() - {""}
+        }
+        self.letters = {}
+        for q, state in enumerate(names):
+            if self.actions.isdisjoint(self.choices[state]):
+                continue
+            if "" in self.choices[state]:
+                raise InputError(
+                    f"{source}: in the state {state} some commands have an action and some have "
+                    "none, so it is unclear whether the policy moves"
+                )
+            observed = model.observation_valuations, model.get_observation(q)
+            self.letters[state] = _valuation(*observed, bare=True)
+
+    def settled(self, states: Collection[str]) -> list[str]:
+        """Where the run is once the environment has made its own moves, the unnamed commands."""
+
+        def own_moves(state: str | None) -> Collection[str | None]:
+            return states if state is None else self.choices[state].get("", ())
+
+        reached = (state for state, _ in explore(None, own_moves) if state is not None)
+        return [state for state in reached if set(own_moves(state)) <= {state}]
+
+
+def _valuation(valuations: Any, index: int, bare: bool = False) -> str:
+    """A set such as `{open,x=2}`, or, if `bare` and there is just one number, that number."""
+    values = json.loads(str(valuations.to_json(index))) or {}
+    if bare and [type(value) for value in values.values()] == [int]:
+        return str(*values.values())
+    return set_letter(
+        name if value is True else f"{name}={value}"
+        for name, value in values.items()
+        if value is not False
+    )

@@ -1,0 +1,321 @@
+"""Past formulas as circuits, which are linear in them and in their windows, and as automata."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from hashlib import blake2b
+
+from rncproof.automata.algebra import listing
+from rncproof.automata.circuit import And, Circuit, Gate, Latch, Literal
+from rncproof.automata.formula import Operator, Term, Window, joined, names_in
+from rncproof.automata.letters import (
+    Letters,
+    UnknownLettersError,
+    all_sets,
+    atoms_of,
+    each,
+    set_letter,
+    true_atoms,
+)
+from rncproof.automata.moore import Moore
+from rncproof.automata.tables import by_classes, minimal_reachable
+from rncproof.errors import InputError
+from rncproof.time_limit import check_time
+
+MAX_ATOMS = 10
+MAX_LATCHES = 100_000
+# The checker tries every value of a gate's operands.
+MAX_OPERANDS = 4
+# Up to this many operands, `(a & b) & c` is built as `a & b & c` is.
+_MOST_MERGED = 8
+# States times gates. A short formula with windows can have very many of both.
+_MAX_WORK = 10_000_000
+
+_DELAYS = (Operator.YESTERDAY, Operator.WEAK_YESTERDAY)
+
+
+def formula_circuit(
+    formulas: Sequence[Term],
+    names: Sequence[str] | None = None,
+    signals: Sequence[str] | None = None,
+    source: str = "formula",
+) -> Circuit:
+    """An output for each formula. `signals` defaults to the atoms, in the order of first use."""
+    atoms = names_in(formulas)
+    if signals is not None and (missing := sorted(set(atoms).difference(signals), key=atoms.index)):
+        message = f"{source}: the signals, {listing(signals)}, lack {listing(missing)}"
+        raise UnknownLettersError(message, missing)
+    try:
+        return _CircuitBuilder(atoms if signals is None else signals).circuit(formulas, names)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+class _CircuitBuilder:
+    """The checker compares circuits by structure.
+
+    So the shape of a wire depends neither on the order of the operands or signals, nor on which
+    other wires are built.
+    """
+
+    def __init__(self, signals: Sequence[str]) -> None:
+        self.signals = {name: wire for wire, name in enumerate(signals, start=1)}
+        self._wires: dict[Gate, int] = {}
+        self._latches: set[int] = set()
+        self._conjuncts: dict[Literal, set[Literal]] = {}
+        # For each wire, a hash of its structure.
+        self._digests = [b"", *(_digest(ascii(name).encode()) for name in signals)]
+        self.true = self._wire(And(()))
+        self.false = -self.true
+
+    def formula(self, term: Term) -> Literal:
+        """The operators that start true are the duals of those that start false."""
+        given = list(map(self.formula, term.operands))
+        match term.operator:
+            case Operator.ATOM | Operator.SAYS:
+                return self.signals[term.name]
+            case Operator.AND | Operator.TRUE:
+                return self.all_of(given)
+            case Operator.OR | Operator.FALSE:
+                return self.any_of(given)
+            case Operator.NOT:
+                return -given[0]
+            case Operator.IFF:
+                return self.any_of([self.all_of(given), -self.any_of(given)])
+            case Operator.YESTERDAY:
+                return self.previous(given[0])
+            case Operator.WEAK_YESTERDAY:
+                return -self.previous(-given[0])
+            case Operator.ONCE:
+                return self.since(self.true, given[0], term.window)
+            case Operator.HISTORICALLY:
+                return -self.since(self.true, -given[0], term.window)
+            case Operator.SINCE:
+                return self.since(given[0], given[1], term.window)
+            case Operator.RELEASE:
+                return -self.since(-given[0], -given[1], None)
+
+    def all_of(self, literals: Iterable[Literal]) -> Literal:
+        distinct = set(literals) - {self.true}
+        merged = set[Literal]().union(*(self._conjuncts.get(x, [x]) for x in distinct))
+        operands = merged if len(merged) <= _MOST_MERGED else distinct
+        if self.false in operands or any(-literal in operands for literal in operands):
+            return self.false
+        result = self._tree(operands)
+        if operands is merged:
+            self._conjuncts[result] = merged
+        return result
+
+    def any_of(self, literals: Iterable[Literal]) -> Literal:
+        return -self.all_of(-literal for literal in literals)
+
+    def since(self, keep: Literal, sets: Literal, window: Window | None) -> Literal:
+        """True if `sets` has been, within the window, and `keep` ever after.
+
+        The window is widened from [0,0] to [0,b−a], and then moved a letters into the past. The
+        latches of the first part hold a count in unary, so they add few states.
+        """
+
+        def moved(value: Literal) -> Literal:
+            before = self.previous(value)
+            return before if keep == self.true else self.all_of([keep, before])
+
+        low, high = window or (0, None)
+        value = sets
+        if high is not None:
+            for _ in range(high - low):
+                value = self.any_of([sets, moved(value)])
+        elif keep not in (self.false, sets) and sets not in (self.false, self.true):
+            value = self._wire(Latch(sets, self.true if keep == -sets else keep)) + 1
+        for _ in range(low):
+            value = moved(value)
+        return value
+
+    def previous(self, literal: Literal) -> Literal:
+        """Its value one step ago, which is false at the first step."""
+        return literal if literal == self.false else self._held(literal)
+
+    def output(self, literal: Literal, at_start: bool) -> Literal:
+        """What a latch holds: `at_start`, and then the literal's value at the latest step."""
+        return -self._held(-literal) if at_start else self._held(literal)
+
+    def circuit(self, formulas: Sequence[Term], names: Sequence[str] | None) -> Circuit:
+        """An output for each formula, without the gates that none of them needs."""
+        values = list(map(self.formula, formulas))
+        starts = (formula.on_empty_trace for formula in formulas)
+        outputs = list(map(self.output, values, starts))
+        whole = Circuit(tuple(self.signals), tuple(self._wires), tuple(outputs))
+        kept = sorted(whole.cone(outputs).union(self.signals.values()))
+        number = {sign * old: sign * new for new, old in enumerate(kept, 1) for sign in (1, -1)}
+        gates = tuple(
+            Latch(number[gate.set], number[gate.keep])
+            if isinstance(gate, Latch)
+            else And(tuple(number[operand] for operand in gate.operands))
+            for gate, wire in self._wires.items()
+            if wire in number
+        )
+        renumbered = tuple(number[output] for output in outputs)
+        return Circuit(whole.signals, gates, renumbered, None if names is None else tuple(names))
+
+    def _tree(self, literals: Iterable[Literal]) -> Literal:
+        operands = sorted(set(literals), key=self._key)
+        if len(operands) > MAX_OPERANDS:
+            starts = range(0, len(operands), MAX_OPERANDS)
+            return self._tree([self._tree(operands[i : i + MAX_OPERANDS]) for i in starts])
+        return operands[0] if len(operands) == 1 else self._wire(And(tuple(operands)))
+
+    def _held(self, literal: Literal) -> int:
+        if literal - 1 in self._latches:
+            return literal - 1
+        return self._wire(Latch(literal, self.false))
+
+    def _key(self, literal: Literal) -> bytes:
+        return self._digests[abs(literal)] + bytes([literal > 0])
+
+    def _wire(self, gate: Gate) -> int:
+        """The first wire that the gate makes."""
+        check_time()
+        if gate not in self._wires:
+            self._wires[gate] = wire = len(self._digests)
+            if isinstance(gate, Latch):
+                self._latches.add(wire)
+                kinds, operands = [b"old", b"new"], tuple[int, ...](gate)
+            else:
+                kinds, operands = [b"and"], gate.operands
+            described = b"".join(map(self._key, operands))
+            self._digests += (_digest(kind + described) for kind in kinds)
+            if len(self._latches) > MAX_LATCHES:
+                raise InputError(
+                    f"too large: it needs more than {MAX_LATCHES:,} latches: "
+                    "a bounded operator takes one for each step of its bound"
+                )
+        return self._wires[gate]
+
+
+def _digest(description: bytes) -> bytes:
+    return blake2b(description, digest_size=8).digest()
+
+
+def formula_automaton(
+    tree: Term,
+    letters: Sequence[str] | None = None,
+    identity: Letters = None,
+    source: str = "formula",
+) -> Moore:
+    """The minimal acceptor over `formula_letters`, in which `identity` fixes every state."""
+    return rules_automaton([tree], letters, identity, source)
+
+
+def rules_automaton(
+    trees: Sequence[Term], letters: Sequence[str] | None, identity: Letters, source: str
+) -> Moore:
+    """The same for several formulas. An output has one character for each, `0` or `1`."""
+    together = Term(Operator.AND, tuple(trees))
+    letters, _ = formula_letters(together, letters, None, source)
+    identities = []
+    for given in each(identity):
+        letters, spelt = formula_letters(together, letters, given, source)
+        identities.append(spelt or given)
+    skipped = {skipped_letter(together, letter) for letter in identities}
+    kinds = {x: true_atoms(x).intersection(together.atoms) for x in letters if x not in skipped}
+
+    def build(stand_ins: list[str]) -> Moore:
+        return minimal_monitor(trees, {letter: kinds[letter] for letter in stand_ins})
+
+    return by_classes(letters, kinds, build, identities, source)
+
+
+def minimal_monitor(trees: Sequence[Term], letters: Mapping[str, frozenset[str]]) -> Moore:
+    """Over letters that are given with their true atoms."""
+    monitor = Monitor(list(map(_factored, trees)), list(letters.values()))
+    has_windows = any(term.window for tree in trees for term in tree.subformulas)
+    most = _MAX_WORK // len(monitor.circuit.gates) if has_windows else None
+    return minimal_reachable(list(letters), 0, monitor.successors, monitor.label, most)
+
+
+def formula_letters(
+    tree: Term,
+    letters: Sequence[str] | None = None,
+    identity: str | None = None,
+    source: str = "formula",
+) -> tuple[tuple[str, ...], str | None]:
+    """The alphabet, by default every set of the atoms, and the identity as it is spelt there."""
+    letters = list(_every_set(tree.atoms, source) if letters is None else letters)
+    if missing := set(tree.atoms).difference(*map(true_atoms, letters)):
+        raise UnknownLettersError(
+            f"{source}: no letter makes {listing(sorted(missing))} true; "
+            f"the letters are {listing(letters)}",
+            sorted(missing),
+        )
+    if identity is not None and identity not in letters:
+        same = [letter for letter in letters if true_atoms(letter) == true_atoms(identity)]
+        if same:
+            identity = same[0]
+        else:
+            letters.append(identity)
+    return tuple(letters), identity
+
+
+def skipped_letter(tree: Term, identity: str | None) -> str | None:
+    """The identity, if it has none of the formula's atoms: then it is no step of the trace."""
+    return identity if identity and true_atoms(identity).isdisjoint(tree.atoms) else None
+
+
+def _every_set(atoms: Sequence[str], source: str) -> list[str]:
+    if len(atoms) > MAX_ATOMS:
+        raise InputError(
+            f"{source}: {len(atoms)} atoms are too many; every set of atoms is a letter, "
+            f"so at most {MAX_ATOMS} are allowed unless the letters are given"
+        )
+    for atom in atoms:
+        if atoms_of(set_letter([atom])) != frozenset([atom]):
+            raise InputError(
+                f"{source}: the atom {listing([atom])} cannot stand in a set, so give the letters"
+            )
+    return all_sets(atoms)
+
+
+def _factored(tree: Term) -> Term:
+    """The same formula with `Y a & Y b` as `Y(a & b)`, and likewise for WY and `|`.
+
+    A window such as `a & Y a & Y Y a & …` then needs a state per length, not one per history.
+    """
+    operands = tuple(map(_factored, tree.operands))
+    if tree.operator in (Operator.AND, Operator.OR):
+        return _gathered(tree.operator, operands)
+    return replace(tree, operands=operands)
+
+
+def _gathered(operator: Operator, parts: Sequence[Term]) -> Term:
+    flat = [x for part in parts for x in (part.operands if part.operator is operator else [part])]
+    gathered = [part for part in flat if part.operator not in _DELAYS]
+    for delay in _DELAYS:
+        if inner := [part.operands[0] for part in flat if part.operator is delay]:
+            gathered.append(Term(delay, (_gathered(operator, inner) if inner[1:] else inner[0],)))
+    return joined(operator, gathered)
+
+
+class Monitor:
+    """The circuit of some formulas, run on all letters at once. Bit i of a state is latch i.
+
+    A letter is the set of its true atoms. The start is the state 0.
+    """
+
+    def __init__(self, formulas: Sequence[Term], letters: Sequence[frozenset[str]]) -> None:
+        self.circuit = _CircuitBuilder(names_in(formulas)).circuit(formulas, None)
+        self._width = len(letters)
+        self._signals = [
+            sum(1 << i for i, atoms in enumerate(letters) if atom in atoms)
+            for atom in self.circuit.signals
+        ]
+
+    def label(self, state: int) -> str:
+        return "".join(str(bit & 1) for bit in self.circuit.read(self._held(state)))
+
+    def successors(self, state: int) -> list[int]:
+        latches = self.circuit.step(self._held(state), self._signals).values()
+        # Transpose: from a table for each latch to a state for each letter.
+        tables = [f"{table % (1 << self._width):0{self._width}b}" for table in latches]
+        return [int("".join(bits), 2) for bits in zip(*reversed(tables), strict=True)][::-1]
+
+    def _held(self, state: int) -> dict[int, int]:
+        return {old: -(state >> i & 1) for i, old in enumerate(self.circuit.latches)}

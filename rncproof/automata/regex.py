@@ -1,0 +1,365 @@
+"""Regular expressions with intersection and complement, and their minimal acceptors.
+
+What other dialects read differently is refused.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, reduce
+from typing import Literal
+
+from lark import Lark, Token, Tree
+
+from rncproof.automata.algebra import listing
+from rncproof.automata.letters import Letters, UnknownLettersError, atoms_of, each, spelling
+from rncproof.automata.moore import Moore
+from rncproof.automata.parsing import Text, subtrees, tokens_of
+from rncproof.automata.tables import MAX_STATES, by_classes, minimal_reachable
+from rncproof.errors import InputError
+
+MAX_RANGE = 4096
+# States of operands that are moved by a letter, over a whole expression.
+MAX_WORK = 6_000_000
+
+# The number of a part or of a repetition, and a state within it.
+_Thread = tuple[int, int]
+# Whether the word so far is accepted, and the ways in which it can go on.
+_Subset = tuple[bool, frozenset[_Thread]]
+
+
+# Lark drops a backslash that stands before a double quote, so in each class the quote is first.
+_GRAMMAR = r"""
+start: union
+?union: intersection ("|" intersection)*
+?intersection: sequence ("&" sequence)*
+?sequence: _factor*
+_factor: complement | _repeatable
+complement: "~" _factor
+_repeatable: repeat | letter | any | class | ("(" | "(?:") group ")"
+repeat: _repeatable QUANTIFIER
+group: union
+letter: CHARACTER | ESCAPED | QUOTED
+any: "."
+class: OPEN (range | MEMBER | ESCAPED | QUOTED)+ "]"
+range: RANGE
+
+QUANTIFIER: /[*+?]|\{\s*(?:[0-9]+\s*(?:,\s*[0-9]*)?|,\s*[0-9]+)\s*\}/
+CHARACTER: /[^\s\ufeff|&~*+?.()\[\]{}"'^$\\εϵ∅Σ“”„‘’]/
+ESCAPED: /\\[^A-Za-z0-9]/
+QUOTED: /"(?:[^"\\]|\\.)*"/
+OPEN: /\[(?:\s*\^)?/
+RANGE.2: /(?:[^\s\[\]"\\]|\\[^A-Za-z0-9])\s*-\s*(?:[^\s\[\]"\\]|\\[^A-Za-z0-9])/
+MEMBER: /[^\s\ufeff\[\]"\\“”„]/
+
+%ignore /[\s\ufeff]+/
+"""
+_ADVICE = {
+    "^": "a whole word is always matched, so there is no ^; a power is written a{3}",
+    "$": "a whole word is always matched, so there is no $; the letter is written \\$",
+    "\\": "a backslash only makes a special character a letter; for \\d write [0-9]",
+    "{": 'a count is {3}, {3,}, {,5} or {3,5} and follows what it counts; a set is quoted: "{p,q}"',
+    "'‘’": 'a name is quoted with plain "double quotes"',
+    "εϵ": "the empty word is written ()",
+    "∅": "the empty language is written ~(.*)",
+    "Σ": "any letter is written .",
+    "*+?": "there is nothing here to repeat; as a letter, this needs a backslash before it",
+    "[]": "a class has at least one letter; as a letter, a bracket needs a backslash before it",
+}
+_COUNTS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One letter: among `names` or in one of `ranges`, or, if `negated`, any other."""
+
+    names: tuple[str, ...] = ()
+    ranges: tuple[tuple[str, str], ...] = ()
+    negated: bool = False
+
+
+@dataclass(frozen=True)
+class Repeat:
+    operand: "Expression"
+    least: int
+    most: int | None
+
+
+@dataclass(frozen=True)
+class Combination:
+    kind: Literal["union", "intersection", "sequence", "complement"]
+    operands: tuple["Expression", ...]
+
+
+Expression = Choice | Repeat | Combination
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """An expression, and each distinct choice of a letter in it."""
+
+    expression: Expression
+    choices: tuple[Choice, ...]
+
+
+def parse_regex(text: str, source: str = "regex") -> Pattern:
+    typed = Text(text, source)
+    reader = _Reader(typed)
+    return Pattern(reader.expression(typed.parse(_parser(), _advice)), tuple(reader.choices))
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(_GRAMMAR, parser="lalr")
+
+
+def _advice(rest: str) -> str:
+    return next((advice for signs, advice in _ADVICE.items() if rest[0] in signs), "")
+
+
+class _Reader:
+    def __init__(self, text: Text) -> None:
+        self.text = text
+        self.choices: dict[Choice, None] = {}
+
+    def expression(self, tree: Tree[Token]) -> Expression:
+        if tree.data in ("letter", "any", "class"):
+            choice = self.choice(tree)
+            self.choices[choice] = None
+            return choice
+        operands = tuple(map(self.expression, subtrees(tree)))
+        match tree.data:
+            case "repeat":
+                (sign,) = tokens_of(tree)
+                if subtrees(tree)[0].data == "repeat" and sign in ("?", "+"):
+                    raise self.text.error(
+                        sign.start_pos,
+                        f"after another count, {sign} means something else in other tools; "
+                        "drop it, or put what it repeats in parentheses",
+                    )
+                return Repeat(operands[0], *self.counts(sign))
+            case "union" | "intersection" | "sequence" | "complement" as kind:
+                return Combination(kind, operands)
+            case _:
+                return operands[0]
+
+    def choice(self, tree: Tree[Token]) -> Choice:
+        tokens = list(tree.scan_values(lambda x: isinstance(x, Token) and x.type != "OPEN"))
+        return Choice(
+            tuple(self.name(token) for token in tokens if token.type != "RANGE"),
+            tuple(self.range(token) for token in tokens if token.type == "RANGE"),
+            tree.data == "any" or (tree.data == "class" and "^" in str(tree.children[0])),
+        )
+
+    def name(self, token: Token) -> str:
+        return self.text.unquoted(token) if token.type == "QUOTED" else token[-1]
+
+    def range(self, token: Token) -> tuple[str, str]:
+        first, last = token[1 if token[0] == "\\" else 0], token[-1]
+        if first > last:
+            raise self.text.error(token.start_pos, "this range runs backwards")
+        return first, last
+
+    def counts(self, sign: Token) -> tuple[int, int | None]:
+        if sign in _COUNTS:
+            return _COUNTS[sign]
+        ends = re.sub(r"[{}\s]", "", sign).split(",")
+        if any(len(end) > 20 or int(end or 0) > MAX_STATES for end in ends):
+            raise self.text.error(sign.start_pos, f"a count may be at most {MAX_STATES:,}")
+        least, most = int(ends[0] or 0), int(ends[-1]) if ends[-1] else None
+        if most is not None and most < least:
+            raise self.text.error(sign.start_pos, "this count runs backwards")
+        return least, most
+
+
+def regex_automaton(
+    pattern: Pattern,
+    letters: Sequence[str] | None = None,
+    identity: Letters = None,
+    source: str = "regex",
+) -> Moore:
+    """The minimal acceptor over `letters`, by default those that occur, and `identity`.
+
+    An identity that the expression never names is skipped: `.`, classes and `~` do not see it.
+    """
+    alphabet = list(_occurring(pattern, source) if letters is None else letters)
+    identities = []
+    for given in each(identity):
+        spelt = spelling(given, alphabet)
+        alphabet += [] if spelt else [given]
+        identities.append(spelt or given)
+    names = _names(pattern, alphabet, source)
+    skipped = set(identities).difference(names.values())
+    if letters is None and skipped.issuperset(alphabet):
+        raise InputError(f"{source}: it names no letter, so give the alphabet with --letters")
+
+    chosen = {choice: _chosen(choice, names, alphabet) for choice in pattern.choices}
+    kinds = {
+        letter: tuple(letter in members for members in chosen.values())
+        for letter in alphabet
+        if letter not in skipped
+    }
+
+    def build(stand_ins: list[str]) -> Moore:
+        return _Builder(stand_ins, chosen).machine(pattern.expression)
+
+    return by_classes(alphabet, kinds, build, identities, source)
+
+
+def _occurring(pattern: Pattern, source: str) -> list[str]:
+    found = {name for choice in pattern.choices for name in choice.names}
+    for first, last in (ends for choice in pattern.choices for ends in choice.ranges):
+        if ord(last) - ord(first) >= MAX_RANGE:
+            raise InputError(
+                f"{source}: a range has more than {MAX_RANGE:,} letters, "
+                "so give the alphabet with --letters"
+            )
+        found.update(map(chr, range(ord(first), ord(last) + 1)))
+    # Two spellings of a set are one letter.
+    distinct = {
+        name if (atoms := atoms_of(name)) is None else atoms: name for name in sorted(found)
+    }
+    return list(distinct.values())
+
+
+def _names(pattern: Pattern, letters: Sequence[str], source: str) -> dict[str, str]:
+    """The letter for each name. A name or a range that matches none is most likely a slip."""
+    spelt = {name: spelling(name, letters) for choice in pattern.choices for name in choice.names}
+    unknown = [name for name, letter in spelt.items() if letter is None]
+    for choice in pattern.choices:
+        unknown += (ends[0] for ends in choice.ranges if not _in_range(ends, letters))
+    if unknown:
+        longer = [x for x in letters if len(x) > 1 and unknown[0] in x]
+        hint = f". A longer name keeps its quotes, as in {listing(longer[:1])}" if longer else ""
+        raise UnknownLettersError(
+            f"{source}: the alphabet lacks {listing(dict.fromkeys(unknown))}; "
+            f"its letters are {listing(letters)}{hint}",
+            unknown,
+        )
+    return {name: letter for name, letter in spelt.items() if letter is not None}
+
+
+def _in_range(ends: tuple[str, str], letters: Sequence[str]) -> list[str]:
+    return [letter for letter in letters if len(letter) == 1 and ends[0] <= letter <= ends[1]]
+
+
+def _chosen(choice: Choice, names: dict[str, str], letters: Sequence[str]) -> set[str]:
+    members = {names[name] for name in choice.names}
+    members.update(*(_in_range(ends, letters) for ends in choice.ranges))
+    return set(letters) - members if choice.negated else members
+
+
+class _Builder:
+    """Every result is minimised, so only an operation whose own subsets explode is refused."""
+
+    def __init__(self, letters: Sequence[str], chosen: dict[Choice, set[str]]) -> None:
+        self.letters = letters
+        self.work = 0
+        self.single = {choice: self.one_of(members) for choice, members in chosen.items()}
+
+    def machine(self, expression: Expression) -> Moore:
+        if isinstance(expression, Choice):
+            return self.single[expression]
+        if isinstance(expression, Repeat):
+            return self.repeat(self.machine(expression.operand), expression.least, expression.most)
+        parts = list(map(self.machine, expression.operands))
+        if expression.kind == "sequence":
+            return self.sequence(parts)
+        if expression.kind == "complement":
+            return replace(parts[0], output=tuple(_label(x == "0") for x in parts[0].output))
+        accepts = any if expression.kind == "union" else all
+        return reduce(lambda a, b: self.product(a, b, accepts), parts)
+
+    def one_of(self, letters: Collection[str]) -> Moore:
+        first = [1 if letter in letters else 2 for letter in self.letters]
+        rest = [2] * len(first)
+        self._spend(3)
+        return minimal_reachable(
+            self.letters, 0, lambda q: rest if q else first, lambda q: _label(q == 1)
+        )
+
+    def product(self, a: Moore, b: Moore, accepts: Callable[[Iterable[bool]], bool]) -> Moore:
+        def successors(pair: tuple[int, int]) -> Iterator[tuple[int, int]]:
+            self._spend(2)
+            return zip(a.next[pair[0]], b.next[pair[1]], strict=True)
+
+        return minimal_reachable(
+            self.letters,
+            (a.initial, b.initial),
+            successors,
+            lambda pair: _label(accepts((a.output[pair[0]] == "1", b.output[pair[1]] == "1"))),
+        )
+
+    def sequence(self, parts: Sequence[Moore]) -> Moore:
+        dead = [_dead_state(part) for part in parts]
+
+        def close(threads: set[_Thread]) -> _Subset:
+            """Where a part accepts, the next one starts."""
+            accepted = False
+            pending = list(threads)
+            for i, state in pending:
+                if parts[i].output[state] == "1":
+                    if i + 1 == len(parts):
+                        accepted = True
+                    elif (following := (i + 1, parts[i + 1].initial)) not in threads:
+                        threads.add(following)
+                        pending.append(following)
+            return accepted, frozenset(t for t in threads if t[1] != dead[t[0]])
+
+        start = close({(0, parts[0].initial)}) if parts else (True, frozenset())
+        return self._subsets(start, lambda i, state: parts[i].next[state], close)
+
+    def repeat(self, body: Moore, least: int, most: int | None) -> Moore:
+        if most == 0:
+            return self.sequence([])
+        if body.output[body.initial] == "1":
+            least = 0
+        # After this many repetitions, finishing one more is enough.
+        enough = max(least - 1, 0)
+        dead = _dead_state(body)
+
+        def close(threads: set[_Thread]) -> _Subset:
+            done = [i for i, state in threads if body.output[state] == "1"]
+            threads.update((i + 1, body.initial) for i in done if i + 1 != most)
+            # Of two threads in one state, one can often do all that the other can.
+            ordered = sorted(thread for thread in threads if thread[1] != dead)
+            if most is None:
+                kept, best = [], {state: min(i, enough) for i, state in ordered}
+            else:
+                kept = [thread for thread in ordered if thread[0] < enough]
+                best = {state: i for i, state in reversed(ordered) if i >= enough}
+            kept += ((i, state) for state, i in best.items())
+            return any(i >= enough for i in done), frozenset(kept)
+
+        start = (least == 0, frozenset([(0, body.initial)]))
+        return self._subsets(start, lambda _, state: body.next[state], close)
+
+    def _subsets(
+        self,
+        start: _Subset,
+        row: Callable[[int, int], Sequence[int]],
+        close: Callable[[set[_Thread]], _Subset],
+    ) -> Moore:
+        def successors(subset: _Subset) -> Iterator[_Subset]:
+            rows = [(i, row(i, state)) for i, state in subset[1]]
+            self._spend(len(rows) + 4)
+            for column in range(len(self.letters)):
+                yield close({(i, targets[column]) for i, targets in rows})
+
+        return minimal_reachable(self.letters, start, successors, lambda s: _label(s[0]))
+
+    def _spend(self, states: int) -> None:
+        self.work += states * len(self.letters)
+        if self.work > MAX_WORK:
+            raise InputError(
+                f"too large: making it deterministic takes more than {MAX_WORK:,} steps"
+            )
+
+
+def _label(accepts: bool) -> str:
+    return "1" if accepts else "0"
+
+
+def _dead_state(minimal: Moore) -> int | None:
+    states = enumerate(minimal.next)
+    return next((q for q, row in states if minimal.output[q] == "0" and set(row) == {q}), None)
