@@ -2,21 +2,25 @@
 
 Start at `entry.py`. Section numbers in these modules are those of that page.
 
-    formats/     reading JSON, models and automata (sections 1 to 3)
-    arithmetic/  enclosures of units, images of boxes, and outputs (section 5)
-    forms/       the arithmetic of carried steps (section 10)
-    batched/     the same in NumPy, for callers that ask for it
-    evidence/    each kind of evidence, with its rules (sections 4 and 6)
-    signals/     circuits, and proofs that go neuron by neuron (section 12)
-    binding/     comparing what the evidence shows with what the user asks (section 7)
+    formats/                    reading files: the rule `shape` (sections 1 to 4)
+    program.py                  a model as four operations, and their interpreter
+    curves.py, elementary.py    the table of curves, and their values to any precision
+    intervals.py, float32.py    interval arithmetic (section 5)
+    forms.py, arrays.py         affine forms (section 10); numpy_arrays.py is an optional backend
+    outputs.py                  which answers an enclosure excludes (section 6)
+    induction.py                the rules of a proof; workers.py shares them out
+    refutation.py               the rule `witness`
+    binding.py                  comparing what was shown with what the user asks (section 7)
+    cascade.py                  the rules of a cascade
+    wires.py, comparison.py     proofs over signals, and comparing circuits (section 12)
+    theorem.py                  the result, and its wording
 """
 
-from .binding.claims import Claim
-from .binding.question import Question
+from .binding import Claim, Question
 from .entry import bind, check, check_file, validate
 from .errors import CheckError, Rejected, Unreadable
-from .means import Workers
 from .theorem import Theorem
+from .workers import Workers
 
 __all__ = [
     "CheckError",

@@ -1,48 +1,83 @@
-"""The geometry of boxes. A box is the flat tuple low₀, high₀, low₁, high₁, …"""
+"""Boxes, and fractions as integers: x is kept as x·scale, for a common denominator `scale`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from math import gcd, lcm
 from typing import TypeVar
 
+from .errors import Rejected, decimal, interval, limit
+
+MAX_BITS = 32768
+
 End = TypeVar("End", int, Fraction)
-Bounds = tuple[Fraction, ...]  # A box as it is written.
-Box = tuple[int, ...]  # A box over a scale.
 Interval = tuple[int, int]  # Low and high, over a scale.
+Box = tuple[Interval, ...]
+Bounds = tuple[tuple[Fraction, Fraction], ...]  # A box as it is written.
 
 
-def box_of(intervals: Iterable[tuple[End, End]]) -> tuple[End, ...]:
-    return tuple([end for ends in intervals for end in ends])
+def common(denominators: Iterable[int]) -> int:
+    """The least common multiple, refused as soon as it is past the limit."""
+    scale = 1
+    for denominator in denominators:
+        if scale % denominator:
+            scale = lcm(scale, denominator)
+            limit(scale.bit_length(), MAX_BITS, "a denominator's bit count")
+    return scale
 
 
-def sides(box: Sequence[End]) -> Iterator[tuple[End, End]]:
-    return zip(box[::2], box[1::2], strict=True)
+def scale_of(boxes: Iterable[Bounds]) -> int:
+    return common(end.denominator for box in boxes for side in box for end in side)
 
 
-def side(box: Sequence[End], axis: int) -> tuple[End, End]:
-    return box[2 * axis], box[2 * axis + 1]
+def ceil_div(numerator: int, denominator: int) -> int:
+    return -(-numerator // denominator)
 
 
-def dimension(box: Sequence[End]) -> int:
-    return len(box) // 2
+def floor_at(x: Fraction, scale: int) -> int:
+    return x.numerator * scale // x.denominator
 
 
-def halves(box: tuple[End, ...], axis: int, at: End) -> tuple[tuple[End, ...], tuple[End, ...]]:
-    """The closed parts below and above `at`, whose union is the box."""
-    below, above = list(box), list(box)
-    below[2 * axis + 1] = at
-    above[2 * axis] = at
-    return tuple(below), tuple(above)
+def ceil_at(x: Fraction, scale: int) -> int:
+    return ceil_div(x.numerator * scale, x.denominator)
+
+
+def outward(bounds: Bounds, scale: int) -> Box:
+    """The least box over this scale that holds the bounds."""
+    return tuple([(floor_at(low, scale), ceil_at(high, scale)) for low, high in bounds])
+
+
+def rescaled(box: Box, old: int, new: int) -> Box:
+    """From one scale to another, rounded outward."""
+    if old == new:
+        return box
+    shared = gcd(old, new)
+    old, new = old // shared, new // shared
+    return tuple([(low * new // old, -(-high * new // old)) for low, high in box])
+
+
+def point(vector: Iterable[Fraction]) -> Bounds:
+    """The box that holds nothing else."""
+    return tuple([(x, x) for x in vector])
 
 
 def midpoint(box: Bounds) -> Bounds:
-    """The centre, as the box that holds nothing else."""
-    centre = (Fraction(low + high, 2) for low, high in sides(box))
-    return box_of((x, x) for x in centre)
+    return point((low + high) / 2 for low, high in box)
 
 
-def axis_outside(inner: tuple[End, ...], outer: tuple[End, ...]) -> int | None:
-    """The first axis along which `inner` leaves `outer`; None if `outer` contains it."""
-    for i in range(0, len(inner), 2):
-        if inner[i] < outer[i] or inner[i + 1] > outer[i + 1]:
-            return i // 2
-    return None
+def halves(
+    box: tuple[tuple[End, End], ...], axis: int, at: End
+) -> tuple[tuple[tuple[End, End], ...], tuple[tuple[End, End], ...]]:
+    """The closed parts below and above `at`, whose union is the box."""
+    before, (low, high), after = box[:axis], box[axis], box[axis + 1 :]
+    return (*before, (low, at), *after), (*before, (at, high), *after)
+
+
+def check_inside(
+    inner: Box, outer: Box, names: Sequence[str], scale: int, rule: str, place: str
+) -> None:
+    for name, (low, high), (floor, ceiling) in zip(names, inner, outer, strict=True):
+        if low < floor or high > ceiling:
+            found = f"{name!r} is in {interval(low, high, scale)}"
+            allowed = interval(floor, ceiling, scale)
+            gap = decimal(max(floor - low, high - ceiling), scale)
+            raise Rejected(rule, f"{place}: {found}, which leaves {allowed} by {gap}")

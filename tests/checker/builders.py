@@ -6,9 +6,11 @@ from fractions import Fraction
 import pytest
 
 from rncproof.checker import CheckError, Question, check
-from rncproof.checker.certificate import read_certificate
+from rncproof.checker.arrays import Lists
+from rncproof.checker.formats.certificate import Header
 from rncproof.checker.formats.document import load
-from rncproof.checker.forms.program import Program
+from rncproof.checker.forms import FormArithmetic
+from rncproof.checker.intervals import IntervalArithmetic
 from tests.soundness.damage import places
 
 ULP = Fraction(1, 2**64)
@@ -53,14 +55,19 @@ def outcome(document, **question):
         return error.rule
 
 
-def network_of(document):
-    """The checker's arithmetic for a certificate's model and options."""
-    return read_certificate(load(text(document), "certificate")).network()
+def header_of(document):
+    return Header(load(text(document), "certificate"))
 
 
-def program_of(document):
+def network_of(document, denominator=1):
+    """The checker's intervals for a certificate's model and options."""
+    header = header_of(document)
+    return IntervalArithmetic(header, header.scale_with(denominator))
+
+
+def forms_of(document, arrays=Lists):
     """Likewise, for carried steps."""
-    return Program(read_certificate(load(text(document), "certificate")).header)
+    return FormArithmetic(header_of(document), arrays)
 
 
 def padded(document):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from rncproof.checker import Rejected
-from rncproof.checker.evidence.cascade import check_digits, check_homomorphism, check_order
+from rncproof.checker.cascade import check_digits, check_homomorphism, check_order
 from tests.checker.builders import (
     CASCADE,
     FREE,
@@ -190,7 +190,7 @@ def test_the_rule_order_is_applied(monkeypatch):
     def refuse(_):
         raise Rejected("order", "")
 
-    monkeypatch.setattr("rncproof.checker.evidence.cascade.check_order", refuse)
+    monkeypatch.setattr("rncproof.checker.cascade.check_order", refuse)
     assert outcome(CASCADE) == "order"
 
 

@@ -6,10 +6,9 @@ from fractions import Fraction
 import pytest
 
 from rncproof.checker import Question, Rejected, Unreadable, check, check_file
-from rncproof.checker.formats.numbers import parse_number
-from rncproof.checker.limits import MAX_BYTES
-from rncproof.checker.numerals import decimal
-from rncproof.checker.scales import common
+from rncproof.checker.formats.document import MAX_BYTES, parse_number
+from rncproof.checker.errors import decimal
+from rncproof.checker.boxes import common
 from tests.checker.builders import (
     CASCADE,
     DROP,

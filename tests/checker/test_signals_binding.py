@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 
 from rncproof.checker import Rejected
-from rncproof.checker.signals import comparison
+from rncproof.checker import comparison
 from tests.checker.builders import DROP, LATCH, automaton, edit, outcome, theorem, unit, word
 from tests.checker.circuits import (
     ALARM,

@@ -1,1 +1,1 @@
-"""Reading JSON, models and automata (sections 1 to 3). Each is validated as it is read."""
+"""Reading files, which is the rule `shape`. Each part is validated as it is read."""

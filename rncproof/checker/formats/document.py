@@ -1,30 +1,44 @@
-"""From the text of a file to its JSON value, with exact numbers (section 1)."""
+"""From the text of a file to JSON values with exact numbers, and their types (section 1)."""
 
+import binascii
 import json
-from collections.abc import Iterable
+import re
+import struct
+import sys
+from array import array
+from collections.abc import Collection, Iterable, Sequence
+from fractions import Fraction
+from functools import lru_cache
+from math import isfinite
 from typing import Any, NoReturn
 
-from ..errors import Rejected, Unreadable
-from ..limits import MAX_BYTES, MAX_NESTING, limit
-from .node import Node
-from .numbers import decimal_value, integer_value
+from ..boxes import Bounds, ceil_div, point
+from ..errors import Rejected, Unreadable, first_few, interval, limit
+
+MAX_BYTES = 128 << 20
+MAX_NESTING = 200
+MAX_NUMBER_LENGTH = 2000
+MAX_EXPONENT = 2000
 
 # The versions of each format, from version 1 on.
 FORMATS = {
-    "certificate": ("rncproof-certificate/1", "rncproof-certificate/2"),
-    "model": ("rncproof-model/1", "rncproof-model/2"),
-    "automaton": ("rncproof-automaton/1",),
+    "certificate": ("rncproof-certificate/1", "rncproof-certificate/2", "rncproof-certificate/3"),
+    "model": ("rncproof-model/1", "rncproof-model/2", "rncproof-model/3"),
+    "automaton": ("rncproof-automaton/1", "rncproof-automaton/2"),
+    "machine": ("rncproof-machine/1",),
     "circuit": ("rncproof-circuit/1",),
 }
-FORMATS["specification"] = FORMATS["automaton"] + FORMATS["circuit"]
+FORMATS["specification"] = FORMATS["automaton"] + FORMATS["machine"] + FORMATS["circuit"]
+FLOAT_CODES = {"float16": "e", "float32": "f", "float64": "d"}  # As `struct` names them.
+
+DECIMAL = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+RATIO = re.compile(r"([+-]?\d+)/0*([1-9]\d*)", re.ASCII)
+
+# A float stands for its exact value. It is compared and converted, and never computed with.
+Number = Fraction | float
 
 
-def read_version(node: Node, kind: str) -> int:
-    forms = FORMATS[kind]
-    return forms.index(node.among(forms, " or ".join(forms))) + 1
-
-
-def load(text: str | bytes, kind: str) -> Node:
+def load(text: str | bytes, kind: str) -> "Node":
     """The object in a file of one of the kinds in FORMATS."""
     try:
         value, repeated = decode(text)
@@ -81,3 +95,204 @@ def nesting(value: object) -> int:
         for container in containers:
             level += container.values() if isinstance(container, dict) else container
     return depth
+
+
+def check_length(text: str) -> None:
+    limit(len(text), MAX_NUMBER_LENGTH, "the length of a number")
+
+
+def integer_value(text: str) -> int:
+    check_length(text)
+    return int(text)
+
+
+@lru_cache(maxsize=1 << 12)
+def decimal_value(text: str) -> Fraction:
+    """The value of a text that matches DECIMAL, as every JSON number does."""
+    check_length(text)
+    mantissa, _, exponent = text.lower().partition("e")
+    whole, _, places = mantissa.partition(".")
+    digits, power = int(whole + places), -len(places)
+    if exponent:
+        limit(abs(int(exponent)), MAX_EXPONENT, "a decimal exponent")
+        power += int(exponent)
+    return Fraction(digits, 10**-power) if power < 0 else Fraction(digits * 10**power)
+
+
+@lru_cache(maxsize=1 << 12)
+def parse_number(text: str) -> Fraction | None:
+    """The value of a JSON string, or None if it is no number."""
+    check_length(text)
+    if DECIMAL.fullmatch(text):
+        return decimal_value(text)
+    if ratio := RATIO.fullmatch(text):
+        return Fraction(int(ratio[1]), int(ratio[2]))
+    return None
+
+
+def number_in(value: object) -> Fraction | None:
+    """What a JSON value means, or None if it is no number."""
+    if type(value) is str:
+        return parse_number(value)
+    if type(value) is int:
+        return Fraction(value)
+    return value if type(value) is Fraction else None
+
+
+class Node:
+    """A JSON value that knows its place in the file. Reading it changes nothing."""
+
+    __slots__ = ("key", "parent", "value")
+
+    def __init__(self, value: Any, key: str | int, parent: "Node | None" = None) -> None:
+        self.value, self.key, self.parent = value, key, parent
+
+    def place(self) -> str:
+        if self.parent is None:
+            return str(self.key)
+        step = f".{self.key}" if str(self.key).isidentifier() else f"[{self.key!r}]"
+        return self.parent.place() + step
+
+    def fail(self, message: str) -> NoReturn:
+        raise Rejected("shape", f"{self.place()} {message}")
+
+    def need(self, condition: bool, expected: str) -> None:
+        if not condition:
+            self.fail(f"must be {expected}")
+
+    def is_null(self) -> bool:
+        return self.value is None
+
+    def is_list(self) -> bool:
+        return type(self.value) is list
+
+    def is_object(self) -> bool:
+        return type(self.value) is dict
+
+    def has(self, key: str) -> bool:
+        return type(self.value) is dict and key in self.value
+
+    def get(self, key: str, default: object = None) -> "Node":
+        self.need(type(self.value) is dict, "an object")
+        return Node(self.value.get(key, default), key, self)
+
+    def entries(self) -> dict[str, "Node"]:
+        self.need(type(self.value) is dict, "an object")
+        return {key: Node(value, key, self) for key, value in self.value.items()}
+
+    def fields(self, *required: str, optional: Collection[str] = ()) -> list["Node"]:
+        """The values of the required keys, in an object that has no key unaccounted for."""
+        self.need(type(self.value) is dict, "an object")
+        if wrong := (self.value.keys() ^ required).difference(optional):
+            key = min(wrong)
+            self.fail(f"has the unknown key {key!r}" if self.has(key) else f"lacks key {key!r}")
+        return [Node(self.value[key], key, self) for key in required]
+
+    def items(self, length: int | None = None) -> list["Node"]:
+        self.need(type(self.value) is list, "a list")
+        if length is not None and len(self.value) != length:
+            self.fail(f"must be of length {length}, not {len(self.value)}")
+        return [Node(value, i, self) for i, value in enumerate(self.value)]
+
+    def some_items(self) -> list["Node"]:
+        items = self.items()
+        self.need(len(items) > 0, "non-empty")
+        return items
+
+    def boolean(self) -> bool:
+        self.need(type(self.value) is bool, "Boolean")
+        return bool(self.value)
+
+    def string(self) -> str:
+        self.need(type(self.value) is str, "a string")
+        return str(self.value)
+
+    def among(self, names: Collection[str], what: str) -> str:
+        name = self.string()
+        if name not in names:
+            self.fail(f"must be {what}, not {name!r}")
+        return name
+
+    def permutation(self, names: Collection[str]) -> tuple[str, ...]:
+        """`names` are distinct, and may be too many to list."""
+        found = tuple(item.string() for item in self.items())
+        present = set(found)
+        if len(found) != len(names) or not all(name in present for name in names):
+            self.fail(f"must be {first_few(names)} in some order")
+        return found
+
+    def natural(self, least: int = 0) -> int:
+        if type(self.value) is not int or self.value < least:  # `true` has the type bool.
+            self.fail(f"must be an integer ≥ {least}")
+        return int(self.value)
+
+    def index(self, length: int) -> int:
+        i = self.natural()
+        if i >= length:
+            self.fail(f"must be below {length}, not {i}")
+        return i
+
+    def number(self) -> Fraction:
+        x = number_in(self.value)
+        if x is None:
+            self.fail("must be a number")
+        return x
+
+    def numbers_by_name(self) -> dict[str, Fraction]:
+        """An object of numbers. Wide models are mostly these, so a decimal gets no node."""
+        self.need(type(self.value) is dict, "an object")
+        return {
+            name: x if type(x) is Fraction else Node(x, name, self).number()
+            for name, x in self.value.items()
+        }
+
+    def interval(self) -> tuple[Fraction, Fraction]:
+        """Large certificates are mostly these, so the ends get nodes only to name a fault."""
+        is_pair = type(self.value) is list and len(self.value) == 2
+        low, high = map(number_in, self.value) if is_pair else (None, None)
+        if low is None or high is None:
+            low, high = map(Node.number, self.items(2))
+        if low.numerator * high.denominator > high.numerator * low.denominator:
+            self.fail(f"is inverted: {interval(low, high)}")
+        return low, high
+
+    def box(self, length: int) -> Bounds:
+        return tuple(map(Node.interval, self.items(length)))
+
+    def point(self, length: int) -> Bounds:
+        return point(map(Node.number, self.items(length)))
+
+    def tensor(self, length: int) -> Sequence[Number]:
+        if not self.is_object():
+            return [item.number() for item in self.items(length)]
+        kind = next(filter(self.has, FLOAT_CODES), "float32")
+        (text,), code = self.fields(kind), FLOAT_CODES[kind]
+        size = length * struct.calcsize(code)
+        try:
+            data = binascii.a2b_base64(text.string(), strict_mode=True)
+        except ValueError as error:
+            text.fail(f"is not base64: {error}")
+        fits = len(data) == size and len(text.value) == 4 * ceil_div(size, 3)
+        text.need(fits, f"{length} numbers in base64")
+        values = floats_in(data, code)
+        text.need(all(map(isfinite, values)), "finite")
+        return values
+
+    def version(self, kind: str) -> int:
+        """That of an object in one of the FORMATS."""
+        forms = FORMATS[kind]
+        return forms.index(self.get("format").among(forms, " or ".join(forms))) + 1
+
+    def since(self, needed: int, version: int) -> None:
+        """This value is part of a file's format from the version `needed` on."""
+        if version < needed:
+            self.fail(f"needs version {needed} of the format")
+
+
+def floats_in(data: bytes, code: str) -> "array[float]":
+    if code == "e":  # `array` has no float16, but float32 holds each one exactly.
+        return array("f", struct.unpack(f"<{len(data) // 2}e", data))
+    values: array[float] = array(code, data)
+    if sys.byteorder == "big":
+        values.byteswap()
+    return values

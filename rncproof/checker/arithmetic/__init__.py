@@ -1,1 +1,0 @@
-"""Enclosures, images and outputs (section 5), as integers over fixed denominators."""

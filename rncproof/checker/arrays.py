@@ -1,0 +1,304 @@
+"""Arrays of exact integers, in which the arithmetic of forms is written, and their plain backend.
+
+An array has one column for each unit. It has one row of them, or one for each symbol if it holds
+generators. A backend may hold such rows for many images at once: `numpy_arrays.py` does.
+"""
+
+import operator
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, repeat
+from typing import Any, ClassVar, NamedTuple, Self
+
+BITS = 28
+U = 1 << BITS  # Forms count units of 1/U.
+
+PACKED_BITS = 96  # Up to this size of an entry, a dense matrix is quicker with packed columns.
+MIN_PACKED_ROWS = 16
+
+Rows = Sequence[tuple[Sequence[int], Sequence[int]]]  # Of a matrix: the columns and the weights.
+
+
+@dataclass(eq=False)
+class Table:
+    values: list[int]
+
+
+class Shape(NamedTuple):
+    """A batch has an image of each of its states under each of its letters."""
+
+    letters: int
+    states: int
+    rows: int
+
+
+class Array(ABC):
+    """Operators act on each entry. An integer, or a single row, stands for as many as are needed."""
+
+    batches: ClassVar[bool]  # Whether it can hold more than one image.
+    bound: int  # At least the magnitude of every entry.
+
+    @classmethod
+    @abstractmethod
+    def of(cls, rows: Sequence[Sequence[int]], letters: bool = False) -> Self:
+        """From one row for each state of a batch, or for each letter."""
+
+    @classmethod
+    @abstractmethod
+    def matrix(cls, rows: Rows) -> Any: ...
+
+    @classmethod
+    def exact_matrix(cls, rows: Rows) -> "Matrix":
+        """One for lists of integers of any size."""
+        return Matrix(rows)
+
+    @classmethod
+    @abstractmethod
+    def weighted(cls, terms: Sequence[tuple[Any, Self]]) -> Self:
+        """⌊Σ matrix·x / U⌋, over one or more terms."""
+
+    @classmethod
+    @abstractmethod
+    def join(cls, parts: Sequence[Self], shape: Shape) -> Self:
+        """Their columns side by side."""
+
+    @classmethod
+    @abstractmethod
+    def gather(cls, images: Sequence[tuple[Self, Sequence[int]]]) -> Self:
+        """Some images of each of these joined arrays, as the states of a new batch."""
+
+    @classmethod
+    def scaled(cls, terms: Sequence[tuple[Self, Self]]) -> Self:
+        """Σ factor ⊗ x, over one or more terms."""
+        first, *others = (factor.each(fixed_product, x) for factor, x in terms)
+        return sum(others, first)
+
+    @abstractmethod
+    def each(self, function: Callable[..., int], *others: "Self | int") -> Self: ...
+
+    @abstractmethod
+    def look_up(self, table: Table) -> Self: ...
+
+    @abstractmethod
+    def rank(self, table: Table) -> Self:
+        """How many entries of an increasing table are at most this one."""
+
+    @abstractmethod
+    def pick(self, columns: Sequence[int]) -> Self: ...
+
+    @abstractmethod
+    def spread(self) -> Self:
+        """Σ |gᵢ| over the rows."""
+
+    @abstractmethod
+    def renewed(self, generators: Self | None) -> Self:
+        """The rows of the generators, and then the diagonal matrix of this one row."""
+
+    @abstractmethod
+    def rows(self) -> list[list[int]]:
+        """Its one row for each image: for the first letter on each state, then for the second."""
+
+    @abstractmethod
+    def largest(self) -> list[int]:
+        """The greatest entry of each column."""
+
+    def __add__(self, other: Self | int) -> Self:
+        return self.each(operator.add, other)
+
+    def __sub__(self, other: Self | int) -> Self:
+        return self.each(operator.sub, other)
+
+    def __mul__(self, other: Self | int) -> Self:
+        return self.each(operator.mul, other)
+
+    def __floordiv__(self, other: Self | int) -> Self:
+        return self.each(operator.floordiv, other)
+
+    def __rshift__(self, bits: int) -> Self:
+        return self.each(operator.rshift, bits)
+
+    def __and__(self, other: Self | int) -> Self:
+        return self.each(operator.and_, other)
+
+    def __neg__(self) -> Self:
+        return self.each(operator.neg)
+
+    def __abs__(self) -> Self:
+        return self.each(abs)
+
+    def __lt__(self, other: Self | int) -> Self:
+        return self.each(operator.lt, other)
+
+    def __le__(self, other: Self | int) -> Self:
+        return self.each(operator.le, other)
+
+    def __gt__(self, other: Self | int) -> Self:
+        return self.each(operator.gt, other)
+
+    def __ge__(self, other: Self | int) -> Self:
+        return self.each(operator.ge, other)
+
+
+def fixed_product(a: int, b: int) -> int:
+    return a * b >> BITS
+
+
+def conditional(condition: int, a: int, b: int) -> int:
+    return a if condition else b
+
+
+def times(a: Array, b: Array | int) -> Array:
+    """a ⊗ b."""
+    return a.each(fixed_product, b)
+
+
+def times_up(a: Array, b: Array | int) -> Array:
+    """a ⊗⁺ b."""
+    return -times(-a, b)
+
+
+def ceil_shift(x: Array, bits: int) -> Array:
+    """⌈x/2ᵇⁱᵗˢ⌉."""
+    return -(-x >> bits)
+
+
+def minimum(a: Array, b: Array | int) -> Array:
+    return a.each(min, b)
+
+
+def maximum(a: Array, b: Array | int) -> Array:
+    return a.each(max, b)
+
+
+def choose(condition: Array, a: Array | int, b: Array | int) -> Array:
+    return condition.each(conditional, a, b)
+
+
+def picker(columns: Sequence[int]) -> Callable[[Sequence[int]], Sequence[int]]:
+    """x ↦ the entries of x in these columns."""
+    if isinstance(columns, range):
+        return operator.itemgetter(slice(columns.start, columns.stop))
+    if len(columns) > 1:  # Only then does `itemgetter` give a tuple.
+        return operator.itemgetter(*columns)
+    return lambda x: [x[i] for i in columns]
+
+
+class Matrix:
+    """Exact products with a vector."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.written = rows
+        self.rows = [(picker(columns), weights) for columns, weights in rows]
+        self.is_dense = len(rows) >= MIN_PACKED_ROWS and all(x[0] == rows[0][0] for x in rows)
+        self.packed: dict[int, list[int]] = {}  # The columns, by the bytes for an entry.
+        self.uses = 0
+
+    @cached_property
+    def norm(self) -> int:
+        """The greatest Σ |weight| of a row."""
+        return max(sum(map(abs, weights)) for _, weights in self.rows)
+
+    def absolute(self) -> "Matrix":
+        return Matrix([(columns, list(map(abs, weights))) for columns, weights in self.written])
+
+    def product(self, x: Sequence[int]) -> list[int]:
+        if not any(x):
+            return [0] * len(self.rows)
+        self.uses += 1  # Packing pays only after some.
+        if (
+            self.is_dense
+            and self.uses > 16
+            and (bits := max(map(abs, x)).bit_length()) <= PACKED_BITS
+        ):
+            return self.packed_product(x, (self.norm.bit_length() + bits) // 32 * 4 + 4)
+        return [sum(map(operator.mul, weights, pick(x))) for pick, weights in self.rows]
+
+    def packed_product(self, x: Sequence[int], size: int) -> list[int]:
+        """Takes one multiplication for each column, if all weights and results are below B/2.
+
+        With B = 256 to the power `size`, a column c is packed as Σ cᵢ·Bⁱ, which is linear in c.
+        Adding B/2 to each entry makes the entries its digits, so they can be written and read.
+        """
+        half, count = 1 << 8 * size - 1, len(self.rows)
+        halves = int.from_bytes(half.to_bytes(size) * count)
+        if size not in self.packed:
+            columns = zip(*(weights for _, weights in self.rows), strict=True)
+            written = (b"".join([(w + half).to_bytes(size) for w in column]) for column in columns)
+            self.packed[size] = [int.from_bytes(digits) - halves for digits in written]
+        pick, _ = self.rows[0]
+        digits = sum(map(operator.mul, self.packed[size], pick(x)), halves).to_bytes(size * count)
+        return [int.from_bytes(digits[i : i + size]) - half for i in range(0, len(digits), size)]
+
+
+class Lists(Array):
+    """One image at a time, in Python's integers."""
+
+    batches = False
+
+    def __init__(self, values: Sequence[Sequence[int]]) -> None:
+        self.values = values
+
+    @cached_property
+    def bound(self) -> int:  # type: ignore[override]
+        return max(map(abs, chain.from_iterable(self.values)), default=0)
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]], letters: bool = False) -> Self:
+        (row,) = rows
+        return cls([row])
+
+    @classmethod
+    def matrix(cls, rows: Rows) -> Matrix:
+        return Matrix(rows)
+
+    @classmethod
+    def weighted(cls, terms: Sequence[tuple[Matrix, Self]]) -> Self:
+        first, *others = (cls(list(map(matrix.product, x.values))) for matrix, x in terms)
+        return sum(others, first) >> BITS
+
+    @classmethod
+    def join(cls, parts: Sequence[Self], shape: Shape) -> Self:
+        rows = zip(*(part.repeated(shape.rows) for part in parts), strict=True)
+        return cls([list(chain.from_iterable(row)) for row in rows])
+
+    @classmethod
+    def gather(cls, images: Sequence[tuple[Self, Sequence[int]]]) -> Self:
+        ((array, (_,)),) = images
+        return array
+
+    def repeated(self, rows: int) -> Sequence[Sequence[int]]:
+        return self.values if len(self.values) == rows else list(self.values) * rows
+
+    def each(self, function: Callable[..., int], *others: Self | int) -> Self:
+        count = max(len(x.values) for x in (self, *others) if not isinstance(x, int))
+        operands = [
+            [repeat(x)] * count if isinstance(x, int) else x.repeated(count) for x in others
+        ]
+        rows = zip(self.repeated(count), *operands, strict=True)
+        return type(self)([list(map(function, *row)) for row in rows])
+
+    def look_up(self, table: Table) -> Self:
+        return self.each(table.values.__getitem__)
+
+    def rank(self, table: Table) -> Self:
+        return self.each(lambda x: bisect_right(table.values, x))
+
+    def pick(self, columns: Sequence[int]) -> Self:
+        return type(self)(list(map(picker(columns), self.values)))
+
+    def spread(self) -> Self:
+        return type(self)([[sum(map(abs, column)) for column in zip(*self.values, strict=True)]])
+
+    def renewed(self, generators: Self | None) -> Self:
+        (row,), n = self.values, len(self.values[0])
+        fresh = [[0] * i + [x] + [0] * (n - 1 - i) for i, x in enumerate(row)]
+        return type(self)(fresh if generators is None else [*generators.values, *fresh])
+
+    def rows(self) -> list[list[int]]:
+        return list(map(list, self.values))
+
+    def largest(self) -> list[int]:
+        return list(map(max, zip(*self.values, strict=True)))

@@ -1,1 +1,0 @@
-"""The arithmetic of carried steps (section 10), in Python's integers."""

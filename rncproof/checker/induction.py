@@ -1,0 +1,218 @@
+"""The rules `start`, `step`, `output` and `length`: one induction for both kinds of invariant.
+
+Each path of the invariant is followed from its box or from the start, and each landing must accept
+its image (section 10). Boxes are the case of paths of one letter, in intervals, where the output is
+judged on each box and not on each image (section 6).
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from heapq import heappop, heappush
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from .arrays import Array
+from .boxes import Box, check_inside, floor_at, halves, outward
+from .errors import Rejected, interval
+from .formats.certificate import Header
+from .formats.invariant import Cut, Exit, Invariant, Step, Target
+from .formats.machine import Machine
+from .outputs import Reading, judge_of
+
+State = TypeVar("State")  # What an arithmetic knows of a set of the network's states.
+
+
+class Arithmetic(Protocol[State]):
+    def capacity(self, depth: int) -> tuple[int, int]:
+        """How many images to ask for at once, and under how many letters at most."""
+
+    def start(self) -> State:
+        """The state after `prefix`."""
+
+    def enter(self, boxes: Sequence[Box]) -> list[State]: ...
+
+    def images(self, states: Sequence[State], inputs: Sequence[Box]) -> list[State]:
+        """Of each state under the first input box, then under the second, and so on."""
+
+    def box(self, state: State) -> Box: ...
+
+    def read(self, states: Sequence[State]) -> list[Reading]:
+        """The readout after `suffix`."""
+
+
+class Setting(NamedTuple):
+    """What every path of an invariant is checked against. Its boxes are over `scale`."""
+
+    header: Header
+    machine: Machine
+    is_carried: bool
+    scale: int
+    inputs: list[Box]
+    boxes: list[Box]
+    labels: list[int]
+
+    def arithmetic(self, arrays: type[Array]) -> Arithmetic[Any]:
+        # Here, so that a check loads only the arithmetic that it uses.
+        if self.is_carried:
+            from .forms import FormArithmetic
+
+            return FormArithmetic(self.header, arrays)
+        from .intervals import IntervalArithmetic
+
+        return IntervalArithmetic(self.header, self.scale)
+
+
+def setting_of(invariant: Invariant, scale: int) -> Setting:
+    inputs = [outward(box, scale) for box in invariant.inputs]
+    boxes = [outward(box, scale) for box in invariant.boxes]
+    header, machine, is_carried = invariant.header, invariant.machine, invariant.is_carried
+    return Setting(header, machine, is_carried, scale, inputs, boxes, invariant.labels)
+
+
+class Induction(Generic[State]):
+    """States that are carried on wait until enough of the same depth make a batch."""
+
+    def __init__(self, setting: Setting, arithmetic: Arithmetic[State]) -> None:
+        self.setting, self.machine, self.arithmetic = setting, setting.machine, arithmetic
+        self.judge = judge_of(setting.header.model.output, setting.header.float32)
+        self.waiting: dict[int, list[tuple[State, list[Step]]]] = defaultdict(list)
+        self.waiting_images: dict[int, int] = defaultdict(int)
+        self.rule = "step"  # That of a landing after some letters.
+        self.images = 0
+
+    def check_start(self, start: Step) -> None:
+        """`start` accepts X₀, arriving at q₀. Under `ignore_empty`, X₀ is not judged."""
+        self.rule = "step" if self.setting.is_carried else "start"
+        self.accept([self.arithmetic.start()], [start], 0, not self.setting.header.ignore_empty)
+        self.finish()
+        self.rule = "step"
+
+    def check_steps(self, pieces: Sequence[tuple[Box, list[Step]]]) -> None:
+        """Each leaf of a box's trees accepts the image of its piece."""
+        count, _ = self.arithmetic.capacity(1)
+        for i in range(0, len(pieces), count):
+            boxes, steps = zip(*pieces[i : i + count], strict=True)
+            for state, own in zip(self.arithmetic.enter(boxes), steps, strict=True):
+                self.carry(state, own, 1)
+        self.finish()
+
+    def check_output(self, label: int, piece: Box, place: str) -> None:
+        """A leaf of a box's output tree meets the output of its label."""
+        if (allowed := self.machine.output[label]) is not None:
+            (reading,) = self.arithmetic.read(self.arithmetic.enter([piece]))
+            self.judge.check(reading, allowed, place)
+
+    def accept(self, states: list[State], steps: list[Step], depth: int, judged: bool) -> None:
+        """Each step's landing accepts its state, which has arrived after `depth` letters."""
+        machine, rule = self.machine, self.rule if depth else "start"
+        readings: dict[int, Reading] = {}
+        if judged and self.setting.is_carried:
+            read = [
+                i
+                for i, step in enumerate(steps)
+                if machine.output[step.arrival] is not None or machine.reads_answers(step.arrival)
+            ]
+            if read:
+                readings.update(
+                    zip(read, self.arithmetic.read([states[i] for i in read]), strict=True)
+                )
+        for i, (state, step) in enumerate(zip(states, steps, strict=True)):
+            reading, allowed = readings.get(i), machine.output[step.arrival]
+            if reading is not None and allowed is not None:
+                self.judge.check(reading, allowed, step.place)
+            self.check_named(step, reading, rule)
+            for s, onward in step.landing.items():
+                if isinstance(onward, list):
+                    self.carry(state, onward, depth + 1)
+                else:
+                    self.check_covers(onward, self.arithmetic.box(state), s, rule, step.place)
+
+    def check_named(self, step: Step, reading: Reading | None, rule: str) -> None:
+        """The landing names every live state that the run may go on from."""
+        q = step.arrival
+        if q in step.landing and self.machine.then[q] is None:
+            return
+        if not self.setting.is_carried and self.machine.output[q] is not None:
+            raise Rejected(rule, f"{step.place} lands in no box, but state {q} asks something")
+        for label, states in self.machine.cases(q):
+            missing = (states & self.machine.live).difference(step.landing)
+            if missing and (
+                label is None or reading is None or not self.judge.excludes(reading, label)
+            ):
+                found = f"the run may go on from state {min(missing)}, which is live"
+                raise Rejected(rule, f"{step.place}: {found}, and has no landing")
+
+    def check_covers(self, target: Target, image: Box, label: int, rule: str, place: str) -> None:
+        """Each point of the image lies in a box with this label."""
+        setting = self.setting
+        if target is None:
+            found = " × ".join(interval(*side, setting.scale) for side in image)
+            raise Rejected(rule, f"{place}: {found} reaches a null branch")
+        if isinstance(target, Cut):
+            at, (low, high) = floor_at(target.at, setting.scale), image[target.axis]
+            if high <= at:
+                self.check_covers(target.low, image, label, rule, place)
+            elif low >= at:
+                self.check_covers(target.high, image, label, rule, place)
+            else:
+                below, above = halves(image, target.axis, at)
+                self.check_covers(target.low, below, label, rule, place)
+                self.check_covers(target.high, above, label, rule, place)
+        elif setting.labels[target] != label:
+            found = f"box {target} has the label {setting.labels[target]}"
+            raise Rejected(rule, f"{place}: {found}, not {label}")
+        else:
+            box, names = setting.boxes[target], setting.header.coordinates
+            check_inside(image, box, names, setting.scale, rule, f"{place}, into box {target}")
+
+    def carry(self, state: State, steps: list[Step], depth: int) -> None:
+        """Each step is to accept an image of the state, as letter `depth` of its path."""
+        self.waiting[depth].append((state, steps))
+        self.waiting_images[depth] += len(steps)
+        if self.waiting_images[depth] >= self.arithmetic.capacity(depth)[0]:
+            self.advance(depth)
+
+    def finish(self) -> None:
+        while self.waiting:
+            self.advance(min(self.waiting))
+
+    def advance(self, depth: int) -> None:
+        """Takes the images of all that wait at this depth. States with the same inputs go together."""
+        _, most = self.arithmetic.capacity(depth)
+        batches: dict[tuple[int, ...], list[tuple[State, list[Step]]]] = defaultdict(list)
+        del self.waiting_images[depth]
+        for state, steps in self.waiting.pop(depth):
+            for some in (steps[i : i + most] for i in range(0, len(steps), most)):
+                batches[tuple([step.inputs for step in some])].append((state, some))
+        for inputs, members in batches.items():
+            boxes = [self.setting.inputs[i] for i in inputs]
+            count = -(-self.arithmetic.capacity(depth)[0] // len(boxes))
+            for some_members in (members[i : i + count] for i in range(0, len(members), count)):
+                states, own_steps = zip(*some_members, strict=True)
+                steps = [step for of_letter in zip(*own_steps, strict=True) for step in of_letter]
+                self.accept(self.arithmetic.images(states, boxes), steps, depth, judged=True)
+                self.images += len(steps)
+
+
+def check_length(exits: Sequence[Sequence[Exit]], max_length: int) -> None:
+    """No word of up to `max_length` letters reaches an open leaf (section 11).
+
+    This is Dijkstra's algorithm, which meets the boxes in the order of their distances.
+    """
+    start, *boxes = exits
+    pending: list[tuple[int, int]] = []
+
+    def follow(own: Sequence[Exit], distance: int, place: str) -> None:
+        for letters, named in own:
+            for box in named or ():
+                heappush(pending, (distance + letters, box))
+            if named is None and distance + letters <= max_length:
+                found = f"an open leaf at distance {distance + letters}"
+                raise Rejected("length", f"{place} has {found}, not above {max_length}")
+
+    follow(start, 0, "the start")
+    met = set()
+    while pending:
+        distance, box = heappop(pending)
+        if box not in met:
+            met.add(box)
+            follow(boxes[box], distance, f"box {box}")

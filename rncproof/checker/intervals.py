@@ -1,0 +1,348 @@
+"""Interval arithmetic (section 5): the enclosures of units, and the images of boxes."""
+
+from array import array
+from collections.abc import Sequence
+from functools import cache, cached_property, lru_cache
+from math import frexp
+from operator import add
+
+from . import float32
+from .arrays import Array, Lists, Rows
+from .boxes import MAX_BITS, Bounds, Box, Interval, ceil_div, common, floor_at, outward, rescaled
+from .errors import limit
+from .formats.certificate import Header
+from .outputs import Reading
+from .program import (
+    INPUTS,
+    Activation,
+    Affine,
+    Mix,
+    Product,
+    Program,
+    Row,
+    interpret,
+    picked,
+    programs_of,
+    results,
+)
+
+FLOAT32_DIGITS = 24
+
+
+class Intervals:
+    """The enclosures of one block, over its own scale."""
+
+    def __init__(self, box: Box, scale: int) -> None:
+        self.box, self.scale = box, scale
+        # All letters share the work on a state, and all states the work on a letter.
+        self.products: dict[Weights, tuple[list[int], list[int]]] = {}
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        return [max(-low, high) for low, high in self.box]
+
+    @cached_property
+    def sums_and_widths(self) -> tuple[list[int], list[int]]:
+        return [low + high for low, high in self.box], [high - low for low, high in self.box]
+
+    def over(self, scale: int) -> Box:
+        return rescaled(self.box, self.scale, scale)
+
+    def widened(self, errors: Sequence[int]) -> "Intervals":
+        pairs = zip(self.box, errors, strict=True)
+        return Intervals(tuple([(low - e, high + e) for (low, high), e in pairs]), self.scale)
+
+
+def integer_rows(rows: list[Row]) -> tuple[Rows, int]:
+    """The weights as integers over a common denominator."""
+    if all(isinstance(row.weights, array) and row.weights.typecode == "f" for row in rows):
+        # Each is a multiple of the last place of the least. Scaling one by 2ᵏ is exact in float64.
+        _, exponent = frexp(min(min(map(abs, row.weights)) for row in rows))  # type: ignore[arg-type]
+        denominator = 1 << max(FLOAT32_DIGITS - exponent, 0)
+        scaled = float(denominator).__mul__
+        return [(columns, list(map(int, map(scaled, x)))) for columns, x in rows], denominator  # type: ignore[arg-type]
+    ratios = [(columns, [w.as_integer_ratio() for w in weights]) for columns, weights in rows]
+    denominator = common(d for _, row in ratios for _, d in row)
+    return [(columns, [n * (denominator // d) for n, d in x]) for columns, x in ratios], denominator
+
+
+class Weights:
+    """Those of an affine operation on one block, as integers over `denominator`."""
+
+    def __init__(self, rows: list[Row], arrays: type[Array]) -> None:
+        self.rows, self.denominator = integer_rows(rows)
+        self.signed = arrays.exact_matrix(self.rows)
+        self.absolute = self.signed.absolute()
+
+    def times(self, x: Intervals) -> tuple[list[int], list[int]]:
+        """Σ w·(low + high) and Σ |w|·(high − low): twice each sum's middle and radius."""
+        if self not in x.products:
+            sums, widths = x.sums_and_widths
+            x.products[self] = self.signed.product(sums), self.absolute.product(widths)
+        return x.products[self]
+
+
+class Sums:
+    """An affine operation in integers, over a scale at which it is exact."""
+
+    def __init__(self, operation: Affine, blocks: Sequence[Intervals], domain: "Exact") -> None:
+        self.operation = operation
+        self.weights = {i: Weights(rows, domain.arrays) for i, rows in operation.matrices.items()}
+        scales = {i: weights.denominator * blocks[i].scale for i, weights in self.weights.items()}
+        biases = [unit.bias for unit in operation.units]
+        of_biases = (summand.denominator for bias in biases for summand in bias)
+        self.scale = common([domain.grid, *scales.values(), *of_biases])
+        self.factors = {i: self.scale // scale for i, scale in scales.items()}
+        self.summands = [[floor_at(summand, self.scale) for summand in bias] for bias in biases]
+        self.twice_bias = [2 * sum(summands) for summands in self.summands]
+
+    def enclose(self, blocks: Sequence[Intervals]) -> Intervals:
+        centres, radii = self.twice_bias, [0] * len(self.twice_bias)
+        for i, weights in self.weights.items():
+            own_centres, own_radii = weights.times(blocks[i])
+            centres = plus(centres, self.factors[i], own_centres)
+            radii = plus(radii, self.factors[i], own_radii)
+        ends = [(c - r >> 1, c + r >> 1) for c, r in zip(centres, radii, strict=True)]
+        return Intervals(tuple(ends), self.scale)
+
+    @cached_property
+    def constant_flush(self) -> list[int]:
+        """Σ (|w| + |s| + 2), but for the |s| of the weights. A summand has the source 1."""
+        totals = [sum(map(abs, bias)) + 3 * len(bias) * self.scale for bias in self.summands]
+        for weights in self.weights.values():
+            one, factor = weights.denominator, self.scale // weights.denominator
+            totals = plus(
+                totals, factor, [sum(map(abs, x)) + 2 * one * len(x) for _, x in weights.rows]
+            )
+        return totals
+
+    def float32_errors(self, blocks: Sequence[Intervals]) -> list[int]:
+        """S·k/(2²⁴ − k) + 2⁻¹²⁴·Σ (|w| + |s| + 2) with S = Σ |w|·|s|, rounded up."""
+        sizes, flushes = [sum(map(abs, bias)) for bias in self.summands], self.constant_flush
+        for i, weights in self.weights.items():
+            x = blocks[i]
+            sizes = plus(sizes, self.factors[i], weights.absolute.product(x.sizes))
+            sources = [sum(picked(x.sizes, columns)) for columns, _ in weights.rows]
+            flushes = plus(flushes, self.scale // x.scale, sources)
+        check_overflow(self.operation, sizes, self.scale)
+        counts = map(float32.roundings, self.operation.units)
+        return [
+            ceil_div(size * k, (1 << float32.ROUNDING_BITS) - k)
+            + ceil_shift(flush, float32.FLUSHING_BITS)
+            for size, k, flush in zip(sizes, counts, flushes, strict=True)
+        ]
+
+
+def plus(totals: Sequence[int], factor: int, terms: Sequence[int]) -> list[int]:
+    return list(map(add, totals, terms if factor == 1 else map(factor.__mul__, terms)))
+
+
+def ceil_shift(x: int, bits: int) -> int:
+    return -(-x >> bits)
+
+
+def check_overflow(
+    operation: Affine | Activation | Product | Mix, sizes: list[int], scale: int
+) -> None:
+    if (size := max(sizes)) >= scale << float32.OVERFLOW_BITS:
+        float32.check_overflow(size, scale, f"unit {operation.names[sizes.index(size)]!r}")
+
+
+def limited(x: Intervals, operation: Affine | Activation | Product | Mix) -> Intervals:
+    """Applies the limit on the integer part of an enclosure."""
+    bits = (max(max(x.sizes), 0) // x.scale).bit_length()
+    if bits > MAX_BITS:
+        limit(bits, MAX_BITS, f"the size of unit {operation.names[x.sizes.index(max(x.sizes))]!r}")
+    return x
+
+
+class Exact:
+    """The domain whose enclosures hold the exact run."""
+
+    def __init__(self, precision: int, arrays: type[Array]) -> None:
+        self.precision, self.grid, self.arrays = precision, 1 << precision, arrays
+        self.prepared: dict[Affine, Sums] = {}
+
+    def source(self, x: Intervals) -> Intervals:
+        """Inputs or states."""
+        return x
+
+    def sums(self, operation: Affine, blocks: Sequence[Intervals]) -> Sums:
+        if operation not in self.prepared:  # A block always has the same scale.
+            self.prepared[operation] = Sums(operation, blocks, self)
+        return self.prepared[operation]
+
+    def affine(self, operation: Affine, blocks: Sequence[Intervals]) -> Intervals:
+        return limited(self.sums(operation, blocks).enclose(blocks), operation)
+
+    def curve(self, operation: Activation, x: Intervals) -> Intervals:
+        curve = operation.curve
+        if not curve.is_total:
+            for name, (low, high) in zip(operation.names, x.box, strict=True):
+                curve.check_domain(name, low, high, x.scale)
+        return limited(Intervals(*curve.enclose(x.box, x.scale, self.precision)), operation)
+
+    def product(self, operation: Product, a: Intervals, b: Intervals) -> Intervals:
+        corners = [
+            (a0 * b0, a0 * b1, a1 * b0, a1 * b1)
+            for (a0, a1), (b0, b1) in zip(a.box, b.box, strict=True)
+        ]
+        return self.gate(operation, corners, a.scale * b.scale, (a, b))
+
+    def mix(self, operation: Mix, z: Intervals, a: Intervals, b: Intervals) -> Intervals:
+        one, scale = z.scale, common([a.scale, b.scale])
+        corners = [
+            [y * one + t * (x - y) for t in z_ends for x in a_ends for y in b_ends]
+            for z_ends, a_ends, b_ends in zip(z.box, a.over(scale), b.over(scale), strict=True)
+        ]
+        return self.gate(operation, corners, one * scale, (z, a, b))
+
+    def gate(
+        self,
+        operation: Product | Mix,
+        corners: Sequence[Sequence[int]],
+        scale: int,
+        operands: Sequence[Intervals],
+    ) -> Intervals:
+        """A gate is affine in each operand, so it is least and greatest at corners."""
+        exact = Intervals(tuple([(min(own), max(own)) for own in corners]), scale)
+        box = self.with_errors(operation, exact, operands).over(self.grid)
+        return limited(Intervals(box, self.grid), operation)
+
+    def with_errors(
+        self, operation: Product | Mix, exact: Intervals, operands: Sequence[Intervals]
+    ) -> Intervals:
+        return exact
+
+    def pick(self, x: Intervals, columns: Sequence[int]) -> Intervals:
+        return (
+            x if columns == range(len(x.box)) else Intervals(tuple(picked(x.box, columns)), x.scale)
+        )
+
+    def join(self, parts: Sequence[Intervals]) -> Intervals:
+        scale = common(x.scale for x in parts)
+        return Intervals(tuple([side for x in parts for side in x.over(scale)]), scale)
+
+
+class Float32(Exact):
+    """The domain whose wider enclosures also hold every float32 run."""
+
+    def source(self, x: Intervals) -> Intervals:
+        float32.check_overflow(max(x.sizes, default=0), x.scale, "an input or a state")
+        return x
+
+    def affine(self, operation: Affine, blocks: Sequence[Intervals]) -> Intervals:
+        total = super().affine(operation, blocks)
+        for computed in operation.computed_as():
+            sums = self.sums(computed, blocks)
+            errors = sums.float32_errors(blocks)
+            total = total.widened([ceil_div(error * total.scale, sums.scale) for error in errors])
+        return total
+
+    def curve(self, operation: Activation, x: Intervals) -> Intervals:
+        y, growth = super().curve(operation, x), operation.curve.growth
+        if growth is None:
+            return y
+        check_overflow(operation, y.sizes, y.scale)
+        return y.widened([ceil_shift(y.scale + growth * v, float32.CURVE_BITS) for _, v in y.box])
+
+    def with_errors(
+        self, operation: Product | Mix, exact: Intervals, operands: Sequence[Intervals]
+    ) -> Intervals:
+        one = common(x.scale for x in operands)
+        sizes = list(zip(*(Intervals(x.over(one), one).sizes for x in operands), strict=True))
+        if isinstance(operation, Product):
+            bits, flushing_bits = float32.PRODUCT_BITS, float32.FLUSHING_BITS
+            terms = largest = [a * b for a, b in sizes]
+        else:
+            bits, flushing_bits = float32.MIX_BITS, float32.MIX_FLUSHING_BITS
+            terms = [(one + z) * (a + b) for z, a, b in sizes]
+            largest = [(one + z) * (one + a + b) for z, a, b in sizes]
+        check_overflow(operation, largest, one * one)
+        errors = [
+            ceil_shift(term, bits) + ceil_shift((sum(own) + 2 * one) * one, flushing_bits)
+            for term, own in zip(terms, sizes, strict=True)
+        ]
+        return Intervals(exact.over(one * one), one * one).widened(errors)
+
+
+class IntervalArithmetic:
+    """A model on boxes of states and of inputs over `scale`, which is a multiple of 2ᵖ."""
+
+    def __init__(
+        self, header: Header, scale: int, arrays: type[Array] = Lists, *, options: bool = True
+    ) -> None:
+        """Without `options`, it is the exact network without noise."""
+        self.header, self.scale = header, scale
+        self.float32 = header.float32 and options
+        self.noise = floor_at(header.noise, scale) if options else 0
+        if self.float32:
+            float32.check_constants(header.model)
+        self.domain = (Float32 if self.float32 else Exact)(header.precision, arrays)
+        self.step, self.readout = programs_of(header)
+        self.of_letter = lru_cache(1024)(self._of_letter)
+
+    def _of_letter(self, inputs: Box) -> dict[int, Intervals]:
+        return {INPUTS: self.domain.source(Intervals(inputs, self.scale))}
+
+    def capacity(self, depth: int) -> tuple[int, int]:
+        return 1, 1024
+
+    def start(self) -> Intervals:
+        """X₀, which encloses the state after `prefix`."""
+        values = self.header.start()
+        state = self.state(float32.stored(values) if self.float32 else values)
+        return self.after(state, self.header.model.prefix)
+
+    def state(self, bounds: Bounds) -> Intervals:
+        return Intervals(outward(bounds, self.scale), self.scale)
+
+    def enter(self, boxes: Sequence[Box]) -> list[Intervals]:
+        return [Intervals(box, self.scale) for box in boxes]
+
+    def box(self, state: Intervals) -> Box:
+        return state.box
+
+    def image(self, state: Intervals, inputs: Box) -> Intervals:
+        blocks = interpret(
+            self.step, self.domain, self.domain.source(state), self.of_letter(inputs)
+        )
+        return self.next_state(results(self.step, self.domain, blocks))
+
+    def next_state(self, primed: Intervals) -> Intervals:
+        """The enclosures of units x′, rounded outward to 2⁻ᵖ and widened by the noise."""
+        grid = self.domain.grid
+        image = Intervals(rescaled(primed.over(grid), grid, self.scale), self.scale)
+        return image.widened([self.noise] * len(image.box)) if self.noise else image
+
+    def images(self, states: Sequence[Intervals], inputs: Sequence[Box]) -> list[Intervals]:
+        known = {box: [self.image(state, box) for state in states] for box in dict.fromkeys(inputs)}
+        return [image for box in inputs for image in known[box]]
+
+    def after(self, state: Intervals, vectors: Sequence[Bounds]) -> Intervals:
+        for vector in vectors:
+            state = self.image(state, outward(vector, self.scale))
+        return state
+
+    def read(self, states: Sequence[Intervals]) -> list[Reading]:
+        suffix = self.header.model.suffix
+        return [self.reading(self.readout, self.after(state, suffix)) for state in states]
+
+    def evaluate(self, program: Program, state: Intervals) -> list[Intervals]:
+        """Every block of a program without inputs."""
+        known = {INPUTS: Intervals((), self.scale)}
+        return interpret(program, self.domain, self.domain.source(state), known)
+
+    def reading(self, program: Program, state: Intervals) -> Reading:
+        blocks = self.evaluate(program, state)
+        values = results(program, self.domain, blocks)
+
+        @cache
+        def differences(first: int) -> dict[int, Interval]:
+            found: dict[int, Interval] = {}
+            for others, operation in program.differences_from(first):
+                box = self.domain.affine(operation, blocks).over(values.scale)
+                found.update(zip(others, box, strict=True))
+            return found
+
+        return Reading(values.scale, values.box, lambda a, b: differences(a)[b])

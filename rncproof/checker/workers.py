@@ -1,0 +1,118 @@
+"""Dividing the paths of an invariant into shares, which other processes may check.
+
+The shares do not depend on the number of processes, so neither does the first fault that is found.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from typing import Any, NamedTuple
+
+from .arrays import Array, Lists
+from .boxes import Box
+from .errors import CheckError
+from .formats.invariant import Step
+from .formats.model import Sum
+from .induction import Induction, Setting
+
+SHARE_WORK = 1 << 33  # In multiplications: a few tenths of a second with NumPy.
+MIN_SHARES = 4  # Fewer do not pay for starting a process.
+TASKS_PER_WORKER = 3
+IMAGE_WORK, UNIT_WORK = 500_000, 100  # The other work on an image, and on a unit's generator.
+
+Pieces = list[tuple[Box, list[Step]]]
+Outputs = list[tuple[int, Box, str]]
+
+
+@dataclass(frozen=True)
+class Workers:
+    """`count` processes. `run` takes functions that can be pickled, and lists their results."""
+
+    count: int
+    run: Callable[[list[Callable[[], Any]]], list[Any]]
+
+
+class Share(NamedTuple):
+    start: Step | None
+    pieces: Pieces
+    outputs: Outputs
+
+
+class Receipt(NamedTuple):
+    task: int
+    margin: Fraction | None
+    images: int
+    fault: CheckError | None
+
+
+def backend(use_numpy: bool) -> type[Array]:
+    if not use_numpy:
+        return Lists
+    from .numpy_arrays import Batch
+
+    return Batch
+
+
+def check_in_shares(
+    setting: Setting, whole: Share, workers: Workers | None, use_numpy: bool
+) -> tuple[Fraction | None, int]:
+    """The margin, and the number of images that were accepted."""
+    shares = [Share(whole.start, [], [])]
+    shares += [Share(None, pieces, []) for pieces in divide(whole.pieces, setting)]
+    shares.append(Share(None, [], whole.outputs))
+    if workers is None or workers.count < 2 or len(shares) - 2 < MIN_SHARES:
+        count, receipts = 1, [check_shares(0, setting, shares, use_numpy)]
+    else:
+        count = min(len(shares), TASKS_PER_WORKER * workers.count)
+        tasks: list[Callable[[], Any]] = []
+        for i in range(count):
+            own = shares[i * len(shares) // count : (i + 1) * len(shares) // count]
+            tasks.append(partial(check_shares, i, setting, own, use_numpy))
+        receipts = workers.run(tasks)
+    if [receipt.task for receipt in receipts] != list(range(count)):
+        raise AssertionError("the workers did not answer each task once")
+    for receipt in receipts:
+        if receipt.fault is not None:
+            raise receipt.fault
+    margins = [receipt.margin for receipt in receipts if receipt.margin is not None]
+    return min(margins, default=None), sum(receipt.images for receipt in receipts)
+
+
+def check_shares(task: int, setting: Setting, shares: Sequence[Share], use_numpy: bool) -> Receipt:
+    try:
+        induction = Induction(
+            setting, setting.arithmetic(backend(use_numpy and setting.is_carried))
+        )
+        for start, pieces, outputs in shares:
+            if start is not None:
+                induction.check_start(start)
+            induction.check_steps(pieces)
+            for output in outputs:
+                induction.check_output(*output)
+    except CheckError as fault:
+        return Receipt(task, None, 0, fault)
+    return Receipt(task, induction.judge.margin, induction.images, None)
+
+
+def divide(pieces: Pieces, setting: Setting) -> list[Pieces]:
+    """Every piece, in order, in runs of about equal work."""
+    units = setting.header.model.step
+    weights = sum(len(unit.weights) for unit in units if isinstance(unit, Sum))
+    per_depth = len(setting.header.coordinates) * (weights + UNIT_WORK * len(units))
+
+    def work_of(steps: list[Step], depth: int) -> int:
+        onward = (way for step in steps for way in step.landing.values() if isinstance(way, list))
+        return len(steps) * (IMAGE_WORK + depth * per_depth) + sum(
+            work_of(x, depth + 1) for x in onward
+        )
+
+    shares: list[Pieces] = []
+    work = SHARE_WORK
+    for box, steps in pieces:
+        if work >= SHARE_WORK:
+            shares.append([])
+            work = 0
+        shares[-1].append((box, steps))
+        work += work_of(steps, 1)
+    return shares
