@@ -36,7 +36,7 @@ class Shape(NamedTuple):
 
 
 class Array(ABC):
-    """Operators act on each entry. An integer, or a single row, stands for as many as are needed."""
+    """Operators act on each entry. An integer or a single row is repeated as needed."""
 
     batches: ClassVar[bool]  # Whether it can hold more than one image.
     bound: int  # At least the magnitude of every entry.

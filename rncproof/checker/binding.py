@@ -91,6 +91,11 @@ class Claim:
         return tuple(self.model.output.names)
 
     @property
+    def labels(self) -> tuple[str, ...] | None:
+        """The model's distinct labels. None if its output is `bits`."""
+        return None if self.theorem.bitwise else tuple(dict.fromkeys(self.model.output.labels))
+
+    @property
     def has_circuit(self) -> bool:
         return isinstance(self.specification, Circuit)
 
@@ -238,9 +243,9 @@ def check_same_model(certified: Model, supplied: Model, float32: bool) -> None:
     numbers: dict[Hashable, int] = {}
     ours = graph(certified, states_in_order(certified), numbers, float32)
     theirs = graph(supplied, states_in_order(supplied), numbers, float32)
-    if ours != theirs and certified.state.keys() == supplied.state.keys():
-        if ours == graph(supplied, states_in_order(certified), numbers, float32):
-            return
+    by_name = ours != theirs and certified.state.keys() == supplied.state.keys()
+    if by_name and ours == graph(supplied, states_in_order(certified), numbers, float32):
+        return
     for part, value in ours.items():
         require(theirs.get(part) == value, f"the certificate's model differs from yours in {part}")
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from math import isqrt
@@ -165,12 +165,12 @@ class Sigmoid(Curve):
 
 @dataclass
 class Convex(Curve):
-    """Convex and not negative. It is monotone on either side of 0, and throughout unless it turns."""
+    """Convex and not negative. It is monotone, or it turns at 0."""
 
     value: Function
     formula: Callable[[Array], tuple[Array, Array]] | None = None  # down and up, if not by a table.
     turns: bool = False  # It is 0 at 0.
-    growth: int | None = 1
+    growth: int | None = field(default=1, kw_only=True)
 
     def enclose(self, box: Box, scale: int, p: int) -> tuple[Box, int]:
         enclosures = []

@@ -120,7 +120,7 @@ def erf_factor(w: int) -> int:
 # For x ≥ 0, 1 − erf x ≤ exp(−x²), which is below one unit if x² ≥ 0.7w. Otherwise
 # erf x = (2/√π)·Σ (−1)ᵏ·tₖ/(2k + 1) with tₖ = x²ᵏ⁺¹/k!. The floors in tₖ add up to at most exp(x²)
 # last places, so with 2x² extra bits each summand is off by less than 2. The terms are falling when
-# one reaches 0, which is before k = 2¹⁶. With the factor and the floor of x, the error is below 2²⁰.
+# one reaches 0, before k = 2¹⁶. With the factor and the floor of x, the error is below 2²⁰.
 def erf(n: int, d: int, p: int) -> Interval:
     w = p + GUARD
     if 10 * n * n >= 7 * w * d * d:

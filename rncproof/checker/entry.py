@@ -153,7 +153,7 @@ def theorem_of(header: Header, verdict: Literal["proved", "refuted"]) -> Theorem
         bitwise=header.model.output.kind == "bits",
         max_length=header.max_length,
         question=header.question,
-        source=header.source and Source(*header.source),
+        sources=tuple(map(Source._make, header.sources)),
     )
     own = header.specification
     if own is None:

@@ -176,7 +176,7 @@ class Induction(Generic[State]):
             self.advance(min(self.waiting))
 
     def advance(self, depth: int) -> None:
-        """Takes the images of all that wait at this depth. States with the same inputs go together."""
+        """Takes the images of all that wait at this depth, in batches with the same inputs."""
         _, most = self.arithmetic.capacity(depth)
         batches: dict[tuple[int, ...], list[tuple[State, list[Step]]]] = defaultdict(list)
         del self.waiting_images[depth]

@@ -8,7 +8,7 @@ from .errors import decimal
 
 
 class Source(NamedTuple):
-    """The file that a certificate says its model was read from."""
+    """A file that a certificate says its model was read from."""
 
     path: str
     sha256: str
@@ -47,7 +47,7 @@ class Theorem:
     label_sets: bool = False  # Some state of its automaton allows several labels.
     machine: bool = False  # The certificate has a machine in place of the automaton.
     question: dict[str, str] = field(default_factory=dict, hash=False)  # Its key of this name.
-    source: Source | None = None
+    sources: tuple[Source, ...] = ()
 
     @property
     def only_label(self) -> str | None:

@@ -63,7 +63,7 @@ class Header:
         if "identity" in self.parts:
             self.identity = node.get("identity").among(self.model.alphabet, "a letter")
         self.specification = self.read_specification(node)
-        self.source = read_source(node.get("source"))
+        self.sources = read_sources(node.get("source"))
         self.question = read_question(node.get("question"))
 
     def read_specification(self, node: Node) -> Machine | Circuit | None:
@@ -88,11 +88,14 @@ class Header:
         return common([1 << self.precision, 2 * written])  # The 2 is for midpoints.
 
 
-def read_source(node: Node) -> tuple[str, str] | None:
+def read_sources(node: Node) -> list[tuple[str, str]]:
+    """The path and digest of each file."""
     if node.is_null():
-        return None
-    path, digest = node.fields("path", "sha256")
-    return path.string(), digest.string()
+        return []
+    files = [node.fields("path", "sha256", optional=["others"])]
+    if not node.get("others").is_null():
+        files += [other.fields("path", "sha256") for other in node.get("others").items()]
+    return [(path.string(), digest.string()) for path, digest in files]
 
 
 def read_question(node: Node) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""An invariant of the kind `boxes` (section 4) or `carried` (section 10), as the paths it states."""
+"""An invariant of the kind `boxes` (section 4) or `carried` (section 10), as its paths."""
 
 from collections.abc import Iterator
 from fractions import Fraction
