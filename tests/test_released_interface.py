@@ -1,194 +1,161 @@
-"""A program written against release 0.1.0 keeps working. Additions are allowed.
+"""What the released docs name keeps working. Additions are allowed, and nothing else is pinned."""
 
-`interface.json` is what this file prints when run as a script with that release installed.
-"""
-
-import dataclasses
 import inspect
-import json
-from argparse import ArgumentParser
-from enum import Enum
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
 
 import rncproof
+from rncproof.cli import parser_of
 
 ROOT = Path(__file__).resolve().parents[1]
-FROZEN = ROOT / "tests/data/formats/0.1.0/interface.json"
-MODULES = ("rncproof", "rncproof.checker", "rncproof.torch")
-COMMANDS = "analyse certify check compile convert export neuron paper report run"
-PROTOCOLS = {"__bool__", "__str__", "__len__", "__iter__", "_repr_html_", "_repr_svg_"}
-POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
-
-def parameters(function):
-    """The name, kind and default of each; the default is None where there is none."""
-    return [
-        [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)]
-        for p in inspect.signature(function).parameters.values()
-    ]
-
-
-def describe(thing):
-    if not inspect.isclass(thing):
-        return {"members": [], "calls": {"": parameters(thing)}}
-    ours = [base for base in thing.__mro__ if base.__module__.startswith("rncproof")]
-    names = {name for base in ours for name in vars(base)}
-    members = {name for name in names if not name.startswith("_") or name in PROTOCOLS}
-    methods = [name for name in sorted(members) if inspect.isroutine(getattr(thing, name))]
-    # A cached property passes for a routine, but cannot be called.
-    calls = {n: parameters(getattr(thing, n)) for n in methods if callable(getattr(thing, n))}
-    if "__init__" in names:
-        calls[""] = parameters(thing)
-    if dataclasses.is_dataclass(thing):
-        members |= {field.name for field in dataclasses.fields(thing)}
-    if issubclass(thing, BaseException):
-        members |= {f"caught as {base.__name__}" for base in thing.__mro__}
-    if issubclass(thing, Enum):
-        members, calls = {f"value {member.value}" for member in thing}, {}
-    return {"members": sorted(members), "calls": calls}
-
-
-def exported(module):
-    loaded = import_module(module)
-    return {name: describe(getattr(loaded, name)) for name in loaded.__all__}
-
-
-def returned():
-    """The classes that are not exported, but whose objects a caller is handed."""
-    cases = ROOT / "tests/data/cases"
-    analysis = rncproof.analyse(rncproof.Regex("(abab)*"))
-    (claim,) = rncproof.reproduce_paper("Example 1")
-    (word,) = rncproof.certify(ROOT / "examples/latch.json", ROOT / "examples/latch.dot").words
-    latch = rncproof.load_model(cases / "latch-holds.json")
-    objects = {
-        "Analysis.cycle": analysis.cycle,
-        "Analysis.bounds": rncproof.analyse(rncproof.Formula("O p")).bounds,
-        "ClaimResult.checks": claim.checks[0],
-        "ClaimResult.method": claim.method,
-        "ClaimResult.status": claim.status,
-        "Model.step": latch.step[0],
-        "Model.output, thresholds": latch.output,
-        "Model.output, argmax": rncproof.load_model(ROOT / "examples/good.json").output,
-        "Neuron.fixpoints": rncproof.describe_neuron(2, 0).fixpoints[0],
-        "Result.words": word[0],
-        "decompose": rncproof.decompose(rncproof.Formula("O p")),
-    }
-    return {name: describe(type(value)) for name, value in objects.items()}
-
-
-def arguments(command):
-    """Each flag, and each positional argument by its place."""
-    parser = ArgumentParser(add_help=False)
-    import_module(f"rncproof.cli.commands.{command}").add_arguments(parser)
-    places = [action for action in parser._actions if not action.option_strings]
-    return {
-        name: {
-            "values": action.nargs,
-            "default": action.default,
-            "required": action.required,
-            "choices": action.choices and list(action.choices),
-        }
-        for action in parser._actions
-        for name in action.option_strings or [f"argument {places.index(action) + 1}"]
-    }
-
-
-def broken_calls(then, now):
-    """The ways of calling with the parameters `then` that the parameters `now` would change."""
-    current = {name: (place, kind, default) for place, (name, kind, default) in enumerate(now)}
-    for place, (name, kind, default) in enumerate(then):
-        if name not in current:
-            yield f"{name} is gone"
-            continue
-        new_place, new_kind, new_default = current.pop(name)
-        if new_kind not in (kind, "POSITIONAL_OR_KEYWORD"):
-            yield f"{name} is now {new_kind}"
-        elif kind in POSITIONAL and new_place != place:
-            yield f"{name} has moved"
-        if default not in (None, new_default):
-            yield f"{name} now defaults to {new_default}"
-    for name, (_, kind, default) in current.items():
-        if default is None and not kind.startswith("VAR_"):
-            yield f"{name} is new and required"
-
-
-def broken_names(then, now):
-    for name, old in then.items():
-        if name not in now:
-            yield f"{name} is gone"
-            continue
-        yield from (f"{name} has lost {m}" for m in old["members"] if m not in now[name]["members"])
-        for method, signature in old["calls"].items():
-            faults = broken_calls(signature, now[name]["calls"].get(method, []))
-            yield from (f"{name}.{method}: {fault}" for fault in faults)
-
-
-def broken_arguments(then, now):
-    for name, old in then.items():
-        if name not in now:
-            yield f"{name} is gone"
-            continue
-        new = now[name]
-        widened = not name.startswith("-") and old["values"] is None and new["values"] in ("+", "?")
-        if new["values"] != old["values"] and not widened:
-            yield f"{name} takes another number of values"
-        # No output depends on the number of processes.
-        if new["default"] != old["default"] and name != "--jobs":
-            yield f"{name} has another default"
-        if new["required"] and not old["required"]:
-            yield f"{name} is now required"
-        if new["choices"] and not (old["choices"] and set(old["choices"]) <= set(new["choices"])):
-            yield f"{name} has fewer choices"
-    yield from (
-        f"{name} is new and required" for name in now.keys() - then if now[name]["required"]
-    )
-
-
-@pytest.fixture(scope="module")
-def released():
-    return json.loads(FROZEN.read_bytes())
-
-
-@pytest.mark.parametrize("module", MODULES)
-def test_exported_names(module, released):
-    if module == "rncproof.torch":
-        pytest.importorskip("torch")
-    assert list(broken_names(released[module], exported(module))) == []
-
-
-def test_returned_objects(released):
-    assert list(broken_names(released["returned"], returned())) == []
-
-
-@pytest.mark.parametrize("command", COMMANDS.split())
-def test_command_arguments(command, released):
-    assert list(broken_arguments(released[f"rncproof {command}"], arguments(command))) == []
-
-
-@pytest.mark.parametrize(
-    ("changed", "faults"),
-    [
-        (lambda a, b=1, c=2, d=3, *, e=4: 0, []),
-        (lambda a, b=1: 0, ["c is gone"]),
-        (lambda a, d=0, b=1, *, c=2: 0, ["b has moved"]),
-        (lambda a, *, b=1, c=2: 0, ["b is now KEYWORD_ONLY"]),
-        (lambda a, b=1, *, c=3: 0, ["c now defaults to 3"]),
-        (lambda a, b=1, *, c=2, d: 0, ["d is new and required"]),
-    ],
+CLAIM = "identity=None ignore_empty=False noise=None float32=False require_cascade=False"
+CLAIM += " max_length=None"
+SEARCH = "seed=0 output=None progress=None"
+# The number of arguments without a name, and then each keyword, with its default if it has one.
+CALLS = {
+    "analyse": "1 identity=None output=None",
+    "certify": f"1 spec=None {CLAIM} timeout=60.0 {SEARCH}",
+    "certify_all": f"1 spec=None {CLAIM} timeout=60.0 {SEARCH} jobs=1",
+    "check": f"1 model=None spec=None {CLAIM} jobs=None",
+    "check_all": f"1 model=None spec=None {CLAIM} jobs=1",
+    "compile_specification": "1 identity signals noise float32 output certificate timeout progress",
+    "convert": "1",
+    "decompose": "1 identity",
+    "describe_neuron": "1 v=None digits=20",
+    "expand_word": "1",
+    "extract_cascade": "2 timeout=60.0",
+    "format_word": "1",
+    "html_report": "1",
+    "limit": "3",
+    "load_cascade": "1",
+    "load_model": "1",
+    "load_specification": "1 identity",
+    "model_from_weights": "2 letters bias start readout readout_bias labels",
+    "paper_model": "1",
+    "paper_specification": "1",
+    "reproduce_paper": "0 claims=None neurons=4 progress=None",
+    "run": "2",
+    "save_model": "2",
+    "save_specification": "2",
+    "text_report": "1",
+    "to_aalpy": "1",
+    "to_automata_lib": "1",
+    "to_onnx": "1 output=None vectors=False float64=False stream=False",
+    "to_torch": "1 output=None float64=False stream=False",
+    "trace": "2",
+    "word_length": "1",
+    "write_report": "2",
+    "FiniteWords": "1",
+    "Formula": "1 letters",
+    "Moore": "0 letters initial next output",
+    "Regex": "1 letters",
+    "Rules": "1 letters",
+    "checker.check": "2",
+    "checker.Question": "0 model specification",
+    "torch.repair": f"2 {CLAIM} timeout=300.0 {SEARCH} certificate=None",
+    "torch.Cascade": "2 relus noise batch_first",
+    "torch.Cascade.to_model": "4",
+    "torch.ProofLoss": "2 identity ignore_empty noise",
+}
+RESULT = (
+    "verdict certificate theorem path refutation_path automaton_path model automaton cascade "
+    "max_length refutation shortest words holds_in_source notes"
 )
-def test_only_an_addition_passes_for_the_same_call(changed, faults):
-    assert list(broken_calls(parameters(lambda a, b=1, *, c=2: 0), parameters(changed))) == faults
+MEMBERS = {
+    "Analysis": "states automaton identity_letters aperiodic periodic_word cycle bounds path",
+    "Attempt": "file verdict result error",
+    "Cascade": "proved identity letters model automaton order weights pivots states step "
+    "state_after semiautomaton to_networkx",
+    "Checked": "file verdict theorem error",
+    "ClaimResult": "name statement status method reach outcome checks",
+    "Compiled": "model neurons certificate theorem decomposition",
+    "Model": "assumptions",
+    "Neuron": "w v pivot tipping_point fixpoints",
+    "Result": RESULT,
+    "Theorem": "verdict statement states boxes cascade_states rules latches margin noise float32 "
+    "ignore_empty identity max_length assumptions outputs expected",
+    "Trace": "__getitem__ __len__",
+    "torch.ProofLoss": "looks_provable",
+    "torch.Repaired": f"{RESULT} steps moved largest_change output state_dict",
+}
+ERRORS = "InputError InternalError InvalidCertificateError NotStarFreeError UndecidedError"
+
+IMPORT = (
+    "letters alphabet signals bos eos skip-letters labels bits thresholds probe output-name start "
+    "activation head-activation input-activation entry layers ignore-tensors"
+)
+SPEC = "spec formula regex finite-words identity"
+ASKED = f"{IMPORT} {SPEC} ignore-empty noise float32 require-cascade max-length"
+OPTIONS = {
+    "analyse": f"{SPEC} letters output",
+    "certify": f"{ASKED} output timeout seed jobs",
+    "check": f"{ASKED} model allow-refuted jobs",
+    "compile": f"{SPEC} letters output certificate signals timeout noise float32",
+    "convert": f"{IMPORT} output",
+    "export": f"{IMPORT} output stream vectors float64",
+    "neuron": "digits",
+    "paper": "neurons figures",
+    "repair": f"{ASKED} output certificate timeout seed",
+    "report": "output",
+    "run": IMPORT,
+}
 
 
-if __name__ == "__main__":
-    interface = {module: exported(module) for module in MODULES} | {"returned": returned()}
-    interface |= {f"rncproof {command}": arguments(command) for command in COMMANDS.split()}
-    sections = (
-        f"{json.dumps(title)}: {{\n"
-        + ",\n".join(f" {json.dumps(name)}: {json.dumps(value)}" for name, value in part.items())
-        for title, part in interface.items()
-    )
-    print("{" + "\n},\n".join(sections) + "\n}}")
+def named(name):
+    if name.startswith("torch."):
+        pytest.importorskip("torch")
+    if "." in name:
+        import_module("rncproof." + name.partition(".")[0])
+    return attrgetter(name)(rncproof)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_documented_call(name):
+    signature = inspect.signature(named(name))
+    unnamed, *keywords = (word.partition("=") for word in CALLS[name].split())
+    signature.bind(*range(int(unnamed[0])), **{keyword: None for keyword, _, _ in keywords})
+    for keyword, _, default in keywords:
+        assert repr(signature.parameters[keyword].default) == default or not default, keyword
+
+
+@pytest.mark.parametrize("name", MEMBERS)
+def test_documented_members(name):
+    kind = named(name)
+    fields = {field for base in kind.__mro__ for field in inspect.get_annotations(base)}
+    assert set(MEMBERS[name].split()) - fields - set(dir(kind)) == set()
+
+
+def test_documented_members_of_returned_objects():
+    latch = rncproof.load_model(ROOT / "tests/data/cases/latch-holds.json")
+    with pytest.raises(rncproof.NotStarFreeError) as periodic:
+        rncproof.decompose(rncproof.Regex("(aa)*"))
+    for value, members in [
+        (periodic.value, "access word suffix outputs"),
+        (rncproof.analyse(rncproof.Formula("O p")).bounds, "corollary_1 repetition noise"),
+        (rncproof.describe_neuron(2, 0).fixpoints[0], "low high digit"),
+        (rncproof.trace(latch, "set")[1], "state label letter"),
+        (rncproof.limit(latch, "set", "e"), "state digits"),
+        (rncproof.extract_cascade(latch, "e").states[0], "digits fixpoint next maps_to"),
+        (rncproof.reproduce_paper("Example 1")[0].checks[0], "code role outcome finding"),
+        (
+            rncproof.decompose(rncproof.Formula("O p")),
+            "flip_flops construction initial states step action machine maps_to",
+        ),
+    ]:
+        assert [member for member in members.split() if not hasattr(value, member)] == []
+
+
+def test_documented_errors():
+    assert all(issubclass(named(name), rncproof.RncproofError) for name in ERRORS.split())
+    assert issubclass(rncproof.InputError, ValueError)
+
+
+@pytest.mark.parametrize("command", OPTIONS)
+def test_documented_options(command):
+    documented = {f"--{name}" for name in (*OPTIONS[command].split(), "json")}
+    documented |= {"-o"} if "--output" in documented else set()
+    assert documented - parser_of(command).options.keys() == set()

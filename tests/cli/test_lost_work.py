@@ -1,0 +1,87 @@
+"""No command destroys a proof unasked, and one that fails has replaced nothing."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from rncproof import files
+
+RIGHT, WRONG = "cases/latch-holds.json", "examples/latch.json"
+NET = "certify net.json --spec examples/latch.dot"
+
+
+def certificates():
+    return {path.name: path.read_bytes() for path in Path().glob("*.cert.json")}
+
+
+@pytest.fixture
+def proof(cli):
+    shutil.copy(RIGHT, "net.json")
+    assert cli(f"{NET} --float32 --noise 0.001").code == 0
+    return certificates()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"{NET} --float32",
+        f"{NET} --noise 0.001",
+        f"{NET} --noise 0.001 --float32 --ignore-empty",
+        f"{NET} --noise 0.9",
+        "certify net.json --regex .*set",
+        "certify v2/net.json --spec examples/latch.dot",
+        "certify v2 --spec examples/latch.dot",
+    ],
+)
+def test_a_proof_stays_beside_what_says_less_or_is_about_another_file(cli, proof, line):
+    Path("v2").mkdir()
+    shutil.copy(WRONG, "v2/net.json")
+    for _ in range(2):
+        assert "net.2.cert.json" in cli(f"{line} --json").out
+        assert certificates().keys() == {"net.cert.json", "net.2.cert.json"}
+    assert certificates().items() >= proof.items()
+
+
+def test_a_proof_gives_way_to_a_stronger_one_to_a_new_model_and_to_the_option(cli, proof):
+    assert cli(f"{NET} --float32 --noise 0.002 --json").json["certificate"] == "net.cert.json"
+    assert cli(f"{NET} -o net.cert.json").code == 0
+    assert cli("check net.cert.json --float32").code == 4
+    shutil.copy(WRONG, "net.json")
+    assert cli(NET).code == cli("check net.cert.json").code == 1
+    assert certificates().keys() == {"net.cert.json"}
+
+
+@pytest.mark.parametrize("output", ["", "-o net.cert.json"])
+def test_a_refutation_does_not_outlive_a_later_proof(cli, output):
+    shutil.copy(WRONG, "net.json")
+    cli(f"{NET} --max-length max {output}")
+    assert certificates().keys() == {"net.cert.json", "net.refutation.cert.json"}
+    shutil.copy(RIGHT, "net.json")
+    assert cli(f"{NET} {output}").code == 0
+    assert certificates().keys() == {"net.cert.json"}
+
+
+def test_another_models_certificate_is_not_taken_for_an_outdated_one(cli):
+    cli(f"certify {WRONG} --spec examples/latch.dot -o out.refutation.cert.json")
+    cli(f"certify {RIGHT} --spec examples/latch.dot -o out.cert.json")
+    assert len(certificates()) == 2
+
+
+def test_both_certificates_are_written_or_neither(cli, monkeypatch):
+    def full_after_one(_):
+        monkeypatch.setattr(os, "fsync", lambda _: os.close(-1))
+
+    Path("out.json").write_text("earlier")
+    before = set(Path().iterdir())
+    monkeypatch.setattr(os, "fsync", full_after_one)
+    ran = cli(f"certify {WRONG} --spec examples/latch.dot --max-length max -o out.json")
+    assert ran.is_refusal("out.refutation.json: cannot be written")
+    assert (Path("out.json").read_text(), set(Path().iterdir())) == ("earlier", before)
+
+
+def test_no_file_is_written_that_would_be_refused(cli, monkeypatch):
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", Path(WRONG).stat().st_size + 100)
+    assert cli(f"certify {WRONG} --regex set").is_refusal("that rncproof reads")
+    assert not certificates()
