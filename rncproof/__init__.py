@@ -6,8 +6,8 @@ Each name loads its module on first use, so checking a certificate never imports
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+# For type checkers and editors. At run time `_NAMES` takes its place.
 if TYPE_CHECKING:
-    from rncproof.api.analyse import Analysis, analyse
     from rncproof.api.batch import Attempt, Checked, certify_all, check_all
     from rncproof.api.cascade import (
         Cascade,
@@ -21,19 +21,25 @@ if TYPE_CHECKING:
     from rncproof.api.check import check
     from rncproof.api.compile import Compiled, NotStarFreeError, compile_specification, decompose
     from rncproof.api.export import to_onnx, to_torch
-    from rncproof.api.interop import to_aalpy, to_automata_lib
     from rncproof.api.models import convert, load_model, model_from_weights, save_model
     from rncproof.api.report import html_report, text_report, write_report
     from rncproof.api.run import Trace, expand_word, run, trace, word_length
     from rncproof.api.specifications import (
+        Analysis,
         FiniteWords,
         Formula,
         Regex,
+        RewardMachine,
         Rules,
+        analyse,
         load_specification,
         save_specification,
+        to_aalpy,
+        to_automata_lib,
     )
+    from rncproof.automata.environment import Environment, Prism
     from rncproof.automata.moore import Moore
+    from rncproof.automata.traces import ErrorTrace
     from rncproof.checker import Theorem
     from rncproof.errors import (
         InputError,
@@ -49,62 +55,28 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 # No name here may be that of a submodule, which would replace it once it is imported.
-_MODULES = {
-    "Analysis": "api.analyse",
-    "Attempt": "api.batch",
-    "Cascade": "api.cascade",
-    "Checked": "api.batch",
-    "ClaimResult": "paper",
-    "Compiled": "api.compile",
-    "FiniteWords": "api.specifications",
-    "Formula": "api.specifications",
-    "InputError": "errors",
-    "InternalError": "errors",
-    "InvalidCertificateError": "errors",
-    "Model": "network.model",
-    "Moore": "automata.moore",
-    "Neuron": "api.cascade",
-    "NotStarFreeError": "api.compile",
-    "Regex": "api.specifications",
-    "Result": "api.certify",
-    "RncproofError": "errors",
-    "Rules": "api.specifications",
-    "Theorem": "checker",
-    "Trace": "api.run",
-    "UndecidedError": "errors",
-    "analyse": "api.analyse",
-    "certify": "api.certify",
-    "certify_all": "api.batch",
-    "check": "api.check",
-    "check_all": "api.batch",
-    "compile_specification": "api.compile",
-    "convert": "api.models",
-    "decompose": "api.compile",
-    "describe_neuron": "api.cascade",
-    "expand_word": "api.run",
-    "extract_cascade": "api.cascade",
-    "format_word": "words",
-    "html_report": "api.report",
-    "limit": "api.cascade",
-    "load_cascade": "api.cascade",
-    "load_model": "api.models",
-    "load_specification": "api.specifications",
-    "model_from_weights": "api.models",
-    "paper_model": "paper",
-    "paper_specification": "paper",
-    "reproduce_paper": "paper",
-    "run": "api.run",
-    "save_model": "api.models",
-    "save_specification": "api.specifications",
-    "text_report": "api.report",
-    "to_aalpy": "api.interop",
-    "to_automata_lib": "api.interop",
-    "to_onnx": "api.export",
-    "to_torch": "api.export",
-    "trace": "api.run",
-    "word_length": "api.run",
-    "write_report": "api.report",
+_NAMES = {
+    "api.batch": "Attempt Checked certify_all check_all",
+    "api.cascade": "Cascade Neuron describe_neuron extract_cascade limit load_cascade",
+    "api.certify": "Result certify",
+    "api.check": "check",
+    "api.compile": "Compiled NotStarFreeError compile_specification decompose",
+    "api.export": "to_onnx to_torch",
+    "api.models": "convert load_model model_from_weights save_model",
+    "api.report": "html_report text_report write_report",
+    "api.run": "Trace expand_word run trace word_length",
+    "api.specifications": "Analysis FiniteWords Formula Regex RewardMachine Rules analyse "
+    "load_specification save_specification to_aalpy to_automata_lib",
+    "automata.environment": "Environment Prism",
+    "automata.moore": "Moore",
+    "automata.traces": "ErrorTrace",
+    "checker": "Theorem",
+    "errors": "InputError InternalError InvalidCertificateError RncproofError UndecidedError",
+    "network.model": "Model",
+    "paper": "ClaimResult paper_model paper_specification reproduce_paper",
+    "words": "format_word",
 }
+_MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
 __all__ = [
     "Analysis",
@@ -113,6 +85,8 @@ __all__ = [
     "Checked",
     "ClaimResult",
     "Compiled",
+    "Environment",
+    "ErrorTrace",
     "FiniteWords",
     "Formula",
     "InputError",
@@ -122,8 +96,10 @@ __all__ = [
     "Moore",
     "Neuron",
     "NotStarFreeError",
+    "Prism",
     "Regex",
     "Result",
+    "RewardMachine",
     "RncproofError",
     "Rules",
     "Theorem",

@@ -152,7 +152,7 @@ def test_compress_keeps_every_step():
 
 def test_words_and_json_automata_load_no_heavy_package():
     code = (
-        "import sys, rncproof.words, rncproof.automata.algebra, rncproof.automata.files, "
-        "rncproof.automata.dot.writer; assert not {'lark', 'numpy'} & set(sys.modules)"
+        "import sys, rncproof.words, rncproof.automata.algebra, rncproof.automata.files; "
+        "assert not {'lark', 'numpy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
     from rncproof.api.certify import Claim, Job, Result
     from rncproof.api.models import ModelSource
+    from rncproof.api.requirements import AssumeSource, EnvironmentSource, RequireSource
     from rncproof.api.specifications import SpecificationSource
     from rncproof.prover.task import Progress
 
@@ -85,9 +86,9 @@ def certify_all(
     paths: FilePath | Iterable[FilePath],
     spec: SpecificationSource | None = None,
     *,
-    assume: Any = None,
-    require: Any = None,
-    env: Any = None,
+    assume: AssumeSource = None,
+    require: RequireSource = None,
+    env: EnvironmentSource | None = None,
     identity: Identities = None,
     ignore_empty: bool = False,
     noise: Number | None = None,
@@ -215,9 +216,9 @@ def check_all(
     *,
     model: ModelSource | None = None,
     spec: SpecificationSource | None = None,
-    assume: Any = None,
-    require: Any = None,
-    env: Any = None,
+    assume: AssumeSource = None,
+    require: RequireSource = None,
+    env: EnvironmentSource | None = None,
     identity: Identities = None,
     ignore_empty: bool = False,
     noise: Number | None = None,

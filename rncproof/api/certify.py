@@ -9,7 +9,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
-from rncproof.api.asked import Requirements
 from rncproof.api.models import (
     Loaded,
     ModelFile,
@@ -27,6 +26,13 @@ from rncproof.api.outputs import (
     Destination,
     input_files,
     require_outputs,
+)
+from rncproof.api.requirements import (
+    AssumeSource,
+    EnvironmentSource,
+    Requirements,
+    RequireSource,
+    trace_of,
 )
 from rncproof.api.sources import (
     FilePath,
@@ -58,7 +64,7 @@ from rncproof.words import length, steps
 
 if TYPE_CHECKING:
     from rncproof.api.cascade import Cascade
-    from rncproof.automata.traces import Trace
+    from rncproof.automata.traces import ErrorTrace
     from rncproof.interop.replay import Source
 
 _UNPROVED_WARNING = (
@@ -73,7 +79,7 @@ class Result(Outcome):
     # None only if the time ran out while it was being read; `Any` spares every caller that case.
     model: Model | Any
     # The run that breaks a requirement, or ends badly in an environment.
-    trace: "Trace | None" = None
+    trace: "ErrorTrace | None" = None
     path: Path | None = None
     refutation_path: Path | None = None
     bounded_path: Path | None = None
@@ -117,9 +123,9 @@ def certify(
     model: ModelSource,
     spec: SpecificationSource | None = None,
     *,
-    assume: Any = None,
-    require: Any = None,
-    env: Any = None,
+    assume: AssumeSource = None,
+    require: RequireSource = None,
+    env: EnvironmentSource | None = None,
     identity: Identities = None,
     ignore_empty: bool = False,
     noise: Number | None = None,
@@ -224,7 +230,8 @@ class Claim:
     import_options: ImportOptions
 
     def __post_init__(self) -> None:
-        if self.options.require_cascade and not self.asked.is_plain:
+        others = self.asked.assume, self.asked.require, self.asked.env
+        if self.options.require_cascade and any(other is not None for other in others):
             raise InputError("--require-cascade cannot go with --assume, --require or --env")
 
     @classmethod
@@ -365,7 +372,7 @@ class Job:
 
         report("reading the specification")
         check_time()
-        if model.signals is not None and asked.is_plain and not asked.extracts:
+        if model.signals is not None and asked.is_plain:
             from rncproof.api.monitors import certify_signals
 
             read = asked.specification
@@ -417,12 +424,11 @@ def _record(file: FilePath, sha256: str, folder: Path) -> dict[str, str]:
     return {"path": Path(path).as_posix(), "sha256": sha256}
 
 
-def _trace(outcome: Outcome, model: Model) -> "Trace | None":
-    if len(outcome.words) != 1 or outcome.automaton is None or isinstance(outcome.automaton, Moore):
+def _trace(outcome: Outcome, model: Model) -> "ErrorTrace | None":
+    if outcome.theorem is None or outcome.automaton is None or not outcome.words:
         return None
-    from rncproof.api.requirements import trace_of
-
-    return trace_of(model, outcome.automaton, outcome.words[0])
+    is_plain = outcome.theorem.question.keys() <= {"assume"}
+    return None if is_plain else trace_of(model, outcome.automaton, outcome.words[0])
 
 
 def _replayed(outcome: Outcome, source: "Source", model: Model, exact: bool) -> Outcome:

@@ -35,6 +35,7 @@ from rncproof.prover.scheduling import cores
 
 if TYPE_CHECKING:
     from rncproof.api.models import ModelSource
+    from rncproof.api.requirements import AssumeSource, EnvironmentSource, RequireSource
     from rncproof.api.specifications import SpecificationSource
     from rncproof.network.model import Model
 
@@ -72,9 +73,9 @@ def check(
     *,
     model: ModelSource | None = None,
     spec: SpecificationSource | None = None,
-    assume: Any = None,
-    require: Any = None,
-    env: Any = None,
+    assume: AssumeSource = None,
+    require: RequireSource = None,
+    env: EnvironmentSource | None = None,
     identity: Identities = None,
     ignore_empty: bool = False,
     noise: Number | None = None,
@@ -127,7 +128,7 @@ def certificate_text(source: CertificateSource) -> str:
 def require_unchanged(theorem: checker.Theorem, certificate: str) -> None:
     """The files that the network was read from are as they were, or are not there."""
     folder = Path(os.path.realpath(certificate)).parent
-    for path, recorded in getattr(theorem, "sources", ()):
+    for path, recorded in theorem.sources:
         if digest(folder / path) not in (recorded, None):
             shown = os.path.relpath(folder / path)
             message = f"{shown} has changed since the certificate was made; {_AGAIN}"
@@ -147,9 +148,9 @@ class Demand:
         *,
         model: ModelSource | None = None,
         spec: SpecificationSource | None = None,
-        assume: Any = None,
-        require: Any = None,
-        env: Any = None,
+        assume: AssumeSource = None,
+        require: RequireSource = None,
+        env: EnvironmentSource | None = None,
         identity: Identities = None,
         ignore_empty: bool = False,
         noise: Number | None = None,
@@ -186,7 +187,7 @@ class Demand:
             spec = _over_letters(spec, unused, options)
         if spec is None and assume is None and require is None and env is None:
             return cls(question)
-        from rncproof.api.asked import Requirements
+        from rncproof.api.requirements import Requirements
 
         asked = Requirements(spec, assume, require, env)
         exempt = question.ignore_empty or ignore_empty
@@ -201,8 +202,8 @@ class Demand:
             raise InvalidCertificateError(f"{name}: {error}", error.rule) from None
         except checker.CheckError as error:
             raise InputError(f"{name}: {error}") from None
-        if theorem.labelled == "none":
-            raise InputError(f"{name}: its automaton asks nothing of any word")
+        if theorem.asks_nothing:
+            raise InputError(f"{name}: nothing is asked of any word, so it shows nothing")
         return theorem
 
     def _as_spelt(self, claim: checker.Claim) -> checker.Question:

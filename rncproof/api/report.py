@@ -59,7 +59,7 @@ def write_report(certificate: CertificateSource, path: FilePath) -> str:
 
         report = automaton_svg(_automaton(certificate))
     elif suffix in (".dot", ".gv"):
-        from rncproof.automata.dot.writer import format_dot
+        from rncproof.automata.files import format_dot
 
         report = format_dot(_automaton(certificate)).removesuffix("\n")
     else:

@@ -88,6 +88,7 @@ def keywords(arguments: Namespace) -> dict[str, Any]:
     """What is asked of a network, and how it is read, as the library takes them."""
     return {
         "spec": options.specification(arguments),
+        **options.requirement_options(arguments),
         **options.claim(arguments),
         **options.import_options(arguments),
     }
@@ -218,7 +219,7 @@ def repair(arguments: Namespace) -> Exit:
     from rncproof.time_limit import TimeLimit
 
     limit, asked = TimeLimit(arguments.timeout), keywords(arguments)
-    if all(asked.get(key) is None for key in ("spec", "require", "env")):
+    if all(asked[key] is None for key in ("spec", "require", "env")):
         options.required_specification(arguments)
     if find_spec("torch") is None:
         raise missing_extra("repair", "torch", "torch")
@@ -251,7 +252,7 @@ def theorem_keys(theorem: Theorem | None) -> dict[str, object]:
         number = getattr(theorem, name, None)
         keys[name] = None if number is None else format_number(number)
     keys["theorem"] = None if theorem is None else theorem.statement()
-    keys["question"] = None if theorem is None else dict(getattr(theorem, "question", {}))
+    keys["question"] = None if theorem is None else theorem.question
     keys["caveats"] = None if theorem is None else caveats(theorem)
     return keys
 

@@ -57,13 +57,13 @@ def outcome_lines(outcome: Outcome, trace: object | None = None) -> list[str]:
         finding = "neither a proof nor a counterexample was established."
         return [finding, *_right_so_far(outcome.bounded), *outcome.notes]
     if outcome.verdict == "proved":
-        return [*claim(theorem), *evidence(theorem), *outcome.notes]
+        return [*claim(theorem), *questions(theorem), *evidence(theorem), *outcome.notes]
     refutation = outcome.refutation or outcome
     assert refutation.theorem is not None
     lines = _refutation(refutation.theorem, outcome.words)
     if trace is not None:
-        lines = [f"{_after(outcome.words[0])} the network breaks what is asked of it:"]
-        lines += [f"  {line}" for line in str(trace).splitlines()]
+        lines = [f"{_after(outcome.words[0])} the network breaks what is asked of it."]
+        lines += str(trace).splitlines()
     lines += questions(refutation.theorem)
     if refutation is outcome:
         shortest = ["That is a shortest counterexample."] if outcome.shortest else []
@@ -84,9 +84,7 @@ def _right_so_far(proof: Outcome | None) -> list[str]:
 
 def questions(theorem: Theorem) -> list[str]:
     """How the specification was asked for, beyond an automaton."""
-    return [
-        f"{_QUESTIONS[key]}: {text}" for key, text in dict(getattr(theorem, "question", {})).items()
-    ]
+    return [f"{_QUESTIONS[key]}: {text}" for key, text in theorem.question.items()]
 
 
 def _refutation(theorem: Theorem, words: Sequence[Word]) -> list[str]:
@@ -94,6 +92,9 @@ def _refutation(theorem: Theorem, words: Sequence[Word]) -> list[str]:
         f"{_after(word)} the network {'has no output' if label is None else f'says {label}'}"
         for word, label in zip(words, theorem.outputs, strict=True)
     ]
+    if len(said) == 1 and theorem.expected is None:
+        allowed = " or ".join(theorem.allowed or ["no label"])
+        return [f"{said[0]} and the specification allows {allowed}."]
     if len(said) == 1:
         verb = " says" if theorem.outputs[0] is None else ""
         return [f"{said[0]} and the specification{verb} {theorem.expected}."]

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from rncproof.automata.files import read_automaton, write_automaton
+from rncproof import load_specification
+from rncproof.automata.files import write_automaton
 from rncproof.automata.moore import Moore
 
 
@@ -50,7 +51,7 @@ def test_nothing_is_claimed_without_its_hypotheses(cli):
 def test_the_minimal_automaton_is_written(cli, name):
     Path("in.att").write_text("0 1 a\n1 2 a\n2 2 a\n1\n2\n")
     assert f"Automaton: {name}" in cli(f"analyse --spec in.att -o {name}").out
-    assert read_automaton(name) == Moore(("a",), 0, ((1,), (1,)), ("0", "1"))
+    assert load_specification(name) == Moore(("a",), 0, ((1,), (1,)), ("0", "1"))
 
 
 def test_letters(cli):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rncproof.api import compile_forms
+from rncproof.api import compile as compiling
 from rncproof.cli import terminal
 
 
@@ -55,7 +55,7 @@ def test_refusals(cli, arguments, cause):
 
 
 def test_a_long_job_shows_progress_in_a_log_too(cli, monkeypatch):
-    seen, write, decompose = threading.Event(), terminal._write, compile_forms.decompose_machine
+    seen, write, decompose = threading.Event(), terminal._write, compiling.decompose_machine
 
     def watching(stream, text):
         write(stream, text)
@@ -65,8 +65,6 @@ def test_a_long_job_shows_progress_in_a_log_too(cli, monkeypatch):
     monkeypatch.setattr(terminal, "_write", watching)
     monkeypatch.setattr(terminal, "_FIRST_PAUSE", 0)
     monkeypatch.setattr(terminal, "_LOG_PAUSE", 0.01)
-    monkeypatch.setattr(
-        compile_forms, "decompose_machine", lambda m: seen.wait(60) and decompose(m)
-    )
+    monkeypatch.setattr(compiling, "decompose_machine", lambda m: seen.wait(60) and decompose(m))
     ran = cli("compile --regex a{3}a* -o m.json --json")
     assert ran.json["neurons"] and " s  decomposing 4 states into flip-flops\n" in ran.err

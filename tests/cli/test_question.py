@@ -81,9 +81,10 @@ def options_with_values():
 
 
 def test_no_command_drops_a_repeated_option(cli):
+    repeatable = "--identity --assume --assume-regex --assume-formula --require"
     harmless = "--output --certificate --figures --timeout --seed --jobs --digits"
     tried = [
-        pair for pair in options_with_values() if pair[1] not in f"--identity {harmless}".split()
+        pair for pair in options_with_values() if pair[1] not in f"{repeatable} {harmless}".split()
     ]
     assert {("check", "--model"), ("certify", "--noise"), ("convert", "--probe")} <= set(tried)
     for command, option in tried:

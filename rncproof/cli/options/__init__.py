@@ -5,6 +5,7 @@ from rncproof.cli.options.models import add_model, import_options, model, option
 from rncproof.cli.options.specifications import (
     add_specification,
     required_specification,
+    requirement_options,
     specification,
 )
 
@@ -18,5 +19,6 @@ __all__ = [
     "model",
     "optional_model",
     "required_specification",
+    "requirement_options",
     "specification",
 ]

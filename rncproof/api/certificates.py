@@ -1,5 +1,0 @@
-"""Moved to `check`."""
-
-from rncproof.api.check import Speller
-
-__all__ = ["Speller"]
