@@ -49,6 +49,7 @@ from rncproof.api.specifications import SpecificationSource, naming_advice
 from rncproof.automata.files import writer_for
 from rncproof.automata.letters import spelling
 from rncproof.automata.moore import Moore, allows
+from rncproof.automata.traces import ErrorTrace, failing_trace
 from rncproof.certificate.outcome import Outcome
 from rncproof.errors import InputError
 from rncproof.exact import quoted
@@ -64,9 +65,10 @@ from rncproof.words import length, steps
 
 if TYPE_CHECKING:
     from rncproof.api.cascade import Cascade
-    from rncproof.automata.traces import ErrorTrace
     from rncproof.interop.replay import Source
 
+# Replaying every prefix of a word takes quadratic time.
+_MOST_PREFIXES = 300
 _UNPROVED_WARNING = (
     "// Unproved: learned from runs of the network, which may differ on other words.\n"
 )
@@ -79,7 +81,7 @@ class Result(Outcome):
     # None only if the time ran out while it was being read; `Any` spares every caller that case.
     model: Model | Any
     # The run that breaks a requirement, or ends badly in an environment.
-    trace: "ErrorTrace | None" = None
+    trace: ErrorTrace | None = None
     path: Path | None = None
     refutation_path: Path | None = None
     bounded_path: Path | None = None
@@ -424,7 +426,7 @@ def _record(file: FilePath, sha256: str, folder: Path) -> dict[str, str]:
     return {"path": Path(path).as_posix(), "sha256": sha256}
 
 
-def _trace(outcome: Outcome, model: Model) -> "ErrorTrace | None":
+def _trace(outcome: Outcome, model: Model) -> ErrorTrace | None:
     if outcome.theorem is None or outcome.automaton is None or not outcome.words:
         return None
     is_plain = outcome.theorem.question.keys() <= {"assume"}
@@ -447,9 +449,9 @@ def _replayed(outcome: Outcome, source: "Source", model: Model, exact: bool) -> 
         return replace(refutation, bounded=proof)
     try:
         labels = [source.label(word) for word in outcome.words]
+        holds = _is_wrong_too(outcome, source, labels, isinstance(model.output, Bits))
     except NotReplayedError as error:
         return replace(outcome, notes=(*outcome.notes, wording.not_replayed_note(str(error))))
-    holds = _is_wrong_too(outcome, labels, isinstance(model.output, Bits))
     if not holds and not exact:
         notes = wording.hidden_by_rounding_notes(outcome.words, source.name, labels)
         return Outcome("unknown", notes=notes, holds_in_source=False)
@@ -457,13 +459,16 @@ def _replayed(outcome: Outcome, source: "Source", model: Model, exact: bool) -> 
     return replace(outcome, notes=(*outcome.notes, note), holds_in_source=holds)
 
 
-def _is_wrong_too(refutation: Outcome, labels: Sequence[str | None], bits: bool) -> bool:
+def _is_wrong_too(
+    refutation: Outcome, source: "Source", labels: Sequence[str | None], bits: bool
+) -> bool:
     assert refutation.theorem is not None
     if len(labels) == 2:
         return labels[0] != labels[1]
-    if isinstance(automaton := refutation.automaton, Moore):
-        wanted = automaton.output_on(step.letter for step in steps(refutation.words[0]))
-        return not allows(wanted, labels[0], bits=bits)
-    if automaton is None:  # A circuit.
-        return labels[0] != refutation.theorem.expected
-    return labels[0] == refutation.theorem.outputs[0]
+    machine, word = refutation.automaton, tuple(steps(refutation.words[0]))
+    if machine is None or isinstance(machine, Moore) or len(word) > _MOST_PREFIXES:
+        return not allows(refutation.theorem.allowed, labels[0], bits=bits)
+    # The earlier labels decide which run the word belongs to.
+    said = [source.label(word[:end]) for end in range(1, len(word) + 1)]
+    answers = [[], *([] if label is None else [label] for label in said)]
+    return None in said or failing_trace(machine, word, answers, bits) is not None

@@ -40,17 +40,22 @@ def outcome_text(
     files: Sequence[Path | None],
 ) -> str:
     """What `certify` says. `files` are in the order of `_FILES`."""
-    head, *details = *guesses(assumptions), *outcome_lines(outcome, trace), *assumed(assumptions)
+    head, *details = *guesses(assumptions), *outcome_lines(outcome), *assumed(assumptions)
     details += [line.format(file) for line, file in zip(_FILES, files, strict=True) if file]
     if files[0] is not None and outcome.max_length is not None:
         details.append(
             f"`check` accepts the proof only with --max-length {outcome.max_length} or less."
         )
     reach = outcome.max_length if outcome.verdict == "proved" else None
-    return verdict_block(qualified(outcome.verdict, reach), head, details)
+    lines = verdict_block(qualified(outcome.verdict, reach), head, details).split("\n")
+    if trace is not None:
+        # Under the finding. The block would not leave its columns aligned.
+        place = len(guesses(assumptions)) + 1
+        lines[place:place] = (inert(f"    {line}") for line in str(trace).splitlines())
+    return "\n".join(lines)
 
 
-def outcome_lines(outcome: Outcome, trace: object | None = None) -> list[str]:
+def outcome_lines(outcome: Outcome) -> list[str]:
     """The finding, and then its details."""
     theorem = outcome.theorem
     if theorem is None:
@@ -61,9 +66,6 @@ def outcome_lines(outcome: Outcome, trace: object | None = None) -> list[str]:
     refutation = outcome.refutation or outcome
     assert refutation.theorem is not None
     lines = _refutation(refutation.theorem, outcome.words)
-    if trace is not None:
-        lines = [f"{_after(outcome.words[0])} the network breaks what is asked of it."]
-        lines += str(trace).splitlines()
     lines += questions(refutation.theorem)
     if refutation is outcome:
         shortest = ["That is a shortest counterexample."] if outcome.shortest else []
@@ -92,6 +94,8 @@ def _refutation(theorem: Theorem, words: Sequence[Word]) -> list[str]:
         f"{_after(word)} the network {'has no output' if label is None else f'says {label}'}"
         for word, label in zip(words, theorem.outputs, strict=True)
     ]
+    if len(said) == 1 and theorem.question.keys() - {"assume"}:
+        return [f"{said[0]}, which is not allowed there."]
     if len(said) == 1 and theorem.expected is None:
         allowed = " or ".join(theorem.allowed or ["no label"])
         return [f"{said[0]} and the specification allows {allowed}."]
