@@ -410,7 +410,7 @@ class Job:
         options = self.claim.options
         if any(length(word) == 0 for word in outcome.words):
             yield wording.EMPTY_WORD_ADVICE
-        if self.claim.asked.extracts:
+        if self.claim.asked.extracts or outcome.is_diagnosed:
             return
         if outcome.verdict != "proved" and not options.largest_length:
             yield from wording.length_advice(outcome)

@@ -32,6 +32,8 @@ class Outcome:
     refutation: "Outcome | None" = None
     # After "unknown": the best proof up to a length.
     bounded: "Outcome | None" = None
+    # After "unknown": `notes` gives the cause, and the one next step that fits it.
+    is_diagnosed: bool = False
     # No counterexample is shorter than the one in `words`.
     shortest: bool = False
     # Whether the framework's own run of an imported network fails on `words` too; None if untried.

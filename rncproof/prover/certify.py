@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -50,6 +50,15 @@ _GAVE_UP = (
     "Every search gave up: the output may come too near a tie for floats to tell its side, "
     "or a proof may be larger than the searches allow."
 )
+# The one step that fits each cause of a shortfall.
+_NEXT_STEPS = {
+    "time": "The boxes were still converging: try a longer --timeout.",
+    "size": "A proof would take too long to check: a longer --timeout raises that limit.",
+    "slow": "Slow units may drift on long words: --max-length N proves the words that you need.",
+    "margin": "The output comes near a tie: `repair` widens its margin.",
+    "contraction": "Nearby states do not draw together: `repair`, or train with state noise.",
+}
+_MOST_NAMED = 4
 # The search for the largest length stops to have its best checked, each time with this share of
 # the time that then remains. The earlier results stand if a later check takes too long.
 _TIME_SPARED = (0.95, 0.7, 0.4)
@@ -98,8 +107,11 @@ class _Prover:
         self.options, self.clock = investigation.options, investigation.clock
         self.certifier = _Certifier(investigation, question)
         self.extraction = Extraction(investigation)
+        self.state_names: Sequence[str] = ()
 
     def answer(self, specification: Specification | None) -> Outcome:
+        if isinstance(specification, Machine):
+            self.state_names = specification.names or ()
         try:
             if specification is None:
                 return self._extracted()
@@ -232,14 +244,17 @@ class _Prover:
         advice += ["less --noise"] if self.options.noise else []
         advice += [f"a proof {self._exactly}"] if self.options.float32 else []
         advice += ["training with state noise, which widens margins"]
-        notes = [
-            reason,
-            *([f"It reached {reached}."] if reached else []),
-            *([learned.sentence()] if learned else []),
-            f"Try {', or '.join(advice)}.",
-        ]
+        facts = [f"It reached {reached}."] if reached else []
+        step = f"Try {', or '.join(advice)}."
+        if (shortfall := self.clock.shortfall) is not None:
+            facts = list(_shortfall_sentences(shortfall, self.state_names))
+            step = _NEXT_STEPS[shortfall.cause]
+        notes = [reason, *facts, *([learned.sentence()] if learned else []), step]
         automaton = learned.automaton if learned else None
-        return Outcome("unknown", automaton=automaton, notes=tuple(notes))
+        is_diagnosed = shortfall is not None
+        return Outcome(
+            "unknown", automaton=automaton, notes=tuple(notes), is_diagnosed=is_diagnosed
+        )
 
     @property
     def _exactly(self) -> str:
@@ -291,6 +306,22 @@ class _Prover:
 
     def _brief_clock(self) -> Clock:
         return self.clock.until(time.monotonic() + seconds_left() / 3)
+
+
+def _shortfall_sentences(shortfall: Any, names: Sequence[str]) -> Iterator[str]:
+    """How near the search came, and what held it back."""
+    yield f"{shortfall.closed_boxes:,} of the search's {shortfall.boxes:,} boxes had closed."
+    if states := [names[q] if q < len(names) else f"q{q}" for q in shortfall.open_states]:
+        yield f"States of the specification that did not close: {_first_few(states)}."
+    if slow := [f"{name} keeps {share:.1%}" for name, share in shortfall.slow_units]:
+        yield f"Slow units, by their share per letter: {_first_few(slow)}."
+    if large := [f"{name} reaches {bound:.3g}" for name, bound in shortfall.large_units]:
+        yield f"Units that grow large: {_first_few(large)}."
+
+
+def _first_few(items: Sequence[str]) -> str:
+    more = f", and {len(items) - _MOST_NAMED:,} more" if len(items) > _MOST_NAMED else ""
+    return ", ".join(items[:_MOST_NAMED]) + more
 
 
 def _in_half_the_time(check: Callable[[], Outcome]) -> Outcome | None:

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -34,6 +34,7 @@ class _Record:
     reported: float
     work: float = 0.0
     status: dict[str, str] = field(default_factory=dict)
+    shortfall: Any = None
 
 
 class Clock:
@@ -54,6 +55,15 @@ class Clock:
     @property
     def status(self) -> dict[str, str]:
         return self._record.status
+
+    @property
+    def shortfall(self) -> Any:
+        """What the search for a proof still lacks, as it last said; or None."""
+        return self._record.shortfall
+
+    @shortfall.setter
+    def shortfall(self, shortfall: Any) -> None:
+        self._record.shortfall = shortfall
 
     def sparing(self, share: float) -> "Clock":
         """A clock that leaves this share of the remaining time. Its work counts here too."""
