@@ -39,10 +39,17 @@ class InputSplit(Branch):
     key = "split_input"
 
 
+@dataclass(frozen=True, slots=True)
+class Then:
+    """At a machine's state with cases: a landing for each state that the run may go on from."""
+
+    landings: tuple[tuple[int, "Tree"], ...]
+
+
 OPEN: Final = "open"
 # A leaf is the index of a box, or `OPEN` in a proof up to a length. It is None in an output tree,
-# and on a side that no image reaches. A tuple has a step tree for each letter.
-Tree = Branch | int | Literal["open"] | tuple["Tree", ...] | None
+# on a side that no image reaches, and where no box is needed. A tuple has a tree for each letter.
+Tree = Branch | Then | int | Literal["open"] | tuple["Tree", ...] | None
 _BRANCHES = (Cut, Split, InputSplit)
 
 
@@ -89,6 +96,8 @@ def written_box(box: Box) -> dict[str, Any]:
 def written_tree(tree: Tree) -> object:
     if isinstance(tree, tuple):
         return list(map(written_tree, tree))
+    if isinstance(tree, Then):
+        return {"then": [[state, written_tree(landing)] for state, landing in tree.landings]}
     if not isinstance(tree, Branch):
         return tree
     low, high = written_tree(tree.low), written_tree(tree.high)
@@ -107,6 +116,8 @@ def read_tree(node: dict[str, Any] | list[Any] | int | Literal["open"] | None) -
         return tuple(map(read_tree, node))
     if not isinstance(node, dict):
         return node
+    if "then" in node:
+        return Then(tuple((state, read_tree(landing)) for state, landing in node["then"]))
     [kind] = (kind for kind in _BRANCHES if kind.key in node)
     return kind(
         node[kind.key], numeral(node["at"]), read_tree(node["low"]), read_tree(node["high"])

@@ -1,9 +1,12 @@
 """What a certificate holds: `docs/certificate.md`, section 4."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 from rncproof.automata.circuits.circuit import Circuit
+from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
 from rncproof.certificate.boxes import BoxInvariant
 from rncproof.certificate.carried import CarriedInvariant
@@ -34,7 +37,7 @@ class Certificate:
 
     model: Model
     # None for a pair of words, which needs no specification, and beside a circuit.
-    automaton: Moore | None
+    automaton: Moore | Machine | None
     circuit: Circuit | None = None
     conditions: Conditions
     precision: int
@@ -44,6 +47,9 @@ class Certificate:
     cascade: Cascade | None = None
     # A proof with open leaves claims only the words of at most this many letters.
     max_length: int | None = None
+    # The keys of these names in the file.
+    source: Mapping[str, Any] | None = None
+    question: Mapping[str, str] | None = None
 
     @property
     def version(self) -> int:

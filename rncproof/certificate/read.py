@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from rncproof.automata.circuits.circuit import circuit_from_document
-from rncproof.automata.files import automaton_from_document
+from rncproof.automata.files import machine_from_document
 from rncproof.certificate.cascade import Cascade
 from rncproof.certificate.contents import Certificate, Conditions, Evidence
 from rncproof.certificate.numerals import numeral
@@ -26,7 +26,7 @@ def certificate_from_document(
     noise = parse_number(numeral(options["noise"]))
     return Certificate(
         model=model_from_document(document["model"], source),
-        automaton=None if automaton is None else automaton_from_document(automaton, source),
+        automaton=None if automaton is None else machine_from_document(automaton, source),
         circuit=None if circuit is None else circuit_from_document(circuit),
         conditions=Conditions(noise, options["float32"], options["ignore_empty"]),
         precision=document["precision"],
@@ -34,6 +34,8 @@ def certificate_from_document(
         evidence=_evidence(document, source),
         cascade=Cascade.found_in(document),
         max_length=document.get("max_length"),
+        source=document.get("source"),
+        question=document.get("question"),
     )
 
 

@@ -17,6 +17,8 @@ def format_certificate(certificate: Certificate) -> str:
     document: dict[str, Any] = {
         "format": f"rncproof-certificate/{certificate.version}",
         "verdict": certificate.evidence.verdict,
+        **({"source": certificate.source} if certificate.source else {}),
+        **({"question": certificate.question} if certificate.question else {}),
         "model": model_document(certificate.model),
         **({} if automaton is None else {"automaton": automaton_document(automaton)}),
         **({} if circuit is None else {"circuit": circuit_document(circuit)}),

@@ -15,6 +15,7 @@ import numpy as np
 
 from rncproof.network.arrays import Floats, Indices, to_float
 from rncproof.network.model import Activation, AnyUnit, GateKind, GateUnit, Model, Unit
+from rncproof.network.model import units as spelt
 from rncproof.network.operators import ACTIVATIONS, GATES
 from rncproof.network.operators.activation import ActivationOperator
 from rncproof.network.operators.gate import GateOperator
@@ -130,8 +131,8 @@ def lowered(model: Model) -> LoweredModel:
     if id(model) not in _LOWERED:
         state = model.coordinates
         _LOWERED[id(model)] = LoweredModel(
-            lower(state, model.inputs, model.step, [name + "'" for name in state]),
-            lower(state, (), model.readout, model.output.sources),
+            lower(state, model.inputs, list(spelt(model.step)), [name + "'" for name in state]),
+            lower(state, (), list(spelt(model.readout)), model.output.sources),
         )
         weakref.finalize(model, _LOWERED.pop, id(model), None)
     return _LOWERED[id(model)]

@@ -1,19 +1,28 @@
 """A recurrent network with exact numbers, as `docs/certificate.md`, section 2, defines it."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
 from fractions import Fraction
-from itertools import pairwise
-from typing import Literal, get_args
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import TYPE_CHECKING, Any, Literal
 
 from rncproof.exact import MAX_BITS, format_number, quoted
+from rncproof.network.curves import CURVES
 from rncproof.network.faults import counted, did_you_mean, fault, member
 from rncproof.network.signals import SignalAlphabet
 
-Activation = Literal["tanh", "sigmoid", "relu", "linear"]
+if TYPE_CHECKING:  # They load NumPy, which checking a hand-written model does not need.
+    from rncproof.network.program import Program
+    from rncproof.network.tensors import Tensor
+
+MAX_WEIGHTS = 2**24
+
+Activation = str  # A key of `CURVES`.
 GateKind = Literal["product", "mix"]
 OPERAND_COUNTS: Mapping[GateKind, int] = {"product": 2, "mix": 3}
+SourceRounding = Literal["float32", "coarser"]
 Interval = tuple[Fraction, Fraction]
 Vector = tuple[Fraction, ...]
 
@@ -28,12 +37,18 @@ class Unit:
     weights: Mapping[str, Fraction]
 
     @property
+    def names(self) -> tuple[str]:
+        return (self.name,)
+
+    @property
     def bias(self) -> Fraction:
         return sum(self.biases, Fraction(0))
 
     @property
     def sources(self) -> tuple[str, ...]:
         """The names that its value depends on."""
+        if not isinstance(self.weights, dict):  # A row of a layer lists no zeros.
+            return tuple(self.weights)
         return tuple(source for source, weight in self.weights.items() if weight)
 
 
@@ -46,11 +61,60 @@ class GateUnit:
     operands: tuple[str, ...]
 
     @property
+    def names(self) -> tuple[str]:
+        return (self.name,)
+
+    @property
     def sources(self) -> tuple[str, ...]:
         return self.operands
 
 
+@dataclass(frozen=True)
+class Layer:
+    """A `Unit` for each name, which has its row of `weights` and its entry of each bias."""
+
+    names: tuple[str, ...]
+    activation: Activation
+    sources: tuple[str, ...]
+    weights: "Tensor"
+    biases: tuple["Tensor", ...] = ()
+
+    def units(self) -> Iterator[Unit]:
+        from rncproof.network.tensors import Row
+
+        index = {name: column for column, name in enumerate(self.sources)}
+        summands = [bias.fractions() for bias in self.biases]
+        for i, row in enumerate(self.weights.rows()):
+            biases = tuple(bias[i] for bias in summands)
+            yield Unit(self.names[i], self.activation, biases, Row(self.sources, index, *row))
+
+
+@dataclass(frozen=True)
+class GateLayer:
+    """A `GateUnit` for each name, which has its entry of each operand."""
+
+    names: tuple[str, ...]
+    kind: GateKind
+    operands: tuple[tuple[str, ...], ...]
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return tuple(chain(*self.operands))
+
+    def units(self) -> Iterator[GateUnit]:
+        for name, *operands in zip(self.names, *self.operands, strict=True):
+            yield GateUnit(name, self.kind, tuple(operands))
+
+
 AnyUnit = Unit | GateUnit
+# A unit is a layer of width one.
+AnyLayer = AnyUnit | Layer | GateLayer
+
+
+def units(layers: Iterable[AnyLayer]) -> Iterator[AnyUnit]:
+    """Reading all their weights takes a microsecond for each, so wide layers stay matrices."""
+    for layer in layers:
+        yield from layer.units() if isinstance(layer, Layer | GateLayer) else (layer,)
 
 
 @dataclass(frozen=True)
@@ -102,19 +166,28 @@ class Model:
     inputs: tuple[str, ...]
     alphabet: Mapping[str, tuple[Interval, ...]]
     state: Mapping[str, Fraction]
-    step: tuple[AnyUnit, ...]
-    readout: tuple[AnyUnit, ...]
+    step: tuple[AnyLayer, ...]
+    readout: tuple[AnyLayer, ...]
     output: Output
     prefix: tuple[Vector, ...] = ()
     suffix: tuple[Vector, ...] = ()
     assumptions: tuple[str, ...] = ()
+    # False if the source cannot be run on no letters.
+    empty_word: bool = True
+    # How the source computes; None for a hand-written model, which means real numbers.
+    rounding: SourceRounding | None = None
 
     def __post_init__(self) -> None:
+        check_weight_count(self.weight_count)
         _check_names(self)
         _check_vectors(self)
         _check_units(self, "step", self.step, {*self.inputs, *self.state})
         _check_units(self, "readout", self.readout, set(self.state))
         _check_output(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves out what is cached."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
         """Only the sizes: the weights of a trained network would fill many screens."""
@@ -123,8 +196,8 @@ class Model:
             if self.signals is None
             else counted(len(self.signals), "signal"),
             counted(len(self.state), "state"),
-            counted(len(self.step), "step unit"),
-            counted(len(self.readout), "readout unit"),
+            counted(sum(len(layer.names) for layer in self.step), "step unit"),
+            counted(sum(len(layer.names) for layer in self.readout), "readout unit"),
         )
         return f"<Model: {', '.join(sizes)}>"
 
@@ -136,41 +209,81 @@ class Model:
     @property
     def version(self) -> int:
         """The first version of the format that can hold it."""
+        layers = self.step + self.readout
+        if self.rounding or not self.empty_word or not all(isinstance(x, AnyUnit) for x in layers):
+            return 3
+        if any(getattr(x, "activation", "tanh") not in list(CURVES)[:4] for x in layers):
+            return 3
         return 2 if self.gates or self.signals is not None else 1
 
     @property
     def letters(self) -> tuple[str, ...]:
         return tuple(self.alphabet)
 
-    @property
+    @cached_property
     def coordinates(self) -> tuple[str, ...]:
         """The state names in the order of their units, which no order of JSON keys affects."""
-        names = (unit.name[:-1] for unit in self.step if unit.name.endswith("'"))
-        return tuple(name for name in names if name in self.state)
+        primed = (name for layer in self.step for name in layer.names if name.endswith("'"))
+        return tuple(name[:-1] for name in primed if name[:-1] in self.state)
+
+    @property
+    def weight_count(self) -> int:
+        """The weights that are written, which for a dense layer includes its zeros."""
+        return sum(
+            len(layer.weights) if isinstance(layer, Unit) else len(layer.weights.values)
+            for layer in self.step + self.readout
+            if isinstance(layer, Unit | Layer)
+        )
+
+    @cached_property
+    def step_program(self) -> "Program":
+        """From the state and the input to the next state."""
+        return self.step_giving([name + "'" for name in self.coordinates])
+
+    @cached_property
+    def readout_program(self) -> "Program":
+        """From the state to what the output reads. It has no input."""
+        return self.readout_giving(self.output.sources)
+
+    def step_giving(self, names: Sequence[str]) -> "Program":
+        from rncproof.network.program import compile_layers
+
+        return compile_layers(self.coordinates, self.inputs, self.step, names)
+
+    def readout_giving(self, names: Sequence[str]) -> "Program":
+        from rncproof.network.program import compile_layers
+
+        return compile_layers(self.coordinates, (), self.readout, names)
 
     def midpoint(self, letter: str) -> Vector:
         box = self.alphabet[letter]
         return tuple(Fraction(low) if low == high else Fraction(low + high, 2) for low, high in box)
 
-    @property
+    @cached_property
     def weighted_step(self) -> tuple[Unit, ...]:
         """The step units that have weights and an activation."""
-        return tuple(unit for unit in self.step if isinstance(unit, Unit))
+        return tuple(unit for unit in units(self.step) if isinstance(unit, Unit))
 
     @property
     def weighted_readout(self) -> tuple[Unit, ...]:
-        return tuple(unit for unit in self.readout if isinstance(unit, Unit))
+        return tuple(unit for unit in units(self.readout) if isinstance(unit, Unit))
 
     @property
     def gates(self) -> tuple[GateUnit, ...]:
-        return tuple(unit for unit in (*self.step, *self.readout) if isinstance(unit, GateUnit))
+        layers = (x for x in self.step + self.readout if isinstance(x, GateUnit | GateLayer))
+        return tuple(unit for unit in units(layers) if isinstance(unit, GateUnit))
 
     def has_label(self, label: str) -> bool:
         if isinstance(self.output, Thresholds):
             return label in self.output.labels
         if isinstance(self.output, Argmax):
             return label in self.output.units
-        return len(label) == len(self.output.units) and set(label) <= {"0", "1"}
+        return len(label) == len(self.output.units) and set(label) <= set("01?")
+
+
+def check_weight_count(count: int) -> None:
+    if count > MAX_WEIGHTS:
+        raise fault("", f"the network has {count:,} weights, past the limit of {MAX_WEIGHTS:,}")
 
 
 def _own_letters(model: Model) -> Mapping[str, tuple[Interval, ...]]:
@@ -189,8 +302,8 @@ def _check_names(model: Model) -> None:
     for place, name in (
         *((f"inputs[{i}]", name) for i, name in enumerate(model.inputs)),
         *((member("state", str(name)), name) for name in model.state),
-        *((f"step[{i}].name", unit.name) for i, unit in enumerate(model.step)),
-        *((f"readout[{i}].name", unit.name) for i, unit in enumerate(model.readout)),
+        *_placed_names("step", model.step),
+        *_placed_names("readout", model.readout),
     ):
         if not isinstance(name, str) or not name:
             raise fault(place, "a name must be a string that is not empty")
@@ -202,6 +315,16 @@ def _check_names(model: Model) -> None:
         if name not in updated:
             primed = quoted(name + "'")
             raise fault(member("state", name), f"no step unit {primed} gives its next value")
+
+
+def _placed_names(key: str, layers: Sequence[AnyLayer]) -> Iterator[tuple[str, str]]:
+    for i, layer in enumerate(layers):
+        if isinstance(layer, AnyUnit):
+            yield f"{key}[{i}].name", layer.name
+        elif not layer.names:
+            raise fault(f"{key}[{i}].names", "needs at least one name")
+        else:
+            yield from ((f"{key}[{i}].names[{j}]", name) for j, name in enumerate(layer.names))
 
 
 def _check_vectors(model: Model) -> None:
@@ -231,46 +354,70 @@ def _check_length(model: Model, place: str, length: int) -> None:
         raise fault(place, f"has {counted(length, 'value')}, but the model has {inputs}")
 
 
-def _check_units(model: Model, key: str, units: Sequence[AnyUnit], readable: set[str]) -> None:
+def _check_units(model: Model, key: str, layers: Sequence[AnyLayer], readable: set[str]) -> None:
     rule = {
         "step": "a step unit reads inputs, states and earlier step units",
         "readout": "a readout unit reads states and earlier readout units",
     }[key]
-    for i, unit in enumerate(units):
-        if isinstance(unit, GateUnit):
-            _check_gate(f"{key}[{i}]", unit)
-            for j, source in enumerate(unit.operands):
-                if source not in readable:
-                    place = f"{key}[{i}].{unit.kind}[{j}]"
-                    raise fault(place, _why_unreadable(model, str(source), readable, rule))
+    for i, layer in enumerate(layers):
+        place = f"{key}[{i}]"
+        if isinstance(layer, GateUnit | GateLayer):
+            _check_gate(place, layer)
         else:
-            _check_sum(f"{key}[{i}]", unit)
-            for source in unit.weights:
-                if source not in readable:
-                    place = member(f"{key}[{i}].weights", str(source))
-                    raise fault(place, _why_unreadable(model, str(source), readable, rule))
-        readable.add(unit.name)
+            _check_sum(place, layer)
+        for j, source in enumerate(layer.weights if isinstance(layer, Unit) else layer.sources):
+            if source not in readable:
+                cause = _why_unreadable(model, str(source), readable, rule)
+                raise fault(_place_of_source(place, layer, j, str(source)), cause)
+        readable.update(layer.names)
 
 
-def _check_gate(place: str, unit: GateUnit) -> None:
-    if unit.kind not in OPERAND_COUNTS:
-        raise fault(place, f"{quoted(str(unit.kind))} is not one of {', '.join(OPERAND_COUNTS)}")
-    if len(unit.operands) != OPERAND_COUNTS[unit.kind]:
-        has = counted(len(unit.operands), "name")
-        raise fault(f"{place}.{unit.kind}", f"has {has}, but needs {OPERAND_COUNTS[unit.kind]}")
+def _place_of_source(place: str, layer: AnyLayer, index: int, name: str) -> str:
+    match layer:
+        case Unit():
+            return member(f"{place}.weights", name)
+        case Layer():
+            return f"{place}.sources[{index}]"
+    return f"{place}.{layer.kind}[{index // len(layer.names)}]"
 
 
-def _check_sum(place: str, unit: Unit) -> None:
-    activations = get_args(Activation)
-    if unit.activation not in activations:
+def _check_gate(place: str, gate: GateUnit | GateLayer) -> None:
+    if gate.kind not in OPERAND_COUNTS:
+        raise fault(place, f"{quoted(str(gate.kind))} is not one of {', '.join(OPERAND_COUNTS)}")
+    place += f".{gate.kind}"
+    if len(gate.operands) != OPERAND_COUNTS[gate.kind]:
+        has = counted(len(gate.operands), "name" if isinstance(gate, GateUnit) else "list")
+        raise fault(place, f"has {has}, but needs {OPERAND_COUNTS[gate.kind]}")
+    if isinstance(gate, GateLayer) and set(map(len, gate.operands)) != {len(gate.names)}:
+        raise fault(place, f"each list needs {counted(len(gate.names), 'name')}")
+
+
+def _check_sum(place: str, layer: Unit | Layer) -> None:
+    if layer.activation not in CURVES:
         raise fault(
             f"{place}.activation",
-            f"{quoted(str(unit.activation))} is not one of {', '.join(activations)}"
-            + did_you_mean(str(unit.activation), activations),
+            f"{quoted(str(layer.activation))} is not one of {', '.join(CURVES)}"
+            + did_you_mean(str(layer.activation), CURVES),
         )
-    _check_exact(f"{place}.bias", unit.biases)
-    _check_exact(f"{place}.weights", unit.weights.values())
-    _check_denominator(place, (*unit.biases, *unit.weights.values()))
+    if isinstance(layer, Unit):
+        _check_exact(f"{place}.bias", layer.biases)
+        _check_exact(f"{place}.weights", layer.weights.values())
+        _check_denominator(place, (*layer.biases, *layer.weights.values()))
+        return
+    if len(set(layer.sources)) < len(layer.sources):
+        raise fault(f"{place}.sources", "names a source twice")
+    _check_tensor(f"{place}.weights", layer.weights, (len(layer.names), len(layer.sources)))
+    for i, bias in enumerate(layer.biases):
+        _check_tensor(f"{place}.bias[{i}]", bias, (len(layer.names),))
+
+
+def _check_tensor(place: str, tensor: "Tensor", shape: tuple[int, ...]) -> None:
+    if tensor.shape != shape:
+        raise fault(place, f"has the shape {tensor.shape}, but needs {shape}")
+    if tensor.values.dtype == object:
+        _check_denominator(place, tensor.values)
+    elif not (abs(tensor.values) < math.inf).all():
+        raise fault(place, "holds a number that is infinite or NaN")
 
 
 def _check_output(model: Model) -> None:
@@ -286,7 +433,7 @@ def _check_output(model: Model) -> None:
     if not sources:
         form = "argmax" if isinstance(output, Argmax) else "bits"
         raise fault(f"output.{form}", "needs at least one name")
-    readable = {*model.state, *(unit.name for unit in model.readout)}
+    readable = {*model.state, *(name for layer in model.readout for name in layer.names)}
     for place, name in sources:
         if name not in readable:
             rule = "the output reads states and readout units"
@@ -318,7 +465,7 @@ def _check_labels(place: str, labels: Iterable[object]) -> None:
 
 
 def _why_unreadable(model: Model, name: str, readable: Collection[str], rule: str) -> str:
-    if name in model.inputs or any(unit.name == name for unit in (*model.step, *model.readout)):
+    if name in model.inputs or any(name in layer.names for layer in model.step + model.readout):
         return f"{quoted(name)} cannot be read here: {rule}"
     return f"no input, state or unit is named {quoted(name)}" + did_you_mean(name, sorted(readable))
 

@@ -23,21 +23,25 @@ class Structure:
 
 def structure(model: Model) -> Structure:
     """Discover the cascade order: of all valid ones, the first by `model.coordinates`."""
+    if gates := model.gates:
+        reason = f"it has gates, such as the {gates[0].kind} unit {gates[0].name}"
+        return Structure(None, dict.fromkeys(model.coordinates, Fraction(0)), False, reason)
     units = {unit.name: unit for unit in model.weighted_step}
-    weights = {
-        x: Fraction(units[x + "'"].weights.get(x, 0) if x + "'" in units else 0)
-        for x in model.coordinates
-    }
+    weights = {x: Fraction(units[x + "'"].weights.get(x, 0)) for x in model.coordinates}
 
     def no_cascade(reason: str) -> Structure:
         return Structure(None, weights, False, reason)
 
-    if gates := model.gates:
-        return no_cascade(f"it has gates, such as the {gates[0].kind} unit {gates[0].name}")
-    dependencies = _dependencies(model)
     for x in model.coordinates:
         if (activation := units[x + "'"].activation) != "tanh":
             return no_cascade(f"the unit {x}' is {activation}, not tanh")
+    # In a dense layer the first two neurons read each other, and the rest need no look.
+    first, second = model.coordinates[0], model.coordinates[:2][-1]
+    reads = units[first + "'"].weights.get(second) and units[second + "'"].weights.get(first)
+    if reads and first != second:
+        return no_cascade(f"the neurons feed each other in the cycle {first} → {second} → {first}")
+    dependencies = _dependencies(model)
+    for x in model.coordinates:
         if x in dependencies[x]:
             return no_cascade(f"{x} depends on itself through the hidden unit {dependencies[x][x]}")
     order, cycle = _order_or_cycle(model.coordinates, dependencies)
@@ -60,8 +64,8 @@ def _dependencies(model: Model) -> _Dependencies:
         updated = name if unit.name.endswith("'") and name in model.state else None
         found: dict[str, str] = {}
         # Sorted, because no result may depend on the order of JSON keys.
-        for source in sorted(unit.weights):
-            if unit.weights[source] and source != updated:
+        for source in sorted(unit.sources):
+            if source != updated:
                 for state in carried.get(source, ()):
                     found.setdefault(state, source)
         if updated is None:
@@ -81,10 +85,6 @@ def _order_or_cycle(
     edges = sorted((position[y], position[x]) for x in listed for y in dependencies[x])
     if all(source < target for source, target in edges):
         return listed, ()
-
-    # In a dense layer, two neurons read each other.
-    if pair := next(((a, b) for a, b in edges if listed[b] in dependencies[listed[a]]), None):
-        return (), tuple(listed[i] for i in pair)
 
     import networkx  # Takes 0.2 s, which most networks need not pay.
 

@@ -70,7 +70,7 @@ def fixpoints_give_the_same_tables(networks: PaperNetworks) -> str:
 
 
 def equation_one_loses_a_state(networks: PaperNetworks) -> str:
-    orbits = Orbits(networks.model("lost-state"), _BALANCED.denominator)
+    orbits = Orbits(networks.model("lost-state"))
     needed = minimise(networks.certified("lost-state").automaton).size
     require(not any(meet(a, b) for a, b in combinations(_BOXES.values(), 2)), "The boxes meet.")
     for name, box in _BOXES.items():

@@ -8,8 +8,8 @@ import sympy
 
 from rncproof import neuron
 from rncproof.automata.algebra import access_words
-from rncproof.network.evaluate.enclosure import enclose_unit
 from rncproof.network.model import Interval, Model
+from rncproof.network.runs import enclose_unit
 from rncproof.network.structure import structure
 from rncproof.paper.certified import Certified
 from rncproof.paper.claim import Claim

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from itertools import chain
 
 from rncproof.errors import UndecidedError
-from rncproof.network.evaluate.intervals import Stepper, common_denominator
 from rncproof.network.model import Interval, Model
-from rncproof.network.operators.tanh import working_precision
+from rncproof.network.runs import Stepper
 from rncproof.network.structure import structure
 from rncproof.neuron import kappa
 from rncproof.paper.failure import require
@@ -19,35 +17,29 @@ _MOST_STEPS = 10_000
 
 
 class Orbits:
-    """Boxes are rounded outward, but for ends whose denominator divides `denominator`."""
+    """The image of a box is rounded outward."""
 
-    def __init__(self, model: Model, denominator: int = 1) -> None:
+    def __init__(self, model: Model) -> None:
         shape = structure(model)
         require(shape.is_rnc_plus, f"The network is no RNC₊: {shape.reason}.")
         self.model, self.order, self.weights = model, shape.order or (), shape.weights
-        numbers = chain(model.state.values(), *map(model.midpoint, model.letters))
-        self._stepper = Stepper(model, PRECISION, denominator * common_denominator(numbers))
-        self._inputs = {s: self._stepper.points(model.midpoint(s)) for s in model.letters}
+        self._stepper = Stepper(model, PRECISION)
 
     def after(self, word: Iterable[str], box: Box | None = None) -> Box:
         """Encloses the image of the box, by default the start, under the word."""
         ends = self._stepper.box(point(self.model.state) if box is None else box)
-        with working_precision(PRECISION):
-            for letter in word:
-                ends = self._stepper.step(ends, self._inputs[letter])
-        return self._stepper.intervals(ends)
+        return self._stepper.intervals(self._stepper.after(ends, word))
 
     def settle(self, box: Box, letter: str) -> Box:
         """A box that the letter maps into itself, and that every orbit from `box` enters."""
         before = ends = self._stepper.box(box)
         intervals = self._stepper.intervals
-        with working_precision(PRECISION):
-            for _ in range(_MOST_STEPS):
-                earlier, before, ends = before, ends, self._stepper.step(ends, self._inputs[letter])
-                if ends == before:
-                    return intervals(ends)
-                alternates = ends == earlier and not meet(intervals(ends), intervals(before))
-                require(not alternates, f"An orbit under {letter} alternates for ever.")
+        for _ in range(_MOST_STEPS):
+            earlier, before, ends = before, ends, self._stepper.after(ends, [letter])
+            if ends == before:
+                return intervals(ends)
+            alternates = ends == earlier and not meet(intervals(ends), intervals(before))
+            require(not alternates, f"An orbit under {letter} alternates for ever.")
         raise UndecidedError(f"An orbit under {letter} has not settled in {_MOST_STEPS:,} steps.")
 
     def contracts(self, settled: Box, neurons: Iterable[str]) -> bool:

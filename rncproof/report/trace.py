@@ -7,9 +7,9 @@ from itertools import accumulate, compress, islice
 from rncproof.automata.moore import Moore
 from rncproof.errors import UndecidedError
 from rncproof.network.arrays import Floats
-from rncproof.network.evaluate.enclosure import run
-from rncproof.network.evaluate.replay import replay
+from rncproof.network.margins import replay
 from rncproof.network.model import Model
+from rncproof.network.runs import run
 from rncproof.words import Power, Word, length, steps
 from rncproof.words import compress as with_powers
 

@@ -8,9 +8,9 @@ import pytest
 
 from rncproof.errors import InputError, UndecidedError
 from rncproof.network.evaluate import enclosure
-from rncproof.network.evaluate.enclosure import Run, enclose_unit, run
 from rncproof.network.file import read_model
 from rncproof.network.model import Argmax, Bits, Model, Thresholds, Unit
+from rncproof.network.runs import Run, enclose_unit, run
 from rncproof.words import Group, Power, steps
 
 CASES = Path(__file__).parents[1] / "data" / "cases"

@@ -9,19 +9,17 @@ import numpy as np
 import pytest
 
 from rncproof.errors import InputError, UndecidedError
-from rncproof.interop.network import ImportedNetwork
-from rncproof.interop.simulation import Simulation
 from rncproof.network.arrays import as_bounds
-from rncproof.network.evaluate.dynamics import Dynamics, Tolerance, whole_letters
-from rncproof.network.evaluate.enclosure import run
-from rncproof.network.evaluate.margins import OutputMargins
+from rncproof.network.domains.floats import Boxes
+from rncproof.network.domains.intervals import IntervalDomain, Intervals
+from rncproof.network.dynamics import Dynamics, Tolerance, whole_letters
 from rncproof.network.file import model_document, model_from_document, model_text, parse_model
-from rncproof.network.lowering import GateStage, lowered
+from rncproof.network.margins import OutputMargins
 from rncproof.network.model import OPERAND_COUNTS, Argmax, Thresholds
-from rncproof.network.operators import GATES
+from rncproof.network.runs import run
 from rncproof.network.structure import structure
 from rncproof.words import Power
-from tests.export import models
+from tests.network import models
 
 
 def document(*step, version=2, start="1/2"):
@@ -73,12 +71,10 @@ def test_a_gated_network_is_no_cascade():
     assert shape.reason == "it has gates, such as the product unit x'"
 
 
-def test_like_gates_share_a_stage_of_slices():
+def test_like_gates_share_an_operation():
     step = ({"name": x + "'", "product": [x, "u"]} for x in "xyz")
-    (stage,) = lowered(model_from_document(document(*step))).step.stages
-    assert isinstance(stage, GateStage)
-    assert stage.operands[0] == (0, slice(0, 3))
-    assert stage.operands[1].columns.tolist() == [0, 0, 0]
+    (operation,) = model_from_document(document(*step)).step_program.operations
+    assert [operand.flat.tolist() for operand in operation.operands] == [[0, 1, 2], [3, 3, 3]]
 
 
 @pytest.mark.parametrize("kind", OPERAND_COUNTS)
@@ -91,9 +87,10 @@ def test_an_enclosure_is_the_hull_of_the_corners(kind):
         ]
         box = [(F(low, scale), F(high, scale)) for low, high, scale in scaled]
         corners = [models.GATES[kind](*corner) for corner in product(*box)]
-        low, high, scale = GATES[kind].enclose(scaled)
-        assert (F(low, scale), F(high, scale)) == (min(corners), max(corners))
-        bounds = GATES[kind].bounds([np.array([high, -low], float) for low, high in box])
+        exact = getattr(IntervalDomain(64), kind)(*(Intervals.of([ends]) for ends in box))
+        [(low, high)] = exact.fractions()
+        assert 0 <= min(corners) - low < F(1, 2**64) > high - max(corners) >= 0
+        bounds = getattr(Boxes(), kind)(*(np.array([high, -low], float) for low, high in box))
         assert bounds == pytest.approx([max(corners), -min(corners)])
 
 
@@ -113,23 +110,19 @@ def test_float32_widens_a_gate_by_a_little_more_than_its_bound(gate, error):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_runs_margins_and_the_comparison_agree_with_the_meaning(seed):
+def test_runs_and_margins_agree_with_the_meaning(seed):
     rng = random.Random(seed)
     model = models.random_model(rng, gated=True)
     word, name = rng.choices(model.letters, k=2), model.output.sources[0]
     vectors = [model.midpoint(letter) for letter in word]
-    value = models.values_after(model, vectors)[0]
+    value = models.true_values(model, vectors)[0]
     for offset, label in ((-1e-9, "above"), (1e-9, "below")):
         cut = Thresholds(name, (F(value + offset * (1 + abs(value))),), ("below", "above"))
         assert run(replace(model, output=cut), tuple(map(Power, word))).label == label
 
-    network = ImportedNetwork(model.inputs, model.state, model.step, model.readout, (name,))
-    fed = np.array([*model.prefix, *vectors, *model.suffix], float)
-    assert Simulation(network, 2.0**-50).run(fed).admits(np.array([value]))
-
     pair = replace(model, output=Argmax({"a": name, "b": model.output.sources[-1]}))
     start = np.array([[float(model.state[x]) for x in model.coordinates]])
-    first, second = models.values_after(replace(pair, prefix=()), [])
+    first, second = models.true_values(replace(pair, prefix=()), [])
     margins, label = OutputMargins(pair, ["a"]), np.array([0])
     assert margins.margins(start, label) == pytest.approx([first - second])
     assert margins.box_margins(as_bounds(start) + 0.1, label) <= first - second + 1e-12

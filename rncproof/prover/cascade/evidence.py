@@ -13,10 +13,10 @@ from rncproof.certificate.cascade import Cascade, CascadeState
 from rncproof.certificate.numerals import bounds_of, ends_of
 from rncproof.errors import UndecidedError
 from rncproof.exact import quoted
-from rncproof.network.evaluate.enclosure import enclose_unit
-from rncproof.network.evaluate.margins import Labeller
+from rncproof.network.curves import CURVES
+from rncproof.network.margins import Labeller
 from rncproof.network.model import Interval, Model, Unit
-from rncproof.network.operators import ACTIVATIONS
+from rncproof.network.runs import enclose_unit
 from rncproof.network.structure import Structure
 from rncproof.neuron import pivot
 from rncproof.prover.boxes.growth import LEAST_MARGIN
@@ -176,7 +176,7 @@ class _FixpointBox:
                 continue
             ready = pending.pop()
             low, high = enclose_unit(ready, self._values, self._precision)
-            if ACTIVATIONS[ready.activation].rounds and (low or high):
+            if CURVES[ready.activation].shape != "exact" and (low or high):
                 room = Fraction(2, 1 << self._precision)
                 low, high = low - room, high + room
             if not pending:

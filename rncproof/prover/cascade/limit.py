@@ -11,10 +11,8 @@ from dataclasses import replace
 from fractions import Fraction
 
 from rncproof.errors import UndecidedError
-from rncproof.network.evaluate.enclosure import enclose_unit
-from rncproof.network.evaluate.intervals import Stepper, common_denominator
 from rncproof.network.model import Interval, Model
-from rncproof.network.operators.tanh import working_precision
+from rncproof.network.runs import Stepper, enclose_unit
 from rncproof.network.structure import Structure
 from rncproof.neuron import Fixpoint, attractor
 
@@ -29,9 +27,8 @@ def limit_of(model: Model, shape: Structure, box: Box, letter: str) -> dict[str,
     """The one limit of all states in the box, with the neurons in cascade order."""
     midpoint = model.midpoint(letter)
     inputs = {name: (value, value) for name, value in zip(model.inputs, midpoint, strict=True)}
-    denominator = common_denominator([*midpoint, *(end for ends in box.values() for end in ends)])
-    stepper = Stepper(model, PRECISION, denominator)
-    state, idle, steps = stepper.box(box), stepper.points(midpoint), 0
+    stepper = Stepper(model, PRECISION)
+    state, steps = stepper.box(box), 0
     while isinstance(found := _limit(model, shape, stepper.intervals(state), inputs), str):
         if steps >= _MOST_STEPS:
             raise UndecidedError(
@@ -39,9 +36,7 @@ def limit_of(model: Model, shape: Structure, box: Box, letter: str) -> dict[str,
                 "tipping point, or tend to an unstable fixpoint"
             )
         more = max(steps, 1)
-        with working_precision(PRECISION):
-            for _ in range(more):
-                state = stepper.step(state, idle)
+        state = stepper.after(state, [letter] * more)
         steps += more
     return found
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from rncproof.automata.moore import Moore
 from rncproof.network.arrays import Floats, Indices, as_bounds, centres, to_float
-from rncproof.network.evaluate.dynamics import Dynamics, exact_step_work, midpoints, padded
+from rncproof.network.dynamics import Dynamics, exact_step_work, midpoints, padded
 from rncproof.network.model import Model
 from rncproof.network.structure import Structure
 from rncproof.prover.scheduling.schedule import SECOND, Work

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from rncproof.network.arrays import to_float
-from rncproof.network.evaluate.margins import ways_to_give
+from rncproof.network.margins import ways_to_give
 from rncproof.network.model import Model
 
 
