@@ -68,7 +68,6 @@ class BoxInvariant:
     """Under `ignore_empty`, `start` has one tree for each letter."""
 
     verdict: ClassVar[str] = "proved"
-    version: ClassVar[int] = 1
     start: Tree
     boxes: tuple[Box, ...]
 

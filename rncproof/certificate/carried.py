@@ -12,7 +12,6 @@ class CarriedInvariant:
     """A tuple in place of a leaf carries the image on, with one tree for each letter."""
 
     verdict: ClassVar[str] = "proved"
-    version: ClassVar[int] = 2
     start: Tree
     boxes: tuple[Box, ...]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from rncproof.automata.circuits.circuit import Circuit
+from rncproof.automata.circuit import Circuit
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
 from rncproof.certificate.boxes import BoxInvariant
@@ -15,8 +15,8 @@ from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.certificate.wires import WireInvariant
 from rncproof.network.model import Model
 
-# A new kind of evidence is a class in a module of its own, named here. It has a `verdict`, and
-# the first `version` of the format that has it. `members()` gives its keys of the file, and
+# A new kind of evidence is a class in a module of its own, named here. It has a `verdict`.
+# `members()` gives its keys of the file, and
 # `found_in(document)` reads them, or gives None.
 Invariant = BoxInvariant | CarriedInvariant
 Evidence = Invariant | WireInvariant | Counterexample | WordPair
@@ -50,9 +50,3 @@ class Certificate:
     # The keys of these names in the file.
     source: Mapping[str, Any] | None = None
     question: Mapping[str, str] | None = None
-
-    @property
-    def version(self) -> int:
-        """The first version of the format that can hold it."""
-        bounded = self.max_length is not None
-        return max(self.evidence.version, self.model.version, 2 if bounded else 1)

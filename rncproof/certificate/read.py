@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from rncproof.automata.circuits.circuit import circuit_from_document
-from rncproof.automata.files import machine_from_document
+from rncproof.automata.circuit import circuit_from_document
+from rncproof.automata.documents import machine_from_document
 from rncproof.certificate.cascade import Cascade
 from rncproof.certificate.contents import Certificate, Conditions, Evidence
 from rncproof.certificate.numerals import numeral

@@ -12,7 +12,6 @@ class Counterexample:
     """A word on which the network does not give the automaton's label."""
 
     verdict: ClassVar[str] = "refuted"
-    version: ClassVar[int] = 1
     word: Word
 
     @property
@@ -35,7 +34,6 @@ class WordPair:
     """Two words that differ only in `identity`, and on which the network's outputs differ."""
 
     verdict: ClassVar[str] = "refuted"
-    version: ClassVar[int] = 1
     words: tuple[Word, Word]
     identity: str
 

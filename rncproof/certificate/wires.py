@@ -24,7 +24,6 @@ class WireInvariant:
     """`ties` has step units, among them every x′. `output` has an entry for each bit, or one."""
 
     verdict: ClassVar[str] = "proved"
-    version: ClassVar[int] = 2
     ties: Mapping[str, Tie]
     output: tuple[Over, ...]
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from rncproof.automata.circuits.circuit import circuit_document
-from rncproof.automata.files import automaton_document
+from rncproof.automata.circuit import circuit_document
+from rncproof.automata.documents import automaton_document
 from rncproof.certificate.contents import Certificate
 from rncproof.exact import format_number
 from rncproof.network.file import model_document
@@ -15,7 +15,7 @@ def format_certificate(certificate: Certificate) -> str:
     automaton, conditions = certificate.automaton, certificate.conditions
     circuit = certificate.circuit
     document: dict[str, Any] = {
-        "format": f"rncproof-certificate/{certificate.version}",
+        "format": "rncproof-certificate/3",
         "verdict": certificate.evidence.verdict,
         **({"source": certificate.source} if certificate.source else {}),
         **({"question": certificate.question} if certificate.question else {}),

@@ -80,7 +80,7 @@ def model_from_document(document: object, source: str = "model") -> Model:
 def model_document(model: Model) -> dict[str, Any]:
     """Ready for `json.dumps`. Non-integers are strings, so that no JSON reader rounds them."""
     document: dict[str, Any] = {
-        "format": _FORMATS[model.version - 1],
+        "format": FORMAT,
         "inputs": list(model.inputs),
         **_letters_document(model),
         "state": {name: _written(value) for name, value in model.state.items()},
@@ -365,7 +365,7 @@ def _letters_document(model: Model) -> dict[str, object]:
 
 
 def _box_document(box: Sequence[Interval]) -> object:
-    if False and len(box) > _MOST_SPELT_INPUTS and all(low == high for low, high in box):
+    if len(box) > _MOST_SPELT_INPUTS and all(low == high for low, high in box):
         import numpy as np
 
         from rncproof.network.arrays import to_float

@@ -207,16 +207,6 @@ class Model:
         return self.alphabet.signals if isinstance(self.alphabet, SignalAlphabet) else None
 
     @property
-    def version(self) -> int:
-        """The first version of the format that can hold it."""
-        layers = self.step + self.readout
-        if self.rounding or not self.empty_word or not all(isinstance(x, AnyUnit) for x in layers):
-            return 3
-        if any(getattr(x, "activation", "tanh") not in list(CURVES)[:4] for x in layers):
-            return 3
-        return 2 if self.gates or self.signals is not None else 1
-
-    @property
     def letters(self) -> tuple[str, ...]:
         return tuple(self.alphabet)
 

@@ -11,7 +11,7 @@ from rncproof.automata.algebra import difference, identity_letters
 from rncproof.automata.formula import formula_automaton, parse_formula
 from rncproof.automata.moore import Moore
 from rncproof.automata.periodicity import find_cycle
-from rncproof.automata.reachable import minimal_reachable
+from rncproof.automata.tables import minimal_reachable
 from rncproof.paper import counter
 from rncproof.paper.claim import Claim
 from rncproof.paper.failure import require

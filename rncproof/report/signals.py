@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from rncproof.automata.circuits.circuit import And, Circuit, Latch, Literal
+from rncproof.automata.circuit import And, Circuit, Latch, Literal
 from rncproof.certificate.contents import Certificate
 from rncproof.certificate.numerals import Ends, ends_of, interval_of
 from rncproof.certificate.wires import Tie, WireInvariant

@@ -80,7 +80,7 @@ def test_all_cases_read_back():
     [
         ("format", ABSENT, "is not a model"),
         ("format", "rncproof-automaton/1", "is a specification"),
-        ("format", "rncproof-model/3", 'format: expected "rncproof-model/1"'),
+        ("format", "rncproof-model/4", 'format: expected "rncproof-model/3"'),
         ("inputs", ABSENT, 'the key "inputs" is missing'),
         ("readouts", [], 'readouts: unknown key; did you mean "readout"?'),
         ("readout", None, "readout: expected a list, found null"),

@@ -36,14 +36,11 @@ def document(*step, version=2, start="1/2"):
 SQUARE = {"name": "x'", "product": ["x", "x"]}
 
 
-def test_only_a_model_with_a_gate_is_written_as_version_2():
+def test_a_gate_is_written_as_it_was_read():
     gated = model_from_document(document(SQUARE))
-    assert model_document(gated)["format"] == "rncproof-model/2"
     assert model_document(gated)["step"] == [SQUARE]
     assert parse_model(model_text(gated)) == gated
     assert repr(gated) == "<Model: 1 letter, 1 state, 1 step unit, 0 readout units>"
-    plain = model_from_document(document({"name": "x'"}))
-    assert model_document(plain)["format"] == "rncproof-model/1"
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 
 import rncproof
 from rncproof.network.structure import structure
-from rncproof.prover.scheduling.limit import current_limit
 from rncproof.prover.task import Options
+from rncproof.time_limit import current_limit
 from tests.training.networks import (
     CLAIM,
     LATCH,

@@ -24,8 +24,14 @@ from rncproof.prover.boxes.invariant import written_bounds
 from rncproof.prover.cascade.tables import CascadeTables, Fixpoint, NoCascadeError
 from rncproof.prover.found import FoundInvariant
 from rncproof.prover.investigation import Investigation, Proof
-from rncproof.prover.scheduling.arithmetic import search_arithmetic
-from rncproof.prover.scheduling.schedule import SECOND, Clock, OutOfTimeError, Work, within
+from rncproof.prover.scheduling.schedule import (
+    SECOND,
+    Clock,
+    OutOfTimeError,
+    Work,
+    search_arithmetic,
+    within,
+)
 
 _TRIED_LETTERS = 8
 _PRECISIONS = (64, 96, 128, 192, 256, 512)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from xml.etree.ElementTree import Element
 
-from rncproof.automata.circuits.circuit import Circuit
+from rncproof.automata.circuit import Circuit
 from rncproof.certificate.contents import Certificate
 from rncproof.certificate.wires import WireInvariant
 from rncproof.checker import Theorem

@@ -26,9 +26,9 @@ from rncproof.errors import InputError
 from rncproof.files import protecting_inputs, write_atomically
 from rncproof.interop.options import ImportOptions
 from rncproof.network.faults import counted
-from rncproof.prover.scheduling.limit import TimeLimit, TimeLimitError
 from rncproof.prover.task import Options, Progress
 from rncproof.report.verdict import EMPTY_WORD_ADVICE
+from rncproof.time_limit import TimeLimit, TimeLimitError
 from rncproof.torch.repairing.checkpoint import CheckpointWeights
 from rncproof.torch.repairing.module import ModuleWeights
 from rncproof.torch.repairing.result import Repaired, distances

@@ -7,7 +7,7 @@ import mpmath
 import pytest
 
 from rncproof.errors import InputError, UndecidedError
-from rncproof.network.evaluate import enclosure
+from rncproof.network import runs
 from rncproof.network.file import read_model
 from rncproof.network.model import Argmax, Bits, Model, Thresholds, Unit
 from rncproof.network.runs import Run, enclose_unit, run
@@ -142,7 +142,7 @@ def test_decimals_cancel_exactly_at_an_unstable_fixpoint():
 
 
 def test_recurring_enclosures_are_skipped(monkeypatch):
-    monkeypatch.setattr(enclosure, "MAX_STEPS", 2000)
+    monkeypatch.setattr(runs, "MAX_STEPS", 2000)
     flipper = network(unit("x'", "tanh", x=-4), start=1)
     for extra, label in enumerate(("above", "below")):
         assert run(flipper, (Power("a", 10**18 + extra),)).label == label
