@@ -57,7 +57,6 @@ from rncproof.files import digest, inode, noted_inputs, protecting_inputs, read_
 from rncproof.interop.options import ImportOptions
 from rncproof.network.model import Bits, Model
 from rncproof.prover import certify as prover
-from rncproof.prover.scheduling import workers
 from rncproof.prover.task import Options, Progress
 from rncproof.report import verdict as wording
 from rncproof.time_limit import TimeLimit, TimeLimitError, check_time
@@ -319,10 +318,11 @@ class Job:
         limit, standing = TimeLimit(self.claim.options.timeout), _Standing(progress)
         task = partial(self._decide, limit)
         try:
-            if in_worker and workers.can_fork():
-                result = limit.run(partial(workers.in_worker, task, standing.hear))
-            else:
-                result = task(standing.hear)
+            result = (
+                limit.run(partial(_forked, task, standing.hear))
+                if in_worker
+                else task(standing.hear)
+            )
         except TimeLimitError:
             notes = wording.stopped_notes(limit.seconds, standing.stage)
             stopped = Result("unknown", notes=notes, model=None)
@@ -417,6 +417,12 @@ class Job:
         # A missing cascade is a matter of the architecture or the automaton, which `repair` keeps.
         if outcome.words or (outcome.verdict == "unknown" and not options.require_cascade):
             yield wording.REPAIR_ADVICE
+
+
+def _forked(task: Callable[[Any], Result], hear: Callable[[Any], None]) -> Result:
+    from rncproof.prover.scheduling.workers import can_fork, in_worker
+
+    return in_worker(task, hear) if can_fork() else task(hear)
 
 
 def _record(file: FilePath, sha256: str, folder: Path) -> dict[str, str]:

@@ -17,12 +17,13 @@ from rncproof.cli import options, terminal
 from rncproof.cli.terminal import BY_VERDICT, Exit, exit_code
 from rncproof.errors import InvalidCertificateError, missing_extra
 from rncproof.exact import format_number
+from rncproof.files import inode
 from rncproof.report.inert import verdict_block
 from rncproof.report.layout import count, printable
 from rncproof.report.theorem import caveats, proved_count, theorem_text
 
 if TYPE_CHECKING:
-    from rncproof.api.certify import Result
+    from rncproof.api.certify import Job, Result
 
 _THEOREM_KEYS = (
     "states boxes cascade_states rules latches identity float32 ignore_empty max_length assumptions"
@@ -79,9 +80,18 @@ def certify(arguments: Namespace) -> Exit:
     default = Destination(Path(first).stem + CERTIFICATE_SUFFIX, is_default=True)
     job = Job(first, claim, default if output is None else Destination(output))
     with terminal.progress() as progress:
-        result = job.run(progress, in_worker=arguments.is_program)
+        result = job.run(progress, in_worker=arguments.is_program and not _is_quickly_read(job))
     _say_result(result, arguments.json)
     return BY_VERDICT[result.verdict]
+
+
+def _is_quickly_read(job: Job) -> bool:
+    """Small files of our own formats need no worker to keep to the time limit."""
+    files = [Path(str(job.model)), *map(Path, job.claim.files)]
+    return files[0].suffix == ".json" and all(
+        inode(file) and file.suffix in (".json", ".dot") and file.stat().st_size < 2**20
+        for file in files
+    )
 
 
 def keywords(arguments: Namespace) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from rncproof.certificate.write import format_certificate
 from rncproof.errors import InternalError
 from rncproof.network.file import model_text
 from rncproof.network.model import Model
+from rncproof.prover.bounded.ladder import Ladder
 from rncproof.prover.cascade.evidence import attach_cascade
 from rncproof.prover.cascade.tables import NoCascadeError
 from rncproof.prover.counterexamples.causes import diagnose
@@ -29,7 +30,7 @@ from rncproof.prover.counterexamples.witness import Witness
 from rncproof.prover.extraction import Extraction, Obstacle, Pair
 from rncproof.prover.found import FoundInvariant
 from rncproof.prover.investigation import Investigation, Proof
-from rncproof.prover.lengths import LargestLength
+from rncproof.prover.lengths import LargestLength, climb
 from rncproof.prover.scheduling import cores
 from rncproof.prover.scheduling.schedule import (
     SECOND,
@@ -127,7 +128,7 @@ class _Prover:
             unknown = self._unknown(_unconfirmed(error))
         if specification is None or self.options.largest_length:
             return unknown
-        return self._with_weaker_proofs(unknown, specification)
+        return self._with_weaker_claims(unknown, specification)
 
     def _extracted(self) -> Outcome:
         found = self.clock.finish(self.extraction.run())
@@ -264,45 +265,49 @@ class _Prover:
             else "without --float32"
         )
 
-    def _with_weaker_proofs(self, unknown: Outcome, automaton: Specification) -> Outcome:
+    def _with_weaker_claims(self, unknown: Outcome, automaton: Specification) -> Outcome:
         """Brief tries for less, in the time that was kept for checking a proof."""
         self.keep(unknown)
+        budget = self.clock.work / 10 + (0 if self.clock.is_nearly_over() else SECOND / 2)
         failures = OutOfTimeError, TimeLimitError, checker.CheckError
         with suppress(*failures):
-            if self.options.float32 and self._holds_exactly(automaton):
+            if self.options.float32 and self._holds_exactly(automaton, budget):
                 note = (
                     "The claim is proved in exact arithmetic, but not for float32, where rounding "
                     f"or overflow may change a label. Certify {self._exactly} if that is enough."
                 )
-                unknown = replace(unknown, notes=(note, *unknown.notes[:-1]))
+                unknown = replace(unknown, notes=(note, *unknown.notes[:-1]), is_diagnosed=True)
                 self.keep(unknown)
         with suppress(*failures):
-            if proof := self._proof_up_to_a_length(automaton):
-                unknown = replace(unknown, bounded=proof)
+            return self._up_to_a_length(unknown, automaton, budget)
         return unknown
 
-    def _holds_exactly(self, automaton: Specification) -> bool:
+    def _holds_exactly(self, automaton: Specification, budget: float) -> bool:
         options = replace(self.options, float32=False)
         exact = Investigation(self.investigation.model, options, self._brief_clock())
-        found = exact.clock.finish(within(self._brief_work, exact.decide(automaton, options.noise)))
+        found = exact.clock.finish(within(budget, exact.decide(automaton, options.noise)))
         if not isinstance(found, FoundInvariant):
             return False
         certifier = _Certifier(exact, replace(self.question, float32=False))
         return certifier.proof(Proof(automaton, found, options.noise)).verdict == "proved"
 
-    def _proof_up_to_a_length(self, automaton: Specification) -> Outcome | None:
-        options = replace(self.options, largest_length=True, timeout=self._brief_work / SECOND)
+    def _up_to_a_length(self, unknown: Outcome, automaton: Specification, budget: float) -> Outcome:
+        """Adds the longest proof to be had for `budget`. That search may yet decide the claim."""
+        options = replace(self.options, largest_length=True, timeout=6 * budget / SECOND)
         brief = Investigation(self.investigation.model, options, self._brief_clock())
-        search = LargestLength(brief.problem(automaton, options.noise), options.seed, brief.clock)
+        problem, proofs = brief.problem(automaton, options.noise), Ladder(None, brief.clock)
         with suppress(OutOfTimeError):
-            brief.clock.finish(within(self._brief_work, search.run()))
-        if (found := search.ladder.best) is None or not found.max_length:
-            return None
-        return _Certifier(brief, self.question).proof(Proof(automaton, found, options.noise))
-
-    @property
-    def _brief_work(self) -> float:
-        return max(0.5 * SECOND, self.clock.work / 20)
+            climbing = climb(problem, options.seed, brief.clock, proofs)
+            if witness := brief.clock.finish(within(budget, climbing)):
+                return self.certifier.counterexample(automaton, witness)
+        if proofs.best is None or proofs.best.max_length == 0:
+            return unknown
+        proof = _Certifier(brief, self.question).proof(Proof(automaton, proofs.best, options.noise))
+        asked = math.inf if options.max_length is None else options.max_length
+        is_enough = proof.max_length is None or proof.max_length >= asked
+        return (
+            proof if is_enough and not options.require_cascade else replace(unknown, bounded=proof)
+        )
 
     def _brief_clock(self) -> Clock:
         return self.clock.until(time.monotonic() + seconds_left() / 3)

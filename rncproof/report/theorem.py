@@ -11,6 +11,7 @@ from rncproof.report.layout import count
 # How an importer's assumption starts if it had to name the letters itself.
 _GUESS = "The letters were guessed"
 _CONSTANT = "The specification is constant"
+_QUESTIONS = {"assume": "Assuming", "require": "Requirement", "env": "Environment"}
 
 
 def theorem_text(theorem: Theorem, subject: str | None = None) -> str:
@@ -35,8 +36,13 @@ def proved_count(lengths: Sequence[int | None]) -> str:
 
 
 def claim(theorem: Theorem) -> list[str]:
-    """The checker's statement, with the sentence on the cascade on a line of its own."""
-    return theorem.sentences()
+    """The checker's statement, a sentence to a line, and what its automaton stands for."""
+    return [*theorem.sentences(), *questions(theorem)]
+
+
+def questions(theorem: Theorem) -> list[str]:
+    """How the specification was asked for, beyond an automaton."""
+    return [f"{_QUESTIONS[key]}: {text}" for key, text in theorem.question.items()]
 
 
 def evidence(theorem: Theorem) -> list[str]:

@@ -16,6 +16,7 @@ from rncproof.report.theorem import (
     guesses,
     proved_count,
     qualified,
+    questions,
 )
 from rncproof.words import Group, Word, format_word, length
 
@@ -30,7 +31,6 @@ _FILES = (
     "Certificate up to that length: {} (checked)",
     "Learned automaton: {} (unproved)",
 )
-_QUESTIONS = {"assume": "Assuming", "require": "Requirement", "env": "Environment"}
 
 
 def outcome_text(
@@ -62,12 +62,12 @@ def outcome_lines(outcome: Outcome) -> list[str]:
         finding = "neither a proof nor a counterexample was established."
         return [finding, *_right_so_far(outcome.bounded), *outcome.notes]
     if outcome.verdict == "proved":
-        return [*claim(theorem), *questions(theorem), *evidence(theorem), *outcome.notes]
+        return [*claim(theorem), *evidence(theorem), *outcome.notes]
     refutation = outcome.refutation or outcome
     assert refutation.theorem is not None
     lines = _refutation(refutation.theorem, outcome.words)
-    lines += questions(refutation.theorem)
     if refutation is outcome:
+        lines += questions(theorem)
         shortest = ["That is a shortest counterexample."] if outcome.shortest else []
         return [*lines, *shortest, *outcome.notes]
     rank = " and is a shortest counterexample" if outcome.shortest else "; a shorter one may exist"
@@ -79,14 +79,8 @@ def _right_so_far(proof: Outcome | None) -> list[str]:
     if proof is None or proof.theorem is None:
         return []
     first, *rest = claim(proof.theorem)
-    if proof.max_length is None:
-        return [first, *rest]
-    return [f"It is right up to length {proof.max_length:,}. {first}", *rest]
-
-
-def questions(theorem: Theorem) -> list[str]:
-    """How the specification was asked for, beyond an automaton."""
-    return [f"{_QUESTIONS[key]}: {text}" for key, text in theorem.question.items()]
+    reach = "" if proof.max_length is None else f"It is right up to length {proof.max_length:,}. "
+    return [reach + first, *rest]
 
 
 def _refutation(theorem: Theorem, words: Sequence[Word]) -> list[str]:
