@@ -1,8 +1,11 @@
-"""Comparing an import with the source's own forward pass."""
+"""Comparing an import with the source's own forward pass, to within the source's rounding."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
 from itertools import permutations
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,108 +13,240 @@ from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.interop.extras import blaming_the_file
 from rncproof.interop.grounding import Vocabulary
-from rncproof.interop.network import Array, ImportedNetwork, Runtime
-from rncproof.interop.simulation import Estimate, Simulation
+from rncproof.interop.network import FLOAT32_ROUNDOFF, Array, ImportedNetwork, Runtime
+from rncproof.network.curves import CURVES, CurveKind
+from rncproof.network.domains.floats import POINTS, Points
+from rncproof.network.model import Layer
+from rncproof.network.program import Affine, interpret
 from rncproof.words import Power, compress, format_word
 
-_LENGTHS = (1, 2, 3, 5, 8, 13, 40, 300)
+# The sizes of batches, and the lengths of their random words.
+_BATCHES = ((1, 1), (1, 3), (2, 1), (2, 2), (3, 5), (2, 13), (2, 40), (2, 300))
 # A window or a reset shows on a word with one letter at an end, and this many copies of another.
 _COPIES = 2_100
+# No word takes many more multiplications than this, unless it has so few letters.
+_MULTIPLICATIONS, _FEW_LETTERS = 2 * 10**8, 13
 # Random words, and long ones, are made of at most this many different letters.
 _LETTERS, _LETTERS_AT_AN_END = 1_000, 16
 # So many numbers may be fed or kept as states in one batch.
-_BATCH_SIZE = 4_000_000
+_BATCH_SIZE = 16_000_000
 # Outputs that differ by this many times the source's rounding error need no second look.
 _CLOSE_IF_SHORT, _CLOSE_IF_LONG = 16, 1_000
+# A parallel scan adds up logarithms, and so loses this many times that error with each letter.
+_SCAN_DRIFT = 100
+# Perturbed runs that part by more than this share of a value may end anywhere.
+_SCATTERED = 0.05
+# The source's error may be this many times that of the perturbed runs.
+_SAFETY = 8
+
+
+class Estimate(NamedTuple):
+    """An error that is not finite allows anything, as after an overflow."""
+
+    values: Array
+    errors: Array
+
+    def admits(self, found: Array, slack: Array | float = 0.0) -> bool:
+        if found.shape != self.values.shape:
+            return False
+        with np.errstate(invalid="ignore"):
+            close = np.abs(found - self.values) <= self.errors + slack
+        return bool(np.all(close | ~np.isfinite(self.errors)))
+
+    def may_choose(self, index: int) -> bool:
+        """Whether this may be the largest value."""
+        with np.errstate(invalid="ignore"):
+            return not np.any(self.values - self.errors > (self.values + self.errors)[index])
+
+
+class Simulation:
+    """A network's outputs in float64, before any final softmax."""
+
+    def __init__(self, network: ImportedNetwork, roundoff: float) -> None:
+        self._roundoff = roundoff
+        self._start = np.array([float(x) for x in network.state.values()])
+        self._step, self._readout = network.programs()
+
+    def values(self, words: Array) -> Array:
+        """`words` has the axes (word, time, input)."""
+        states, is_settled = np.tile(self._start, (len(words), 1)), False
+        is_repeated = [False, *(np.diff(words, axis=1) == 0).all(axis=(0, 2))]
+        with np.errstate(all="ignore"):
+            for time in range(words.shape[1]):
+                if not (is_settled and is_repeated[time]):
+                    before, states = states, interpret(self._step, POINTS, states, words[:, time])
+                    is_settled = np.abs(states - before).max() * words.shape[1] < self._roundoff
+            return interpret(self._readout, POINTS, states, states[:, :0])
+
+    def run(self, vectors: Array) -> Estimate:
+        """On one word. The errors are estimated by runs that are perturbed as rounding may."""
+        domain = _Perturbed(self._roundoff)
+        states, is_scattered = np.tile(self._start, (_Perturbed.RUNS, 1)), False
+        with np.errstate(all="ignore"):
+            for vector in vectors:
+                states = interpret(self._step, domain, states, np.tile(vector, (len(states), 1)))
+                if not np.all(np.abs(states - states[0]) <= _SCATTERED * (1 + np.abs(states[0]))):
+                    is_scattered = True
+            outputs = interpret(self._readout, domain, states, states[:, :0])
+            errors = _SAFETY * np.abs(outputs - outputs[0]).max(axis=0)
+        return Estimate(outputs[0], errors + (np.inf if is_scattered else 0))
+
+    def finish(self, logits: Estimate, final: str | None) -> Estimate:
+        if final is None:
+            return logits
+        if final == "sigmoid":
+            values = CURVES["sigmoid"].value(logits.values)
+            return Estimate(values, logits.errors + 16 * self._roundoff)
+        with np.errstate(invalid="ignore"):
+            logs = logits.values - np.logaddexp.reduce(logits.values)
+        errors = 2 * logits.errors.max() + 16 * self._roundoff * (len(logs) + np.abs(logs))
+        return Estimate(np.exp(logs) if final == "softmax" else logs, errors)
+
+
+class _Perturbed(Points):
+    """A batch of runs. The first is exact, and each other pushes every unit in a fixed direction."""
+
+    RUNS = 7
+
+    def __init__(self, roundoff: float) -> None:
+        self._roundoff = roundoff
+        self._largest = np.finfo(np.float32 if roundoff <= FLOAT32_ROUNDOFF else np.float16).max
+
+    def affine(self, operation: Affine, x: Array, offset: Array | None = None) -> Array:
+        sizes = operation.weights.magnitudes.times(np.abs(x))
+        sizes += sum(np.abs(bias.floats) for bias in operation.biases)
+        # Rounding errors of a sum add up like a random walk, or far less.
+        sizes = np.where(sizes < self._largest, sizes, np.nan)
+        scale = 1 + np.sqrt(operation.weights.terms) / 4
+        return self._pushed(super().affine(operation, x, offset), sizes * scale)
+
+    def curve(self, kind: CurveKind, x: Array) -> Array:
+        if np.any(x[0] < kind.domain[0]):
+            raise InputError("divides by a value that is negative, or takes its root")
+        values = super().curve(kind, x)
+        # The runtimes approximate their curves, by a few units in the last place.
+        return self._pushed(values, 4 * (1 + np.abs(values)) * (kind.shape != "exact"))
+
+    def product(self, a: Array, b: Array) -> Array:
+        return self._pushed(a * b, np.abs(a * b))
+
+    def mix(self, z: Array, a: Array, b: Array) -> Array:
+        return self._pushed(super().mix(z, a, b), (1 + np.abs(z)) * (np.abs(a) + np.abs(b)))
+
+    def _pushed(self, values: Array, sizes: Array) -> Array:
+        values[1:] += _directions(values.shape[-1]) * sizes[1:] * self._roundoff
+        return values
+
+
+@cache
+def _directions(size: int) -> Array:
+    signs = np.vstack([np.ones(size), np.random.default_rng(0).choice([-1.0, 1.0], (2, size))])
+    return np.vstack([signs, -signs])
+
+
+def compared(network: ImportedNetwork, words: Vocabulary) -> ImportedNetwork:
+    """Raises if the source gives other outputs. The result knows if it can run the empty word."""
+    runtime = network.runtime
+    if runtime is None:
+        return network
+    with runtime.restoring():
+        comparison = _Comparison(network, words)
+        comparison.with_runtime(runtime, drift=0)
+        comparison.with_any(network.parallel_forms)
+        return replace(network, empty_word=comparison.agrees_on_the_empty_word(runtime))
 
 
 def compare_with_runtime(network: ImportedNetwork, runtime: Runtime, words: Vocabulary) -> None:
-    """On seeded words of everything that the source may be fed, and on long ones."""
-    comparison, random = _Comparison(network, runtime, words), Random(0)
-    fed = words.sample(random, _LETTERS)
-    for size in _LENGTHS if runtime.length is None else (runtime.length,) * 4:
-        for _ in range(2 if size < 20 else 1):
-            comparison.on_short(random.choices(fed, k=size))
-    if runtime.length is None:
-        pairs = _pairs(fed[:_LETTERS_AT_AN_END])
-        size = max(1, _BATCH_SIZE // (_COPIES * (len(network.inputs) + len(network.state))))
-        for start in range(0, len(pairs), size):
-            comparison.on_long(pairs[start : start + size])
-
-
-def _pairs(letters: Sequence[str]) -> list[tuple[str, str]]:
-    """Each letter with each other one if they are few, and otherwise with one other."""
-    if 1 < len(letters) <= 4:
-        return [*permutations(letters, 2)]
-    return [*zip(letters, (*letters[1:], letters[0]), strict=True)]
+    compared(network, words)
 
 
 class _Comparison:
-    def __init__(self, network: ImportedNetwork, runtime: Runtime, words: Vocabulary) -> None:
-        self._network, self._runtime, self._words = network, runtime, words
-        self._simulation = Simulation(network, network.roundoff)
-        indexed = () if network.embedding is None else words.boxes
-        self._indices = {name: i for i, name in enumerate(indexed)}
+    def __init__(self, network: ImportedNetwork, words: Vocabulary) -> None:
+        self._network, self._simulation = network, Simulation(network, network.roundoff)
+        fed = words.sample(Random(0), _LETTERS)
+        self._names, self._vectors = fed, input_vectors([*map(Power, fed)], words)
+        self._fed = self._vectors
+        if network.embedding is not None:
+            index = {name: i for i, name in enumerate(words.boxes)}
+            self._fed = np.array([index[name] for name in fed])
+        weights = sum(x.weights.values.size for x in network.step if isinstance(x, Layer))
+        self._longest = max(_FEW_LETTERS, _MULTIPLICATIONS // (1 + weights))
 
-    def on_short(self, word: Sequence[str]) -> None:
-        with blaming_the_file(f"{self._runtime.name} fails on a word of length {len(word)}"):
-            found = self._runtime.forward(self._fed(word))
-        vectors = self._vectors(word)
-        values = self._simulation.values([(vector[None], 1) for vector in vectors])[0]
-        if not self._is_close(values, found, _CLOSE_IF_SHORT):
-            self._require(word, self._simulation.run(vectors), found)
+    def with_runtime(self, runtime: Runtime, drift: float) -> None:
+        """On seeded words of everything that the source may be fed, and on long ones."""
+        random = np.random.default_rng(0)
+        for batch, length in _BATCHES:
+            if runtime.length or length <= self._longest:
+                words = random.integers(len(self._fed), size=(batch, runtime.length or length))
+                with blaming_the_file(f"{runtime.name} fails on a word of length {words.shape[1]}"):
+                    found = self._outputs(runtime, words)
+                self._require(runtime, words, found, _CLOSE_IF_SHORT, drift)
+        for words in self._long_words() if runtime.length is None else ():
+            if (found := self._outputs(runtime, words)) is not None:
+                self._require(runtime, words, found, _CLOSE_IF_LONG, drift)
 
-    def on_long(self, pairs: Sequence[tuple[str, str]]) -> None:
-        """On a·bⁿ and bⁿ·a, for each pair (a, b)."""
-        ends, fillers = zip(*pairs, strict=True)
-        firsts, middles, lasts = (*ends, *fillers), fillers * 2, (*fillers, *ends)
-        runs = [
-            (self._vectors(firsts), 1),
-            (self._vectors(middles), _COPIES - 1),
-            (self._vectors(lasts), 1),
-        ]
-        values = self._simulation.values(runs)
-        batch = np.stack([self._fed(part) for part in (firsts, middles, lasts)], axis=1)
-        batch = np.repeat(batch, [count for _, count in runs], axis=1)
-        for i in self._in_doubt(values, batch):
+    def with_any(self, parallel_forms: Sequence[Runtime]) -> None:
+        """They are one function, fed in different ways."""
+        errors = []
+        for runtime in parallel_forms:
             try:
-                found = self._runtime.forward(batch[i])
-            except Exception:
-                # A source may have a longest word.
-                return
-            if not self._is_close(values[i], found):
-                ours = self._simulation.shaken([(vectors[i], count) for vectors, count in runs])
-                self._require([firsts[i], *[middles[i]] * (_COPIES - 1), lasts[i]], ours, found)
+                return self.with_runtime(runtime, _SCAN_DRIFT)
+            except InputError as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
 
-    def _in_doubt(self, values: Array, batch: Array) -> Iterator[int]:
+    def agrees_on_the_empty_word(self, runtime: Runtime) -> bool:
+        empty = np.zeros((1, 0), int)
         try:
-            found = self._runtime.forward_batch(batch)
+            found = runtime.forward(self._fed[empty]) if runtime.length is None else None
+            self._require(runtime, empty, found, _CLOSE_IF_SHORT, 0)
         except Exception:
-            return iter(range(len(batch)))
-        return (i for i in range(len(batch)) if not self._is_close(values[i], found[i]))
+            return False
+        return found is not None
 
-    def _is_close(self, values: Array, found: Array, times: int = _CLOSE_IF_LONG) -> bool:
-        errors = times * self._network.roundoff * (1 + np.abs(values))
-        return self._agrees(Estimate(values, errors), found)
+    def _outputs(self, runtime: Runtime, words: Array) -> Array | None:
+        """None on a word that is past the source's own limit, if it has one."""
+        try:
+            return runtime.forward(self._fed[words])
+        except Exception:
+            if words.shape[1] <= _FEW_LETTERS or runtime.length:
+                raise
+            return None
+
+    def _long_words(self) -> list[Array]:
+        """Batches of a·bⁿ and bⁿ·a: for all pairs if letters are few, and else for some."""
+        count, copies = min(len(self._fed), _LETTERS_AT_AN_END), min(_COPIES, self._longest)
+        pairs = [*permutations(range(count), 2)]
+        if not 1 < count <= 4:
+            pairs = [(a, (a + 1) % count) for a in range(count)]
+        words = np.array([[a, *[b] * copies] for a, b in pairs])
+        words = np.vstack([words, words[:, ::-1]])
+        numbers = words.size * (len(self._network.inputs) + len(self._network.state))
+        return np.array_split(words, min(len(words), 1 + numbers // _BATCH_SIZE))
+
+    def _require(
+        self, runtime: Runtime, words: Array, found: Array | None, close: int, drift: float
+    ) -> None:
+        if found is None:
+            return
+        roundoff, simulation = self._network.roundoff, self._simulation
+        every = simulation.values(self._vectors[words])
+        for word, values, theirs in zip(words, every, found, strict=True):
+            allowed = roundoff * (close + drift * len(word)) * (1 + np.abs(values))
+            if not self._agrees(Estimate(values, allowed), theirs):
+                ours = simulation.run(self._vectors[word])
+                ours = ours._replace(errors=ours.errors + allowed)
+                if not self._agrees(ours, theirs):
+                    final = None if self._network.final == "argmax" else self._network.final
+                    letters = [Power(self._names[i]) for i in word]
+                    shown = simulation.finish(ours, final).values
+                    raise InputError(difference(letters, shown, runtime.name, theirs))
 
     def _agrees(self, ours: Estimate, found: Array) -> bool:
         if self._network.final == "argmax":
             return ours.may_choose(int(found[0]))
         return self._simulation.finish(ours, self._network.final).admits(found)
-
-    def _require(self, word: Sequence[str], ours: Estimate, found: Array) -> None:
-        if not self._agrees(ours, found):
-            final = None if self._network.final == "argmax" else self._network.final
-            values = self._simulation.finish(ours, final).values
-            raise InputError(difference([*map(Power, word)], values, self._runtime.name, found))
-
-    def _vectors(self, letters: Sequence[str]) -> Array:
-        return input_vectors([*map(Power, letters)], self._words)
-
-    def _fed(self, letters: Sequence[str]) -> Array:
-        if self._network.embedding is None:
-            return self._vectors(letters)
-        return np.array([self._indices[name] for name in letters])
 
 
 def input_vectors(word: Sequence[Power], words: Vocabulary) -> Array:

@@ -2,23 +2,38 @@
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from random import Random
+
+import numpy as np
 
 from rncproof.automata.letters import comma_advice
 from rncproof.errors import InputError
 from rncproof.exact import load_json, quoted
 from rncproof.files import read_text
 from rncproof.interop.caveats import guessed_letters_note, narrow_precision_note
-from rncproof.interop.labelling import labelled
 from rncproof.interop.network import ImportedNetwork, exact, narrow_type
-from rncproof.interop.options import ImportOptions, flag, given, names
+from rncproof.interop.options import ImportOptions, flag, given, names, numbers, split_names
+from rncproof.network.domains.floats import Boxes
 from rncproof.network.faults import counted, did_you_mean
 from rncproof.network.file import FORMAT, model_from_document
-from rncproof.network.model import Interval, Model
+from rncproof.network.model import (
+    AnyLayer,
+    Argmax,
+    Bits,
+    Interval,
+    Layer,
+    Model,
+    Output,
+    Thresholds,
+)
+from rncproof.network.program import interpret
 from rncproof.network.signals import SignalAlphabet, letter_of
 
 Box = tuple[Interval, ...]
+# A bound that stands for none.
+_LARGE = 1e9
 
 
 @dataclass(frozen=True)
@@ -79,7 +94,7 @@ def vocabulary(network: ImportedNetwork, options: ImportOptions) -> Vocabulary:
 
 
 def ground(network: ImportedNetwork, words: Vocabulary, options: ImportOptions) -> Model:
-    readout, output, reading = labelled(network, options)
+    readout, output, reading = _labelled(network, options)
     prefix, suffix = (
         tuple(tuple(low for low, _ in words.boxes[name]) for name in tokens)
         for tokens in (words.prefix, words.suffix)
@@ -103,6 +118,8 @@ def ground(network: ImportedNetwork, words: Vocabulary, options: ImportOptions) 
         prefix=prefix,
         suffix=suffix,
         assumptions=tuple(notes),
+        empty_word=network.empty_word or bool(prefix or suffix),
+        rounding="float32" if kind is None else "coarser",
     )
 
 
@@ -191,3 +208,80 @@ def _feeding(network: ImportedNetwork, words: Vocabulary, options: ImportOptions
         if tokens:
             sentence += f"; {part}: {', '.join(map(quoted, tokens))}"
     return sentence + "."
+
+
+def _labelled(
+    network: ImportedNetwork, options: ImportOptions
+) -> tuple[tuple[AnyLayer, ...], Output, str]:
+    """The readout, how its label is read, and a sentence that says so."""
+    outputs, bits, cuts = network.outputs, options.get("bits"), options.get("thresholds")
+    if network.final and (bits or cuts is not None or len(outputs) == 1):
+        raise InputError(
+            f"ends in {network.final}, which takes two or more outputs, "
+            "and neither --bits nor --thresholds"
+        )
+    if cuts is not None:
+        if bits or len(outputs) != 1:
+            raise InputError(
+                f"--thresholds needs one output and no --bits; it has {len(outputs)} outputs"
+            )
+        thresholds = numbers(cuts, "thresholds")
+        output = Thresholds(outputs[0], thresholds, _labels(options, len(thresholds) + 1))
+        return network.readout, output, "The label is the output's place among the thresholds."
+
+    readout, before = _without_final_sigmoid(network)
+    before = f", before the final {network.final}" if network.final else before
+    if not bits and len(outputs) > 1:
+        labels = _labels(options, len(outputs))
+        if len(set(labels)) < len(labels):
+            raise InputError("--labels: each output needs a label of its own")
+        sentence = f"The label is that of the largest output{before}, in the order "
+        output_of = dict(zip(labels, outputs, strict=True))
+        return readout, Argmax(output_of), sentence + ", ".join(map(quoted, labels)) + "."
+    if _has_one_sided_output(replace(network, readout=readout)):
+        raise InputError("has an output that is never negative, so give --thresholds to cut it")
+    if not bits:
+        output = Thresholds(outputs[0], (Fraction(0),), _labels(options, 2))
+        return readout, output, f"The output is cut at 0{before}."
+    if options.get("labels") is not None:
+        raise InputError("--bits makes labels such as 01 itself, so --labels must be left out")
+    return readout, Bits(outputs), f"Each output is cut at 0{before}, and gives one bit."
+
+
+def _without_final_sigmoid(network: ImportedNetwork) -> tuple[tuple[AnyLayer, ...], str]:
+    """A sigmoid keeps the order of the logits, and is above 1/2 just where its logit is above 0."""
+    read = {source for layer in network.readout for source in layer.sources}
+    sigmoids = [
+        layer
+        for layer in network.readout
+        if getattr(layer, "activation", "") == "sigmoid" and read.isdisjoint(layer.names)
+    ]
+    if network.final or {name for x in sigmoids for name in x.names} != set(network.outputs):
+        return network.readout, ""
+    linear = {layer.names: replace(layer, activation="linear") for layer in sigmoids}
+    return tuple(linear.get(x.names, x) for x in network.readout), ", before the final sigmoid"
+
+
+def _has_one_sided_output(network: ImportedNetwork) -> bool:
+    """Whether, on any state at all, an output is a probability or is clipped at 0.
+
+    A cut at 0 would give it one label on every word, which is not how its user reads it.
+    """
+    step, readout = network.programs()
+    states, inputs = (np.full(2 * size, _LARGE) for size in (step.states, step.inputs))
+    is_output = np.repeat([name in network.outputs for name in network.state], 2)
+    with np.errstate(all="ignore"):
+        if is_output.any():
+            states = np.where(is_output, interpret(step, Boxes(), states, inputs), states)
+        bounds = interpret(readout, Boxes(), states, inputs[:0])
+    low, high = -bounds[1::2], bounds[0::2]
+    return bool(np.any((low == 0) | ((low >= 0) & (high <= 1))))
+
+
+def _labels(options: ImportOptions, count: int) -> tuple[str, ...]:
+    listed = options.get("labels")
+    labels = tuple(map(str, range(count))) if listed is None else split_names(listed, "labels")
+    if len(labels) != count:
+        named = counted(len(labels), "label")
+        raise InputError(f"--labels names {named}, but it gives {count}{comma_advice(labels)}")
+    return labels

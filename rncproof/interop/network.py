@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rncproof.errors import InputError
-from rncproof.network.model import Activation, AnyUnit, Interval, Unit
+from rncproof.network.model import MAX_WEIGHTS, Activation, AnyLayer, Interval, Unit
+from rncproof.network.program import Program, compile_layers
 
 Array = NDArray[Any]
 Weight = float | Fraction
@@ -23,6 +24,7 @@ _ROUNDOFF = {
     "float8": 2.0**-3,
     "bfloat16": 2.0**-8,
     "float16": 2.0**-11,
+    "tfloat32": 2.0**-10,
     "float64": 2.0**-53,
 }
 FLOAT32_ROUNDOFF = 2.0**-24
@@ -30,12 +32,11 @@ FLOAT32_ROUNDOFF = 2.0**-24
 
 @dataclass(frozen=True)
 class Runtime:
-    """The source's own forward pass, from a word's indices or vectors to its last output."""
+    """The source's own forward pass."""
 
     name: str
+    # From words of indices or vectors, on the axes (word, time), to the last output of each.
     forward: Callable[[Array], Array]
-    # The same for many words of one length. It is quick, but may misplace them, or fail.
-    forward_batch: Callable[[Array], Array]
     # The only length that the source takes, if it is fixed.
     length: int | None = None
     # Takes back, at its end, whatever the runs within it have changed in a live source.
@@ -46,8 +47,8 @@ class Runtime:
 class ImportedNetwork:
     inputs: tuple[str, ...]
     state: Mapping[str, Fraction]
-    step: tuple[AnyUnit, ...]
-    readout: tuple[AnyUnit, ...]
+    step: tuple[AnyLayer, ...]
+    readout: tuple[AnyLayer, ...]
     outputs: tuple[str, ...]
     final: Final | None = None
     # One row of inputs for each index, if the source reads indices and not vectors.
@@ -57,7 +58,17 @@ class ImportedNetwork:
     masked_range: Interval | None = None
     roundoff: float = FLOAT32_ROUNDOFF
     runtime: Runtime | None = None
+    # A step's parallel form, once for each way in which it may take a batch.
+    parallel_forms: tuple[Runtime, ...] = ()
+    # Whether the source has been seen to give the readout of the start state on no letters.
+    empty_word: bool = False
     assumptions: tuple[str, ...] = ()
+
+    def programs(self) -> tuple[Program, Program]:
+        """The step, and the readout."""
+        state = tuple(self.state)
+        step = compile_layers(state, self.inputs, self.step, [name + "'" for name in state])
+        return step, compile_layers(state, (), self.readout, self.outputs)
 
 
 def roundoff(types: Iterable[object]) -> float:
@@ -100,6 +111,11 @@ def make_unit(
                 weights[source] + exact(weight) if source in weights else exact(weight)
             )
     return Unit(name, activation, tuple(exact(bias) for bias in biases if bias), weights)
+
+
+def require_few_weights(count: int) -> None:
+    if count > MAX_WEIGHTS:
+        raise InputError(f"has {count:,} weights or more, and the limit is {MAX_WEIGHTS:,}")
 
 
 def input_names(count: int) -> tuple[str, ...]:

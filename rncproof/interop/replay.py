@@ -44,7 +44,7 @@ class Source:
             raise NotReplayedError("it is empty")
         try:
             with self.runtime.restoring():
-                outputs = np.asarray(self.runtime.forward(fed), dtype=np.float64)
+                outputs = self.runtime.forward(fed[None])[0]
         except Exception as error:
             # For example, a graph that was exported for one length.
             cause = f"{self.runtime.name} fails on a word of length {len(letters):,}"

@@ -1,8 +1,9 @@
-"""Training with PyTorch: an RNC₊ layer, a loss, and repair. Importing this imports PyTorch."""
+"""For PyTorch, which it imports: networks given by a step, an RNC₊ layer, a loss, and repair."""
 
+from rncproof.interop.torch.stepwise import Stepwise
 from rncproof.torch.cascade import Cascade
 from rncproof.torch.repairing.loss import ProofLoss
 from rncproof.torch.repairing.repair import repair
 from rncproof.torch.repairing.result import Repaired
 
-__all__ = ["Cascade", "ProofLoss", "Repaired", "repair"]
+__all__ = ["Cascade", "ProofLoss", "Repaired", "Stepwise", "repair"]

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from rncproof.api.convert import convert
+from rncproof import convert
 from tests.importing.reference import logits, words
 
 LETTERS = 3

@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn import functional
 
 import rncproof
-from rncproof.api.convert import convert
+from rncproof import convert
 from rncproof.errors import InputError
 from tests.importing.modules import Written, assert_agrees, indices, one_hot, plain
 from tests.importing.reference import logits, parts, words

@@ -14,7 +14,7 @@ from torch import nn
 from torch.nn import functional
 
 import rncproof
-from rncproof.api.convert import convert
+from rncproof import convert
 from rncproof.errors import InputError
 from rncproof.interop.torch import reader
 from rncproof.torch import Cascade

@@ -13,7 +13,7 @@ from torch.nn import functional
 from torch.nn.utils import parametrizations, prune, rnn
 
 import rncproof
-from rncproof.api.convert import convert
+from rncproof import convert
 from rncproof.errors import InputError
 from rncproof.network.model import Bits, Thresholds
 from rncproof.network.structure import structure

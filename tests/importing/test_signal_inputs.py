@@ -9,7 +9,7 @@ torch = pytest.importorskip("torch")
 from torch import nn
 
 import rncproof
-from rncproof.api.convert import convert
+from rncproof import convert
 from rncproof.errors import InputError
 from tests.cli.conftest import cli  # noqa: F401
 from tests.importing.modules import Written, plain

@@ -1,65 +1,412 @@
-"""The lengths at which a module may start to do what it does not do on short words."""
+"""Looking for lengths at which a module starts to do what it does not do on short words.
 
-from collections.abc import Callable, Iterator
+1. Symbolic sizes note each comparison with the length, and each bound of a slice.
+2. `len(x)`, a loop's counter and TorchScript give plain numbers, which note nothing. So any whole
+   number in the module's code or settings may be a limit, and a longer word must run the operators
+   that short words predict.
+"""
+
+import inspect
+import sys
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
+from types import CodeType, FrameType
+from typing import Any
 
-from torch import nn
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
-from rncproof.interop.torch.suspects import numbers_in_layers
-from rncproof.interop.torch.tally import Tally, calls, predicts, tally
-from rncproof.interop.torch.watching import watch
-from rncproof.interop.tracing.turns import Turn
+from rncproof.errors import InputError
+from rncproof.interop.extras import blaming_the_file
+from rncproof.interop.torch.tracer import OperatorMode, operator_name
+from rncproof.interop.tracing.source import Recovery
 
-# One tally is of a word that is longer than any number in the module's code, within these bounds.
-_LONG, _LONGEST = 260, 20_000
-# A module with few weights and no loop of its own is quick, and gets a longer word.
-_FEW_WEIGHTS, _LONGEST_IF_QUICK = 10_000, 131_072
-# A number up to this one is a length to be tallied too, in case the module tests for equality.
-_SHORT = 300
+# Calls the module on words of some length.
+Run = Callable[[int], object]
+# By the operator with its weights, and by what is counted.
+Counts = Counter[tuple[Hashable, str]]
 
-
-def turns(module: nn.Module, run: Callable[[int], object], shortest: int) -> Iterator[Turn]:
-    """`run` calls the module on a word of some length. It takes `shortest` letters, and 2 more."""
-    first, second = watch(run, shortest), watch(run, shortest + 1)
-    for zero in sorted({*first.margins.zeros(second.margins, shortest)}):
-        yield Turn(zero, f"comparing the word's length with {zero:,}")
-    for bound in sorted(first.bounds):
-        yield Turn(bound, f"cutting the word at {bound:,} letters")
-
-    # `len(x)`, a loop's counter and TorchScript give plain numbers, which note nothing.
-    numbers = first.numbers | set(numbers_in_layers(module))
-    numbers -= {size for tensor in module.parameters() for size in tensor.shape}
-    short = [tally(run, shortest + more) for more in range(3)]
-    is_small = sum(tensor.numel() for tensor in module.parameters()) <= _FEW_WEIGHTS
-    reach = _LONGEST_IF_QUICK if is_small and calls(short[0]) == calls(short[1]) else _LONGEST
-    suspects = sorted(n for n in numbers if 2 < n <= reach)
-    yield from _irregular(run, shortest, short, suspects)
-    for number in suspects:
-        yield Turn(number, f"the number {number:,} in its code", is_certain=False)
+# Programs write numbers from here on for "no limit".
+_ENDLESS = 2**31 - 1
+# Comparisons are watched on words of this length, and once more beyond each limit that they show.
+_WATCHED = 5
+# A limit is traced if that takes at most so many letters and nodes. A mere number is worth fewer.
+_MAX_TRACED, _MAX_NODES, _MAX_NODES_FOR_A_NUMBER = 1_100, 2_000_000, 100_000
+# Each number below this is traced, and each up to the second is counted, in case `==` tests it.
+_ALWAYS_TRACED, _ALWAYS_COUNTED = 8, 300
+# The longest word that is run: by a loop of the module's own, or by stock layers alone.
+_MAX_LOOPED, _MAX_RUN = 20_000, 131_072
+# A run may take so many multiplications, and one that no number calls for takes the second.
+_MULTIPLICATIONS, _LONG, _MULTIPLICATIONS_IF_LONG = 2 * 10**10, 260, 10**8
+_COMPARISONS = (
+    *("lt", "le", "eq", "ne", "ge", "gt", "minimum", "maximum"),
+    *("clamp", "clamp_min", "clamp_max", "remainder", "fmod", "floor_divide"),
+)
 
 
-def _irregular(
-    run: Callable[[int], object], shortest: int, short: list[Tally], suspects: list[int]
-) -> Iterator[Turn]:
-    """The first length found whose tally is not the one that the `short` ones predict."""
+class LengthError(InputError):
+    """The module repeats a cell on short words, but may not do so on all."""
 
-    @cache
-    def is_irregular(length: int) -> bool | None:
-        """None if the module does not take so long a word."""
+
+def require_any_length(module: nn.Module, run: Run, recovery: Recovery) -> None:
+    search = _Search(module, run, recovery)
+    if search.takes(_WATCHED + 2):
+        with blaming_the_file(f"fails on a word of about {_WATCHED} letters"):
+            search.follow_comparisons()
+            search.follow_numbers()
+
+
+@dataclass(frozen=True)
+class _Search:
+    module: nn.Module
+    run: Run
+    recovery: Recovery
+
+    def takes(self, length: int) -> bool:
         try:
-            return not predicts(short, length - shortest, tally(run, length))
+            self.run(length)
         except Exception:
-            return None
+            return False
+        return True
 
-    beyond = {_LONG, 2 * shortest, *(n + more for n in suspects for more in (-1, 2))}
-    taken = (n for n in sorted(beyond, reverse=True) if is_irregular(n) is not None)
-    longest = max(next(taken, 0), shortest)
-    lengths = [n for n in suspects if shortest < n <= _SHORT]
-    if is_irregular(longest):
-        doubled = (shortest << times for times in range(1, longest.bit_length()))
-        lengths += [n for n in (*doubled, *(n + 1 for n in suspects)) if shortest < n < longest]
-        lengths.append(longest)
-    if (length := next(filter(is_irregular, sorted(lengths)), None)) is not None:
-        why = f"running other operators on a word of {length:,} letters"
-        # The short runs may be the odd ones.
-        yield from (Turn(shortest, why), Turn(length, why))
+    def follow_comparisons(self) -> None:
+        passed = [n for n, why in _limits(self.run, _WATCHED) if self._passes(n, why)]
+        for length in (n for n in passed if n >= _WATCHED and self.takes(n + 2)):
+            for limit, why in _limits(self.run, length + 1):
+                self._passes(limit, why)
+
+    def follow_numbers(self) -> None:
+        numbers = sorted(n for n in _numbers_of(self.module, self.run) if 2 < n < _ENDLESS)
+        short = [_counts(self.run, _WATCHED + more) for more in range(3)]
+        weights = 1 + sum(tensor.numel() for tensor in self.module.parameters())
+        has_loop = _calls(short[0]) != _calls(short[1])
+        reach = min(_MAX_LOOPED if has_loop else _MAX_RUN, _MULTIPLICATIONS // weights)
+        tested = [n for n in numbers if n <= reach]
+        long = max(2 * _WATCHED, min(_LONG, _MULTIPLICATIONS_IF_LONG // weights))
+        if (length := self._first_irregular(short, tested, long)) is not None:
+            why = f"running other operators on a word of {length:,} letters"
+            # The short runs may be the odd ones.
+            self._passes(_WATCHED, why)
+            self._passes(length, why)
+        if len(tested) < len(numbers):
+            raise LengthError(
+                f"has the number {numbers[len(tested)]:,} in its code or settings, which could "
+                f"be a limit on the length, and only words of up to {reach:,} letters can be "
+                "tested; remove it, or give the step with rncproof.torch.Stepwise"
+            )
+        traced = [n for n in numbers if n <= self._reach(_MAX_NODES_FOR_A_NUMBER)]
+        for number in traced:
+            why = f"the number {number:,} in its code"
+            if number < _ALWAYS_TRACED:
+                self._verify(filter(self.takes, [number]), why)
+            elif number == traced[-1]:
+                self._verify([*filter(self.takes, (number + 2, number))][:1], why)
+
+    def _first_irregular(self, short: list[Counts], numbers: list[int], long: int) -> int | None:
+        """The first length found whose counts are not those that the `short` ones predict."""
+
+        @cache
+        def is_irregular(length: int) -> bool | None:
+            """None if the module does not take so long a word."""
+            try:
+                return not _predicts(short, length - _WATCHED, _counts(self.run, length))
+            except Exception:
+                return None
+
+        beyond = {long, 2 * _WATCHED, *(n + more for n in numbers for more in (-1, 2))}
+        taken = (n for n in sorted(beyond, reverse=True) if is_irregular(n) is not None)
+        longest = max(next(taken, 0), _WATCHED)
+        lengths = [n for n in numbers if _WATCHED < n <= _ALWAYS_COUNTED]
+        if is_irregular(longest):
+            doubled = (_WATCHED << times for times in range(1, longest.bit_length()))
+            lengths += [n for n in (*doubled, *(n + 1 for n in numbers)) if _WATCHED < n < longest]
+            lengths.append(longest)
+        return next(filter(is_irregular, sorted(lengths)), None)
+
+    def _passes(self, limit: int, why: str) -> bool:
+        """Verifies both sides of a limit. False if the module takes no longer word."""
+        if limit <= _MAX_RUN and not self.takes(limit + 1):
+            return False
+        if limit > self._reach(_MAX_NODES):
+            raise LengthError(
+                f"may depend on the word's length, by {why}; that is too long to trace"
+            )
+        self._verify((limit + 1, limit), why)
+        return True
+
+    def _verify(self, lengths: Iterable[int], why: str) -> None:
+        try:
+            for length in filter(None, lengths):
+                self.recovery.verify(length)
+        except InputError as error:
+            raise LengthError(f"depends on the word's length, by {why}: {error}") from None
+
+    def _reach(self, nodes: int) -> int:
+        return max(_ALWAYS_TRACED, min(_MAX_TRACED, nodes // self.recovery.nodes_per_letter))
+
+
+# Comparisons with the length. Each is the sign of a difference, its *margin*. If a margin differs
+# between two lengths, it shows where the comparison will change.
+
+
+class _Watch:
+    def __init__(self, run: Run, length: int) -> None:
+        # The first and the last margin of each comparison in the code.
+        self.margins: dict[Hashable, float] = {}
+        # The ends of slices, and the sizes of pieces, that reach beyond their tensors.
+        self.bounds: set[int] = set()
+        with _WatchedFunctions(self), _WatchedOperators(self):
+            run(length)
+
+    def note_margin(self, place: Hashable, margin: float) -> None:
+        self.margins.setdefault((place, "first"), margin)
+        self.margins[place, "last"] = margin
+
+    def note_bounds(self, bounds: Iterable[Any], size: int) -> None:
+        reaches = (abs(int(bound)) for bound in bounds if bound is not None)
+        self.bounds.update(reach for reach in reaches if int(size) < reach < _ENDLESS)
+
+
+def _limits(run: Run, length: int) -> list[tuple[int, str]]:
+    """The lengths at which a comparison changes or a slice begins to cut, each with its cause."""
+    ours, longer, zeros = _Watch(run, length), _Watch(run, length + 1), set()
+    for place in ours.margins.keys() & longer.margins.keys():
+        slope = longer.margins[place] - ours.margins[place]
+        if slope and 0 < (zero := length - ours.margins[place] / slope) < _ENDLESS:
+            zeros.add(int(zero))
+    return [
+        *((n, f"comparing the word's length with {n:,}") for n in sorted(zeros)),
+        *((n, f"cutting the word at {n:,} letters") for n in sorted(ours.bounds)),
+    ]
+
+
+class _SymbolicSize(int):
+    """PyTorch's own are fixed at their example by any Python loop. These pass through loops."""
+
+    watch: _Watch
+
+    def __new__(cls, value: int, watch: _Watch) -> "_SymbolicSize":
+        size = super().__new__(cls, value)
+        size.watch = watch
+        return size
+
+    def __reduce__(self) -> tuple[type[int], tuple[int]]:
+        return int, (int(self),)
+
+
+def _size_method(name: str, compares: bool) -> Callable[..., Any]:
+    def method(size: _SymbolicSize, *others: Any) -> Any:
+        result = getattr(int, name)(size, *others)
+        if compares and isinstance(others[0], int | float):
+            caller = sys._getframe(1)
+            size.watch.note_margin((caller.f_code, caller.f_lasti), float(size) - float(others[0]))
+        return _SymbolicSize(result, size.watch) if type(result) is int else result
+
+    return method
+
+
+# A quotient or a remainder first changes its course where the size reaches the divisor.
+for _name in ("lt", "le", "eq", "ne", "ge", "gt", "mod", "floordiv", "truediv", "divmod"):
+    setattr(_SymbolicSize, f"__{_name}__", _size_method(f"__{_name}__", compares=True))
+for _name in ("add", "radd", "sub", "rsub", "mul", "rmul", "neg"):
+    setattr(_SymbolicSize, f"__{_name}__", _size_method(f"__{_name}__", compares=False))
+
+
+class _WatchedFunctions(TorchFunctionMode):
+    def __init__(self, watch: _Watch) -> None:
+        super().__init__()
+        self._watch = watch
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        name, result = getattr(func, "__name__", ""), func(*args, **(kwargs or {}))
+        if name in ("__getitem__", "__setitem__"):
+            # PyTorch runs no operator for a slice that leaves the tensor whole.
+            self._note_slices(args[0], args[1] if isinstance(args[1], tuple) else (args[1],))
+        if isinstance(result, torch.Size):
+            return torch.Size([_SymbolicSize(size, self._watch) for size in result])
+        is_size = name in ("size", "numel", "nelement")
+        return _SymbolicSize(result, self._watch) if is_size else result
+
+    def _note_slices(self, tensor: Tensor, index: Sequence[Any]) -> None:
+        items, axis = [item for item in index if item is not None], 0
+        for position, item in enumerate(items):
+            if isinstance(item, slice) and axis < tensor.dim():
+                self._watch.note_bounds((item.start, item.stop), tensor.shape[axis])
+            axis = tensor.dim() - len(items) + position + 1 if item is Ellipsis else axis + 1
+
+
+class _WatchedOperators(OperatorMode):  # type: ignore[no-untyped-call]
+    """Notes slices, pieces, and comparisons of tensors such as `lengths` or `arange(length)`."""
+
+    def __init__(self, watch: _Watch) -> None:
+        super().__init__()
+        self._watch = watch
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, watch = operator_name(func), self._watch
+        if name == "slice" and len(args) > 2:
+            watch.note_bounds(args[2:4], args[0].shape[args[1]])
+        elif name in ("split", "unsafe_split"):
+            watch.note_bounds(args[1:2], args[0].shape[args[2] if args[2:] else 0])
+        elif name in _COMPARISONS and _holds_whole_numbers(args[0]):
+            for other in args[1:]:
+                if isinstance(other, int | float) or _holds_whole_numbers(other):
+                    margins = args[0] - torch.as_tensor(other, dtype=torch.float64)
+                    limit = None if isinstance(other, Tensor | _SymbolicSize) else other
+                    watch.note_margin((name, limit), float(margins.max()))
+        return func(*args, **(kwargs or {}))
+
+
+def _holds_whole_numbers(value: object) -> bool:
+    is_filled = isinstance(value, Tensor) and value.numel() > 0
+    return is_filled and getattr(value, "dtype", None) in (torch.int32, torch.int64)
+
+
+# The numbers in a module's code, and in the settings that this code names.
+
+
+def _numbers_of(module: nn.Module, run: Run) -> set[int]:
+    # Not a frame's own local variables, which may hold the length itself, or a position.
+    values: dict[CodeType, list[object]] = {}
+
+    def note(frame: FrameType, event: str, _: object) -> None:
+        code, package = frame.f_code, frame.f_globals.get("__name__", "").partition(".")[0]
+        is_foreign = package not in ("torch", "rncproof", "numpy", *sys.stdlib_module_names)
+        if event == "call" and is_foreign and code not in values:
+            given = (
+                *code.co_freevars,
+                *code.co_varnames[: code.co_argcount + code.co_kwonlyargcount],
+            )
+            named = [*map(frame.f_globals.get, code.co_names), *map(frame.f_locals.get, given)]
+            values[code] = [*code.co_consts, *named]
+
+    profiler = sys.getprofile()
+    sys.setprofile(note)
+    try:
+        run(_WATCHED - 3)
+    finally:
+        sys.setprofile(profiler)
+    names = {x for code in values for x in (*code.co_names, *code.co_consts) if isinstance(x, str)}
+    scripts = (x for x in module.modules() if isinstance(x, torch.jit.ScriptModule))
+    scripted = [_in_script(x.forward, x) for x in scripts if hasattr(x, "forward")]
+    return {*_whole_numbers([*values.values(), *scripted], names, {})}
+
+
+def _whole_numbers(
+    values: Iterable[object], names: set[str], seen: dict[int, object]
+) -> Iterator[int]:
+    """Among these values, their items, and their attributes and entries with one of the names."""
+    for value in values:
+        if isinstance(value, Tensor):
+            # A buffer may be a table with a row for each position.
+            yield from () if isinstance(value, nn.Parameter) else value.shape
+            value = value.item() if value.numel() == 1 else None
+        if hasattr(type(value), "__index__") or isinstance(value, float):
+            # A large negative float is what a mask fills with.
+            if not isinstance(value, float) or (value.is_integer() and value > 0):
+                yield abs(int(value)) if getattr(value, "size", 1) == 1 else 0  # type: ignore[call-overload]
+        elif id(value) not in seen and not isinstance(value, str | bytes | None):
+            seen[id(value)] = value
+            yield from _whole_numbers(_parts(value, names), names, seen)
+
+
+def _parts(value: object, names: set[str]) -> Iterable[object]:
+    if isinstance(value, torch.ScriptFunction | torch.ScriptMethod):
+        return _in_script(value, None)
+    if isinstance(value, tuple | list | set | frozenset | range):
+        return (value.stop,) if isinstance(value, range) else value
+    if isinstance(value, Mapping):
+        return [value[name] for name in names if name in value]
+    package = getattr(value, "__name__", "").partition(".")[0] if inspect.ismodule(value) else ""
+    if package in ("torch", "numpy", "rncproof", *sys.stdlib_module_names) or inspect.isroutine(
+        value
+    ):
+        return ()
+    tables = [getattr(value, "__dict__", {}), *map(vars, type(value).__mro__)]
+    tables += [getattr(value, x) for x in ("_modules", "_buffers") if isinstance(value, nn.Module)]
+    slots = [getattr(value, x, None) for x in names.intersection(getattr(value, "__slots__", ()))]
+    return [*tables, *slots, getattr(value, "maxlen", None) if not tables[0] else None]
+
+
+def _in_script(function: Any, owner: object) -> list[object]:
+    if not hasattr(function, "inlined_graph"):
+        return []
+    graph = function.inlined_graph
+    constants = [node.output().toIValue() for node in graph.findAllNodes("prim::Constant")]
+    owners = owner.modules() if isinstance(owner, nn.Module) else ()
+    names = {node.s("name") for node in graph.findAllNodes("prim::GetAttr")}
+    read = [getattr(layer, name, None) for layer in owners for name in names]
+    return [x for x in (*constants, *read) if isinstance(x, int | float)]
+
+
+# Counts of operators. If a module repeats one step, then each operator's calls, sizes and whole
+# arguments add up to a polynomial in the length. Its degree is 2 at most, as that of the sum of all
+# positions is. Three short runs then predict a long one, whatever the weights are.
+
+
+def _counts(run: Run, length: int) -> Counts:
+    # Below autograd, a layer such as `nn.GRU` is one operator.
+    counting = _Counting()
+    with torch._C._AutoDispatchBelowAutograd(), counting:
+        run(length)
+    return counting.counts
+
+
+def _calls(counts: Counts) -> int:
+    return sum(count for (_, counted), count in counts.items() if counted == "calls")
+
+
+def _predicts(short: Sequence[Counts], steps: int, found: Counts) -> bool:
+    """Whether the counts at three lengths in a row lead to `found`, `steps` after the first."""
+    for key in found.keys() | set().union(*short):
+        a, b, c = (counts[key] for counts in short)
+        if found[key] != a + steps * (b - a) + steps * (steps - 1) // 2 * (c - 2 * b + a):
+            return False
+    return True
+
+
+class _Counting(OperatorMode):  # type: ignore[no-untyped-call]
+    # Cutting gradients every so many steps changes no value.
+    _WITHOUT_EFFECT = ("detach", "clone", "alias", "contiguous")
+    # Their values depend on the weights, or on nothing at all.
+    _IRREGULAR = (
+        "argmax",
+        "max",
+        "topk",
+        "gt",
+        "ge",
+        "lt",
+        "le",
+        "empty",
+        "empty_like",
+        "new_empty",
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.counts: Counts = Counter()
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result, name = func(*args, **(kwargs or {})), operator_name(func)
+        if name in self._WITHOUT_EFFECT:
+            return result
+        weights = (id(x) for x in args if isinstance(x, nn.Parameter))
+        key = (name, *weights, *(x.hex() for x in args if isinstance(x, float)))
+        self.counts[key, "calls"] += 1
+        self.counts[key, "arguments"] += sum(x for x in args if isinstance(x, int))
+        is_regular = name not in self._IRREGULAR or (args and _holds_whole_numbers(args[0]))
+        for tensor in result if isinstance(result, tuple | list) else [result]:
+            if isinstance(tensor, Tensor):
+                self.counts[key, "sizes"] += tensor.numel()
+                if (
+                    is_regular
+                    and "empty" not in name
+                    and not (tensor.is_floating_point() or tensor.is_complex())
+                ):
+                    self.counts[key, "values"] += int(tensor.sum())
+        return result

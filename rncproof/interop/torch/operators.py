@@ -1,152 +1,280 @@
-"""Tracing PyTorch's operators. One that reads the word and has no rule is refused by name."""
+"""The rules of PyTorch's operators that compute. Each takes its operator's own arguments."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
-import torch
-from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
+import numpy as np
 
-from rncproof.interop.network import unsupported
-from rncproof.interop.torch.arithmetic import compute
-from rncproof.interop.torch.functions import escape
-from rncproof.interop.torch.shadows import Shadows, as_array, storages
-from rncproof.interop.tracing.circuit import Traced, Value
+from rncproof.errors import InputError
+from rncproof.interop import decompositions as ops
+from rncproof.interop.network import Array, Weight, exact, unsupported
+from rncproof.interop.tracing.graph import Graph, Traced, Value
 
-# Operators that only move values, with the positions of the arguments that hold those values.
-_MOVES = {
-    **dict.fromkeys(("clone", "cat", "stack", "repeat", "flip", "roll"), (0,)),
-    **dict.fromkeys(("index", "index_select", "gather", "_pack_padded_sequence"), (0,)),
-    **dict.fromkeys(("masked_fill", "index_put"), (0, 2)),
-    "where": (1, 2),
+STEPWISE_ADVICE = "for a parallel scan, give its step with rncproof.torch.Stepwise"
+_SCANS = ("cumsum", "cumprod", "logcumsumexp", "log", "_fft_r2c", "_fft_c2c")
+# Their second and third arguments are multiplied. If neither is traced, the second is a start.
+_FUSED = ("addmm", "addmv", "baddbmm", "addcmul")
+# From here on softplus(x) − x is below float32's last place, where PyTorch returns x itself.
+_LEAST_SOFTPLUS_THRESHOLD = 15
+
+
+@dataclass(frozen=True)
+class Complex:
+    real: Value
+    imag: Value
+
+
+def compute(graph: Graph, name: str, operands: Sequence[Any], settings: Mapping[str, Any]) -> Any:
+    """The value of the operator's result, or a tuple for its first few results."""
+    if name not in _RULES:
+        advice = f"; {STEPWISE_ADVICE}" if name in _SCANS else ""
+        raise InputError(f"the operator {name.strip('_')} is not supported{advice}")
+    if name in _FUSED and not any(isinstance(x, Traced) for x in operands[1:3]):
+        operands = [operands[0], graph.lift(operands[1]), *operands[2:]]
+    try:
+        return _RULES[name](*operands, **{k: v for k, v in settings.items() if k != "out"})
+    except (TypeError, AttributeError):
+        # A rule has only the arguments that it can follow, and needs its weights to be fixed.
+        raise unsupported(f"the operator {name.strip('_')} with these arguments") from None
+
+
+def compute_complex(graph: Graph, name: str, operands: Sequence[Any], **settings: Any) -> Any:
+    """Complex numbers are pairs. `settings` may hold only what leaves the operator linear."""
+    if name == "complex":
+        return Complex(*operands)
+    if name == "abs":
+        return ops.sqrt(ops.square(operands[0].real) + ops.square(operands[0].imag))
+
+    def rule(name: str, *parts: Any) -> Any:
+        lifted = parts if any(isinstance(x, Traced) for x in parts) else map(graph.lift, parts)
+        return compute(graph, name, [*lifted], settings)
+
+    (a, b), rest = _parts(operands[0]), operands[1:]
+    if name in ("neg", "sum", "mean") or (name == "div" and _parts(rest[0])[1] is None):
+        return Complex(rule(name, a, *rest), rule(name, b, *rest))
+    if name in ("add", "sub"):
+        c, d = _parts(rest[0])
+        return Complex(rule(name, a, c), rule(name, *(0.0 if x is None else x for x in (b, d))))
+    if name in ("mul", "mm", "bmm", "mv", "dot"):
+        c, d = _parts(rest[0])
+        if b is None or d is None:
+            return Complex(rule(name, a, c), rule(name, a, d) if b is None else rule(name, b, c))
+        return Complex(rule(name, a, c) - rule(name, b, d), rule(name, a, d) + rule(name, b, c))
+    raise unsupported(f"the operator {name.strip('_')} on complex numbers")
+
+
+def _parts(x: Any) -> tuple[Any, Any]:
+    return (x.real, x.imag) if isinstance(x, Complex | complex) else (x, None)
+
+
+def _scaled(x: Any, factor: Weight) -> Any:
+    if isinstance(x, Traced):
+        return ops.scale(x, factor)
+    return x if factor == 1 else np.vectorize(exact, [object])(x) * exact(factor)
+
+
+def _subtract(a: Any, b: Any, alpha: Weight = 1) -> Any:
+    return a - b if alpha == 1 else a + _scaled(b, -alpha)
+
+
+def _add_product(x: Value, a: Any, b: Any, beta: Weight = 1, alpha: Weight = 1) -> Any:
+    return _scaled(a @ b, alpha) + _scaled(x, beta)
+
+
+def _divide(a: Any, b: Any, rounding_mode: str | None = None) -> Traced:
+    if rounding_mode is not None:
+        raise unsupported("a division that rounds to whole numbers")
+    return ops.divide(a, b)
+
+
+def _bilinear(left: Any, weights: Array, right: Any, *axes: Any) -> Traced:
+    """Σ leftᵢ·weightsₖᵢⱼ·rightⱼ, summed over i first, as `nn.Bilinear` does it."""
+    if list(axes[:4]) != [[1, 3], [0], [1, 2], [2, 3]] or isinstance(weights, Traced):
+        raise unsupported("a trilinear product other than that of nn.Bilinear")
+    graph = (left if isinstance(left, Traced) else right).graph
+    halves = (graph.lift(left) @ weights).moved(lambda nodes: nodes.swapaxes(0, 1))
+    return ops.total(halves * right[:, None], [2])
+
+
+def _clamp(x: Traced, min: Any = None, max: Any = None) -> Traced:
+    if all(isinstance(bound, int | float | None) for bound in (min, max)):
+        return ops.clip(x, min, max)
+    x = x if min is None else ops.maximum(x, min)
+    return x if max is None else ops.minimum(x, max)
+
+
+def _softplus(x: Traced, beta: Weight = 1, threshold: Weight = 20) -> Traced:
+    if threshold < _LEAST_SOFTPLUS_THRESHOLD:
+        raise unsupported(f"a softplus that jumps at the threshold {threshold}")
+    return ops.scale(ops.softplus(ops.scale(x, beta)), 1 / exact(beta))
+
+
+def _gelu(x: Traced, approximate: str = "none", *, real: type[np.floating]) -> Traced:
+    return (ops.gelu_tanh if approximate == "tanh" else ops.gelu)(x, real)
+
+
+def _glu(x: Traced, axis: int = -1) -> Traced:
+    value, gate = (Traced(x.graph, half) for half in np.split(x.nodes, 2, axis))
+    return value * ops.sigmoid(gate)
+
+
+def _reducing(rule: Callable[..., Traced]) -> Callable[..., Traced]:
+    def reduced(
+        x: Traced, dim: Any = None, keepdim: bool = False, dtype: Any = None, **settings: Any
+    ) -> Traced:
+        axes = [dim] if isinstance(dim, int) else dim or range(x.ndim)
+        return rule(x, axes, keepdim, **settings)
+
+    return reduced
+
+
+def _variance(x: Traced, axes: Sequence[int], keep: bool, correction: Any = None) -> Traced:
+    return ops.variance(x, axes, keep, 1 if correction is None else correction)
+
+
+def _norm(x: Traced, order: float = 2, *arguments: Any, **settings: Any) -> Traced:
+    if order == 1:
+        return _reducing(ops.total)(ops.absolute(x), *arguments, **settings)
+    if order != 2:
+        raise unsupported(f"a norm of order {order}")
+    return _reducing(ops.norm)(x, *arguments, **settings)
+
+
+def _largest(x: Traced, axes: Sequence[int], keep: bool) -> Traced:
+    for axis in axes:
+        if np.ptp(x.graph["time"][x.nodes], axis=axis).any():
+            raise unsupported("a maximum over the steps, as pooling takes it,")
+        parts = (Traced(x.graph, nodes) for nodes in np.split(x.nodes, x.shape[axis], axis))
+        x = reduce(ops.maximum, parts)
+    return x if keep else x.moved(lambda nodes: nodes.squeeze(tuple(axes)))
+
+
+def _argmax(x: Traced, dim: int, keepdim: bool = False) -> Traced:
+    choice = ops.final("argmax", x, dim)
+    return choice if keepdim else choice.moved(lambda nodes: nodes.squeeze(dim))
+
+
+def _max(x: Traced, dim: int, keepdim: bool = False) -> tuple[Traced | None, Traced]:
+    is_real = x.graph.kinds(x).isdisjoint(("softmax", "log_softmax"))
+    return _largest(x, [dim], keepdim) if is_real else None, _argmax(x, dim, keepdim)
+
+
+def _top(x: Traced, k: int, dim: int = -1, largest: bool = True, *_: Any) -> Any:
+    if k != 1 or not largest:
+        raise unsupported("topk for anything but the one largest value")
+    return _max(x, dim, True)
+
+
+def _layer_norm(x: Traced, shape: Sequence[int], weight: Any, bias: Any, eps: float) -> Traced:
+    return ops.layer_norm(x, range(-len(shape), 0), eps, weight, bias)
+
+
+def _batch_norm(x: Traced, *arguments: Any) -> Traced:
+    *tensors, training, _, eps = arguments
+    if training:
+        raise unsupported("normalising by the statistics of the batch or of the whole word")
+    column = (slice(None), *[None] * (x.ndim - 2))
+    weight, bias, mean, variance = (None if y is None else y[column] for y in tensors)
+    return ops.batch_norm(x, mean, variance, eps, weight, bias)  # type: ignore[arg-type]
+
+
+def _convolution(x: Traced, weight: Array, bias: Any, *settings: Any) -> Traced:
+    stride, padding, dilation, transposed, _, groups = settings
+    if x.ndim != 3 or list(stride) != [1] or transposed:
+        raise unsupported("a convolution that has a stride, is transposed or has several axes")
+    return ops.convolve(x, weight, bias, (padding[0], padding[0]), dilation[0], groups)
+
+
+def _unequal(a: Value, b: Value) -> Array:
+    same = ops.equal(a, b)
+    if isinstance(same, Traced):
+        raise unsupported("comparing values that depend on the word")
+    return ~same
+
+
+def _greater(a: Any, b: Any) -> Value:
+    # No index is negative, so `> 0` is a test for padding too.
+    is_token = isinstance(a, Traced) and a.graph.kinds(a) == {"token"}
+    return _unequal(a, b) if is_token and isinstance(b, int) and b == 0 else ops.greater(a, b)
+
+
+def _scatter(blank: Any, axis: int, indices: Traced, value: Any) -> Traced:
+    """A one-hot encoding: a single 1 in each row of zeros."""
+    is_fixed = not isinstance(blank, Traced) and not isinstance(value, Traced)
+    if not is_fixed or blank.any() or not np.all(value == 1):
+        raise unsupported("the operator scatter, but for a one-hot encoding,")
+    if indices.shape != blank.sum(axis, keepdims=True).shape:
+        raise unsupported("scattering several letters into one row")
+    tokens = indices.moved(lambda nodes: nodes.squeeze(axis))
+    rows = tokens.graph.lookup(np.eye(blank.shape[axis]), tokens)
+    return rows.moved(lambda nodes: np.moveaxis(nodes, -1, axis))
+
+
+_SAME_NAME = (
+    *("tanh", "sigmoid", "relu", "erf", "exp", "rsqrt", "sqrt", "reciprocal", "abs"),
+    *("silu", "elu", "mish"),
+)
+_RULES: Mapping[str, Callable[..., Any]] = {
+    "add": lambda a, b, alpha=1: a + _scaled(b, alpha),
+    "sub": _subtract,
+    "rsub": lambda a, b, alpha=1: _subtract(b, a, alpha),
+    "neg": lambda x: -x,
+    "mul": lambda a, b: a * b,
+    "div": _divide,
+    "pow": ops.power,
+    "lerp": lambda start, end, weight: ops.mix(weight, end, start),
+    "addcmul": lambda x, a, b, value=1: _scaled(a * b, value) + x,
+    "addcdiv": lambda x, a, b, value=1: _scaled(ops.divide(a, b), value) + x,
+    **dict.fromkeys(("mm", "bmm", "mv", "dot"), lambda a, b: a @ b),
+    **dict.fromkeys(("addmm", "addmv", "baddbmm"), _add_product),
+    "_trilinear": _bilinear,
+    "convolution": _convolution,
+    # Activations.
+    **{name: ops.ACTIVATIONS[name] for name in _SAME_NAME},
+    "expm1": lambda x: ops.exp(x) - 1,
+    "softplus": _softplus,
+    "log_sigmoid_forward": ops.log_sigmoid,
+    "gelu": _gelu,
+    "celu": lambda x, alpha=1: ops.elu(x, alpha, 1, 1 / exact(alpha)),
+    "glu": _glu,
+    "leaky_relu": lambda x, slope=0.01: ops.leaky_relu(x, slope),
+    "_prelu_kernel": lambda x, slopes: ops.relu(x) + ops.relu(-x) * -slopes,
+    "hardsigmoid": ops.hard_sigmoid,
+    "hardswish": ops.hard_swish,
+    "hardtanh": lambda x, low=-1, high=1: ops.clip(x, low, high),
+    "clamp": _clamp,
+    "clamp_min": _clamp,
+    "clamp_max": lambda x, high: _clamp(x, None, high),
+    "maximum": ops.maximum,
+    "minimum": ops.minimum,
+    # Choices.
+    "gt": _greater,
+    "ge": ops.greater,
+    **dict.fromkeys(("lt", "le"), lambda a, b: ops.greater(b, a)),
+    "where": ops.where,
+    "masked_fill": lambda x, mask, value: ops.where(mask, value, x),
+    # Reductions and normalisations.
+    "sum": _reducing(ops.total),
+    "mean": _reducing(ops.mean),
+    "var": _reducing(_variance),
+    "std": lambda *arguments, **settings: ops.sqrt(_reducing(_variance)(*arguments, **settings)),
+    "linalg_vector_norm": _norm,
+    "amax": _reducing(_largest),
+    "native_layer_norm": _layer_norm,
+    "native_group_norm": lambda x, w, b, *sizes: ops.group_norm(x, sizes[3], sizes[4], w, b),
+    **dict.fromkeys(("native_batch_norm", "_native_batch_norm_legit"), _batch_norm),
+    "_native_batch_norm_legit_no_training": lambda *all: _batch_norm(*all[:5], False, *all[5:]),
+    # What may stand at the very end.
+    "_softmax": lambda x, axis, _: ops.final("softmax", x, axis),
+    "_log_softmax": lambda x, axis, _: ops.final("log_softmax", x, axis),
+    "argmax": _argmax,
+    "max": _max,
+    "topk": _top,
+    # What a module does with the indices of letters.
+    "embedding": lambda table, tokens, *_: tokens.graph.lookup(table, tokens),
+    "eq": ops.equal,
+    "ne": _unequal,
+    "scatter": _scatter,
 }
-# These share the storage of their argument, although they are not declared as views.
-_RESHAPES = (
-    *("_unsafe_view", "unsafe_split", "unsafe_split_with_sizes"),
-    *("t", "transpose", "squeeze", "unsqueeze", "detach"),
-)
-# These read only the shape of their first argument.
-_BLANKS = (
-    *("zeros_like", "ones_like", "empty_like", "full_like", "fill", "zero"),
-    *("new_zeros", "new_ones", "new_empty", "new_full", "new_empty_strided"),
-)
-# The position of the argument that each of these copies.
-_COPIES = {"_to_copy": 0, "copy": 1, "fill": 1}
-_INDICES = (torch.int32, torch.int64)
-# These give whole numbers or truth values by rules of their own.
-_DISCRETE = ("argmax", "eq", "ne", "gt", "embedding", "scatter")
-
-
-class OperatorMode(TorchDispatchMode):
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        # Otherwise the first operator imports the compiler, which takes seconds.
-        return False
-
-    def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-
-
-def operator_name(func: Any) -> str:
-    """The same for the variant that works in place. Only PyTorch's own have a bare name."""
-    name: str = func.overloadpacket.__name__.removesuffix("_")
-    return name if func.namespace == "aten" else f"{func.namespace}::{name}"
-
-
-class Operators(OperatorMode):  # type: ignore[no-untyped-call]
-    def __init__(self, shadows: Shadows) -> None:
-        super().__init__()
-        self._shadows, self._circuit = shadows, shadows.circuit
-        # The addresses of the parameters and other tensors that any operator was given.
-        self.storages_read: set[int] = set()
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        with self._shadows.paused():
-            self.storages_read.update(storages(args))
-        if self._shadows.pauses:
-            return func(*args, **kwargs)
-        if torch.is_inference_mode_enabled():
-            # In this mode PyTorch passes on operators that it otherwise breaks into parts.
-            with self:
-                result = func.decompose(*args, **kwargs)
-            if result is not NotImplemented:
-                return result
-        with self._shadows.paused():
-            return self._trace(func, args, kwargs)
-
-    def _trace(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        shadows, name = self._shadows, operator_name(func)
-        if torch.Tag.nondeterministic_seeded in func.tags:
-            raise unsupported(f"randomness in evaluation mode (the operator {name})")
-        is_view = func.is_view and func.namespace == "aten" and name != "_neg_view"
-        followed = shadows.follows_any((*args, *kwargs.values()))
-        if is_view or name in _RESHAPES or not (followed or self._may_read_start(name)):
-            return func(*args, **kwargs)
-        if followed and name == "_local_scalar_dense":
-            raise escape("item")
-        # Read first, as the operator may write in place.
-        values = tree_map(lambda x: shadows.read(x) if isinstance(x, Tensor) else x, list(args))
-        if not any(name in group for group in (_BLANKS, _MOVES, _COPIES)):
-            values = self._circuit.with_start(name, values)
-        result = func(*args, **kwargs)
-        if followed or _any_traced(values):
-            target = result[0] if name == "_pack_padded_sequence" else result
-            shadows.write(target, self._value(func, args, values, kwargs, target))
-        return result
-
-    def _may_read_start(self, name: str) -> bool:
-        return self._circuit.shared.operations.follows(name)
-
-    def _value(
-        self, func: Any, args: Sequence[Any], values: list[Any], kwargs: Any, result: Any
-    ) -> Value:
-        name = operator_name(func)
-        if name in _BLANKS and not _any_traced(values[1:]):
-            return as_array(result)
-        if name in _COPIES:
-            return self._convert(values[_COPIES[name]], result.dtype)
-        if name in _MOVES:
-            return self._move(func, args, values, kwargs)
-        value = compute(self._circuit, name, values, kwargs)
-        if name not in _DISCRETE and not result.is_floating_point():
-            reads_reals = any(isinstance(x, Tensor) and x.is_floating_point() for x in args)
-            if reads_reals or result.dtype not in _INDICES:
-                raise unsupported(f"computing with the word in {result.dtype}")
-        return value
-
-    def _move(self, func: Any, args: Sequence[Any], values: list[Any], kwargs: Any) -> Traced:
-        name = operator_name(func)
-        data = _MOVES[name]
-        if name in ("index", "index_select") and _any_traced(values[1:]):
-            *passed, tokens = values[1] if name == "index" else [values[2]]
-            if all(index is None for index in passed):
-                axis = len(passed) if name == "index" else args[1]
-                return self._circuit.lookup(values[0], tokens, axis)
-        if _any_traced([x for i, x in enumerate(values) if i not in data]):
-            raise unsupported(f"the operator {name} with a choice that depends on the word")
-        if name == "index_put" and any(args[3:]):
-            raise unsupported("the operator index_put with accumulate")
-        moved = [
-            tree_map(lambda x: torch.from_numpy(self._circuit.lift(x)), value) if i in data else arg
-            for i, (arg, value) in enumerate(zip(args, values, strict=True))
-        ]
-        settings = {key: value for key, value in kwargs.items() if key != "out"}
-        return Traced(tree_leaves(func.overloadpacket(*moved, **settings))[0].numpy())
-
-    def _convert(self, value: Value, dtype: torch.dtype) -> Value:
-        if not isinstance(value, Traced):
-            return as_array(torch.from_numpy(value).to(dtype))
-        if dtype.is_floating_point:
-            # A narrow float cannot hold every index.
-            fits = dtype.itemsize >= 4 or "token" not in self._circuit.kinds(value)
-        else:
-            fits = dtype in _INDICES and self._circuit.is_whole(value)
-        if not fits:
-            raise unsupported(f"converting a value that depends on the word to {dtype}")
-        return value
-
-
-def _any_traced(values: Sequence[Any]) -> bool:
-    return any(isinstance(leaf, Traced) for leaf in tree_leaves(values))

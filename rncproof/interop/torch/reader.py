@@ -1,60 +1,188 @@
 """Reading a live PyTorch module, by tracing what its forward pass does."""
 
-from collections.abc import Mapping
+import inspect
+import random
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
+from typing import Any
 
+import numpy as np
+import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.network import Array, ImportedNetwork, backward, roundoff, unsupported
+from rncproof.interop.network import (
+    Array,
+    ImportedNetwork,
+    Runtime,
+    backward,
+    require_few_weights,
+    roundoff,
+    unsupported,
+)
 from rncproof.interop.options import ImportOptions, skipped_indices
-from rncproof.interop.torch.arguments import wrapped
-from rncproof.interop.torch.calls import Call
-from rncproof.interop.torch.evaluation import evaluating, restoring, without_randomness
-from rncproof.interop.torch.functions import Functions
-from rncproof.interop.torch.lengths import turns
-from rncproof.interop.torch.operators import Operators
-from rncproof.interop.torch.own_steps import own_steps
-from rncproof.interop.torch.rehearsal import ways_to_call
-from rncproof.interop.torch.shadows import Shadows, as_array
-from rncproof.interop.torch.start_states import require_no_other_start
-from rncproof.interop.tracing.circuit import Traced, TracedGraph, Value
-from rncproof.interop.tracing.program import Feed
-from rncproof.interop.tracing.recovery import recover
-from rncproof.interop.tracing.trace import NoRecurrenceError
-from rncproof.interop.tracing.turns import Turn
+from rncproof.interop.torch.calls import Call, StepCall, Ways, named, wrapped
+from rncproof.interop.torch.lengths import LengthError, require_any_length
+from rncproof.interop.torch.operators import STEPWISE_ADVICE
+from rncproof.interop.torch.stepwise import Stepwise, is_policy, policy_as_stepwise
+from rncproof.interop.torch.tracer import Tracer, as_array, storages
+from rncproof.interop.tracing.graph import Graph, Traced, Value
+from rncproof.interop.tracing.source import Feed, NoRecurrenceError, Recovery, recover
 
 _PARALLEL = (nn.DataParallel, nn.parallel.DistributedDataParallel)
+_START_METHOD = re.compile(
+    r"_?(get_)?(init|initial|initiali[sz]e|zero|begin|start)_?(hidden|state|carry)(_?state)?s?",
+    re.IGNORECASE,
+)
 
 
-def read_module(module: nn.Module, options: ImportOptions) -> ImportedNetwork:
+def read_module(source: Any, options: ImportOptions) -> ImportedNetwork:
+    module = source
+    if is_policy(source):
+        module, options = policy_as_stepwise(source, options), options | {"output_name": None}
     while _only_spreads(module) and (inner := wrapped(module)) is not None:
         module = inner
     _require_plain_layers(module)
+    tensors = (*module.parameters(), *module.buffers())
+    real = next((x.dtype for x in tensors if x.is_floating_point()), torch.float32)
+    failure: InputError | None = None
     with restoring(module):
-        for call, feeds in ways_to_call(module, options):
+        # A module of another type may count on that being the default, as in `torch.zeros(n)`.
+        for default in dict.fromkeys([torch.float32, real]):
             try:
-                return _read(call, feeds, options)
-            except NoRecurrenceError as error:
-                failure = error
-    raise failure
+                return _read(module, options, real, partial(evaluating, module, default))
+            except InputError as error:
+                failure = failure or error
+                if not isinstance(error, NoRecurrenceError):
+                    raise
+    raise failure  # type: ignore[misc]
 
 
-def _read(call: Call, feeds: list[Feed], options: ImportOptions) -> ImportedNetwork:
-    program = _Program(call, skipped_indices(options))
-    network = recover(program, feeds, "the module", options, turns=program.turns)
-    if call.arguments.states and options.get("start") is None:
-        with evaluating(call.module, call.default_type):
-            require_no_other_start(call.module, network.state.values(), program.storages_read)
-    assert network.runtime is not None
-    return replace(
-        network,
-        roundoff=roundoff(program.types),
-        runtime=replace(network.runtime, restoring=partial(restoring, call.module)),
-        assumptions=(*call.notes(), *network.assumptions),
+def _read(
+    module: nn.Module, options: ImportOptions, real: torch.dtype, setting: Callable[[], Any]
+) -> ImportedNetwork:
+    ways, refusals = Ways(module, options, real), []
+    types = {real, *(x.dtype for x in module.parameters()), *_autocast_types()}
+    with setting():
+        for call, feeds in chain(ways.on_words(), ways.on_letters()):
+            program = _Program(module, ways, call, options, setting)
+            try:
+                network = recover(program, feeds, "the module", options, inspect=program.inspect)
+            except LengthError:
+                raise
+            except InputError as error:
+                refusals.append(error)
+                continue
+            if ways.chooses_start:
+                _require_no_other_start(module, len(network.state), program.storages_read)
+            assert network.runtime is not None
+            return replace(
+                network,
+                roundoff=roundoff(types | program.types),
+                runtime=replace(network.runtime, restoring=partial(restoring, module)),
+                parallel_forms=program.parallel_forms(),
+                assumptions=(*program.notes(), *network.assumptions),
+            )
+    raise _refusal(module, ways, options, refusals)
+
+
+def _refusal(
+    module: nn.Module, ways: Ways, options: ImportOptions, refusals: list[InputError]
+) -> InputError:
+    if refusals:
+        error = min(refusals, key=lambda error: isinstance(error, NoRecurrenceError))
+        has_step = any(callable(getattr(type(x), "step", None)) for x in module.modules())
+        if has_step and not isinstance(module, Stepwise) and STEPWISE_ADVICE not in str(error):
+            return type(error)(f"{error}; {STEPWISE_ADVICE}")
+        return error
+    if options.get("example") is not None:
+        return NoRecurrenceError("fails on words of the type and the axes that example= has")
+    if options.get("start") is not None:
+        return NoRecurrenceError(
+            "--start: its state does not have as many neurons as there are values"
+        )
+    return NoRecurrenceError(
+        f"its forward pass needs the argument {ways.required[0]}; give the arguments of one real "
+        "call as example=(x, …), or wrap it in a module that takes only the word"
     )
+
+
+class _Program:
+    def __init__(
+        self,
+        module: nn.Module,
+        ways: Ways,
+        call: Call,
+        options: ImportOptions,
+        setting: Callable[[], Any],
+    ) -> None:
+        self._module, self._ways, self._call, self._setting = module, ways, call, setting
+        self._skipped = skipped_indices(options)
+        self._feed = Feed("t", None)
+        self._weight_operators: set[str] = set()
+        self.types: set[object] = set()
+        self.storages_read: set[int] = set()
+
+    def trace(self, graph: Graph, feed: Feed, word: Traced) -> Mapping[str, Value]:
+        tracer = Tracer(graph)
+        # The numbers that really flow matter only where the module tests them for padding.
+        tensor = self._filler(feed, graph.length)
+        tracer.write(tensor, word)
+        with _without_randomness(), tracer.tracing():
+            outputs = dict(named(self._call.outputs(feed, tensor, tracer)))
+        self._feed, self._weight_operators = feed, tracer.weight_operators
+        self.storages_read |= tracer.storages_read
+        self.types |= tracer.types
+        return {name: tracer.read(x) for name, x in outputs.items() if not x.is_complex()}
+
+    def run(self, feed: Feed, word: Array) -> Mapping[str, Array]:
+        with self._setting():
+            outputs = named(self._call.outputs(feed, self._ways.tensor(feed, word)))
+            return {name: as_array(output) for name, output in outputs}
+
+    def inspect(self, recovery: Recovery) -> None:
+        """A step never sees the length, and all of its state is traced."""
+        if not isinstance(self._call, StepCall):
+            feed = recovery.feed
+            require_any_length(
+                self._module, lambda n: self._call.outputs(feed, self._filler(feed, n)), recovery
+            )
+
+    def parallel_forms(self) -> tuple[Runtime, ...]:
+        if not isinstance(self._module, Stepwise) or self._module.parallel is None:
+            return ()
+        orders = (order + self._feed.axes.lstrip("bt") for order in ("bt", "tb"))
+        feeds = (replace(self._feed, axes=axes) for axes in orders)
+        return tuple(Runtime("its parallel form", partial(self._in_parallel, x)) for x in feeds)
+
+    def notes(self) -> list[str]:
+        notes = ["The module is in evaluation mode.", *self._call.notes]
+        if self._weight_operators:
+            listed = ", ".join(sorted(self._weight_operators))
+            notes.append(
+                f"Weights that it computes ({listed}) are the floats that it got for them."
+            )
+        return notes
+
+    def _in_parallel(self, feed: Feed, words: Array) -> Array:
+        """The result, or its `logits` or first tensor, has every step's outputs or the last."""
+        with self._setting():
+            result = self._module.parallel(self._ways.tensor(feed, feed.batched(words)))  # type: ignore[operator]
+            outputs = dict(named(result))
+            logits = as_array(outputs.get("logits", next(iter(outputs.values()))))
+        if logits.ndim == 3:
+            logits = logits[:, -1] if feed.axes[0] == "b" else logits[-1]
+        return logits.astype(np.float64).reshape(len(words), -1)
+
+    def _filler(self, feed: Feed, length: int) -> Tensor:
+        return self._ways.tensor(feed, feed.filler(length, self._skipped))
 
 
 def _only_spreads(module: nn.Module) -> bool:
@@ -68,6 +196,8 @@ def _only_spreads(module: nn.Module) -> bool:
 def _require_plain_layers(module: nn.Module) -> None:
     for name, layer in module.named_modules():
         place = f"the layer {quoted(name)}" if name else "the module"
+        if type(layer).__module__.startswith("torch.ao.nn.quantized"):
+            raise InputError(f"{place} is quantised; import the network from before that step")
         if isinstance(layer, nn.RNNBase) and layer.bidirectional:
             raise backward("bidirectional", place)
         if isinstance(layer, nn.Embedding) and layer.max_norm is not None:
@@ -79,39 +209,104 @@ def _require_plain_layers(module: nn.Module) -> None:
             raise InputError(f"{quoted(name)} is on {tensor.device}; pass module.cpu()")
         if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__:
             raise unsupported(f"{quoted(name)}, of the class {type(tensor).__name__},")
+    require_few_weights(sum(tensor.numel() for tensor in module.parameters()))
 
 
-class _Program:
-    def __init__(self, call: Call, skipped: frozenset[int]) -> None:
-        self._call, self._skipped = call, skipped
-        tensors = (*call.module.parameters(), *call.module.buffers())
-        self.types = {call.real_type, *(tensor.dtype for tensor in tensors)}
-        self.storages_read: set[int] = set()
+def _autocast_types() -> list[torch.dtype]:
+    """Whoever imports under autocast runs the module so too."""
+    return [torch.get_autocast_dtype(x) for x in ("cpu", "cuda") if torch.is_autocast_enabled(x)]
 
-    def trace(self, circuit: TracedGraph, feed: Feed, word: Traced) -> Mapping[str, Value]:
-        call, shadows = self._call, Shadows(circuit)
-        operators = Operators(shadows)
-        with evaluating(call.module, call.default_type), without_randomness():
-            # The numbers that really flow matter only where the module tests them for padding.
-            tensor = call.tensor(feed, feed.filler(circuit.length, self._skipped))
-            shadows.write(tensor, word)
-            with own_steps(call.module, shadows), Functions(shadows), operators:
-                outputs = call.outputs(feed, tensor)
-        self.storages_read |= operators.storages_read
-        self.types |= shadows.types
-        return {name: shadows.read(output) for name, output in outputs.items()}
 
-    def run(self, feed: Feed, word: Array) -> Mapping[str, Array]:
-        call = self._call
-        with evaluating(call.module, call.default_type):
-            outputs = call.outputs(feed, call.tensor(feed, word))
-        return {name: as_array(output) for name, output in outputs.items()}
+def _require_no_other_start(module: nn.Module, states: int, read: set[int]) -> None:
+    """That a forward pass runs from `None` or from zeros does not show that its user starts there.
 
-    def turns(self, feed: Feed, shortest: int) -> list[Turn]:
-        call = self._call
+    `read` has the storages that the forward pass read.
+    """
+    others = [
+        quoted(name)
+        for name, tensor in (*module.named_parameters(), *module.named_buffers())
+        if read.isdisjoint(storages([tensor])) and not re.search("weight|bias|running_", name)
+        if tensor.dim() > 0 and tensor.is_floating_point() and tensor.any()
+        if tensor.shape[-1] <= states
+    ]
+    while (inner := wrapped(module)) is not None:
+        module = inner
+    methods = filter(_START_METHOD.fullmatch, dir(type(module)))
+    others += [f"what {x} gives" for x in methods if not _gives_zeros(getattr(module, x))]
+    if others:
+        raise InputError(
+            f"may take its state as an argument, and {others[0]} may be the start state; "
+            "give the arguments of a first call as example=(x, state)"
+        )
 
-        def run(length: int) -> None:
-            call.outputs(feed, call.tensor(feed, feed.filler(length, self._skipped)))
 
-        with evaluating(call.module, call.default_type):
-            return [*turns(call.module, run, shortest)]
+def _gives_zeros(method: Any) -> bool:
+    """Its first argument is the size of the batch, unless it is the device."""
+    with suppress(Exception):
+        parameters = inspect.signature(method).parameters
+        device = {"device": torch.device("cpu")} if "device" in parameters else {}
+        state = method(*[1][: len(parameters) - len(device)], **device)
+        return not any(isinstance(part, Tensor) and part.any() for part in tree_leaves(state))
+    return False
+
+
+@contextmanager
+def evaluating(module: nn.Module, default_type: torch.dtype) -> Iterator[None]:
+    """Evaluation mode, whatever the caller's autocast, default type and gradient mode are."""
+    with ExitStack() as stack:
+        for layer in _layers(module):
+            # A frozen TorchScript module has no mode.
+            if hasattr(layer, "training"):
+                stack.callback(setattr, layer, "training", layer.training)
+        # A module of `torch.export` has its mode built in.
+        with suppress(NotImplementedError):
+            module.eval()
+        stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(default_type)
+        # With oneDNN an LSTM is one opaque operator, and a product may be rounded to bfloat16.
+        stack.callback(setattr, torch.backends.mkldnn, "enabled", torch.backends.mkldnn.enabled)
+        torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+        stack.enter_context(torch.autocast("cpu", enabled=False))
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.no_grad())
+        stack.enter_context(torch.jit.optimized_execution(False))  # type: ignore[attr-defined]
+        # Without the compiler nothing is compiled, and importing it takes seconds.
+        if "torch._dynamo" in sys.modules:
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        yield
+
+
+@contextmanager
+def restoring(module: nn.Module) -> Iterator[None]:
+    """Takes back what the module changes in itself: a last state, or weights merged by `eval`."""
+    tables = [table for layer in _layers(module) for table in (vars(layer), layer._buffers)]
+    saved = [(table, dict(table)) for table in tables if isinstance(table, dict)]
+    own = (*module.parameters(), *module.buffers())
+    tensors = [(x, x.detach().clone()) for x in own if x.layout == torch.strided]
+    try:
+        yield
+    finally:
+        for table, entries in saved:
+            table.clear()
+            table.update(entries)
+        for tensor, values in tensors:
+            if not torch.equal(tensor, values):
+                tensor.detach().copy_(values)
+
+
+def _layers(module: nn.Module) -> list[nn.Module]:
+    return [*module.modules(), *(module.owners if isinstance(module, Stepwise) else ())]
+
+
+@contextmanager
+def _without_randomness() -> Iterator[None]:
+    """That of Python and NumPy. PyTorch's own shows in its operators."""
+    before = _generator_states()
+    yield
+    if _generator_states() != before:
+        raise unsupported("randomness in evaluation mode (from random or numpy.random)")
+
+
+def _generator_states() -> object:
+    _, key, *position = np.random.get_state()
+    return random.getstate(), np.asarray(key).tobytes(), position

@@ -99,7 +99,7 @@ class _Recovery:
         last = LastOutput(self._program, feed, name, first)
         return replace(
             network,
-            runtime=Runtime(runtime, last.of_word, last.of_batch, feed.length),
+            runtime=Runtime(runtime, lambda x: np.stack([*map(last.of_word, x)]), feed.length),
             assumptions=tuple(notes),
         )
 

@@ -1,0 +1,294 @@
+"""Recurrent layers in every variant that PyTorch, ONNX and Keras have, and chains of layers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from rncproof.errors import InputError
+from rncproof.exact import quoted
+from rncproof.interop import decompositions as ops
+from rncproof.interop.decompositions import Activation
+from rncproof.interop.network import Array, ImportedNetwork, Weight, require_few_weights
+from rncproof.interop.tracing.graph import Graph, Traced, Value
+from rncproof.interop.tracing.source import Feed, recover
+from rncproof.network.model import Vector
+
+
+@dataclass(frozen=True)
+class Dense:
+    """activation(weight·input + Σ biases), with one row for each unit."""
+
+    name: str
+    weight: Array
+    biases: tuple[Array, ...] = ()
+    activation: Activation = ops.linear
+
+    def __post_init__(self) -> None:
+        is_matrix = self.weight.ndim == 2 and self.weight.size > 0
+        if not is_matrix or any(bias.shape != (self.size,) for bias in self.biases):
+            raise _misfit(self.name)
+
+    @property
+    def size(self) -> int:
+        return len(self.weight)
+
+    @property
+    def state_sizes(self) -> dict[str, int]:
+        return {}
+
+    def __call__(self, x: Traced) -> Traced:
+        _require_width(self, x)
+        return self.activation(sum(self.biases, x @ self.weight.T))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recurrent(ABC):
+    """Each array has a block of rows for each letter of `order`. `g` is the candidate."""
+
+    name: str
+    order: str
+    weight: Array
+    recurrent: Array
+    input_bias: Array | None = None
+    recurrent_bias: Array | None = None
+    # The sums of the gates and of the candidate are clipped to ±clip.
+    clip: Weight | None = None
+
+    def __post_init__(self) -> None:
+        matrices = self.weight.ndim == self.recurrent.ndim == 2 and self.weight.size > 0
+        if not matrices or not self._fits():
+            raise _misfit(self.name)
+
+    @property
+    def neurons(self) -> int:
+        return len(self.weight) // len(self.order)
+
+    @property
+    def size(self) -> int:
+        """The number of its outputs, which are the first part of its state."""
+        return int(self.recurrent.shape[1])
+
+    @property
+    @abstractmethod
+    def state_sizes(self) -> dict[str, int]: ...
+
+    @abstractmethod
+    def step(self, x: Traced, state: Sequence[Traced]) -> list[Traced]: ...
+
+    def run(self, word: Traced, starts: Sequence[Value | None] = ()) -> tuple[Traced, list[Traced]]:
+        """From the axes (time, batch, input) to every output, and to the last state.
+
+        `starts` has a tensor (batch, neuron) for each part of the state. What is absent is zero.
+        """
+        _require_width(self, word)
+        state, outputs = [], []
+        for size, start in zip(self.state_sizes.values(), [*starts, None, None], strict=False):
+            shape = word.shape[1], size
+            nodes = word.graph.lift(np.zeros(shape) if start is None else start).nodes
+            state.append(Traced(word.graph, nodes.reshape(shape)))
+        for time in range(word.shape[0]):
+            state = self.step(word[time], state)
+            outputs.append(state[0])
+        return ops.stack(outputs, 0), state
+
+    def _fits(self) -> bool:
+        rows = self.neurons * len(self.order)
+        biases = (bias for bias in (self.input_bias, self.recurrent_bias) if bias is not None)
+        has_rows = len(self.weight) == len(self.recurrent) == rows
+        return has_rows and all(bias.shape == (rows,) for bias in biases)
+
+    def _from_input(self, gate: str, x: Traced) -> Traced:
+        return self._sum(gate, x, self.weight, self.input_bias)
+
+    def _from_state(self, gate: str, h: Traced) -> Traced:
+        return self._sum(gate, h, self.recurrent, self.recurrent_bias)
+
+    def _sum(self, gate: str, x: Traced, weight: Array, bias: Array | None) -> Traced:
+        first = self.order.index(gate) * self.neurons
+        rows = slice(first, first + self.neurons)
+        sums = x @ weight[rows].T
+        return sums if bias is None else sums + bias[rows]
+
+    def _curved(self, curve: Activation, sums: Traced) -> Traced:
+        return curve(sums if self.clip is None else ops.clip(sums, -self.clip, self.clip))
+
+
+@dataclass(frozen=True)
+class Relus:
+    """Each neuron's own ReLUs of the input and the state. Arrays are indexed [neuron, ReLU]."""
+
+    weight: Array
+    recurrent: Array
+    bias: Array
+    output: Array
+
+    def __call__(self, x: Traced, state: Traced) -> Traced:
+        sums = x[:, None, None] @ self.weight.mT + state[:, None, None] @ self.recurrent.mT
+        return ops.total(ops.relu(sums[:, :, 0] + self.bias) * self.output, [-1])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rnn(Recurrent):
+    """x′ = activation(Wu + b + Rx + b′ + relus(u, x))."""
+
+    order: str = "g"
+    activation: Activation = ops.tanh
+    relus: Relus | None = None
+
+    def _fits(self) -> bool:
+        return super()._fits() and self.size == self.neurons
+
+    @property
+    def state_sizes(self) -> dict[str, int]:
+        return {"x": self.size}
+
+    def step(self, x: Traced, state: Sequence[Traced]) -> list[Traced]:
+        sums = self._from_input("g", x) + self._from_state("g", state[0])
+        if self.relus is not None:
+            sums += self.relus(x, state[0])
+        return [self._curved(self.activation, sums)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gru(Recurrent):
+    """h′ = z·h + (1 − z)·g, where `order` is a permutation of `zrg`.
+
+    With `reset_after`, g = curve(Wx + b + r·(Rh + b′)). Otherwise g = curve(Wx + b + R(r·h) + b′).
+    """
+
+    gate_curve: Activation = ops.sigmoid
+    candidate_curve: Activation = ops.tanh
+    reset_after: bool = True
+
+    def _fits(self) -> bool:
+        return super()._fits() and self.size == self.neurons
+
+    @property
+    def state_sizes(self) -> dict[str, int]:
+        return {"h": self.size}
+
+    def step(self, x: Traced, state: Sequence[Traced]) -> list[Traced]:
+        (h,) = state
+        r, z = (
+            self._curved(self.gate_curve, self._from_input(gate, x) + self._from_state(gate, h))
+            for gate in "rz"
+        )
+        gated = r * self._from_state("g", h) if self.reset_after else self._from_state("g", r * h)
+        candidate = self._curved(self.candidate_curve, self._from_input("g", x) + gated)
+        return [ops.mix(z, h, candidate)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lstm(Recurrent):
+    """c′ = f·c + i·g and h′ = projection·(o·curve(c′)). `order` is a permutation of `ifgo`."""
+
+    gate_curve: Activation = ops.sigmoid
+    candidate_curve: Activation = ops.tanh
+    cell_curve: Activation = ops.tanh
+    projection: Array | None = None
+    # The rows i, f and o. The first two weigh the old cell state, and the last the new one.
+    peepholes: Array | None = None
+    # f = 1 − i, and f's weights are not used.
+    coupled: bool = False
+
+    def _fits(self) -> bool:
+        shape = (self.neurons,) * 2 if self.projection is None else self.projection.shape
+        peeps = self.peepholes is None or self.peepholes.shape == (3, self.neurons)
+        return super()._fits() and peeps and shape == (self.size, self.neurons)
+
+    @property
+    def state_sizes(self) -> dict[str, int]:
+        return {"h": self.size, "c": self.neurons}
+
+    def step(self, x: Traced, state: Sequence[Traced]) -> list[Traced]:
+        h, c = state
+
+        def gate(letter: str, cell: Traced) -> Traced:
+            sums = self._from_input(letter, x) + self._from_state(letter, h)
+            if self.peepholes is not None and letter != "g":
+                sums += cell * self.peepholes["ifo".index(letter)]
+            return self._curved(self.candidate_curve if letter == "g" else self.gate_curve, sums)
+
+        i, g = gate("i", c), gate("g", c)
+        c = ops.mix(i, g, c) if self.coupled else gate("f", c) * c + i * g
+        shown = gate("o", c) * self.cell_curve(ops.unmerged(c))
+        return [shown if self.projection is None else shown @ self.projection.T, c]
+
+
+def chain(
+    layers: Sequence[Recurrent | Activation],
+    start: Vector | None,
+    embedding: Array | None,
+    width: int | None = None,
+) -> ImportedNetwork:
+    """The layers one after the other, each on the axes (time, batch, feature).
+
+    `start` has the first layer first, and an LSTM's h before its c.
+    """
+    recurrent = [layer for layer in layers if isinstance(layer, Recurrent)]
+    if not recurrent:
+        raise InputError("has no recurrent layer")
+    require_few_weights(sum(layer.weight.size + layer.recurrent.size for layer in recurrent))
+    sizes = [size for layer in recurrent for size in layer.state_sizes.values()]
+    values = np.array([start_values(start, sum(sizes))], object if start else float)
+
+    def forward(x: Traced) -> Traced:
+        starts = iter(np.split(values, np.cumsum(sizes), axis=1))
+        for layer in layers:
+            if isinstance(layer, Recurrent):
+                x, _ = layer.run(x, [next(starts) for _ in layer.state_sizes])
+            else:
+                x = layer(x)
+        return x
+
+    if width is None and isinstance(layers[0], Dense | Recurrent):
+        width = layers[0].weight.shape[1]
+    return network_of(forward, width, embedding)
+
+
+def network_of(
+    forward: Callable[[Traced], Traced], width: int | None, embedding: Array | None = None
+) -> ImportedNetwork:
+    """`forward` takes the axes (time, batch, feature), and gives every output or the last.
+
+    With neither a width nor an embedding, it takes the letters' indices.
+    """
+    feed = Feed("tbf", width, 1) if width and embedding is None else Feed("tb", None, 1)
+    network = recover(_Function(forward, embedding), [feed], "", {}, lengths=())
+    return replace(network, runtime=None, assumptions=())
+
+
+@dataclass(frozen=True)
+class _Function:
+    forward: Callable[[Traced], Traced]
+    embedding: Array | None
+
+    def trace(self, graph: Graph, feed: Feed, word: Traced) -> Mapping[str, Value]:
+        vectors = word if self.embedding is None else graph.lookup(self.embedding, word)
+        return {"0": self.forward(vectors)}
+
+    def run(self, feed: Feed, word: Array) -> Mapping[str, Array]:
+        raise InputError("can only be traced")
+
+
+def start_values(start: Vector | None, size: int) -> Vector:
+    """One number stands for every neuron."""
+    start = (Fraction(0),) if start is None else start
+    if len(start) not in (1, size):
+        raise InputError(f"the start state has {len(start)} values, for {size} neurons")
+    return start if len(start) == size else start * size
+
+
+def _misfit(name: str) -> InputError:
+    return InputError(f"the tensors of the layer {quoted(name)} do not fit together")
+
+
+def _require_width(layer: Dense | Recurrent, x: Traced) -> None:
+    if layer.weight.shape[1] != x.shape[-1]:
+        raise InputError(
+            f"the layer {quoted(layer.name)} reads {layer.weight.shape[1]} values, "
+            f"but is given {x.shape[-1]}"
+        )

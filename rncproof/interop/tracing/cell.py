@@ -1,0 +1,159 @@
+"""Proposing a recurrent cell from the last step of a trace, and testing it on whole traces."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import cast
+
+import numpy as np
+
+from rncproof.errors import InputError
+from rncproof.interop.network import Array, Final, unsupported
+from rncproof.interop.tracing import fingerprints
+from rncproof.interop.tracing.graph import FINALS, KINDS, Graph
+
+NONE = -1
+
+
+class NoCellError(InputError):
+    """The program is recurrent, but not one cell that is repeated."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The nodes of a trace's last step. They read the nodes `before` of earlier steps."""
+
+    graph: Graph
+    nodes: Array
+    before: Array
+    # For each of those, the node of its next value.
+    after: Array
+    outputs: Array
+
+    @classmethod
+    def proposed(cls, graph: Graph, outputs: Array) -> "Cell":
+        """An earlier node that has no next value, such as `h @ W`, is computed in the step."""
+        successors = next_values(graph)
+        is_carried, roots = successors != NONE, np.unique(outputs)
+        while True:
+            reached = graph.ancestors(roots, is_carried)
+            before = reached[is_carried[reached]]
+            if np.isin(successors[before], roots).all():
+                before = before[np.argsort(successors[before])]
+                nodes = reached[~is_carried[reached]]
+                return cls(graph, nodes, before, successors[before], outputs)
+            roots = np.union1d(roots, successors[before])
+
+    @property
+    def lag(self) -> int:
+        """How many letters the step looks back. It is regular from that position on."""
+        last = self.graph.length - 1
+        return max(last - int(self.graph["time"][self.before].min(initial=last)), self.graph.reach)
+
+    def why_irregular(self) -> InputError:
+        """For a cell that looks back to the start of the word, however long that is."""
+        graph = self.graph
+        earlier = self.nodes[graph["time"][self.nodes] == graph.length - 2]
+        earlier = earlier[graph.is_kind("sum", "difference", "product", "mix")[earlier]]
+        if graph.length - 3 in graph["time"][graph.operands(earlier)]:
+            return NoCellError("does not use the same weights for every letter of a word")
+        return unsupported("reading earlier steps, as pooling, attention or a reverse layer does,")
+
+    @cached_property
+    def start(self) -> Array:
+        """For each state, the constant to which it leads back, step by step.
+
+        It is `NONE`, and taken for 0, where the first step has multiplied that constant out.
+        """
+        graph, values = self.graph, self.before
+        is_before = np.zeros(len(graph), bool)
+        is_before[self.before] = True
+        for _ in range(graph.length - 1):
+            earlier = np.full(len(graph), NONE)
+            ours, theirs = self.after[values != NONE], values[values != NONE]
+            while ours.size:
+                ours, first = np.unique(ours, return_index=True)
+                is_new = earlier[ours] == NONE
+                ours, theirs = ours[is_new], theirs[first][is_new]
+                earlier[ours] = theirs
+                is_alike = ~is_before[ours]
+                for column in ("kind", "arity", "data"):
+                    is_alike &= graph[column][ours] == graph[column][theirs]
+                ours, theirs = graph.operands(ours[is_alike]), graph.operands(theirs[is_alike])
+            values = earlier[self.before]
+        is_known = (values != NONE) & graph.is_kind("constant", "rational")[values]
+        return np.where(is_known, values, NONE)
+
+    def gives(self, graph: Graph, outputs: Array) -> bool:
+        """Whether these are its outputs in exact arithmetic, on the axes (word, time, output).
+
+        A step such as (x + 512) − 512 is the same function, but rounds in another way. So each
+        operation of the later steps must also be one that our own trace has.
+        """
+        ours = np.array([*islice(self._residues(), graph.length)])[-outputs.shape[1] :]
+        if not np.all(graph["residue"][outputs] == ours):
+            return False
+        theirs = _patterns(graph, outputs[0], since=2 * self.lag)
+        return bool(np.isin(theirs, self._own_patterns).all())
+
+    def _residues(self) -> Iterator[Array]:
+        """Those of the outputs after each letter."""
+        graph, values = self.graph, self.graph["residue"].copy()
+        values[self.before] = np.where(self.start[:, None] == NONE, 0, values[self.start])
+        calls = [*graph.calls(self.nodes)]
+        for time in range(2**31):
+            for kind, nodes, operands in calls:
+                data = graph["data"][nodes]
+                if kind == "input":
+                    values[nodes] = fingerprints.of_input(np.full(len(nodes), time), data)
+                elif operands.size:
+                    values[nodes] = fingerprints.residues(kind, data, values[operands])
+            yield values[self.outputs]
+            values[self.before] = values[self.after]
+
+    @cached_property
+    def _own_patterns(self) -> Array:
+        return _patterns(self.graph, self.outputs, since=self.lag)
+
+    def logits(self) -> tuple[Array, Final | None]:
+        """The outputs, without a final softmax or argmax."""
+        graph, outputs = self.graph, self.outputs
+        if graph.is_kind("greater", "token")[outputs].any():
+            raise unsupported("an output that is a comparison or a letter, in place of logits,")
+        if not graph.is_kind(*FINALS)[outputs].any():
+            return outputs, None
+        kinds, vectors = np.unique(graph["kind"][outputs]), np.unique(graph.operands(outputs))
+        kind, logits = KINDS[kinds[0]], graph.operands(vectors)
+        coordinates = np.arange(1 if kind == "argmax" else len(logits))
+        if len(kinds) * len(vectors) > 1 or not np.array_equal(graph["data"][outputs], coordinates):
+            raise unsupported("a softmax or argmax that is not over exactly one step's outputs")
+        return logits, cast(Final, kind)
+
+
+def next_values(graph: Graph) -> Array:
+    """For each node of the first word, the one of the same pattern and rank a step later.
+
+    It is `NONE` unless such nodes go on up to the last step.
+    """
+    successors = np.full(len(graph), NONE)
+    is_eligible = (graph["word"] <= 0) & ~graph.is_kind("vector", "token")
+    later = later_keys = None
+    for time in reversed(range(graph.length)):
+        nodes = np.flatnonzero(is_eligible & (graph["time"] == time))
+        nodes = nodes[np.argsort(graph["pattern"][nodes], kind="stable")]
+        patterns = graph["pattern"][nodes]
+        ranks = np.arange(len(nodes)) - np.searchsorted(patterns, patterns)
+        keys = patterns + ranks.astype(np.uint64)
+        if later is not None and later_keys is not None:
+            keys, ours, theirs = np.intersect1d(keys, later_keys, return_indices=True)
+            nodes = nodes[ours]
+            successors[nodes] = later[theirs]
+        later, later_keys = nodes, keys
+    return successors
+
+
+def _patterns(graph: Graph, outputs: Array, since: int) -> Array:
+    is_early = graph["time"] < since
+    needed = graph.ancestors(outputs, is_early)
+    return np.unique(graph["pattern"][needed[~is_early[needed]]])

@@ -1,0 +1,320 @@
+"""Finding out how a program takes a batch of words, and which network it then is."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import permutations
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from rncproof.errors import InputError
+from rncproof.exact import quoted
+from rncproof.interop.extras import summary
+from rncproof.interop.network import Array, ImportedNetwork, Runtime, unsupported
+from rncproof.interop.options import ImportOptions, skipped_indices
+from rncproof.interop.tracing.cell import Cell, NoCellError, next_values
+from rncproof.interop.tracing.graph import Following, Graph, Shared, Traced, Value
+from rncproof.interop.tracing.layers import network_of_cell
+
+__all__ = ["Feed", "NoCellError", "NoRecurrenceError", "Program", "Recovery", "recover"]
+
+# The cell is read off the first of these lengths that is over twice as long as it looks back.
+_CELL_LENGTHS = (4, 10, 22)
+_LONGEST_REACH = 128
+_OTHER_LENGTHS = (1, 2, 7)
+_AXES = {"b": "batch", "t": "time", "f": "input"}
+
+
+class NoRecurrenceError(NoCellError):
+    """The program is not recurrent in any shape that it was given."""
+
+
+class _WrongShapeError(InputError):
+    """The program does not take words in this shape. It may take them in another."""
+
+
+class _MixedWordsError(InputError):
+    """The program runs on a batch in this shape, but a word does not get its own output."""
+
+
+@dataclass(frozen=True)
+class Feed:
+    """A way to pass words: `axes` orders b(atch), t(ime) and f(eatures). No `width`: indices."""
+
+    axes: str
+    width: int | None
+    batch: int = 2
+    # The only length that the program takes, if it is fixed.
+    length: int | None = None
+
+    def __post_init__(self) -> None:
+        if "b" not in self.axes:
+            object.__setattr__(self, "batch", 1)
+
+    def filler(self, length: int, skipped: frozenset[int]) -> Array:
+        """A batch of words whose letters do not matter, but that no mask takes for padding."""
+        index = min(set(range(len(skipped) + 1)) - skipped)
+        shape = self.batch, length
+        words = np.full(shape, index) if self.width is None else np.ones((*shape, self.width))
+        return self.batched(words)
+
+    def batched(self, words: Array) -> Array:
+        """From the axes (batch, time), or (batch, time, input), to its own."""
+        if "f" not in self.axes:
+            words = words.reshape(words.shape[:2])
+        own = [axis for axis in "btf" if axis in self.axes]
+        words = words if "b" in self.axes else words[0]
+        return np.ascontiguousarray(words.transpose([*map(own.index, self.axes)]))
+
+    def __str__(self) -> str:
+        kind = "indices" if self.width is None else "vectors"
+        return f"{kind} with the axes ({', '.join(_AXES[axis] for axis in self.axes)})"
+
+
+class Program(Protocol):
+    """Both methods give the outputs by name."""
+
+    def trace(self, graph: Graph, feed: Feed, word: Traced) -> Mapping[str, Value]: ...
+
+    def run(self, feed: Feed, word: Array) -> Mapping[str, Array]: ...
+
+
+def recover(
+    program: Program,
+    feeds: Iterable[Feed],
+    runtime: str,
+    options: ImportOptions,
+    lengths: Sequence[int] = _OTHER_LENGTHS,
+    inspect: Callable[["Recovery"], None] | None = None,
+) -> ImportedNetwork:
+    """Under the wrong axes a recurrence runs across words, so at most one order can succeed.
+
+    A batch of one word would hide that, and is tried only if no larger one has run. The cell is
+    verified at `lengths`, and `inspect` may verify it at more.
+    """
+    refusals: list[InputError] = []
+    misfits: list[str] = []
+    for feed in feeds:
+        if refusals and feed.batch == 1:
+            continue
+        try:
+            recovery = Recovery(program, feed, options)
+            for length in lengths if feed.length is None else (feed.length,):
+                recovery.verify(length)
+        except _WrongShapeError as error:
+            misfits.append(f"given {feed}, it {error}")
+        except InputError as error:
+            refusals.append(error)
+        else:
+            if inspect is not None and feed.length is None:
+                inspect(recovery)
+            return recovery.network(runtime)
+    if refusals:
+        raise min(refusals, key=lambda error: isinstance(error, _MixedWordsError))
+    raise NoRecurrenceError(
+        "does not run a recurrence over a whole word, in any usual shape: "
+        + "; ".join(list(dict.fromkeys(misfits))[:2])
+    )
+
+
+class _Layout(NamedTuple):
+    """How a result orders the axes (word, time, output), and whether it has every step's."""
+
+    order: tuple[int, ...]
+    has_every_step: bool
+    outputs: int
+
+    def arranged(self, result: Array, batch: int, length: int) -> Array:
+        sizes = batch, length if self.has_every_step else 1, self.outputs
+        return result.reshape([sizes[axis] for axis in self.order]).transpose(
+            np.argsort(self.order)
+        )
+
+    def keeps_words_apart(self, graph: Graph, result: Array, batch: int) -> bool:
+        words = self.arranged(graph["word"][result], batch, graph.length)
+        is_own = words == np.arange(batch)[:, None, None]
+        return bool(np.all(is_own | (words < 0)) and is_own.any(axis=(1, 2)).all())
+
+    def keeps_steps_apart(self, graph: Graph, result: Array, batch: int) -> bool:
+        times = self.arranged(graph["time"][result], batch, graph.length)
+        return bool(np.all(times == np.arange(graph.length)[-times.shape[1] :, None]))
+
+
+class Recovery:
+    """The cell of a program that is fed in one way."""
+
+    def __init__(self, program: Program, feed: Feed, options: ImportOptions) -> None:
+        self.feed, self._program = feed, program
+        self._shared = Shared(skipped_indices(options))
+        self._verified: set[int] = set()
+        graph, outputs = self._run(_CELL_LENGTHS[0] if feed.length is None else max(feed.length, 3))
+        self._name = _chosen_output(graph, outputs, options.get("output_name"))
+        self._has_others = len(outputs) > 1
+        result = graph.lift(outputs[self._name]).nodes
+        self._layout = _layout(graph, result, feed)
+        first = Cell.proposed(graph, self._arranged(graph, result)[0, -1])
+        self._cell = self._with_start(*self._regular(first, self._arranged(graph, result)))
+
+    @property
+    def nodes_per_letter(self) -> int:
+        return len(self._cell.graph) // self._cell.graph.length
+
+    def verify(self, length: int) -> None:
+        if length not in self._verified and not self._cell.gives(*self._trace(length)):
+            raise _no_cell(length)
+        self._verified.add(length)
+
+    def network(self, runtime: str) -> ImportedNetwork:
+        feed, table = self.feed, self._shared.embedding
+        traced = f"words of up to {max(self._verified):,} letters"
+        notes = [
+            f"The source takes {feed}, and is taken to repeat at any length the step that was "
+            f"traced on {traced if feed.length is None else f'its fixed length of {feed.length}'}."
+        ]
+        if self._has_others:
+            notes.append(f"The label is read from the source's output {quoted(self._name)}.")
+        network = network_of_cell(
+            self._cell, feed.width or (0 if table is None else table.shape[1])
+        )
+        return replace(
+            network, runtime=Runtime(runtime, self._forward, feed.length), assumptions=tuple(notes)
+        )
+
+    def _regular(self, cell: Cell, outputs: Array) -> tuple[Cell, Array]:
+        """A step that looks back, as a convolution does, needs a longer word to show itself."""
+        cell.logits()
+        while 2 * cell.lag >= cell.graph.length:
+            longer = (n for n in _CELL_LENGTHS if n > cell.graph.length)
+            length = max(next(longer, 0), 2 * min(cell.graph.reach, _LONGEST_REACH) + 2)
+            if self.feed.length is not None or length <= cell.graph.length:
+                raise cell.why_irregular()
+            graph, outputs = self._trace(length)
+            cell = Cell.proposed(graph, outputs[0, -1])
+        return cell, outputs
+
+    def _with_start(self, cell: Cell, outputs: Array) -> Cell:
+        """If the first step does not fit, its start state may have been multiplied out."""
+        length = cell.graph.length
+        for following in Following:
+            if following is not Following.NONE:
+                self._shared.following = following
+                try:
+                    graph, outputs = self._trace(length)
+                except InputError:
+                    break
+                cell = Cell.proposed(graph, outputs[0, -1])
+            if cell.gives(cell.graph, outputs):
+                self._verified.add(length)
+                return cell
+        raise _no_cell(length)
+
+    def _trace(self, length: int) -> tuple[Graph, Array]:
+        try:
+            graph, outputs = self._run(length)
+        except _WrongShapeError as error:
+            raise NoCellError(f"given {self.feed}, it {error}") from None
+        if self._name not in outputs:
+            raise InputError(f"has no output {quoted(self._name)} on a word of length {length}")
+        result = graph.lift(outputs[self._name]).nodes
+        try:
+            if not self._layout.keeps_words_apart(graph, result, self.feed.batch):
+                raise _mixed_words(self.feed)
+        except ValueError as error:
+            raise error if isinstance(error, InputError) else _no_cell(length) from None
+        return graph, self._arranged(graph, result)
+
+    def _arranged(self, graph: Graph, result: Array) -> Array:
+        return self._layout.arranged(result, self.feed.batch, graph.length)
+
+    def _run(self, length: int) -> tuple[Graph, Mapping[str, Value]]:
+        graph, feed = Graph(length, self._shared), self.feed
+        words = graph.words(feed.batch, feed.width).moved(feed.batched)
+        try:
+            return graph, self._program.trace(graph, feed, words)
+        except InputError:
+            raise
+        except Exception as error:
+            # The program is the user's, and may raise anything on a shape that it does not expect.
+            raise _WrongShapeError(f"fails at length {length} ({summary(error)})") from None
+
+    def _forward(self, words: Array) -> Array:
+        """The last outputs, from one batch if the program takes that many words."""
+        size = self.feed.batch
+        if size > 1 and len(words) != size:
+            with suppress(Exception):
+                return self._last_outputs(words)
+        filled = words[np.arange(len(words) + -len(words) % size) % len(words)]
+        batches = np.split(filled, len(filled) // size)
+        return np.concatenate([*map(self._last_outputs, batches)])[: len(words)]
+
+    def _last_outputs(self, words: Array) -> Array:
+        feed = replace(self.feed, batch=len(words))
+        result = self._program.run(feed, feed.batched(words))[self._name]
+        return self._layout.arranged(result, *words.shape[:2])[:, -1].astype(np.float64)
+
+
+def _layout(graph: Graph, result: Array, feed: Feed) -> _Layout:
+    batch = feed.batch
+    layouts = [
+        _Layout(order, has_every_step, result.size // (batch * steps))
+        for has_every_step, steps in ((False, 1), (True, graph.length))
+        if result.size and result.size % (batch * steps) == 0
+        for order in permutations(range(3))
+    ]
+    layouts = [layout for layout in layouts if layout.keeps_words_apart(graph, result, batch)]
+    if not layouts:
+        raise _mixed_words(feed)
+    read = np.flatnonzero(graph["arity"])
+    times, readers = (
+        graph["time"][graph.operands(read)],
+        np.repeat(graph["time"][read], graph["arity"][read]),
+    )
+    if not np.any((times >= 0) & (times < readers)):
+        raise _WrongShapeError("carries no value from one letter to the next")
+    for layout in layouts:
+        if layout.keeps_steps_apart(graph, result, batch):
+            return layout
+    raise unsupported("an output that is neither the last step's nor one for each step")
+
+
+def _chosen_output(graph: Graph, outputs: Mapping[str, Value], wanted: str | None) -> str:
+    """Many networks return their state beside their logits."""
+    listed = ", ".join(map(quoted, outputs))
+    if wanted is not None:
+        if str(wanted) not in outputs:
+            raise InputError(f"--output-name: {quoted(str(wanted))} is not one of {listed}")
+        return str(wanted)
+    traced = {name: x.nodes for name, x in outputs.items() if isinstance(x, Traced)}
+    if not traced:
+        raise InputError("has no output that is computed from the word by tensor operations")
+    is_latest = (graph["time"] == graph.length - 1) & (graph["word"] <= 0)
+    latest = {name: {*nodes[is_latest[nodes]].tolist()} for name, nodes in traced.items()}
+    roots = np.array([*set().union(*latest.values())], np.int64)
+    if len(traced) == 1 or not roots.size:
+        return next(iter(traced))
+    is_earlier = graph["time"] < graph.length - 2
+    states = {*next_values(graph)[graph.ancestors(roots, is_earlier)].tolist()}
+    heads = [name for name, own in latest.items() if not own or not own <= states]
+    if not heads:
+        # All are states, as a bare layer's are. The output is the one that is computed last.
+        read = {*graph.ancestors(graph.operands(roots), ~is_latest).tolist()}
+        heads = [name for name, own in latest.items() if own.isdisjoint(read)]
+        heads = heads[:1] if all(latest[name] == latest[heads[0]] for name in heads) else heads
+    if len(heads) != 1:
+        raise InputError(f"has the outputs {listed}; choose one with --output-name")
+    return heads[0]
+
+
+def _no_cell(length: int) -> NoCellError:
+    return NoCellError(
+        f"on a word of length {length:,}, does not repeat one cell from a known start state"
+    )
+
+
+def _mixed_words(feed: Feed) -> _MixedWordsError:
+    return _MixedWordsError(
+        f"mixes the words of a batch: given {feed}, a word does not keep its own output. "
+        "A recurrent layer may lack batch_first=True or have it wrongly, or a view or reshape "
+        "may stand where a transpose is meant"
+    )

@@ -1,0 +1,287 @@
+"""From the single operations of a cell to as few units as keep its rounding errors in view.
+
+The checker's float32 bound holds for a sum in any order. So additions are merged into one sum, but
+no weight is multiplied by another, and none is added to another.
+"""
+
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
+from functools import cache
+from itertools import count, permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from rncproof.interop.network import Array, Weight, exact
+from rncproof.interop.tracing.graph import Graph
+
+Mix = tuple[int, int, int]
+Signed = tuple[int, int]
+# The curves that version 2 of the format lacks.
+_NEWER_CURVES = {"erf", "exp", "softplus", "rsqrt"}
+
+
+class Node(NamedTuple):
+    kind: str
+    operands: tuple[int, ...]
+    # A constant's value, or else the node's data.
+    value: Weight
+
+
+class Terms(NamedTuple):
+    """The rows of one matrix product share the tuple `sources`, so work on it is done once."""
+
+    sources: tuple[int, ...]
+    weights: Array | tuple[Weight, ...]
+
+
+class Form(NamedTuple):
+    """A unit over nodes. A gate has operands, and a sum has terms."""
+
+    kind: str
+    terms: tuple[Terms, ...] = ()
+    biases: tuple[Weight, ...] = ()
+    operands: tuple[int, ...] = ()
+
+
+def listed(graph: Graph, indices: Array) -> dict[int, Node]:
+    nodes = {}
+    for kind, group, operands in graph.calls(indices):
+        if kind in ("constant", "rational"):
+            nodes |= {i: Node("constant", (), graph.number(i)) for i in group.tolist()}
+        else:
+            rows = zip(
+                group.tolist(), operands.tolist(), graph["data"][group].tolist(), strict=True
+            )
+            nodes |= {i: Node(kind, tuple(read), data) for i, read, data in rows}
+    return nodes
+
+
+def copy_of(source: int) -> Form:
+    return Form("linear", (Terms((source,), (1,)),))
+
+
+class Merger:
+    def __init__(self, graph: Graph, nodes: Mapping[int, Node], kept: Container[int]) -> None:
+        """`nodes` are to be computed, and the `kept` ones stay units of their own."""
+        self._rows, self._nodes, self._kept = graph.shared.rows, nodes, kept
+        self._mixes = _MixFinder(nodes)
+        self._forms: dict[int, Form] = {}
+        self._unused = count(len(graph))
+        # Stored certificates have x·x as a product, and must still bind to their networks.
+        self._has_squares = any(node.kind in _NEWER_CURVES for node in nodes.values())
+        self._repeats = cache(_repeats)
+        self._constants_in = cache(self._constant_places)
+
+    def forms(self, results: Iterable[int]) -> dict[int, Form]:
+        """The units that the results need, in order. No sum reads a source twice."""
+        for index, node in self._nodes.items():
+            if node.kind not in ("input", "vector"):
+                self._forms[index] = self._form(index, node)
+        needed, followed, pending = set(), set(), list(results)
+        while pending:
+            index = pending.pop()
+            if index not in needed and index in self._forms:
+                needed.add(index)
+                form = self._forms[index]
+                for sources in (form.operands, *(terms.sources for terms in form.terms)):
+                    if id(sources) not in followed:
+                        followed.add(id(sources))
+                        pending += sources
+        return dict(unit for i in sorted(needed) for unit in self._with_copies(i, self._forms[i]))
+
+    def _form(self, index: int, node: Node) -> Form:
+        kind, operands = node.kind, node.operands
+        match kind:
+            case "constant":
+                return Form("linear", biases=(node.value,))
+            case "row":
+                return self._weighted(
+                    self._nodes[operands[0]].operands, self._rows[int(node.value)]
+                )
+            case "copy" | "negative":
+                return self._weighted(operands, (1 if kind == "copy" else -1,))
+            case "product":
+                return self._product(*operands)
+            case "mix":
+                return Form("mix", operands=operands)
+            case "sum" | "difference":
+                mix = self._mixes.at(index)
+                return (
+                    self._sum(signed(self._nodes, node))
+                    if mix is None
+                    else Form("mix", operands=mix)
+                )
+            case _:
+                return self._summand(1, operands[0])._replace(kind=kind)
+
+    def _product(self, a: int, b: int) -> Form:
+        for factor, other in ((b, a), (a, b)):
+            if self._is_constant(factor):
+                return self._weighted((other,), (self._nodes[factor].value,))
+        if a == b and self._has_squares:
+            return self._summand(1, a)._replace(kind="square")
+        return Form("product", operands=(a, b))
+
+    def _sum(self, summands: Sequence[Signed]) -> Form:
+        signs, sources = zip(*summands, strict=True)
+        if signs == (1, 1) and sources[0] == sources[1]:
+            # x + x is 2·x without rounding.
+            return self._weighted(sources[:1], (2,))
+        parts = [self._summand(sign, source) for sign, source in summands]
+        terms = tuple(x for part in parts for x in part.terms)
+        if self._repeats(*(x.sources for x in terms)):
+            read = [i for part in parts for i in {i for i, weight in _pairs(part) if weight}]
+            if len(set(read)) < len(read):
+                return self._weighted(sources, signs)
+        return Form("linear", terms, tuple(bias for part in parts for bias in part.biases))
+
+    def _summand(self, sign: int, index: int) -> Form:
+        form = self._forms.get(index)
+        if form is not None and form.kind == "linear" and index not in self._kept:
+            if sign == 1:
+                return form
+            if not form.terms:
+                return Form("linear", biases=tuple(-bias for bias in form.biases))
+        return self._weighted((index,), (sign,))
+
+    def _weighted(self, sources: tuple[int, ...], weights: Array | tuple[Weight, ...]) -> Form:
+        """A term whose source is a constant becomes a summand of the bias."""
+        fixed = self._constants_in(sources)
+        if not fixed:
+            return Form("linear", (Terms(sources, weights),))
+        pairs = [*zip(sources, _numbers(weights), strict=True)]
+        biases = tuple(exact(pairs[i][1]) * exact(self._nodes[sources[i]].value) for i in fixed)
+        rest = [pair for i, pair in enumerate(pairs) if i not in fixed]
+        return Form("linear", (Terms(*zip(*rest, strict=True)),) if rest else (), biases)
+
+    def _constant_places(self, sources: tuple[int, ...]) -> list[int]:
+        return [place for place, index in enumerate(sources) if self._is_constant(index)]
+
+    def _is_constant(self, index: int) -> bool:
+        return index in self._nodes and self._nodes[index].kind == "constant"
+
+    def _with_copies(self, index: int, form: Form) -> Iterator[tuple[int, Form]]:
+        """One weight in place of two would hide a rounding error, so the second reads a copy."""
+        if self._repeats(*(terms.sources for terms in form.terms)):
+            weights: dict[int, Weight] = {}
+            for source, weight in _pairs(form):
+                if weight and source in weights:
+                    copy = next(self._unused)
+                    yield copy, copy_of(source)
+                    weights[copy] = weight
+                elif weight:
+                    weights[source] = weight
+            form = form._replace(terms=(Terms(tuple(weights), tuple(weights.values())),))
+        yield index, form
+
+
+def _repeats(*groups: tuple[int, ...]) -> bool:
+    return len(set().union(*groups)) < sum(map(len, groups))
+
+
+def _numbers(weights: Array | tuple[Weight, ...]) -> Sequence[Weight]:
+    return weights if isinstance(weights, tuple) else weights.tolist()
+
+
+def _pairs(form: Form) -> Iterator[tuple[int, Weight]]:
+    for sources, weights in form.terms:
+        yield from zip(sources, _numbers(weights), strict=True)
+
+
+def as_array(numbers: Array | Sequence[Weight]) -> Array:
+    """In floats, unless one of the numbers is no float."""
+    if isinstance(numbers, np.ndarray):
+        return numbers
+    are_floats = all(not isinstance(x, Fraction) or x == float(x) for x in numbers)
+    return np.array(numbers, np.float64 if are_floats else object)
+
+
+def signed(nodes: Mapping[int, Node], node: Node) -> list[Signed]:
+    """The terms of a sum or a difference. Negation is exact, so it is only a sign."""
+    if node.kind == "difference":
+        return [_with_sign(nodes, node.operands[0]), (-1, node.operands[1])]
+    return [_with_sign(nodes, index) for index in node.operands]
+
+
+def _with_sign(nodes: Mapping[int, Node], index: int) -> Signed:
+    node = nodes.get(index)
+    return (-1, node.operands[0]) if node and node.kind == "negative" else (1, index)
+
+
+class _MixFinder:
+    """Finds z·a + (1 − z)·b, in the spellings whose rounding the checker's float32 bound covers."""
+
+    def __init__(self, nodes: Mapping[int, Node]) -> None:
+        self._nodes = nodes
+        self._same = cache(self._are_same)
+
+    def at(self, index: int) -> Mix | None:
+        """The nodes z, a and b, if this node is their mix."""
+        summands = self._summands(index)
+        if not any(self._factors(source) for _, source in summands):
+            return None
+        for z, a, b in self._spellings(summands):
+            complement = self._complement(z, 1)
+            return (z, a, b) if complement is None else (complement, b, a)
+        return None
+
+    def _spellings(self, summands: Sequence[Signed]) -> Iterator[Mix]:
+        for first, second in permutations(summands, 2):
+            if first[0] > 0:
+                yield from self._weighed(first[1], second)
+                yield from self._stepped(first[1], second)
+                for three in permutations([*self._summands(first[1]), second], 3):
+                    yield from self._expanded(*three)
+
+    def _weighed(self, first: int, second: Signed) -> Iterator[Mix]:
+        """z·a + (1 − z)·b."""
+        for z, a in self._factors(first):
+            for rest, b in self._factors(second[1]):
+                complement = self._complement(rest, second[0])
+                if complement is not None and self._same(complement, z):
+                    yield z, a, b
+
+    def _stepped(self, base: int, step: Signed) -> Iterator[Mix]:
+        """b + z·(a − b)."""
+        for z, change in self._factors(step[1]):
+            ends = self._difference(change, step[0])
+            if ends is not None and self._same(ends[1], base):
+                yield z, ends[0], base
+
+    def _expanded(self, first: Signed, base: Signed, last: Signed) -> Iterator[Mix]:
+        """z·a + b − z·b."""
+        if (first[0], base[0], last[0]) == (1, 1, -1):
+            for z, a in self._factors(first[1]):
+                for gate, b in self._factors(last[1]):
+                    if self._same(gate, z) and self._same(b, base[1]):
+                        yield z, a, b
+
+    def _summands(self, index: int) -> list[Signed]:
+        """The two operands of an addition or a subtraction."""
+        node = self._nodes.get(index)
+        if node is None or node.kind not in ("sum", "difference") or len(node.operands) != 2:
+            return []
+        return signed(self._nodes, node)
+
+    def _factors(self, index: int) -> list[tuple[int, ...]]:
+        node = self._nodes.get(index)
+        return [node.operands, node.operands[::-1]] if node and node.kind == "product" else []
+
+    def _difference(self, index: int, sign: int) -> tuple[int, int] | None:
+        """(p, q), if sign·node is p − q."""
+        by_sign = {own * sign: source for own, source in self._summands(index)}
+        return (by_sign[1], by_sign[-1]) if len(by_sign) == 2 else None
+
+    def _complement(self, index: int, sign: int) -> int | None:
+        """z, if sign·node is 1 − z."""
+        ends = self._difference(index, sign)
+        return ends[1] if ends and self._nodes.get(ends[0]) == Node("constant", (), 1) else None
+
+    def _are_same(self, i: int, j: int) -> bool:
+        """A program may compute its gate twice."""
+        a, b = self._nodes.get(i), self._nodes.get(j)
+        if i == j or a is None or b is None:
+            return i == j
+        is_alike = (a.kind, a.value, len(a.operands)) == (b.kind, b.value, len(b.operands))
+        return is_alike and all(map(self._same, a.operands, b.operands))
