@@ -233,13 +233,8 @@ class Requirements:
             # Their automaton may be far too large.
             if claim.has_circuit and self.is_plain and not identities:
                 return circuit_text(read, claim.signals)
-        labels = (
-            claim.labels
-            if hasattr(claim, "labels")
-            else getattr(claim.model.output, "labels", None)
-        )
-        bits = len(claim.output_names) if labels is None else 0
-        vocabulary = Vocabulary(claim.letters, tuple(dict.fromkeys(labels or ())), bits)
+        bits = len(claim.output_names) if claim.labels is None else 0
+        vocabulary = Vocabulary(claim.letters, claim.labels or (), bits)
         try:
             key = vocabulary, identities, ignore_empty
             posed = self._built[key] = self._built.get(key) or self._over(*key)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from rncproof import FiniteWords, Formula, InputError, Moore, load_specification
+from rncproof import FiniteWords, Formula, InputError, Moore, RewardMachine, load_specification
 from rncproof.api.specifications import read_specification
 from rncproof.automata.algebra import difference
 from rncproof.cli import main
@@ -95,6 +95,26 @@ def test_a_reward_machine_outputs_its_last_reward(saved):
     machine = load_specification(path)
     words = [["{a,z}"], ["{a}"], ["{}"], ["{}", "{z}"], ["{z}", "{}"]]
     assert [machine.output_on(word) for word in words] == ["-0.5", "2", "0", None, "7"]
+
+
+@pytest.mark.parametrize(
+    ("last_edge", "letter", "written", "library"),
+    [
+        # Where no guard holds, the library pays for the edge to a terminal state.
+        ("", "{x}", "0", "1"),
+        # Its last edge to any terminal state replaces the earlier ones.
+        ("(0,2,'x',ConstantRewardFunction(-1))", "{g}", "1", "-1"),
+    ],
+)
+def test_a_reward_machine_with_two_meanings_needs_a_choice(
+    saved, last_edge, letter, written, library
+):
+    edges = "(0,0,'!g&!x',ConstantRewardFunction(0))\n(0,1,'g&!x',ConstantRewardFunction(1))"
+    path = saved(f"0\n[1,2]\n{edges}\n{last_edge}")
+    with pytest.raises(InputError, match=f"after {letter} its reward is {written} as written, but"):
+        load_specification(path)
+    for reading, reward in (("written", written), ("library", library)):
+        assert load_specification(RewardMachine(path, reading)).output_on([letter]) == reward
 
 
 def test_guards_are_read_over_the_letters_of_a_model():

@@ -1,1 +1,0 @@
-from rncproof.api.specifications import Analysis, analyse  # noqa: F401

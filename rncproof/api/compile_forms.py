@@ -1,5 +1,0 @@
-import sys
-
-from rncproof.api import compile
-
-sys.modules[__name__] = compile

@@ -1,1 +1,0 @@
-from rncproof.automata.files import *  # noqa: F403
