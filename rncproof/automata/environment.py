@@ -17,7 +17,7 @@ from rncproof.automata.moore import shown
 from rncproof.automata.tables import MAX_STATES
 from rncproof.errors import InputError, missing_extra
 from rncproof.exact import quoted
-from rncproof.files import read_bytes
+from rncproof.automata.files import text_unless_network
 from rncproof.time_limit import check_time
 
 FORMAT = "rncproof-environment/1"
@@ -64,8 +64,8 @@ class Environment:
                 self.observation[state] = _text(letter)
                 self.next[state] = {
                     label: targets
-                    for label, move in moves.items()
-                    if (targets := self._named(next(value, move), f"next({state}, {label})"))
+                    for label in self.actions
+                    if (targets := self._named(next(value, moves[label]), f"next({state}, {label})"))
                 }
         self.states = sorted(self._values)
         self._values.clear()  # The user's objects may not survive pickling.
@@ -134,6 +134,8 @@ def environment_from_document(document: object, source: str) -> Environment:
             raise InputError(f"end: the state {quoted(state)} is bad or has an observation")
         entered = {*initial, *(x for row in rows.values() for to in row.values() for x in to)}
         _refuse_misspelt(entered, {*letters, *bad, *ends}, is_complete="end" in fields)
+        for state in sorted(set(initial) - {*letters, *bad, *ends}):
+            raise InputError(f"initial: the state {quoted(state)} has no observation")
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
     return Environment(
@@ -229,7 +231,7 @@ class Prism:
 
     def _built(self) -> Any:
         path = os.fspath(self)
-        text = read_bytes(path).decode("utf-8-sig", "replace")
+        text = text_unless_network(path, "an environment")
         try:
             import stormpy
         except ImportError:

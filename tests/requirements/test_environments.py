@@ -132,7 +132,7 @@ def test_no_order_in_the_file_matters():
         (changed('["hall left"]', '"hall left"'), 'next["sign left"]["on"]: expected a list'),
         (MAZE | {"initial": []}, "there is no initial state"),
         (MAZE | {"initial": ["pit"]}, 'the initial state "pit" is bad'),
-        (MAZE | {"initial": ["goal"]}, "nothing to prove"),
+        (MAZE | {"initial": ["sign left", "sign"]}, 'the state "sign" has no observation'),
         (MAZE | {"end": ["pit"]}, "is bad or has an observation"),
         (MAZE | {"observations": {}}, "unknown key 'observations'"),
         (as_functions(next=lambda state, _: [state]), "nothing to prove"),
