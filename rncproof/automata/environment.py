@@ -12,12 +12,12 @@ from typing import Any
 
 from rncproof.automata.algebra import explore, listing
 from rncproof.automata.documents import checked_object
+from rncproof.automata.files import text_unless_network
 from rncproof.automata.letters import set_letter
 from rncproof.automata.moore import shown
 from rncproof.automata.tables import MAX_STATES
 from rncproof.errors import InputError, missing_extra
 from rncproof.exact import quoted
-from rncproof.automata.files import text_unless_network
 from rncproof.time_limit import check_time
 
 FORMAT = "rncproof-environment/1"
@@ -65,7 +65,9 @@ class Environment:
                 self.next[state] = {
                     label: targets
                     for label in self.actions
-                    if (targets := self._named(next(value, moves[label]), f"next({state}, {label})"))
+                    if (
+                        targets := self._named(next(value, moves[label]), f"next({state}, {label})")
+                    )
                 }
         self.states = sorted(self._values)
         self._values.clear()  # The user's objects may not survive pickling.

@@ -11,7 +11,7 @@ from itertools import islice, pairwise
 
 from rncproof.automata.algebra import minimise, shortest_word
 from rncproof.automata.monoid import Map, Word, cycled, elements, letter_maps
-from rncproof.automata.moore import Moore
+from rncproof.automata.moore import Allowed, Moore, labels_of
 from rncproof.errors import UndecidedError
 from rncproof.time_limit import check_time
 
@@ -26,13 +26,27 @@ _MOST_IMAGES = 500_000
 class Cycle:
     """The output on `access word^k suffix` depends on k modulo `period`, and is not constant.
 
-    Where a suffix can show two different labels that are both not None, this one does.
+    Where a suffix can show outputs that `conflict`, this one does.
     """
 
     access: Word
     word: Word
     period: int
     suffix: Word
+
+    def outputs(self, machine: Moore) -> tuple[Allowed, ...]:
+        """For k from 0 to `period` − 1."""
+        state, outputs = machine.state_after(self.access), []
+        for _ in range(self.period):
+            outputs.append(machine.output[machine.follow(state, self.suffix)])
+            state = machine.follow(state, self.word)
+        return tuple(outputs)
+
+
+def conflict(outputs: Iterable[Allowed]) -> bool:
+    """Whether no one label is allowed by all of them."""
+    asked = [set(labels_of(allowed)) for allowed in outputs if allowed is not None]
+    return bool(asked) and not set.intersection(*asked)
 
 
 def find_cycle(machine: Moore, budget: int | None = None) -> Cycle | None:
@@ -261,7 +275,7 @@ def _suffix(minimal: Moore, states: list[int]) -> Word:
     fallback = None
     for group in queue:
         outputs = {minimal.output[state] for state in group}
-        if len(outputs - {None}) > 1:
+        if conflict(outputs):
             return words[group]
         if fallback is None and len(outputs) > 1:
             fallback = words[group]

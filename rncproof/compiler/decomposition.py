@@ -10,7 +10,7 @@ from rncproof.automata.formula import Term
 from rncproof.automata.letters import true_atoms
 from rncproof.automata.monitors import Monitor
 from rncproof.automata.moore import Allowed, Moore, allows, labels_of
-from rncproof.automata.periodicity import Cycle, find_cycle
+from rncproof.automata.periodicity import Cycle, conflict, find_cycle
 from rncproof.compiler.registers import Stage, Table, earliness, partition_register, tile_register
 from rncproof.errors import InputError, InternalError, RncproofError, UndecidedError
 from rncproof.exact import json_string
@@ -113,11 +113,7 @@ class NotStarFreeError(RncproofError):
 def require_aperiodic(minimal: Moore) -> None:
     """Only such a machine has a cascade of flip-flops. Here "any" is an output of its own."""
     if cycle := find_cycle(minimal):
-        state, outputs = minimal.state_after(cycle.access), []
-        for _ in range(cycle.period):
-            outputs.append(minimal.output[minimal.follow(state, cycle.suffix)])
-            state = minimal.follow(state, cycle.word)
-        raise NotStarFreeError(cycle, tuple(outputs))
+        raise NotStarFreeError(cycle, cycle.outputs(minimal))
 
 
 def aperiodic_machine(minimal: Moore) -> Moore:
@@ -132,8 +128,7 @@ def aperiodic_machine(minimal: Moore) -> Moore:
     try:
         require_aperiodic(minimal)
     except NotStarFreeError as error:
-        asked = [set(labels_of(allowed)) for allowed in error.outputs if allowed is not None]
-        if not set.intersection(*asked):
+        if conflict(error.outputs):
             raise
         raise UndecidedError(
             f"{error}. Some choice of labels for the states that allow several may be star-free, "

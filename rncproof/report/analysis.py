@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from rncproof.automata.bounds import Bounds
-from rncproof.automata.moore import Moore
-from rncproof.automata.periodicity import Cycle
+from rncproof.automata.monoid import Bounds
+from rncproof.automata.moore import Allowed, Moore, labels_of
+from rncproof.automata.periodicity import Cycle, conflict
 from rncproof.report.layout import count, paragraph, table
 from rncproof.words import Power, compress, format_letters, format_word
 
@@ -31,8 +31,8 @@ def analysis_text(
         lines += _cycle(machine, cycle)
     elif bounds is not None:
         lines += _bounds(bounds)
-    elif None in machine.output:
-        lines.append("No bounds on neurons: they need a label for every word, and some have none.")
+    elif not all(isinstance(allowed, str) for allowed in machine.output):
+        lines.append("No bounds on neurons: they need a label for every word, and just one.")
     else:
         lines.append("No bounds on neurons: they need an identity letter, which --identity adds.")
     if path is not None:
@@ -56,10 +56,7 @@ def _short(word: Sequence[str]) -> str:
 
 
 def _cycle(machine: Moore, cycle: Cycle) -> Iterator[str]:
-    state, outputs = machine.state_after(cycle.access), []
-    for _ in range(cycle.period):
-        outputs.append(machine.output[machine.follow(state, cycle.suffix)])
-        state = machine.follow(state, cycle.word)
+    outputs = cycle.outputs(machine)
     word = _short(cycle.word)
     power = f"{word}^k" if len(cycle.word) == 1 else f"({word})^k"
     family = " ".join(filter(None, (_short(cycle.access), power, _short(cycle.suffix))))
@@ -67,7 +64,7 @@ def _cycle(machine: Moore, cycle: Cycle) -> Iterator[str]:
     more = ", …" if cycle.period > _LONGEST_CYCLE_SHOWN else ""
     yield f"Periodic word: {word} (it cycles {count(cycle.period, 'state')})"
     yield f"For k = 0, 1, … the outputs on {family} are {shown}{more} and repeat."
-    if len(set(outputs) - {None}) > 1:
+    if conflict(outputs):
         yield "So no RNC₊ with an output margin implements this, whatever its size."
     else:
         yield "That counts ? (any) as a label, so an RNC₊ may still meet the specification."
@@ -97,7 +94,6 @@ def _transitions(machine: Moore) -> list[str]:
     return table(["state", "output", *(format_letters([x]) for x in machine.letters)], rows)
 
 
-def _label(output: str | None) -> str:
-    if output is None:
-        return "?"
-    return '"?"' if output == "?" else format_letters([output])
+def _label(allowed: Allowed) -> str:
+    labels = ('"?"' if label == "?" else format_letters([label]) for label in labels_of(allowed))
+    return " or ".join(labels) or "?"

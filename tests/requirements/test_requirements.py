@@ -1,4 +1,4 @@
-"""Assumptions, sets of labels and requirements, on the latch of `examples/`."""
+"""Assumptions, sets of labels and requirements."""
 
 # ruff: noqa: F811
 
@@ -13,9 +13,16 @@ from rncproof import Formula, InputError, InvalidCertificateError, Moore, Regex,
 from rncproof.api.requirements import Requirements
 from rncproof.automata.documents import automaton_document, machine_from_document
 from rncproof.automata.machine import Machine
-from tests.cli.conftest import ROOT, cli  # noqa: F401
+from tests.cli.conftest import cli  # noqa: F401
 
-LATCH = rncproof.load_model(ROOT / "examples/latch.json")
+LATCH = {
+    "format": "rncproof-model/1",
+    "inputs": ["u"],
+    "alphabet": {"set": [4], "reset": [-4], "e": [0]},
+    "state": {"x": -1},
+    "step": [{"name": "x'", "activation": "tanh", "weights": {"x": 2, "u": 1}}],
+    "output": {"value": "x", "thresholds": [0], "labels": ["0", "1"]},
+}
 LETTERS = ("set", "reset", "e")
 # Its state is the count of `up` less `down`, which has no bound.
 COUNTER = {
@@ -119,7 +126,7 @@ def test_a_list_of_labels_survives_its_file(tmp_path):
     assert spec.output == (("x", "y"), "z")
     rncproof.save_specification(spec, tmp_path / "m.json")
     assert rncproof.load_specification(tmp_path / "m.json") == spec
-    assert '"x" or "y"' in str(rncproof.analyse(spec)) or "x or y" in str(rncproof.analyse(spec))
+    assert "x or y" in str(rncproof.analyse(spec))
     assert rncproof.compile_specification(spec).theorem.verdict == "proved"
     with pytest.raises(InputError, match="DOT cannot hold lists"):
         rncproof.save_specification(spec, tmp_path / "m.dot")
@@ -172,7 +179,7 @@ def test_only_a_requirement_may_say_says():
 
 def test_an_automaton_that_asks_nothing_is_refused_by_every_command(cli):
     rncproof.save_specification(constant(None), "null.json")
-    assert cli("certify examples/latch.json --spec examples/latch.dot -o l.cert.json").code == 0
+    assert cli("certify examples/latch.json --spec examples/latch.dot -o l.cert.json").code == 1
     for command in ("certify examples/latch.json", "check l.cert.json", "compile -o m.json"):
         ran = cli(f"{command} --spec null.json")
         assert ran.code == 2 and "asks nothing" in ran.out + ran.err

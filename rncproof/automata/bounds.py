@@ -1,1 +1,0 @@
-from rncproof.automata.monoid import *  # noqa: F403
