@@ -5,7 +5,8 @@ import os
 import runpy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 from rncproof import checker
@@ -40,6 +41,8 @@ if TYPE_CHECKING:
     from rncproof.network.model import Model
 
 MAX_TRACE = 200_000
+# Floats show an exact tie to within this.
+_TIE = 1e-12
 PRISM_SUFFIXES = (".prism", ".pomdp", ".nm", ".pm")
 
 AssumeSource = SpecificationSource | Sequence[SpecificationSource] | None
@@ -328,32 +331,28 @@ def vocabulary_of(model: "Model") -> Vocabulary:
 def trace_of(model: "Model", machine: Moore | Machine, word: Word) -> ErrorTrace | None:
     """The run on a word that refutes the machine; None if it has over `MAX_TRACE` letters."""
 
-    from rncproof.network.evaluate.enclosure import run_prefixes
-    from rncproof.network.evaluate.replay import replay
+    import numpy as np
+
+    from rncproof.network.margins import OutputMargins, replay
+    from rncproof.network.runs import run_along
 
     if length(word) > MAX_TRACE:
         return None
     singles, vocabulary = list(steps(word)), vocabulary_of(model)
     states, labels = replay(model, singles)
 
+    def tied(k: int) -> list[str]:
+        count = len(vocabulary.labels)
+        margins = measure().margins(np.tile(states[k], (count, 1)), np.arange(count))
+        return list(compress(vocabulary.labels, margins > -_TIE))
+
     def trace(labels: Sequence[str | None]) -> ErrorTrace | None:
         answers = [
-            _tied(model, vocabulary.labels, state) if label is None else [label]
-            for state, label in zip(states, labels, strict=True)
+            [label] if label is not None else [] if vocabulary.bits else tied(k)
+            for k, label in enumerate(labels)
         ]
         return failing_trace(Machine.of(machine), singles, answers, bool(vocabulary.bits))
 
+    measure = cache(partial(OutputMargins, model, vocabulary.labels))
     # Floats are far quicker, and seldom take another path than the exact network.
-    return trace(labels) or trace([label for _, label in run_prefixes(model, word)])
-
-
-def _tied(model: "Model", labels: Sequence[str], state: Any) -> list[str]:
-    import numpy as np
-
-    from rncproof.network.evaluate.margins import OutputMargins
-
-    if not labels:
-        return []
-    points = np.tile(state, (len(labels), 1))
-    margins = OutputMargins(model, labels).margins(points, np.arange(len(labels)))
-    return [label for label, margin in zip(labels, margins, strict=True) if margin > -1e-12]
+    return trace(labels) or trace([run.label for run in run_along(model, word)])

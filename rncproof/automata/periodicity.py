@@ -4,6 +4,7 @@ The question is PSPACE-complete, and the monoid is often huge. A cycle lies with
 connected component, so each is examined alone, and mostly without listing its monoid.
 """
 
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -46,6 +47,8 @@ class Cycle:
 def conflict(outputs: Iterable[Allowed]) -> bool:
     """Whether no one label is allowed by all of them."""
     asked = [set(labels_of(allowed)) for allowed in outputs if allowed is not None]
+    if any(re.fullmatch(r"[01?]{2,}", x) and "?" in x for labels in asked for x in labels):
+        return False  # A network with bits might meet them all.
     return bool(asked) and not set.intersection(*asked)
 
 
