@@ -1,5 +1,7 @@
 """Why a network is wrong on a word. These are found in floats, and no certificate holds them."""
 
+import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from rncproof.words import Word, format_word
@@ -28,60 +30,68 @@ class PastTippingPoint:
 
 
 @dataclass(frozen=True)
-class Drift:
+class Drift(ABC):
     """`state` moves from `before` to `after` in `letters` letters that repeat `block`.
 
-    Holding it still, with the states `others`, would give the right output. `gate` is the unit
-    that sets how much of the state is kept.
+    Holding it still, with the states `others`, would give the right output. Each letter multiplies
+    a small change in it by `kept`. `gate` is the unit that the step multiplies it by, if any.
     """
 
     state: str
-    gate: str
+    gate: str | None
     block: Word
     letters: int
     before: float
     after: float
-    rate: float
+    kept: float
     others: tuple[str, ...] = ()
 
-    def _consequence(self) -> str:
+    def sentence(self) -> str:
         helpers = f" and {', '.join(self.others)}" if self.others else ""
         if len(self.others) > _MOST_NAMED:
             helpers = f" and {len(self.others)} other states"
         return (
-            f"from {self.before:.3g} to {self.after:.3g} in {self.letters:,} letters. "
-            f"Holding it{helpers} still would mend the output."
+            f"{self._opening()} from {self.before:.3g} to {self.after:.3g} in {self.letters:,} "
+            f"letters. Holding it{helpers} still would mend the output."
         )
 
+    @abstractmethod
+    def _opening(self) -> str: ...
 
-class LeakingGate(Drift):
-    """`rate` is the share of the state that the gate lets go for each letter."""
+    def _speed(self) -> str:
+        speed = (self.after - self.before) / self.letters
+        return f"on {format_word(self.block)} it moves by {speed:+.2g} per letter,"
 
-    def sentence(self) -> str:
+
+class Decay(Drift):
+    """The state loses a share of what it holds with each letter."""
+
+    @property
+    def half_life(self) -> float:
+        """The letters after which half of a change in it is left."""
+        return math.log(0.5) / math.log(self.kept)
+
+    def _opening(self) -> str:
+        gate = f" through its gate {self.gate}" if self.gate else ""
         return (
-            f"Unit {self.state} leaks: on {format_word(self.block)} its gate {self.gate} lets "
-            f"{100 * self.rate:.2g}% of it go per letter, so it drifts {self._consequence()}"
+            f"State {self.state} forgets: on {format_word(self.block)} it decays{gate} by "
+            f"{100 * (1 - self.kept):.2g}% per letter, which is half in {self.half_life:,.0f} "
+            "letters. So it drifts"
         )
 
 
 class CountingCell(Drift):
-    """`rate` is the mean change for each letter."""
+    """The state keeps nearly all that it holds, and each letter adds to that."""
 
-    def sentence(self) -> str:
-        return (
-            f"Cell state {self.state} counts away: on {format_word(self.block)} it moves by "
-            f"{self.rate:+.2g} per letter, {self._consequence()}"
-        )
+    def _opening(self) -> str:
+        return f"Cell state {self.state} counts away: {self._speed()}"
 
 
-class CarriedAway(Drift):
-    """Its gate keeps little, so other units move it. `rate` is the mean change for each letter."""
+class Driven(Drift):
+    """The state has no slow decay of its own, so other units move it."""
 
-    def sentence(self) -> str:
-        return (
-            f"Unit {self.state} drifts with the units that it reads: on {format_word(self.block)} "
-            f"it moves by {self.rate:+.2g} per letter, {self._consequence()}"
-        )
+    def _opening(self) -> str:
+        return f"Unit {self.state} drifts with the units that it reads: {self._speed()}"
 
 
-Cause = PastTippingPoint | LeakingGate | CountingCell | CarriedAway
+Cause = PastTippingPoint | Drift

@@ -18,14 +18,12 @@ from rncproof.prover.boxes.growth import (
     most_blamed,
 )
 from rncproof.prover.boxes.invariant import GrownBoxes
-from rncproof.prover.counterexamples.runs import as_table
-from rncproof.prover.counterexamples.witness import SHORTEST, Confirmer, Witness
+from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Clock, Work, slowed
 
 _MEMORY = 0.7
 _PATIENCE = 1.7
-_REPLAYS = 64
 
 
 class _Anchors:
@@ -42,7 +40,8 @@ class _Anchors:
         known = 0
         while known < len(self.labels):
             labels, first = np.unique(problem.delta[:, self.labels[known:]], return_index=True)
-            move, source = np.divmod(first[~np.isin(labels, self.labels)], len(self.labels) - known)
+            new = first[(labels >= 0) & ~np.isin(labels, self.labels)]
+            move, source = np.divmod(new, len(self.labels) - known)
             source, known = source + known, len(self.labels)
             self.add(move, source, self.weights[source])
 
@@ -55,41 +54,23 @@ class _Anchors:
         images = self.dynamics.step(points, self.dynamics.every_move)
         self.images = np.concatenate([self.images, images], axis=1)
 
-    def trail(self, anchor: int) -> Indices:
+    def word(self, anchor: int) -> Indices:
         moves = []
         while anchor:
             anchor, move = self.parents[anchor]
             moves.append(move)
         return np.array(moves[::-1], dtype=np.intp)
 
-    def replays(
-        self, blame: Blame, targets: Indices, failed: Indices, random: np.random.Generator
-    ) -> list[Indices]:
-        """Words that lead to failed boxes along the edges that carried the blame."""
-        order = np.argsort(targets, axis=None, kind="stable")
-        total = np.concatenate([[0], np.cumsum(blame.traffic.ravel()[order])])
-        first = np.searchsorted(targets.ravel()[order], np.arange(len(self.labels) + 1))
-        at = random.choice(failed, _REPLAYS)
-        depth, moves = 2 ** random.uniform(1, 5.5, _REPLAYS), []
-        for step in range(int(depth.max())):
-            low, high = total[first[at]], total[first[at + 1]]
-            drawn = np.searchsorted(total, low + (high - low) * random.random(_REPLAYS), "right")
-            move, source = np.divmod(order[np.minimum(drawn, len(order)) - 1], len(self.labels))
-            goes_on = (high > low) & (step < depth)
-            moves.append(np.where(goes_on, move, -1))
-            at = np.where(goes_on, source, at)
-        tails = zip(at.tolist(), np.array(moves[::-1]).T, strict=True)
-        return [np.concatenate([self.trail(anchor), tail[tail >= 0]]) for anchor, tail in tails]
-
     def metric(self) -> Floats:
         blended: Floats = (self.weights + self.state_weights[self.labels]) / 2
         return np.square(blended + 0.05 / self.dynamics.size)
 
     def aim(self) -> Work[Indices]:
+        """The nearest anchor for each move and anchor, or −1 where the image needs no box."""
         wanted, metric = self.problem.delta[:, self.labels].ravel(), self.metric()
         images = self.images.reshape(-1, self.dynamics.size)
-        targets = np.zeros(len(images), dtype=np.intp)
-        for label in np.unique(wanted):
+        targets = np.full(len(images), -1)
+        for label in np.unique(wanted[wanted >= 0]):
             anchors, edges = np.flatnonzero(self.labels == label), np.flatnonzero(wanted == label)
             scale, points = metric[anchors], self.points[anchors]
             terms = np.hstack([scale, -2 * scale * points]).T
@@ -121,50 +102,30 @@ class _Anchors:
         for i in range(len(target)):
             if keep[i]:
                 later = slice(i + 1, None)
-                near = (metric[later] * (points[later] - points[i]) ** 2).sum(axis=1) < gap[
-                    later
-                ] / 4
-                keep[later] &= ~(near & (labels[later] == labels[i]))
+                distances = (metric[later] * (points[later] - points[i]) ** 2).sum(axis=1)
+                keep[later] &= (distances >= gap[later] / 4) | (labels[later] != labels[i])
         self.add(move[keep], source[keep], self.weights[target[keep]])
         return int(keep.sum())
 
 
 def search_anchors(confirmer: Confirmer, clock: Clock) -> Work[GrownBoxes | Witness | None]:
     true_runs, problem = confirmer.true_runs, confirmer.true_runs.problem
-    anchors, decimals, least_margin, drag = _Anchors(problem), 3, np.inf, 1.0
+    anchors, decimals, drag = _Anchors(problem), 3, 1.0
     while problem.affords((size := len(anchors.labels)) * len(problem.delta)):
         clock.status["anchors"] = f"{size:,} boxes around reached states"
-        margins = true_runs.output_margins.margins(anchors.points, anchors.labels)
+        margins = true_runs.margins(anchors.points, anchors.labels)
         if not margins.min() > 0:
-            return (yield from confirmer.confirm(anchors.trail(int(margins.argmin()))))
+            return (yield from confirmer.confirm(anchors.word(int(margins.argmin()))))
         targets = yield from anchors.aim()
-        layout = Layout(
-            problem.dynamics,
-            problem.output_margins,
-            anchors.labels,
-            Forest.of_leaves(size),
-            targets,
-            0,
-            decimals,
-        )
+        layout = Layout(problem, problem.dynamics, anchors.labels, Forest.of_leaves(size), targets, 0, decimals)
         seed_boxes = layout.rounded(as_bounds(anchors.points))
         growth = yield from slowed(drag, grow(layout, seed_boxes, np.arange(size), _PATIENCE))
         if growth.closed:
-            return GrownBoxes(growth, problem.ignore_empty)
+            return GrownBoxes(growth)
         # Long growth means slow drift, which the other searches are better at.
         drag = min(1 + len(growth.history) / (200 + size), 8)
         blame = yield from slowed(drag, assign_blame(growth, anchors.points))
         decimals = blame.finer_decimals(decimals)
-        if size > 40:
-            failed = np.concatenate([sweep.failed for sweep in growth.history])
-            words = anchors.replays(blame, targets, failed, true_runs.random)
-            lows = true_runs.margins_along(as_table(words))[SHORTEST:].min(axis=0, initial=np.inf)
-            yield 1500 + max(map(len, words)) * (2 * true_runs.dynamics.work(len(words)) + 20)
-            if lows.min() < 0.9 * least_margin:
-                least_margin = lows.min()
-                seeds = [words[i] for i in np.argsort(lows, kind="stable")[:8]]
-                if witness := (yield from confirmer.descend_from(seeds)):
-                    return witness
         anchors.learn(blame)
         if not anchors.refine(blame, targets):
             if layout.decimals == MOST_DECIMALS:

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from rncproof.network.arrays import Floats, Indices, centres, widths
+from rncproof.network.arrays import Floats, Indices, as_bounds, centres, widths
 from rncproof.network.evaluate.dynamics import Move
 from rncproof.network.model import Model
 from rncproof.prover.boxes.growth import (
@@ -36,12 +36,10 @@ def search_cells(problem: SearchProblem, clock: Clock) -> Work[GrownBoxes | None
     dynamics, decimals, images, pieces = problem.dynamics, 3, 0, 0
     while problem.affords(images, pieces):
         roots = problem.delta[dynamics.letters][:, labels]
-        layout = Layout(
-            dynamics, problem.output_margins, labels, forest, roots, problem.initial, decimals
-        )
+        layout = Layout(problem, dynamics, labels, forest, roots, problem.initial, decimals)
         growth = yield from grow(layout, layout.empty_boxes(), labels[:0])
         if growth.closed:
-            return GrownBoxes(growth, problem.ignore_empty)
+            return GrownBoxes(growth)
         size = len(growth.reached)
         images, pieces = size * len(dynamics.moves), growth.pieces
         clock.status["cells"] = f"{size:,} boxes by halving"
@@ -52,7 +50,7 @@ def search_cells(problem: SearchProblem, clock: Clock) -> Work[GrownBoxes | None
         if problem.ignore_empty:
             blamed = blamed[labels[blamed] != problem.initial]
         gains = yield from _gains(growth, blame, blamed)
-        moves = _split_letters(problem, layout, blame, float(gains.max(initial=0)))
+        moves = _split_letters(layout, blame, float(gains.max(initial=0)))
         chosen = most_blamed(gains.max(axis=1), size)
         if len(moves) > len(dynamics.moves):
             dynamics = problem.with_moves(moves)
@@ -116,29 +114,27 @@ def _gains(growth: Growth, blame: Blame, cells: Indices) -> Work[Floats]:
     return usable
 
 
-def _influence(model: Model, name: str) -> Fraction:
-    """How strongly the step reads an input. A gate that reads it counts as a weight of 1."""
-    weights = (abs(unit.weights[name]) for unit in model.weighted_step if name in unit.weights)
-    return sum(weights, Fraction(sum(gate.operands.count(name) for gate in model.gates)))
-
-
 def _split_letters(
-    problem: SearchProblem, layout: Layout, blame: Blame, best_gain: float
+    layout: Layout, blame: Blame, best_gain: float
 ) -> list[Move]:
     """Halves a letter's input box when its width costs more than any cut would gain."""
     moves, worst = list(layout.dynamics.moves), int(blame.spread.argmax())
     move = moves[worst]
     parts = int((layout.dynamics.letters == move.letter).sum())
-    effect = [
-        (high - low) * _influence(problem.model, name)
-        for name, (low, high) in zip(problem.model.inputs, move.inputs, strict=True)
-        if blame.spread[worst] > 2 * best_gain * parts and parts < _MOST_PARTS_OF_A_LETTER
-    ]
-    if any(effect):
-        i = effect.index(max(effect))
-        low, high = move.inputs[i]
-        moves[worst : worst + 1] = [
+    if blame.spread[worst] <= 2 * best_gain * parts or parts >= _MOST_PARTS_OF_A_LETTER:
+        return moves
+    halvings = [
+        [
             replace(move, inputs=(*move.inputs[:i], half, *move.inputs[i + 1 :]))
             for half in ((low, (low + high) / 2), ((low + high) / 2, high))
         ]
+        for i, (low, high) in enumerate(move.inputs)
+        if low < high
+    ]
+    if halvings:
+        # The best halving is the one with the narrowest images of the blamed boxes' centres.
+        trial = layout.problem.with_moves([half for halves in halvings for half in halves])
+        points = as_bounds(centres(blame.boxes[blame.sweep >= 0][:16]))
+        images = trial.image(points, trial.every_move).reshape(len(halvings), -1)
+        moves[worst : worst + 1] = halvings[int(images.sum(axis=1).argmin())]
     return moves

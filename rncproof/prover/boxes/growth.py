@@ -1,14 +1,16 @@
 """The least boxes that a routing of images allows, and which bounds a failed output rests on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rncproof.network.arrays import Floats, Indices, Mask, centres
-from rncproof.network.evaluate.dynamics import Dynamics, padded
-from rncproof.network.evaluate.margins import OutputMargins
+from rncproof.network.evaluate.dynamics import EXACT, Dynamics
+from rncproof.network.model import Model
+from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Work
 
 LEAST_MARGIN = 1e-10
@@ -71,9 +73,10 @@ class Forest:
         return Forest(self.coordinate, self.at, self.leeway, link)
 
     def route(self, images: Floats, roots: Indices) -> Pieces:
-        """Sends each image down its tree."""
-        count, size = images.shape
-        bounds, origin, node = images, np.arange(count), roots.copy()
+        """Sends each image down its tree, unless its root is −1."""
+        origin = np.flatnonzero(roots >= 0)
+        bounds, node = images[origin], roots[origin]
+        count, size = bounds.shape
         moving = np.flatnonzero(self.coordinate[node] >= 0)
         while len(moving):
             wall = node[moving]
@@ -104,10 +107,13 @@ def _enlarged(array: NDArray[Any], length: int) -> NDArray[Any]:
 
 @dataclass(frozen=True)
 class Layout:
-    """Labelled places for boxes. The image of box b under move m enters at `roots[m, b]`."""
+    """Labelled places for boxes. The image of box b under move m enters at `roots[m, b]`.
 
+    A root of −1 drops the image, since nothing more is asked of it.
+    """
+
+    problem: SearchProblem
     dynamics: Dynamics
-    output_margins: OutputMargins
     labels: Indices
     forest: Forest
     roots: Indices
@@ -119,11 +125,20 @@ class Layout:
     def start_pieces(self) -> Pieces:
         return self.forest.route(self.dynamics.first_box(), np.array([self.start_root]))
 
+    @cached_property
+    def _slack(self) -> Floats:
+        """Room for the rounding of floats. Where the checker does not round there is less than
+        none, so that a counter which goes up and down again comes back into its own box."""
+        exact = _exact_coordinates(self.problem.model) & (self.problem.tolerance == EXACT)
+        return np.repeat(np.where(exact, -1e-14, 1e-11), 2)
+
+    def images(self, boxes: Floats) -> Floats:
+        """Row m·len(boxes) + i is the image of box i under move m."""
+        images = self.dynamics.image(boxes, self.dynamics.every_move).reshape(-1, boxes.shape[1])
+        return self.dynamics.capped(images + self._slack * (np.abs(images) + (images != 0)))
+
     def pieces(self, boxes: Floats, sources: Indices) -> Pieces:
-        """Piece origins number the pairs (move, source) with the source running fastest."""
-        images = self.dynamics.image(boxes[sources], self.dynamics.every_move)
-        images = self.dynamics.capped(padded(images.reshape(-1, boxes.shape[1])))
-        return self.forest.route(images, self.roots[:, sources].ravel())
+        return self.forest.route(self.images(boxes[sources]), self.roots[:, sources].ravel())
 
     def rounded(self, bounds: Floats) -> Floats:
         scale = 10.0**self.decimals
@@ -166,6 +181,15 @@ class Growth:
         return np.flatnonzero(self.boxes[:, 0] > -np.inf)
 
 
+def _exact_coordinates(model: Model) -> Mask:
+    """Those that the step computes with sums and `relu` alone."""
+    rounded = set[str]()
+    for unit in model.step:
+        if getattr(unit, "activation", None) not in ("linear", "relu") or rounded & {*unit.sources}:
+            rounded.add(unit.name)
+    return np.array([name + "'" not in rounded for name in model.coordinates])
+
+
 def run_starts(values: Indices) -> Mask:
     """Marks the first of each run of equal values."""
     starts = np.ones(len(values), dtype=bool)
@@ -174,7 +198,7 @@ def run_starts(values: Indices) -> Mask:
 
 
 def fails(layout: Layout, boxes: Floats, labels: Indices) -> Mask:
-    margins = layout.output_margins.box_margins(boxes, labels)
+    margins = layout.problem.output_margins.box_margins(boxes, labels)
     return ~(margins > layout.least_margin) | _any_in_row(boxes > _RUNAWAY)
 
 
@@ -201,13 +225,14 @@ def grow(layout: Layout, boxes: Floats, active: Indices, patience: float = 1.0) 
         while len(sources := active[:batch]) and stored < _HISTORY_LIMIT:
             active, waiting[sources] = active[batch:], False
             pieces = layout.pieces(boxes, sources)
-            pieces_of[sources] = np.bincount(pieces.origin % len(sources))
+            pieces_of[sources] = np.bincount(pieces.origin % len(sources), minlength=len(sources))
             sweep = _absorb(layout, boxes, sources, pieces)
             history.append(sweep._replace(failed=sweep.failed[~dead[sweep.failed]]))
             dead[sweep.failed] = waiting[sweep.grown] = True
             stored += 1.25 * sweep.pieces.size + sweep.before.size + 200
-            batch = min(4 * batch, 1 + len(sources) * _SWEEP_SIZE // pieces.bounds.size)
-            cutting = (len(pieces.box) - len(pieces.images)) * (0.4 + 0.008 * boxes.shape[1])
+            swept = max(pieces.bounds.size, pieces.images.size)
+            batch = min(4 * batch, 1 + len(sources) * _SWEEP_SIZE // swept)
+            cutting = (swept - pieces.images.size) / boxes.shape[1] * (0.4 + 0.008 * boxes.shape[1])
             yield overhead + 4 * layout.dynamics.work(len(pieces.images)) + cutting
     closed = not (dead.any() or waiting.any())
     return Growth(layout, boxes, [] if closed else history, closed, int(pieces_of.sum()))
@@ -260,8 +285,6 @@ class Blame:
     sweep: Indices
     # For each move and source: what is lost between its anchor's image and the target's anchor.
     mismatch: Floats
-    # For each move and source: all the weight that passes along that edge.
-    traffic: Floats
     # What each move's own width costs, and what rounding to decimals costs.
     spread: Floats
     rounding: float = 0.0
@@ -279,7 +302,6 @@ def assign_blame(growth: Growth, anchors: Floats | None = None) -> Work[Blame]:
         boxes=boxes.copy(),
         sweep=np.full(len(boxes), -1),
         mismatch=np.zeros(layout.roots.shape),
-        traffic=np.zeros(layout.roots.shape),
         spread=np.zeros(len(layout.roots)),
     )
     pending = np.zeros_like(boxes)
@@ -295,7 +317,7 @@ def assign_blame(growth: Growth, anchors: Floats | None = None) -> Work[Blame]:
 
     for time, sweep in reversed(list(enumerate(growth.history))):
         if len(failed := sweep.failed):
-            found = layout.output_margins.trace_back(
+            found = layout.problem.output_margins.trace_back(
                 boxes[failed], inner(failed), layout.labels[failed]
             )
             charge(failed, found, time)
@@ -305,7 +327,6 @@ def assign_blame(growth: Growth, anchors: Floats | None = None) -> Work[Blame]:
             move, source = sweep.move[pieces], sweep.source[pieces]
             blame.rounding += float(flow.sum()) * 0.5 * 10.0**-layout.decimals
             if anchors is not None:
-                blame.traffic[move, source] += flow.sum(axis=1)
                 gap = layout.dynamics.step(anchors[source], move) - anchors[sweep.target[pieces]]
                 blame.mismatch[move, source] += ((flow[:, 0::2] - flow[:, 1::2]) * gap).sum(axis=1)
             back, spread = layout.dynamics.circuit.trace_back(

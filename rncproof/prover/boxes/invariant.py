@@ -18,19 +18,18 @@ from rncproof.prover.scheduling.schedule import Work, within
 @dataclass(frozen=True)
 class GrownBoxes(FoundInvariant):
     growth: Growth
-    ignore_empty: bool
 
     def compacted(self, budget: float) -> Work["GrownBoxes"]:
-        return replace(self, growth=(yield from compact(self.growth, self.ignore_empty, budget)))
+        return GrownBoxes((yield from compact(self.growth, budget)))
 
     def written(self) -> BoxInvariant:
-        return box_invariant(self.growth, self.ignore_empty)
+        return _box_invariant(self.growth)
 
 
 class _Compactor:
     def __init__(self, growth: Growth, pinned: Indices):
         layout, reached = growth.layout, growth.reached
-        margin = layout.output_margins.box_margins(
+        margin = layout.problem.output_margins.box_margins(
             growth.boxes[reached], layout.labels[reached]
         ).min()
         least = max(LEAST_MARGIN, min(float(margin) / 2, 1e20))
@@ -104,9 +103,10 @@ class _Compactor:
         return growth.closed
 
 
-def compact(growth: Growth, ignore_empty: bool, budget: float) -> Work[Growth]:
+def compact(growth: Growth, budget: float) -> Work[Growth]:
+    """Merges boxes, and then shortens numbers, as long as growth closes with half the margin."""
     start = growth.layout.start_pieces().box
-    compactor = _Compactor(growth, start if ignore_empty else start[:0])
+    compactor = _Compactor(growth, start if growth.layout.problem.ignore_empty else start[:0])
     yield from within(budget, compactor.merge_all())
     yield from within(budget / 2, compactor.shorten())
     return compactor.best
@@ -147,19 +147,18 @@ class _Writer:
         return self.number(int(forest.link[node]))
 
     def steps(self, box: int) -> tuple[Tree, ...]:
-        dynamics = self.layout.dynamics
-        images = dynamics.image(self.boxes[box : box + 1], dynamics.every_move)[:, 0]
+        layout = self.layout
         parts: dict[int, list[tuple[Move, Tree]]] = {}
-        for move, image, root in zip(
-            dynamics.moves, dynamics.capped(padded(images)), self.layout.roots[:, box], strict=True
-        ):
-            parts.setdefault(move.letter, []).append((move, self.target(image, int(root))))
+        images, roots = layout.images(self.boxes[[box]]), layout.roots[:, box].tolist()
+        for move, image, root in zip(layout.dynamics.moves, images, roots, strict=True):
+            tree = None if root < 0 else self.target(image, root)
+            parts.setdefault(move.letter, []).append((move, tree))
         return tuple(map(_step_tree, parts.values()))
 
 
 def _step_tree(parts: Sequence[tuple[Move, Tree]]) -> Tree:
     """Recovers the halvings that divided a letter's input box into these parts."""
-    if len(parts) == 1:
+    if len(parts) == 1 or parts[0][1] is None:
         return parts[0][1]
     for i in range(len(parts[0][0].inputs)):
         low, high = parts[0][0].inputs[i][0], parts[-1][0].inputs[i][1]
@@ -171,10 +170,10 @@ def _step_tree(parts: Sequence[tuple[Move, Tree]]) -> Tree:
     raise AssertionError("the parts of a letter come from halving it")
 
 
-def box_invariant(growth: Growth, ignore_empty: bool) -> BoxInvariant:
+def _box_invariant(growth: Growth) -> BoxInvariant:
     writer, layout = _Writer(growth), growth.layout
     start: Tree | tuple[Tree, ...]
-    if ignore_empty:
+    if layout.problem.ignore_empty:
         start = writer.steps(int(layout.start_pieces().box[0]))
     else:
         start = writer.target(layout.dynamics.first_box()[0], layout.start_root)

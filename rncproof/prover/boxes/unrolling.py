@@ -7,19 +7,17 @@ When an output fails, the word that made the box grow is tried as a counterexamp
 """
 
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
 from rncproof.certificate.boxes import OPEN, Box, BoxInvariant, Tree
 from rncproof.network.arrays import Floats, Indices, centres
-from rncproof.network.evaluate.sums import FloatSum
-from rncproof.prover.bounded.ladder import Ladder
+from rncproof.network.program import Affine
 from rncproof.prover.boxes.growth import LEAST_MARGIN
 from rncproof.prover.boxes.invariant import written_bounds
 from rncproof.prover.counterexamples.beams import best_of_each
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
-from rncproof.prover.found import FoundInvariant
+from rncproof.prover.found import FoundInvariant, LongestProof
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Work
 
@@ -32,7 +30,7 @@ class _Layer:
 
     boxes: Floats
     labels: Indices
-    # targets[letter, i]: the box that holds the image of box i of the layer before.
+    # targets[letter, i]: the box that holds the image of box i of the layer before, or −1.
     targets: Indices
     # For each box, the image that enlarged it most, as an index into the flattened `targets`.
     origins: Indices
@@ -64,8 +62,10 @@ class UnrolledBoxes(FoundInvariant):
         layers = self.layers[: self.depth + 1]
         # Under `ignore_empty` no image returns to the start, which then needs no box.
         skipped = int(self.ignore_empty)
-        closed = (map(tuple, (layer.targets.T - skipped).tolist()) for layer in layers[1:])
-        trees: list[tuple[Tree, ...]] = list(chain.from_iterable(closed))
+        targets = np.concatenate([layer.targets for layer in layers], axis=1).T.tolist()
+        trees: list[tuple[Tree, ...]] = [
+            tuple(None if box < 0 else box - skipped for box in row) for row in targets
+        ]
         left_open: tuple[Tree, ...] = (OPEN,)
         trees += [left_open * self.letters] * len(layers[-1].labels)
         bounds = map(written_bounds, np.concatenate([layer.boxes for layer in layers]))
@@ -100,30 +100,32 @@ class _Unroller:
         keys = labels
         if self.side < np.inf:
             keys = keys + np.floor(centres(images) / self.side).astype(np.int64) @ self.salt
-        cells = np.array([self.cells.setdefault(key, len(self.cells)) for key in keys.tolist()])
+        cells = [self.cells.setdefault(key, len(self.cells)) for key in keys.tolist()]
         while len(self.cells) > len(self.numbers):
             self.latest = np.concatenate([self.latest, np.full_like(self.latest, -np.inf)])
             self.numbers = np.concatenate([self.numbers, self.numbers])
-        return cells
+        return np.array(cells, dtype=np.intp)
 
     def next_layer(self) -> _Layer:
         last = self.layers[-1]
         images = self.dynamics.image(last.boxes, self.dynamics.every_move)
         images = self.dynamics.capped(self.padded(images.reshape(-1, last.boxes.shape[1])))
         labels = self.delta[:, last.labels].ravel()
-        cells = self.cells_of(images, labels)
+        needed = np.flatnonzero(labels >= 0)
+        images, cells = images[needed], self.cells_of(images[needed], labels[needed])
         excess = (images - self.latest[cells]).max(axis=1)
-        targets, outside = self.numbers[cells], np.flatnonzero(~(excess <= 0))
-        origins = outside[best_of_each(cells[outside], -excess[outside])]
-        grown = cells[origins]
+        held, outside = self.numbers[cells], np.flatnonzero(~(excess <= 0))
+        furthest = outside[best_of_each(cells[outside], -excess[outside])]
+        grown, origins = cells[furthest], needed[furthest]
         np.maximum.at(self.latest, cells[outside], images[outside])
         self.numbers[grown] = np.arange(self.count, self.count + len(grown))
         self.count += len(grown)
-        targets[outside] = self.numbers[cells[outside]]
+        targets = np.full(len(labels), -1)
+        targets[needed] = np.where(excess <= 0, held, self.numbers[cells])
         targets = targets.reshape(len(self.delta), -1)
         return _Layer(self.latest[grown], labels[origins], targets, origins)
 
-    def trail_to(self, box: int) -> Indices:
+    def word_to(self, box: int) -> Indices:
         """The letters that lead to this box of the last layer."""
         letters = []
         for layer in reversed(self.layers[1:]):
@@ -134,15 +136,15 @@ class _Unroller:
 
 def _rounding_error(problem: SearchProblem) -> float:
     """About the most by which floats get a step wrong. A slow drift can afford little more."""
-    sums = [s for s in problem.dynamics.circuit.stages.values() if isinstance(s, FloatSum)]
     gain = 1.0
-    for stage in sums:
-        sizes = sum(np.abs(matrix).sum(axis=0).max() for matrix in stage.weights.values())
-        gain *= 1 + sizes + np.abs(stage.offsets).max()
+    for operation in problem.model.step_program.operations:
+        if isinstance(operation, Affine):
+            sizes = operation.weights.magnitudes.times(np.ones((1, operation.weights.shape[1])))
+            gain *= 1 + (sizes + np.abs(operation.bias)).max()
     return min(2.0**-52 * gain, 1e-11)
 
 
-def _unroll(problem: SearchProblem, ladder: Ladder, side: float) -> Work[Indices | None]:
+def _unroll(problem: SearchProblem, proofs: LongestProof, side: float) -> Work[Indices | None]:
     """Offers ever longer proofs. If an output fails after some letters, returns those."""
     unroller, letters = _Unroller(problem, side), len(problem.delta)
     layers, work = unroller.layers, 0.0
@@ -151,10 +153,10 @@ def _unroll(problem: SearchProblem, ladder: Ladder, side: float) -> Work[Indices
         margins = problem.output_margins.box_margins(boxes, labels)
         if not (margins > LEAST_MARGIN).all():
             yield work + 200
-            return unroller.trail_to(int(margins.argmin())) if len(layers) > 1 else None
+            return unroller.word_to(int(margins.argmin())) if len(layers) > 1 else None
         if len(layers) > problem.ignore_empty:
-            ladder.offer(UnrolledBoxes(layers, len(layers) - 1, letters, problem.ignore_empty))
-        if ladder.is_high_enough:
+            proofs.offer(UnrolledBoxes(layers, len(layers) - 1, letters, problem.ignore_empty))
+        if proofs.reaches_horizon:
             break
         layers.append(unroller.next_layer())
         work += 70 + 4 * problem.dynamics.work(letters * len(labels)) + 0.3 * letters * len(labels)
@@ -164,11 +166,11 @@ def _unroll(problem: SearchProblem, ladder: Ladder, side: float) -> Work[Indices
     return None
 
 
-def search_unrolled(confirmer: Confirmer, ladder: Ladder) -> Work[Witness | None]:
+def search_unrolled(confirmer: Confirmer, proofs: LongestProof) -> Work[Witness | None]:
     """Tries ever finer cells. A counterexample from here is a shortest one."""
     problem, side = confirmer.true_runs.problem, np.inf
-    while side > _FINEST and (trail := (yield from _unroll(problem, ladder, side))) is not None:
-        if witness := (yield from confirmer.confirm(trail)):
+    while side > _FINEST and (word := (yield from _unroll(problem, proofs, side))) is not None:
+        if witness := (yield from confirmer.confirm(word)):
             return witness
         side = min(side / 2, 2.0)
     return None

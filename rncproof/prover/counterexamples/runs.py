@@ -1,191 +1,235 @@
-"""True runs in floats: the moves that they use, and their words."""
+"""True runs in floats: the moves that they use, the machine that judges them, and their words."""
 
 from collections.abc import Sequence
-from copy import copy
 from fractions import Fraction
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from rncproof.network.arrays import Floats, Indices, Mask
+from rncproof.automata.machine import Machine
+from rncproof.automata.moore import Allowed
+from rncproof.network.arrays import Floats, Indices
 from rncproof.network.evaluate.dynamics import EXACT, Dynamics, Move, midpoints, point
 from rncproof.network.evaluate.margins import Labeller, OutputMargins
-from rncproof.network.evaluate.sums import FloatSum
-from rncproof.network.model import Model
+from rncproof.network.model import Bits, Model
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Work
 from rncproof.words import Power, Word, compress
 
-# Below this many values in a step, single precision saves little, and might miss a delicate drift.
-_WIDE = 30
-# Weights outside this range might overflow, or cancel in more bits than there are.
-_LARGEST_WEIGHT = 1e3
-# Values in one slice of a batch: few enough for the processor's cache.
-_SLICE = 120_000
+# A margin that is further than this from 0 keeps its sign in float32, or in float64.
+CLEAR_IN_FLOAT32, CLEAR_IN_FLOAT64 = 1e-3, 1e-9
+# With fewer coordinates float32 saves little, and might miss a delicate drift.
+_WIDE = 16
 _CORNERS_OF_A_LETTER = 16
+# Numbers in one stretch of a batch of runs: few enough for the processor's cache.
+_STRETCH_SIZE = 200_000
 
 
-class QuickSteps:
-    """Wide networks may run in float32. What that suggests must be tried again in float64."""
+class SubsetAutomaton:
+    """A machine made deterministic by the subset construction, as far as runs reach.
 
-    def __init__(self, dynamics: Dynamics, allow_float32: bool):
-        circuit = dynamics.circuit
-        sums = {b: stage for b, stage in circuit.stages.items() if isinstance(stage, FloatSum)}
-        arrays = [a for stage in sums.values() for a in (stage.offsets, *stage.weights.values())]
-        self.is_single = (
-            allow_float32
-            and circuit.cost >= _WIDE
-            and all(np.abs(array).max(initial=0) < _LARGEST_WEIGHT for array in arrays)
-        )
-        self._type: type[Any] = np.float32 if self.is_single else np.float64
-        self._dynamics = copy(dynamics)
-        self._dynamics.circuit = copy(circuit)
-        self._dynamics.circuit.stages = {**circuit.stages, **{b: self._cast(sums[b]) for b in sums}}
-        self.start: Floats = dynamics.start.astype(self._type)
-        self._rows = max(16, _SLICE // circuit.cost)
-        self._call_work = 5.0 * len(circuit.stages) + 2
-        weights = sum(array.size for array in arrays)
-        self._point_work = (0.0016 * circuit.cost + 2e-5 * weights) * (1 if self.is_single else 3)
+    State q is the set {q}, `dead` is the empty set, and larger sets are numbered as they turn up.
+    A run is dead when the machine does not offer its word, or will ask nothing more of it.
+    """
 
-    def _cast(self, stage: FloatSum) -> FloatSum:
-        weights = {block: matrix.astype(self._type) for block, matrix in stage.weights.items()}
-        return FloatSum(
-            stage.operator, weights, stage.offsets.astype(self._type), stage.spreads, {}
-        )
+    def __init__(self, machine: Machine, model: Model):
+        self.machine, self.dead = machine, machine.size
+        self.reads_labels = any(cases is not None for cases in machine.then)
+        self._bits = isinstance(model.output, Bits)
+        self._sets = [frozenset([q]) for q in range(machine.size)] + [frozenset[int]()]
+        self._numbers = {states: number for number, states in enumerate(self._sets)}
+        self._sources: dict[tuple[int, str | None], int] = {}
+        self.outputs = (*machine.output, None)
+        # For each set: members whose outputs are all that it asks, and its successors.
+        self.members = np.arange(len(self._sets))[:, None]
+        self.delta = np.full((len(self._sets), len(machine.letters)), self.dead)
+        for q, row in enumerate(machine.next):
+            if machine.live[q]:
+                self.delta[q] = [self.dead if target is None else target for target in row]
 
-    def step(self, points: Floats, moves: Indices) -> Floats:
-        """Each point takes its own move."""
-        if len(points) <= self._rows:
-            return self._dynamics.step(points, moves).astype(self._type, copy=False)
-        parts = (slice(i, i + self._rows) for i in range(0, len(points), self._rows))
-        return np.concatenate([self.step(points[part], moves[part]) for part in parts])
+    def source(self, arrival: int, label: str | None) -> int:
+        """The set from which the next letter is read, if the network has this label on arriving."""
+        if (arrival, label) not in self._sources:
+            machine = self.machine
+            afters = (machine.after(q, label, bits=self._bits) for q in self._sets[arrival])
+            sources = frozenset(q for after in afters for q in after if machine.live[q])
+            row = [
+                self._number(frozenset(self.delta[list(sources), letter].tolist()) - {self.dead})
+                for letter in range(len(machine.letters))
+            ]
+            number = self._sources[arrival, label] = self._number(sources)
+            self.delta[number] = row
+        return self._sources[arrival, label]
 
-    def successors(self, points: Floats) -> Floats:
-        """Row m·len(points) + i is point i after move m."""
-        every = self._dynamics.every_move
-        reached = np.empty((len(every), *points.shape), self._type)
-        rows = max(16, self._rows // len(every))
-        for i in range(0, len(points), rows):
-            reached[:, i : i + rows] = self._dynamics.step(points[i : i + rows], every)
-        return reached.reshape(-1, points.shape[1])
-
-    def work(self, count: int) -> float:
-        """Roughly the microseconds that one step of `count` points takes."""
-        return self._call_work * (1 + count // self._rows) + self._point_work * count
-
-
-def _corners(problem: SearchProblem, letter: int, random: np.random.Generator) -> list[Move]:
-    """Extreme inputs and noise: all the combinations if they are few, or else a sample."""
-    box = problem.model.alphabet[problem.model.letters[letter]]
-    noise = problem.tolerance.noise
-    choices = [sorted(set(ends)) for ends in box]
-    choices += [[-noise, noise]] * len(problem.model.state) if noise else []
-    free = sum(len(choice) > 1 for choice in choices)
-    corners: Sequence[tuple[Fraction, ...]]
-    if 2**free <= _CORNERS_OF_A_LETTER:
-        corners = list(product(*choices)) if free else []
-    else:
-        picks = random.integers(2, size=(_CORNERS_OF_A_LETTER, len(choices)))
-        picks[:2] = [[0], [1]]
-        corners = [tuple(c[-pick] for c, pick in zip(choices, row, strict=True)) for row in picks]
-    return [Move(letter, point(c[: len(box)]), c[len(box) :] or None) for c in corners]
+    def _number(self, states: frozenset[int]) -> int:
+        if states not in self._numbers:
+            number = self._numbers[states] = len(self._sets)
+            self._sets.append(states)
+            members = list({self.outputs[q]: q for q in sorted(states)}.values())
+            rows = number if number == len(self.delta) else 0
+            columns = max(0, len(members) - self.members.shape[1])
+            if rows or columns:
+                self.delta = np.pad(self.delta, ((0, rows), (0, 0)), "edge")
+                self.members = np.pad(self.members, ((0, rows), (0, columns)), "edge")
+            self.members[number] = np.resize(members, self.members.shape[1])
+        return self._numbers[states]
 
 
-def as_table(trails: Sequence[Indices]) -> Indices:
-    """One trail in each row, padded with at least one −1."""
-    table = np.full((len(trails), 1 + max(map(len, trails))), -1)
-    for row, trail in zip(table, trails, strict=True):
-        row[: len(trail)] = trail
-    return table
+class Stretch(NamedTuple):
+    """Where each of a batch of runs is after each step. The axes are (step, run)."""
+
+    points: Floats
+    states: Indices
+    margins: Floats
 
 
 class TrueRuns:
-    """Runs the exact network on concrete moves. Move i < |Σ| is letter i at its midpoint."""
+    """Runs the exact network beside the machine. Move i < |Σ| is letter i at its midpoint.
+
+    A *table* of moves has a column for each run. The move −1 pads a column, and ends its run.
+    """
 
     def __init__(self, problem: SearchProblem, seed: int):
-        self.problem, self.random = problem, np.random.default_rng(seed)
-        moves = midpoints(problem.model)
-        moves += [move for i in range(len(moves)) for move in _corners(problem, i, self.random)]
-        self.dynamics, self.output_margins = problem.dynamics, problem.output_margins
-        if problem.tolerance != EXACT or len(moves) > len(problem.model.letters):
-            self.dynamics = Dynamics(problem.model, moves)
-            self.output_margins = OutputMargins(problem.model, problem.outputs)
-        self.delta = problem.delta[self.dynamics.letters]
+        self.problem, self.model = problem, problem.model
+        self.random = np.random.default_rng(seed)
+        self.automaton = SubsetAutomaton(problem.machine, self.model)
+        self.dead = self.automaton.dead
+        moves = midpoints(self.model)
+        moves += [move for i in range(len(moves)) for move in self._corners(i)]
+        self.dynamics = problem.dynamics
+        if problem.tolerance != EXACT or len(moves) > len(self.model.letters):
+            self.dynamics = Dynamics(self.model, moves)
+        self.letters = self.dynamics.letters
+        self._output_margins = OutputMargins(self.model, self.automaton.outputs)
+        self.is_wide = self.dynamics.size >= _WIDE
+        rounds = self.is_wide or getattr(self.model, "rounding", None) or problem.tolerance.float32
+        self.clearance = CLEAR_IN_FLOAT32 if rounds else CLEAR_IN_FLOAT64
+
+    def _corners(self, letter: int) -> list[Move]:
+        """Extreme inputs and noise: all the combinations if they are few, or else a sample."""
+        box, noise = self.model.alphabet[self.model.letters[letter]], self.problem.tolerance.noise
+        choices = [sorted(set(ends)) for ends in box]
+        choices += [[-noise, noise]] * len(self.model.state) if noise else []
+        free = sum(len(choice) > 1 for choice in choices)
+        corners: Sequence[tuple[Fraction, ...]]
+        if 2**free <= _CORNERS_OF_A_LETTER:
+            corners = list(product(*choices)) if free else []
+        else:
+            picks = self.random.integers(2, size=(_CORNERS_OF_A_LETTER, len(choices)))
+            picks[:2] = [[0], [1]]
+            corners = [tuple(c[-p] for c, p in zip(choices, row, strict=True)) for row in picks]
+        return [Move(letter, point(c[: len(box)]), c[len(box) :] or None) for c in corners]
 
     @cached_property
-    def quick(self) -> QuickSteps:
-        return QuickSteps(self.dynamics, allow_float32=True)
+    def _labeller(self) -> Labeller:
+        return Labeller(self.model)
 
-    @cached_property
-    def precise(self) -> QuickSteps:
-        return QuickSteps(self.dynamics, allow_float32=False)
+    def start(self, count: int, float32: bool) -> tuple[Floats, Indices]:
+        """So many runs on the empty word. All that follows from them has their precision."""
+        start = self.dynamics.start.astype(np.float32 if float32 else np.float64)
+        return np.repeat(start, count, axis=0), np.full(count, self.problem.machine.initial)
 
-    @cached_property
-    def into_sink(self) -> Mask:
-        """For each move and state of the automaton, whether it enters a state that none leaves."""
-        sinks = (self.delta == np.arange(self.delta.shape[1])).all(axis=0)
-        enters: Mask = sinks[self.delta] & ~sinks
-        return enters
+    def sources(self, points: Floats, states: Indices) -> Indices:
+        """The rows of the automaton's `delta` for the next letter. Near a tie no label is sure."""
+        if not self.automaton.reads_labels:
+            return states
+        labels = self._labeller(points, self.clearance / 10)
+        return np.array(list(map(self.automaton.source, states.tolist(), labels)), dtype=np.intp)
 
-    def margin_work(self, count: int) -> float:
-        circuit = self.output_margins.circuit
-        return 15 + 5 * len(circuit.stages) + count * (0.1 + 0.001 * circuit.cost)
+    def targets(self, points: Floats, states: Indices) -> Indices:
+        """The automaton's state after each move, in a row for each run."""
+        sources = self.sources(points, states)
+        return self.automaton.delta[sources][:, self.letters]
 
-    def after(self, points: Floats, states: Indices, trail: Indices) -> tuple[Floats, Indices]:
-        for move in trail[:, None]:
-            points, states = self.dynamics.step(points, move), self.delta[move, states]
-        return points, states
+    def _member_margins(self, points: Floats, states: Indices) -> Floats:
+        members = self.automaton.members[states]
+        if members.shape[1] > 1:
+            points = np.repeat(points, members.shape[1], axis=0)
+        margins = self._output_margins.margins(points, members.ravel())
+        # An overflow shows nothing.
+        return np.where(np.isnan(margins), np.inf, margins).reshape(members.shape)
 
-    def margins_along(self, words: Indices) -> Floats:
-        """margins[t, w]: that after t steps of word w. The move −1 pads a word and does nothing."""
-        work = self.margins_in_turns(words, self.precise)
-        while True:
-            try:
-                next(work)
-            except StopIteration as stop:
-                margins: Floats = stop.value
-                return margins
+    def margins(self, points: Floats, states: Indices) -> Floats:
+        """How far each run is from a label that the machine does not allow."""
+        margins: Floats = self._member_margins(points, states).min(axis=1)
+        return margins
 
-    def margins_in_turns(self, words: Indices, quick: QuickSteps) -> Work[Floats]:
-        """As `margins_along`, for a search that shares the time."""
-        points = np.repeat(quick.start, len(words), axis=0)
-        states = np.full(len(words), self.problem.initial)
-        margins, waiting = [], [(points, states)]
-        shortest = int((words >= 0).cumprod(axis=1).sum(axis=1).min())
-        for place, moves in enumerate(words.T):
-            if len(waiting) * len(words) > 1024:
-                margins.append(self._margins(waiting))
-                yield len(waiting) * (quick.work(len(words)) + 6) + self.margin_work(
-                    len(margins[-1])
-                )
-                waiting = []
-            reached, successors = quick.step(points, moves), self.delta[moves, states]
-            if place >= shortest:
-                idle = moves < 0
-                reached[idle], successors[idle] = points[idle], states[idle]
-            points, states = reached, successors
-            waiting.append((points, states))
-        yield len(waiting) * (quick.work(len(words)) + 6)
-        return np.concatenate([*margins, self._margins(waiting)]).reshape(-1, len(words))
+    def wanted(self, points: Floats, states: Indices) -> Allowed:
+        """Of all that the machine asks of one run, what the network is furthest from giving."""
+        worst = self._member_margins(points, states).argmin()
+        return self.automaton.outputs[self.automaton.members[states[0], worst]]
 
-    def _margins(self, batches: Sequence[tuple[Floats, Indices]]) -> Floats:
-        points, states = zip(*batches, strict=True)
-        return self.output_margins.margins(np.concatenate(points), np.concatenate(states))
+    def follow(
+        self, points: Floats, states: Indices, table: Indices, ranks: Floats | None = None
+    ) -> Stretch:
+        """With `ranks` (run × move), the best offered move replaces in `table` one that is not."""
+        all_points = np.empty((len(table), *points.shape), points.dtype)
+        all_states = np.empty(table.shape, np.intp)
+        for step, moves in enumerate(table):
+            sources = self.sources(points, states)
+            delta = self.automaton.delta
+            states = delta[sources, self.letters[moves]]
+            if ranks is not None and len(stuck := np.flatnonzero(states == self.dead)):
+                offered = delta[sources[stuck]][:, self.letters] != self.dead
+                moves[stuck] = (ranks[stuck] * offered).argmax(axis=1)
+                states = delta[sources, self.letters[moves]]
+            points = all_points[step] = self.dynamics.step(points, moves)
+            all_states[step] = states
+        all_states[table < 0] = self.dead
+        margins = self.margins(all_points.reshape(table.size, -1), all_states.ravel())
+        return Stretch(all_points, all_states, margins.reshape(table.shape))
 
-    def word(self, trail: Indices) -> Word:
-        model = self.problem.model
+    def longest_stretch(self, count: int) -> int:
+        """The steps that `follow` should take at a time, with so many runs."""
+        return min(256, 1 + _STRETCH_SIZE // (count * self.dynamics.size))
+
+    def margins_along(self, table: Indices, float32: bool = False) -> Work[Floats]:
+        """Row t has the margins after t steps from the start."""
+        points, states = self.start(table.shape[1], float32)
+        margins, steps = [self.margins(points, states)[None]], self.longest_stretch(len(states))
+        for first in range(0, len(table), steps):
+            stretch = self.follow(points, states, table[first : first + steps])
+            points, states = stretch.points[-1], stretch.states[-1]
+            margins.append(stretch.margins)
+            yield len(stretch.margins) * self.work(len(states))
+        return np.concatenate(margins)
+
+    def states_along(self, moves: Indices) -> list[int]:
+        """The automaton's state after each prefix of one word."""
+        points, states = self.start(1, float32=False)
+        along = states.tolist()
+        for move in moves[:, None]:
+            states = self.targets(points, states)[0, move]
+            points = self.dynamics.step(points, move) if self.automaton.reads_labels else points
+            along += states.tolist()
+        return [int(state) for state in along]
+
+    def work(self, count: int) -> float:
+        """Roughly the microseconds that a step of so many runs takes, with their margins."""
+        work = self.dynamics.work(0) + (self.dynamics.work(count) - self.dynamics.work(0)) / 4
+        return 4 + work + 0.1 * count + self.automaton.reads_labels * (60 + 0.5 * count)
+
+    def word(self, moves: Indices) -> Word:
         powers = []
-        for index, move in enumerate(self.dynamics.moves):
-            letter, vector = model.letters[move.letter], tuple(low for low, _ in move.inputs)
-            plain = index < len(model.letters) or vector == model.midpoint(letter)
+        for move in self.dynamics.moves:
+            letter, vector = self.model.letters[move.letter], tuple(low for low, _ in move.inputs)
+            plain = len(powers) < len(self.model.letters) or vector == self.model.midpoint(letter)
             powers.append(Power(letter, 1, None if plain else vector, move.noise))
-        return compress([powers[move] for move in trail])
+        return compress([powers[move] for move in moves.tolist()])
+
+
+def as_table(words: Sequence[Indices]) -> Indices:
+    """Each word in a column, padded with at least one −1."""
+    table = np.full((1 + max(map(len, words)), len(words)), -1)
+    for column, word in zip(table.T, words, strict=True):
+        column[: len(word)] = word
+    return table
 
 
 class Oracle:
-    """Knows each letter at its midpoint, and the special inputs and noise of `steps`."""
+    """The network alone. It knows the midpoints, and the special inputs and noise of `steps`."""
 
     def __init__(self, model: Model, steps: Sequence[Power] = ()):
         self.model = model
@@ -202,11 +246,11 @@ class Oracle:
         return [index[step] for step in steps]
 
     def after(self, points: Floats, moves: Sequence[int]) -> Work[Floats]:
-        trail = np.array(moves, dtype=np.intp)[:, None]
-        for first in range(0, len(trail), 256):
-            for move in trail[first : first + 256]:
+        table = np.array(moves, dtype=np.intp)[:, None]
+        for first in range(0, len(table), 256):
+            for move in table[first : first + 256]:
                 points = self.dynamics.step(points, move)
-            yield len(trail[first : first + 256]) * self.dynamics.work(len(points))
+            yield len(table[first : first + 256]) * self.dynamics.work(len(points))
         return points
 
     def outputs(self, points: Floats, moves: Sequence[int]) -> Work[list[str | None]]:

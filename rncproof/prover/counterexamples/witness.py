@@ -1,165 +1,48 @@
-"""Turns a run that fails in floats into a short counterexample that Arb confirms."""
+"""Turns a run that fails in floats into a short counterexample that the checker can confirm."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rncproof.automata.moore import Allowed, allows
 from rncproof.errors import UndecidedError
-from rncproof.network.arrays import Indices
+from rncproof.network.arrays import Indices, as_bounds, widths
 from rncproof.network.evaluate.enclosure import Run, run
-from rncproof.network.model import Model
+from rncproof.network.model import Bits, Model
 from rncproof.prover.boxes.growth import run_starts
-from rncproof.prover.counterexamples.runs import TrueRuns, as_table
+from rncproof.prover.counterexamples.runs import (
+    CLEAR_IN_FLOAT32,
+    CLEAR_IN_FLOAT64,
+    TrueRuns,
+    as_table,
+)
 from rncproof.prover.scheduling.schedule import SECOND, Work, slowed
-from rncproof.words import Word, length, steps
+from rncproof.words import Word, length
 
-_LONGEST = 300
-# Margins are often least near the start, where the beam tries every word anyway.
-SHORTEST = 6
-_SURVIVORS = 16
-_OFFSPRING = 128
-_PATIENCE = 5
-_BUDGET = 0.25 * SECOND
-# A clear failure must stay clear, or a better arithmetic might not confirm it.
-_CLEAR_IN_FLOAT64, _CLEAR_IN_FLOAT32 = -1e-9, -1e-3
-# By so much a margin may differ between two evaluations in float64.
-_ROUNDING = 1e-9
+# The checker may round twice as far as Arb does.
+SPARE_BITS = 16
 _MOST_FALSE_ALARMS = 16
-
-
-def _mutants(words: Indices, moves: int, random: np.random.Generator) -> Indices:
-    """Replaces one short stretch of each word by a repeated block: of new moves, or of its own."""
-    count, lengths = len(words), (words >= 0).sum(axis=1, keepdims=True)
-
-    def small(mean: float) -> Indices:
-        return random.geometric(1 / (1 + mean), size=(count, 1)) - 1
-
-    start = np.where(small(2) > 0, random.integers(lengths + 1), np.maximum(lengths - small(3), 0))
-    removed = np.minimum(small(1), lengths - start)
-    period = 1 + np.minimum(small(0.7), 3)
-    inserted = period * np.where(small(0.5) > 0, small(6), small(1))
-    place = np.arange(min(int((lengths - removed + inserted).max()) + 1, _LONGEST))
-    phase = (place - start) % period
-    inside = (place >= start) & (place < start + inserted)
-    source = np.where(place < start, place, place - inserted + removed)
-    source = np.where(inside, start - period + phase, source)
-    copied = np.take_along_axis(words, np.clip(source, 0, words.shape[1] - 1), axis=1)
-    fresh = np.take_along_axis(random.integers(moves, size=(count, 4)), phase, axis=1)
-    return np.where(inside & ((small(1) > 0) | (start < period)), fresh, copied)
-
-
-def descend(
-    true_runs: TrueRuns, seeds: Sequence[Indices], longest: int = _LONGEST
-) -> Work[Indices | None]:
-    """A word whose output is wrong in floats, or None once the least margin stops falling."""
-    random, moves = true_runs.random, len(true_runs.dynamics.moves)
-    survivors = [
-        np.concatenate([seed, random.integers(moves, size=max(0, SHORTEST - len(seed)))])
-        for seed in seeds
-        if len(seed) < _LONGEST
-    ]
-    best, idle = np.inf, 0
-    while survivors and longest >= SHORTEST and idle < _PATIENCE:
-        parents = as_table(survivors)[random.integers(len(survivors), size=_OFFSPRING)]
-        words = as_table([*survivors, *_mutants(parents, moves, random)])[:, :longest]
-        margins = yield from true_runs.margins_in_turns(words, true_runs.quick)
-        yield 900
-        if not margins.min() >= 0:
-            end, word = np.unravel_index(margins.argmin(), margins.shape)
-            trail: Indices = words[word, :end]
-            return trail[trail >= 0]
-        # A little pressure against length keeps words from swelling for no gain.
-        scores = margins * (1 + 2e-4 * np.arange(len(margins))[:, None])
-        scores[:SHORTEST] = scores[1:][words.T < 0] = np.inf
-        ends, least = scores.argmin(axis=0), scores.min(axis=0)
-        idle = 0 if least.min() < 0.99 * best else idle + 1
-        best = min(best, least.min())
-        # Words with nearly the same margin are mostly the same word.
-        order = np.argsort(least, kind="stable")
-        distinct = np.unique(np.round(np.log(least[order] + 1e-300) * 200), return_index=True)[1]
-        survivors = [words[i, : ends[i]] for i in order[distinct[:_SURVIVORS]]]
-    return None
-
-
-def _deletions(trail: Indices, labels: list[int]) -> Iterator[tuple[int, int]]:
-    """Stretches worth deleting: first the loops of the automaton, and of those the longest."""
-    starts = np.flatnonzero(run_starts(trail)).tolist()
-    if len(starts) > 64:
-        starts = starts[:24] + starts[24 : -24 : len(starts) // 16] + starts[-24:]
-    sizes = {1, 2, 3, 4, 5, 6} | {6 << k for k in range(len(trail).bit_length())}
-    spans = {(start, start + size) for start in starts for size in sizes}
-    spans |= {(0, end) for end in starts[1:]}
-    spans |= {(start, end) for i, start in enumerate(starts) for end in starts[i + 1 : i + 9]}
-    fitting = (span for span in spans if span[1] <= len(trail))
-    return iter(sorted(fitting, key=lambda s: (labels[s[0]] != labels[s[1]], s[0] - s[1], s[0])))
-
-
-def variants(true_runs: TrueRuns, trail: Indices, count: int) -> list[Indices]:
-    """Shorter words; then words with fewer special inputs, or with fewer changes of letter."""
-    labels, delta = [true_runs.problem.initial], true_runs.delta.tolist()
-    for move in trail.tolist():
-        labels.append(delta[move][labels[-1]])
-    spans = list(_deletions(trail, labels))
-    if len(spans) > count:
-        # Of too many, a sample that favours the loops.
-        odds = np.array([1 if labels[i] == labels[j] else 0.1 for i, j in spans])
-        picks = true_runs.random.choice(len(spans), count, replace=False, p=odds / odds.sum())
-        spans = [spans[i] for i in np.sort(picks)]
-    words = [np.concatenate([trail[:start], trail[end:]]) for start, end in spans]
-    starts = np.flatnonzero(run_starts(trail)).tolist()
-    runs = list(zip(starts, [*starts[1:], len(trail)], strict=False))
-    for start, end in runs[: min(32, count // 8)]:
-        plain = true_runs.dynamics.letters[trail[start]]
-        for move in (plain, trail[start - 1], trail[end % len(trail)]):
-            if move != trail[start]:
-                words.append(trail.copy())
-                words[-1][start:end] = move
-    return words
-
-
-def shrink(true_runs: TrueRuns, trail: Indices, margin: float) -> Work[Indices]:
-    """Greedy: tries many variants side by side, and cuts each at its first wrong output.
-
-    `margin` is the trail's own. Each letter saved is one less to confirm and to check.
-    """
-    plain, is_clear = true_runs.dynamics.letters, margin < 2 * _CLEAR_IN_FLOAT32
-    quick = true_runs.quick if is_clear else true_runs.precise
-    limit = (
-        _CLEAR_IN_FLOAT32 if quick.is_single else _CLEAR_IN_FLOAT64 * (margin < _CLEAR_IN_FLOAT64)
-    )
-    budget = _BUDGET + len(trail) * true_runs.problem.exact_step_work / 3
-    word_work = quick.work(1000) / 1000 + 0.1
-
-    def size(word: Indices) -> tuple[int, int, int]:
-        return len(word), int((word != plain[word]).sum()), int(run_starts(word).sum())
-
-    while budget > 0:
-        count = max(16, int(budget / 5 / (word_work * (len(trail) + 1))))
-        words = [trail, *variants(true_runs, trail, count)]
-        margins = yield from true_runs.margins_in_turns(as_table(words), quick)
-        budget -= len(trail) * (quick.work(len(words)) + 0.1 * len(words) + 10) + 10 * len(words)
-        yield 10 * len(words)
-        wrong = (margins <= limit).T
-        cut = [word[: int(at.argmax())] for word, at in zip(words, wrong, strict=True) if at.any()]
-        best = min(cut, key=size, default=trail)
-        if size(best) < size(trail):
-            trail = best
-        elif len(words) <= count:
-            break
-        else:
-            budget /= 2
-            if budget < _BUDGET / 4:
-                break
-    return trail
+_MOST_LOST_BITS = 1024
+_SHRINKING_BUDGET = 0.25 * SECOND
 
 
 @dataclass(frozen=True)
 class Witness:
-    """A word on which the network differs from the automaton, and the bits that show it."""
+    """A word after which the network does not give `wanted`, and the bits that a check needs.
+
+    `survives_rounding` is false if the claim covers float32, and a run in float32 is right.
+    """
 
     word: Word
-    run: Run
+    precision: int
+    wanted: Allowed
+    survives_rounding: bool = True
+
+    @property
+    def run(self) -> Run:
+        return Run(None, self.precision - SPARE_BITS)
 
 
 def rigorous_run(model: Model, word: Word) -> Run | None:
@@ -176,6 +59,8 @@ class Confirmer:
     def __init__(self, true_runs: TrueRuns):
         self.true_runs, self.longest = true_runs, true_runs.problem.longest_word
         self.false_alarms = self._skips = 0
+        # A counterexample that does not survive rounding. It serves if no better one turns up.
+        self.exact_only: Witness | None = None
 
     def is_ready(self) -> bool:
         self._skips -= 1
@@ -184,37 +69,147 @@ class Confirmer:
     def has_given_up(self) -> bool:
         return self.false_alarms > _MOST_FALSE_ALARMS
 
-    def descend_from(self, seeds: Sequence[Indices]) -> Work[Witness | None]:
-        trail = yield from descend(self.true_runs, seeds, self.longest)
-        return None if trail is None else (yield from self.confirm(trail))
-
-    def confirm(self, trail: Indices) -> Work[Witness | None]:
-        """A counterexample of at most `longest` letters, if this trail leads to one."""
-        true_runs, problem = self.true_runs, self.true_runs.problem
-        margin = yield from self._margin(trail)
-        if not margin > _ROUNDING:
+    def confirm(self, moves: Indices) -> Work[Witness | None]:
+        """A counterexample of at most `longest` letters, if these moves lead to one."""
+        runs = self.true_runs
+        margin = yield from _margin(runs, moves)
+        if margin <= CLEAR_IN_FLOAT64:
             # The race is as good as won, so the other searches need not have their share.
-            shrunk = yield from slowed(0.05, shrink(true_runs, trail, margin))
-            if len(shrunk) > self.longest:
+            candidates = yield from slowed(0.05, self._improved(moves, margin))
+            if len(candidates[0]) > self.longest:
                 yield SECOND / 10
                 return None
-            for candidate in (shrunk,) if shrunk is trail else (shrunk, trail):
-                if (
-                    len(candidate) > self.longest
-                    or (yield from self._margin(candidate)) > _ROUNDING
-                ):
-                    continue
-                word = true_runs.word(candidate)
-                expected = problem.automaton.output_on(step.letter for step in steps(word))
-                outcome = rigorous_run(problem.model, word)
-                if outcome and expected is not None and outcome.label != expected:
-                    return Witness(word, outcome)
-                yield 4 * len(candidate) * problem.exact_step_work
+            for candidate in (word for word in candidates if len(word) <= self.longest):
+                witness = yield from _witness(runs, candidate)
+                if witness and witness.survives_rounding:
+                    return witness
+                self.exact_only = self.exact_only or witness
         self.false_alarms += 1
         self._skips = 2**self.false_alarms
         return None
 
-    def _margin(self, trail: Indices) -> Work[float]:
-        work = self.true_runs.margins_in_turns(trail[None], self.true_runs.precise)
-        margins = yield from slowed(0.2, work)
-        return float(margins[-1, 0])
+    def _improved(self, moves: Indices, margin: float) -> Work[list[Indices]]:
+        """Words to confirm, the best first: short, and wrong by enough for float32 if possible."""
+        runs, clearance = self.true_runs, self.true_runs.clearance
+        if margin >= -clearance:
+            words = [word[: max(self.longest, len(moves))] for word in _lengthened(runs, moves)]
+            if (clear := (yield from _best_cut(runs, words, clearance))) is not None:
+                moves, margin = clear, -math.inf
+        if margin >= -clearance:
+            clearance = CLEAR_IN_FLOAT64 if margin < -CLEAR_IN_FLOAT64 else 0
+        shrunk = yield from _shrunk(runs, moves, clearance)
+        return [moves] if shrunk is moves else [shrunk, moves]
+
+
+def _margin(runs: TrueRuns, moves: Indices, float32: bool = False) -> Work[float]:
+    margins = yield from slowed(0.05, runs.margins_along(moves[:, None], float32))
+    return float(margins[-1, 0])
+
+
+def _witness(runs: TrueRuns, moves: Indices) -> Work[Witness | None]:
+    """Floats are believed if float32 and float64 clearly agree. Otherwise Arb decides."""
+    points, states = runs.start(1, float32=False)
+    radii, lost_bits = np.zeros_like(points), 0.0
+    for done, move in enumerate(moves[:, None], 1):
+        # Intervals widen with each step. These are scaled down whenever they leave the linear range.
+        radii += 1e-15 * (1 + np.abs(points))
+        box = as_bounds(points) + np.repeat(radii, 2, axis=1)
+        radii = widths(runs.dynamics.image(box, move)) / 2
+        if not (excess := radii.max() / 1e-7) <= 1:
+            radii, lost_bits = radii / excess, lost_bits + math.log2(excess)
+        states = runs.targets(points, states)[:, move[0]]
+        points = runs.dynamics.step(points, move)
+        if done % 256 == 0:
+            yield 40 * runs.work(1)
+    word, wanted, margin = runs.word(moves), runs.wanted(points, states), runs.margins(points, states)
+    if not margin[0] <= CLEAR_IN_FLOAT64:
+        return None
+    precision = 64 + math.ceil(1.05 * lost_bits) if lost_bits < _MOST_LOST_BITS else None
+    rounded = yield from _margin(runs, moves, float32=True)
+    if precision and max(margin[0], rounded) < -CLEAR_IN_FLOAT32 / 10:
+        return Witness(word, precision, wanted)
+    outcome = rigorous_run(runs.model, word)
+    if outcome and not allows(wanted, outcome.label, bits=isinstance(runs.model.output, Bits)):
+        # Arb has decided only the last label, and a machine may read them all.
+        earlier = precision if precision and runs.automaton.reads_labels else 0
+        survives = rounded <= 0 or not runs.problem.tolerance.float32
+        return Witness(word, max(outcome.precision + SPARE_BITS, earlier), wanted, survives)
+    yield 4 * len(moves) * runs.problem.exact_step_work
+    return None
+
+
+def _repetitions(runs: TrueRuns, moves: Indices) -> Iterator[tuple[int, int, int]]:
+    """The start, the length of the block, and the count of each power in the word."""
+    start = 0
+    for item in runs.word(moves):
+        period = length((replace(item, count=1),))
+        yield start, period, item.count
+        start += period * item.count
+
+
+def _lengthened(runs: TrueRuns, moves: Indices) -> Iterator[Indices]:
+    """The word, and the same with more of each of its longest repetitions."""
+    yield moves
+    longest = sorted(_repetitions(runs, moves), key=lambda power: -power[1] * power[2])[:4]
+    for start, period, count in longest:
+        for more in (1, 2 + count // 16, 3 + count // 4, 4 + count):
+            yield np.insert(moves, start, np.tile(moves[start : start + period], more))
+
+
+def _variants(runs: TrueRuns, moves: Indices, count: int) -> list[Indices]:
+    """Shorter words; then words with fewer special inputs, or with fewer changes of letter."""
+    states = runs.states_along(moves)
+    starts = np.flatnonzero(run_starts(moves)).tolist()
+    stretches = list(zip(starts, [*starts[1:], len(moves)], strict=False))
+    if len(starts) > 64:
+        starts = starts[:24] + starts[24 : -24 : len(starts) // 16] + starts[-24:]
+    sizes = {1, 2, 3, 4, 5, 6} | {6 << k for k in range(len(moves).bit_length())}
+    deletions = {(start, start + size) for start in starts for size in sizes}
+    deletions |= {(0, end) for end in starts[1:]}
+    deletions |= {(start, end) for i, start in enumerate(starts) for end in starts[i + 1 : i + 9]}
+    # A deletion that is a loop of the automaton is the likeliest to leave the word wrong.
+    odds = {(i, j): 1 if states[i] == states[j] else 0.1 for i, j in deletions if j <= len(moves)}
+    for start, period, repeats in _repetitions(runs, moves):
+        fewer = (repeats >> k for k in range(repeats.bit_length()) if repeats > 3)
+        odds |= {(start, start + period * blocks): 5 for blocks in fewer}
+    spans = sorted(odds)
+    if len(spans) > count:
+        chances = np.array([odds[span] for span in spans])
+        picks = runs.random.choice(len(spans), count, replace=False, p=chances / chances.sum())
+        spans = [spans[i] for i in picks]
+    words = [np.concatenate([moves[:start], moves[end:]]) for start, end in spans]
+    for start, end in stretches[: min(32, count // 8)]:
+        for move in (runs.letters[moves[start]], moves[start - 1], moves[end % len(moves)]):
+            if move != moves[start]:
+                words.append(moves.copy())
+                words[-1][start:end] = move
+    return words
+
+
+def _size(runs: TrueRuns, moves: Indices) -> tuple[int, int, int]:
+    return len(moves), int((moves != runs.letters[moves]).sum()), int(run_starts(moves).sum())
+
+
+def _best_cut(runs: TrueRuns, words: Sequence[Indices], clearance: float) -> Work[Indices | None]:
+    """The shortest and plainest prefix of these words that is wrong by at least `clearance`."""
+    margins = yield from runs.margins_along(as_table(words), clearance == CLEAR_IN_FLOAT32)
+    wrong = (margins <= -clearance).T
+    cuts = [word[: at.argmax()] for word, at in zip(words, wrong, strict=True) if at.any()]
+    return min(cuts, key=lambda cut: _size(runs, cut), default=None)
+
+
+def _shrunk(runs: TrueRuns, moves: Indices, clearance: float) -> Work[Indices]:
+    """Greedy: tries many variants side by side. Each letter saved is one less to check."""
+    budget = _SHRINKING_BUDGET
+    while budget > 0:
+        count = max(16, int(budget / 5 / (runs.work(1000) / 1000 * (len(moves) + 1))))
+        words = [moves, *_variants(runs, moves, count)]
+        best = yield from _best_cut(runs, words, clearance)
+        budget -= len(moves) * runs.work(len(words)) + 10 * len(words)
+        if best is not None and _size(runs, best) < _size(runs, moves):
+            # A word that still shrinks fast is worth more effort.
+            budget += (len(moves) - len(best)) * runs.work(len(words)) * 4
+            moves = best
+        elif len(words) <= count or (budget := budget / 2) < _SHRINKING_BUDGET / 4:
+            break
+    return moves

@@ -1,17 +1,22 @@
-"""Finds and proves a network's automaton when there is no specification."""
+"""Finds and proves a network's automaton when there is no specification.
+
+It is learned by Angluin's L*, with Rivest and Schapire's use of counterexamples. The searches for a
+proof answer the equivalence queries.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from rncproof.automata.algebra import minimise
 from rncproof.automata.moore import Moore
 from rncproof.exact import quoted
-from rncproof.network.arrays import Floats
+from rncproof.network.arrays import Floats, Indices
 from rncproof.network.model import Model
 from rncproof.prover.counterexamples.runs import Oracle
-from rncproof.prover.counterexamples.witness import Witness, rigorous_run
+from rncproof.prover.counterexamples.witness import SPARE_BITS, Witness, rigorous_run
 from rncproof.prover.decide import Finding
 from rncproof.prover.found import FoundInvariant
 from rncproof.prover.investigation import Investigation, Proof
@@ -26,8 +31,11 @@ _TRIED_LETTERS = 16
 
 @dataclass(frozen=True)
 class Pair:
-    plain: Witness
-    padded: Witness
+    """Two words that differ only in `identity`. The first gives `wanted`, and the second does not."""
+
+    words: tuple[Word, Word]
+    precision: int
+    wanted: str | None
     identity: str
 
 
@@ -64,9 +72,8 @@ def find_pair(
         enough, too_few = len(gap), -1
         while enough > too_few + 1:
             keep = 0 if too_few < 0 else (enough + too_few) // 2
-            if (
-                yield from oracle.output(spelled([*gaps[:i], gap[:keep], *gaps[i + 1 :]]))
-            ) != expected:
+            shorter = spelled([*gaps[:i], gap[:keep], *gaps[i + 1 :]])
+            if (yield from oracle.output(shorter)) != expected:
                 enough = keep
             else:
                 too_few = keep
@@ -77,33 +84,50 @@ def find_pair(
     )
     one, other = rigorous_run(model, first), rigorous_run(model, second)
     if one and other and one.label != other.label:
-        return Pair(Witness(first, one), Witness(second, other), identity)
+        precision = max(one.precision, other.precision) + SPARE_BITS
+        return Pair((first, second), precision, one.label, identity)
     return None
 
 
-class Learner:
-    """A state is a true state of the network; its row is its outputs after each suffix."""
+class _Row(NamedTuple):
+    """A state of the assumption, and the label after each suffix: None on a tie or outside it."""
 
-    def __init__(self, oracle: Oracle, root: Sequence[int], exempt_root: bool):
+    assumed: int
+    labels: tuple[str | None, ...]
+
+
+class Learner:
+    """A state is a true state of the network, and is known by its row.
+
+    `assumption` accepts the words that count. With `exempt_root`, the word `root` does not.
+    """
+
+    def __init__(self, oracle: Oracle, assumption: Moore, root: Sequence[int], exempt_root: bool):
         self.oracle, self.root, self.exempt_root = oracle, list(root), exempt_root
+        self.delta = np.array(assumption.next)
+        self.accepts = np.array(assumption.output) == "1"
         self.suffixes: list[list[int]] = [[]]
+        # For each state: a word that leads to it, and where that leaves network and assumption.
         self.access: list[list[int]] = [self.root]
-        self.points = oracle.dynamics.start
-        self.rows: list[tuple[str | None, ...]] = []
+        self.points, self.assumed = oracle.dynamics.start, np.array([assumption.initial])
+        self.rows: list[_Row] = []
         self.next: list[tuple[int, ...]] = []
 
-    def _rows(self, points: Floats) -> Work[list[tuple[str | None, ...]]]:
+    def _rows(self, points: Floats, assumed: Indices) -> Work[list[_Row]]:
         columns = []
         for suffix in self.suffixes:
-            columns.append((yield from self.oracle.outputs(points, suffix)))
-        return list(zip(*columns, strict=True))
+            labels, ends = (yield from self.oracle.outputs(points, suffix)), assumed
+            for letter in suffix:
+                ends = self.delta[ends, letter]
+            columns.append(np.where(self.accepts[ends], np.array(labels, object), None))
+        return list(map(_Row, assumed.tolist(), zip(*columns, strict=True)))
 
     def hypothesis(self) -> Work[Moore | None]:
         """Closes the table. None if that takes too many states."""
         dynamics, letters = self.oracle.dynamics, self.oracle.model.letters
         if not self.rows:
             self.points = yield from self.oracle.after(self.points, self.root)
-        self.rows = yield from self._rows(self.points)
+        self.rows = yield from self._rows(self.points, self.assumed)
         first = int(self.exempt_root)
         numbers = {row: state for state, row in enumerate(self.rows) if state >= first}
         self.next = []
@@ -112,8 +136,9 @@ class Learner:
                 return None
             images = dynamics.step(self.points[done:], dynamics.every_move).swapaxes(0, 1)
             images = images.reshape(-1, dynamics.size)
+            assumed = self.delta[self.assumed[done:]].ravel()
             targets, new = [], []
-            for index, row in enumerate((yield from self._rows(images))):
+            for index, row in enumerate((yield from self._rows(images, assumed))):
                 if row not in numbers:
                     numbers[row] = len(self.rows)
                     source, letter = divmod(index, len(letters))
@@ -122,19 +147,22 @@ class Learner:
                     new.append(index)
                 targets.append(numbers[row])
             self.points = np.concatenate([self.points, images[new]])
+            self.assumed = np.concatenate([self.assumed, assumed[new]])
             self.next += map(tuple, np.reshape(targets, (-1, len(letters))).tolist())
-        outputs = [None] * first + [row[0] for row in self.rows[first:]]
+        outputs = [None] * first + [row.labels[0] for row in self.rows[first:]]
         return Moore(letters, 0, tuple(self.next), tuple(outputs))
 
     def word_without_output(self) -> list[int] | None:
-        states = range(self.exempt_root, len(self.rows))
-        return next((self.access[state] for state in states if self.rows[state][0] is None), None)
+        for state in range(self.exempt_root, len(self.rows)):
+            if self.accepts[self.assumed[state]] and self.rows[state].labels[0] is None:
+                return self.access[state]
+        return None
 
     def words_told_apart(self, letter: int) -> list[list[int]]:
         """Two words with different outputs that differ in this letter only, if there are any."""
         for state, successors in enumerate(self.next):
-            rows = zip(self.suffixes, self.rows[state], self.rows[successors[letter]], strict=True)
-            for suffix, without, with_letter in rows:
+            rows = self.rows[state].labels, self.rows[successors[letter]].labels
+            for suffix, without, with_letter in zip(self.suffixes, *rows, strict=True):
                 if without != with_letter:
                     return [[*self.access[state], *middle, *suffix] for middle in ([], [letter])]
         return []
@@ -142,17 +170,20 @@ class Learner:
     def random_test(self, random: np.random.Generator) -> Work[list[int] | None]:
         """A word on which the hypothesis is wrong, among random walks from all its states."""
         dynamics, table = self.oracle.dynamics, np.array(self.next)
-        outputs = np.array([row[0] for row in self.rows], dtype=object)
+        outputs = np.array([row.labels[0] for row in self.rows], dtype=object)
+        # The walks keep out of the state in which the assumption has failed for good.
+        failed = ~self.accepts & (self.delta == np.arange(len(self.delta))[:, None]).all(axis=1)
+        offered = ~failed[self.delta[self.assumed]]
         first = np.resize(np.arange(len(table)), max(_TEST_WORDS, len(table)))
-        walks = random.integers(table.shape[1], size=(_TEST_LETTERS, len(first)))
-        points, states = self.points[first], first
-        for done, moves in enumerate(walks, 1):
-            points, states = dynamics.step(points, moves), table[states, moves]
-            wrong = np.flatnonzero(outputs[states] != np.array(self.oracle.label(points), object))
+        points, states, walks = self.points[first], first, []
+        for _ in range(_TEST_LETTERS):
+            walks.append((random.random(table[states].shape) * offered[states]).argmax(axis=1))
+            points, states = dynamics.step(points, walks[-1]), table[states, walks[-1]]
+            differs = outputs[states] != np.array(self.oracle.label(points), object)
             yield dynamics.work(len(points)) + len(points)
-            if len(wrong):
-                access = self.access[first[wrong[0]]][len(self.root) :]
-                return [*access, *walks[:done, wrong[0]].tolist()]
+            for walk in np.flatnonzero(differs & self.accepts[self.assumed[states]]):
+                access = self.access[first[walk]][len(self.root) :]
+                return [*access, *(int(moves[walk]) for moves in walks)]
         return None
 
     def refine(self, word: Sequence[int]) -> Work[bool]:
@@ -205,6 +236,8 @@ class Extraction:
         self.investigation, self.options = investigation, investigation.options
         self.model, self.clock = investigation.model, investigation.clock
         self.idle = [self.model.letters.index(letter) for letter in self.options.identities]
+        letters = self.model.letters
+        self.assumption = self.options.assumption or Moore(letters, 0, ((0,) * len(letters),), ("1",))
         self._kept: Candidate | None = None
         self._running: Candidate | None = None
 
@@ -219,6 +252,8 @@ class Extraction:
 
     def run(self) -> Work[Proof | Pair | Obstacle]:
         """Tries the cascade of each possible identity letter, and then learns from the outputs."""
+        if self.options.assumption:
+            return (yield from self._learn())
         identities = self.options.identities
         for letter in identities or self.model.letters[:_TRIED_LETTERS]:
             # A letter that is only a guess must not hold up the others.
@@ -249,16 +284,19 @@ class Extraction:
         for letter in self.options.identities:
             most_steps = self.investigation.longest_settling(letter)
             search = find_pair(self.model, word, letter, self.options.ignore_empty, most_steps)
-            if pair := (yield from search):
+            if (pair := (yield from search)) and all(map(self._is_assumed, pair.words)):
                 return pair
         return None
+
+    def _is_assumed(self, word: Word) -> bool:
+        return self.assumption.output_on(step.letter for step in steps(word)) == "1"
 
     def _learn(self) -> Work[Proof | Pair | Obstacle]:
         oracle, ignore_empty = Oracle(self.model), self.options.ignore_empty
         random = np.random.default_rng(self.options.seed)
         # Where the empty word does not count, an identity letter can stand in for it.
-        root = self.idle[:1] if ignore_empty else []
-        learner = Learner(oracle, root, exempt_root=ignore_empty and not root)
+        root = self.idle[:1] if ignore_empty and not self.options.assumption else []
+        learner = Learner(oracle, self.assumption, root, exempt_root=ignore_empty and not root)
         moves: list[int] | None = None
         while (hypothesis := (yield from learner.hypothesis())) is not None:
             self.clock.status["learning"] = f"a learned automaton of {hypothesis.size:,} states"
