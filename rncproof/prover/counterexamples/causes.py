@@ -17,7 +17,7 @@ from rncproof.network.program import Mix, Product
 from rncproof.network.structure import Structure, structure
 from rncproof.neuron import tipping_point
 from rncproof.prover.counterexamples.runs import Oracle
-from rncproof.prover.scheduling.arithmetic import search_arithmetic
+from rncproof.prover.scheduling.schedule import search_arithmetic
 from rncproof.prover.scheduling.schedule import Clock, Work
 from rncproof.words import Group, Power, Word, length, steps
 

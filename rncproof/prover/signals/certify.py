@@ -22,7 +22,7 @@ from rncproof.network.evaluate.enclosure import run
 from rncproof.network.evaluate.sparse import SparseNetwork
 from rncproof.network.model import Argmax, Bits, Model
 from rncproof.network.signals import letter_of
-from rncproof.prover.scheduling.limit import current_deadline
+from rncproof.time_limit import current_deadline
 from rncproof.prover.signals.ties import find_ties
 from rncproof.prover.task import Options, Progress
 from rncproof.words import Power, Word, compress
