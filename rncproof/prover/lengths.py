@@ -1,24 +1,21 @@
 """Proofs up to a length, and ever shorter counterexamples to meet them."""
 
 from contextlib import closing
-from copy import copy
 from functools import partial
-
-import numpy as np
 
 from rncproof.automata.moore import Moore
 from rncproof.network.structure import structure
-from rncproof.prover.found import LongestProof
 from rncproof.prover.boxes.unrolling import search_unrolled
 from rncproof.prover.carried.search import climb_carried
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.search import search_counterexample
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.decide import Finding, decide
+from rncproof.prover.found import LongestProof
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.lanes import race_on_two_cores
 from rncproof.prover.scheduling.schedule import SECOND, Clock, Work, race, slowed
-from rncproof.words import Word, length, steps
+from rncproof.words import length
 
 # Plain unrolling suits cascades, and carried steps suit the others.
 _HANDICAP = 8
@@ -26,7 +23,9 @@ _HANDICAP = 8
 _WIDEST = 1 << 16
 
 
-def climb(problem: SearchProblem, seed: int, clock: Clock, proofs: LongestProof) -> Work[Witness | None]:
+def climb(
+    problem: SearchProblem, seed: int, clock: Clock, proofs: LongestProof
+) -> Work[Witness | None]:
     """Offers ever longer proofs, until it meets a counterexample or gives up."""
     carried = climb_carried(Confirmer(TrueRuns(problem, seed)), seed, proofs)
     if not isinstance(problem.automaton, Moore):
@@ -60,7 +59,7 @@ class LargestLength:
 
     def __init__(self, problem: SearchProblem, seed: int, clock: Clock):
         self.problem, self.seed, self.clock = problem, seed, clock
-        self.proofs = LongestProof(None, clock)
+        self.proofs = self.ladder = LongestProof(None, clock)
         self.witness: Witness | None = None
 
     def run(self) -> Work[None]:

@@ -4,8 +4,8 @@ import csv
 from fractions import Fraction
 from pathlib import Path
 
+from rncproof import load_specification
 from rncproof.automata.algebra import align
-from rncproof.automata.files import read_automaton
 from rncproof.automata.moore import Moore
 from rncproof.network.file import model_from_document, read_model
 from rncproof.prover.certify import certify
@@ -23,12 +23,13 @@ def expected_rows(folder):
 
 
 def aligned(model, path, identity=None):
-    return align(read_automaton(path), model.letters, model.has_label, identity, str(path))
+    return align(load_specification(path), model.letters, model.has_label, identity, str(path))
 
 
 def certify_case(name, **options):
     model, path = read_model(CASES / f"{name}.json"), CASES / f"{name}.spec.json"
-    specification = aligned(model, path, options.get("identity")) if path.exists() else None
+    identity, *_ = options.get("identities") or [None]
+    specification = aligned(model, path, identity) if path.exists() else None
     return certify(model, specification, Options(**options))
 
 

@@ -1,6 +1,7 @@
 """Finding the automaton without a specification."""
 
 from rncproof.automata.algebra import minimise
+from rncproof.automata.moore import Moore
 from rncproof.prover import investigation
 from rncproof.prover.certify import certify
 from rncproof.prover.task import Options
@@ -29,6 +30,20 @@ def test_each_identity_letter_must_be_one():
     for identities in (("e", "leak"), ("leak", "e")):
         outcome = certify(model, None, Options(identities=identities))
         assert (outcome.verdict, outcome.theorem.identity) == ("refuted", "leak")
+
+
+def test_a_counter_has_an_automaton_on_the_words_of_an_assumption():
+    model = network(
+        alphabet={"up": [1], "down": [-1]},
+        state={"x": 0},
+        step=[unit("x'", {"x": 1, "u": 1}, activation="relu")],
+        output={"value": "x", "thresholds": ["0.5"], "labels": ["0", "1"]},
+    )
+    rows = ((1, 3), (2, 0), (3, 1), (3, 3))
+    between_0_and_2 = Moore(model.letters, 0, rows, ("1", "1", "1", "0"))
+    outcome = certify(model, None, Options(assumption=between_0_and_2, timeout=5))
+    assert outcome.verdict == "proved"
+    assert outcome.automaton == minimise(Moore(model.letters, 0, rows, ("0", "1", "1", None)))
 
 
 def test_one_long_counterexample_is_used_until_it_is_explained(monkeypatch):

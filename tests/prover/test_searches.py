@@ -1,25 +1,23 @@
 """The searches one by one, and their race."""
 
+from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import pytest
 
 from rncproof.automata.moore import Moore
-from rncproof.network.evaluate.dynamics import EXACT
+from rncproof.network.dynamics import EXACT
 from rncproof.prover.boxes.anchors import search_anchors
 from rncproof.prover.boxes.cells import search_cells
 from rncproof.prover.boxes.invariant import compact
 from rncproof.prover.certify import certify
 from rncproof.prover.counterexamples.runs import TrueRuns
-from rncproof.prover.counterexamples.search import search_cycle
-from rncproof.prover.counterexamples.witness import Confirmer, descend
+from rncproof.prover.counterexamples.witness import Confirmer
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling import lanes, worker
 from rncproof.prover.scheduling.schedule import SECOND, Clock
 from rncproof.prover.task import Options
-from rncproof.words import format_word
-from tests.prover.networks import network, trained, unit
+from tests.prover.networks import LATCH, network, trained, unit
 
 
 def finish(work):
@@ -48,25 +46,54 @@ def test_anchors_prove_and_refute():
     assert finish(search(Confirmer(TrueRuns(problem_of("dyck2-elman8-noisy-0"), 0)))).word
 
 
-def test_descent_turns_a_right_word_into_a_wrong_one():
-    true_runs = TrueRuns(problem_of("tomita7-tri16-plain-0"), 0)
-    seed = np.array([1, 0] + [2] * 12 + [1, 0])
-    assert true_runs.margins_along(seed[None]).min() > 0
-    assert true_runs.margins_along(finish(descend(true_runs, [seed]))[None])[-1, 0] < 0
+def test_a_state_that_no_longer_matters_needs_no_bound():
+    """The counter runs away only after the word has left (up down)*. Until then it is exact."""
+    model = network(
+        alphabet={"up": ["0.1"], "down": ["-0.1"]},
+        state={"x": 0},
+        step=[unit("x'", {"x": 1, "u": 1}, activation="relu")],
+        output={"value": "x", "thresholds": ["0.05"], "labels": ["0", "1"]},
+    )
+    protocol = Moore(("up", "down"), 0, ((1, 2), (2, 0), (2, 2)), ("0", "1", None))
+    outcome = certify(model, protocol, Options(timeout=5))
+    assert (outcome.verdict, outcome.theorem.boxes) == ("proved", 2)
+    assert certify(model, protocol, Options(max_length=5)).verdict == "proved"
 
 
-def test_a_cycle_of_the_specification_refutes_a_cascade():
-    # (abab)* against a network that accepts whatever does not end in a.
-    rows = ((1, 4), (4, 2), (3, 4), (4, 0), (4, 4))
-    automaton = Moore(("a", "b"), 0, rows, ("1", "0", "0", "0", "0"))
-    model = network(alphabet={"a": [-1], "b": [1]}, state={"x": 1}, step=[unit("x'", {"u": 1})])
-    true_runs = TrueRuns(SearchProblem(model, automaton, EXACT, ignore_empty=False), 0)
-    assert format_word(finish(search_cycle(Confirmer(true_runs))).word) in ("a b", "b")
+def a_n_b_n(longest):
+    """Asks only about prefixes of aⁿbⁿ with n ≤ `longest`, which end in "0" if they are whole."""
+    states = [("a", n) for n in range(longest + 1)] + [("b", n) for n in range(longest)] + [None]
+
+    def successors(letter, n):
+        return ("a", n + 1) if letter == "a" and n < longest else None, ("b", n - 1) if n else None
+
+    rows = [map(states.index, successors(*state) if state else [None] * 2) for state in states]
+    return Moore(("a", "b"), 0, rows, [state and str(min(state[1], 1)) for state in states])
+
+
+@pytest.mark.parametrize(("longest", "verdict"), [(1, "proved"), (23, "proved"), (24, "refuted")])
+def test_a_finite_language_is_decided_right_up_to_the_first_fault(longest, verdict):
+    # After aⁿbⁿ⁻¹, x is (2·0.999ⁿ⁻¹ − 0.999²ⁿ⁻¹ − 1)·1000, which is 0.50 at n = 23 and 0.46 at 24.
+    model = network(
+        alphabet={"a": [1], "b": [-1]},
+        state={"x": 0},
+        step=[unit("x'", {"x": "0.999", "u": 1}, activation="linear")],
+        output={"value": "x", "thresholds": ["0.48"], "labels": ["0", "1"]},
+    )
+    assert certify(model, a_n_b_n(longest), Options(timeout=5)).verdict == verdict
+
+
+@pytest.mark.parametrize("max_length", [None, 3])
+def test_boxes_may_give_any_of_a_set_of_labels(max_length):
+    model = network(output={"value": "x", "thresholds": [0, "0.9999"], "labels": ["0", "1", "2"]})
+    options = Options(max_length=max_length)
+    assert certify(model, replace(LATCH, output=("0", ("1", "2"))), options).verdict == "proved"
+    assert certify(model, replace(LATCH, output=("0", ("0", "2"))), options).verdict == "refuted"
 
 
 def test_compaction_merges_boxes():
     growth = finish(search_cells(problem_of("since-tri8-plain-0"), Clock(600))).growth
-    smaller = finish(compact(growth, ignore_empty=False, budget=0.1 * SECOND))
+    smaller = finish(compact(growth, budget=0.1 * SECOND))
     assert smaller.closed
     assert len(smaller.reached) < len(growth.reached)
 

@@ -86,14 +86,14 @@ def test_a_refutation_names_its_noise():
 
 def test_two_words_are_found_for_a_network_that_is_no_cascade():
     model = network(step=[unit("x'", {"x": -4, "u": 1})])
-    outcome = certify(model, None, Options(identity="e"))
+    outcome = certify(model, None, Options(identities=("e",)))
     assert list(map(format_word, outcome.words)) == ["", "e"]
 
 
-@pytest.mark.parametrize("identity", [None, "e"])
-def test_extraction_can_ignore_the_empty_word(identity):
+@pytest.mark.parametrize("identities", [(), ("e",)])
+def test_extraction_can_ignore_the_empty_word(identities):
     model = network(state={"x": 0}, step=[unit("x'", {"x": 4, "u": 1}, "-0.5")])
-    outcome = certify(model, None, Options(identity=identity, ignore_empty=True))
+    outcome = certify(model, None, Options(identities=identities, ignore_empty=True))
     assert (outcome.verdict, outcome.automaton) == ("proved", LATCH)
 
 

@@ -117,7 +117,9 @@ def search_anchors(confirmer: Confirmer, clock: Clock) -> Work[GrownBoxes | Witn
         if not margins.min() > 0:
             return (yield from confirmer.confirm(anchors.word(int(margins.argmin()))))
         targets = yield from anchors.aim()
-        layout = Layout(problem, problem.dynamics, anchors.labels, Forest.of_leaves(size), targets, 0, decimals)
+        layout = Layout(
+            problem, problem.dynamics, anchors.labels, Forest.of_leaves(size), targets, 0, decimals
+        )
         seed_boxes = layout.rounded(as_bounds(anchors.points))
         growth = yield from slowed(drag, grow(layout, seed_boxes, np.arange(size), _PATIENCE))
         if growth.closed:

@@ -4,13 +4,11 @@ Cutting images at the walls copes with slow drift and with neurons that cross an
 """
 
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 
 from rncproof.network.arrays import Floats, Indices, as_bounds, centres, widths
-from rncproof.network.evaluate.dynamics import Move
-from rncproof.network.model import Model
+from rncproof.network.dynamics import Move
 from rncproof.prover.boxes.growth import (
     MOST_DECIMALS,
     Blame,
@@ -114,9 +112,7 @@ def _gains(growth: Growth, blame: Blame, cells: Indices) -> Work[Floats]:
     return usable
 
 
-def _split_letters(
-    layout: Layout, blame: Blame, best_gain: float
-) -> list[Move]:
+def _split_letters(layout: Layout, blame: Blame, best_gain: float) -> list[Move]:
     """Halves a letter's input box when its width costs more than any cut would gain."""
     moves, worst = list(layout.dynamics.moves), int(blame.spread.argmax())
     move = moves[worst]

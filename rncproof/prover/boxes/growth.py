@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rncproof.network.arrays import Floats, Indices, Mask, centres
-from rncproof.network.evaluate.dynamics import EXACT, Dynamics
-from rncproof.network.model import Model
+from rncproof.network.curves import CURVES
+from rncproof.network.dynamics import EXACT, Dynamics
+from rncproof.network.model import Layer, Model, Unit
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Work
 
@@ -184,9 +185,10 @@ class Growth:
 def _exact_coordinates(model: Model) -> Mask:
     """Those that the step computes with sums and `relu` alone."""
     rounded = set[str]()
-    for unit in model.step:
-        if getattr(unit, "activation", None) not in ("linear", "relu") or rounded & {*unit.sources}:
-            rounded.add(unit.name)
+    for layer in model.step:
+        is_exact = isinstance(layer, Unit | Layer) and CURVES[layer.activation].shape == "exact"
+        if not is_exact or not rounded.isdisjoint(layer.sources):
+            rounded.update(layer.names)
     return np.array([name + "'" not in rounded for name in model.coordinates])
 
 
@@ -329,9 +331,7 @@ def assign_blame(growth: Growth, anchors: Floats | None = None) -> Work[Blame]:
             if anchors is not None:
                 gap = layout.dynamics.step(anchors[source], move) - anchors[sweep.target[pieces]]
                 blame.mismatch[move, source] += ((flow[:, 0::2] - flow[:, 1::2]) * gap).sum(axis=1)
-            back, spread = layout.dynamics.circuit.trace_back(
-                boxes[source], inner(source), move, flow
-            )
+            back, spread = layout.dynamics.trace_back(boxes[source], inner(source), move, flow)
             np.add.at(blame.spread, move, spread)
             charge(source, back, time - 1)
         yield layout.dynamics.work(len(pieces)) * 6 + 60

@@ -9,7 +9,7 @@ from rncproof.certificate.boxes import Box, BoxInvariant, Cut, InputSplit, Tree
 from rncproof.certificate.numerals import Bounds
 from rncproof.exact import format_number
 from rncproof.network.arrays import Floats, Indices
-from rncproof.network.evaluate.dynamics import Move, padded
+from rncproof.network.dynamics import Move
 from rncproof.prover.boxes.growth import LEAST_MARGIN, Growth, fails, grow
 from rncproof.prover.found import FoundInvariant
 from rncproof.prover.scheduling.schedule import Work, within

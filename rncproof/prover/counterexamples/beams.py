@@ -35,7 +35,7 @@ class Batch(NamedTuple):
 
 
 class Records:
-    """A tree of words. A record is its parent's word and a column of moves; −1 is none of either."""
+    """A tree of words. Each is its parent's word and a column of moves. −1 stands for none."""
 
     def __init__(self) -> None:
         self._tables: list[tuple[Indices, Indices]] = []

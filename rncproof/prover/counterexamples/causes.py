@@ -11,14 +11,13 @@ import numpy as np
 from rncproof.automata.moore import Allowed
 from rncproof.certificate.causes import Cause, CountingCell, Decay, Drift, Driven, PastTippingPoint
 from rncproof.network.arrays import Floats, Indices, Mask, to_float
-from rncproof.network.evaluate.margins import OutputMargins
+from rncproof.network.margins import OutputMargins
 from rncproof.network.model import Model
 from rncproof.network.program import Mix, Product
 from rncproof.network.structure import Structure, structure
 from rncproof.neuron import tipping_point
 from rncproof.prover.counterexamples.runs import Oracle
-from rncproof.prover.scheduling.schedule import search_arithmetic
-from rncproof.prover.scheduling.schedule import Clock, Work
+from rncproof.prover.scheduling.schedule import Clock, Work, search_arithmetic
 from rncproof.words import Group, Power, Word, length, steps
 
 # A coordinate that keeps less than this of itself for each letter only follows the others.
@@ -180,7 +179,9 @@ def _fewest(
     """Which of the coordinates must be held, the one that does the most first; or none."""
 
     def margins(held: Mask) -> Work[Floats]:
-        points = yield from repetition.holding(before, held, blocks)
+        # The last block is free, or a state that only carries the output would seem at fault.
+        points = yield from repetition.holding(before, held, blocks - 1)
+        points = yield from repetition.oracle.after(points, repetition.block)
         return (yield from repetition.final_margins(points))
 
     if not len(coordinates):

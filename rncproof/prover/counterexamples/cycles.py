@@ -84,7 +84,7 @@ def _differing(automaton: SubsetAutomaton) -> Mask:
 
 
 def _distances(edges: Indices, goals: Mask) -> Work[Indices]:
-    """The fewest letters from each pair to a goal, or the number of pairs if none can be reached."""
+    """The fewest letters from each pair to a goal, or the number of pairs if there is no way."""
     distances = np.where(goals, 0, len(edges))
     while ((nearer := distances[edges].min(axis=1) + 1) < distances).any():
         distances = np.minimum(distances, nearer)

@@ -11,8 +11,8 @@ import numpy as np
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Allowed
 from rncproof.network.arrays import Floats, Indices
-from rncproof.network.evaluate.dynamics import EXACT, Dynamics, Move, midpoints, point
-from rncproof.network.evaluate.margins import Labeller, OutputMargins
+from rncproof.network.dynamics import EXACT, Dynamics, Move, midpoints, point
+from rncproof.network.margins import Labeller, OutputMargins
 from rncproof.network.model import Bits, Model
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Work
@@ -104,7 +104,7 @@ class TrueRuns:
         self.letters = self.dynamics.letters
         self._output_margins = OutputMargins(self.model, self.automaton.outputs)
         self.is_wide = self.dynamics.size >= _WIDE
-        rounds = self.is_wide or getattr(self.model, "rounding", None) or problem.tolerance.float32
+        rounds = self.is_wide or self.model.rounding or problem.tolerance.float32
         self.clearance = CLEAR_IN_FLOAT32 if rounds else CLEAR_IN_FLOAT64
 
     def _corners(self, letter: int) -> list[Move]:
@@ -208,8 +208,9 @@ class TrueRuns:
 
     def work(self, count: int) -> float:
         """Roughly the microseconds that a step of so many runs takes, with their margins."""
-        work = self.dynamics.work(0) + (self.dynamics.work(count) - self.dynamics.work(0)) / 4
-        return 4 + work + 0.1 * count + self.automaton.reads_labels * (60 + 0.5 * count)
+        readout = self._output_margins.work(count) - self._output_margins.work(0) + 0.1 * count
+        labels = (self._output_margins.work(count) + 50) * self.automaton.reads_labels
+        return 4 + (self.dynamics.work(0) + self.dynamics.work(count) + readout) / 2 + labels
 
     def word(self, moves: Indices) -> Word:
         powers = []

@@ -9,8 +9,8 @@ import numpy as np
 from rncproof.automata.moore import Allowed, allows
 from rncproof.errors import UndecidedError
 from rncproof.network.arrays import Indices, as_bounds, widths
-from rncproof.network.evaluate.enclosure import Run, run
 from rncproof.network.model import Bits, Model
+from rncproof.network.runs import Run, run
 from rncproof.prover.boxes.growth import run_starts
 from rncproof.prover.counterexamples.runs import (
     CLEAR_IN_FLOAT32,
@@ -42,7 +42,7 @@ class Witness:
 
     @property
     def run(self) -> Run:
-        return Run(None, self.precision - SPARE_BITS)
+        return Run(self.wanted, self.precision - SPARE_BITS)  # type: ignore[arg-type]
 
 
 def rigorous_run(model: Model, word: Word) -> Run | None:
@@ -111,7 +111,7 @@ def _witness(runs: TrueRuns, moves: Indices) -> Work[Witness | None]:
     points, states = runs.start(1, float32=False)
     radii, lost_bits = np.zeros_like(points), 0.0
     for done, move in enumerate(moves[:, None], 1):
-        # Intervals widen with each step. These are scaled down whenever they leave the linear range.
+        # Intervals widen with each step. Scaling them back counts the bits that a check loses.
         radii += 1e-15 * (1 + np.abs(points))
         box = as_bounds(points) + np.repeat(radii, 2, axis=1)
         radii = widths(runs.dynamics.image(box, move)) / 2
@@ -121,12 +121,13 @@ def _witness(runs: TrueRuns, moves: Indices) -> Work[Witness | None]:
         points = runs.dynamics.step(points, move)
         if done % 256 == 0:
             yield 40 * runs.work(1)
-    word, wanted, margin = runs.word(moves), runs.wanted(points, states), runs.margins(points, states)
-    if not margin[0] <= CLEAR_IN_FLOAT64:
+    [margin], wanted = runs.margins(points, states), runs.wanted(points, states)
+    if margin > CLEAR_IN_FLOAT64:
         return None
+    word = runs.word(moves)
     precision = 64 + math.ceil(1.05 * lost_bits) if lost_bits < _MOST_LOST_BITS else None
     rounded = yield from _margin(runs, moves, float32=True)
-    if precision and max(margin[0], rounded) < -CLEAR_IN_FLOAT32 / 10:
+    if precision and max(margin, rounded) < -CLEAR_IN_FLOAT32 / 10:
         return Witness(word, precision, wanted)
     outcome = rigorous_run(runs.model, word)
     if outcome and not allows(wanted, outcome.label, bits=isinstance(runs.model.output, Bits)):

@@ -31,12 +31,20 @@ _TRIED_LETTERS = 16
 
 @dataclass(frozen=True)
 class Pair:
-    """Two words that differ only in `identity`. The first gives `wanted`, and the second does not."""
+    """Two words that differ only in `identity`. Only the first gives `wanted`."""
 
     words: tuple[Word, Word]
     precision: int
     wanted: str | None
     identity: str
+
+    @property
+    def plain(self) -> Witness:
+        return Witness(self.words[0], self.precision, self.wanted)
+
+    @property
+    def padded(self) -> Witness:
+        return Witness(self.words[1], self.precision, self.wanted)
 
 
 def find_pair(
@@ -237,7 +245,8 @@ class Extraction:
         self.model, self.clock = investigation.model, investigation.clock
         self.idle = [self.model.letters.index(letter) for letter in self.options.identities]
         letters = self.model.letters
-        self.assumption = self.options.assumption or Moore(letters, 0, ((0,) * len(letters),), ("1",))
+        every_word = Moore(letters, 0, ((0,) * len(letters),), ("1",))
+        self.assumption = self.options.assumption or every_word
         self._kept: Candidate | None = None
         self._running: Candidate | None = None
 

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import chain, cycle
@@ -9,7 +10,7 @@ from itertools import chain, cycle
 import numpy as np
 
 from rncproof import checker
-from rncproof.automata.circuits.circuit import Circuit, circuit_document
+from rncproof.automata.circuit import Circuit, circuit_document
 from rncproof.certificate.contents import Certificate, Conditions
 from rncproof.certificate.outcome import Outcome
 from rncproof.certificate.refutations import Counterexample
@@ -18,18 +19,19 @@ from rncproof.certificate.write import format_certificate
 from rncproof.errors import InternalError, UndecidedError
 from rncproof.exact import quoted
 from rncproof.network.arrays import Floats, Mask, to_float
-from rncproof.network.evaluate.enclosure import run
-from rncproof.network.evaluate.sparse import SparseNetwork
-from rncproof.network.model import Argmax, Bits, Model
+from rncproof.network.domains.floats import POINTS
+from rncproof.network.margins import Labeller
+from rncproof.network.model import Bits, Model, Vector
+from rncproof.network.program import interpret
+from rncproof.network.runs import run
 from rncproof.network.signals import letter_of
-from rncproof.time_limit import current_deadline
+from rncproof.prover.counterexamples.witness import SPARE_BITS
 from rncproof.prover.signals.ties import find_ties
 from rncproof.prover.task import Options, Progress
+from rncproof.time_limit import current_deadline
 from rncproof.words import Power, Word, compress
 
 _PRECISION = 48
-# The checker may round twice as far as Arb did.
-_SPARE_BITS = 16
 _FIRST_LENGTHS = (8, 16, 32, 64, 128)
 _LATER_LENGTHS = (16, 64, 32, 256, 16, 64, 32, 2048)
 # `--noise max` bisects among these hundredths.
@@ -85,7 +87,7 @@ class CircuitProver:
                 continue
             word, output = found
             try:
-                precision = run(self._model, word).precision + _SPARE_BITS
+                precision = run(self._model, word).precision + SPARE_BITS
             except UndecidedError:
                 continue
             outcome = self._checked(Counterexample(word), options.noise, precision)
@@ -133,6 +135,8 @@ class CircuitProver:
                 precision=precision,
                 coordinates=self._model.coordinates,
                 evidence=evidence,
+                source=self._options.source,
+                question=self._options.question,
             )
         )
         try:
@@ -149,7 +153,8 @@ class Simulation:
 
     def __init__(self, model: Model, circuit: Circuit, ignore_empty: bool, seed: int) -> None:
         self._model, self._circuit, self._ignore_empty = model, circuit, ignore_empty
-        self._network, self._random = SparseNetwork(model), np.random.default_rng(seed)
+        self._random = np.random.default_rng(seed)
+        self._labeller = None if isinstance(model.output, Bits) else Labeller(model)
 
     def counterexample(self, length: int) -> tuple[Word, int] | None:
         """A word of at most this length, and an output that is wrong after it."""
@@ -177,31 +182,33 @@ class Simulation:
 
     def _first_fault(self, words: Mask) -> tuple[int, int, int] | None:
         """The length of the shortest prefix with a wrong label, its run, and the wrong output."""
-        runs, circuit = words.shape[2], self._circuit
-        state, held = self._network.start(runs), circuit.start
+        runs, model, circuit = words.shape[2], self._model, self._circuit
+        start = [to_float(model.state[name]) for name in model.coordinates]
+        state, held = self._after(np.tile(start, (runs, 1)), model.prefix), circuit.start
         for end in range(len(words) + 1):
             with np.errstate(all="ignore"):
                 if end:
-                    state = self._network.step(state, words[end - 1].astype(float))
+                    state = interpret(model.step_program, POINTS, state, words[end - 1].T * 1.0)
                     held = circuit.step(held, list(map(_packed, words[end - 1])))
-                wrong = self._wrong(
-                    self._network.values(state), _unpacked(circuit.read(held), runs)
-                )
+                wrong = self._wrong(state, _unpacked(circuit.read(held), runs))
             if wrong.any() and (end or not self._ignore_empty):
                 run, output = np.argwhere(wrong.T)[0].tolist()
                 return end, run, output
         return None
 
-    def _wrong(self, values: Floats, wanted: Mask) -> Mask:
+    def _after(self, state: Floats, vectors: Sequence[Vector]) -> Floats:
+        for vector in vectors:
+            inputs = np.tile(list(map(to_float, vector)), (len(state), 1))
+            state = interpret(self._model.step_program, POINTS, state, inputs)
+        return state
+
+    def _wrong(self, state: Floats, wanted: Mask) -> Mask:
         """For each output and run. A label that is no string of bits blames the first output."""
-        output = self._model.output
-        if isinstance(output, Bits):
+        if self._labeller is None:
+            state = self._after(state, self._model.suffix)
+            values = interpret(self._model.readout_program, POINTS, state, state[:, :0]).T
             return np.where(wanted, values <= 0, values >= 0)
-        if isinstance(output, Argmax):
-            labels = np.array(list(output.units), object)[values.argmax(0)]
-        else:
-            cuts = list(map(to_float, output.thresholds))
-            labels = np.array(output.labels, object)[np.searchsorted(cuts, values[0])]
+        labels = np.array(self._labeller(state), object)
         expected = ["".join("01"[bit] for bit in bits) for bits in wanted.T.tolist()]
         return np.array([labels != np.array(expected, object)])
 

@@ -14,12 +14,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rncproof.automata.circuits.circuit import Circuit, Latch
+from rncproof.automata.circuit import Circuit, Latch
 from rncproof.certificate.numerals import Ends, ends_of
 from rncproof.certificate.wires import Over, Tie, WireInvariant
 from rncproof.network.arrays import LARGEST, Floats, Indices, to_float
-from rncproof.network.model import AnyUnit, Bits, GateUnit, Model, Unit
-from rncproof.network.operators import ACTIVATIONS, GATES
+from rncproof.network.curves import CURVES
+from rncproof.network.domains.floats import Boxes
+from rncproof.network.model import AnyUnit, Bits, GateUnit, Model, units
+from rncproof.network.program import Program, compile_layers, interpret
 
 # Covers the checker's rounding, and our own.
 _SLACK = 1e-9
@@ -113,56 +115,41 @@ class Tied(NamedTuple):
 
 
 class Encloser:
-    """`tied` may grow and change between calls."""
+    """Encloses a little more widely than the checker does. `tied` may change between calls."""
 
-    def __init__(self, units: Iterable[AnyUnit], tied: Mapping[str, Tied], float32: bool) -> None:
-        self._units = {unit.name: (i, unit) for i, unit in enumerate(units)}
-        self._tied, self._float32 = tied, float32
+    def __init__(self, step: Sequence[AnyUnit], tied: Mapping[str, Tied], float32: bool) -> None:
+        self._units = {unit.name: (i, unit) for i, unit in enumerate(step)}
+        self._tied, self._boxes = tied, Boxes(float32)
+        self._programs: dict[str, tuple[list[str], Program]] = {}
 
     def enclose(self, unit: AnyUnit, rows: Rows) -> Floats:
         """(high, −low) in each row."""
-        known: dict[str, Floats] = {}
-        needed, pending = {}, list(unit.sources)
-        while pending:
-            name = pending.pop()
-            if (tied := self._tied.get(name)) is not None:
-                determined = tied.wire in rows.tables
-                bounds = tied.bounds[rows.values(tied.wire)] if determined else tied.bounds.max(0)
-                known[name] = bounds.reshape(-1, 2)
-            elif name not in needed:
-                needed[name] = self._units[name]
-                pending += needed[name][1].sources
-        for _, untied in sorted(needed.values()):
-            known[untied.name] = self._unit(untied, known)
-        return self._unit(unit, known) + np.zeros((rows.size, 2))
+        if unit.name not in self._programs:
+            self._programs = {unit.name: self._program(unit)}
+        sources, program = self._programs[unit.name]
+        boxes = np.empty((rows.size, len(sources), 2))
+        for i, (wire, bounds) in enumerate(map(self._tied.__getitem__, sources)):
+            boxes[:, i] = bounds[rows.values(wire)] if wire in rows.tables else bounds.max(0)
+        state = boxes.reshape(rows.size, 2 * len(sources))
+        bounds = interpret(program, self._boxes, state, state[:, :0])
+        return bounds + _SLACK * (1 + np.abs(bounds))
 
-    def _unit(self, unit: AnyUnit, known: Mapping[str, Floats]) -> Floats:
-        return self._gate(unit, known) if isinstance(unit, GateUnit) else self._sum(unit, known)
-
-    def _sum(self, unit: Unit, known: Mapping[str, Floats]) -> Floats:
-        total = to_float(unit.bias) * _SIGNS[None]
-        size = 1 + sum(abs(to_float(bias)) for bias in unit.biases)
-        for source in unit.sources:
-            weight, bounds = to_float(unit.weights[source]), known[source]
-            total = total + abs(weight) * (bounds if weight > 0 else bounds[:, ::-1])
-            size += abs(weight) * float(bounds.max())
-        operator, roundings = ACTIVATIONS[unit.activation], len(unit.weights) + len(unit.biases) + 4
-        error = size * (_SLACK + self._float32 * roundings * 2.0**-23)
-        own_error = operator.rounds * _SLACK + self._float32 * operator.float32_error
-        return operator.bounds(total + error) + own_error
-
-    def _gate(self, unit: GateUnit, known: Mapping[str, Floats]) -> Floats:
-        operator = GATES[unit.kind]
-        operands = np.broadcast_arrays(*(known[name] for name in unit.operands))
-        error = operator.float32_error([bounds.max(1, keepdims=True) for bounds in operands])
-        return operator.bounds(operands) + error + _SLACK
+    def _program(self, unit: AnyUnit) -> tuple[list[str], Program]:
+        """The tied names that the unit reads through untied ones, and its program on those."""
+        names = list(dict.fromkeys(unit.sources))
+        for name in names:
+            if name not in self._tied:
+                names += [source for source in self._units[name][1].sources if source not in names]
+        tied = [name for name in names if name in self._tied]
+        untied = [x for _, x in sorted(self._units[name] for name in set(names).difference(tied))]
+        return tied, compile_layers(tied, (), [*untied, unit], [unit.name])
 
 
 def find_ties(model: Model, circuit: Circuit, noise: Fraction, float32: bool) -> WireInvariant:
     """The model has the circuit's signals, and no `prefix` or `suffix`."""
     with np.errstate(all="ignore"):
         search = _Search(model, circuit, to_float(noise), float32)
-        for unit in model.step:
+        for unit in search.step:
             search.add(unit)
         return WireInvariant(search.ties, search.output_overs())
 
@@ -170,14 +157,14 @@ def find_ties(model: Model, circuit: Circuit, noise: Fraction, float32: bool) ->
 class _Search:
     def __init__(self, model: Model, circuit: Circuit, noise: float, float32: bool) -> None:
         self.model, self.circuit, self.noise = model, circuit, noise
-        self.wiring = Wiring(circuit)
+        self.wiring, self.step = Wiring(circuit), list(units(model.step))
         self.ties: dict[str, Tie] = {}
         self.tied = {name: Tied(wire, _SIGNAL) for wire, name in enumerate(model.inputs, start=1)}
-        self.encloser = Encloser(model.step, self.tied, float32)
+        self.encloser = Encloser(self.step, self.tied, float32)
         # For each untied unit, about how far each wire can move it.
         self.supports: dict[str, dict[int, float]] = {}
         self.states = {x + "'": x for x in model.state}
-        for unit in model.step:
+        for unit in self.step:
             if unit.name in self.states:
                 self.tied[self.states[unit.name]] = Tied(_NO_WIRE, self._whole_range(unit))
 
@@ -192,7 +179,7 @@ class _Search:
             self.supports[unit.name] = support
 
     def output_overs(self) -> tuple[Over, ...]:
-        for unit in self.model.readout:
+        for unit in units(self.model.readout):
             self.supports[unit.name] = self._support(unit)
         output, wires = self.model.output, [abs(literal) for literal in self.circuit.outputs]
         overs = [_most_influential(self._influence(name)) for name in output.sources]
@@ -277,7 +264,7 @@ class _Search:
     def _whole_range(self, unit: AnyUnit) -> Floats:
         low, high = (-LARGEST, LARGEST)
         if not isinstance(unit, GateUnit):
-            low, high = ACTIVATIONS[unit.activation].range
+            low, high = CURVES[unit.activation].range
         start = to_float(self.model.state[self.states[unit.name]])
         bounds = np.maximum(np.array([high, -low]) + self.noise, [start, -start]) + _HEADROOM
         return _rounded(np.array([bounds, bounds]))
