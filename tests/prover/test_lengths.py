@@ -37,7 +37,7 @@ def test_only_the_drift_is_unrolled():
 
 def test_the_two_sides_meet_with_a_certificate_each():
     outcome = certify_case("latch-leaks", largest_length=True)
-    assert (outcome.verdict, outcome.max_length, outcome.shortest) == ("proved", 42, True)
+    assert (outcome.verdict, outcome.max_length, outcome.shortest) == ("refuted", 42, True)
     assert outcome.words == outcome.refutation.words
     assert outcome.refutation.theorem.verdict == "refuted"
     assert outcome.refutation.cause.state == "x"

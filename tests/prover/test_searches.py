@@ -14,8 +14,9 @@ from rncproof.prover.certify import certify
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer
 from rncproof.prover.problem import SearchProblem
-from rncproof.prover.scheduling import lanes, worker
+from rncproof.prover.scheduling import lanes
 from rncproof.prover.scheduling.schedule import SECOND, Clock
+from rncproof.prover.scheduling.workers import Worker, WorkerLostError
 from rncproof.prover.task import Options
 from tests.prover.networks import LATCH, network, trained, unit
 
@@ -49,10 +50,10 @@ def test_anchors_prove_and_refute():
 def test_a_state_that_no_longer_matters_needs_no_bound():
     """The counter runs away only after the word has left (up down)*. Until then it is exact."""
     model = network(
-        alphabet={"up": ["0.1"], "down": ["-0.1"]},
+        alphabet={"up": [1], "down": [-1]},
         state={"x": 0},
         step=[unit("x'", {"x": 1, "u": 1}, activation="relu")],
-        output={"value": "x", "thresholds": ["0.05"], "labels": ["0", "1"]},
+        output={"value": "x", "thresholds": ["0.5"], "labels": ["0", "1"]},
     )
     protocol = Moore(("up", "down"), 0, ((1, 2), (2, 0), (2, 2)), ("0", "1", None))
     outcome = certify(model, protocol, Options(timeout=5))
@@ -109,9 +110,11 @@ def test_a_second_process_does_not_change_the_certificate(name, monkeypatch):
     assert None not in certificates
 
 
-@pytest.mark.parametrize("program", ["/bin/false", "/no/such/python"])
-def test_the_race_goes_on_if_the_second_process_fails(program, monkeypatch):
+def test_the_race_goes_on_if_the_second_process_fails(monkeypatch):
+    def lost(*_):
+        raise WorkerLostError
+
     monkeypatch.setattr(lanes, "_HEAD_START", 0)
     monkeypatch.setattr(lanes, "cores", lambda: 2)
-    monkeypatch.setattr(worker.sys, "executable", program)
+    monkeypatch.setattr(Worker, "receive", lost)
     assert certify(*trained("dyck2-mlp8-noisy-1"), Options()).verdict == "refuted"

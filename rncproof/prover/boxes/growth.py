@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rncproof.network.arrays import Floats, Indices, Mask, centres
-from rncproof.network.curves import CURVES
-from rncproof.network.dynamics import EXACT, Dynamics
-from rncproof.network.model import Layer, Model, Unit
+from rncproof.network.dynamics import EXACT, Dynamics, padded
+from rncproof.network.program import Affine, Curve
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Work
 
@@ -127,16 +126,24 @@ class Layout:
         return self.forest.route(self.dynamics.first_box(), np.array([self.start_root]))
 
     @cached_property
-    def _slack(self) -> Floats:
-        """Room for the rounding of floats. Where the checker does not round there is less than
-        none, so that a counter which goes up and down again comes back into its own box."""
-        exact = _exact_coordinates(self.problem.model) & (self.problem.tolerance == EXACT)
-        return np.repeat(np.where(exact, -1e-14, 1e-11), 2)
+    def _is_exact(self) -> bool:
+        """Whether floats compute the images of boxes with short binary bounds without rounding."""
+        numbers = [self.dynamics.input_boxes]
+        for operation in self.problem.model.step_program.operations:
+            if isinstance(operation, Curve) and operation.kind.shape != "exact":
+                return False
+            if isinstance(operation, Affine):
+                numbers += [operation.weights.floats, operation.bias]
+        return self.problem.tolerance == EXACT and all(_is_short(x).all() for x in numbers)
 
     def images(self, boxes: Floats) -> Floats:
         """Row m·len(boxes) + i is the image of box i under move m."""
-        images = self.dynamics.image(boxes, self.dynamics.every_move).reshape(-1, boxes.shape[1])
-        return self.dynamics.capped(images + self._slack * (np.abs(images) + (images != 0)))
+        images = self.dynamics.image(boxes, self.dynamics.every_move)
+        wider = self.dynamics.capped(padded(images))
+        if self._is_exact:
+            # With any padding, a counter that goes up and down again would leave its own box.
+            wider = np.where(_is_short(boxes).all(axis=1, keepdims=True), images, wider)
+        return wider.reshape(-1, boxes.shape[1])
 
     def pieces(self, boxes: Floats, sources: Indices) -> Pieces:
         return self.forest.route(self.images(boxes[sources]), self.roots[:, sources].ravel())
@@ -182,14 +189,10 @@ class Growth:
         return np.flatnonzero(self.boxes[:, 0] > -np.inf)
 
 
-def _exact_coordinates(model: Model) -> Mask:
-    """Those that the step computes with sums and `relu` alone."""
-    rounded = set[str]()
-    for layer in model.step:
-        is_exact = isinstance(layer, Unit | Layer) and CURVES[layer.activation].shape == "exact"
-        if not is_exact or not rounded.isdisjoint(layer.sources):
-            rounded.update(layer.names)
-    return np.array([name + "'" not in rounded for name in model.coordinates])
+def _is_short(numbers: Floats) -> Mask:
+    """Marks the multiples of 2⁻¹⁰."""
+    short: Mask = numbers * 1024 % 1 == 0
+    return short
 
 
 def run_starts(values: Indices) -> Mask:

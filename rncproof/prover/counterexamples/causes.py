@@ -125,7 +125,8 @@ def _drift(repetition: _Repetition, block: Word) -> Work[Drift | None]:
         path.append((yield from repetition.oracle.after(path[-1], repetition.block)))
     candidates = np.argsort(-np.abs(path[-1] - before)[0], kind="stable")[:_MOST_CANDIDATES]
     jacobians = yield from _jacobians(repetition, path[: -1 : 1 + blocks // 4], candidates)
-    keeps = _mean_rate(np.diagonal(jacobians, axis1=1, axis2=2), len(repetition.block))
+    slopes = np.abs(np.diagonal(jacobians, axis1=1, axis2=2)) + 1e-300
+    keeps = np.exp(np.log(slopes).mean(axis=0) / len(repetition.block))
     for among in (np.flatnonzero(keeps > _SLOW), np.arange(len(keeps))):
         needed = yield from _fewest(repetition, candidates[among], before, blocks, undrifted)
         if len(guilty := among[needed]):
@@ -135,8 +136,8 @@ def _drift(repetition: _Repetition, block: Word) -> Work[Drift | None]:
     kept = float(keeps[guilty[0]])
     if kept <= _SLOW:
         # Coordinates that turn into each other, as a complex pair does, decay only together.
-        together = np.abs(np.linalg.eigvals(jacobians[:, guilty][:, :, guilty])).max(axis=1)
-        kept = float(_mean_rate(together, len(repetition.block)))
+        modulus = _slowest_mode(jacobians[len(jacobians) // 2], guilty[0])
+        kept = modulus ** (1 / len(repetition.block))
     model, letters = repetition.oracle.model, blocks * len(repetition.block)
     first, *others = candidates[guilty].tolist()
     gate, is_mix = _gate_of(model, first)
@@ -167,10 +168,11 @@ def _jacobians(repetition: _Repetition, states: list[Floats], coordinates: Indic
     return np.nan_to_num(np.array(jacobians))
 
 
-def _mean_rate(factors: Floats, letters: int) -> Floats:
-    """The factor for one letter, given those of several blocks of so many letters."""
-    rates: Floats = np.exp(np.log(np.abs(factors) + 1e-300).mean(axis=0) / letters)
-    return rates
+def _slowest_mode(jacobian: Floats, coordinate: int) -> float:
+    """The largest modulus of an eigenvalue in whose mode the coordinate has a fair share."""
+    values, vectors = np.linalg.eig(jacobian)
+    shares = np.abs(vectors[coordinate] * np.linalg.pinv(vectors)[:, coordinate])
+    return float(np.abs(values[shares > shares.max() / 2]).max(initial=0))
 
 
 def _fewest(
@@ -196,7 +198,7 @@ def _gate_of(model: Model, coordinate: int) -> tuple[str | None, bool]:
     """The unit that the step multiplies the coordinate by, and whether it does so in a mix."""
     program = model.step_program
     names = {place: name for name, place in program.places.items()}
-    for operation in program.operations:
+    for operation in reversed(program.operations):
         if isinstance(operation, Product | Mix):
             operands = np.array([operand.flat for operand in operation.operands])
             for reads in operands.T[(operands == coordinate).any(axis=0)].tolist():
