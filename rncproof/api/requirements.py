@@ -198,15 +198,14 @@ class Requirements:
 
         formulas: list[Term] = []
         for text in self._formulas:
-            formulas.append(parse_formula(text, "--require", with_says=True))
+            formulas.append(parse_formula(text, "--require"))
             if self.env is None and not names_in(formulas[-1:], Operator.SAYS):
                 raise InputError(
                     f"--require: no label could break {text}, since it has no says(LABEL); "
                     "to compare the label with a formula, use --formula"
                 )
-            if not _can_fail(
-                combined(vocabulary, None, None, formulas[-1], None), vocabulary, True
-            ):
+            alone = combined(vocabulary, None, None, formulas[-1], None)
+            if not _can_fail(alone, vocabulary, ignore_empty=True):
                 raise InputError(f"--require: no label could break {text}")
         requirement = joined(Operator.AND, formulas)
         return combined(vocabulary, specification, assumption, requirement, self.environment)

@@ -260,14 +260,24 @@ class Prism:
                     f"{path}: give a value to {listing(undefined)}, "
                     f"as in --constants {undefined[0]}=4"
                 )
-            options = stormpy.BuilderOptions()
-            options.set_build_all_labels()
-            options.set_build_choice_labels()
-            options.set_build_state_valuations()
-            options.set_build_observation_valuations()
-            options.set_exploration_checks()
-            # In floats, a tiny probability could vanish.
-            return stormpy.build_model[stormpy.Rational](program, options=options)
+            return _explored(stormpy, program)
+
+
+def _explored(stormpy: Any, program: Any) -> Any:
+    """In rationals, since a tiny probability could vanish in floats. It stops past our limit."""
+    options = stormpy.BuilderOptions()
+    options.set_build_all_labels()
+    options.set_build_choice_labels()
+    options.set_build_state_valuations()
+    options.set_build_observation_valuations()
+    options.set_exploration_checks()
+    storm = stormpy.developer
+    limits = storm.ExplicitModelBuilderOptions[stormpy.Rational]()
+    limits.exploration_state_limit = MAX_STATES + 1
+    description = storm.SymbolicModelDescription(program)
+    return storm.make_explicit_model_builder[stormpy.Rational](
+        description, options, None, limits
+    ).build()
 
 
 @contextmanager

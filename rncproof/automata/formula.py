@@ -184,14 +184,9 @@ _INFIX = {
 _ONLY_SOME_HAVE_WINDOWS = "only O, H and S take a window, which is written as in O[2,5]"
 
 
-def parse_formula(text: str, source: str = "formula", with_says: bool = False) -> Term:
+def parse_formula(text: str, source: str = "formula") -> Term:
     typed = Text(text, source)
-    tree = typed.parse(_parser(), _advice)
-    for says in () if with_says else tree.find_data("says"):
-        raise typed.error(
-            tokens_of(says)[0].start_pos, "only --require can speak of the network's own labels"
-        )
-    return _term(tree, typed)
+    return _term(typed.parse(_parser(), _advice), typed)
 
 
 @cache

@@ -40,6 +40,7 @@ def formula_circuit(
     source: str = "formula",
 ) -> Circuit:
     """An output for each formula. `signals` defaults to the atoms, in the order of first use."""
+    _refuse_says(formulas, source)
     atoms = names_in(formulas)
     if signals is not None and (missing := sorted(set(atoms).difference(signals), key=atoms.index)):
         message = f"{source}: the signals, {listing(signals)}, lack {listing(missing)}"
@@ -48,6 +49,13 @@ def formula_circuit(
         return _CircuitBuilder(atoms if signals is None else signals).circuit(formulas, names)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def _refuse_says(formulas: Sequence[Term], source: str) -> None:
+    for label in names_in(formulas, Operator.SAYS):
+        raise InputError(
+            f"{source}: says({label}): only --require can speak of the network's labels"
+        )
 
 
 class _CircuitBuilder:
@@ -209,6 +217,7 @@ def rules_automaton(
     trees: Sequence[Term], letters: Sequence[str] | None, identity: Letters, source: str
 ) -> Moore:
     """The same for several formulas. An output has one character for each, `0` or `1`."""
+    _refuse_says(trees, source)
     together = Term(Operator.AND, tuple(trees))
     letters, _ = formula_letters(together, letters, None, source)
     identities = []

@@ -183,10 +183,16 @@ def test_a_prism_pomdp(cli):
         ("[left]", "[lfet]", '"lfet" is not among the model\'s labels'),
         ("[left]", "[]", "some commands have an action and some have none"),
         ("pit : [0..1];", "pit : [0..1]", "Parsing error at 10"),
+        (
+            "label",
+            "module c t : [0..999999999]; [on] true -> (t'=t+1); endmodule label",
+            "too large",
+        ),
         ("(x'=1)", "(x'=9)", "out-of-bounds"),
     ],
 )
-def test_a_faulty_pomdp_is_refused(old, new, message, tmp_path, capfd):
+def test_a_faulty_pomdp_is_refused(old, new, message, tmp_path, capfd, monkeypatch):
+    monkeypatch.setattr("rncproof.automata.environment.MAX_STATES", 100)
     pytest.importorskip("stormpy")
     (tmp_path / "m.prism").write_text(CORRIDOR.read_text().replace(old, new))
     with pytest.raises(InputError, match=re.escape(message)):

@@ -94,7 +94,7 @@ def test_several_assumptions_all_hold():
 @pytest.mark.parametrize(
     ("require", "verdict"),
     [
-        ("set -> says(1)", "proved"),
+        (Formula("set -> says(1)"), "proved"),
         ('e & Y says("1") -> says(1)', "proved"),
         (["reset -> says(0)", "says(1) -> O set"], "proved"),
         ("says(1) -> Y says(1)", "refuted"),
@@ -162,6 +162,8 @@ def test_a_machine_survives_its_document_and_knows_its_live_states():
         ({"require": "rest -> says(0)"}, 'no letter makes "rest" true'),
         ({"require": " "}, "expected the text of a formula"),
         ({"require": "says(1)", "identities": ["e"]}, "--identity cannot go with"),
+        ({"spec": Formula("set & says(1)")}, "says(1): only --require"),
+        ({"assume": Rules("r: says(1)")}, "says(1): only --require"),
         ({"assume": Formula("H !rest")}, 'no letter makes "rest" true'),
         ({"assume": constant("yes")}, 'only the outputs "0" and "1"'),
         ({"spec": constant(["0", "l"])}, 'the model lacks "l"'),
@@ -170,11 +172,6 @@ def test_a_machine_survives_its_document_and_knows_its_live_states():
 def test_an_empty_or_misspelt_claim_is_refused(asked, message):
     with pytest.raises(InputError, match=re.escape(message)):
         machine(**asked)
-
-
-def test_only_a_requirement_may_say_says():
-    with pytest.raises(InputError, match=r"column 5.*only --require"):
-        Formula("a & says(1)")
 
 
 def test_an_automaton_that_asks_nothing_is_refused_by_every_command(cli):
