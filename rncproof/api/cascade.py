@@ -22,8 +22,8 @@ from rncproof.certificate.numerals import interval_of
 from rncproof.errors import InputError
 from rncproof.exact import format_number, quoted, shortened
 from rncproof.interop.options import ImportOptions
-from rncproof.network.evaluate.enclosure import state_after
 from rncproof.network.model import Interval, Model
+from rncproof.network.runs import state_after
 from rncproof.network.structure import Structure, structure
 from rncproof.neuron import Enclosure, Fixpoint, fixpoints, pivot, tipping_point
 from rncproof.prover.cascade.evidence import unproved_cascade

@@ -202,13 +202,13 @@ def search_options(
 
 def options_for(model: Model, options: Options, exact: bool, name: str) -> Options:
     """The claim about what the user runs: in float32, and on the words that it can run on."""
-    if options.max_length == 0 and not getattr(model, "empty_word", True):
+    if options.max_length == 0 and not model.empty_word:
         raise InputError(f"{name}: cannot run on the empty word, so --max-length 0 leaves no word")
     return replace(
         options,
         identities=tuple(dict.fromkeys(_letter(model, x, name) for x in options.identities)),
         float32=needs_float32(model, options.float32, exact, name),
-        ignore_empty=options.ignore_empty or not getattr(model, "empty_word", True),
+        ignore_empty=options.ignore_empty or not model.empty_word,
     )
 
 
@@ -367,8 +367,8 @@ class Job:
         options = replace(options, source=source)
 
         def finished(outcome: Outcome) -> Result:
-            if loaded.source is not None and outcome.words:
-                outcome = _replayed(outcome, loaded.source, model, exact)
+            if outcome.words:
+                outcome = _as_run(outcome, loaded, exact)
             outcome = replace(outcome, notes=(*outcome.notes, *self._advice(outcome)))
             return Result(**vars(outcome), model=None, trace=_trace(outcome, model))
 
@@ -439,30 +439,43 @@ def _trace(outcome: Outcome, model: Model) -> ErrorTrace | None:
     return None if is_plain else trace_of(model, outcome.automaton, outcome.words[0])
 
 
-def _replayed(outcome: Outcome, source: "Source", model: Model, exact: bool) -> Outcome:
+def _as_run(outcome: Outcome, loaded: Loaded, exact: bool) -> Outcome:
     """The outcome, with what the user's own network says on its counterexample.
 
     If that network is right there, it is not refuted, unless the claim is about exact arithmetic.
     """
-    from rncproof.interop.replay import NotReplayedError
-
     if outcome.refutation is not None:
-        refutation = _replayed(outcome.refutation, source, model, exact)
+        refutation = _as_run(outcome.refutation, loaded, exact)
+        outcome = replace(outcome, holds_in_source=refutation.holds_in_source)
         if refutation.verdict == "refuted":
-            holds = refutation.holds_in_source
-            return replace(outcome, refutation=refutation, holds_in_source=holds)
+            return replace(outcome, refutation=refutation)
         proof = replace(outcome, verdict="proved", refutation=None, words=(), shortest=False)
         return replace(refutation, bounded=proof)
+    if loaded.source is not None:
+        outcome = _replayed(outcome, loaded.source, isinstance(loaded.model.output, Bits))
+    holds = (
+        outcome.survives_rounding if outcome.holds_in_source is None else outcome.holds_in_source
+    )
+    if holds or exact or loaded.model.rounding is None:
+        return outcome
+    notes = wording.hidden_by_rounding_notes(outcome.words)
+    return Outcome(
+        "unknown", notes=notes, is_diagnosed=True, holds_in_source=outcome.holds_in_source
+    )
+
+
+def _replayed(refutation: Outcome, source: "Source", bits: bool) -> Outcome:
+    from rncproof.interop.replay import NotReplayedError
+
+    holds: bool | None
     try:
-        labels = [source.label(word) for word in outcome.words]
-        holds = _is_wrong_too(outcome, source, labels, isinstance(model.output, Bits))
+        labels = [source.label(word) for word in refutation.words]
+        holds = _is_wrong_too(refutation, source, labels, bits)
     except NotReplayedError as error:
-        return replace(outcome, notes=(*outcome.notes, wording.not_replayed_note(str(error))))
-    if not holds and not exact:
-        notes = wording.hidden_by_rounding_notes(outcome.words, source.name, labels)
-        return Outcome("unknown", notes=notes, holds_in_source=False)
-    note = wording.replayed_note(source.name, labels, holds)
-    return replace(outcome, notes=(*outcome.notes, note), holds_in_source=holds)
+        holds, note = None, wording.not_replayed_note(str(error))
+    else:
+        note = wording.replayed_note(source.name, labels, holds)
+    return replace(refutation, notes=(*refutation.notes, note), holds_in_source=holds)
 
 
 def _is_wrong_too(

@@ -181,7 +181,7 @@ class Demand:
             question = replace(question, model=loaded.text(), float32=float32)
             outputs, ignore_empty = (
                 loaded.model.output.sources,
-                not getattr(loaded.model, "empty_word", True),
+                not loaded.model.empty_word,
             )
         elif unused := [option for option in given(options) if option != "exact"]:
             spec = _over_letters(spec, unused, options)

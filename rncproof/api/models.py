@@ -156,12 +156,12 @@ def needs_float32(model: Model, float32: bool, exact: bool, name: str) -> bool:
     """Whether a proof must cover float32. One about a framework's network must, unless `exact`."""
     if exact and float32:
         raise InputError("--exact cannot go with --float32")
-    if getattr(model, "rounding", None) == "coarser" and not exact:
+    if model.rounding == "coarser" and not exact:
         raise InputError(
             f"{name}: its source rounds more coarsely than float32, which no proof covers; use "
             "float32 throughout, or give --exact for a claim about real arithmetic alone"
         )
-    return float32 or (getattr(model, "rounding", None) is not None and not exact)
+    return float32 or (model.rounding is not None and not exact)
 
 
 def model_from_weights(

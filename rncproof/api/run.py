@@ -11,8 +11,8 @@ from rncproof.automata.letters import spelling
 from rncproof.errors import InputError
 from rncproof.exact import shortened
 from rncproof.interop.options import ImportOptions
+from rncproof.network import runs
 from rncproof.network.arrays import to_float
-from rncproof.network.evaluate import enclosure
 from rncproof.network.model import Model
 from rncproof.neuron import Enclosure
 from rncproof.report.layout import count
@@ -34,7 +34,7 @@ def run(
     """
     require_import_options("run", import_options)
     network = load_with_options(model, import_options).model
-    return enclosure.run(network, word_for(network, word)).label
+    return runs.run(network, word_for(network, word)).label
 
 
 def word_for(model: Model, word: WordSource) -> Word:
@@ -129,9 +129,7 @@ def trace(model: ModelSource, word: WordSource, **import_options: Unpack[ImportO
     letters = [None, *(step.letter for step in steps(spelt))]
     entries = (
         TraceEntry(letter, {name: Enclosure(*ends) for name, ends in state.items()}, label)
-        for letter, (state, label) in zip(
-            letters, enclosure.run_prefixes(network, spelt), strict=True
-        )
+        for letter, (state, label) in zip(letters, runs.run_prefixes(network, spelt), strict=True)
     )
     return Trace(network, tuple(entries))
 

@@ -36,5 +36,7 @@ class Outcome:
     is_diagnosed: bool = False
     # No counterexample is shorter than the one in `words`.
     shortest: bool = False
+    # False if the search found `words` to be right in its own float32 run.
+    survives_rounding: bool = True
     # Whether the framework's own run of an imported network fails on `words` too; None if untried.
     holds_in_source: bool | None = None

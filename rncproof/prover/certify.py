@@ -22,13 +22,12 @@ from rncproof.certificate.write import format_certificate
 from rncproof.errors import InternalError
 from rncproof.network.file import model_text
 from rncproof.network.model import Model
-from rncproof.prover.bounded.ladder import Ladder
 from rncproof.prover.cascade.evidence import attach_cascade
 from rncproof.prover.cascade.tables import NoCascadeError
 from rncproof.prover.counterexamples.causes import diagnose
 from rncproof.prover.counterexamples.witness import Witness
 from rncproof.prover.extraction import Extraction, Obstacle, Pair
-from rncproof.prover.found import FoundInvariant
+from rncproof.prover.found import FoundInvariant, LongestProof
 from rncproof.prover.investigation import Investigation, Proof
 from rncproof.prover.lengths import LargestLength, climb
 from rncproof.prover.scheduling import cores
@@ -42,7 +41,7 @@ from rncproof.prover.scheduling.schedule import (
 )
 from rncproof.prover.task import Options, Progress
 from rncproof.time_limit import TimeLimit, TimeLimitError, seconds_left
-from rncproof.words import length, steps
+from rncproof.words import length
 
 Specification = Moore | Machine
 
@@ -171,7 +170,7 @@ class _Prover:
                         clock, reason = None, _GAVE_UP
                 except OutOfTimeError:
                     clock = next(clocks, None)
-                found, witness = search.ladder.best, search.witness
+                found, witness = search.proofs.best, search.witness
                 try:
                     if witness and (refutation is None or refutation.words != (witness.word,)):
                         refutation = self.certifier.counterexample(automaton, witness)
@@ -193,10 +192,9 @@ class _Prover:
 
     def _both_sides(self, proof: Outcome | None, refutation: Outcome | None) -> Outcome:
         """A network with a counterexample is refuted, however far it is right."""
-        if refutation is None or refutation.verdict != "refuted":
-            best = proof or refutation
-            assert best is not None
-            return best
+        if refutation is None:
+            assert proof is not None, "one side is known"
+            return proof
         letters = length(refutation.words[0])
         if proof is None:
             return replace(refutation, shortest=letters == self.options.ignore_empty)
@@ -259,11 +257,7 @@ class _Prover:
 
     @property
     def _exactly(self) -> str:
-        return (
-            "with --exact"
-            if getattr(self.investigation.model, "rounding", None)
-            else "without --float32"
-        )
+        return "with --exact" if self.investigation.model.rounding else "without --float32"
 
     def _with_weaker_claims(self, unknown: Outcome, automaton: Specification) -> Outcome:
         """Brief tries for less, in the time that was kept for checking a proof."""
@@ -295,7 +289,7 @@ class _Prover:
         """Adds the longest proof to be had for `budget`. That search may yet decide the claim."""
         options = replace(self.options, largest_length=True, timeout=6 * budget / SECOND)
         brief = Investigation(self.investigation.model, options, self._brief_clock())
-        problem, proofs = brief.problem(automaton, options.noise), Ladder(None, brief.clock)
+        problem, proofs = brief.problem(automaton, options.noise), LongestProof(None, brief.clock)
         with suppress(OutOfTimeError):
             climbing = climb(problem, options.seed, brief.clock, proofs)
             if witness := brief.clock.finish(within(budget, climbing)):
@@ -402,15 +396,13 @@ class _Certifier:
         return self._checked(certificate, question)
 
     def counterexample(self, automaton: Specification, witness: Witness) -> Outcome:
-        wanted = automaton.output_on(step.letter for step in steps(witness.word))
         evidence = Counterexample(witness.word)
-        return self._refutation(automaton, wanted, evidence, witness.run.precision + 16)
+        outcome = self._refutation(automaton, witness.wanted, evidence, witness.precision)
+        return replace(outcome, survives_rounding=witness.survives_rounding)
 
     def pair(self, pair: Pair) -> Outcome:
-        plain, padded = pair.plain, pair.padded
-        evidence = WordPair((plain.word, padded.word), pair.identity)
-        precision = max(plain.run.precision, padded.run.precision)
-        return self._refutation(None, plain.run.label, evidence, precision + 16)
+        evidence = WordPair(pair.words, pair.identity)
+        return self._refutation(None, pair.wanted, evidence, pair.precision)
 
     def _refutation(
         self,
@@ -438,6 +430,8 @@ class _Certifier:
             precision=precision,
             coordinates=self.model.coordinates,
             evidence=evidence,
+            source=self.options.source,
+            question=self.options.question,
         )
 
     def _checked(self, certificate: Certificate, question: checker.Question) -> Outcome:

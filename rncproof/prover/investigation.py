@@ -6,16 +6,17 @@ from fractions import Fraction
 import numpy as np
 
 from rncproof.automata.algebra import minimise
+from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
-from rncproof.network.evaluate.dynamics import Tolerance
-from rncproof.network.evaluate.margins import Labeller
+from rncproof.network.dynamics import Tolerance
+from rncproof.network.margins import Labeller
 from rncproof.network.model import Model
 from rncproof.network.structure import structure
-from rncproof.prover.bounded.lengths import decide_up_to
+from rncproof.prover.boxes.growth import LEAST_MARGIN
 from rncproof.prover.cascade.tables import CascadeTables, NoCascadeError
 from rncproof.prover.decide import Finding, decide
 from rncproof.prover.found import FoundInvariant
-from rncproof.prover.invariants.growth import LEAST_MARGIN
+from rncproof.prover.lengths import decide_up_to
 from rncproof.prover.problem import CHECKING_BUDGET, SearchProblem
 from rncproof.prover.scheduling.schedule import SECOND, Clock, Work
 from rncproof.prover.task import Options
@@ -25,7 +26,7 @@ from rncproof.prover.task import Options
 class Proof:
     """An invariant that holds under `noise`. A cascade tries the letter `identity` first."""
 
-    automaton: Moore
+    automaton: Moore | Machine
     invariant: FoundInvariant
     noise: Fraction
     identity: str | None = None
@@ -37,7 +38,7 @@ class Investigation:
         self.structure = structure(model)
         self._tables: dict[str, CascadeTables] = {}
 
-    def problem(self, automaton: Moore, noise: Fraction) -> SearchProblem:
+    def problem(self, automaton: Moore | Machine, noise: Fraction) -> SearchProblem:
         options = self.options
         tolerance = Tolerance(noise, options.float32)
         budget = CHECKING_BUDGET + max(0, options.timeout - Options.timeout) * SECOND / 2
@@ -49,7 +50,7 @@ class Investigation:
         )
 
     def decide(
-        self, automaton: Moore, noise: Fraction, clock: Clock | None = None
+        self, automaton: Moore | Machine, noise: Fraction, clock: Clock | None = None
     ) -> Work[Finding | None]:
         search = decide if self.options.max_length is None else decide_up_to
         return search(self.problem(automaton, noise), self.options.seed, clock or self.clock)

@@ -117,25 +117,18 @@ def _after(word: Word) -> str:
 
 def replayed_note(source: str, labels: Sequence[str | None], holds: bool) -> str:
     """What the source says on the words of a counterexample."""
+    said = " and ".join("no label" if label is None else label for label in labels)
     if holds:
-        return f"It holds when your network is run, too: {source} gives {_listed(labels)}."
-    return f"It holds only in exact arithmetic: {source} gives {_listed(labels)}."
+        return f"It holds when your network is run, too: {source} gives {said}."
+    return f"It holds only in exact arithmetic: {source} gives {said}."
 
 
-def hidden_by_rounding_notes(
-    words: Sequence[Word], source: str, labels: Sequence[str | None]
-) -> tuple[str, ...]:
-    """For a counterexample on which the user's own network is right."""
+def hidden_by_rounding_notes(words: Sequence[Word]) -> tuple[str, ...]:
     places = " and ".join(map(_after, words))
     return (
         f"In exact arithmetic the network is wrong {places}, so it cannot be proved.",
-        f"Rounding hides that fault: {source} gives {_listed(labels)}.",
-        "--exact certifies the counterexample, as one about real arithmetic alone.",
+        "In float32, rounding hides that fault. --exact refutes it for real numbers alone.",
     )
-
-
-def _listed(labels: Sequence[str | None]) -> str:
-    return " and ".join("no label" if label is None else label for label in labels)
 
 
 def not_replayed_note(cause: str) -> str:

@@ -62,9 +62,10 @@ def test_one_that_rounding_hides():
     for parameter in net.parameters():
         parameter.data.zero_()
     net.rnn.bias_ih_l0.data[0], net.out.weight.data[0, 0] = 12, 1
-    result = rncproof.certify(
-        net, EVERYTHING, letters="a b c", thresholds="0.99999999999", ignore_empty=True
-    )
+    ask = {"spec": EVERYTHING, "letters": "a b c", "thresholds": "0.99999999999"}
+    result = rncproof.certify(net, **ask, timeout=2)
+    assert (result.verdict, result.certificate) == ("unknown", None) and "--exact" in str(result)
+    result = rncproof.certify(net, **ask, exact=True)
     assert (result.verdict, result.holds_in_source) == ("refuted", False)
     assert "It holds only in exact arithmetic: the module, in float32, gives 1." in str(result)
 
@@ -78,5 +79,4 @@ def test_words_that_the_source_cannot_run(tmp_path):
         with pytest.raises(NotReplayedError, match=cause):
             source.label(parse_word(word))
     result = rncproof.certify(tmp_path / "net.onnx", EVERYTHING)
-    assert result.holds_in_source is None
-    assert "not run through your network, as it is empty" in str(result)
+    assert result.holds_in_source is None and "not run through your network" in str(result)
