@@ -217,6 +217,11 @@ def repair_arguments(parser: ArgumentParser) -> None:
         "-o", "--output", metavar="OUT", required=True, help="the repaired network's file"
     )
     parser.add_argument("--certificate", metavar="CERT", help="also write its proof")
+    parser.add_argument(
+        "--data",
+        metavar="FILE",
+        help="words whose outputs are to stay as they are, one on each line",
+    )
     options.add_search(parser, timeout=300)
 
 
@@ -228,7 +233,7 @@ def repair(arguments: Namespace) -> Exit:
     """
     from rncproof.time_limit import TimeLimit
 
-    limit, asked = TimeLimit(arguments.timeout), keywords(arguments)
+    limit, asked = TimeLimit(arguments.timeout), keywords(arguments) | {"data": arguments.data}
     if all(asked[key] is None for key in ("spec", "require", "env")):
         options.required_specification(arguments)
     if find_spec("torch") is None:
@@ -250,7 +255,10 @@ def repair(arguments: Namespace) -> Exit:
                 progress=progress,
             )
         )
-    own = {name: getattr(result, name) for name in ("steps", "moved", "largest_change")}
+    own = {
+        name: getattr(result, name, None)
+        for name in ("steps", "moved", "largest_change", "changes")
+    }
     _say_result(result, arguments.json, model=result.output and str(result.output), **own)
     return BY_VERDICT[result.verdict]
 

@@ -56,9 +56,9 @@ def test_certify_redoes_only_what_is_stale(cli, project, monkeypatch):
     searched, search = [], prover.certify
     monkeypatch.setattr(prover, "certify", lambda *a: searched.append(a[2].noise) or search(*a))
     assert (cli("certify").out, searched) == (first, [])
-    project(CLAIM + "noise = 1e-3\n")
+    project(CLAIM + "noise = 1e-6\n")
     assert verdicts(cli("check --json")) == (4, ["invalid", "refuted"])
-    assert (cli("certify").code, list(map(str, searched))) == (1, ["1/1000"])
+    assert (cli("certify").code, list(map(str, searched))) == (1, ["1/1000000"])
 
 
 def test_two_claims_about_one_model_keep_their_own_certificates(cli, project):

@@ -8,7 +8,7 @@ import pytest
 
 from rncproof import files
 
-RIGHT, WRONG = "cases/latch-holds.json", "examples/latch.json"
+RIGHT, WRONG = "cases/latch-noisy-input.json", "examples/latch.json"
 NET = "certify net.json --spec examples/latch.dot"
 
 
@@ -19,7 +19,7 @@ def certificates():
 @pytest.fixture
 def proof(cli):
     shutil.copy(RIGHT, "net.json")
-    assert cli(f"{NET} --float32 --noise 0.001").code == 0
+    assert cli(f"{NET} --float32 --noise 1e-5").code == 0
     return certificates()
 
 
@@ -27,10 +27,10 @@ def proof(cli):
     "line",
     [
         f"{NET} --float32",
-        f"{NET} --noise 0.001",
-        f"{NET} --noise 0.001 --float32 --ignore-empty",
+        f"{NET} --noise 1e-5",
+        f"{NET} --noise 1e-5 --float32 --ignore-empty",
         f"{NET} --noise 0.9",
-        "certify net.json --regex .*set",
+        "certify net.json --formula set",
         "certify v2/net.json --spec examples/latch.dot",
         "certify v2 --spec examples/latch.dot",
     ],
@@ -45,7 +45,7 @@ def test_a_proof_stays_beside_what_says_less_or_is_about_another_file(cli, proof
 
 
 def test_a_proof_gives_way_to_a_stronger_one_to_a_new_model_and_to_the_option(cli, proof):
-    assert cli(f"{NET} --float32 --noise 0.002 --json").json["certificate"] == "net.cert.json"
+    assert cli(f"{NET} --float32 --noise 2e-5 --json").json["certificate"] == "net.cert.json"
     assert cli(f"{NET} -o net.cert.json").code == 0
     assert cli("check net.cert.json --float32").code == 4
     shutil.copy(WRONG, "net.json")
@@ -83,5 +83,5 @@ def test_both_certificates_are_written_or_neither(cli, monkeypatch):
 
 def test_no_file_is_written_that_would_be_refused(cli, monkeypatch):
     monkeypatch.setattr(files, "MAX_FILE_BYTES", Path(WRONG).stat().st_size + 100)
-    assert cli(f"certify {WRONG} --regex set").is_refusal("that rncproof reads")
+    assert cli(f"certify {WRONG} --formula set").is_refusal("that rncproof reads")
     assert not certificates()
