@@ -260,24 +260,26 @@ class Prism:
                     f"{path}: give a value to {listing(undefined)}, "
                     f"as in --constants {undefined[0]}=4"
                 )
-            return _explored(stormpy, program)
+            return _explored(stormpy, program, path)
 
 
-def _explored(stormpy: Any, program: Any) -> Any:
-    """In rationals, since a tiny probability could vanish in floats. It stops past our limit."""
+def _explored(stormpy: Any, program: Any, path: str) -> Any:
+    """In rationals, since a tiny probability could vanish in floats."""
     options = stormpy.BuilderOptions()
     options.set_build_all_labels()
     options.set_build_choice_labels()
     options.set_build_state_valuations()
     options.set_build_observation_valuations()
     options.set_exploration_checks()
+    # Only the builder in floats can stop early, so it goes first.
     storm = stormpy.developer
-    limits = storm.ExplicitModelBuilderOptions[stormpy.Rational]()
+    limits = storm.ExplicitModelBuilderOptions[float]()
     limits.exploration_state_limit = MAX_STATES + 1
-    description = storm.SymbolicModelDescription(program)
-    return storm.make_explicit_model_builder[stormpy.Rational](
-        description, options, None, limits
-    ).build()
+    described = storm.SymbolicModelDescription(program)
+    builder = storm.make_explicit_model_builder[float](described, options, None, limits)
+    if builder.build().nr_states > MAX_STATES:
+        raise InputError(f"{path}: too large: it has more than {MAX_STATES:,} states")
+    return stormpy.build_model[stormpy.Rational](program, options=options)
 
 
 @contextmanager
@@ -301,8 +303,6 @@ class _Pomdp:
     """A model of Storm, by the names of its states. A command without a name has the action ""."""
 
     def __init__(self, model: Any, avoid: str, source: str) -> None:
-        if model.nr_states > MAX_STATES:
-            raise InputError(f"{source}: too large: it has more than {MAX_STATES:,} states")
         names = [_valuation(model.state_valuations, q) for q in range(model.nr_states)]
         self.initial = [names[q] for q in model.initial_states]
         self.bad = {names[state.id] for state in model.states if avoid in state.labels}

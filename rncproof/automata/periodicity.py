@@ -52,14 +52,10 @@ def conflict(outputs: Iterable[Allowed]) -> bool:
     return bool(asked) and not set.intersection(*asked)
 
 
-def find_cycle(machine: Moore, budget: int | None = None) -> Cycle | None:
-    """A cycle, or None if there is none.
-
-    With a `budget`, also None after computing that many elements of the monoid, repeats included.
-    Without one, a machine that is past the limits on work raises `UndecidedError`.
-    """
+def find_cycle(machine: Moore) -> Cycle | None:
+    """A cycle, or None if there is none. Past the limits on work, raises `UndecidedError`."""
     minimal = minimise(machine)
-    found = _search(minimal, budget)
+    found = _search(minimal)
     if found is None:
         return None
     start, word = found
@@ -73,15 +69,13 @@ def find_cycle(machine: Moore, budget: int | None = None) -> Cycle | None:
     return Cycle(access, word, len(states), _suffix(minimal, states))
 
 
-def _search(minimal: Moore, budget: int | None) -> tuple[int, Word] | None:
+def _search(minimal: Moore) -> tuple[int, Word] | None:
     """A state, and a word that leads it round a cycle."""
     if _is_small_and_aperiodic(minimal):
         return None
     components = [sorted(c) for c in strong_components(minimal.next) if len(c) > 1]
     parts = [(states, letter_maps(minimal, states)) for states in sorted(components)]
     # Short words first: they are the commonest witnesses, and the easiest to read.
-    if budget is not None:
-        return _first_cycle(parts, budget)
     if found := _first_cycle(parts, sum(len(maps) for _, maps in parts)):
         return found
     for states, maps in parts:

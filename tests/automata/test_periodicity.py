@@ -84,8 +84,6 @@ def test_agrees_with_the_whole_monoid(monkeypatch, quick):
 def test_the_shortest_word_and_the_budget():
     assert find_cycle(regex("(ab)*")) is None
     assert find_cycle(regex("c(abab)*d")) == Cycle(("c",), ("a", "b"), 2, ("d",))
-    assert find_cycle(regex("(abab)*"), budget=2) is None
-    assert find_cycle(regex("(abab)*"), budget=10).word == ("a", "b")
 
 
 def test_only_the_minimal_machine_counts():
