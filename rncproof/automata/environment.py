@@ -269,7 +269,6 @@ def _explored(stormpy: Any, program: Any, path: str) -> Any:
     options.set_build_all_labels()
     options.set_build_choice_labels()
     options.set_build_state_valuations()
-    options.set_build_observation_valuations()
     options.set_exploration_checks()
     # Only the builder in floats can stop early, so it goes first.
     storm = stormpy.developer
@@ -279,6 +278,7 @@ def _explored(stormpy: Any, program: Any, path: str) -> Any:
     builder = storm.make_explicit_model_builder[float](described, options, None, limits)
     if builder.build().nr_states > MAX_STATES:
         raise InputError(f"{path}: too large: it has more than {MAX_STATES:,} states")
+    options.set_build_observation_valuations()  # A program allows this only once.
     return stormpy.build_model[stormpy.Rational](program, options=options)
 
 

@@ -81,7 +81,7 @@ def test_agrees_with_the_whole_monoid(monkeypatch, quick):
     assert 50 < periodic < 450
 
 
-def test_the_shortest_word_and_the_budget():
+def test_the_shortest_word():
     assert find_cycle(regex("(ab)*")) is None
     assert find_cycle(regex("c(abab)*d")) == Cycle(("c",), ("a", "b"), 2, ("d",))
 
