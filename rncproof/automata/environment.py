@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import Enum
+from pathlib import Path
 from typing import Any
 
 from rncproof.automata.algebra import explore, listing
@@ -232,54 +233,53 @@ class Prism:
         return environment
 
     def _built(self) -> Any:
+        """In rationals, since a tiny probability could vanish in floats."""
         path = os.fspath(self)
         text = text_unless_network(path, "an environment")
         try:
             import stormpy
         except ImportError:
             raise missing_extra(f"{path}: reading PRISM", "stormpy", "prism") from None
-        with (
-            _storm_errors(path),
-            tempfile.NamedTemporaryFile("w", encoding="ascii", errors="replace") as plain,
-        ):
-            # Storm reads only a regular file, in ASCII.
-            plain.write(text)
-            plain.flush()
-            program = stormpy.parse_prism_program(plain.name, simplify=False)
-            if program.model_type.name != "POMDP":
-                raise InputError(f"{path}: expected a pomdp, not {program.model_type.name.lower()}")
-            labels = [label.name for label in program.labels]
-            if self.avoid not in labels:
-                raise InputError(
-                    f"{path}: there is no label {quoted(self.avoid)}; say with --avoid which "
-                    f"marks the bad states: {listing(labels) or 'it has none'}"
-                )
-            program, _ = stormpy.instantiate_constants(program, self.constants)
-            if undefined := [constant.name for constant in program.get_undefined_constants()]:
-                raise InputError(
-                    f"{path}: give a value to {listing(undefined)}, "
-                    f"as in --constants {undefined[0]}=4"
-                )
-            return _explored(stormpy, program, path)
+        options = stormpy.BuilderOptions()
+        options.set_build_all_labels()
+        options.set_build_choice_labels()
+        options.set_build_state_valuations()
+        options.set_build_observation_valuations()
+        options.set_exploration_checks()
+        with _storm_errors(path), tempfile.TemporaryDirectory() as folder:
+            # Storm reads only a regular file, in ASCII, and builds each program only once.
+            plain = Path(folder, "model.prism")
+            plain.write_text(text, "ascii", "replace")
+            if _has_too_many_states(stormpy.developer, self._program(stormpy, plain)):
+                raise InputError(f"{path}: too large: it has more than {MAX_STATES:,} states")
+            program = self._program(stormpy, plain)
+            return stormpy.build_model[stormpy.Rational](program, options=options)
+
+    def _program(self, stormpy: Any, file: Path) -> Any:
+        path, program = os.fspath(self), stormpy.parse_prism_program(file, simplify=False)
+        if program.model_type.name != "POMDP":
+            raise InputError(f"{path}: expected a pomdp, not {program.model_type.name.lower()}")
+        labels = [label.name for label in program.labels]
+        if self.avoid not in labels:
+            raise InputError(
+                f"{path}: there is no label {quoted(self.avoid)}; say with --avoid which "
+                f"marks the bad states: {listing(labels) or 'it has none'}"
+            )
+        program, _ = stormpy.instantiate_constants(program, self.constants)
+        if missing := [constant.name for constant in program.get_undefined_constants()]:
+            raise InputError(
+                f"{path}: give a value to {listing(missing)}, as in --constants {missing[0]}=4"
+            )
+        return program
 
 
-def _explored(stormpy: Any, program: Any, path: str) -> Any:
-    """In rationals, since a tiny probability could vanish in floats."""
-    options = stormpy.BuilderOptions()
-    options.set_build_all_labels()
-    options.set_build_choice_labels()
-    options.set_build_state_valuations()
-    options.set_exploration_checks()
-    # Only the builder in floats can stop early, so it goes first.
-    storm = stormpy.developer
+def _has_too_many_states(storm: Any, program: Any) -> bool:
+    """Only Storm's builder in floats can stop early."""
     limits = storm.ExplicitModelBuilderOptions[float]()
     limits.exploration_state_limit = MAX_STATES + 1
-    described = storm.SymbolicModelDescription(program)
+    described, options = storm.SymbolicModelDescription(program), storm.BuilderOptions()
     builder = storm.make_explicit_model_builder[float](described, options, None, limits)
-    if builder.build().nr_states > MAX_STATES:
-        raise InputError(f"{path}: too large: it has more than {MAX_STATES:,} states")
-    options.set_build_observation_valuations()  # A program allows this only once.
-    return stormpy.build_model[stormpy.Rational](program, options=options)
+    return bool(builder.build().nr_states > MAX_STATES)
 
 
 @contextmanager
