@@ -141,8 +141,10 @@ def _drift(repetition: _Repetition, block: Word) -> Work[Drift | None]:
     model, letters = repetition.oracle.model, blocks * len(repetition.block)
     first, *others = candidates[guilty].tolist()
     gate, is_mix = _gate_of(model, first)
+    start, end = float(before[0, first]), float(path[-1][0, first])
+    lost = (1 - min(kept, 1) ** letters) * max(abs(start), abs(end))
     kind: type[Drift] = Decay if _SLOW < kept < 1 - _NUDGE else Driven
-    if not is_mix and kept > 0.5 ** (1 / letters):
+    if not is_mix and kept > _SLOW and lost < abs(end - start) / 2:
         # It loses too little to explain the change, so what is added to it does.
         kind = CountingCell
     return kind(
@@ -150,8 +152,8 @@ def _drift(repetition: _Repetition, block: Word) -> Work[Drift | None]:
         gate=gate,
         block=block,
         letters=letters,
-        before=float(before[0, first]),
-        after=float(path[-1][0, first]),
+        before=start,
+        after=end,
         kept=kept,
         others=tuple(model.coordinates[i] for i in others),
     )
