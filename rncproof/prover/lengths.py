@@ -59,7 +59,7 @@ class LargestLength:
 
     def __init__(self, problem: SearchProblem, seed: int, clock: Clock):
         self.problem, self.seed, self.clock = problem, seed, clock
-        self.proofs = self.ladder = LongestProof(None, clock)
+        self.proofs = LongestProof(None, clock)
         self.witness: Witness | None = None
 
     def run(self) -> Work[None]:

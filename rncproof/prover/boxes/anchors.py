@@ -16,6 +16,7 @@ from rncproof.prover.boxes.growth import (
     assign_blame,
     grow,
     most_blamed,
+    setup_work,
 )
 from rncproof.prover.boxes.invariant import GrownBoxes
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
@@ -111,6 +112,7 @@ class _Anchors:
 def search_anchors(confirmer: Confirmer, clock: Clock) -> Work[GrownBoxes | Witness | None]:
     true_runs, problem = confirmer.true_runs, confirmer.true_runs.problem
     anchors, decimals, drag = _Anchors(problem), 3, 1.0
+    yield setup_work(problem)
     while problem.affords((size := len(anchors.labels)) * len(problem.delta)):
         clock.status["anchors"] = f"{size:,} boxes around reached states"
         margins = true_runs.margins(anchors.points, anchors.labels)

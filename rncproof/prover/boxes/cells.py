@@ -19,6 +19,7 @@ from rncproof.prover.boxes.growth import (
     grow,
     most_blamed,
     run_starts,
+    setup_work,
 )
 from rncproof.prover.boxes.invariant import GrownBoxes
 from rncproof.prover.problem import SearchProblem
@@ -32,6 +33,7 @@ def search_cells(problem: SearchProblem, clock: Clock) -> Work[GrownBoxes | None
     labels = np.arange(len(problem.outputs))
     forest = Forest.of_leaves(len(labels))
     dynamics, decimals, images, pieces = problem.dynamics, 3, 0, 0
+    yield setup_work(problem)
     while problem.affords(images, pieces):
         roots = problem.delta[dynamics.letters][:, labels]
         layout = Layout(problem, dynamics, labels, forest, roots, problem.initial, decimals)

@@ -195,6 +195,11 @@ def _is_short(numbers: Floats) -> Mask:
     return short
 
 
+def setup_work(problem: SearchProblem) -> float:
+    """Boxes need large matrices of their own. Charged first, so a counterexample need not wait."""
+    return 0.5 * problem.model.weight_count
+
+
 def run_starts(values: Indices) -> Mask:
     """Marks the first of each run of equal values."""
     starts = np.ones(len(values), dtype=bool)

@@ -153,10 +153,10 @@ class _Writer:
         for move, image, root in zip(layout.dynamics.moves, images, roots, strict=True):
             tree = None if root < 0 else self.target(image, root)
             parts.setdefault(move.letter, []).append((move, tree))
-        return tuple(map(_step_tree, parts.values()))
+        return tuple(map(step_tree, parts.values()))
 
 
-def _step_tree(parts: Sequence[tuple[Move, Tree]]) -> Tree:
+def step_tree(parts: Sequence[tuple[Move, Tree]]) -> Tree:
     """Recovers the halvings that divided a letter's input box into these parts."""
     if len(parts) == 1 or parts[0][1] is None:
         return parts[0][1]
@@ -165,7 +165,7 @@ def _step_tree(parts: Sequence[tuple[Move, Tree]]) -> Tree:
         at = (low + high) / 2
         count = sum(move.inputs[i][1] <= at for move, _ in parts)
         if 0 < count < len(parts) and all(move.inputs[i][0] >= at for move, _ in parts[count:]):
-            sides = _step_tree(parts[:count]), _step_tree(parts[count:])
+            sides = step_tree(parts[:count]), step_tree(parts[count:])
             return InputSplit(i, format_number(at), *sides)
     raise AssertionError("the parts of a letter come from halving it")
 
@@ -182,3 +182,6 @@ def _box_invariant(growth: Growth) -> BoxInvariant:
         for box in writer.order  # Grows while it is read.
     )
     return BoxInvariant(start, boxes)
+
+
+_step_tree = step_tree

@@ -40,10 +40,6 @@ class Witness:
     wanted: Allowed
     survives_rounding: bool = True
 
-    @property
-    def run(self) -> Run:
-        return Run(self.wanted, self.precision - SPARE_BITS)  # type: ignore[arg-type]
-
 
 def rigorous_run(model: Model, word: Word) -> Run | None:
     try:

@@ -38,14 +38,6 @@ class Pair:
     wanted: str | None
     identity: str
 
-    @property
-    def plain(self) -> Witness:
-        return Witness(self.words[0], self.precision, self.wanted)
-
-    @property
-    def padded(self) -> Witness:
-        return Witness(self.words[1], self.precision, self.wanted)
-
 
 def find_pair(
     model: Model, word: Sequence[Power], identity: str, ignore_empty: bool, most_steps: int
