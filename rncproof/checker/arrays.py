@@ -48,20 +48,6 @@ class Array(ABC):
 
     @classmethod
     @abstractmethod
-    def matrix(cls, rows: Rows) -> Any: ...
-
-    @classmethod
-    def exact_matrix(cls, rows: Rows) -> "Matrix":
-        """One for lists of integers of any size."""
-        return Matrix(rows)
-
-    @classmethod
-    @abstractmethod
-    def weighted(cls, terms: Sequence[tuple[Any, Self]]) -> Self:
-        """⌊Σ matrix·x / U⌋, over one or more terms."""
-
-    @classmethod
-    @abstractmethod
     def join(cls, parts: Sequence[Self], shape: Shape) -> Self:
         """Their columns side by side."""
 
@@ -73,7 +59,7 @@ class Array(ABC):
     @classmethod
     def scaled(cls, terms: Sequence[tuple[Self, Self]]) -> Self:
         """Σ factor ⊗ x, over one or more terms."""
-        first, *others = (factor.each(fixed_product, x) for factor, x in terms)
+        first, *others = (factor.each(product_down, x) for factor, x in terms)
         return sum(others, first)
 
     @abstractmethod
@@ -142,8 +128,12 @@ class Array(ABC):
         return self.each(operator.ge, other)
 
 
-def fixed_product(a: int, b: int) -> int:
+def product_down(a: int, b: int) -> int:
     return a * b >> BITS
+
+
+def product_up(a: int, b: int) -> int:
+    return -(-a * b >> BITS)
 
 
 def conditional(condition: int, a: int, b: int) -> int:
@@ -152,17 +142,17 @@ def conditional(condition: int, a: int, b: int) -> int:
 
 def times(a: Array, b: Array | int) -> Array:
     """a ⊗ b."""
-    return a.each(fixed_product, b)
+    return a.each(product_down, b)
 
 
 def times_up(a: Array, b: Array | int) -> Array:
     """a ⊗⁺ b."""
-    return -times(-a, b)
+    return a.each(product_up, b)
 
 
 def ceil_shift(x: Array, bits: int) -> Array:
     """⌈x/2ᵇⁱᵗˢ⌉."""
-    return -(-x >> bits)
+    return x + ((1 << bits) - 1) >> bits
 
 
 def minimum(a: Array, b: Array | int) -> Array:
@@ -180,7 +170,7 @@ def choose(condition: Array, a: Array | int, b: Array | int) -> Array:
 def picker(columns: Sequence[int]) -> Callable[[Sequence[int]], Sequence[int]]:
     """x ↦ the entries of x in these columns."""
     if isinstance(columns, range):
-        return operator.itemgetter(slice(columns.start, columns.stop))
+        return operator.itemgetter(slice(columns.start, columns.stop, columns.step))
     if len(columns) > 1:  # Only then does `itemgetter` give a tuple.
         return operator.itemgetter(*columns)
     return lambda x: [x[i] for i in columns]
@@ -251,15 +241,6 @@ class Lists(Array):
         return cls([row])
 
     @classmethod
-    def matrix(cls, rows: Rows) -> Matrix:
-        return Matrix(rows)
-
-    @classmethod
-    def weighted(cls, terms: Sequence[tuple[Matrix, Self]]) -> Self:
-        first, *others = (cls(list(map(matrix.product, x.values))) for matrix, x in terms)
-        return sum(others, first) >> BITS
-
-    @classmethod
     def join(cls, parts: Sequence[Self], shape: Shape) -> Self:
         rows = zip(*(part.repeated(shape.rows) for part in parts), strict=True)
         return cls([list(chain.from_iterable(row)) for row in rows])
@@ -302,3 +283,17 @@ class Lists(Array):
 
     def largest(self) -> list[int]:
         return list(map(max, zip(*self.values, strict=True)))
+
+
+def weighted(terms: Sequence[tuple[Matrix, Lists]]) -> Lists:
+    first, *others = (Lists(list(map(matrix.product, x.values))) for matrix, x in terms)
+    return sum(others, first) >> BITS
+
+
+class Backend(NamedTuple):
+    arrays: type[Array]
+    matrix: Callable[[Rows], Any]
+    weighted: Callable[[Sequence[tuple[Any, Any]]], Array]  # ⌊Σ matrix·x / U⌋, over some terms.
+
+
+PLAIN = Backend(Lists, Matrix, weighted)

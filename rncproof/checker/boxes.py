@@ -68,7 +68,8 @@ def halves(
     box: tuple[tuple[End, End], ...], axis: int, at: End
 ) -> tuple[tuple[tuple[End, End], ...], tuple[tuple[End, End], ...]]:
     """The closed parts below and above `at`, whose union is the box."""
-    before, (low, high), after = box[:axis], box[axis], box[axis + 1 :]
+    low, high = box[axis]
+    before, after = box[:axis], box[axis + 1 :]
     return (*before, (low, at), *after), (*before, (at, high), *after)
 
 

@@ -78,10 +78,6 @@ def rises(values: list[int]) -> list[int]:
     return [after - before for before, after in pairwise(values)]
 
 
-def enclose_increasing(function: Function, box: Box, d: int, p: int) -> tuple[Box, int]:
-    return tuple([(function(low, d, p)[0], function(high, d, p)[1]) for low, high in box]), 1 << p
-
-
 @dataclass
 class Relu(Curve):
     def enclose(self, box: Box, scale: int, p: int) -> tuple[Box, int]:
@@ -99,17 +95,18 @@ class Relu(Curve):
 class Odd(Curve):
     """Increasing, concave for x ≥ 0, and within one unit of its limit 1 at the last node."""
 
-    value: Function
+    ends: Callable[[int, int, int, int], Interval]
     slope: Function
 
     def enclose(self, box: Box, scale: int, p: int) -> tuple[Box, int]:
-        return enclose_increasing(self.value, box, scale, p)
+        return tuple([self.ends(low, high, scale, p) for low, high in box]), 1 << p
 
     @cached_property
     def tables(self) -> tuple[Table, Table, Table, Table]:
         """Tⱼ, Tⱼ₊₁ − Tⱼ, Sⱼ and −Sⱼ."""
         nodes = range(LAST_ODD_NODE + 1)
-        values, slopes = floors(self.value, nodes), floors(self.slope, nodes)
+        values = floors(lambda n, d, p: self.ends(n, n, d, p), nodes)
+        slopes = floors(self.slope, nodes)
         if (values[-1], slopes[-1]) != (U - 1, 0):
             raise AssertionError("the curve is not flat at the last node")
         return Table(values), Table([*rises(values), 0]), Table(slopes), Table([-s for s in slopes])
@@ -155,7 +152,8 @@ class Sigmoid(Curve):
     """(1 + tanh(x/2))/2."""
 
     def enclose(self, box: Box, scale: int, p: int) -> tuple[Box, int]:
-        return enclose_increasing(elementary.sigmoid, box, scale, p)
+        box, half = CURVES["tanh"].enclose(box, 2 * scale, p - 1)
+        return tuple([(low + half, high + half) for low, high in box]), 1 << p
 
     def line(self, low: Array, high: Array) -> Line:
         slope, below, above, low, high = CURVES["tanh"].line(low >> 1, ceil_shift(high, 1))

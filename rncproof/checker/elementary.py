@@ -1,5 +1,7 @@
 """Each function f gives integers low ≤ 2ᵖ·f(n/d) ≤ high, both less than 2 from the truth.
 
+`tanh` and `erf` take both ends of an interval for n, and give one bound for each.
+
 The work is in fixed point with w bits, where 32 ≤ w ≤ 8,288. Errors are in units of 2⁻ʷ.
 """
 
@@ -17,13 +19,10 @@ def rounded(estimate: int) -> Interval:
     return max(estimate - TOLERANCE >> GUARD, 0), (estimate + TOLERANCE >> GUARD) + 1
 
 
-def odd(n: int, estimate: int, p: int) -> Interval:
-    """For an odd function with values in (−1, 1), from its estimate at |n|/d."""
-    if n == 0:
-        return 0, 0
-    low, high = rounded(estimate)
-    high = min(high, 1 << p)
-    return (low, high) if n > 0 else (-high, -low)
+def odd_ends(low: int, high: int, at_low: int, at_high: int, p: int) -> Interval:
+    """For an increasing odd function with the limit 1, from its estimates at low/d and high/d."""
+    least = max(at_low - TOLERANCE >> GUARD, 0 if low >= 0 else -1 << p)
+    return least, min((at_high + TOLERANCE >> GUARD) + 1, 0 if high <= 0 else 1 << p)
 
 
 @lru_cache(maxsize=8)
@@ -64,25 +63,28 @@ def decay(n: int, d: int, w: int) -> int:
 
 
 # For x ≥ 0, tanh x = (1 − E)/(1 + E) with E = exp(−2x). Within 2²³ of [0, 1] the quotient's slope
-# is below 3 in magnitude, so after one more floor the error is below 2²⁵.
-@lru_cache(maxsize=1 << 12)
-def tanh(n: int, d: int, p: int) -> Interval:
-    w = p + GUARD
+# is below 2.1 in magnitude, so after one more floor the error is below 3·2²³.
+def tanh_estimate(n: int, d: int, w: int) -> int:
     one, e = 1 << w, decay(2 * abs(n), d, w)
-    return odd(n, (one - e << w) // (one + e), p)
+    t = (one - e << w) // (one + e)
+    return t if n >= 0 else -t
+
+
+# tanh(x + δ) is within δ²/2 of tanh x + δ·(1 − tanh² x). If δ² is below 2¹⁰ units then δ < 2⁻¹¹, so
+# that adds less than 2¹⁶ to the error, and saves half of the work on a narrow interval.
+def tanh(low: int, high: int, d: int, p: int) -> Interval:
+    w = p + GUARD
+    t, gap = tanh_estimate(low, d, w), (high - low << w) // d
+    if gap * gap >> w < 1 << 10:
+        return odd_ends(low, high, t, t + gap - (gap * t * t >> 2 * w), p)
+    return odd_ends(low, high, t, tanh_estimate(high, d, w), p)
 
 
 # 1 − tanh² has a slope of at most 2 in tanh, so four more bits are enough.
 def tanh_slope(n: int, d: int, p: int) -> Interval:
-    low, high = tanh(abs(n), d, p + 4)
+    low, high = tanh(abs(n), abs(n), d, p + 4)
     one, last_place = 1 << 2 * p + 8, 1 << p + 8
     return (one - high**2) // last_place, ceil_div(one - low**2, last_place)
-
-
-# sigmoid x = (1 + tanh(x/2))/2.
-def sigmoid(n: int, d: int, p: int) -> Interval:
-    low, high = tanh(n, 2 * d, p - 1)
-    return low + (1 << p - 1), high + (1 << p - 1)
 
 
 # For 0 < x < 20, exp x = 1/E with E = exp(−x) > 2⁻²⁹. That multiplies the error by less than 2⁵⁹,
@@ -121,18 +123,24 @@ def erf_factor(w: int) -> int:
 # erf x = (2/√π)·Σ (−1)ᵏ·tₖ/(2k + 1) with tₖ = x²ᵏ⁺¹/k!. The floors in tₖ add up to at most exp(x²)
 # last places, so with 2x² extra bits each summand is off by less than 2. The terms are falling when
 # one reaches 0, before k = 2¹⁶. With the factor and the floor of x, the error is below 2²⁰.
-def erf(n: int, d: int, p: int) -> Interval:
-    w = p + GUARD
+def erf_estimate(n: int, d: int, w: int) -> int:
+    if n < 0:
+        return -erf_estimate(-n, d, w)
     if 10 * n * n >= 7 * w * d * d:
-        return odd(n, 1 << w, p)
-    x = (abs(n) << w) // d
+        return 1 << w
+    x = (n << w) // d
     square, extra = x * x, 2 * ceil_div(n * n, d * d)
     total, term, k = 0, x << extra, 0
     while term > 0:
         total += (-1) ** k * (term // (2 * k + 1))
         k += 1
         term = (term * square >> 2 * w) // k
-    return odd(n, total * erf_factor(w) >> w + extra, p)
+    return total * erf_factor(w) >> w + extra
+
+
+def erf(low: int, high: int, d: int, p: int) -> Interval:
+    w = p + GUARD
+    return odd_ends(low, high, erf_estimate(low, d, w), erf_estimate(high, d, w), p)
 
 
 # (2/√π)·exp(−x²).

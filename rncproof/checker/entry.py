@@ -20,7 +20,7 @@ from .formats.invariant import Invariant
 from .formats.machine import Machine, is_single
 from .induction import check_length, setting_of
 from .theorem import Source, Theorem
-from .workers import Share, Workers, backend, check_in_shares
+from .workers import Share, Workers, check_in_shares
 
 Result = TypeVar("Result")
 
@@ -126,7 +126,7 @@ def check_proof(
 def check_refutation(node: Node, header: Header, use_numpy: bool) -> Claim:
     from .refutation import check_pair, read_runs
 
-    runs = read_runs(node.get("words"), header, backend(False))
+    runs = read_runs(node.get("words"), header, use_numpy)
     noises = (item.noise_size for run in runs for item in run.word.items)
     theorem = replace(theorem_of(header, "refuted"), noise_used=max(noises, default=Fraction(0)))
     theorem = replace(theorem, outputs=tuple(run.end.label for run in runs))

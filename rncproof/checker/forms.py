@@ -1,14 +1,14 @@
 """The arithmetic of carried steps (section 10): affine forms in fixed point, a block at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from functools import cache, cached_property, lru_cache, reduce
+from functools import cache, cached_property, lru_cache, partial, reduce
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from . import float32
-from .arrays import Array, Rows, Shape, U, ceil_shift, maximum, minimum, times, times_up
-from .boxes import Bounds, Box, Interval, ceil_at, floor_at, outward
+from .arrays import Array, Backend, Rows, Shape, U, ceil_shift, maximum, minimum, times, times_up
+from .boxes import Bounds, Box, ceil_at, floor_at, outward
 from .errors import Rejected, decimal
 from .formats.certificate import Header
 from .formats.model import Model, Sum
@@ -27,7 +27,7 @@ from .program import (
 )
 
 RANGE = 1 << 30
-BATCH_GENERATORS = 1 << 22  # In all the blocks of a batch together.
+BATCH_GENERATORS = 1 << 23  # In all the blocks of a batch together.
 MAX_BATCH = 1024
 MIN_LETTERS = 16  # At least so many share the work on a state, however large it is.
 
@@ -40,6 +40,9 @@ class Forms(NamedTuple):
     centre: Array
     error: Array
     generators: Array | None  # None if they are all 0.
+
+    def numbers(self) -> tuple[Array, Array, Array, Array]:
+        return self.low, self.high, self.centre, self.error
 
     def size(self) -> Array:
         return maximum(-self.low, self.high)
@@ -66,10 +69,6 @@ class Forms(NamedTuple):
         """Each coordinate's error becomes the generator of a symbol of its own."""
         return self._replace(error=self.error * 0, generators=self.error.renewed(self.generators))
 
-    def boxes(self) -> list[Box]:
-        pairs = zip(self.low.rows(), self.high.rows(), strict=True)
-        return [tuple(zip(lows, highs, strict=True)) for lows, highs in pairs]
-
 
 def mid_rad(low: Array, high: Array) -> tuple[Array, Array]:
     mid = low + high >> 1
@@ -95,8 +94,8 @@ Matrices = dict[int, Any]  # By the block that each one multiplies.
 class Sums:
     """An affine operation in fixed point."""
 
-    def __init__(self, operation: Affine, arrays: type[Array]) -> None:
-        self.arrays, self.units = arrays, operation.units
+    def __init__(self, operation: Affine, backend: Backend) -> None:
+        self.backend, self.units = backend, operation.units
         self.weights: dict[int, Rows] = {}
         inexact: dict[int, Rows] = {}
         for block, rows in operation.matrices.items():
@@ -113,21 +112,21 @@ class Sums:
         self.zeros = self.vector(lambda _: 0)
 
     def vector(self, entry: Callable[[Sum], int]) -> Array:
-        return self.arrays.of([list(map(entry, self.units))])
+        return self.backend.arrays.of([list(map(entry, self.units))])
 
     def matrices(self, weights: dict[int, Rows], entry: Callable[[int], int]) -> Matrices:
         """Those that are not 0."""
         found = {
             i: [(at, list(map(entry, row))) for at, row in rows] for i, rows in weights.items()
         }
-        return {i: self.arrays.matrix(x) for i, x in found.items() if any(any(w) for _, w in x)}
+        return {i: self.backend.matrix(x) for i, x in found.items() if any(any(w) for _, w in x)}
 
     def floor(self, *terms: tuple[Matrices, Callable[[int], Array]]) -> Array:
         """⌊Σ W·x / U⌋, given the x of each block. A ceiling is taken as ⌈y⌉ = −⌊−y⌋."""
         products = [(matrix, x(i)) for matrices, x in terms for i, matrix in matrices.items()]
-        return self.arrays.weighted(products) if products else self.zeros
+        return self.backend.weighted(products) if products else self.zeros
 
-    def forms(self, x: Sequence[Forms], m: int) -> Forms:
+    def forms(self, x: Mapping[int, Forms], m: int) -> Forms:
         least = self.floor(
             (self.positive, lambda i: x[i].low), (self.negative, lambda i: x[i].high)
         )
@@ -137,7 +136,7 @@ class Sums:
         centre = self.floor((self.signed, lambda i: x[i].centre))
         error = -self.floor((self.absolute, lambda i: -x[i].error)) + (m + 2)
         terms = [(w, g) for i, w in self.signed.items() if (g := x[i].generators) is not None]
-        generators = self.arrays.weighted(terms) if terms else None
+        generators = self.backend.weighted(terms) if terms else None
         low, high = self.bias_low + least, self.bias_high + most
         total = Forms(low, high, self.bias_low + centre, error, generators)
         if not self.inexact:
@@ -154,7 +153,7 @@ class Sums:
             self.vector(float32.roundings),
         )
 
-    def float32_error(self, x: Sequence[Forms]) -> Array:
+    def float32_error(self, x: Mapping[int, Forms]) -> Array:
         """⌈S·k/(2²⁴ − k)⌉ + 1."""
         weights, bias, k = self.for_float32
         size = bias - self.floor((weights, lambda i: -x[i].size()))
@@ -189,7 +188,7 @@ class FormDomain:
         products = [(factor, x.generators) for factor, x in terms if x.generators is not None]
         return self.arrays.scaled(products) if products else None
 
-    def affine(self, operation: Affine, blocks: Sequence[Forms]) -> Forms:
+    def affine(self, operation: Affine, blocks: Mapping[int, Forms]) -> Forms:
         total = self.sums(operation).forms(blocks, self.m)
         for computed in operation.computed_as() if self.float32 else ():
             total = total.widened(self.sums(computed).float32_error(blocks))
@@ -201,8 +200,8 @@ class FormDomain:
         curve = operation.curve
         if not curve.is_total:
             ends = zip(operation.names, (-x.low).largest(), x.high.largest(), strict=True)
-            for name, minus_low, high in ends:
-                curve.check_domain(name, -minus_low, high, U)
+            for name, minus_least, greatest in ends:
+                curve.check_domain(name, -minus_least, greatest, U)
         slope, below, above, low, high = curve.line(x.low, x.high)
         offset, radius = mid_rad(below, above)
         centre = times(slope, x.centre) + offset
@@ -247,14 +246,14 @@ class FormDomain:
         return self.in_range(y.tightened(), operation.names)
 
     def pick(self, x: Forms, columns: Sequence[int]) -> Forms:
-        low, high, centre, error = (numbers.pick(columns) for numbers in x[:4])
+        low, high, centre, error = (numbers.pick(columns) for numbers in x.numbers())
         return Forms(low, high, centre, error, x.generators and x.generators.pick(columns))
 
     def join(self, parts: Sequence[Forms]) -> Forms:
         """The result has arrays for every image of the batch."""
         shape = Shape(self.letters, self.states, 1)
         low, high, centre, error = (
-            self.arrays.join([x[i] for x in parts], shape) for i in range(4)
+            self.arrays.join([x.numbers()[i] for x in parts], shape) for i in range(4)
         )
         if self.m == 0:
             return Forms(low, high, centre, error, None)
@@ -271,8 +270,12 @@ class Batch:
         self.forms, self.m = forms, m
 
     @cached_property
-    def boxes(self) -> list[Box]:
-        return self.forms.boxes()
+    def ends(self) -> tuple[list[list[int]], list[list[int]]]:
+        return self.forms.low.rows(), self.forms.high.rows()
+
+    def box(self, position: int) -> Box:
+        lows, highs = self.ends
+        return tuple(zip(lows[position], highs[position], strict=True))
 
 
 class State(NamedTuple):
@@ -285,14 +288,14 @@ class FormArithmetic:
 
     scale = U
 
-    def __init__(self, header: Header, arrays: type[Array]) -> None:
-        self.header, self.arrays, self.float32 = header, arrays, header.float32
+    def __init__(self, header: Header, backend: Backend) -> None:
+        self.header, self.arrays, self.float32 = header, backend.arrays, header.float32
         check_constants(header.model)
         if self.float32:
             float32.check_constants(header.model)
         self.noise = ceil_at(header.noise, U)
         self.step, self.readout = programs_of(header)
-        self.sums = cache(lambda operation: Sums(operation, arrays))
+        self.sums = cache(lambda operation: Sums(operation, backend))
         self.of_letters = lru_cache(256)(self._of_letters)
 
     def capacity(self, depth: int) -> tuple[int, int]:
@@ -325,7 +328,7 @@ class FormArithmetic:
         return self.after(states, self.header.model.prefix)[0]
 
     def box(self, state: State) -> Box:
-        return state.batch.boxes[state.position]
+        return state.batch.box(state.position)
 
     def gather(self, states: Sequence[State]) -> Forms:
         runs = [
@@ -333,7 +336,7 @@ class FormArithmetic:
             for batch, run in groupby(states, key=lambda state: state.batch)
         ]
         low, high, centre, error = (
-            self.arrays.gather([(x[i], at) for x, at in runs]) for i in range(4)
+            self.arrays.gather([(x.numbers()[i], at) for x, at in runs]) for i in range(4)
         )
         generators = [(x.generators, at) for x, at in runs if x.generators is not None]
         return Forms(
@@ -362,16 +365,21 @@ class FormArithmetic:
         domain = FormDomain(self, 1, len(states), states[0].batch.m)
         blocks = interpret(self.readout, domain, forms, {INPUTS: forms})  # It reads no input.
 
+        values = Batch(results(self.readout, domain, blocks), 0)
+
         @cache
-        def differences(first: int) -> dict[int, Sequence[Interval]]:
-            """For each other name, an interval for each state."""
-            found: dict[int, Sequence[Interval]] = {}
-            for others, operation in self.readout.differences_from(first):
-                boxes = domain.join([domain.affine(operation, blocks)]).boxes()
-                found.update(zip(others, zip(*boxes, strict=True), strict=True))
-            return found
+        def lower_ends(first: int) -> list[tuple[list[int], list[list[int]]]]:
+            """Of a − b: some names b, and a row for each state."""
+            return [
+                (others, domain.join([domain.affine(operation, blocks)]).low.rows())
+                for others, operation in self.readout.differences_from(first)
+            ]
 
-        def reading(i: int, values: Box) -> Reading:
-            return Reading(U, values, lambda a, b: differences(a)[b][i])
+        def leads(i: int, first: int) -> dict[int, int]:
+            return {
+                b: low
+                for others, rows in lower_ends(first)
+                for b, low in zip(others, rows[i], strict=True)
+            }
 
-        return [reading(*each) for each in enumerate(results(self.readout, domain, blocks).boxes())]
+        return [Reading(U, values.box(i), partial(leads, i)) for i in range(len(states))]

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from heapq import heappop, heappush
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from .arrays import Array
+from .arrays import PLAIN
 from .boxes import Box, check_inside, floor_at, halves, outward
 from .errors import Rejected, interval
 from .formats.certificate import Header
 from .formats.invariant import Cut, Exit, Invariant, Step, Target
-from .formats.machine import Machine
+from .formats.machine import Allowed, Machine
 from .outputs import Reading, judge_of
 
 State = TypeVar("State")  # What an arithmetic knows of a set of the network's states.
@@ -50,15 +50,19 @@ class Setting(NamedTuple):
     boxes: list[Box]
     labels: list[int]
 
-    def arithmetic(self, arrays: type[Array]) -> Arithmetic[Any]:
-        # Here, so that a check loads only the arithmetic that it uses.
-        if self.is_carried:
-            from .forms import FormArithmetic
+    def arithmetic(self, use_numpy: bool) -> Arithmetic[Any]:
+        # Imported here, so that a check loads only the arithmetic that it uses.
+        if not self.is_carried:
+            from .intervals import IntervalArithmetic
 
-            return FormArithmetic(self.header, arrays)
-        from .intervals import IntervalArithmetic
+            return IntervalArithmetic(self.header, self.scale, use_numpy=use_numpy)
+        from .forms import FormArithmetic
 
-        return IntervalArithmetic(self.header, self.scale)
+        if not use_numpy:
+            return FormArithmetic(self.header, PLAIN)
+        from .numpy_matrices import NUMPY
+
+        return FormArithmetic(self.header, NUMPY)
 
 
 def setting_of(invariant: Invariant, scale: int) -> Setting:
@@ -104,17 +108,7 @@ class Induction(Generic[State]):
     def accept(self, states: list[State], steps: list[Step], depth: int, judged: bool) -> None:
         """Each step's landing accepts its state, which has arrived after `depth` letters."""
         machine, rule = self.machine, self.rule if depth else "start"
-        readings: dict[int, Reading] = {}
-        if judged and self.setting.is_carried:
-            read = [
-                i
-                for i, step in enumerate(steps)
-                if machine.output[step.arrival] is not None or machine.reads_answers(step.arrival)
-            ]
-            if read:
-                readings.update(
-                    zip(read, self.arithmetic.read([states[i] for i in read]), strict=True)
-                )
+        readings = self.read(states, steps) if judged and self.setting.is_carried else {}
         for i, (state, step) in enumerate(zip(states, steps, strict=True)):
             reading, allowed = readings.get(i), machine.output[step.arrival]
             if reading is not None and allowed is not None:
@@ -125,6 +119,19 @@ class Induction(Generic[State]):
                     self.carry(state, onward, depth + 1)
                 else:
                     self.check_covers(onward, self.arithmetic.box(state), s, rule, step.place)
+
+    def read(self, states: list[State], steps: list[Step]) -> dict[int, Reading]:
+        """By position, for the states that are judged. Those with one output are read together."""
+        groups: dict[Allowed, list[int]] = defaultdict(list)
+        for i, step in enumerate(steps):
+            allowed = self.machine.output[step.arrival]
+            if allowed is not None or self.machine.reads_answers(step.arrival):
+                groups[allowed].append(i)
+        readings: dict[int, Reading] = {}
+        for group in groups.values():
+            found = self.arithmetic.read([states[i] for i in group])
+            readings.update(zip(group, found, strict=True))
+        return readings
 
     def check_named(self, step: Step, reading: Reading | None, rule: str) -> None:
         """The landing names every live state that the run may go on from."""

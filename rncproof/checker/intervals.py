@@ -1,14 +1,15 @@
 """Interval arithmetic (section 5): the enclosures of units, and the images of boxes."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from math import frexp
 from operator import add
+from typing import TYPE_CHECKING
 
 from . import float32
-from .arrays import Array, Lists, Rows
-from .boxes import MAX_BITS, Bounds, Box, Interval, ceil_div, common, floor_at, outward, rescaled
+from .arrays import Matrix, Rows
+from .boxes import MAX_BITS, Bounds, Box, ceil_div, common, floor_at, outward, rescaled
 from .errors import limit
 from .formats.certificate import Header
 from .outputs import Reading
@@ -26,7 +27,11 @@ from .program import (
     results,
 )
 
+if TYPE_CHECKING:
+    from .numpy_matrices import LongMatrix
+
 FLOAT32_DIGITS = 24
+MIN_NUMPY_WEIGHTS = 1 << 12
 
 
 class Intervals:
@@ -55,23 +60,38 @@ class Intervals:
 
 def integer_rows(rows: list[Row]) -> tuple[Rows, int]:
     """The weights as integers over a common denominator."""
-    if all(isinstance(row.weights, array) and row.weights.typecode == "f" for row in rows):
-        # Each is a multiple of the last place of the least. Scaling one by 2ᵏ is exact in float64.
-        _, exponent = frexp(min(min(map(abs, row.weights)) for row in rows))  # type: ignore[arg-type]
+    floats = [x for _, x in rows if isinstance(x, array) and x.typecode == "f"]
+    if len(floats) == len(rows):
+        # Each is a multiple of the last place of the least. Scaling by 2ᵏ is exact in float64.
+        _, exponent = frexp(min(min(map(abs, weights)) for weights in floats))
         denominator = 1 << max(FLOAT32_DIGITS - exponent, 0)
         scaled = float(denominator).__mul__
-        return [(columns, list(map(int, map(scaled, x)))) for columns, x in rows], denominator  # type: ignore[arg-type]
+        integers = (list(map(int, map(scaled, weights))) for weights in floats)
+        return list(zip((row.columns for row in rows), integers, strict=True)), denominator
     ratios = [(columns, [w.as_integer_ratio() for w in weights]) for columns, weights in rows]
     denominator = common(d for _, row in ratios for _, d in row)
     return [(columns, [n * (denominator // d) for n, d in x]) for columns, x in ratios], denominator
 
 
+def matrix_of(rows: Rows, use_numpy: bool) -> "Matrix | LongMatrix":
+    """NumPy pays for a large matrix that is not too sparse, and whose weights are not too long."""
+    count = sum(len(weights) for _, weights in rows)
+    if use_numpy and count >= MIN_NUMPY_WEIGHTS:
+        width = max(max(columns) for columns in {columns for columns, _ in rows} if columns) + 1
+        bits = max(max(max(x), -min(x)) for _, x in rows if x).bit_length()
+        if len(rows) * width <= 8 * count and bits <= 256 and width <= 1 << 16:
+            from .numpy_matrices import LongMatrix
+
+            return LongMatrix(rows, width, bits)
+    return Matrix(rows)
+
+
 class Weights:
     """Those of an affine operation on one block, as integers over `denominator`."""
 
-    def __init__(self, rows: list[Row], arrays: type[Array]) -> None:
+    def __init__(self, rows: list[Row], use_numpy: bool) -> None:
         self.rows, self.denominator = integer_rows(rows)
-        self.signed = arrays.exact_matrix(self.rows)
+        self.signed = matrix_of(self.rows, use_numpy)
         self.absolute = self.signed.absolute()
 
     def times(self, x: Intervals) -> tuple[list[int], list[int]]:
@@ -85,9 +105,11 @@ class Weights:
 class Sums:
     """An affine operation in integers, over a scale at which it is exact."""
 
-    def __init__(self, operation: Affine, blocks: Sequence[Intervals], domain: "Exact") -> None:
+    def __init__(self, operation: Affine, blocks: Mapping[int, Intervals], domain: "Exact") -> None:
         self.operation = operation
-        self.weights = {i: Weights(rows, domain.arrays) for i, rows in operation.matrices.items()}
+        self.weights = {
+            i: Weights(rows, domain.use_numpy) for i, rows in operation.matrices.items()
+        }
         scales = {i: weights.denominator * blocks[i].scale for i, weights in self.weights.items()}
         biases = [unit.bias for unit in operation.units]
         of_biases = (summand.denominator for bias in biases for summand in bias)
@@ -96,7 +118,7 @@ class Sums:
         self.summands = [[floor_at(summand, self.scale) for summand in bias] for bias in biases]
         self.twice_bias = [2 * sum(summands) for summands in self.summands]
 
-    def enclose(self, blocks: Sequence[Intervals]) -> Intervals:
+    def enclose(self, blocks: Mapping[int, Intervals]) -> Intervals:
         centres, radii = self.twice_bias, [0] * len(self.twice_bias)
         for i, weights in self.weights.items():
             own_centres, own_radii = weights.times(blocks[i])
@@ -116,7 +138,7 @@ class Sums:
             )
         return totals
 
-    def float32_errors(self, blocks: Sequence[Intervals]) -> list[int]:
+    def float32_errors(self, blocks: Mapping[int, Intervals]) -> list[int]:
         """S·k/(2²⁴ − k) + 2⁻¹²⁴·Σ (|w| + |s| + 2) with S = Σ |w|·|s|, rounded up."""
         sizes, flushes = [sum(map(abs, bias)) for bias in self.summands], self.constant_flush
         for i, weights in self.weights.items():
@@ -159,20 +181,20 @@ def limited(x: Intervals, operation: Affine | Activation | Product | Mix) -> Int
 class Exact:
     """The domain whose enclosures hold the exact run."""
 
-    def __init__(self, precision: int, arrays: type[Array]) -> None:
-        self.precision, self.grid, self.arrays = precision, 1 << precision, arrays
+    def __init__(self, precision: int, use_numpy: bool) -> None:
+        self.precision, self.grid, self.use_numpy = precision, 1 << precision, use_numpy
         self.prepared: dict[Affine, Sums] = {}
 
     def source(self, x: Intervals) -> Intervals:
         """Inputs or states."""
         return x
 
-    def sums(self, operation: Affine, blocks: Sequence[Intervals]) -> Sums:
+    def sums(self, operation: Affine, blocks: Mapping[int, Intervals]) -> Sums:
         if operation not in self.prepared:  # A block always has the same scale.
             self.prepared[operation] = Sums(operation, blocks, self)
         return self.prepared[operation]
 
-    def affine(self, operation: Affine, blocks: Sequence[Intervals]) -> Intervals:
+    def affine(self, operation: Affine, blocks: Mapping[int, Intervals]) -> Intervals:
         return limited(self.sums(operation, blocks).enclose(blocks), operation)
 
     def curve(self, operation: Activation, x: Intervals) -> Intervals:
@@ -231,7 +253,7 @@ class Float32(Exact):
         float32.check_overflow(max(x.sizes, default=0), x.scale, "an input or a state")
         return x
 
-    def affine(self, operation: Affine, blocks: Sequence[Intervals]) -> Intervals:
+    def affine(self, operation: Affine, blocks: Mapping[int, Intervals]) -> Intervals:
         total = super().affine(operation, blocks)
         for computed in operation.computed_as():
             sums = self.sums(computed, blocks)
@@ -270,7 +292,7 @@ class IntervalArithmetic:
     """A model on boxes of states and of inputs over `scale`, which is a multiple of 2ᵖ."""
 
     def __init__(
-        self, header: Header, scale: int, arrays: type[Array] = Lists, *, options: bool = True
+        self, header: Header, scale: int, *, use_numpy: bool = False, options: bool = True
     ) -> None:
         """Without `options`, it is the exact network without noise."""
         self.header, self.scale = header, scale
@@ -278,7 +300,7 @@ class IntervalArithmetic:
         self.noise = floor_at(header.noise, scale) if options else 0
         if self.float32:
             float32.check_constants(header.model)
-        self.domain = (Float32 if self.float32 else Exact)(header.precision, arrays)
+        self.domain = (Float32 if self.float32 else Exact)(header.precision, use_numpy)
         self.step, self.readout = programs_of(header)
         self.of_letter = lru_cache(1024)(self._of_letter)
 
@@ -328,8 +350,8 @@ class IntervalArithmetic:
         suffix = self.header.model.suffix
         return [self.reading(self.readout, self.after(state, suffix)) for state in states]
 
-    def evaluate(self, program: Program, state: Intervals) -> list[Intervals]:
-        """Every block of a program without inputs."""
+    def evaluate(self, program: Program, state: Intervals) -> dict[int, Intervals]:
+        """The blocks of a program without inputs."""
         known = {INPUTS: Intervals((), self.scale)}
         return interpret(program, self.domain, self.domain.source(state), known)
 
@@ -338,11 +360,11 @@ class IntervalArithmetic:
         values = results(program, self.domain, blocks)
 
         @cache
-        def differences(first: int) -> dict[int, Interval]:
-            found: dict[int, Interval] = {}
+        def leads(first: int) -> dict[int, int]:
+            found: dict[int, int] = {}
             for others, operation in program.differences_from(first):
                 box = self.domain.affine(operation, blocks).over(values.scale)
-                found.update(zip(others, box, strict=True))
+                found.update((b, low) for b, (low, _) in zip(others, box, strict=True))
             return found
 
-        return Reading(values.scale, values.box, lambda a, b: differences(a)[b])
+        return Reading(values.scale, values.box, leads)

@@ -1,45 +1,38 @@
 """The arrays of `arrays.py` in NumPy, for many images at once. They give the very same integers.
 
-This file is imported only under `use_numpy`, and may be deleted.
+This file and `numpy_matrices.py` are imported only under `use_numpy`, and may be deleted.
 
 NumPy's integers wrap round in silence. So each array carries a bound on its entries, and each
 operation works out a bound on its result first. Only if that is below 2⁶³ does it use `int64`.
 Otherwise it splits its operands, or uses Python's integers.
-
-A matrix product uses `float64` only if Σ |weight|·|entry| < 2⁵³ in each row. Then every product and
-partial sum is an integer that `float64` holds, so nothing is rounded, in any order of the terms.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
-from itertools import chain
-from typing import Any, Self
+from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import BITS, Array, Rows, Shape, Table, U, conditional, fixed_product
+from .arrays import BITS, Array, Shape, Table, U, conditional, product_down, product_up
 
 WORD = 1 << 63
-EXACT_FLOAT = 1 << 53
-MAX_FILL = 64  # A matrix is dense if that takes at most so many entries for each weight.
+CHUNK = 1 << 15  # Entries. Two such pieces of arrays stay in a core's own cache.
 
 Values = NDArray[Any]  # The axes are letter, state, column and row.
+Operation = tuple[Callable[..., Values], Callable[..., int]]
 
 
-def compared(comparison: np.ufunc) -> Callable[[Values, Values], Values]:
-    return lambda a, b: comparison(a, b).astype(np.int64)
-
-
-def shifted_product(a: Values, b: Values) -> Values:
-    product: Values = a * b
-    product >>= BITS
-    return product
+def compared(comparison: np.ufunc) -> Operation:
+    return lambda a, b: comparison(a, b).astype(np.int64), lambda *_: 1
 
 
 # For a function of entries: the same on arrays, and its bound from the bounds of its arguments.
-OPERATIONS: dict[Callable[..., int], tuple[Callable[..., Values], Callable[..., int]]] = {
+OPERATIONS: dict[Callable[..., int], Operation] = {
     operator.add: (np.add, operator.add),
     operator.sub: (np.subtract, operator.add),
     operator.mul: (np.multiply, operator.mul),
@@ -50,148 +43,63 @@ OPERATIONS: dict[Callable[..., int], tuple[Callable[..., Values], Callable[..., 
     abs: (np.abs, abs),
     min: (np.minimum, max),
     max: (np.maximum, max),
-    operator.lt: (compared(np.less), lambda *_: 1),
-    operator.le: (compared(np.less_equal), lambda *_: 1),
-    operator.gt: (compared(np.greater), lambda *_: 1),
-    operator.ge: (compared(np.greater_equal), lambda *_: 1),
+    operator.lt: compared(np.less),
+    operator.le: compared(np.less_equal),
+    operator.gt: compared(np.greater),
+    operator.ge: compared(np.greater_equal),
     conditional: (np.where, max),
 }
 
 
-class Batch(Array):
-    """Its values are `int64` if its bound is below 2⁶³, and Python's integers otherwise."""
+class Buffers:
+    """Memory for generators. New pages from the system would take a third of the time."""
 
-    batches = True
+    def __init__(self) -> None:
+        self.spare: dict[int, list[Values]] = defaultdict(list)
 
-    def __init__(self, values: Values, bound: int | None = None) -> None:
-        self.values, self.is_measured = values, False
-        self.bound = self.measured() if bound is None else bound
-        self.known_spread: Self | None = None
+    def empty(self, shape: Sequence[int], kind: type = np.int64) -> Values:
+        """Its memory is used again only once the array and all views of it are gone."""
+        count = prod(shape)
+        if count < CHUNK // 4:
+            return np.empty(shape, kind)
+        size = 1 << (count - 1).bit_length()
+        try:
+            memory = self.spare[size].pop()
+        except IndexError:
+            memory = np.empty(size, np.int64)
+        owner: Values = np.frombuffer(memory.data, kind, count)  # The base of every view.
+        weakref.finalize(owner, self.spare[size].append, memory)
+        return owner.reshape(shape)
 
-    def measured(self) -> int:
-        """Makes the bound the least that holds."""
-        if not self.is_measured:
-            self.bound = max(int(self.values.max(initial=0)), -int(self.values.min(initial=0)))
-            self.values = self.values.astype(np.int64 if self.bound < WORD else object, copy=False)
-            self.is_measured = True
-        return self.bound
 
-    @classmethod
-    def of(cls, rows: Sequence[Sequence[int]], letters: bool = False) -> Self:
-        values = np.array(rows, object)[:, :, None]
-        return cls(values[:, None] if letters else values[None])
+BUFFERS = Buffers()
 
-    def each(self, function: Callable[..., int], *others: Self | int) -> Self:
-        if function is fixed_product:
-            return self.times(*others)
-        operands: list[Self | int] = [self, *others]
-        if function in OPERATIONS:
-            operation, bound_of = OPERATIONS[function]
-            bounds = [abs(x) if isinstance(x, int) else x.bound for x in operands]
-            if bound_of(*bounds) >= WORD:
-                bounds = [abs(x) if isinstance(x, int) else x.measured() for x in operands]
-            if max(bound := bound_of(*bounds), *bounds) < WORD:
-                values = [x if isinstance(x, int) else x.values for x in operands]
-                return type(self)(operation(*values), bound)
-        objects = [np.asarray(x if isinstance(x, int) else x.values, object) for x in operands]
-        return type(self)(np.frompyfunc(function, len(objects), 1)(*objects))
 
-    def times(self, other: Self | int) -> Self:
-        """If a·b may not fit, write the larger factor as a₁·U + a₀. Then a ⊗ b = a₁·b + a₀ ⊗ b."""
-        a, b = self, self.of([[other]]) if isinstance(other, int) else other
-        bound = a.bound * b.bound
-        if bound >= WORD:
-            bound = a.measured() * b.bound
-        if bound >= WORD:
-            bound = a.measured() * b.measured()
-        if max(bound, a.bound, b.bound) < WORD:
-            return type(self)(shifted_product(a.values, b.values), (bound >> BITS) + 1)
-        if a.measured() < b.measured():
-            a, b = b, a
-        return (a >> BITS) * b + (a & U - 1).times(b)
+def chunks(shape: Sequence[int]) -> Iterator[tuple[int, slice, slice]]:
+    """Indices that divide an array of this shape into pieces of about CHUNK entries."""
+    letters, states, columns, rows = shape
+    some_columns, some_states = max(CHUNK // rows, 1), max(CHUNK // (columns * rows), 1)
+    for state in range(0, states, some_states):
+        for column in range(0, columns, some_columns):
+            for letter in range(letters):
+                yield (
+                    letter,
+                    slice(state, state + some_states),
+                    slice(column, column + some_columns),
+                )
 
-    @classmethod
-    def scaled(cls, terms: Sequence[tuple[Self, Self]]) -> Self:
-        for factor, _ in terms:
-            factor.measured()  # That is cheap, and saves measuring the generators.
-        return super().scaled(terms)
 
-    @classmethod
-    def matrix(cls, rows: Rows) -> "Matrix":
-        rows = [(columns, weights) if columns else ((0,), (0,)) for columns, weights in rows]
-        columns = np.fromiter(chain.from_iterable(columns for columns, _ in rows), np.int64)
-        weights = np.fromiter(chain.from_iterable(weights for _, weights in rows), np.int64)
-        return Matrix(np.array([len(weights) for _, weights in rows]), columns, weights)
+def add_magnitudes(chunk: Values, scratch: Values, out: Values) -> None:
+    magnitudes = np.abs(chunk, out=scratch[: chunk.size].reshape(chunk.shape))
+    np.einsum("scr->sc", magnitudes, out=out[..., 0])
 
-    @classmethod
-    def weighted(cls, terms: Sequence[tuple["Matrix", Self]]) -> Self:
-        """Adds the parts from the lowest place up, as ⌊(a + b·2ᵏ)/2ᵏ⌋ = ⌊a/2ᵏ⌋ + b."""
-        parts = [part for matrix, x in terms for part in matrix.parts(x.pick(matrix.used))]
-        parts = [(x * (1 << k - BITS), BITS) if k > BITS else (x, k) for x, k in parts]
-        (total, place), *higher = sorted(parts, key=operator.itemgetter(1))
-        for x, k in higher:
-            total, place = (total >> k - place if k > place else total) + x, k
-        return total >> BITS - place if place < BITS else total
 
-    @classmethod
-    def join(cls, parts: Sequence[Self], shape: Shape) -> Self:
-        letters, states, rows = shape
-        if len(parts) == 1 and parts[0].values.shape == (letters, states, parts[0].width, rows):
-            return parts[0]
-        full = [np.broadcast_to(x.values, (letters, states, x.width, rows)) for x in parts]
-        return cls(np.concatenate(full, axis=2), max(x.bound for x in parts))
-
-    @classmethod
-    def gather(cls, images: Sequence[tuple[Self, Sequence[int]]]) -> Self:
-        parts = [x.values.reshape(-1, *x.values.shape[2:])[as_index(own)] for x, own in images]
-        values = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        return cls(values[None], max(x.bound for x, _ in images))
-
-    @property
-    def width(self) -> int:
-        return int(self.values.shape[2])
-
-    def look_up(self, table: Table) -> Self:
-        values, bound = as_array(table)
-        return type(self)(values.take(self.values), bound)
-
-    def rank(self, table: Table) -> Self:
-        values, _ = as_array(table)
-        return type(self)(values.searchsorted(self.values, "right").astype(np.int64), len(values))
-
-    def pick(self, columns: Sequence[int]) -> Self:
-        if columns == range(self.width):
-            return self
-        return type(self)(self.values[:, :, as_index(columns)], self.bound)
-
-    def spread(self) -> Self:
-        if self.known_spread is None:
-            rows = self.values.shape[3]
-            fits = self.bound * rows < WORD or self.measured() * rows < WORD
-            magnitudes = np.abs(self.values if fits else self.values.astype(object))
-            self.known_spread = type(self)(magnitudes.sum(axis=3, keepdims=True))
-            if fits:
-                self.bound = min(self.bound, self.known_spread.bound)
-        return self.known_spread
-
-    def renewed(self, generators: Self | None) -> Self:
-        diagonal = self.values * np.eye(self.width, dtype=np.int64)
-        if generators is None:
-            return type(self)(diagonal, self.bound)
-        values = np.concatenate([generators.values, diagonal], axis=3)
-        return type(self)(values, max(self.measured(), generators.bound))
-
-    def rows(self) -> list[list[int]]:
-        rows: list[list[int]] = self.values.reshape(-1, self.width).tolist()
-        return rows
-
-    def largest(self) -> list[int]:
-        largest: list[int] = self.values.max(axis=(0, 1, 3)).tolist()
-        return largest
-
-    @cached_property
-    def floats(self) -> Values:
-        return self.values.astype(np.float64)
+def concatenated(parts: Sequence[Values], axis: int) -> Values:
+    if any(part.dtype == object for part in parts):
+        return np.concatenate(parts, axis)
+    shape = list(parts[0].shape)
+    shape[axis] = sum(part.shape[axis] for part in parts)
+    return np.concatenate(parts, axis, out=BUFFERS.empty(shape))
 
 
 @cache
@@ -202,61 +110,201 @@ def as_array(table: Table) -> tuple[Values, int]:
 @lru_cache(maxsize=1024)
 def as_index(numbers: Sequence[int]) -> slice | Values:
     """A slice makes no copy."""
-    return slice(numbers.start, numbers.stop) if isinstance(numbers, range) else np.array(numbers)
+    return (
+        slice(numbers.start, numbers.stop, numbers.step)
+        if isinstance(numbers, range)
+        else np.array(numbers)
+    )
 
 
-class Matrix:
-    """Its rows have `lengths` entries, of at least one. Those are `weights` times 2 to `shift`."""
+class Batch(Array):
+    """Its values are `int64` if its bound is below 2⁶³, and Python's integers otherwise."""
 
-    def __init__(self, lengths: Values, columns: Values, weights: Values) -> None:
-        self.lengths, self.columns = lengths, columns
-        self.starts = np.cumsum(lengths) - lengths
-        bits = int(np.bitwise_or.reduce(weights)) or U
-        self.shift = (bits & -bits).bit_length() - 1  # The zeros that end every weight.
-        self.weights = weights >> self.shift
-        self.bits = int(np.abs(self.weights).max()).bit_length()
-        self.norm = int(np.add.reduceat(np.abs(self.weights).astype(object), self.starts).max())
+    batches = True
+    is_measured = False
+    known_spread: "Batch | None" = None
+    renewal: "tuple[Batch | None, Batch] | None" = None  # What `renewed` made it from.
 
-        self.is_diagonal = len(weights) == len(lengths)  # One entry in each row.
-        used = columns if self.is_diagonal else np.unique(columns)
-        run = range(int(used[0]), int(used[0]) + len(used))
-        self.used: Sequence[int] = run if np.array_equal(used, run) else tuple(used.tolist())
-        self.copies = self.is_diagonal and bool((self.weights == 1).all())
-        self.places = None if self.is_diagonal else np.searchsorted(used, columns)
-        self.dense: Values | None = None
-        if not self.is_diagonal and len(lengths) * len(used) <= MAX_FILL * len(weights):
-            self.dense = np.zeros((len(lengths), len(used)))
-            self.dense[np.repeat(np.arange(len(lengths)), lengths), self.places] = self.weights
+    def __init__(self, values: Values, bound: int | None = None) -> None:
+        self.values = values
+        self.bound = self.measured() if bound is None else bound
+
+    def measured(self) -> int:
+        """Makes the bound the least that holds."""
+        if not self.is_measured:
+            self.bound = max(int(self.values.max(initial=0)), -int(self.values.min(initial=0)))
+            self.values = self.values.astype(np.int64 if self.bound < WORD else object, copy=False)
+            self.is_measured = True
+        return self.bound
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[2])
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]], letters: bool = False) -> "Batch":
+        values = np.array(rows, object)[:, :, None]
+        return Batch(values[:, None] if letters else values[None])
+
+    def each(self, function: Callable[..., int], *others: Any) -> "Batch":
+        values: list[Any] = [self.values]
+        bounds = [self.bound]
+        for x in others:
+            values.append(x if type(x) is int else x.values)
+            bounds.append(abs(x) if type(x) is int else x.bound)
+        if function in OPERATIONS:
+            operation, bound_of = OPERATIONS[function]
+            if max(bound := bound_of(*bounds), *bounds) < WORD:
+                return Batch(operation(*values), bound)
+        if function in (product_down, product_up) and max(prod(bounds) + U, *bounds) < WORD:
+            product = np.multiply(*values)
+            if function is product_up:
+                product += U - 1
+            product >>= BITS
+            return Batch(product, (prod(bounds) >> BITS) + 1)
+        return self.each_large(function, *others)
+
+    def each_large(self, function: Callable[..., int], *others: Any) -> "Batch":
+        """Where the bounds so far do not show that the result fits."""
+        operands = [self, *(Batch.of([[x]]) if type(x) is int else x for x in others)]
+        if loose := [x for x in operands if not x.is_measured]:
+            min(loose, key=lambda x: x.values.size).measured()
+            return self.each(function, *others)
+        if function in (product_down, product_up):
+            # Write the larger factor as a₁·U + a₀. Then a ⊗ b = a₁·b + a₀ ⊗ b, and so for ⊗⁺.
+            b, a = sorted(operands, key=Batch.measured)
+            return (a >> BITS) * b + (a & U - 1).each(function, b)
+        objects = [x.values.astype(object) for x in operands]
+        return Batch(np.frompyfunc(function, len(objects), 1)(*objects))
+
+    @classmethod
+    def scaled(cls, terms: Sequence[tuple["Batch", "Batch"]]) -> "Batch":
+        """The same as `Array.scaled`, a chunk at a time."""
+        products = []  # Of a factor and generators, to be shifted by so many bits.
+        for a, x in terms:
+            if a.measured() * x.bound < WORD or a.bound * x.measured() < WORD:
+                products.append((a, x, BITS))
+            else:
+                products += [(a & U - 1, x, BITS), (a >> BITS, x, 0)]
+        sizes = [max(a.measured(), 1) * max(x.bound, 1) for a, x, _ in products]
+        bound = sum((size >> bits) + 1 for size, (_, _, bits) in zip(sizes, products, strict=True))
+        if max(bound, *sizes) >= WORD:
+            return super().scaled(terms)
+
+        shape = np.broadcast_shapes(*(y.values.shape for term in terms for y in term))
+        arrays = [
+            (np.broadcast_to(a.values, shape), np.broadcast_to(x.values, shape), bits)
+            for a, x, bits in products
+        ]
+        result, spread = BUFFERS.empty(shape), np.empty((*shape[:3], 1), np.int64)
+        is_spread = len(terms) > 1 and bound * shape[3] < WORD  # Gates are tightened at once.
+        scratch = BUFFERS.empty([max(CHUNK, shape[3])])
+        with np.errstate():
+            np.setbufsize(16)  # With a larger one, NumPy copies each factor for each row.
+            for at in chunks(shape):
+                total = result[at]
+                term = scratch[: total.size].reshape(total.shape)
+                for i, (factors, generators, bits) in enumerate(arrays):
+                    product = np.multiply(factors[at], generators[at], out=term if i else total)
+                    product >>= bits
+                    if i:
+                        total += product
+                if is_spread:
+                    add_magnitudes(total, scratch, spread[at])
+        return Batch(result, bound).with_spread(spread) if is_spread else Batch(result, bound)
+
+    def spread(self) -> "Batch":
+        if self.known_spread is None:
+            shape = self.values.shape
+            if self.bound * shape[3] >= WORD and self.measured() * shape[3] >= WORD:
+                return Batch(np.abs(self.values.astype(object)).sum(3, keepdims=True))
+            spread, scratch = (
+                np.empty((*shape[:3], 1), np.int64),
+                BUFFERS.empty([max(CHUNK, shape[3])]),
+            )
+            for at in chunks(shape):
+                add_magnitudes(self.values[at], scratch, spread[at])
+            self.with_spread(spread)
+        assert self.known_spread is not None
+        return self.known_spread
+
+    def with_spread(self, spread: Values) -> "Batch":
+        self.known_spread = Batch(spread)
+        self.bound = min(self.bound, self.known_spread.bound)
+        return self
+
+    @classmethod
+    def join(cls, parts: Sequence["Batch"], shape: Shape) -> "Batch":
+        letters, states, rows = shape
+        if len(parts) == 1 and parts[0].values.shape == (letters, states, parts[0].width, rows):
+            return parts[0]
+        full = [np.broadcast_to(x.values, (letters, states, x.width, rows)) for x in parts]
+        return Batch(concatenated(full, axis=2), max(x.bound for x in parts))
+
+    @classmethod
+    def gather(cls, images: Sequence[tuple["Batch", Sequence[int]]]) -> "Batch":
+        parts = [taken(x.values.reshape(-1, *x.values.shape[2:]), own, 0) for x, own in images]
+        values = parts[0] if len(parts) == 1 else concatenated(parts, axis=0)
+        return Batch(values[None], max(x.bound for x, _ in images))
+
+    def pick(self, columns: Sequence[int]) -> "Batch":
+        if columns == range(self.width):
+            return self
+        if columns not in self.picked:  # So that what is found out about them is kept.
+            self.picked[columns] = Batch(taken(self.values, columns, 2), self.bound)
+        return self.picked[columns]
 
     @cached_property
-    def halves(self) -> list[tuple["Matrix", int]]:
-        """W = W₁·2ᵏ + W₀."""
-        k = self.bits // 2
-        parts = (self.weights >> k, k), (self.weights & (1 << k) - 1, 0)
-        return [(Matrix(self.lengths, self.columns, weights), place) for weights, place in parts]
+    def picked(self) -> dict[Sequence[int], "Batch"]:
+        return {}
 
-    def parts(self, x: Any) -> list[tuple[Any, int]]:
-        """Pairs (y, k) whose Σ y·2ᵏ is the product with x, which has only the columns `used`."""
-        if self.copies:
-            return [(x, self.shift)]
-        room = WORD if self.dense is None else EXACT_FLOAT
-        norm = max(self.norm, 1)
-        if norm * max(x.bound, 1) < room or norm * max(x.measured(), 1) < room:
-            return [(Batch(self.product(x), norm * x.bound), self.shift)]
-        k = x.bound.bit_length() // 2
-        if self.bits > 20 or self.bits > 2 * k:
-            return [(y, j + i + self.shift) for half, i in self.halves for y, j in half.parts(x)]
-        return [(y, j + k) for y, j in self.parts(x >> k)] + self.parts(x & (1 << k) - 1)
+    @cached_property
+    def floats(self) -> Values:
+        floats = BUFFERS.empty(self.values.shape, np.float64)
+        floats[...] = self.values
+        return floats
 
-    def product(self, x: Batch) -> Values:
-        result: Values
-        if self.is_diagonal:
-            result = x.values * self.weights[:, None]
-        elif self.dense is None:
-            terms = x.values[:, :, self.places] * self.weights[:, None]
-            result = np.add.reduceat(terms, self.starts, axis=2)
-        elif x.values.shape[3] == 1:
-            result = (x.floats[..., 0] @ self.dense.T)[..., None]
-        else:
-            result = self.dense @ x.floats
-        return result.astype(np.int64, copy=False)
+    @cached_property
+    def lengths(self) -> Values:
+        """About √(Σ g²) over the columns, for each row."""
+        lengths: Values = np.sqrt(np.einsum("lscr,lscr->lsr", self.floats, self.floats))
+        return lengths
+
+    def renewed(self, generators: "Batch | None") -> "Batch":
+        _, states, n, _ = self.values.shape
+        m = 0 if generators is None else generators.values.shape[3]
+        values = BUFFERS.empty((1, states, n, m + n))  # The rule `range` keeps states in `int64`.
+        if generators is not None:
+            values[..., :m] = generators.values
+        values[..., m:] = 0
+        values[:, :, np.arange(n), np.arange(m, m + n)] = self.values[..., 0]
+        result = Batch(values, max(self.measured(), 0 if generators is None else generators.bound))
+        result.renewal = generators, self
+        return result
+
+    def look_up(self, table: Table) -> "Batch":
+        values, bound = as_array(table)
+        return Batch(values.take(self.values), bound)
+
+    def rank(self, table: Table) -> "Batch":
+        values, _ = as_array(table)
+        return Batch(values.searchsorted(self.values, "right").astype(np.int64), len(values))
+
+    def rows(self) -> list[list[int]]:
+        rows: list[list[int]] = self.values.reshape(-1, self.width).tolist()
+        return rows
+
+    def largest(self) -> list[int]:
+        largest: list[int] = self.values.max(axis=(0, 1, 3)).tolist()
+        return largest
+
+
+def taken(values: Values, numbers: Sequence[int], axis: int) -> Values:
+    index = as_index(numbers)
+    if isinstance(index, slice) or values.dtype == object or values.shape[-1] == 1:
+        return values[(slice(None),) * axis + (index,)]
+    shape = list(values.shape)
+    shape[axis] = len(index)
+    return values.take(
+        index, axis, out=BUFFERS.empty(shape), mode="wrap"
+    )  # That mode is unbuffered.

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
 from fractions import Fraction
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from .boxes import Box, Interval
-from .errors import Rejected, interval
+from .errors import Rejected, decimal, interval
 from .float32 import FLUSHING_BITS, STORING_BITS, storing_error
 from .formats.machine import output_text
 from .formats.model import Output
@@ -22,7 +22,7 @@ class Reading(NamedTuple):
 
     scale: int
     values: Box
-    difference: Callable[[int, int], Interval]
+    leads: Callable[[int], dict[int, int]]  # For a name a, the lower end of a − b for each other b.
 
 
 class Shown(NamedTuple):
@@ -153,27 +153,26 @@ class Argmax(Judge):
         middles = list(map(sum, reading.values))
         return middles.index(max(middles))
 
-    def lead(self, reading: Reading, a: int, b: int) -> Slack:
-        """By how much a − b lies above its clearance."""
-        low, _ = reading.difference(a, b)
+    def leads(self, reading: Reading, a: int) -> tuple[dict[int, int], int]:
+        """By how much a − b lies above its clearance, for each other b, and the scale of that."""
+        leads = reading.leads(a)
         if not self.float32:
-            return low, reading.scale
-        (a_low, a_high), (b_low, b_high) = reading.values[a], reading.values[b]
-        sizes = max(-a_low, a_high) + max(-b_low, b_high)
-        clearance = (sizes << FLUSHING_BITS - STORING_BITS) + reading.scale
-        return (low << FLUSHING_BITS) - clearance, reading.scale << FLUSHING_BITS
+            return leads, reading.scale
+        sizes = [max(-low, high) << FLUSHING_BITS - STORING_BITS for low, high in reading.values]
+        own = sizes[a] + reading.scale
+        slacks = {b: (low << FLUSHING_BITS) - own - sizes[b] for b, low in leads.items()}
+        return slacks, reading.scale << FLUSHING_BITS
 
     def beating(self, reading: Reading, losers: Sequence[int]) -> Slacks:
         """For each of these names, some other lies wholly above it."""
-        slacks, rivals = [], [self.leader(reading), *range(len(self.names))]
-        for b in losers:
-            for a in rivals:
-                if a != b and (slack := self.lead(reading, a, b))[0] > 0:
-                    slacks.append(slack)
-                    break
-            else:
-                return None
-        return slacks
+        slacks: list[Slack] = []
+        for a in chain([self.leader(reading)], range(len(self.names))):
+            if not losers:
+                break
+            leads, scale = self.leads(reading, a)
+            slacks += [(leads[b], scale) for b in losers if b != a and leads[b] > 0]
+            losers = [b for b in losers if b == a or leads[b] <= 0]
+        return None if losers else slacks
 
     def meeting(self, reading: Reading, allowed: Collection[str]) -> Slacks:
         return self.beating(reading, [i for i, x in enumerate(self.labels) if x not in allowed])
@@ -184,19 +183,17 @@ class Argmax(Judge):
     def shown(self, reading: Reading) -> Shown | None:
         # In intervals, the middle of a difference is the difference of the middles.
         a = self.leader(reading)
-        leads = {b: reading.difference(a, b) for b in range(len(self.names)) if b != a}
-        tied = [self.labels[b] for b, lead in leads.items() if lead == (0, 0)]
-        if tied and all(low >= 0 for low, _ in leads.values()):
+        leads = reading.leads(a)
+        tied = [self.labels[b] for b, low in leads.items() if low == 0 == reading.leads(b)[a]]
+        if tied and min(leads.values()) >= 0:
             return Shown(None, [self.labels[a], *tied])
         decided = self.meeting(reading, [self.labels[a]]) is not None
         return Shown(self.labels[a], [self.labels[a]]) if decided else None
 
     def describe(self, reading: Reading) -> str:
         a, found = self.leader(reading), [super().describe(reading)]
-        for b, name in enumerate(self.names):
-            if b != a:
-                lead = interval(*reading.difference(a, b), reading.scale)
-                found.append(f"{self.names[a]!r} − {name!r} is in {lead}")
+        for b, low in sorted(reading.leads(a).items()):
+            found.append(f"{self.names[a]!r} − {self.names[b]!r} ≥ {decimal(low, reading.scale)}")
         return ", ".join(found)
 
 

@@ -4,7 +4,7 @@ A *block* is a vector of values. The inputs are block 0 and the states are block
 operation makes one more. Units of one kind that read the same blocks are computed together.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple, Protocol, TypeVar
@@ -73,7 +73,7 @@ Operation = Affine | Activation | Product | Mix
 class Domain(Protocol[Values]):
     """What the four operations do to intervals, or to forms."""
 
-    def affine(self, operation: Affine, blocks: Sequence[Values]) -> Values: ...
+    def affine(self, operation: Affine, blocks: Mapping[int, Values]) -> Values: ...
 
     def curve(self, operation: Activation, x: Values) -> Values: ...
 
@@ -88,17 +88,22 @@ class Domain(Protocol[Values]):
 
 def interpret(
     program: "Program", domain: Domain[Values], state: Values, known: dict[int, Values]
-) -> list[Values]:
-    """Every block. `known` has the inputs, and keeps the blocks that depend on nothing else."""
-    blocks = [known[INPUTS], state]
+) -> dict[int, Values]:
+    """The blocks that results and differences read.
+
+    `known` has the inputs, and is given the other blocks that depend on them alone.
+    """
+    blocks = {INPUTS: known[INPUTS], STATES: state}
     for i, operation in enumerate(program.operations, len(blocks)):
-        blocks.append(known[i] if i in known else apply(operation, domain, blocks))
+        blocks[i] = known[i] if i in known else apply(operation, domain, blocks)
         if i not in program.depend_on_state:
             known[i] = blocks[i]
+        for finished in program.last_read_by.get(i, ()):
+            del blocks[finished]
     return blocks
 
 
-def apply(operation: Operation, domain: Domain[Values], blocks: list[Values]) -> Values:
+def apply(operation: Operation, domain: Domain[Values], blocks: Mapping[int, Values]) -> Values:
     if isinstance(operation, Affine):
         return domain.affine(operation, blocks)
     if isinstance(operation, Activation):
@@ -109,7 +114,7 @@ def apply(operation: Operation, domain: Domain[Values], blocks: list[Values]) ->
     return domain.mix(operation, *operands)
 
 
-def results(program: "Program", domain: Domain[Values], blocks: list[Values]) -> Values:
+def results(program: "Program", domain: Domain[Values], blocks: Mapping[int, Values]) -> Values:
     """The values of the names that are wanted of the program."""
     parts = [domain.pick(blocks[block], columns) for block, columns in program.result_parts]
     return domain.pick(domain.join(parts), program.result_order)
@@ -117,13 +122,14 @@ def results(program: "Program", domain: Domain[Values], blocks: list[Values]) ->
 
 def indices(numbers: Sequence[int]) -> Sequence[int]:
     """A range where that is possible, since picking by one is quick."""
-    run = range(numbers[0], numbers[0] + len(numbers))
+    step = max(numbers[1] - numbers[0], 1) if len(numbers) > 1 else 1
+    run = range(numbers[0], numbers[0] + step * len(numbers), step)
     return run if list(run) == list(numbers) else tuple(numbers)
 
 
 def picked(values: Sequence[Values], columns: Sequence[int]) -> Sequence[Values]:
     if isinstance(columns, range):
-        return values[columns.start : columns.stop]
+        return values[columns.start : columns.stop : columns.step]
     return [values[i] for i in columns]
 
 
@@ -143,6 +149,7 @@ class Program:
 
         self.operations: list[Operation] = []
         self.depend_on_state = {STATES}
+        self.last_reader: dict[int, int] = {}
         for group in self.grouped(units):
             first, names = group[0], [unit.name for unit in group]
             read = list(self.split(first.sources))
@@ -159,6 +166,13 @@ class Program:
         self.result_parts = [Selection(block, own[1]) for block, own in by_block.items()]
         joined = [i for positions, _ in by_block.values() for i in positions]
         self.result_order = indices(sorted(range(len(joined)), key=joined.__getitem__))
+
+        # Other blocks are dropped after their last use, so that the rest stay in the cache.
+        subtracted = (x for x in map(self.units.get, wanted) if isinstance(x, Sum) and is_linear(x))
+        kept = set(by_block).union(*(self.split(unit.sources) for unit in subtracted))
+        self.last_read_by: dict[int, list[int]] = {}
+        for block in self.last_reader.keys() - kept:
+            self.last_read_by.setdefault(self.last_reader[block], []).append(block)
 
     def grouped(self, units: Sequence[Unit]) -> list[list[Unit]]:
         """Gives each unit its block and column. A group comes after all that it reads."""
@@ -181,6 +195,7 @@ class Program:
     def add(self, operation: Operation, read: list[int]) -> int:
         self.operations.append(operation)
         block = STATES + len(self.operations)
+        self.last_reader |= dict.fromkeys(read, block)
         if not self.depend_on_state.isdisjoint(read):
             self.depend_on_state.add(block)
         return block

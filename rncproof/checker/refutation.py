@@ -7,14 +7,13 @@ from functools import cached_property, lru_cache
 from itertools import repeat
 from typing import NamedTuple
 
-from .arrays import Array
 from .boxes import Box, midpoint, outward, scale_of
 from .errors import Rejected, decimal, interval, limit
 from .formats.certificate import Header
 from .formats.circuit import Circuit
 from .formats.document import Node
 from .formats.machine import Allowed, Machine, allows, is_single, matches, output_text
-from .intervals import IntervalArithmetic
+from .intervals import IntervalArithmetic, Intervals
 from .outputs import Reading, Shown, judge_of
 
 MAX_WORD_LENGTH = 10_000_000
@@ -104,7 +103,7 @@ class Run:
         @lru_cache(256)  # A long power soon repeats its boxes.
         def advance(box: Box, item: Item) -> Box:
             inputs = outward(item.given, network.scale) or centre(item.letter)
-            image = network.image(*network.enter([box]), inputs).box
+            image = network.image(Intervals(box, network.scale), inputs).box
             if not item.noise:
                 return image
             moves = zip(image, outward(item.noise, network.scale), strict=True)
@@ -173,7 +172,7 @@ class Run:
         raise Rejected(rule, f"on {self.place} the network gives {gives}, and {whose} {found}")
 
 
-def read_runs(node: Node, header: Header, arrays: type[Array]) -> list[Run]:
+def read_runs(node: Node, header: Header, use_numpy: bool) -> list[Run]:
     """The stated runs, which are all allowed."""
     words = [Word(item, header) for item in node.items()]
     items = [item for word in words for item in word.items]
@@ -183,7 +182,7 @@ def read_runs(node: Node, header: Header, arrays: type[Array]) -> list[Run]:
     for i, word in enumerate(words):
         if header.ignore_empty and not word.steps:
             raise Rejected("witness", f"word {i} is empty, and the empty word is ignored")
-    network = IntervalArithmetic(header, scale, arrays, options=False)
+    network = IntervalArithmetic(header, scale, use_numpy=use_numpy, options=False)
     return [Run(word, network, f"word {i}") for i, word in enumerate(words)]
 
 

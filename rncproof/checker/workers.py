@@ -9,7 +9,6 @@ from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
 
-from .arrays import Array, Lists
 from .boxes import Box
 from .errors import CheckError
 from .formats.invariant import Step
@@ -46,14 +45,6 @@ class Receipt(NamedTuple):
     fault: CheckError | None
 
 
-def backend(use_numpy: bool) -> type[Array]:
-    if not use_numpy:
-        return Lists
-    from .numpy_arrays import Batch
-
-    return Batch
-
-
 def check_in_shares(
     setting: Setting, whole: Share, workers: Workers | None, use_numpy: bool
 ) -> tuple[Fraction | None, int]:
@@ -81,9 +72,7 @@ def check_in_shares(
 
 def check_shares(task: int, setting: Setting, shares: Sequence[Share], use_numpy: bool) -> Receipt:
     try:
-        induction = Induction(
-            setting, setting.arithmetic(backend(use_numpy and setting.is_carried))
-        )
+        induction = Induction(setting, setting.arithmetic(use_numpy))
         for start, pieces, outputs in shares:
             if start is not None:
                 induction.check_start(start)

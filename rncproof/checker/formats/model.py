@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import compress, pairwise
+from typing import Any
 
 from ..boxes import Bounds, common, point, scale_of
 from ..curves import CURVES
@@ -28,7 +29,7 @@ class Sum:
     weights: Sequence[Number]
 
     def terms(self) -> dict[str, Fraction]:
-        return dict(zip(self.sources, map(Fraction, self.weights), strict=True))
+        return {x: Fraction(w) for x, w in zip(self.sources, self.weights, strict=True)}
 
     def largest_weight(self) -> Fraction:
         return Fraction(max(max(self.weights, default=0), -min(self.weights, default=0)))
@@ -68,7 +69,8 @@ def sum_of(
     summands = [Fraction(b) for b in bias if b]
     common(b.denominator for b in summands)  # Past the limit, merely adding them could take hours.
     if not all(weights):
-        sources, kept = tuple(compress(sources, weights)), list(filter(None, weights))
+        kept: list[Any] = list(filter(None, weights))
+        sources = tuple(compress(sources, weights))
         weights = array(weights.typecode, kept) if isinstance(weights, array) else kept
     return Sum(name, activation, summands, sources, weights)
 
@@ -121,7 +123,7 @@ class Model:
         for letter, box in node.entries().items():
             if box.is_object():
                 box.since(3, self.version)
-                alphabet[letter] = point(map(Fraction, box.tensor(width)))
+                alphabet[letter] = point(Fraction(x) for x in box.tensor(width))
             else:
                 alphabet[letter] = tuple(map(read_input, box.items(width)))
         node.need(len(alphabet) > 0 and "" not in alphabet, "one or more non-empty letters")

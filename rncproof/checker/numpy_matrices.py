@@ -1,0 +1,232 @@
+"""Exact matrix products in NumPy, which is quick at them only in `float64`.
+
+A product uses `float64` only where Σ |weight|·|entry| < 2⁵³. Then every product and partial sum is
+an integer that `float64` holds, so nothing is rounded, in whatever order the terms are added.
+Larger numbers are split into parts that are small enough.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+from functools import cached_property, reduce
+from itertools import chain, product
+from math import isqrt
+from operator import add, itemgetter
+
+import numpy as np
+
+from .arrays import BITS, Backend, Rows, U
+from .numpy_arrays import BUFFERS, CHUNK, WORD, Batch, Values, as_index, concatenated
+
+EXACT_FLOAT = 1 << 53
+MAX_FILL = 64  # A matrix is dense if that takes at most so many entries for each weight.
+MAX_PART_BITS = 20
+
+Part = tuple[Batch, int]  # (y, k) stands for y·2ᵏ.
+
+
+class Matrix:
+    """Its rows have `lengths` entries, one or more. Those are `weights` times 2 to the `shift`."""
+
+    def __init__(self, lengths: Values, columns: Values, weights: Values) -> None:
+        self.lengths, self.columns = lengths, columns
+        self.starts = np.cumsum(lengths) - lengths
+        ones = int(np.bitwise_or.reduce(weights)) or U
+        self.shift = (ones & -ones).bit_length() - 1  # The zeros that end every weight.
+        self.weights = weights >> self.shift
+        self.bits = int(np.abs(self.weights).max()).bit_length()
+        self.norm = max(self.largest_row(np.abs(self.weights).astype(object)), 1)
+
+        self.is_diagonal = len(weights) == len(lengths)  # One entry in each row.
+        used = columns if self.is_diagonal else np.unique(columns)
+        run = range(int(used[0]), int(used[0]) + len(used))
+        self.used: Sequence[int] = run if np.array_equal(used, run) else tuple(used.tolist())
+        self.places = columns if self.is_diagonal else np.searchsorted(used, columns)
+        self.copies = self.is_diagonal and bool((self.weights == 1).all())
+        self.is_dense = not self.is_diagonal and len(lengths) * len(used) <= MAX_FILL * len(weights)
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Matrix":
+        rows = [(columns, weights) if columns else ((0,), (0,)) for columns, weights in rows]
+        columns = np.fromiter(chain.from_iterable(columns for columns, _ in rows), np.int64)
+        weights = np.fromiter(chain.from_iterable(weights for _, weights in rows), np.int64)
+        return Matrix(np.array([len(weights) for _, weights in rows]), columns, weights)
+
+    def largest_row(self, entries: Values) -> int:
+        return int(np.add.reduceat(entries, self.starts).max())
+
+    def table(self, places: Values, width: int) -> Values:
+        table = np.zeros((len(self.lengths), width), np.int64)
+        table[np.repeat(np.arange(len(self.lengths)), self.lengths), places] = self.weights
+        return table
+
+    @cached_property
+    def dense(self) -> Values:
+        return self.table(self.places, len(self.used)).astype(np.float64)
+
+    @cached_property
+    def in_units(self) -> Values:
+        """W/U. Scaling by a power of 2 changes no digit, here or in a product."""
+        return np.ldexp(self.dense, self.shift - BITS)
+
+    @cached_property
+    def length(self) -> int:
+        """At least √(Σ W²) in each row."""
+        return isqrt(self.largest_row(self.weights.astype(object) ** 2)) + 1 << self.shift
+
+    @cached_property
+    def entries(self) -> Batch:
+        """W, with a row for each column of the block that it multiplies, up to the last used."""
+        return Batch(
+            self.table(self.columns, int(self.columns.max()) + 1)[None, None] << self.shift
+        )
+
+    @cached_property
+    def halves(self) -> list[tuple["Matrix", int]]:
+        """W = W₁·2ᵏ + W₀."""
+        k = self.bits // 2
+        parts = (self.weights >> k, k), (self.weights & (1 << k) - 1, 0)
+        return [(Matrix(self.lengths, self.columns, weights), place) for weights, place in parts]
+
+    def parts(self, x: Batch) -> list[Part]:
+        """They add up to the product with x, which has only the columns that are `used`."""
+        if self.copies:
+            return [(x, self.shift)]
+        room = EXACT_FLOAT if self.is_dense else WORD
+        if self.norm * max(x.bound, 1) < room or self.norm * max(x.measured(), 1) < room:
+            return [(Batch(self.product(x.values), self.norm * x.bound), self.shift)]
+        k = x.bound.bit_length() // 2
+        if self.bits > min(MAX_PART_BITS, 2 * k):
+            return [(y, j + i + self.shift) for half, i in self.halves for y, j in half.parts(x)]
+        return [(y, j + k) for y, j in self.parts(x >> k)] + self.parts(x & (1 << k) - 1)
+
+    def product(self, x: Values) -> Values:
+        result: Values
+        if self.is_diagonal:
+            result = x * self.weights[:, None]
+        elif not self.is_dense:
+            result = np.add.reduceat(x[:, :, self.places] * self.weights[:, None], self.starts, 2)
+        elif x.shape[3] == 1:
+            result = (x[..., 0].astype(np.float64) @ self.dense.T)[..., None]
+        else:
+            result = self.dense @ x.astype(np.float64)
+        return result.astype(np.int64, copy=False)
+
+
+Terms = Sequence[tuple[Matrix, Batch]]
+
+
+def weighted(terms: Terms) -> Batch:
+    """⌊Σ W·x / U⌋. A term whose weights are multiples of U can be added after the floor."""
+    (matrix, x), *others = terms
+    if x.values.shape[3] == 1:
+        return in_parts([(matrix, x.pick(matrix.used)) for matrix, x in terms])
+    if x.renewal is not None and matrix.is_dense and not others:
+        return of_renewed(matrix, *x.renewal)
+    terms = [(matrix, x.pick(matrix.used)) for matrix, x in terms]
+    whole = [(matrix, x) for matrix, x in terms if matrix.shift >= BITS and not matrix.is_dense]
+    dense = [(matrix, x) for matrix, x in terms if matrix.is_dense]
+    if len(whole) + len(dense) < len(terms):
+        return in_parts(terms)
+    return reduce(plus, [in_parts([term]) for term in whole] + ([at_once(dense)] if dense else []))
+
+
+def plus(a: Batch, b: Batch) -> Batch:
+    if a.bound + b.bound >= WORD:
+        return a + b
+    out = BUFFERS.empty(np.broadcast_shapes(a.values.shape, b.values.shape))
+    return Batch(np.add(a.values, b.values, out=out), a.bound + b.bound)
+
+
+def in_parts(terms: Terms) -> Batch:
+    """Adds the parts from the lowest place up, as ⌊(a + b·2ᵏ)/2ᵏ⌋ = ⌊a/2ᵏ⌋ + b."""
+    parts = [part for matrix, x in terms for part in matrix.parts(x)]
+    parts = [(y * (1 << k - BITS), BITS) if k > BITS else (y, k) for y, k in parts]
+    (total, place), *higher = sorted(parts, key=itemgetter(1))
+    for y, k in higher:
+        total, place = (total >> k - place if k > place else total) + y, k
+    return total >> BITS - place if place < BITS else total
+
+
+def of_renewed(matrix: Matrix, old: Batch | None, errors: Batch) -> Batch:
+    """A new symbol has a generator in just one column, so its sum has one term."""
+    (_, states, n, _), (_, _, height, read) = errors.values.shape, matrix.entries.values.shape
+    diagonal = Batch(errors.values.swapaxes(2, 3)[..., :read], errors.bound)
+    parts = [] if old is None else [weighted([(matrix, old)])]
+    parts.append(Batch.scaled([(diagonal, matrix.entries)]))
+    unread = np.broadcast_to(np.int64(0), (1, states, height, n - read))
+    return Batch(concatenated([*(x.values for x in parts), unread], 3), max(x.bound for x in parts))
+
+
+def at_once(terms: Terms) -> Batch:
+    """Dense matrices on generators, most of which are small enough to need no parts.
+
+    For one symbol, Σ |W|·|g| ≤ √(Σ W²)·√(Σ g²). That is estimated in floats, which err by far less
+    than the factor of 2 to spare. Symbols that fail the test are computed again, in parts.
+    """
+    bound = sum((matrix.norm << matrix.shift) * max(x.bound, 1) for matrix, x in terms) // U + 1
+    if bound >= WORD // 2 or any(x.bound >= WORD for _, x in terms):
+        return in_parts(terms)
+    letters, states, rows = np.broadcast_shapes(*(x.lengths.shape for _, x in terms))
+    result = BUFFERS.empty((letters, states, len(terms[0][0].lengths), rows))
+    sources = [np.broadcast_to(x.floats, (letters, states, x.width, rows)) for _, x in terms]
+    count = max(CHUNK // result[0, 0].size, 1)
+    total = BUFFERS.empty((count, *result.shape[2:]), np.float64)
+    for at in product(range(letters), (slice(i, i + count) for i in range(0, states, count))):
+        some = np.matmul(terms[0][0].in_units, sources[0][at], out=total[: len(result[at])])
+        for (matrix, _), source in zip(terms[1:], sources[1:], strict=True):
+            some += matrix.in_units @ source[at]
+        result[at] = np.floor(some, out=some)
+
+    loads = reduce(add, [x.lengths * float(matrix.length) for matrix, x in terms])
+    letter, state, symbol = np.nonzero(loads >= EXACT_FLOAT // 2)
+    if len(symbol):
+        large = []
+        for matrix, x in terms:
+            values = np.broadcast_to(x.values, (letters, states, x.width, rows))
+            large.append((matrix, Batch(values[letter, state, :, symbol][None, :, :, None])))
+        result[letter, state, :, symbol] = in_parts(large).values[0, :, :, 0]
+    return Batch(result, bound)
+
+
+class LongMatrix:
+    """Products with lists of integers of any size, by long multiplication in digits of 16 bits."""
+
+    def __init__(self, rows: Rows, width: int, bits: int) -> None:
+        """No weight has more bits than `bits`."""
+        table = np.zeros((len(rows), width), np.int64 if bits < 63 else object)
+        for row, (columns, weights) in zip(table, rows, strict=True):
+            if columns:
+                row[as_index(columns)] = weights
+        magnitudes, signs = np.abs(table), np.sign(table)
+        self.digits = np.empty((bits // 16 + 1, *table.shape))
+        if self.digits.shape[0] * width << 32 >= EXACT_FLOAT:
+            raise AssertionError("the matrix is too wide")
+        for i, digits in enumerate(self.digits):
+            digits[...] = (magnitudes >> 16 * i & 0xFFFF) * signs
+
+    def absolute(self) -> "LongMatrix":
+        matrix = copy(self)
+        matrix.digits = np.abs(self.digits)
+        return matrix
+
+    def product(self, x: Sequence[int]) -> list[int]:
+        places, height, width = self.digits.shape
+        length = max(map(int.bit_length, x[:width])) // 16 + 1
+        data = b"".join([entry.to_bytes(2 * length, "little", signed=True) for entry in x[:width]])
+        digits = np.frombuffer(data, "<u2").reshape(width, length).astype(np.float64)
+        digits[:, -1] = np.frombuffer(data, "<i2")[
+            length - 1 :: length
+        ]  # The top one has the sign.
+
+        totals = np.zeros((places + length + 2, height))  # Two more digits hold a sum of 2³¹ terms.
+        for i, weights in enumerate(self.digits):
+            totals[i : i + length] += (weights @ digits).T
+        result = totals.astype(np.int64)
+        for i in range(len(result) - 1):
+            result[i + 1] += result[i] >> 16
+        data, size = result.T.astype("<u2").tobytes(), 2 * len(result)  # That keeps the low bits.
+        starts = range(0, len(data), size)
+        return [int.from_bytes(data[i : i + size], "little", signed=True) for i in starts]
+
+
+NUMPY = Backend(Batch, Matrix.of, weighted)
