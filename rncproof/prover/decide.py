@@ -1,104 +1,58 @@
-"""Races the searches on one network and one automaton."""
+"""Races the searches on one network and one automaton or machine."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
-from math import inf
-from typing import NamedTuple
+from functools import partial
 
+from rncproof.automata.moore import Moore
 from rncproof.network.structure import structure
 from rncproof.prover.boxes.anchors import search_anchors
 from rncproof.prover.boxes.cells import search_cells
-from rncproof.prover.carried.search import search_carried
-from rncproof.prover.carried.temper import HASTY, PATIENT, Temper
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.search import search_counterexample
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
+from rncproof.prover.forms.search import LARGE_TREES, SMALL_TREES, search_carried
 from rncproof.prover.found import FoundInvariant
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.lanes import race_on_two_cores
-from rncproof.prover.scheduling.schedule import SECOND, Clock, Work, race, slowed, within
+from rncproof.prover.scheduling.schedule import SECOND, Clock, Work, race, slowed
 
 Finding = FoundInvariant | Witness
 
-
-@dataclass
-class LaneContext:
-    """What the searches of one lane share, among it one stream of random numbers."""
-
-    problem: SearchProblem
-    seed: int
-    clock: Clock
-
-    @cached_property
-    def true_runs(self) -> TrueRuns:
-        return TrueRuns(self.problem, self.seed)
-
-    def confirmer(self) -> Confirmer:
-        return Confirmer(self.true_runs)
-
-
-@dataclass(frozen=True)
-class Search:
-    """With `handicap` h, it gets 1/h of the time of a search in its lane that has none."""
-
-    start: Callable[[LaneContext], Work[Finding | None]]
-    refutes: bool
-    handicap: float = 1
-
-
-def _carried(temper: Temper, lane: LaneContext) -> Work[Finding | None]:
-    return search_carried(lane.confirmer(), temper, lane.seed, lane.clock)
-
-
-SEARCHES = {
-    "cells": Search(lambda lane: search_cells(lane.problem, lane.clock), refutes=False),
-    "anchors": Search(lambda lane: search_anchors(lane.confirmer(), lane.clock), refutes=True),
-    "hasty": Search(partial(_carried, HASTY), refutes=True),
-    "patient": Search(partial(_carried, PATIENT), refutes=True),
-    "words": Search(lambda lane: search_counterexample(lane.confirmer(), lane.clock), refutes=True),
-}
-
-
-class Entry(NamedTuple):
-    """A search in a lane. It joins when each of the others has done `after` of work."""
-
-    name: str
-    after: float = 0
-    budget: float = inf
-
-
-def _lanes(problem: SearchProblem) -> tuple[Sequence[Entry], Sequence[Entry]]:
-    """The lanes get equal time. The first stays in this process; the second may move to another.
-
-    Plain boxes get a head start, since their proofs are simpler and older checkers read them.
-    """
-    refuting = [Entry("words")]
-    if structure(problem.model).order is not None:
-        return [Entry("cells")], [Entry("anchors"), *refuting, Entry("hasty", after=SECOND)]
-    head_start = SECOND / 20 if problem.model.gates else SECOND / 2
-    first = Entry("cells", budget=head_start), Entry("hasty", after=head_start)
-    late = Entry("cells", after=head_start), Entry("patient", after=head_start)
-    return first, [Entry("anchors", budget=2 * SECOND), *refuting, *late]
+# The work after which a search joins those that suit the network better.
+_SOON, _LATER = SECOND / 4, SECOND
+# Plain boxes seldom close on a dense network, so they get this many times less than a full share.
+_HANDICAP = 4
 
 
 def decide(problem: SearchProblem, seed: int, clock: Clock) -> Work[Finding | None]:
-    first, second = _lanes(problem)
-    first_refutes = any(SEARCHES[entry.name].refutes for entry in first)
+    """The lanes get equal time. The first stays in this process; the second may move to another."""
     return race_on_two_cores(
-        _lane(first, problem, seed, clock),
-        partial(_lane, second, problem, seed),
+        _first_lane(problem, seed, clock),
+        partial(_second_lane, problem, seed),
         clock,
-        # A counterexample need not wait for a lane that can only prove.
-        lambda finding: isinstance(finding, Witness) and not first_refutes,
+        lambda _: False,
     )
 
 
-def _lane(
-    entries: Sequence[Entry], problem: SearchProblem, seed: int, clock: Clock
-) -> Work[Finding | None]:
-    context, running = LaneContext(problem, seed, clock), []
-    for name, _, budget in entries:
-        search = SEARCHES[name]
-        running.append(within(budget, slowed(search.handicap, search.start(context))))
-    return (yield from race(running, [entry.after for entry in entries]))
+def _first_lane(problem: SearchProblem, seed: int, clock: Clock) -> Work[Finding | None]:
+    carried = search_carried(Confirmer(TrueRuns(problem, seed)), SMALL_TREES, seed, clock)
+    if _suits_plain_boxes(problem):
+        return (yield from race([search_cells(problem, clock), carried], [0, _SOON]))
+    return (yield from carried)
+
+
+def _second_lane(problem: SearchProblem, seed: int, clock: Clock) -> Work[Finding | None]:
+    runs = TrueRuns(problem, seed)
+    searches: list[Work[Finding | None]] = [
+        search_counterexample(Confirmer(runs), clock),
+        search_carried(Confirmer(runs), LARGE_TREES, seed, clock),
+    ]
+    if _suits_plain_boxes(problem):
+        searches.append(search_anchors(Confirmer(runs), clock))
+    elif isinstance(problem.automaton, Moore):
+        searches.append(slowed(_HANDICAP, search_cells(problem, clock)))
+    return (yield from race(searches, [0, _LATER, 0][: len(searches)]))
+
+
+def _suits_plain_boxes(problem: SearchProblem) -> bool:
+    """In a cascade an interval loses little. A machine's proof needs carried steps."""
+    return isinstance(problem.automaton, Moore) and structure(problem.model).order is not None

@@ -1,7 +1,9 @@
-"""What a search hands over when it has a proof."""
+"""What a search hands over when it has a proof, and when it has none."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from math import inf
+from typing import Literal
 
 from rncproof.certificate.contents import Invariant
 from rncproof.prover.scheduling.schedule import Clock, Work
@@ -54,3 +56,21 @@ class LongestProof:
             self.best = found
         if found.max_length == self.reach:
             self._clock.status["length"] = f"an unchecked proof up to length {self.reach:,}"
+
+
+# The boxes were converging; their proof would take too long to check; units are slow or count;
+# outputs stay in doubt; or nearby states do not draw together.
+Cause = Literal["time", "size", "slow", "margin", "contraction"]
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    """How near a search came to a proof, and what held it back. Each list has the worst first."""
+
+    cause: Cause
+    boxes: int
+    closed_boxes: int
+    open_states: tuple[int, ...]
+    # Each with the share that it keeps for a letter, or with the bound that it has reached.
+    slow_units: tuple[tuple[str, float], ...]
+    large_units: tuple[tuple[str, float], ...]

@@ -7,14 +7,14 @@ import numpy as np
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
 from rncproof.network.arrays import Indices
-from rncproof.network.evaluate.dynamics import (
+from rncproof.network.dynamics import (
     Dynamics,
     Move,
     Tolerance,
     exact_step_work,
     whole_letters,
 )
-from rncproof.network.evaluate.margins import OutputMargins
+from rncproof.network.margins import OutputMargins
 from rncproof.network.model import Model
 from rncproof.prover.scheduling.schedule import SECOND
 
@@ -48,8 +48,14 @@ class SearchProblem:
         self.outputs, self.initial = self.machine.output, self.machine.initial
         self.delta = _transitions(self.machine)
         self.exact_step_work = exact_step_work(model)
-        self.output_margins = OutputMargins(model, self.outputs, tolerance)
+        labels = (label for cases in self.machine.then for label, _ in cases or ())
+        self._case_labels = [label for label in dict.fromkeys(labels) if label is not None]
+        self.output_margins = OutputMargins(model, self.outputs, tolerance, self._case_labels)
         self.dynamics = self.with_moves(whole_letters(model))
+
+    def exclusion(self, label: str) -> int:
+        """The index in `output_margins` of the margin by which a case's label is excluded."""
+        return len(self.outputs) + self._case_labels.index(label)
 
     def with_moves(self, moves: Sequence[Move]) -> Dynamics:
         return Dynamics(self.model, moves, self.tolerance)

@@ -1,0 +1,216 @@
+"""A search problem as the flat list of numbers that the kernel reads.
+
+Each tuple here has the fields of the kernel's struct of that name, in their order.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rncproof.network.arrays import Floats, Indices, to_float
+from rncproof.network.curves import CurveKind
+from rncproof.network.model import Interval
+from rncproof.network.program import (
+    FIRST_RESULT,
+    Affine,
+    Curve,
+    Elementwise,
+    Product,
+    Program,
+)
+from rncproof.prover.problem import NOWHERE, SearchProblem
+
+# The checker's numbers are multiples of this.
+UNIT = 2.0**-28
+_SUM, _PARTIAL_SUM, _CURVE, _PRODUCT, _MIX = range(5)
+# What a value depends on, as bits. A constant counts as depending on the letter.
+_STATE, _LETTER, _BOTH = 1, 2, 3
+_TILE = 6
+# The checker's tables have their nodes this far apart. Its other curves need none.
+_SPACINGS = {"sigmoid": 2.0**-8, "relu": 0.0, "rsqrt": 0.0, "square": 0.0}
+_USUAL_SPACING = 2.0**-9
+
+
+def flattened(value: Any) -> Floats:
+    """A tuple is its fields. A list is its length and its items, as an array is its rows."""
+    return np.concatenate(list(_parts(value)), dtype=np.float64)
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | np.ndarray):
+        yield [len(value)]
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _parts(item)
+    else:
+        yield np.ravel(value)
+
+
+@cache
+def curve_table(kind: CurveKind, float32: bool) -> tuple[Any, ...]:
+    absolute = kind.float32_error(0.0)
+    allowance = float32 * absolute, float32 * (kind.float32_error(1.0) - absolute)
+    sides = _segments(kind, 1), _segments(kind, -1)
+    return kind.shape == "convex", *kind.domain, *allowance, *sides
+
+
+def _segments(kind: CurveKind, sign: int) -> Floats:
+    """A cubic through four points of each segment, with 32 segments to an octave."""
+    ends = np.ldexp(1 + np.arange(60 * 32 + 1) % 32 / 32, np.arange(60 * 32 + 1) // 32 - 30)
+    ends[0] = 0
+    starts, widths = ends[:-1, None], np.diff(ends)[:, None]
+    nodes, probes = np.array([0, 0.25, 0.75, 1]), np.array([0.1, 0.5, 0.9])
+    values = kind.value(sign * (starts + widths * nodes))
+    rises = (values - values[:, :1]) @ np.linalg.inv(np.vander(nodes, increasing=True)).T
+    # What is below the rounding of the values would give a narrow segment a wild curvature.
+    rises[:, 2:] *= np.abs(rises[:, 2:]) > 1e-13 * np.abs(values[:, :1])
+    rises[:, 0] = values[:, 0]
+    fitted = rises @ np.vander(probes, 4, increasing=True).T
+    misfit = np.abs(fitted - kind.value(sign * (starts + widths * probes))).max(axis=1)
+    cubics = rises / widths ** np.arange(4)
+    curvature = 2 * np.abs(cubics[:, 2]) + 6 * np.abs(cubics[:, 3]) * widths[:, 0]
+    spacing = _SPACINGS.get(kind.name, _USUAL_SPACING)
+    # Near 0, where the curvature may vanish, the checker's first nodes still bend.
+    slack = 2 * misfit + 1.5 * (curvature + 4 * spacing * np.abs(cubics[:, 1])) * spacing**2
+    return np.column_stack([starts, cubics, slack + 3 * UNIT])
+
+
+class _Sums(NamedTuple):
+    """Each is widened by `slack`, and by `slacks` times the sizes of the `sources`."""
+
+    sources: Indices
+    weights: Floats
+    slacks: Floats
+    bias: Floats
+    slack: Floats
+
+    @classmethod
+    def of(cls, operation: Affine, sources: Indices, float32: bool) -> "_Sums":
+        weights, rounding = operation.weights.floats, operation.rounding
+        slacks = (weights / UNIT % 1 != 0) * (UNIT / 2)
+        slack = np.full(operation.size, operation.spread + 4 * UNIT)
+        if float32 and rounding is not None:
+            slacks = slacks + rounding.relative[:, None] * rounding.weights.magnitudes.floats
+            slack += rounding.relative * rounding.constant
+        return cls(sources, weights, slacks, operation.bias, slack)
+
+    def part(self, columns: Any) -> "_Sums":
+        """Those terms alone."""
+        zeros = np.zeros_like(self.bias)
+        weights, slacks = self.weights[:, columns], self.slacks[:, columns]
+        return _Sums(self.sources[columns], weights, slacks, zeros, zeros)
+
+    def rows(self, added: Sequence[Indices] = ()) -> list[tuple[float, float, Floats]]:
+        """The i-th sum also adds the i-th value of each of `added`."""
+        rows = []
+        for i, (weights, slacks) in enumerate(zip(self.weights, self.slacks, strict=True)):
+            used = np.flatnonzero((weights != 0) | (slacks != 0))
+            terms = np.column_stack([self.sources[used], weights[used], slacks[used]])
+            terms = np.vstack([terms, *([values[i], 1, 0] for values in added)]) if added else terms
+            rows.append((self.bias[i], self.slack[i], terms))
+        return rows
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether a product of matrices is faster than a pass over each term."""
+        count, width = self.weights.shape
+        return bool(np.count_nonzero(self.weights) > max(3 * count, (count + 12) * width / 5))
+
+    def tiles(self) -> Floats:
+        padded = np.pad(self.weights, ((0, -len(self.weights) % _TILE), (0, 0)))
+        return padded.reshape(-1, _TILE, len(self.sources)).transpose(0, 2, 1).ravel()
+
+
+class _Tape:
+    """The kernel's operations, grouped by what they depend on."""
+
+    def __init__(self, program: Program, float32: bool, count: int) -> None:
+        """Takes the first `count` operations. `places` has the new index of each value."""
+        self._float32, self._curves = float32, list[CurveKind]()
+        self._groups: dict[int, list[tuple[Any, ...]]] = {_STATE: [], _LETTER: [], _BOTH: []}
+        self._program = program
+        self._depends = np.repeat([_STATE, _LETTER], [program.states, program.inputs])
+        self.places = np.arange(program.starts[-1])
+        for block, operation in enumerate(program.operations[:count], FIRST_RESULT):
+            operands = [self.places[operand.flat] for operand in operation.operands]
+            if isinstance(operation, Affine):
+                made = self._add_affine(_Sums.of(operation, *operands, float32))
+            else:
+                made = self._add_elementwise(operation, operands)
+            self.places[slice(*program.starts[block : block + 2])] = made
+
+    def encoded(self, noise: float, results: Indices, moves: list[Floats]) -> tuple[Any, ...]:
+        curves = [curve_table(kind, self._float32) for kind in self._curves]
+        sizes = self._program.states, len(self._depends)
+        return *sizes, self._float32, noise, curves, *self._groups.values(), results, moves
+
+    def _add_affine(self, sums: _Sums) -> Indices:
+        """Of a sum that depends on both, a large part that does not is computed apart."""
+        depends, rest, parts = self._depends[sums.sources], np.ones(len(sums.sources), bool), []
+        if self._dependence([sums.sources]) == _BOTH:
+            for alone in _STATE, _LETTER:
+                if (part := sums.part(depends == alone)).is_dense:
+                    parts.append(self._add_sums(_PARTIAL_SUM, part))
+                    rest &= depends != alone
+        if parts and sums.part(rest).is_dense:
+            parts.append(self._add_sums(_PARTIAL_SUM, sums.part(rest)))
+            rest[:] = False
+        return self._add_sums(_SUM, sums.part(rest)._replace(bias=sums.bias, slack=sums.slack), parts)
+
+    def _add_sums(self, kind: int, sums: _Sums, added: Sequence[Indices] = ()) -> Indices:
+        depends = self._dependence([sums.sources, *added])
+        tiles = sums.tiles() if sums.is_dense and depends != _LETTER else []
+        return self._add(depends, kind, len(sums.bias), 0, [sums.sources], sums.rows(added), tiles)
+
+    def _add_elementwise(self, operation: Elementwise, operands: list[Indices]) -> Indices:
+        kind, curve = _PRODUCT if isinstance(operation, Product) else _MIX, 0
+        if isinstance(operation, Curve):
+            if operation.kind not in self._curves:
+                self._curves.append(operation.kind)
+            kind, curve = _CURVE, self._curves.index(operation.kind)
+        return self._add(self._dependence(operands), kind, operation.size, curve, operands, [], [])
+
+    def _dependence(self, operands: Sequence[Indices]) -> int:
+        return int(np.bitwise_or.reduce(self._depends[np.concatenate(operands)])) or _LETTER
+
+    def _add(self, depends: int, kind: int, count: int, *fields: Any) -> Indices:
+        first = len(self._depends)
+        self._groups[depends].append((kind, first, count, *fields))
+        self._depends = np.append(self._depends, np.full(count, depends))
+        return np.arange(first, first + count)
+
+
+def encoded_step(problem: SearchProblem, moves: Sequence[Sequence[Interval]]) -> tuple[Any, ...]:
+    program, tolerance = problem.model.step_program, problem.tolerance
+    tape = _Tape(program, tolerance.float32, len(program.operations))
+    ends = [np.array([to_float(end) for interval in move for end in interval]) for move in moves]
+    noise = to_float(tolerance.noise) + 2 * UNIT if tolerance.noise else 0.0
+    return tape.encoded(noise, tape.places[program.result.flat], ends)
+
+
+def encoded_machine(problem: SearchProblem, letters: Sequence[int]) -> tuple[Any, ...]:
+    """`letters` has the letter of each move."""
+    program, float32 = problem.output_margins.program, problem.tolerance.float32
+    # The last operation has all the conditions, of which a state needs only a few.
+    tape, last = _Tape(program, float32, -1), program.operations[-1]
+    assert isinstance(last, Affine)
+    conditions = _Sums.of(last, tape.places[last.operands[0].flat], float32).rows()
+    readout = tape.encoded(0.0, np.zeros(0, np.intp), [np.zeros(0)])
+    states = [_encoded_state(problem, state, letters) for state in range(problem.machine.size)]
+    return problem.initial, states, readout, conditions
+
+
+def _encoded_state(problem: SearchProblem, state: int, letters: Sequence[int]) -> tuple[Any, ...]:
+    machine, tests = problem.machine, problem.output_margins.table
+    cases = [
+        ([] if label is None else list(tests[problem.exclusion(label)]), live)
+        for label, states in machine.cases(state)
+        if (live := [after for after in states if machine.live[after]])
+    ]
+    reads_output = machine.output[state] is not None or any(test for test, _ in cases)
+    offers = np.column_stack([np.arange(len(letters)), problem.delta[letters, state]])
+    offers = offers[offers[:, 1] != NOWHERE]
+    is_sink = machine.then[state] is None and (offers[:, 1] == state).all()
+    return reads_output, is_sink, list(tests[state]), cases, offers

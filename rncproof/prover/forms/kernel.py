@@ -1,0 +1,151 @@
+"""The compiled search, as Python calls it."""
+
+import ctypes
+import weakref
+from collections.abc import Sequence
+from enum import IntEnum
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rncproof.errors import InternalError
+from rncproof.network.arrays import Floats, Indices, Mask
+from rncproof.network.dynamics import Move, point
+from rncproof.network.program import Affine
+from rncproof.prover.forms.build import BuildError, build
+from rncproof.prover.forms.encoding import UNIT, encoded_machine, encoded_step, flattened
+from rncproof.prover.problem import SearchProblem
+from rncproof.prover.scheduling.schedule import Work
+
+# No path is carried further than this, nor so far that its generators need more bytes.
+_DEEPEST, _MOST_BYTES = 40, 400_000_000
+
+
+class Settings(NamedTuple):
+    """`native/boxes.hpp` says what they mean."""
+
+    is_timed: bool
+    capacity: float
+    relenting: float
+    shrinking: float
+    linear_load: float
+    first_scale: float
+    undecided_scale: float
+    x: Any
+
+
+class Status(IntEnum):
+    WORKING, REACHED_HORIZON, GAVE_UP = range(3)
+
+
+class Progress(NamedTuple):
+    """`length` is what the boxes prove so far, and `cost` is the checker's work for them."""
+
+    work: float = 0
+    length: float = 0
+    cost: float = 0
+    boxes: float = 0
+    images: float = 0
+    walks: float = 0
+    outputs_in_doubt: float = 0
+    trees_too_large: float = 0
+    out_of_range: float = 0
+
+
+class Boxes(NamedTuple):
+    """Those that words reach. `rates` is the most that each coordinate keeps for one letter."""
+
+    states: Indices
+    is_closed: Mask
+    scales: Floats
+    leaves: Floats
+    bounds: Floats
+    rates: Floats
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    try:
+        library = ctypes.CDLL(str(build()))
+    except (BuildError, OSError) as error:
+        raise InternalError(f"the search's kernel cannot be built: {error}") from error
+    search, number = ctypes.c_void_p, ctypes.c_double
+    numbers = ctypes.POINTER(number)
+    signatures: dict[str, tuple[Any, ...]] = {
+        "new": (search, numbers),
+        "delete": (None, search),
+        "advance": (ctypes.c_int, search, number, number),
+        **dict.fromkeys(["progress", "wrong_word", "proof", "boxes"], (numbers, search)),
+    }
+    for name, (result, *arguments) in signatures.items():
+        function = getattr(library, f"search_{name}")
+        function.restype, function.argtypes = result, arguments
+    return library
+
+
+def _array(answer: Any) -> Floats:
+    return np.ctypeslib.as_array(answer, (int(answer[0]) + 1,))[1:].copy()
+
+
+class Kernel:
+    """One search on one problem. Its `moves` are the letters, or parts of their input boxes."""
+
+    def __init__(
+        self, problem: SearchProblem, moves: Sequence[Move], settings: Settings, seed: int
+    ) -> None:
+        self.problem, self.moves, self._library = problem, moves, _library()
+        self._letters = [move.letter for move in moves]
+        inputs = [move.inputs for move in moves] + list(map(point, problem.model.prefix))
+        numbers = flattened(
+            (
+                encoded_step(problem, inputs),
+                encoded_machine(problem, self._letters),
+                problem.dynamics.box_before_prefix.ravel() + 2 * UNIT,
+                np.arange(len(moves), len(inputs)),
+                deepest(problem),
+                seed % 2**31,
+                checking_costs(problem),
+                settings,
+            )
+        )
+        self._search = self._library.search_new(np.ctypeslib.as_ctypes(numbers))
+        weakref.finalize(self, self._library.search_delete, self._search)
+        self.progress = Progress()
+
+    def advance(self, budget: float, horizon: float) -> Work[Status]:
+        """Works on a proof up to `horizon`, and brings `progress` up to date."""
+        status = Status(self._library.search_advance(self._search, budget, horizon))
+        before = self.progress.work
+        self.progress = Progress(*_array(self._library.search_progress(self._search)).tolist())
+        yield 100 + 1.25 * (self.progress.work - before)
+        return status
+
+    def wrong_word(self) -> Indices:
+        """The letters on which the last advance saw a true run go wrong, or none."""
+        moves = _array(self._library.search_wrong_word(self._search)).astype(np.intp)
+        return np.array(self._letters)[moves]
+
+    def proof(self) -> Floats:
+        return _array(self._library.search_proof(self._search))
+
+    def boxes(self) -> Boxes:
+        size = self.problem.dynamics.size
+        rows = _array(self._library.search_boxes(self._search)).reshape(-1, 4 + 3 * size)
+        states, is_closed, scales, leaves = rows[:, :4].T
+        bounds, rates = np.split(rows[:, 4:], [2 * size], axis=1)
+        return Boxes(states.astype(np.intp), is_closed > 0, scales, leaves, bounds, rates)
+
+
+def deepest(problem: SearchProblem) -> int:
+    """Each depth d keeps d·states generators of four bytes for each value of the step."""
+    per_depth = 4 * problem.dynamics.size * problem.model.step_program.starts[-1]
+    return min(_DEEPEST, int((2 * _MOST_BYTES / per_depth) ** 0.5))
+
+
+def checking_costs(problem: SearchProblem) -> tuple[float, float, float, float]:
+    """Roughly the checker's microseconds for a form and an image, and their rise with depth."""
+    step, size = problem.model.step_program, problem.dynamics.size
+    weights = sum(x.weights.terms.sum() for x in step.operations if isinstance(x, Affine))
+    units = sum(len(layer.names) for layer in problem.model.step)
+    return 0, 15 + 0.45 * units, size * 0.00045 * weights, size * 0.003 * units

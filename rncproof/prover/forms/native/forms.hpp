@@ -1,0 +1,424 @@
+// A program on affine forms. It follows docs/certificate.md, section 10, in floats and with a
+// little more room, so that the checker's enclosures lie inside ours. Nothing here is trusted.
+#pragma once
+
+#include <memory>
+
+#include "curves.hpp"
+
+// The hot loops are compiled twice, and the loader picks what the processor can run.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
+#define VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default"), flatten))
+#else
+#define VECTORISED
+#endif
+
+// The checker's numbers are multiples of UNIT, and smaller than RANGE.
+constexpr double UNIT = 0x1p-28, RANGE = 0.99 * 0x1p30;
+
+// Generators are nearly all of the work, and need few bits. They come in chunks of 16.
+using Lanes = float __attribute__((vector_size(32)));
+using LaneBits = std::int32_t __attribute__((vector_size(32)));
+#define MAGNITUDES(lanes) ((Lanes)((LaneBits)(lanes) & 0x7fffffff))
+
+struct alignas(64) Chunk {
+  Lanes first, second;
+};
+constexpr int CHUNK = 16;
+
+inline double total(const Lanes &lanes) {
+  return lanes[0] + lanes[1] + lanes[2] + lanes[3] + lanes[4] + lanes[5] + lanes[6] + lanes[7];
+}
+
+// A value lies in [low, high], and within `error` of centre + Σ scale·row[i]·εᵢ. `radius` is the
+// sum of those generators' magnitudes. Beside the form runs one true value, `point`.
+struct Form {
+  double low = 0, high = 0, centre = 0, error = 0, point = 0, radius = 0, scale = 0;
+  const Chunk *row = nullptr;
+
+  static Form between(double low, double high, double point) {
+    return {low, high, (low + high) / 2, (high - low) / 2, point};
+  }
+
+  double middle() const { return (low + high) / 2; }
+  double half_width() const { return (high - low) / 2; }
+  double size() const { return std::max(high, -low); }
+  const float *numbers() const { return reinterpret_cast<const float *>(row); }
+  double generator(int symbol) const { return row ? scale * numbers()[symbol] : 0; }
+
+  void widen(double amount) {
+    low -= amount;
+    high += amount;
+    error += amount;
+  }
+};
+using StateForm = std::vector<Form>;
+
+// A non-zero weight. The sum is widened by `slack` times the size of its source.
+struct Weight {
+  int source;
+  double value, slack;
+
+  void read(Reader &in) { in(source, value, slack); }
+};
+
+struct Sum {
+  double bias, slack;
+  std::vector<Weight> weights;
+
+  void read(Reader &in) { in(bias, slack, weights); }
+};
+
+// A partial sum is a part of a unit's sum that several letters share. It is not tightened.
+enum Kind { SUM, PARTIAL_SUM, CURVE, PRODUCT, MIX };
+// The rows of a dense matrix that are multiplied at once, which fills 12 vector registers.
+constexpr int TILE = 6;
+
+// Writes `count` forms to the tape, from `first` on.
+struct Operation {
+  int kind, first, count, curve;
+  // One list of tape indices for each operand. A dense sum has one, for the columns of `tiles`.
+  std::vector<std::vector<int>> operands;
+  std::vector<Sum> sums;
+  // The weights of a dense sum once more, with the axes (tile, column, row of the tile).
+  std::vector<float> tiles;
+
+  void read(Reader &in) { in(kind, first, count, curve, operands, sums, tiles); }
+};
+
+// The tape starts with the state, and then the inputs. The operations are grouped by what they
+// depend on, so that those of the state or of the letter alone are not repeated.
+struct Program {
+  int size, tape;
+  bool float32;
+  double noise;
+  std::vector<Curve> curves;
+  std::vector<Operation> of_state, of_letter, of_both;
+  std::vector<int> results;
+  // Each move has a lower and an upper end for each input.
+  std::vector<std::vector<double>> moves;
+
+  void read(Reader &in) {
+    in(size, tape, float32, noise, curves, of_state, of_letter, of_both, results, moves);
+  }
+};
+
+// Holds one state form, and takes its image under one move after another.
+class Evaluator {
+ public:
+  StateForm image;
+  int symbols = 0;
+  // Whether the image, or a value on the way to it, is outside the checker's range or domains.
+  bool is_invalid = false;
+
+  // `work` counts roughly the microseconds that are spent.
+  Evaluator(const Program &program, double &work)
+      : image(program.results.size()), program_(program), work_(work), tape_(program.tape),
+        letters_(program.moves.size()) {}
+
+  // Without `renew`, the state's generators are not copied, and must stay where they are.
+  void load(const StateForm &state, int old_symbols, bool renew) {
+    make_room(old_symbols + renew * program_.size);
+    std::copy(state.begin(), state.end(), tape_.begin());
+    if (renew) {
+      for (int i = 0; i < program_.size; i++) renew_form(tape_[i], old_symbols, old_symbols + i);
+    }
+    is_invalid = false;
+    run(program_.of_state);
+    is_state_invalid_ = is_invalid;
+    free_after_state_ = free_;
+  }
+
+  void step(int move) {
+    free_ = free_after_state_;
+    is_invalid = is_state_invalid_;
+    enter_letter(move);
+    run(program_.of_both);
+    for (std::size_t i = 0; i < image.size(); i++) {
+      image[i] = tape_[program_.results[i]];
+      image[i].widen(program_.noise);
+    }
+  }
+
+  // A sum of the tape's forms. Its generators are computed only if its interval reaches `limit`.
+  VECTORISED Form condition(const Sum &sum, double limit) {
+    Form form = sum_without_generators(sum);
+    if (form.high < limit) return form;
+    Chunk *free = free_;
+    add_generators(sum, form);
+    free_ = free;
+    form.high = std::min(form.high, form.centre + reach(form) + (symbols + 2) * UNIT);
+    return form;
+  }
+
+ private:
+  struct Term {
+    const Chunk *row;
+    float factor;
+  };
+
+  // What depends on one move alone, with the roundings of this many symbols.
+  struct Letter {
+    int symbols = -1;
+    bool is_invalid = false;
+    std::vector<Form> forms;
+  };
+
+  void make_room(int new_symbols) {
+    symbols = new_symbols;
+    chunks_ = (symbols + CHUNK - 1) / CHUNK;
+    // An odd stride spreads the rows over the sets of the cache.
+    stride_ = chunks_ | 1;
+    std::size_t wanted = std::size_t(program_.tape + TILE) * stride_;
+    if (wanted > capacity_) rows_.reset(new Chunk[capacity_ = wanted]);
+    free_ = rows_.get();
+  }
+
+  Chunk *new_rows(int count) {
+    free_ += std::size_t(count) * stride_;
+    return free_ - std::size_t(count) * stride_;
+  }
+
+  VECTORISED void renew_form(Form &form, int old_symbols, int own_symbol) {
+    Chunk *row = new_rows(1);
+    int kept = form.row ? (old_symbols + CHUNK - 1) / CHUNK : 0;
+    float scale = form.scale;
+    for (int c = 0; c < kept; c++) row[c] = {scale * form.row[c].first, scale * form.row[c].second};
+    std::fill(row + kept, row + chunks_, Chunk{});
+    reinterpret_cast<float *>(row)[own_symbol] = form.error;
+    form.radius += form.error;
+    form.error = 0;
+    form.scale = 1;
+    form.row = row;
+    work_ += 0.01 + 0.0015 * chunks_;
+  }
+
+  void enter_letter(int move) {
+    Letter &letter = letters_[move];
+    const std::vector<double> &ends = program_.moves[move];
+    for (std::size_t i = 0; i < ends.size(); i += 2) {
+      double middle = (ends[i] + ends[i + 1]) / 2;
+      tape_[program_.size + i / 2] = Form::between(ends[i] - UNIT, ends[i + 1] + UNIT, middle);
+    }
+    if (letter.symbols != symbols) {
+      is_invalid = false;
+      run(program_.of_letter);
+      letter = {symbols, is_invalid, {}};
+      for (const Operation &operation : program_.of_letter) {
+        auto first = tape_.begin() + operation.first;
+        letter.forms.insert(letter.forms.end(), first, first + operation.count);
+      }
+    }
+    auto saved = letter.forms.begin();
+    for (const Operation &operation : program_.of_letter) {
+      std::copy_n(saved, operation.count, tape_.begin() + operation.first);
+      saved += operation.count;
+    }
+    is_invalid = is_state_invalid_ || letter.is_invalid;
+  }
+
+  VECTORISED void run(const std::vector<Operation> &operations) {
+    for (const Operation &operation : operations) {
+      Form *out = &tape_[operation.first];
+      if (operation.kind == SUM || operation.kind == PARTIAL_SUM) {
+        apply_sums(operation, out);
+        continue;
+      }
+      for (int i = 0; i < operation.count; i++) {
+        auto operand = [&](int k) -> const Form & { return tape_[operation.operands[k][i]]; };
+        out[i] = operation.kind == CURVE     ? curved(program_.curves[operation.curve], operand(0))
+                 : operation.kind == PRODUCT ? product(operand(0), operand(1))
+                                             : mix(operand(0), operand(1), operand(2));
+      }
+      work_ += 0.04 * operation.count;
+    }
+  }
+
+  void apply_sums(const Operation &operation, Form *out) {
+    bool is_dense = !operation.tiles.empty() && symbols > 0;
+    for (int i = 0; i < operation.count; i++) {
+      out[i] = sum_without_generators(operation.sums[i]);
+      if (!is_dense) add_generators(operation.sums[i], out[i]);
+    }
+    if (is_dense) multiply(operation, out);
+    if (operation.kind == PARTIAL_SUM) return;
+    for (int i = 0; i < operation.count; i++) {
+      out[i].error += (symbols + 2) * UNIT;
+      tighten(out[i]);
+    }
+  }
+
+  Form sum_without_generators(const Sum &sum) {
+    double ends = 2 * sum.bias, width = 0, slack = sum.slack;
+    double centre = sum.bias, error = 0, point = sum.bias;
+    for (const Weight &weight : sum.weights) {
+      const Form &source = tape_[weight.source];
+      ends += weight.value * (source.low + source.high);
+      width += std::abs(weight.value) * (source.high - source.low);
+      centre += weight.value * source.centre;
+      error += std::abs(weight.value) * source.error;
+      point += weight.value * source.point;
+      slack += weight.slack * source.size();
+    }
+    work_ += 0.01 + 0.0018 * sum.weights.size();
+    return {(ends - width) / 2 - slack, (ends + width) / 2 + slack, centre, error + slack, point};
+  }
+
+  void add_generators(const Sum &sum, Form &out) {
+    for (const Weight &weight : sum.weights) add_term(weight.value, tape_[weight.source], out);
+    combine_terms(out);
+  }
+
+  // A single term needs no pass over its row, so `out` is made a multiple of it for now.
+  void add_term(double factor, const Form &form, Form &out) {
+    if (!form.row) return;
+    terms_.push_back({form.row, float(factor * form.scale)});
+    out.row = form.row;
+    out.scale = factor * form.scale;
+    out.radius = std::abs(factor) * form.radius;
+  }
+
+  void combine_terms(Form &out) {
+    if (terms_.size() > 1) {
+      Chunk *row = new_rows(1);
+      Lanes radius = {};
+      for (int c = 0; c < chunks_; c++) {
+        Lanes first = {}, second = {};
+        for (const Term &term : terms_) {
+          first += term.factor * term.row[c].first;
+          second += term.factor * term.row[c].second;
+        }
+        row[c] = {first, second};
+        radius += MAGNITUDES(first) + MAGNITUDES(second);
+      }
+      out.row = row;
+      out.scale = 1;
+      out.radius = total(radius);
+      work_ += 0.01 + 0.0012 * chunks_ * terms_.size();
+    }
+    terms_.clear();
+  }
+
+  // The generators of a dense sum: a product of matrices, one chunk of symbols at a time.
+  void multiply(const Operation &operation, Form *out) {
+    const std::vector<int> &sources = operation.operands[0];
+    int tiles = (operation.count + TILE - 1) / TILE;
+    Chunk *rows = new_rows(operation.count);
+    radii_.assign(tiles * TILE, Chunk{});
+    for (int c = 0; c < chunks_; c++) {
+      int used = gather(sources, c);
+      for (int tile = 0; tile < tiles; tile++) {
+        const float *weights = &operation.tiles[std::size_t(tile) * sources.size() * TILE];
+        Lanes first[TILE] = {}, second[TILE] = {};
+        for (int k = 0; k < used; k++) {
+          const float *column = weights + offsets_[k];
+#pragma GCC unroll 6
+          for (int r = 0; r < TILE; r++) {
+            first[r] += column[r] * panel_[k].first;
+            second[r] += column[r] * panel_[k].second;
+          }
+        }
+        // The last tile may run over into free rows.
+#pragma GCC unroll 6
+        for (int r = 0; r < TILE; r++) {
+          rows[std::size_t(tile * TILE + r) * stride_ + c] = {first[r], second[r]};
+          radii_[tile * TILE + r].first += MAGNITUDES(first[r]) + MAGNITUDES(second[r]);
+        }
+      }
+      work_ += tiles * (0.008 + 0.0021 * used) + 0.003 * sources.size();
+    }
+    for (int i = 0; i < operation.count; i++) {
+      out[i].row = rows + std::size_t(i) * stride_;
+      out[i].scale = 1;
+      out[i].radius = total(radii_[i].first);
+    }
+  }
+
+  // Copies one chunk of each source to `panel_`. New symbols and saturated gates leave many
+  // chunks at 0, or so far below UNIT that they can be left out.
+  int gather(const std::vector<int> &sources, int c) {
+    panel_.resize(sources.size());
+    offsets_.resize(sources.size());
+    int used = 0;
+    for (std::size_t k = 0; k < sources.size(); k++) {
+      const Form &source = tape_[sources[k]];
+      if (!source.row) continue;
+      float scale = source.scale;
+      panel_[used] = {scale * source.row[c].first, scale * source.row[c].second};
+      offsets_[used] = k * TILE;
+      used += total(MAGNITUDES(panel_[used].first) + MAGNITUDES(panel_[used].second)) > UNIT / 64;
+    }
+    return used;
+  }
+
+  Form curved(const Curve &curve, const Form &x) {
+    is_invalid |= !(curve.domain_low < x.low && x.high < curve.domain_high);
+    Line line = curve.line(x.low, x.high);
+    Form out = {line.low, line.high, line.slope * x.centre + line.offset,
+                std::abs(line.slope) * x.error + line.error + (symbols + 3) * UNIT,
+                curve.value(x.point), std::abs(line.slope) * x.radius, line.slope * x.scale, x.row};
+    out.widen(curve.absolute + curve.relative * out.high);
+    is_invalid |= !(std::abs(out.centre) + out.radius + out.error < RANGE);
+    return out;
+  }
+
+  Form product(const Form &a, const Form &b) {
+    double a0 = a.middle(), b0 = b.middle();
+    auto [low, high] = std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
+    double error = std::abs(a0) * b.error + std::abs(b0) * a.error +
+                   a.half_width() * b.half_width() + 2 * (symbols + 3) * UNIT;
+    Form out = {low, high, a0 * b.centre + b0 * (a.centre - a0), error, a.point * b.point};
+    add_term(b0, a, out);
+    add_term(a0, b, out);
+    combine_terms(out);
+    out.widen(4 * UNIT + program_.float32 * 0x1.01p-21 * a.size() * b.size());
+    tighten(out);
+    return out;
+  }
+
+  Form mix(const Form &z, const Form &a, const Form &b) {
+    auto value = [](double z, double a, double b) { return b + z * (a - b); };
+    double z0 = z.middle(), gap = a.middle() - b.middle(), low = INFINITY, high = -INFINITY;
+    for (double t : {z.low, z.high}) {
+      double spread = std::abs(t) * a.half_width() + std::abs(1 - t) * b.half_width();
+      low = std::min(low, value(t, a.middle(), b.middle()) - spread);
+      high = std::max(high, value(t, a.middle(), b.middle()) + spread);
+    }
+    double centre = value(z0, a.centre, b.centre) + gap * (z.centre - z0);
+    double error = std::abs(z0) * a.error + std::abs(1 - z0) * b.error + std::abs(gap) * z.error +
+                   z.half_width() * (a.half_width() + b.half_width()) + 3 * (symbols + 3) * UNIT;
+    Form out = {low, high, centre, error, value(z.point, a.point, b.point)};
+    add_term(z0, a, out);
+    add_term(1 - z0, b, out);
+    add_term(gap, z, out);
+    combine_terms(out);
+    out.widen(4 * UNIT + program_.float32 * 0x1.01p-20 * (1 + z.size()) * (a.size() + b.size()));
+    tighten(out);
+    return out;
+  }
+
+  // The checker's slopes differ a little from ours, and our generators have only 24 bits.
+  static double reach(const Form &form) { return (form.radius + form.error) * (1 + 2e-5) + 1e-6; }
+
+  void tighten(Form &form) {
+    is_invalid |= !(std::abs(form.centre) + reach(form) < RANGE);
+    form.low = std::max(form.low, form.centre - reach(form));
+    form.high = std::min(form.high, form.centre + reach(form));
+  }
+
+  const Program &program_;
+  double &work_;
+  std::vector<Form> tape_;
+  std::vector<Letter> letters_;
+  bool is_state_invalid_ = false;
+
+  // The rows of generators. Those after `free_after_state_` are used again for each move.
+  std::unique_ptr<Chunk[]> rows_;
+  std::size_t capacity_ = 0;
+  Chunk *free_ = nullptr, *free_after_state_ = nullptr;
+  int chunks_ = 0, stride_ = 1;
+
+  std::vector<Term> terms_;
+  std::vector<Chunk> panel_, radii_;
+  std::vector<int> offsets_;
+};

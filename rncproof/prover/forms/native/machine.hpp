@@ -1,0 +1,76 @@
+// The specification, and what it asks of an image that arrives in one of its states.
+#pragma once
+
+#include "forms.hpp"
+
+// It passes if all the conditions of one of its lists are negative.
+using Test = std::vector<std::vector<int>>;
+
+struct Offer {
+  int move, arrival;
+
+  void read(Reader &in) { in(move, arrival); }
+};
+
+// The run may go on from `states`, which are live, unless the output passes `exclusion`.
+struct Case {
+  Test exclusion;
+  std::vector<int> states;
+
+  void read(Reader &in) { in(exclusion, states); }
+};
+
+struct MachineState {
+  bool reads_output, is_sink;
+  Test requirement;
+  std::vector<Case> cases;
+  // Only the moves after which something may still be asked.
+  std::vector<Offer> offers;
+
+  void read(Reader &in) { in(reads_output, is_sink, requirement, cases, offers); }
+};
+
+struct Machine {
+  int initial;
+  std::vector<MachineState> states;
+  // From the network's state to all that `conditions` read.
+  Program readout;
+  std::vector<Sum> conditions;
+
+  void read(Reader &in) { in(initial, states, readout, conditions); }
+};
+
+// By how much a form passes a test, and by how much its true value does.
+struct Margins {
+  double form, point;
+};
+
+class Judge {
+ public:
+  static constexpr double LEAST_MARGIN = 1e-5;
+
+  Judge(const Machine &machine, double &work) : machine_(machine), readout_(machine.readout, work) {}
+
+  void load(const StateForm &state, int symbols) {
+    readout_.load(state, symbols, false);
+    readout_.step(0);
+  }
+
+  Margins margins(const Test &test) {
+    Margins best = {-INFINITY, -INFINITY};
+    for (const std::vector<int> &conditions : test) {
+      Margins least = {INFINITY, INFINITY};
+      for (int condition : conditions) {
+        Form sum = readout_.condition(machine_.conditions[condition], -LEAST_MARGIN);
+        least = {std::min(least.form, -sum.high), std::min(least.point, -sum.point)};
+      }
+      best = {std::max(best.form, least.form), std::max(best.point, least.point)};
+    }
+    if (readout_.is_invalid) best.form = -INFINITY;
+    return best;
+  }
+
+ private:
+  const Machine &machine_;
+  Evaluator readout_;
+};

@@ -1,0 +1,89 @@
+"""What the kernel has found, as the `invariant` of a certificate."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from rncproof.automata.machine import Machine
+from rncproof.certificate.boxes import OPEN, Box, Then, Tree
+from rncproof.certificate.carried import CarriedInvariant
+from rncproof.network.arrays import Floats, Indices
+from rncproof.network.dynamics import Move
+from rncproof.prover.boxes.invariant import _step_tree as step_tree
+from rncproof.prover.boxes.invariant import written_bounds
+from rncproof.prover.found import FoundInvariant
+from rncproof.prover.problem import NOWHERE
+from rncproof.prover.scheduling.schedule import Work
+
+# In the kernel's trees, a landing is the number of a box or one of these.
+_CARRIED, _OPEN = -1, -2
+
+
+@dataclass(frozen=True)
+class CarriedProof(FoundInvariant):
+    """`numbers` are the boxes as the kernel gives them, with those of the start first."""
+
+    machine: Machine
+    delta: Indices
+    moves: Sequence[Move]
+    coordinates: int
+    numbers: Floats
+    length: int | None
+
+    @property
+    def max_length(self) -> int | None:
+        return self.length
+
+    def compacted(self, budget: float) -> Work["CarriedProof"]:
+        yield 0
+        return self
+
+    def written(self) -> CarriedInvariant:
+        return _Reader(self).invariant()
+
+
+class _Reader:
+    def __init__(self, proof: CarriedProof) -> None:
+        self._proof, self._numbers = proof, iter(proof.numbers.tolist())
+        self._parts: list[list[Move]] = [[] for _ in proof.delta]
+        for move in proof.moves:
+            self._parts[move.letter].append(move)
+        self._rows = proof.delta.T.tolist()
+
+    def invariant(self) -> CarriedInvariant:
+        starts = [(state, self._landing(state)) for state in self._states()]
+        boxes = []
+        for state in self._states():
+            bounds = np.fromiter(self._numbers, float, 2 * self._proof.coordinates)
+            trees = self._landing(state)
+            assert isinstance(trees, tuple)
+            boxes.append(Box(state, written_bounds(bounds), trees))
+        start = self._arrival(self._proof.machine.initial, starts)
+        return CarriedInvariant(start, tuple(boxes))
+
+    def _states(self) -> Iterator[int]:
+        """A count, and then each of so many states, whose own numbers follow it."""
+        return map(int, islice(self._numbers, int(next(self._numbers))))
+
+    def _landing(self, state: int) -> Tree:
+        code = int(next(self._numbers))
+        if code >= 0:
+            return code
+        return tuple(
+            None if target == NOWHERE else OPEN if code == _OPEN else self._step(parts, target)
+            for parts, target in zip(self._parts, self._rows[state], strict=True)
+        )
+
+    def _step(self, parts: Sequence[Move], target: int) -> Tree:
+        leaves = []
+        for move in parts:
+            landings = [(state, self._landing(state)) for state in self._states()]
+            leaves.append((move, self._arrival(target, landings)))
+        return step_tree(leaves)
+
+    def _arrival(self, state: int, landings: list[tuple[int, Tree]]) -> Tree:
+        if not landings:
+            return None
+        return landings[0][1] if self._proof.machine.then[state] is None else Then(tuple(landings))
