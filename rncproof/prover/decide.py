@@ -6,6 +6,7 @@ from rncproof.automata.moore import Moore
 from rncproof.network.structure import structure
 from rncproof.prover.boxes.anchors import search_anchors
 from rncproof.prover.boxes.cells import search_cells
+from rncproof.prover.boxes.unrolling import search_finite
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.search import search_counterexample
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
@@ -34,10 +35,14 @@ def decide(problem: SearchProblem, seed: int, clock: Clock) -> Work[Finding | No
 
 
 def _first_lane(problem: SearchProblem, seed: int, clock: Clock) -> Work[Finding | None]:
-    carried = search_carried(Confirmer(TrueRuns(problem, seed)), SMALL_TREES, seed, clock)
+    runs = TrueRuns(problem, seed)
+    carried = search_carried(Confirmer(runs), SMALL_TREES, seed, clock)
+    if not isinstance(problem.automaton, Moore):
+        return (yield from carried)
+    finite = search_finite(Confirmer(runs), clock)
     if _suits_plain_boxes(problem):
-        return (yield from race([search_cells(problem, clock), carried], [0, _SOON]))
-    return (yield from carried)
+        return (yield from race([finite, search_cells(problem, clock), carried], [0, 0, _SOON]))
+    return (yield from race([finite, carried]))
 
 
 def _second_lane(problem: SearchProblem, seed: int, clock: Clock) -> Work[Finding | None]:

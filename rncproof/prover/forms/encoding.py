@@ -157,7 +157,9 @@ class _Tape:
         if parts and sums.part(rest).is_dense:
             parts.append(self._add_sums(_PARTIAL_SUM, sums.part(rest)))
             rest[:] = False
-        return self._add_sums(_SUM, sums.part(rest)._replace(bias=sums.bias, slack=sums.slack), parts)
+        return self._add_sums(
+            _SUM, sums.part(rest)._replace(bias=sums.bias, slack=sums.slack), parts
+        )
 
     def _add_sums(self, kind: int, sums: _Sums, added: Sequence[Indices] = ()) -> Indices:
         depends = self._dependence([sums.sources, *added])

@@ -11,8 +11,7 @@ from rncproof.certificate.boxes import OPEN, Box, Then, Tree
 from rncproof.certificate.carried import CarriedInvariant
 from rncproof.network.arrays import Floats, Indices
 from rncproof.network.dynamics import Move
-from rncproof.prover.boxes.invariant import _step_tree as step_tree
-from rncproof.prover.boxes.invariant import written_bounds
+from rncproof.prover.boxes.invariant import step_tree, written_bounds
 from rncproof.prover.found import FoundInvariant
 from rncproof.prover.problem import NOWHERE
 from rncproof.prover.scheduling.schedule import Work

@@ -6,7 +6,6 @@ from math import inf
 import numpy as np
 
 from rncproof.network.dynamics import Move, whole_letters
-from rncproof.network.model import Model
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.forms.kernel import Kernel, Settings, Status, checking_costs
 from rncproof.prover.forms.proof import CarriedProof
@@ -17,7 +16,41 @@ from rncproof.words import length
 
 
 def _x(**changes: float) -> np.ndarray:
-    d=dict(hull=0,hsmall=.85,hsettled=.5,hpen=0,near=1,small=.85,settled=.6,new=.6,cap=1.3,rrad=.06,rscale=.015,wait=2,leap=.2,k=4,full=0,all=0,rrise=0,maxleap=6,lin=.7,slow=.8,local=0,floor=.2,mode=1,fresh=0,debug=0,a=0,b=0,c=0,d=0,e=0,f=0,g=0,h=0)
+    d = dict(
+        hull=0,
+        hsmall=0.85,
+        hsettled=0.5,
+        hpen=0,
+        near=1,
+        small=0.85,
+        settled=0.6,
+        new=0.6,
+        cap=1.3,
+        rrad=0.06,
+        rscale=0.015,
+        wait=2,
+        leap=0.2,
+        k=4,
+        full=0,
+        all=0,
+        rrise=0,
+        maxleap=6,
+        lin=0.7,
+        slow=0.8,
+        local=0,
+        floor=0.2,
+        mode=1,
+        fresh=0,
+        debug=0,
+        a=0,
+        b=0,
+        c=0,
+        d=0,
+        e=0,
+        f=0,
+        g=0,
+        h=0,
+    )
     return np.array(list((d | changes).values()), float)
 
 

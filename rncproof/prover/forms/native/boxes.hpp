@@ -117,41 +117,16 @@ class Boxes {
   template <class Transient>
   int enlarged(const Image &image, Transient transient) {
     const std::vector<double> &x = settings_.x;
-    int nearest = nearest_.empty() ? NO_BOX : nearest_[0].second;
-    Box *like = nearest == NO_BOX ? nullptr : &boxes_[nearest];
-    bool is_sink = machine_.states[image.state].is_sink;
+    const Weights &weights = metric_.of_state(image.state).weights;
+    Box *like = nearest_.empty() ? nullptr : &boxes_[nearest_[0].second];
+    auto is_within = [&](const Box &box) { return std::sqrt(least_in_time_) <= x[4] * box.scale; };
+    if (like && is_within(*like)) like = &boxes_[nearest_in_time_];
+    bool is_sink = machine_.states[image.state].is_sink, is_near = like && is_within(*like);
     double scale = like ? like->scale : settings_.first_scale * (is_sink ? 4 : 1);
-    const Weights &weights = like ? weights_of(*like) : metric_.of_state(image.state).weights;
-    if (x[0] > 0) {
-      int best = NO_BOX;
-      double least = INFINITY, own = size_of(bounds_, weights);
-      for (auto [distance, b] : nearest_) {
-        Box &box = boxes_[b];
-        if (box.time != image.time) continue;
-        hull_ = box.bounds;
-        for (std::size_t i = 0; i < hull_.size(); i++) hull_[i] = std::max(hull_[i], bounds_[i]);
-        double before = size_of(box.bounds, weights_of(box)), after = size_of(hull_, weights_of(box));
-        if (after > x[0] * box.scale) continue;
-        if (own > x[1] * box.scale) continue;
-        if (box.is_settled && own > x[2] * box.scale) continue;
-        double cost = (after - before) / box.scale + (box.is_settled ? x[3] : 0);
-        if (cost < least) least = cost, best = b;
-      }
-      if (best != NO_BOX) {
-        grow(best, image.source);
-        return best;
-      }
-    }
-    bool is_near = like && nearest_in_time_ != NO_BOX &&
-                   distance(boxes_[nearest_in_time_], weights) <= x[4] * scale;
-    double limit = scale * (is_near && boxes_[nearest_in_time_].is_settled ? x[6] : is_near ? x[5] : x[7]);
+    double limit = scale * (!is_near ? x[7] : like->is_settled ? x[6] : x[5]);
     double size = size_of(bounds_, weights);
     if (like && size > like->ceiling) return NO_BOX;
     if (!(size <= limit) && !(size_of(bounds_, weights, transient()) <= limit)) return NO_BOX;
-    if (x[0] > 0 && size <= limit && is_near && size_of(boxes_[nearest_in_time_].bounds, weights) < 1.2 * x[0] * scale && x[14] > 0) {
-      if (size > x[7] * scale) return NO_BOX;
-      is_near = false;
-    }
     int box = is_near ? nearest_in_time_ : add(new_box(image, like, scale));
     grow(box, image.source);
     return box;
@@ -181,7 +156,7 @@ class Boxes {
     double size = size_of(box.walked, weights_of(box));
     // A box far larger than its scale owes that to slow units, so only its ceiling can lessen it.
     bool is_oversized = size > 4 * box.scale && size < 2 * box.ceiling;
-    if (!is_oversized) box.scale = settings_.shrinking * std::min(box.scale, settings_.x[8] * size);
+    if (!is_oversized) box.scale = settings_.shrinking * std::clamp(settings_.x[8] * size, box.scale / 2, box.scale);
     box.ceiling = std::max(0.7 * std::min(box.ceiling, size), 0.85 * box.scale);
     box.generation++;
     reset(box);
@@ -289,19 +264,11 @@ class Boxes {
     return false;
   }
 
-  double distance(const Box &box, const Weights &weights) const {
-    double squares = 0;
-    for (std::size_t i = 0; i < place_.size(); i++) {
-      squares += square(weights[i] * (squashed(box.anchor[i]) - place_[i]));
-    }
-    return std::sqrt(squares);
-  }
-
   void find_nearest(const Image &image) {
     const OfState &of_state = by_state_[image.state];
     const float *weights = metric_.of_state(image.state, image.forms).weights.data();
     std::size_t size = place_.size(), most = settings_.x[13];
-    float least_in_time = INFINITY;
+    least_in_time_ = INFINITY;
     nearest_.clear();
     nearest_in_time_ = NO_BOX;
     for (std::size_t k = 0; k < of_state.boxes.size(); k++) {
@@ -309,8 +276,8 @@ class Boxes {
       float squares = 0;
       for (std::size_t i = 0; i < size; i++) squares += square(weights[i] * (anchor[i] - place_[i]));
       std::pair found = {squares, of_state.boxes[k]};
-      if (squares < least_in_time && boxes_[found.second].time == image.time) {
-        least_in_time = squares;
+      if (squares < least_in_time_ && boxes_[found.second].time == image.time) {
+        least_in_time_ = squares;
         nearest_in_time_ = found.second;
       }
       if (nearest_.size() == most && squares >= nearest_.back().first) continue;
@@ -332,6 +299,7 @@ class Boxes {
   std::vector<float> place_;
   std::vector<std::pair<float, int>> nearest_;
   int nearest_in_time_ = NO_BOX;
+  float least_in_time_ = INFINITY;
 
   std::vector<Saved> before_walk_;
   std::vector<bool> is_saved_;

@@ -204,13 +204,13 @@ class Search {
       const Weights &w = boxes_.weights_of(box);
       int top = 0; double most = 0;
       for (size_t i = 0; i < w.size(); i++) { double r = w[i] * (squashed(box.walked[2*i]) + squashed(box.walked[2*i+1])) / 2; if (r > most) most = r, top = i; }
-      printf("box %d q%d gen %d scale %.3g size %.3g ceil %.3g load %.1f/%.0f fail %d top %d %.3g [%.4g %.4g] ret %.3f\n", index, box.state, box.generation, box.scale, size_of(box.walked, w), box.ceiling, box.load, box.capacity, failure, top, most, -box.walked[2*top+1], box.walked[2*top], metric_.of_state(box.state).retention[top]);
+      printf("box %d q%d gen %d scale %.3g size %.3g ceil %.3g load %.1f/%.0f fail %d top %d %.3g [%.4g %.4g] ret %.3f depth %d\n", index, box.state, box.generation, box.scale, size_of(box.walked, w), box.ceiling, box.load, box.capacity, failure, top, most, -box.walked[2*top+1], box.walked[2*top], metric_.of_state(box.state).retention[top], walk_.depth());
     }
     if (failure) {
       boxes_.undo_walk();
       if (failure == TREE_TOO_LARGE) box.capacity *= problem_.settings.relenting;
       boxes_.shrink(box);
-      has_given_up_ = box.is_start() || box.scale < LEAST_SCALE;
+      has_given_up_ = box.is_start() || box.scale < (problem_.settings.is_timed ? 1e-12 : LEAST_SCALE);
     }
     summaries_.resize(boxes_.count());
     summaries_[index] = summarised(box);

@@ -72,6 +72,8 @@ class Walk {
     return NONE;
   }
 
+  int depth() const { return path_.size(); }
+
   bool has_landed(const Landing &landing) {
     return landing.box != NO_BOX && boxes_[landing.box].generation == landing.generation;
   }

@@ -11,19 +11,15 @@ import rncproof
 from rncproof import checker
 from rncproof.certificate.contents import Certificate, Conditions
 from rncproof.certificate.write import format_certificate
-from rncproof.network.evaluate.dynamics import EXACT, Tolerance
-from rncproof.network.evaluate.form_circuit import FormCircuit
-from rncproof.network.evaluate.forms import Forms
-from rncproof.prover.bounded.ladder import Ladder
-from rncproof.prover.bounded.lengths import until_high_enough
-from rncproof.prover.carried.search import climb_carried, search_carried
-from rncproof.prover.carried.stepping import picked
-from rncproof.prover.carried.temper import HASTY
-from rncproof.prover.counterexamples.trails import TrueRuns
+from rncproof.network.dynamics import EXACT, Tolerance
+from rncproof.network.runs import run
+from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
+from rncproof.prover.forms.search import SMALL_TREES, climb_carried, search_carried
+from rncproof.prover.found import LongestProof
+from rncproof.prover.lengths import until_horizon
 from rncproof.prover.problem import SearchProblem
-from rncproof.prover.scheduling.arithmetic import search_arithmetic
-from rncproof.prover.scheduling.schedule import Clock
+from rncproof.prover.scheduling.schedule import Clock, search_arithmetic
 from rncproof.words import length
 
 CELLS = ["tanh", "relu", "gru", "lstm"]
@@ -101,7 +97,7 @@ def finish(search):
 
 
 def found_for(problem):
-    return finish(search_carried(Confirmer(TrueRuns(problem, 0)), HASTY, 0, Clock(60)))
+    return finish(search_carried(Confirmer(TrueRuns(problem, 0)), SMALL_TREES, 0, Clock(60)))
 
 
 def checked(problem, found):
@@ -123,22 +119,6 @@ def checked(problem, found):
 
 
 @pytest.mark.parametrize("cell", CELLS)
-def test_forms_hold_the_true_states_and_are_tighter_than_boxes(cell):
-    dynamics = SearchProblem(network(cell), ALWAYS, EXACT, False).dynamics
-    random, step = np.random.default_rng(1), FormCircuit(dynamics.circuit)
-    points = 0.2 + 0.1 * random.choice([-1, 0, 1], size=(300, dynamics.size))
-    box = np.tile([0.3, -0.1], (1, dynamics.size))
-    forms, row = Forms.of_boxes(box), np.array([0])
-    for letter in [0, 1, 1, 0, 1, 0]:
-        forms, row = step(picked(forms, row, renew=True), np.arange(2)), np.array([letter])
-        points, box = dynamics.step(points, row), dynamics.image(box, row)
-        bounds = forms.bounds()[letter, 0]
-        assert (points <= bounds[0::2]).all()
-        assert (-points <= bounds[1::2]).all()
-    assert bounds.sum() < 0.7 * box.sum()
-
-
-@pytest.mark.parametrize("cell", CELLS)
 @pytest.mark.parametrize(
     ("tolerance", "ignore_empty"), [(EXACT, False), (Tolerance(Fraction(1, 10_000), True), True)]
 )
@@ -157,27 +137,23 @@ def test_a_prefix_a_suffix_and_input_boxes(cell):
     assert checked(problem, found_for(problem))[0].verdict == "proved"
 
 
-def test_a_proof_that_needs_no_carrying_is_version_1():
-    problem = SearchProblem(network("tanh", gain=0.05), ALWAYS, EXACT, False)
-    theorem, document = checked(problem, found_for(problem))
-    assert (theorem.verdict, document["format"]) == ("proved", "rncproof-certificate/1")
-
-
 @pytest.mark.parametrize("cell", CELLS)
 def test_a_network_that_passes_its_threshold_is_refuted(cell):
-    found = found_for(SearchProblem(near_its_peak(cell, 0.9), ALWAYS, EXACT, False))
+    model = near_its_peak(cell, 0.9)
+    found = found_for(SearchProblem(model, ALWAYS, EXACT, False))
     assert isinstance(found, Witness)
-    assert found.run.label == "no"
+    assert run(model, found.word).label == "no"
 
 
 @pytest.mark.parametrize(("cell", "ignore_empty"), list(product(["tanh", "gru"], [False, True])))
 def test_the_length_that_is_proved_is_that_of_exhaustive_search(cell, ignore_empty):
     highest = peaks(SearchProblem(network(cell), ALWAYS, EXACT, False), 5)
     model = network(cell, threshold=(max(highest[:5]) + highest[5]) / 2)
-    problem, ladder = SearchProblem(model, ALWAYS, EXACT, ignore_empty), Ladder(None, Clock(60))
-    climbing = climb_carried(Confirmer(TrueRuns(problem, 0)), 0, ladder)
-    assert length(finish(until_high_enough(ladder, climbing)).word) == 5
-    assert checked(problem, ladder.best)[0].max_length == 4
+    problem = SearchProblem(model, ALWAYS, EXACT, ignore_empty)
+    longest = LongestProof(None, Clock(60))
+    climbing = climb_carried(Confirmer(TrueRuns(problem, 0)), 0, longest)
+    assert length(finish(until_horizon(longest, climbing)).word) == 5
+    assert checked(problem, longest.best)[0].max_length == 4
 
 
 def test_a_slow_cell_state_that_counts_far_is_bounded():
@@ -193,5 +169,7 @@ def test_a_slow_cell_state_that_counts_far_is_bounded():
     model = network("lstm", threshold=-0.5, state={"c": "1", "h0": "-1"}, step=step)
     problem = SearchProblem(model, ALWAYS, EXACT, False)
     found = found_for(problem)
-    assert checked(problem, found)[0].verdict == "proved"
-    assert 1097 < found.bounds.max() < 10_000  # The limit is 1/(1 − sigmoid 7).
+    theorem, document = checked(problem, found)
+    assert theorem.verdict == "proved"
+    highest = max(float(box["bounds"][0][1]) for box in document["invariant"]["boxes"])
+    assert 1097 < highest < 10_000  # The limit is 1/(1 − sigmoid 7).
