@@ -115,3 +115,13 @@ def assert_agrees(module, encode=one_hot, letters=(0, 1, 2), **options):
 
 def indices(word):
     return torch.tensor([word])
+
+
+def looped(step, start=0.0, **layers):
+    def forward(m, x):
+        h = x.new_full((len(x), 4), start)
+        for letter in x.unbind(1):
+            h = step(m, letter, h)
+        return m.fc(h)
+
+    return Written(forward, **layers)

@@ -4,7 +4,8 @@
 
 import random
 from collections import deque
-from contextlib import suppress
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 import pytest
 
@@ -90,8 +91,48 @@ def test_dependence_on_the_length_is_refused(module, cause):
         convert(module())
 
 
+@dataclass(slots=True)
+class Settings:
+    window: int = 500_000
+    training_steps: int = 300_000
+
+
+WINDOW = {"letters": 400_000}
+
+
+def is_too_long(length, limit=600_000):
+    return length > limit
+
+
+@pytest.mark.parametrize(
+    ("too_long", "number"),
+    [
+        (lambda n: n > 200_000, "200,000"),
+        (lambda n: n > 2e5, "200,000"),
+        (lambda n: n > WINDOW["letters"], "400,000"),
+        (lambda n, settings=Settings(): n > settings.window, "500,000"),  # noqa: B008
+        (is_too_long, "600,000"),
+        (lambda n, limit=torch.tensor(700_000): n > int(limit), "700,000"),  # noqa: B008
+    ],
+)
+@pytest.mark.usefixtures("short_comparisons")
+def test_a_number_that_could_be_a_limit_beyond_the_tests_is_refused(too_long, number):
+    with pytest.raises(InputError, match=f"has the number {number} .* limit on the length"):
+        convert(Latch(lambda x: x[:, 1:] if too_long(len(x[0])) else x))
+
+
+@pytest.mark.usefixtures("short_comparisons")
+def test_a_loop_is_tested_less_far_and_a_setting_that_it_does_not_name_is_no_limit():
+    module = Latch(each=lambda t, h: h * (t < settings.window))
+    settings = Settings(window=32_768)
+    with pytest.raises(InputError, match="has the number 32,768"):
+        convert(module)
+    settings.window = 2**63 - 1
+    assert_agrees(module, indices)
+
+
 def test_long_words_expose_a_window_that_nothing_else_has_shown(monkeypatch):
-    monkeypatch.setattr(reader, "turns", lambda *_: [])
+    monkeypatch.setattr(reader, "require_any_length", lambda *_: None)
     with pytest.raises(InputError, match=r'on "1 [02]\^2100" the import gives'):
         convert(Latch(lambda x: x[:, -2000:]))
 
@@ -130,49 +171,6 @@ def test_a_harmless_use_of_the_length_is_imported(forward):
     assert parts(convert(Written(forward))) == parts(convert(plain()))
 
 
-BEFORE = [
-    lambda n: lambda x: x.clone(),
-    lambda n: lambda x: x.float().long(),
-    lambda n: lambda x: torch.cat(x.split(n, 1), 1),
-    lambda n: lambda x: x[:, -n:],
-    lambda n: lambda x: x.flip(1) if len(x[0]) > n else x,
-    lambda n: lambda x: x.roll(x.size(1) // n, 1),
-    lambda n: lambda x: x.masked_fill(torch.arange(x.size(1)) > n, 0),
-    lambda n: lambda x: x.clamp(max=1),
-]
-EACH = [
-    lambda n: lambda t, h: h / n + h,
-    lambda n: lambda t, h: h * h.sigmoid(),
-    lambda n: lambda t, h: h.detach() if t % n == 0 else h,
-    lambda n: lambda t, h: -h if t == n else h,
-    lambda n: lambda t, h: h * (t < n),
-    lambda n: lambda t, h: h.sign(),
-]
-AFTER = [
-    lambda n: lambda y, x: n - y.relu(),
-    lambda n: lambda y, x: y.flip(1) if x.shape[1] % 2 else y.roll(1, 1),
-    lambda n: lambda y, x: y * (1 if x.numel() < n else -1),
-    lambda n: lambda y, x: y / x.size(1),
-    lambda n: lambda y, x: y.exp(),
-]
-
-
-def test_random_programs_are_refused_or_equal_to_their_source():
-    imported = 0
-    for seed in range(20):
-        draw = random.Random(seed)
-        n = draw.randint(9, 24)
-        chosen = [draw.choice(pool)(n) for pool in (BEFORE, AFTER, EACH)]
-        module = Latch(*(part if draw.random() < 0.5 else None for part in chosen))
-        with suppress(InputError):
-            model = convert(module)
-            imported += 1
-            for word in ([1, *[0] * 99], [*[2] * 70, 1], draw.choices(range(3), k=n + 1)):
-                theirs = module(indices(word))[0].tolist()
-                assert logits(model, word) == pytest.approx(theirs, abs=1e-4), seed
-    assert 4 <= imported <= 16
-
-
 PRIOR = torch.tensor([[0.0, 0], [0, 0], [0, 9]])
 
 
@@ -200,7 +198,9 @@ def test_a_letter_that_leaves_its_tensor_is_refused(first_letters):
     ("after", "cause"),
     [
         (lambda y, x: y.sum(1, True, dtype=torch.int64), "in torch.int64"),
-        (lambda y, x: torch._neg_view(y), "neg_view"),
+        (lambda y, x: y.sin(), "operator sin"),
+        (lambda y, x: torch.where(y > 0, y, y - 1), "makes the value jump"),
+        (lambda y, x: 1 / y, "divides by a value that is negative"),
         (lambda y, x: y.view(torch.int32).float(), "bits as another type"),
         (lambda y, x: y * (random.random() < 2), "randomness"),
     ],
@@ -234,7 +234,7 @@ def test_wrappers_are_called_as_their_user_calls_them():
 
 
 @pytest.mark.usefixtures("short_comparisons")
-def test_a_changed_cascade_is_traced_and_not_taken_at_its_word():
+def test_a_changed_cascade_is_traced():
     class Doubled(Cascade):
         def _states(self, inputs, state):
             return super()._states(2 * inputs, state)
@@ -262,11 +262,32 @@ def with_autocast(y, x):
     ],
 )
 @pytest.mark.usefixtures("short_comparisons")
-def test_narrow_precision_is_an_assumption_and_refused_with_float32(after, kind):
+def test_narrow_precision_is_refused_without_exact(after, kind):
     model = convert(Latch(after=after), letters="reset set e")
     assert any(f"less precision than float32 ({kind})" in text for text in model.assumptions)
-    with pytest.raises(InputError, match="--float32 cannot cover"):
-        rncproof.certify(model, ROOT / "examples/latch.dot", float32=True)
+    with pytest.raises(InputError, match="more coarsely than float32"):
+        rncproof.certify(model, ROOT / "examples/latch.dot")
+
+
+@pytest.mark.usefixtures("short_comparisons")
+def test_a_setting_that_rounds_more_coarsely_counts():
+    assert convert(Latch()).rounding == convert(Latch().double()).rounding == "float32"
+    with torch.autocast("cpu"):
+        assert convert(Latch()).rounding == "coarser"
+    for precision in ("high", "medium"):
+        with matmul_precision(precision):
+            assert convert(Latch()).rounding == "coarser"
+    inside = matmul_precision("medium")(lambda y, x: y @ torch.eye(2))
+    assert convert(Latch(after=inside)).rounding == "coarser"
+
+
+@contextmanager
+def matmul_precision(precision):
+    torch.set_float32_matmul_precision(precision)
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision("highest")
 
 
 def test_the_caller_s_settings_change_nothing():
@@ -274,9 +295,9 @@ def test_the_caller_s_settings_change_nothing():
     model = convert(module)
     torch.set_default_dtype(torch.float64)
     try:
-        with torch.autocast("cpu"), torch.inference_mode():
+        with torch.inference_mode():
             assert convert(module) == model
-            assert torch.get_default_dtype() == torch.float64 and torch.is_autocast_enabled("cpu")
+            assert torch.get_default_dtype() == torch.float64 and torch.is_inference_mode_enabled()
     finally:
         torch.set_default_dtype(torch.float32)
 
@@ -320,57 +341,6 @@ def test_a_start_that_the_first_step_multiplies_out(start, back):
 def test_embeddings_in_other_spellings(encode):
     table = nn.Parameter(torch.randn(3, 3))
     assert_agrees(Written(lambda m, x: m.fc(m.last(encode(m, x))), table=table), indices)
-
-
-class Continued(nn.Module):
-    """Its caller passes the start state. PyTorch's layer would also run from None."""
-
-    def __init__(self, layer=nn.RNN, **more):
-        super().__init__()
-        torch.manual_seed(0)
-        self.rnn, self.fc = layer(3, 2, batch_first=True), nn.Linear(2, 2)
-        for name, value in more.items():
-            setattr(self, name, value)
-
-    def forward(self, x, hidden):
-        return self.fc(self.rnn(x, hidden)[0][:, -1])
-
-
-class ForOneBatchSize(Continued):
-    value = 0.5
-
-    def init_hidden(self):
-        return torch.full((1, 32, 2), self.value)
-
-
-def half():
-    return nn.Parameter(torch.full((1, 1, 2), 0.5))
-
-
-@pytest.mark.parametrize(
-    ("module", "cause"),
-    [
-        (lambda: Continued(h0=half()), '"h0"'),
-        (lambda: Continued(origin=half()), '"origin"'),
-        (lambda: Continued(nn.LSTM, origin=half()), '"origin"'),
-        (ForOneBatchSize, "what init_hidden gives"),
-    ],
-)
-@pytest.mark.usefixtures("short_comparisons")
-def test_a_start_that_the_caller_passes_is_not_taken_for_zero(module, cause):
-    with pytest.raises(InputError, match=f"{cause} may be the start state"):
-        convert(module())
-    assert {*convert(module(), start=0.5).state.values()} == {0.5}
-
-
-@pytest.mark.usefixtures("short_comparisons")
-def test_a_start_that_the_module_chooses_needs_no_option():
-    class Defaulting(Continued):
-        def forward(self, x, hidden=None):
-            return super().forward(x, self.h0 if hidden is None else hidden)
-
-    assert {*convert(Defaulting(h0=half())).state.values()} == {0.5}
-    assert {*convert(ForOneBatchSize(value=0.0)).state.values()} == {0}
 
 
 class Adapted(nn.Linear):

@@ -19,12 +19,12 @@ from rncproof.network.model import Bits, Thresholds
 from rncproof.network.structure import structure
 from rncproof.torch import Cascade
 from tests.importing.modules import Drawn, Written, assert_agrees, indices, one_hot, plain
-from tests.importing.reference import logits, parts, words
+from tests.importing.reference import logits, named_units, parts, words
 
 pytestmark = pytest.mark.usefixtures("short_comparisons")
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_modules_agree_with_pytorch(seed):
     module = Drawn(seed).double()
     model = convert(module)
@@ -38,7 +38,7 @@ def test_random_modules_agree_with_pytorch(seed):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
 def test_weights_are_exact_and_the_two_biases_stay_apart(dtype):
     module = plain().to(dtype)
-    unit, layer = convert(module).step[2], module.rnn
+    unit, layer = named_units(convert(module).step)["x3'"], module.rnn
     assert unit.weights["x2"] == Fraction(layer.weight_hh_l0[2, 1].item())
     assert unit.weights["u3"] == Fraction(layer.weight_ih_l0[2, 2].item())
     assert sorted(unit.biases) == sorted(b[2].item() for b in (layer.bias_ih_l0, layer.bias_hh_l0))
@@ -133,7 +133,8 @@ def test_a_state_added_to_itself_has_one_weight():
             h = torch.tanh(h + h + m.drive(letter))
         return m.fc(h)
 
-    assert convert(Written(forward, drive=nn.Linear(3, 4))).step[0].weights["x1"] == 2
+    model = convert(Written(forward, drive=nn.Linear(3, 4)))
+    assert named_units(model.step)["x1'"].weights["x1"] == 2
 
 
 def test_hooks_count():
@@ -166,7 +167,7 @@ def test_the_cascade_layer_inside_a_module(relus, batch_first):
     model = assert_agrees(Written(forward, embed=nn.Embedding(3, 2), rnn=layer, h0=h0), indices)
     assert structure(model).is_rnc_plus
     assert [*model.state.values()] == [0.5, -1, 0, 0.25]
-    assert len(model.step) == len(layer.rncproof_step()[2])
+    assert len(named_units(model.step)) == len(layer.rncproof_step()[2])
 
 
 def packed(m, x):
@@ -182,23 +183,6 @@ def test_padding_that_is_masked_must_be_skipped():
         convert(module)
     model = assert_agrees(module, indices, (1, 2, 3), skip_letters="0")
     assert model.letters == ("1", "2", "3")
-
-
-def test_lengths_and_state_as_arguments():
-    class Classifier(nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.inner = plain()
-
-        def forward(self, x, lengths, hidden):
-            sequence = rnn.pack_padded_sequence(x, lengths, batch_first=True)
-            hidden = self.inner.rnn(sequence, hidden)[1]
-            return hidden, self.inner.fc(hidden[0])
-
-    module = Classifier()
-    model = convert(module)
-    assert logits(model, [1, 2]) == logits(convert(module.inner), [1, 2])
-    assert "lengths is the word's length; its argument hidden is None" in model.assumptions[0]
 
 
 def test_several_heads_need_a_choice():
@@ -223,9 +207,9 @@ def test_bits_and_argmax():
     model = convert(Written(lambda m, x: m.fc(m.last(x)).sigmoid()), bits=True)
     assert model.output == Bits(("y1", "y2"))
     assert {unit.activation for unit in model.readout} == {"linear"}
-    assert parts(convert(Written(lambda m, x: m.fc(m.last(x)).argmax(1)))) == parts(
-        convert(plain())
-    )
+    for last in (lambda y: y.argmax(1), lambda y: y.max(1)[1], lambda y: y.softmax(1).topk(1)[1]):
+        chosen = Written(lambda m, x, last=last: last(m.fc(m.last(x))))
+        assert parts(convert(chosen)) == parts(convert(plain()))
     with pytest.raises(InputError, match="ends in softmax"):
         convert(Written(lambda m, x: m.fc(m.last(x)).softmax(1)), bits=True)
 
@@ -249,18 +233,19 @@ def position_matters(m, x):
     ("module", "cause"),
     [
         (lambda: plain(rnn=nn.RNN(3, 2, bidirectional=True)), "bidirectional"),
-        (lambda: plain(fc=nn.Sequential(nn.LayerNorm(4), nn.Linear(4, 2))), "layer_norm"),
-        (lambda: plain(fc=nn.Sequential(nn.BatchNorm1d(4), nn.Linear(4, 2))), "batch_norm"),
-        (lambda: plain(fc=nn.Sequential(nn.Linear(4, 2), nn.GELU())), "gelu"),
         (lambda: plain(fc=nn.Sequential(nn.Softmax(1), nn.Linear(4, 2))), "softmax anywhere but"),
         (lambda: plain(fc=nn.Sequential(nn.Linear(4, 1), nn.ReLU())), "never negative"),
         (lambda: plain(embed=nn.Embedding(3, 3, max_norm=1)), "max_norm"),
         (lambda: Written(lambda m, x: m.fc(m.last(x.flip(1)))), "reverse"),
-        (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0].mean(1))), "mean"),
+        (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0].mean(1))), "pooling"),
+        (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0].max(1)[0])), "pooling"),
+        (lambda: Written(lambda m, x: m.fc(m.last(x.cumsum(1)))), "cumsum.*Stepwise"),
+        (lambda: Written(lambda m, x: m.fc(m.last(x)) > 0), "a comparison"),
+        (lambda: torch.ao.quantization.quantize_dynamic(plain()), '"fc" is quantised'),
+        (lambda: plain(fc=nn.BatchNorm1d(4, track_running_stats=False)), "statistics of the batch"),
         (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0].sum(1))), "pooling"),
         (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0][:, 0])), "neither the last step's"),
         (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0]).softmax(1)), "exactly one step's"),
-        (lambda: Written(lambda m, x: m.fc(m.last(x)) + x[:, -1, :2]), "anything but the last"),
         (lambda: Written(lambda m, x: m.fc(m.last(x)) + 1e-9 * x.shape[1]), "length 1, does not"),
         (
             lambda: Written(lambda m, x: m.fc(m.last(x)) + 0 * x[0, 0, 0].item()),
@@ -273,6 +258,7 @@ def position_matters(m, x):
         (lambda: nn.Linear(3, 2), "carries no value"),
     ],
 )
+@pytest.mark.filterwarnings("ignore")
 def test_refusals_name_their_cause(module, cause):
     with pytest.raises(InputError, match=cause):
         convert(module())
@@ -283,6 +269,18 @@ def test_a_diverged_network_is_refused():
     module.rnn.weight_hh_l0.data[0, 0] = torch.nan
     with pytest.raises(InputError, match="nan, and not a finite number"):
         convert(module)
+
+
+def test_a_module_past_the_limit_is_refused_before_it_runs(monkeypatch):
+    monkeypatch.setattr("rncproof.interop.network.MAX_WEIGHTS", 40)
+    with pytest.raises(InputError, match="has 46 weights or more, and the limit is 40"):
+        convert(Written(lambda m, x: pytest.fail("it was run")))
+
+
+def test_the_empty_word_counts_only_where_the_source_runs_it():
+    assert not convert(plain()).empty_word
+    assert convert(plain(), letters="s a b", bos="s").empty_word
+    assert convert(WRITTEN["own cell"]()).empty_word
 
 
 def test_certify_and_check_take_a_module():

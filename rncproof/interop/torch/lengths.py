@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from numbers import Integral
 from types import CodeType, FrameType
 from typing import Any
 
@@ -271,70 +272,72 @@ def _holds_whole_numbers(value: object) -> bool:
 
 
 def _numbers_of(module: nn.Module, run: Run) -> set[int]:
-    # Not a frame's own local variables, which may hold the length itself, or a position.
     values: dict[CodeType, list[object]] = {}
 
     def note(frame: FrameType, event: str, _: object) -> None:
-        code, package = frame.f_code, frame.f_globals.get("__name__", "").partition(".")[0]
-        is_foreign = package not in ("torch", "rncproof", "numpy", *sys.stdlib_module_names)
-        if event == "call" and is_foreign and code not in values:
-            given = (
-                *code.co_freevars,
-                *code.co_varnames[: code.co_argcount + code.co_kwonlyargcount],
-            )
-            named = [*map(frame.f_globals.get, code.co_names), *map(frame.f_locals.get, given)]
-            values[code] = [*code.co_consts, *named]
+        code = frame.f_code
+        if event == "call" and code not in values and _is_the_users(frame.f_globals):
+            # As a call begins, its only local variables are its arguments and its closure's.
+            named = map(frame.f_globals.get, code.co_names)
+            values[code] = [*code.co_consts, *named, *frame.f_locals.values()]
 
     profiler = sys.getprofile()
     sys.setprofile(note)
     try:
-        run(_WATCHED - 3)
+        # On so short a word, the length and the positions are too small to count as numbers.
+        run(2)
     finally:
         sys.setprofile(profiler)
     names = {x for code in values for x in (*code.co_names, *code.co_consts) if isinstance(x, str)}
     scripts = (x for x in module.modules() if isinstance(x, torch.jit.ScriptModule))
-    scripted = [_in_script(x.forward, x) for x in scripts if hasattr(x, "forward")]
-    return {*_whole_numbers([*values.values(), *scripted], names, {})}
-
-
-def _whole_numbers(
-    values: Iterable[object], names: set[str], seen: dict[int, object]
-) -> Iterator[int]:
-    """Among these values, their items, and their attributes and entries with one of the names."""
-    for value in values:
-        if isinstance(value, Tensor):
-            # A buffer may be a table with a row for each position.
-            yield from () if isinstance(value, nn.Parameter) else value.shape
-            value = value.item() if value.numel() == 1 else None
-        if hasattr(type(value), "__index__") or isinstance(value, float):
-            # A large negative float is what a mask fills with.
-            if not isinstance(value, float) or (value.is_integer() and value > 0):
-                yield abs(int(value)) if getattr(value, "size", 1) == 1 else 0  # type: ignore[call-overload]
-        elif id(value) not in seen and not isinstance(value, str | bytes | None):
+    pending: list[object] = [*values.values()]
+    pending += [_in_script(x.forward, x) for x in scripts if hasattr(x, "forward")]
+    numbers: set[int] = set()
+    seen: dict[int, object] = {}
+    while pending:
+        value = pending.pop()
+        # A large negative float is no length, but what a mask fills with.
+        if isinstance(value, Integral) or (isinstance(value, float) and value > 0 == value % 1):
+            numbers.add(abs(int(value)))
+        elif id(value) not in seen:
             seen[id(value)] = value
-            yield from _whole_numbers(_parts(value, names), names, seen)
+            pending += _parts(value, names)
+    return numbers
+
+
+def _is_the_users(namespace: Mapping[str, Any]) -> bool:
+    package = namespace.get("__name__", "").partition(".")[0]
+    is_library = package in ("torch", "numpy", "rncproof") or package in sys.stdlib_module_names
+    return not is_library
 
 
 def _parts(value: object, names: set[str]) -> Iterable[object]:
-    if isinstance(value, torch.ScriptFunction | torch.ScriptMethod):
+    """Its items, and its attributes and entries that have one of the names."""
+    if isinstance(value, nn.Parameter | str | None) or inspect.isroutine(value):
         return _in_script(value, None)
-    if isinstance(value, tuple | list | set | frozenset | range):
-        return (value.stop,) if isinstance(value, range) else value
+    if isinstance(value, Tensor):
+        # A buffer may be a table with a row for each position.
+        return [*value.shape, value.item() if value.numel() == 1 else None]
+    if isinstance(value, tuple | list | set | frozenset):
+        return value
     if isinstance(value, Mapping):
         return [value[name] for name in names if name in value]
-    package = getattr(value, "__name__", "").partition(".")[0] if inspect.ismodule(value) else ""
-    if package in ("torch", "numpy", "rncproof", *sys.stdlib_module_names) or inspect.isroutine(
-        value
-    ):
+    if inspect.ismodule(value) and not _is_the_users(vars(value)):
         return ()
-    tables = [getattr(value, "__dict__", {}), *map(vars, type(value).__mro__)]
-    tables += [getattr(value, x) for x in ("_modules", "_buffers") if isinstance(value, nn.Module)]
-    slots = [getattr(value, x, None) for x in names.intersection(getattr(value, "__slots__", ()))]
-    return [*tables, *slots, getattr(value, "maxlen", None) if not tables[0] else None]
+    parts = [inspect.getattr_static(value, name, None) for name in names.intersection(dir(value))]
+    parts += [slot.__get__(value) for slot in parts if _is_filled_slot(slot, value)]
+    if isinstance(value, nn.Module):
+        parts += [value._modules, value._buffers]
+    return [*parts, *_in_script(value, None)]
+
+
+def _is_filled_slot(slot: object, owner: object) -> bool:
+    is_slot = inspect.ismemberdescriptor(slot) and not isinstance(owner, type)
+    return is_slot and hasattr(owner, slot.__name__)  # type: ignore[attr-defined]
 
 
 def _in_script(function: Any, owner: object) -> list[object]:
-    if not hasattr(function, "inlined_graph"):
+    if not isinstance(function, torch.ScriptFunction | torch.ScriptMethod):
         return []
     graph = function.inlined_graph
     constants = [node.output().toIValue() for node in graph.findAllNodes("prim::Constant")]
