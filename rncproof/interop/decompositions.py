@@ -157,26 +157,32 @@ def where(mask: Traced, yes: Operand, no: Operand) -> Traced:
             return relu(a - b) + b
         if graph.same(yes, b) and graph.same(no, a):
             return a - relu(a - b)
-        x, c, above, below = (a, b, yes, no) if _is_fixed(b) else (b, a, no, yes)
-        at_corner = _substituted(above, x, c)
-        if _is_fixed(c) and graph.same(at_corner, _substituted(below, x, c)):
-            high, low = relu(unmerged(x) - c) + c, c - relu(c - x)
-            return _substituted(above, x, high) + _substituted(below, x, low) - at_corner
+        for x, c, above, below in ((a, b, yes, no), (b, a, no, yes)):
+            if _is_fixed(c) and _is_function_of(above, x) and _is_function_of(below, x):
+                at_corner = _substituted(above, x, c)
+                if graph.same(at_corner, _substituted(below, x, c)):
+                    high, low = relu(unmerged(x) - c) + c, c - relu(c - x)
+                    return _substituted(above, x, high) + _substituted(below, x, low) - at_corner
     raise unsupported("a choice that depends on the word and makes the value jump")
 
 
+def _is_function_of(value: Traced, x: Traced) -> bool:
+    """Whether each of its numbers is computed from that of `x` alone, all in one way."""
+    if value.graph.same(value, x) or _is_fixed(value):
+        return True
+    kind = min(value.graph.kinds(value))
+    operands = [] if kind == "row" else _operands(value, kind)
+    return bool(operands) and all(_is_function_of(operand, x) for operand in operands)
+
+
 def _substituted(value: Traced, old: Traced, new: Traced) -> Traced:
-    """`value`, which is a function of `old` alone, at `new`."""
     graph = value.graph
     if graph.same(value, old):
         return new
     if _is_fixed(value):
         return value
-    kind, *others = graph.kinds(value)
-    operands = [] if others or kind == "row" else _operands(value, kind)
-    if not operands:
-        raise unsupported("a choice between values that read more than its condition does")
-    return graph.apply(kind, *(_substituted(x, old, new) for x in operands))
+    (kind,) = graph.kinds(value)
+    return graph.apply(kind, *(_substituted(x, old, new) for x in _operands(value, kind)))
 
 
 def equal(a: Value, b: Value) -> Value:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rncproof.errors import InputError
+from rncproof.interop.options import ImportOptions
 from rncproof.network.model import MAX_WEIGHTS, Activation, AnyLayer, Interval, Unit
 from rncproof.network.program import Program, compile_layers
 
@@ -60,6 +61,8 @@ class ImportedNetwork:
     runtime: Runtime | None = None
     # A step's parallel form, once for each way in which it may take a batch.
     parallel_forms: tuple[Runtime, ...] = ()
+    # The source's other outputs, each with the options that import it instead.
+    other_outputs: Mapping[str, ImportOptions] = field(default_factory=dict)
     # Whether the source has been seen to give the readout of the start state on no letters.
     empty_word: bool = False
     assumptions: tuple[str, ...] = ()

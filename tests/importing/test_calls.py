@@ -238,9 +238,9 @@ def test_stepwise_serves_as_a_module_and_says_which_form_the_claim_is_about():
     net = Scan()
     with pytest.raises(InputError, match="give its step with rncproof.torch.Stepwise"):
         convert(net)
+    assert not convert(stepwise(net)).empty_word and net.training
     model = assert_agrees(stepwise(net, net), indices)
     assert "about the given step and start, and its parallel form" in model.assumptions[1]
-    assert net.training and not model.empty_word
     assert parts(convert(stepwise(net, lambda word: net(word.T).transpose(0, 1)))) == parts(model)
     result = rncproof.certify(stepwise(net), rncproof.Regex("(a|b|c)*a"), letters="a b c")
     assert result.verdict == "refuted"

@@ -68,7 +68,9 @@ def test_float32_enclosures_hold_what_pytorch_computes_and_little_else(name):
         return torch.cat([operator(x) for operator in OPERATORS[name]], 1)
 
     # The operators read the letter before, so that the step's result can be enclosed on its own.
-    network = Stepwise(lambda letter, before: (applied(before), letter), torch.linspace(-1, 1, 6)[None])
+    network = Stepwise(
+        lambda letter, before: (applied(before), letter), torch.linspace(-1, 1, 6)[None]
+    )
     model = convert(network, example=(torch.zeros(1, 6),))
     assert len(model.state) == 6 + 6 * len(OPERATORS[name])
 
@@ -89,7 +91,9 @@ def test_float32_enclosures_hold_what_pytorch_computes_and_little_else(name):
 
 def test_a_square_knows_that_it_is_not_negative():
     module = Written(lambda m, x: m.fc(m.norm(m.last(x))), norm=nn.RMSNorm(4, 1e-5))
-    kinds = [getattr(unit, "activation", "") for unit in named_units(convert(module).readout).values()]
+    kinds = [
+        getattr(unit, "activation", "") for unit in named_units(convert(module).readout).values()
+    ]
     assert (kinds.count("square"), kinds.count("rsqrt")) == (4, 1)
 
 

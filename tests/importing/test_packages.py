@@ -21,7 +21,9 @@ PAGE = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
 @pytest.mark.parametrize("package", ["mambapy", "minGRU_pytorch", "transformers"])
 def test_a_recipe_agrees_with_its_package(package):
     pytest.importorskip(package)
-    (recipe,) = (x for x in re.findall(r"```python\n(.*?)```", PAGE, re.S) if f"from {package}" in x)
+    (recipe,) = (
+        x for x in re.findall(r"```python\n(.*?)```", PAGE, re.S) if f"from {package}" in x
+    )
     torch.manual_seed(0)
     exec(recipe, names := {"__name__": "recipe"})
     model, word = names["model"], "abbabaaab"
@@ -57,10 +59,9 @@ def actions_of(ppo, observations):
 def test_a_policy_by_its_deterministic_action(kind):
     space = (lambda s: s.Discrete(3)) if kind == "Discrete" else (lambda s: s.Box(-1, 1, (3,)))
     ppo, word = agent(space, lambda s: s.Discrete(3), kind == "normalised"), [0, 2, 2, 1, 0, 1, 1]
-    # With this, the action depends on the observations.
-    ppo.policy.action_net.bias.data *= 0
-    for tensor in ppo.policy.lstm_actor.parameters():
-        tensor.data *= 6
+    # With these, the action depends on the observations.
+    for name, tensor in ppo.policy.named_parameters():
+        tensor.data *= 0 if "bias" in name else 6
     observations = np.array(word) if kind == "Discrete" else np.eye(3, dtype=np.float32)[word]
     if kind == "normalised":
         observations = ppo.get_vec_normalize_env().normalize_obs(observations)

@@ -22,13 +22,15 @@ from rncproof.interop.torch.stepwise import Step, Stepwise
 from rncproof.interop.torch.tracer import Tracer
 from rncproof.interop.tracing.source import Feed
 
+# The leaves of a call's positional and keyword arguments, and how they are nested.
+Example = tuple[list[Any], Any]
 # From the size of a batch to a state.
 Start = Callable[[int], Any]
 # The part of a step's result that is the next state: an item, some items, or None for all of it.
 StatePart = int | slice | None
 
 
-class UnevenExampleError(InputError):
+class _UnevenExampleError(InputError):
     """The example does not say what an argument is for other words."""
 
 
@@ -62,17 +64,18 @@ class StepCall:
     notes: tuple[str, ...]
 
     def outputs(self, feed: Feed, word: Tensor, tracer: Tracer | None = None) -> Any:
-        state, before = self.start(feed.batch), None
+        state, before, steps = self.start(feed.batch), None, []
         for time, letter in enumerate(word.unbind(feed.axes.index("t"))):
             if tracer is not None:
                 tracer.graph.clock = time
                 state = tree_map_only(Tensor, partial(_followed, tracer), state)
             outputs, state = self.step(letter, state)
+            steps.append(dict(named(outputs)))
             if tracer is not None:
                 before, earlier = _untraced_part(tracer, state), before
                 if earlier not in (None, before):
                     raise unsupported("a state that grows, or counts the letters in whole numbers,")
-        return outputs
+        return {name: torch.stack([step[name] for step in steps]) for name in steps[-1]}
 
 
 def _followed(tracer: Tracer, tensor: Tensor) -> Tensor:
@@ -183,7 +186,7 @@ class Ways:
     def _runs(self, call: Call, feed: Feed, length: int) -> bool:
         try:
             call.outputs(feed, self._filler(feed, length))
-        except UnevenExampleError:
+        except _UnevenExampleError:
             raise
         except Exception:
             return False
@@ -192,21 +195,31 @@ class Ways:
     def _filler(self, feed: Feed, length: int) -> Tensor:
         return self.tensor(feed, feed.filler(length, skipped_indices(self._options)))
 
-    def _like_the_example(self, example: tuple[list[Any], Any]) -> Iterator[Way]:
+    def _like_the_example(self, example: Example) -> Iterator[Way]:
         """An axis of size 1 is the batch. A size is fixed if the module fails on the next ones."""
-        word, calls = example[0][0], {}
+        word, calls, uneven = example[0][0], {}, None
         for feed in _feeds_like(word):
             size = dict(zip(feed.axes, word.shape, strict=True))
             batch, length = size.get("b", 1), size["t"]
             if length > 1 or word.numel() == (feed.width or 1):
-                candidates = [*_calls_like(self._module, example, feed.axes)]
-                for n, b, call in product((length + 1, length - 1, length), (2, batch), candidates):
-                    own = replace(feed, batch=b, length=n if n == length else None)
-                    if n and own.length != 1 and self._runs(call, own, n):
-                        calls[own] = call
-                        break
+                try:
+                    calls |= self._first_to_run(example, feed, batch, length)
+                except _UnevenExampleError as error:
+                    uneven = error
         if calls:
             yield _ByAxes({feed.axes: call for feed, call in calls.items()}), [*calls]
+        elif uneven is not None:
+            raise uneven
+
+    def _first_to_run(
+        self, example: Example, feed: Feed, batch: int, length: int
+    ) -> dict[Feed, Call]:
+        lengths = (length + 1, length - 1, length) if length > 1 else (2,)
+        for n, size, call in product(lengths, (2, batch), _calls_like(self._module, example, feed)):
+            own = replace(feed, batch=size, length=n if n == length else None)
+            if self._runs(call, own, n):
+                return {own: call}
+        return {}
 
     def _step_starts(self) -> list[tuple[Start, str]]:
         if self._example:
@@ -352,8 +365,7 @@ def _filled(blocks: Sequence[Tensor], count: int, batch: int) -> list[Any]:
 # Arguments like those of an example, for any batch and length.
 
 
-def _example(module: nn.Module, example: Any) -> tuple[list[Any], Any] | None:
-    """The leaves of its positional and keyword arguments, and how they are nested."""
+def _example(module: nn.Module, example: Any) -> Example | None:
     if example is None and isinstance(module, torch.fx.GraphModule):
         # A module of `torch.export` remembers the shapes of its own example.
         inputs = [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
@@ -380,14 +392,14 @@ def _feeds_like(word: Tensor) -> list[Feed]:
     return feeds + [Feed(axes, scalar) for axes in ("bt", "tb", "t") if len(axes) == word.dim()]
 
 
-def _calls_like(module: nn.Module, example: tuple[list[Any], Any], axes: str) -> Iterator[WordCall]:
+def _calls_like(module: nn.Module, example: Example, feed: Feed) -> Iterator[WordCall]:
     """Shapes may leave open which tensors have a value for each letter, and where a batch is."""
-    (first, *others), nesting = example
+    ((first, *others), nesting), axes = example, feed.axes
     note = (
         "Its other arguments are the example's, with lengths and masks for words without padding."
     )
 
-    def arguments(by_letter: bool, choice: int, feed: Feed, word: Tensor) -> Any:
+    def arguments(by_letter: bool, choice: int, _: Feed, word: Tensor) -> Any:
         old, new = ({x: y.shape[axes.index(x)] for x in axes if x != "f"} for y in (first, word))
         resized = (_resized(leaf, old, new, by_letter, choice) for leaf in others)
         return tree_unflatten([word, *resized], nesting)
@@ -429,7 +441,7 @@ def _with_batch(leaf: Tensor, old: int, new: int, choice: int) -> Tensor:
 def _repeated(tensor: Tensor, axis: int, size: int) -> Tensor:
     one = tensor.narrow(axis, 0, 1)
     if not torch.equal(tensor, one.expand_as(tensor)):
-        raise UnevenExampleError(
+        raise _UnevenExampleError(
             "example=: an argument differs from one word or letter to the next; "
             "give a call on words without padding, which all start from one state"
         )

@@ -289,6 +289,8 @@ def _numbers_of(module: nn.Module, run: Run) -> set[int]:
     finally:
         sys.setprofile(profiler)
     names = {x for code in values for x in (*code.co_names, *code.co_consts) if isinstance(x, str)}
+    # These lead from a setting to its class, and so to defaults that it has replaced.
+    names = {name for name in names if not name.startswith("__")}
     scripts = (x for x in module.modules() if isinstance(x, torch.jit.ScriptModule))
     pending: list[object] = [*values.values()]
     pending += [_in_script(x.forward, x) for x in scripts if hasattr(x, "forward")]

@@ -31,7 +31,12 @@ from rncproof.interop.options import ImportOptions, skipped_indices
 from rncproof.interop.torch.calls import Call, StepCall, Ways, named, wrapped
 from rncproof.interop.torch.lengths import LengthError, require_any_length
 from rncproof.interop.torch.operators import STEPWISE_ADVICE
-from rncproof.interop.torch.stepwise import Stepwise, is_policy, policy_as_stepwise
+from rncproof.interop.torch.stepwise import (
+    Stepwise,
+    is_policy,
+    other_policy_outputs,
+    policy_as_stepwise,
+)
 from rncproof.interop.torch.tracer import Tracer, as_array, storages
 from rncproof.interop.tracing.graph import Graph, Traced, Value
 from rncproof.interop.tracing.source import Feed, NoRecurrenceError, Recovery, recover
@@ -44,9 +49,10 @@ _START_METHOD = re.compile(
 
 
 def read_module(source: Any, options: ImportOptions) -> ImportedNetwork:
-    module = source
     if is_policy(source):
-        module, options = policy_as_stepwise(source, options), options | {"output_name": None}
+        network = read_module(policy_as_stepwise(source, options), options | {"output_name": None})
+        return replace(network, other_outputs=other_policy_outputs(source, options))
+    module = source
     while _only_spreads(module) and (inner := wrapped(module)) is not None:
         module = inner
     _require_plain_layers(module)

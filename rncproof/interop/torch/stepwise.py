@@ -98,7 +98,8 @@ def _modules_of(function: object, depth: int = 2) -> Iterator[nn.Module]:
 
 
 def is_policy(source: object) -> bool:
-    return hasattr(getattr(source, "policy", source), "lstm_actor")
+    policy = getattr(source, "policy", source)
+    return hasattr(policy, "lstm_actor") and hasattr(policy, "action_space")
 
 
 def policy_as_stepwise(source: Any, options: ImportOptions) -> Stepwise:
@@ -139,6 +140,14 @@ def policy_as_stepwise(source: Any, options: ImportOptions) -> Stepwise:
         return outputs.unflatten(0, word.shape[:2])
 
     return Stepwise(step, start, forward)
+
+
+def other_policy_outputs(source: Any, options: ImportOptions) -> dict[str, ImportOptions]:
+    policy = getattr(source, "policy", source)
+    has_value = policy.shared_lstm or policy.lstm_critic is not None
+    if _reads_value(policy, options) or not has_value:
+        return {}
+    return {"value": {"output_name": "value", "thresholds": "0", "labels": None, "bits": False}}
 
 
 def _reads_value(policy: Any, options: ImportOptions) -> bool:

@@ -29,13 +29,14 @@ class Cell:
     before: Array
     # For each of those, the node of its next value.
     after: Array
-    outputs: Array
+    # The first word's, on the axes (time, output). A program may give only the last step's.
+    all_outputs: Array
 
     @classmethod
     def proposed(cls, graph: Graph, outputs: Array) -> "Cell":
         """An earlier node that has no next value, such as `h @ W`, is computed in the step."""
         successors = next_values(graph)
-        is_carried, roots = successors != NONE, np.unique(outputs)
+        is_carried, roots = successors != NONE, np.unique(outputs[-1])
         while True:
             reached = graph.ancestors(roots, is_carried)
             before = reached[is_carried[reached]]
@@ -44,6 +45,10 @@ class Cell:
                 nodes = reached[~is_carried[reached]]
                 return cls(graph, nodes, before, successors[before], outputs)
             roots = np.union1d(roots, successors[before])
+
+    @property
+    def outputs(self) -> Array:
+        return np.asarray(self.all_outputs[-1])
 
     @property
     def lag(self) -> int:
@@ -69,9 +74,12 @@ class Cell:
         graph, values = self.graph, self.before
         is_before = np.zeros(len(graph), bool)
         is_before[self.before] = True
-        for _ in range(graph.length - 1):
+        for time in reversed(range(graph.length - 1)):
+            # For each node of the cell, the one that plays its part at this time.
             earlier = np.full(len(graph), NONE)
             ours, theirs = self.after[values != NONE], values[values != NONE]
+            if len(self.all_outputs) > 1:
+                ours, theirs = np.r_[ours, self.outputs], np.r_[theirs, self.all_outputs[time]]
             while ours.size:
                 ours, first = np.unique(ours, return_index=True)
                 is_new = earlier[ours] == NONE

@@ -1,6 +1,6 @@
 """Finding out how a program takes a batch of words, and which network it then is."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import permutations
@@ -134,7 +134,7 @@ class _Layout(NamedTuple):
     def keeps_words_apart(self, graph: Graph, result: Array, batch: int) -> bool:
         words = self.arranged(graph["word"][result], batch, graph.length)
         is_own = words == np.arange(batch)[:, None, None]
-        return bool(np.all(is_own | (words < 0)) and is_own.any(axis=(1, 2)).all())
+        return bool(np.all(is_own | (words < 0)))
 
     def keeps_steps_apart(self, graph: Graph, result: Array, batch: int) -> bool:
         times = self.arranged(graph["time"][result], batch, graph.length)
@@ -149,11 +149,12 @@ class Recovery:
         self._shared = Shared(skipped_indices(options))
         self._verified: set[int] = set()
         graph, outputs = self._run(_CELL_LENGTHS[0] if feed.length is None else max(feed.length, 3))
-        self._name = _chosen_output(graph, outputs, options.get("output_name"))
+        self._heads = _heads(graph, outputs)
+        self._name = _chosen_output(outputs, self._heads, options.get("output_name"))
         self._has_others = len(outputs) > 1
         result = graph.lift(outputs[self._name]).nodes
         self._layout = _layout(graph, result, feed)
-        first = Cell.proposed(graph, self._arranged(graph, result)[0, -1])
+        first = Cell.proposed(graph, self._arranged(graph, result)[0])
         self._cell = self._with_start(*self._regular(first, self._arranged(graph, result)))
 
     @property
@@ -178,7 +179,10 @@ class Recovery:
             self._cell, feed.width or (0 if table is None else table.shape[1])
         )
         return replace(
-            network, runtime=Runtime(runtime, self._forward, feed.length), assumptions=tuple(notes)
+            network,
+            runtime=Runtime(runtime, self._forward, feed.length),
+            other_outputs={x: {"output_name": x} for x in self._heads if x != self._name},
+            assumptions=tuple(notes),
         )
 
     def _regular(self, cell: Cell, outputs: Array) -> tuple[Cell, Array]:
@@ -190,7 +194,7 @@ class Recovery:
             if self.feed.length is not None or length <= cell.graph.length:
                 raise cell.why_irregular()
             graph, outputs = self._trace(length)
-            cell = Cell.proposed(graph, outputs[0, -1])
+            cell = Cell.proposed(graph, outputs[0])
         return cell, outputs
 
     def _with_start(self, cell: Cell, outputs: Array) -> Cell:
@@ -203,7 +207,7 @@ class Recovery:
                     graph, outputs = self._trace(length)
                 except InputError:
                     break
-                cell = Cell.proposed(graph, outputs[0, -1])
+                cell = Cell.proposed(graph, outputs[0])
             if cell.gives(cell.graph, outputs):
                 self._verified.add(length)
                 return cell
@@ -278,30 +282,36 @@ def _layout(graph: Graph, result: Array, feed: Feed) -> _Layout:
     raise unsupported("an output that is neither the last step's nor one for each step")
 
 
-def _chosen_output(graph: Graph, outputs: Mapping[str, Value], wanted: str | None) -> str:
-    """Many networks return their state beside their logits."""
+def _heads(graph: Graph, outputs: Mapping[str, Value]) -> list[str]:
+    """The outputs that may be logits. Many networks return their state beside those."""
+    traced = {name: x.nodes for name, x in outputs.items() if isinstance(x, Traced)}
+    if len(traced) <= 1:
+        return [*traced]
+    is_latest = (graph["time"] == graph.length - 1) & (graph["word"] <= 0)
+    latest = {name: {*nodes[is_latest[nodes]].tolist()} for name, nodes in traced.items()}
+    roots = np.array([*set().union(*latest.values())], np.int64)
+    if not roots.size:
+        # These axes are wrong, as any of the outputs will show.
+        return [*traced][:1]
+    is_earlier = graph["time"] < graph.length - 2
+    states = {*next_values(graph)[graph.ancestors(roots, is_earlier)].tolist()}
+    if heads := [name for name, own in latest.items() if not own or not own <= states]:
+        return heads
+    # All are states, as a bare layer's are. The output is the one that is computed last.
+    read = {*graph.ancestors(graph.operands(roots), ~is_latest).tolist()}
+    heads = [name for name, own in latest.items() if own.isdisjoint(read)] or [*latest]
+    return heads[:1] if all(latest[name] == latest[heads[0]] for name in heads) else heads
+
+
+def _chosen_output(outputs: Collection[str], heads: Sequence[str], wanted: str | None) -> str:
     listed = ", ".join(map(quoted, outputs))
     if wanted is not None:
         if str(wanted) not in outputs:
             raise InputError(f"--output-name: {quoted(str(wanted))} is not one of {listed}")
         return str(wanted)
-    traced = {name: x.nodes for name, x in outputs.items() if isinstance(x, Traced)}
-    if not traced:
-        raise InputError("has no output that is computed from the word by tensor operations")
-    is_latest = (graph["time"] == graph.length - 1) & (graph["word"] <= 0)
-    latest = {name: {*nodes[is_latest[nodes]].tolist()} for name, nodes in traced.items()}
-    roots = np.array([*set().union(*latest.values())], np.int64)
-    if len(traced) == 1 or not roots.size:
-        return next(iter(traced))
-    is_earlier = graph["time"] < graph.length - 2
-    states = {*next_values(graph)[graph.ancestors(roots, is_earlier)].tolist()}
-    heads = [name for name, own in latest.items() if not own or not own <= states]
     if not heads:
-        # All are states, as a bare layer's are. The output is the one that is computed last.
-        read = {*graph.ancestors(graph.operands(roots), ~is_latest).tolist()}
-        heads = [name for name, own in latest.items() if own.isdisjoint(read)]
-        heads = heads[:1] if all(latest[name] == latest[heads[0]] for name in heads) else heads
-    if len(heads) != 1:
+        raise InputError("has no output that is computed from the word by tensor operations")
+    if len(heads) > 1:
         raise InputError(f"has the outputs {listed}; choose one with --output-name")
     return heads[0]
 
