@@ -6,7 +6,7 @@ from functools import partial
 from rncproof.automata.moore import Moore
 from rncproof.network.structure import structure
 from rncproof.prover.boxes.unrolling import search_unrolled
-from rncproof.prover.carried.search import climb_carried
+from rncproof.prover.forms.search import climb_carried
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.search import search_counterexample
 from rncproof.prover.counterexamples.witness import Confirmer, Witness

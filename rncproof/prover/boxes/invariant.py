@@ -184,4 +184,3 @@ def _box_invariant(growth: Growth) -> BoxInvariant:
     return BoxInvariant(start, boxes)
 
 
-_step_tree = step_tree

@@ -125,7 +125,9 @@ class CircuitProver:
         self, evidence: WireInvariant | Counterexample, noise: Fraction, precision: int
     ) -> Outcome:
         self._announce("checking the certificate")
-        exempt = self._options.ignore_empty and isinstance(evidence, Counterexample)
+        # Ties hold at the start too, which only a network with no output there cannot claim.
+        is_refutation = isinstance(evidence, Counterexample)
+        exempt = not self._model.empty_word or (is_refutation and self._options.ignore_empty)
         text = format_certificate(
             Certificate(
                 model=self._model,
