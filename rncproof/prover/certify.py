@@ -262,7 +262,7 @@ class _Prover:
     def _with_weaker_claims(self, unknown: Outcome, automaton: Specification) -> Outcome:
         """Brief tries for less, in the time that was kept for checking a proof."""
         self.keep(unknown)
-        budget = self.clock.work / 10 + (0 if self.clock.is_nearly_over() else SECOND / 2)
+        budget = self.clock.work / 10 + (0 if self.clock.is_nearly_over() else SECOND / 4)
         failures = OutOfTimeError, TimeLimitError, checker.CheckError
         with suppress(*failures):
             if self.options.float32 and self._holds_exactly(automaton, budget):
