@@ -56,7 +56,7 @@ def certify_signals(
         return None
     if options.identities or options.require_cascade:
         return None
-    from rncproof.prover.wires.conclusion import CircuitProver
+    from rncproof.prover.signals.certify import CircuitProver
 
     circuit = circuit_of(spec, model.signals)
     _require_bits(model, circuit, spec.name)

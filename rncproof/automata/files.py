@@ -231,8 +231,3 @@ def _foreign(text: str, path: str | Path) -> str | None:
         return "YAML"
     text = re.sub(_COMMENTS, "", text, count=1)
     return next((name for name, start in _FOREIGN.items() if re.match(start, text, re.S)), None)
-
-
-def read_automaton(path: str | Path) -> Moore:
-    machine = parse_automaton(read_text(Path(path)), path)
-    return machine if isinstance(machine, Moore) else machine.automaton(None)

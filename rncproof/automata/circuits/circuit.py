@@ -1,1 +1,0 @@
-from rncproof.automata.circuit import *  # noqa: F403

@@ -1,1 +1,0 @@
-from rncproof.automata.tables import *  # noqa: F403
