@@ -7,14 +7,14 @@ from rncproof.api.models import ModelSource, load_model
 from rncproof.api.outputs import require_writable
 from rncproof.api.sources import FilePath, name_of
 from rncproof.errors import InputError, missing_extra
-from rncproof.files import write_atomically
-from rncproof.interop.export_plan import Plan, plan
-from rncproof.interop.torch.export import torch_source
+from rncproof.files import MAX_FILE_BYTES, write_atomically
+from rncproof.interop.export.plan import Plan, plan
+from rncproof.interop.export.python import python_source
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from rncproof.interop.torch.exported import ExportedNetwork, ExportedStep
+    from rncproof.interop.export.module import ExportedNetwork, ExportedStep
 
 
 @overload
@@ -49,10 +49,10 @@ def to_torch(
     `output` gets a Python file that needs only PyTorch, and whose `load()` gives the same module.
     """
     matrices = _prepare(model, output, float64, stream, "torch")
-    from rncproof.interop.torch.exported import ExportedNetwork, ExportedStep
+    from rncproof.interop.export.module import ExportedNetwork, ExportedStep
 
     if output is not None:
-        write_atomically(output, torch_source(matrices, stream))
+        _write(output, python_source(matrices, stream).encode())
     return ExportedStep(*matrices) if stream else ExportedNetwork(*matrices)
 
 
@@ -69,13 +69,21 @@ def to_onnx(
     A model with signals always reads vectors. A `stream` reads one vector and a state.
     """
     matrices = _prepare(model, output, float64, stream, "onnx")
-    from rncproof.interop.onnx.export import onnx_model
+    from rncproof.interop.export.onnx import onnx_model
 
     as_vectors = vectors or matrices.signals
     exported = onnx_model(matrices, "step" if stream else "vectors" if as_vectors else "letters")
     if output is not None:
-        write_atomically(output, exported.SerializeToString())
+        _write(output, exported.SerializeToString())
     return exported
+
+
+def _write(output: FilePath, data: bytes) -> None:
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(
+            f"{output}: would be larger than the {MAX_FILE_BYTES >> 20} MiB that can be read back"
+        )
+    write_atomically(output, data)
 
 
 def _prepare(

@@ -1,33 +1,37 @@
 """From a trained network in any format to a model."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.comparison import compare_with_runtime
+from rncproof.interop.checkpoints import actor_of, loaded_module, open_checkpoint
+from rncproof.interop.comparison import compared
 from rncproof.interop.extras import require
 from rncproof.interop.formats import Format
 from rncproof.interop.grounding import ground, vocabulary
 from rncproof.interop.network import ImportedNetwork
-from rncproof.interop.options import ImportOptions, flag, given
-from rncproof.interop.own_exports import read_own
-from rncproof.interop.probes import compare_with_probe
+from rncproof.interop.options import ImportOptions, flag, given, split_names
+from rncproof.interop.probes import Probe
 from rncproof.interop.replay import Source
+from rncproof.interop.state_dict import read_state_dict
+from rncproof.interop.tensor_files import load_pt, load_safetensors
+from rncproof.network.curves import CURVES
 from rncproof.network.faults import did_you_mean
-from rncproof.network.model import Model, Unit
+from rncproof.network.model import Argmax, Bits, Model
 
 _STATE_DICTS = ("dictionary", "pt", "safetensors")
+_PROGRAMS = (*_STATE_DICTS, "onnx", "pt2", "module")
 # The options that only some formats can use, and those formats in words.
 _SCOPES = {
-    "module": (_STATE_DICTS, "state dicts"),
-    "forward": (_STATE_DICTS, "state dicts"),
-    "example": ((*_STATE_DICTS, "module"), "live modules"),
-    "entry": (_STATE_DICTS, "state dicts"),
-    "layers": (_STATE_DICTS, "state dicts"),
-    "ignore_tensors": (_STATE_DICTS, "state dicts"),
-    "input_activation": (_STATE_DICTS, "state dicts"),
-    "start": ((*_STATE_DICTS, "onnx", "module"), "state dicts, ONNX files and live modules"),
-    "output_name": ((*_STATE_DICTS, "onnx", "module"), "ONNX files and live modules"),
+    **dict.fromkeys(
+        ("module", "entry", "layers", "ignore_tensors", "input_activation"),
+        (_STATE_DICTS, "state dicts"),
+    ),
+    **dict.fromkeys(
+        ("start", "output_name", "example"), (_PROGRAMS, "state dicts, ONNX files and modules")
+    ),
+    "keras": (("keras",), "Keras files"),
 }
 
 
@@ -42,21 +46,22 @@ def import_model(
     for option in options:
         if option not in known:
             raise InputError(f"there is no option {quoted(option)}{did_you_mean(option, known)}")
+    if options.get("forward") not in (None, "plain"):
+        raise InputError(f'--forward: expected "plain", and not {quoted(str(options["forward"]))}')
     try:
         if (own := read_own(kind, source, options)) is not None:
             return own, None
         for option in given(options):
             if option in _SCOPES and kind not in _SCOPES[option][0]:
                 raise InputError(f"{flag(option)} is only for {_SCOPES[option][1]}")
+        if kind == "sb3":
+            kind, (source, options) = "dictionary", actor_of(source, options)
         network = _read(kind, source, name, options)
-        _check_activations(network, options)
         words = vocabulary(network, options)
+        network = compared(network, words)
         model = ground(network, words, options)
-        if network.runtime is not None:
-            with network.runtime.restoring():
-                compare_with_runtime(network, network.runtime, words)
         if options.get("probe") is not None:
-            compare_with_probe(network, words, options)
+            Probe(options).require(network)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     runtime = network.runtime
@@ -64,44 +69,82 @@ def import_model(
 
 
 def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> ImportedNetwork:
-    if kind == "module":
-        from rncproof.interop.torch.reader import read_module
-
-        return read_module(source, options)
+    """Each framework is loaded only for its own files."""
+    if kind in _STATE_DICTS:
+        if kind != "dictionary":
+            source = (load_pt if kind == "pt" else load_safetensors)(source).content
+        checkpoint = open_checkpoint(source, options)
+        if options.get("module") is None:
+            return read_state_dict(checkpoint, options)
+        for option in {"forward", "layers", "input_activation"}.intersection(given(options)):
+            raise InputError(f"--module gives the forward pass, so leave out {flag(option)}")
+        source = loaded_module(checkpoint, options["module"])
     if kind == "onnx":
         require("onnx", "onnx")
         from rncproof.interop.onnx.reader import read_onnx
 
-        return read_onnx(source, path, options)
-    if kind == "keras":
-        from rncproof.interop.keras.reader import read_keras
+        network = read_onnx(source, path, options)
+    elif kind == "keras":
+        from rncproof.interop.keras_model import read_keras
 
-        return read_keras(source)
-    from rncproof.interop.state_dict.checkpoints import load_pt, load_safetensors
-    from rncproof.interop.state_dict.reader import read_state_dict
+        network = read_keras(source, options)
+    else:
+        require("torch", "torch")
+        from rncproof.interop.torch.reader import read_module
+        from rncproof.interop.torch.saved_program import SavedProgram
 
-    if kind != "dictionary":
-        source = load_pt(source, path) if kind == "pt" else load_safetensors(source)
-    return read_state_dict(source, options)
+        if kind == "pt2":
+            source = SavedProgram(source)
+            options = {**options, "example": options.get("example") or source.example}
+        network = read_module(source, options)
+    _check_activations(network, options)
+    return network
 
 
 def _check_activations(network: ImportedNetwork, options: ImportOptions) -> None:
     """Where the source names its activations, an option may only repeat them."""
-    # Where all neurons are gated, their activation is that of their candidates.
-    plain = {name + "'" for name in network.state if name.startswith("x")}
-    curved = plain or {f"{name}.candidate" for name in network.state}
-    step, readout = (
-        [unit for unit in units if isinstance(unit, Unit)]
-        for units in (network.step, network.readout)
-    )
-    used = {
-        "activation": {unit.activation for unit in step if unit.name in curved},
-        "head_activation": {
-            unit.activation for unit in readout if unit.name not in network.outputs
-        },
-    }
-    for option, found in used.items():
-        wanted = options.get(option)
-        if wanted is not None and found != {str(wanted).lower()}:
+    for option, layers in (("activation", network.step), ("head_activation", network.readout)):
+        found = {getattr(layer, "activation", "linear") for layer in layers} - {"linear"}
+        wanted = str(options.get(option)).lower()
+        if wanted in CURVES and wanted not in (found or {"linear"}):
             has = " and ".join(sorted(found)) or "no hidden layer"
-            raise InputError(f"{flag(option)} is {quoted(str(wanted))}, but it has {has} there")
+            raise InputError(f"{flag(option)} is {quoted(wanted)}, but it has {has} there")
+
+
+def read_own(kind: Format, data: bytes, options: ImportOptions) -> Model | None:
+    """The exact model of a file that `export` wrote, or None for any other."""
+    model = None
+    if kind == "python":
+        from rncproof.interop.export.python import read_python
+
+        model = read_python(data)
+    elif kind == "onnx":
+        require("onnx", "onnx")
+        from rncproof.interop.export.onnx import read_own_export
+
+        model = read_own_export(data)
+    for option in given(options):
+        if model is not None and not _repeats(model, option, options):
+            raise InputError(
+                "is an export of rncproof, which names its own inputs and labels, and "
+                f"{flag(option)} does not repeat them: leave it out"
+            )
+    return model
+
+
+def _repeats(model: Model, option: str, options: Mapping[str, Any]) -> bool:
+    output = model.output
+    match option:
+        case "exact" | "forward":
+            return True
+        case "bits":
+            return isinstance(output, Bits)
+        case "signals":
+            own = model.signals
+        case "letters" if model.signals is None:
+            own = model.letters
+        case "labels" if not isinstance(output, Bits):
+            own = tuple(output.units if isinstance(output, Argmax) else output.labels)
+        case _:
+            return False
+    return split_names(options[option], option) == own

@@ -1,11 +1,18 @@
-"""Importing an optional framework, or saying how to install it."""
+"""Running code that is not ours: an optional framework, or a file that the user names."""
 
+import os
+import runpy
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 
 from rncproof.errors import InputError, RncproofError, missing_extra
+from rncproof.exact import quoted
+from rncproof.files import read_bytes
+from rncproof.network.faults import did_you_mean
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -30,3 +37,32 @@ def blaming_the_file(cause: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(f"{cause} ({summary(error)})") from None
+
+
+def made_by(reference: str, option: str) -> object:
+    """What NAME in `FILE.py:NAME` gives when it is called, or NAME itself if it cannot be."""
+    file, _, name = reference.rpartition(":")
+    if not file or not name.isidentifier():
+        raise InputError(f"{option}: expected FILE.py:NAME, and not {quoted(reference)}")
+    read_bytes(file)  # It says why a file cannot be read, and notes it as an input.
+    path = Path(file).absolute()
+    root = next((x for x in path.parents if not (x / "__init__.py").exists()), path.parent)
+    dotted = ".".join(path.relative_to(root).with_suffix("").parts)
+    # The file imports its neighbours as it would if the user ran it.
+    searched, doing = sys.path[:], f"running {file}"
+    sys.path[:0] = map(os.fspath, (path.parent, root, Path.cwd()))
+    try:
+        # What it prints must not mix with a verdict in JSON.
+        with redirect_stdout(sys.stderr):
+            defined = runpy.run_path(file, run_name=dotted)
+            if name not in defined:
+                hint = did_you_mean(name, defined)
+                raise InputError(f"{option}: {file} does not define {quoted(name)}{hint}")
+            doing = f"calling {name}() with no arguments"
+            return defined[name]() if callable(defined[name]) else defined[name]
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{option}: {doing} fails ({summary(error)})") from None
+    finally:
+        sys.path[:] = searched

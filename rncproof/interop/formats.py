@@ -1,28 +1,38 @@
 """Telling a trained network from a JSON model, without importing any framework."""
 
+import io
 import sys
 from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Literal
 
-Format = Literal["module", "dictionary", "pt", "safetensors", "onnx", "keras", "python"]
+Format = Literal[
+    "module", "dictionary", "pt", "safetensors", "pt2", "sb3", "onnx", "keras", "python"
+]
 
 _SUFFIXES: dict[str, Format] = {
-    ".pt": "pt",
-    ".py": "python",
-    ".pth": "pt",
+    **dict.fromkeys((".pt", ".pth", ".ckpt", ".bin"), "pt"),
+    **dict.fromkeys((".keras", ".h5", ".hdf5"), "keras"),
     ".safetensors": "safetensors",
+    ".pt2": "pt2",
+    ".zip": "sb3",
     ".onnx": "onnx",
-    ".keras": "keras",
-    ".h5": "keras",
-    ".hdf5": "keras",
+    ".py": "python",
+}
+# What only one kind of zip archive holds, at the end of a member's name.
+_MEMBERS: dict[str, Format] = {
+    "model.weights.h5": "keras",
+    "/archive_format": "pt2",
+    "serialized_exported_program.json": "pt2",
+    "_stable_baselines3_version": "sb3",
 }
 
 
 def file_format(path: str, data: bytes) -> Format | None:
     """The content decides; the name only chooses who reports a damaged file."""
+    named = _SUFFIXES.get(PurePath(path).suffix.lower())
     if data.startswith(b"PK\x03\x04"):
-        return "keras" if b"model.weights." in data and b"data.pkl" not in data else "pt"
+        return _archive_format(data, named or "pt")
     if data.startswith(b"\x89HDF"):
         return "keras"
     if data[4:9] == b"\0\0\0\0{":
@@ -33,17 +43,25 @@ def file_format(path: str, data: bytes) -> Format | None:
         return "onnx"
     if data.startswith(b'"""A recurrent network of rncproof'):
         return "python"
-    if data.lstrip().startswith(b"{"):
-        return None
-    return _SUFFIXES.get(PurePath(path).suffix.lower())
+    return None if data.lstrip().startswith(b"{") else named
+
+
+def _archive_format(data: bytes, if_damaged: Format) -> Format:
+    import zipfile
+
+    try:
+        names = zipfile.ZipFile(io.BytesIO(data)).namelist()
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        return if_damaged
+    found = (kind for end, kind in _MEMBERS.items() if any(x.endswith(end) for x in names))
+    return next(found, "pt")
 
 
 def object_format(source: object) -> Format | None:
-    # Whoever holds a module has imported PyTorch.
+    # Whoever holds a module has imported PyTorch. A RecurrentPPO has one as its policy.
     torch = sys.modules.get("torch")
-    if torch is not None and isinstance(getattr(source, "policy", source), torch.nn.Module):
-        return "module"
-    if torch is not None and isinstance(source, torch.nn.Module):
+    candidates = source, getattr(source, "policy", None)
+    if torch is not None and any(isinstance(x, torch.nn.Module) for x in candidates):
         return "module"
     if isinstance(source, Mapping) and "format" not in source and _holds_tensors(source):
         return "dictionary"

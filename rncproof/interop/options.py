@@ -34,6 +34,8 @@ class ImportOptions(TypedDict, total=False):
     module: str | None
     forward: Literal["plain"] | None
     example: Any
+    keras: int | str | None
+    exact: bool
     activation: str | None
     head_activation: str | None
     input_activation: str | None

@@ -1,66 +1,203 @@
-"""Comparing an import with the user's own words and logits."""
+"""Comparing an import with the user's own words and logits, and with its rivals on them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import Any
+from functools import partial
+from random import Random
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from rncproof.errors import InputError
 from rncproof.exact import load_json, parse_number, quoted
 from rncproof.files import read_text
-from rncproof.interop.comparison import difference, input_vectors
-from rncproof.interop.grounding import Vocabulary
+from rncproof.interop.comparison import Estimate, Simulation, difference, input_vectors
+from rncproof.interop.decompositions import ACTIVATIONS
+from rncproof.interop.grounding import Vocabulary, vocabulary
 from rncproof.interop.network import FLOAT32_ROUNDOFF, Array, ImportedNetwork
 from rncproof.interop.options import ImportOptions
-from rncproof.interop.simulation import Simulation
-from rncproof.words import Power, length, parse_word, steps
+from rncproof.interop.recurrent import Rnn, chain
+from rncproof.network.model import Vector
+from rncproof.words import Power, compress, format_word, length, parse_word, steps
+
+Reading = TypeVar("Reading")
 
 # Logits that were printed with four decimals still pass.
 _PRINTING = 1e-4
-_MAX_PROBE_LENGTH = 100_000
+_MAX_LENGTH = 100_000
+# A longer word takes too long to be run in every rival reading.
+_LONGEST_TELLING = 300
+# Two readings that fit a probe are compared with each other on seeded words of these lengths.
+_LENGTHS = (1, 2, 2, 3, 3, 3, 4, 4, 5, 5, 6, 8, 12, 20)
+_POOLINGS: dict[str, Callable[..., Array]] = {
+    "mean pooling": np.mean,
+    "max pooling": np.max,
+    "sum pooling": np.sum,
+    "an output at the first letter": partial(np.take, indices=0),
+}
 
 
-def compare_with_probe(network: ImportedNetwork, words: Vocabulary, options: ImportOptions) -> None:
-    """All rows must be the outputs, or all must be one function of them such as their softmax."""
-    name, probe = "--probe", options["probe"]
-    if isinstance(probe, str | os.PathLike):
-        name = os.fspath(probe)
-        probe = load_json(read_text(probe), name)
-    try:
-        rows = [(_word(word, words), _logits(word, logits)) for word, logits in _rows(probe)]
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+class Forward(NamedTuple):
+    """A forward pass, from the input vectors of a word to its outputs."""
+
+    words: Vocabulary
+    simulation: Simulation
+    run: Callable[[Array], Estimate]
+
+    def on(self, word: Sequence[Power]) -> Estimate:
+        first, last = ([*map(Power, tokens)] for tokens in (self.words.prefix, self.words.suffix))
+        return self.run(input_vectors([*first, *word, *last], self.words))
+
+
+def forward_of(network: ImportedNetwork, options: ImportOptions) -> Forward:
     simulation = Simulation(network, max(network.roundoff, FLOAT32_ROUNDOFF))
-    first, last = ([*map(Power, tokens)] for tokens in (words.prefix, words.suffix))
-    ours = [simulation.run(input_vectors([*first, *word, *last], words)) for word, _ in rows]
-    wrong = min(
-        (
-            [
-                i
-                for i, (_, logits) in enumerate(rows)
-                if not simulation.finish(ours[i], final).admits(logits, _PRINTING)
-            ]
-            for final in _finals(network, options)
-        ),
-        key=len,
-    )
-    if wrong:
-        word, logits = rows[wrong[0]]
-        raise InputError(
-            f"{difference(word, ours[wrong[0]].values, name, logits)}; {len(wrong)} of {len(rows)} "
-            "words differ: check the letters' order, the activations and the start state"
+    return Forward(vocabulary(network, options), simulation, simulation.run)
+
+
+class Probe:
+    """All its rows must be the outputs, or all one function of them such as their softmax."""
+
+    def __init__(self, options: ImportOptions) -> None:
+        self._options, self._name, probe = options, "--probe", options["probe"]
+        if isinstance(probe, str | os.PathLike):
+            self._name = os.fspath(probe)
+            probe = load_json(read_text(probe), self._name)
+        try:
+            rows = [(_word(word), _logits(word, logits)) for word, logits in _rows(probe)]
+        except InputError as error:
+            raise InputError(f"{self._name}: {error}") from None
+        self._rows = sorted(rows, key=lambda row: len(row[0]))
+
+    def require(self, network: ImportedNetwork) -> None:
+        forward = self._forward(network)
+        ours = [forward.on(word) for word, _ in self._rows]
+        wrong = min(
+            (
+                [i for i, x in enumerate(ours) if not self._admits(forward, x, final, i)]
+                for final in self._finals()
+            ),
+            key=len,
         )
+        if wrong:
+            word, logits = self._rows[wrong[0]]
+            raise InputError(
+                f"{difference(word, ours[wrong[0]].values, self._name, logits)}; {len(wrong)} of "
+                f"{len(ours)} words differ: check the letters' order, the activations, any "
+                "pooling and the start state"
+            )
+
+    def can_feed(self, network: ImportedNetwork) -> bool:
+        try:
+            self._forward(network)
+        except InputError:
+            return False
+        return True
+
+    def best(
+        self, readings: Sequence[Reading], network: Callable[[Reading], ImportedNetwork]
+    ) -> Reading:
+        """The first that fits. If none does, the error is about the first that takes the words."""
+        closest = None
+        for reading in readings:
+            if self.can_feed(built := network(reading)):
+                closest = closest or built
+                if self._fits(self._forward(built)):
+                    return reading
+        self.require(closest or network(readings[0]))
+        return readings[0]
+
+    def require_decisive(
+        self, name: str, network: ImportedNetwork, rivals: Iterable[tuple[str, Forward]]
+    ) -> None:
+        """A rival that fits the probe too must be the same function, on some further words."""
+        ours, random = self._forward(network), Random(0)
+        letters = [x for x in ours.words.sample(random, 100) if x in ours.words.letters]
+        words = [[*map(Power, random.choices(letters, k=size))] for size in _LENGTHS]
+        for other, rival in rivals:
+            for word in words if self._fits(rival) else ():
+                if not ours.on(word).admits(rival.on(word).values, 2 * _PRINTING):
+                    raise InputError(
+                        f"{self._name} fits {name}, but also {other}. Add the logits of a word on "
+                        f"which they differ, such as {quoted(format_word(compress(word)))}"
+                    )
+
+    def _forward(self, network: ImportedNetwork) -> Forward:
+        forward = forward_of(network, self._options)
+        for step in {step for word, _ in self._rows for step in word}:
+            if step.letter not in forward.words.letters:
+                raise InputError(f"{self._name}: {forward.words.why_unknown(step.letter)}")
+            width = len(forward.words.boxes[step.letter])
+            if step.noise is not None or (step.input is not None and len(step.input) != width):
+                raise InputError(f"{self._name}: a letter takes no noise, and {width} inputs")
+        return forward
+
+    def _fits(self, forward: Forward) -> bool:
+        finals = self._finals()
+        for i, (word, _) in enumerate(self._rows):
+            if len(word) > _LONGEST_TELLING:
+                break
+            ours = forward.on(word)
+            if not (finals := [x for x in finals if self._admits(forward, ours, x, i)]):
+                return False
+        return True
+
+    def _admits(self, forward: Forward, ours: Estimate, final: str | None, row: int) -> bool:
+        # The softmax of a single output is 1, whatever the network.
+        if final in ("softmax", "log_softmax") and len(ours.values) == 1:
+            return False
+        return forward.simulation.finish(ours, final).admits(self._rows[row][1], _PRINTING)
+
+    def _finals(self) -> list[str | None]:
+        """The last operations that the user's code may have, and still give the import's labels."""
+        if self._options.get("thresholds") is not None:
+            return [None]
+        if self._options.get("bits"):
+            return [None, "sigmoid"]
+        return [None, "sigmoid", "softmax", "log_softmax"]
 
 
-def _finals(network: ImportedNetwork, options: ImportOptions) -> list[str | None]:
-    """The last operations that the user's code may have, and still give the import's labels."""
-    if options.get("thresholds") is not None:
-        return [None]
-    if options.get("bits") or len(network.outputs) == 1:
-        return [None, "sigmoid"]
-    return [None, "sigmoid", "softmax", "log_softmax"]
+def without_weights(
+    layers: Sequence[Any], start: Vector | None, embedding: Array | None, options: ImportOptions
+) -> Iterator[tuple[str, Forward]]:
+    """The usual changes to a chain of layers that leave no tensor to show them."""
+    ours = forward_of(chain(layers, start, embedding), options)
+    yield "that chain on the reversed word", ours._replace(run=lambda x: ours.run(x[::-1]))
+    for letter in () if options.get("signals") else ours.words.letters:
+        vector = input_vectors([Power(letter)], ours.words)
+        if "pad" in letter.lower() or (embedding is not None and not vector.any()):
+            skipping = ours._replace(run=partial(_without, ours.run, vector))
+            yield f"that chain with {quoted(letter)} masked", skipping
+    for i in range(embedding is None, len(layers)):
+        changed = chain([*layers[:i], ACTIVATIONS["relu"], *layers[i:]], start, embedding)
+        yield f"that chain with a ReLU before {layers[i].name}", forward_of(changed, options)
+    end = 1 + max(i for i, layer in enumerate(layers) if layer.state_sizes)
+    size = layers[end - 1].size
+    # A recurrence that keeps only its last input lets the head be run alone.
+    keeping = {"weight": np.eye(size), "recurrent": np.zeros((size, size))}
+    holder = Rnn(name="", activation=ACTIVATIONS["linear"], **keeping)
+    body = Simulation(chain(layers[:end], start, embedding), FLOAT32_ROUNDOFF)
+    head = Simulation(chain([holder, *layers[end:]], None, None), FLOAT32_ROUNDOFF)
+    for name, pool in _POOLINGS.items():
+        for pooled in (partial(_pooled, body, head.run, pool), partial(_pooled, ours, None, pool)):
+            yield f"that chain with {name}", ours._replace(run=pooled)
+
+
+def _without(run: Callable[[Array], Estimate], masked: Array, vectors: Array) -> Estimate:
+    return run(vectors[(vectors != masked).any(axis=1)])
+
+
+def _pooled(
+    body: Simulation | Forward,
+    head: Callable[[Array], Estimate] | None,
+    pool: Callable[..., Array],
+    vectors: Array,
+) -> Estimate:
+    """`head` is applied to the pool of what `body` gives after each letter."""
+    ends = range(min(len(vectors), 1), len(vectors) + 1)
+    each = np.array([body.run(vectors[:end]) for end in ends])
+    values, errors = pool(each, axis=0)
+    return Estimate(values, errors) if head is None else head(values[None])
 
 
 def _rows(probe: object) -> list[tuple[object, object]]:
@@ -76,23 +213,14 @@ def _rows(probe: object) -> list[tuple[object, object]]:
     )
 
 
-def _word(written: object, words: Vocabulary) -> list[Power]:
+def _word(written: object) -> list[Power]:
     if isinstance(written, list | tuple):
-        word = [Power(str(letter)) for letter in written]
-    elif isinstance(written, str):
-        parsed = parse_word(written)
-        if length(parsed) > _MAX_PROBE_LENGTH:
-            raise InputError(f"{quoted(written)} is longer than {_MAX_PROBE_LENGTH:,} letters")
-        word = list(steps(parsed))
-    else:
+        return [Power(str(letter)) for letter in written]
+    if not isinstance(written, str):
         raise InputError("a word must be text or a list of letters")
-    for step in word:
-        if step.letter not in words.letters:
-            raise InputError(words.why_unknown(step.letter))
-        width = len(words.boxes[step.letter])
-        if step.noise is not None or (step.input is not None and len(step.input) != width):
-            raise InputError(f"{quoted(str(written))}: expected no noise, and {width} inputs")
-    return word
+    if length(parsed := parse_word(written)) > _MAX_LENGTH:
+        raise InputError(f"{quoted(written)} is longer than {_MAX_LENGTH:,} letters")
+    return list(steps(parsed))
 
 
 def _logits(word: object, written: object) -> Array:

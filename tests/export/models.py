@@ -4,6 +4,7 @@ import math
 from fractions import Fraction
 
 from rncproof.network.model import Argmax, Bits, GateUnit, Model, Thresholds, Unit
+from rncproof.network.model import units as spelt_out
 
 FUNCTIONS = {
     "tanh": math.tanh,
@@ -12,6 +13,13 @@ FUNCTIONS = {
     "linear": lambda x: x,
 }
 GATES = {"product": lambda a, b: a * b, "mix": lambda z, a, b: z * a + (1 - z) * b}
+OTHER_CURVES = {
+    "erf": math.erf,
+    "exp": math.exp,
+    "softplus": lambda x: math.log1p(math.exp(x)),
+    "rsqrt": lambda x: x**-0.5,
+    "square": lambda x: x * x,
+}
 
 
 def random_model(rng, gated=False):
@@ -65,8 +73,8 @@ def random_model(rng, gated=False):
 def values_after(model, vectors):
     """What the output reads after these inputs, in plain floats."""
 
-    def evaluate(units, values):
-        for unit in units:
+    def evaluate(layers, values):
+        for unit in spelt_out(layers):
             if isinstance(unit, GateUnit):
                 values[unit.name] = GATES[unit.kind](*(float(values[x]) for x in unit.operands))
                 continue

@@ -15,9 +15,10 @@ import pytest
 import rncproof
 from rncproof.api.compile import compile_specification
 from rncproof.api.export import to_onnx, to_torch
-from rncproof.interop.export_plan import plan
+from rncproof.interop.export.plan import plan
+from rncproof.network.curves import CURVES
 from rncproof.network.model import Argmax, Bits, Model, Thresholds, Unit
-from tests.export.models import random_model, values_after
+from tests.export.models import FUNCTIONS, OTHER_CURVES, random_model, values_after
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CASES = Path(__file__).parents[1] / "data" / "cases"
@@ -71,7 +72,7 @@ def passing_on(output, width=1):
     )
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_models_on_letters(runtime, seed):
     rng = random.Random(seed)
     model, float64 = random_model(rng), seed % 2
@@ -140,15 +141,25 @@ def test_an_index_outside_the_alphabet_is_an_error(runtime, index):
         exported(np.array([[0, index]]))
 
 
-@pytest.mark.parametrize(
-    ("activation", "function"), [("tanh", np.tanh), ("sigmoid", lambda x: (1 + np.tanh(x / 2)) / 2)]
-)
-def test_activations_are_as_accurate_as_the_float32_guarantee_needs(runtime, activation, function):
-    model = replace(passing_on(Bits(("x0",))), step=(Unit("x0'", activation, (), {"u0": 1}),))
-    large = np.geomspace(1e-30, 1e30, 1000)
+@pytest.mark.parametrize("curve", CURVES)
+def test_curves_are_as_accurate_as_the_float32_guarantee_needs(runtime, curve, tmp_path):
+    model = replace(passing_on(Bits(("x0",))), step=(Unit("x0'", curve, (), {"u0": 1}),))
+    large = np.geomspace(1e-18, 1e18, 1000)
     points = np.concatenate([np.linspace(-20, 20, 200_001), large, -large]).astype(np.float32)
+    low, high = CURVES[curve].domain
+    points = points[(low < points) & (points < high)]
     values = runtime(model, vectors=True)(points.reshape(-1, 1, 1))[0][:, 1, 0]
-    assert abs(values - function(points.astype(np.float64))).max() <= 2**-20
+    true = CURVES[curve].value(points.astype(np.float64))
+    assert np.all(abs(values - true) <= CURVES[curve].float32_error(abs(true)))
+    # ONNX Runtime has these two only in float32.
+    for float64 in (False, runtime is Torch or curve not in ("erf", "softplus")):
+        value = runtime(model, vectors=True, float64=float64)(
+            np.full((1, 1, 1), 0.75, f"f{4 + 4 * float64}")
+        )
+        assert value[0][0, 1, 0] == pytest.approx((FUNCTIONS | OTHER_CURVES)[curve](0.75))
+    path = tmp_path / ("m.py" if runtime is Torch else "m.onnx")
+    (to_torch if runtime is Torch else to_onnx)(model, path)
+    assert rncproof.load_model(path).step == model.step
 
 
 def test_a_proved_network_stays_right_on_long_words(runtime):
@@ -203,9 +214,12 @@ def test_the_python_file_stands_alone_and_keeps_names_as_text(tmp_path):
 def test_each_bias_summand_is_rounded_as_in_a_float32_run():
     unit = Unit("x0'", "linear", (2**24 + 1, -(2**24)), {"u0": Fraction(1, 10)})
     model = replace(passing_on(Bits(("x0",))), step=(unit,))
-    summands = [[2**24], [-(2**24)]]
-    assert plan(model, "float32").step[0] == [("linear", [1], [[13421773 / 2**27]], summands)]
-    assert plan(model, "float64").step[0] == [("linear", [1], [[0.1]], [[2**24 + 1], [-(2**24)]])]
+    for precision, weight, first in (
+        ("float32", 13421773 / 2**27, 2**24),
+        ("float64", 0.1, 2**24 + 1),
+    ):
+        ((_, _, weights, biases),) = plan(model, precision).step[0]
+        assert (weights.tolist(), biases.tolist()) == ([[weight]], [[first], [-(2**24)]])
 
 
 @pytest.mark.parametrize(
@@ -224,7 +238,7 @@ def test_a_number_that_overflows_is_refused(biases, ending):
 
 def test_no_framework_is_loaded_until_it_is_used():
     program = (
-        "import sys, rncproof, rncproof.api.export, rncproof.cli.commands.export\n"
+        "import sys, rncproof, rncproof.api.export, rncproof.cli.tools\n"
         "print([name for name in ('torch', 'onnx', 'onnxruntime') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

@@ -1,5 +1,7 @@
 """Exports that take one step at a time, and reading every kind of export back."""
 
+# ruff: noqa: E402
+
 import json
 import random
 import runpy
@@ -8,18 +10,21 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
-import onnx
-import onnxruntime
 import pytest
-import torch
+
+onnx = pytest.importorskip("onnx")
+onnxruntime = pytest.importorskip("onnxruntime")
+torch = pytest.importorskip("torch")
+
 from onnx import numpy_helper
 
 import rncproof
-from rncproof.interop import export_plan
-from rncproof.network.model import Bits, Model, Unit
+from rncproof.interop.export import plan as export_plan
+from rncproof.network.model import Bits, Model, Unit, units
 from rncproof.network.signals import SignalAlphabet
 from tests.export.models import random_model, values_after
 
+ROOT = Path(__file__).parents[2]
 FORMATS = Path(__file__).parents[1] / "data/formats"
 
 
@@ -62,6 +67,7 @@ def layout(request, monkeypatch):
     if request.param == "sparse":
         monkeypatch.setattr(export_plan, "_MOST_DENSE", 0)
         monkeypatch.setattr(export_plan, "_MOST_WASTE", 0)
+        monkeypatch.setattr("rncproof.interop.export.python._MOST_LISTED", 0)
 
 
 @pytest.mark.parametrize("runtime", [onnx_step, torch_step])
@@ -141,7 +147,7 @@ def replace_numbers(output):
 def test_a_proof_binds_to_the_export(tmp_path, stream):
     """The network has two bias summands, as PyTorch's layers have, and units out of stage order."""
     compiled = rncproof.compile_specification(rncproof.Formula("H(a -> Y b) | O c")).model
-    step = [replace(unit, biases=(unit.bias + 1, Fraction(-1))) for unit in compiled.step]
+    step = [replace(unit, biases=(unit.bias + 1, Fraction(-1))) for unit in units(compiled.step)]
     model = replace(compiled, step=tuple(step))
     result = rncproof.certify(model, rncproof.Formula("H(a -> Y b) | O c"), float32=True)
     rncproof.to_onnx(model, tmp_path / "m.onnx", stream=stream)
@@ -151,6 +157,25 @@ def test_a_proof_binds_to_the_export(tmp_path, stream):
 def test_an_export_of_the_first_release_reads_back():
     proof = FORMATS / "1/compiled.cert.json"
     assert rncproof.check(proof, model=FORMATS / "1/compiled.onnx").verdict == "proved"
+
+
+@pytest.mark.parametrize("name", ["gru.onnx", "gru-stream.onnx", "gru.py.txt"])
+def test_an_export_of_the_second_release_reads_back(name):
+    model, read = (
+        rncproof.load_model(FORMATS.parent / "exports/own" / x) for x in ("gru.json", name)
+    )
+    assert [*units(read.step + read.readout)] == [*units(model.step + model.readout)]
+    assert (read.alphabet, read.suffix, read.output) == (model.alphabet, model.suffix, model.output)
+
+
+@pytest.mark.parametrize("name", ["m.onnx", "m.py"])
+def test_the_proof_of_a_trained_network_binds_to_its_export(name, tmp_path, layout):
+    model = rncproof.convert(ROOT / "examples/gru.safetensors", forward="plain", letters="a b")
+    proof = rncproof.certify(model, rncproof.Regex(".*aba"), max_length=2)
+    (rncproof.to_onnx if name == "m.onnx" else rncproof.to_torch)(model, tmp_path / name)
+    assert rncproof.check(proof, model=tmp_path / name, max_length=2, float32=True)
+    if name == "m.py":
+        assert runpy.run_path(str(tmp_path / name))["load"]().label("aba") == "1"
 
 
 def test_options_may_only_repeat_what_an_export_says():
@@ -192,7 +217,7 @@ def small_stream():
         lambda file: with_operator(file, "Greater", "GreaterOrEqual"),
         lambda file: with_operator(file, "Tanh", "Erf"),
         lambda file: with_constant(file, WEIGHTS, [[0, np.nan], [3, 0]]),
-        lambda file: with_constant(file, [0, 2], [2, 2]),
+        lambda file: with_constant(file, [0, 2], [0, 3]),
         lambda file: with_constant(file, [3, 4], [3, 3]),
         lambda file: with_constant(file, -1, 1),
         lambda file: file.graph.node.pop(0),
@@ -218,18 +243,23 @@ def test_the_numbers_come_from_the_graph_and_the_start_from_the_metadata(tmp_pat
     noted(file, "start", [0.5, 1])
     onnx.save(file, tmp_path / "m.onnx")
     model = rncproof.load_model(tmp_path / "m.onnx")
-    assert [unit.weights for unit in model.step] == [{"x0": Fraction(1, 4)}, {"x0": 3}]
+    assert [unit.weights for unit in units(model.step)] == [{"x0": Fraction(1, 4)}, {"x0": 3}]
     assert model.state == {"x0": Fraction(1, 2), "x1": 1}
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("nn.Tanh", "nn.Sigmoid"), ("def load()", "print(1)\ndef load()")]
+    ("old", "new"),
+    [
+        ("torch.tanh", "torch.sigmoid"),
+        ("def load()", "@print\ndef load()"),
+        ("def load()", "print(1)\ndef load()"),
+    ],
 )
 def test_changed_python_is_refused_and_never_run(tmp_path, capsys, old, new):
     path = tmp_path / "m.py"
     rncproof.to_torch(shift_register(2), path)
     path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
-    with pytest.raises(rncproof.InputError, match="its code is not what this release writes"):
+    with pytest.raises(rncproof.InputError, match="its code is not what rncproof writes"):
         rncproof.load_model(path)
     assert not capsys.readouterr().out
 

@@ -22,7 +22,7 @@ def tensor(name, shape=None, kind=FLOAT):
 class Builder:
     """`g.Add(a, 1.0)` appends a node and returns the name of its result.
 
-    The word is "x", with the axes (time, 1, 3). The weights are drawn from the seed.
+    The word is "x", with the axes (time, batch, 3). The weights are drawn from the seed.
     """
 
     def __init__(self, seed=0, opset=17, dtype=np.float32):
@@ -61,7 +61,7 @@ class Builder:
         return getattr(self, kind)(word, *weights, *more, hidden_size=2, results=2, **attributes)
 
     def head(self, state):
-        return self.Gemm(self.Reshape(state, [1, 2]), self.weights(2, 2), self.weights(2))
+        return self.Gemm(self.Reshape(state, [-1, 2]), self.weights(2, 2), self.weights(2))
 
     def body(self, inputs, compute):
         """`inputs` has the type of each. `compute` returns pairs of a result and its type."""
@@ -75,6 +75,10 @@ class Builder:
         ]
         return helper.make_graph(nodes, "body", given, results)
 
+    def start(self):
+        batch = self.Slice(self.Shape("x"), [1], [2])
+        return self.Expand(self.weights(1, 2), self.Concat(batch, [2], axis=0))
+
     def loop(self, cell, word="x", rounds=None):
         """`cell` takes the state, the letter and its position."""
 
@@ -82,14 +86,14 @@ class Builder:
             return (going, TRUTH), (cell(state, self.Gather(word, position), position), FLOAT)
 
         body = self.body((INTEGER, TRUTH, FLOAT), step)
-        return self.Loop(rounds or self.length(word), True, self.weights(1, 2), body=body)
+        return self.Loop(rounds or self.length(word), True, self.start(), body=body)
 
     def scan(self, cell, word="x", **attributes):
         body = self.body((FLOAT, FLOAT), lambda state, letter: [(cell(state, letter), FLOAT)])
-        return self.Scan(self.weights(1, 2), word, body=body, num_scan_inputs=1, **attributes)
+        return self.Scan(self.start(), word, body=body, num_scan_inputs=1, **attributes)
 
     def unrolled(self, cell, length):
-        state = self.weights(1, 2)
+        state = self.start()
         for position in range(length):
             state = cell(state, self.Gather("x", position))
         return state
@@ -106,7 +110,7 @@ class Builder:
 
     def save(self, folder, result, shape=("t", 1, 3), inputs=(), outputs=()):
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(self.dtype))
-        ends = [tensor("x", shape, kind), *inputs], [tensor(result, (1, 2), kind), *outputs]
+        ends = [tensor("x", shape, kind), *inputs], [tensor(result, (None, 2), kind), *outputs]
         graph = helper.make_graph(self.nodes, "net", *ends, self.constants)
         opsets = [helper.make_opsetid("", self.opset)]
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), folder / "net.onnx")

@@ -1,7 +1,14 @@
-"""Saved gated networks, and what a checkpoint holds beside its weights."""
+"""Where the forward pass of bare weights comes from, and what else a saved file may hold."""
 
 # ruff: noqa: E402
 
+import argparse
+import pathlib
+import re
+import warnings
+import zipfile
+
+import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch")
@@ -9,96 +16,275 @@ torch = pytest.importorskip("torch")
 from torch import nn
 
 import rncproof
-from rncproof.api.convert import convert
+from rncproof import convert
 from rncproof.errors import InputError
+from rncproof.interop.tensor_files import load_pt
 from tests.importing.modules import Written, one_hot, plain
-from tests.importing.reference import EXPORTS, logits, parts
+from tests.importing.reference import EXPORTS, logits, parts, words
+
+pytestmark = pytest.mark.usefixtures("short_comparisons")
+
+PLAIN = {"forward": "plain", "activation": "tanh"}
+SOURCE = """
+import torch
+from neighbour import WIDTH
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        print("made")
+        self.rnn = torch.nn.RNN(3, WIDTH, nonlinearity="relu", batch_first=True)
+        self.fc = torch.nn.Linear(WIDTH, 2)
+
+    def forward(self, x):
+        return self.fc(self.rnn(x)[0][:, -1])
+
+class Pooled(Net):
+    def forward(self, x):
+        return self.fc(self.rnn(x)[0].mean(1))
+
+def needy(size):
+    return Net()
+
+if __name__ == "__main__":
+    raise SystemExit("training")
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "net.py").write_text(SOURCE)
+    (tmp_path / "neighbour.py").write_text("WIDTH = 4")
+
+
+def saved(content, **options):
+    torch.save(content, "net.pt", **options)
+    return "net.pt"
+
+
+def with_relu():
+    return plain(rnn=nn.RNN(3, 4, nonlinearity="relu", batch_first=True))
+
+
+def probe_of(module, listed=None):
+    return {" ".join(map(str, word)): module(one_hot(word)) for word in listed or words(range(3))}
+
+
+def assert_is(model, module):
+    for word in words(range(3), seed=1):
+        assert logits(model, word) == pytest.approx(module(one_hot(word))[0].tolist(), abs=1e-5)
 
 
 @pytest.mark.parametrize(
-    ("name", "other"), [("gru", "lstm"), ("lstm", "gru"), ("lstm-projected", "lstm")]
+    "command",
+    [
+        convert,
+        lambda path: rncproof.run(path, "0"),
+        lambda path: rncproof.certify(path, rncproof.Regex("1*")),
+        lambda path: rncproof.torch.repair(path, rncproof.Regex("1*")),
+    ],
 )
-def test_gated_files_match_their_own_probes(name, other):
-    path = EXPORTS / f"torch/{name}.pt"
-    assert convert(path, letters="a b c", probe=path.with_suffix(".json")).gates
-    with pytest.raises(InputError, match="the import gives"):
-        convert(path, letters="a b c", probe=path.with_name(f"{other}.json"))
+def test_bare_weights_get_no_verdict(command):
+    import rncproof.torch  # noqa: F401
+
+    chain = re.escape("rnn (GRU) → fc (linear), read after the last letter")
+    with pytest.raises(InputError, match=f"{chain}.* --forward plain; .*--module .*--probe"):
+        command(saved(plain(rnn=nn.GRU(3, 4)).state_dict()))
 
 
-@pytest.mark.parametrize("name", ["start", "init"])
-@pytest.mark.parametrize("value", [7, torch.tensor(7.0)])
-def test_a_scalar_is_not_taken_for_the_start_state(name, value):
-    model = convert({"model": plain().state_dict(), name: value})
-    assert {*model.state.values()} == {0}
-    assert any(f'"{name}"' in text for text in model.assumptions)
+def test_a_plain_recurrence_needs_its_activation():
+    module = with_relu()
+    with pytest.raises(InputError, match="--forward plain --activation NAME"):
+        convert(module.state_dict(), forward="plain")
+    assert_is(convert(module.state_dict(), forward="plain", activation="relu"), module)
 
 
-@pytest.mark.parametrize("saved", [{"activation": "relu"}, {"config": {"nonlinearity": "relu"}}])
-def test_a_saved_activation_must_be_confirmed(saved):
-    weights = plain().state_dict()
-    with pytest.raises(InputError, match='is "relu"; confirm'):
-        convert({"model": weights, **saved})
-    model = convert({"model": weights, **saved}, activation="relu")
-    assert parts(model) == parts(convert(weights, activation="relu")) != parts(convert(weights))
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda m: m.state_dict(),
+        lambda m: {"state_dict": {f"model.{key}": x for key, x in m.state_dict().items()}},
+        lambda m: {"net": nn.DataParallel(m).state_dict(), "loss": torch.tensor(1.0)},
+        lambda m: nn.ModuleDict(m.named_children()),
+    ],
+)
+def test_a_module_gives_the_forward_pass(wrap, capsys):
+    module = with_relu()
+    assert_is(convert(saved(wrap(module)), module="net.py:Net"), module)
+    assert not capsys.readouterr().out
 
 
-def test_a_saved_pooling_is_refused():
-    with pytest.raises(InputError, match="a state dict cannot show"):
-        convert({"model": plain().state_dict(), "hparams": {"pooling": "mean"}})
+@pytest.mark.parametrize(
+    ("reference", "layers", "cause"),
+    [
+        ("net.py:Pooled", dict, "pool"),
+        ("net.py", dict, "expected FILE.py:NAME"),
+        ("nets.py:Net", dict, "nets.py: cannot be read"),
+        ("net.py:Nett", dict, 'did you mean "Net"'),
+        ("net.py:needy", dict, r"needy\(\) with no arguments fails"),
+        ("net.py:Net", lambda: {"more": nn.Linear(1, 1)}, 'no use for "more.weight"'),
+        ("net.py:Net", lambda: {"fc": nn.Linear(4, 2, bias=False)}, 'lacks "fc.bias"'),
+        ("net.py:Net", lambda: {"fc": nn.Linear(4, 3)}, "size mismatch for fc"),
+    ],
+)
+def test_a_module_must_fit(reference, layers, cause):
+    with pytest.raises(InputError, match=cause):
+        convert(plain(**layers()).state_dict(), module=reference)
 
 
-def test_narrow_precision_is_refused_with_float32():
-    for source in (plain().half().state_dict(), {"model": plain().state_dict(), "amp": True}):
-        with pytest.raises(InputError, match=r"less precision than float32 \(float16\)"):
-            rncproof.certify(source, rncproof.Regex("1*"), float32=True)
-
-
-def test_a_verdict_on_guessed_letters_says_so_first():
-    lines = str(rncproof.certify(plain().state_dict(), rncproof.Regex("1*"))).splitlines()
-    assert 'guessed as "0", "1", "2"' in " ".join(lines[:3])
-
-
-def test_thresholds_are_not_moved_before_a_sigmoid_that_a_probe_or_a_setting_shows():
-    module = plain(fc=nn.Linear(4, 1))
-    weights, logit = module.state_dict(), module(one_hot([0, 1]))
-    for source, options, cause in (
-        (weights, {"probe": {"0 1": logit.sigmoid()}}, "the import gives"),
-        ({"model": weights, "output_activation": "sigmoid"}, {}, "would be read before it"),
-    ):
-        assert convert(source, **options).output.thresholds == (0,)
-        with pytest.raises(InputError, match=cause):
-            convert(source, thresholds="0.5", **options)
-    assert convert(weights, thresholds="0.5", probe={"0 1": logit}).output.thresholds == (0.5,)
-
-
-def test_a_softmax_in_a_probe_speaks_against_bits():
-    module = plain()
-    probe = {"0 1": module(one_hot([0, 1])).softmax(1)}
-    with pytest.raises(InputError, match="the import gives"):
-        convert(module.state_dict(), bits=True, probe=probe)
-
-
-@pytest.mark.parametrize("gated", [nn.GRU, nn.LSTM])
-def test_the_activation_of_a_stock_gated_layer_cannot_be_changed(gated):
-    with pytest.raises(InputError, match='--activation is "relu", but it has tanh'):
-        convert(plain(rnn=gated(3, 4)).state_dict(), activation="relu")
+def test_a_probe_chooses_the_activations_and_the_order():
     module = Written(
-        lambda m, x: m.fc(m.last(m.below(x)[0])),
-        below=gated(3, 2, batch_first=True),
-        rnn=nn.RNN(2, 4, nonlinearity="relu", batch_first=True),
+        lambda m, x: m.fc(m.apple(m.zebra(m.last(x)).sigmoid()).sigmoid()),
+        rnn=with_relu().rnn,
+        zebra=nn.Linear(4, 4),
+        apple=nn.Linear(4, 4),
     )
-    model = convert(module.state_dict(), activation="relu", layers="below rnn fc")
-    assert logits(model, [0, 1]) == pytest.approx(module(one_hot([0, 1]))[0].tolist(), abs=1e-5)
+    model = convert(module.state_dict(), activation="relu", probe=probe_of(module))
+    assert_is(model, module)
+    assert_is(convert(with_relu().state_dict(), probe=probe_of(module := with_relu())), module)
 
 
-def test_a_cell_of_linear_layers_is_refused():
-    layers = {"weight_ih": nn.Linear(3, 4), "weight_hh": nn.Linear(4, 4), "fc": nn.Linear(4, 2)}
-    with pytest.raises(InputError, match="in place of a plain weight_hh"):
-        convert(nn.ModuleDict(layers).state_dict())
+@pytest.mark.parametrize(
+    "forward",
+    [
+        lambda m, x: m.fc(m.rnn(x)[0].mean(1)),
+        lambda m, x: m.fc(m.rnn(x)[0].amax(1)),
+        lambda m, x: m.fc(m.rnn(x)[0][:, 0]),
+        lambda m, x: m.fc(m.last(x.flip(1))),
+    ],
+)
+def test_a_probe_must_tell_the_readings_apart(forward):
+    module = Written(forward)
+    letters = probe_of(module, [[0], [1], [2]])
+    with pytest.raises(InputError, match=r"but also .* Add the logits") as error:
+        convert(module.state_dict(), probe=letters)
+    word = rncproof.words.parse_word(re.findall('"(.*?)"', str(error.value))[-1])
+    more = probe_of(module, [[int(step.letter) for step in rncproof.words.steps(word)]])
+    with pytest.raises(InputError, match=r"the import gives|but also"):
+        convert(module.state_dict(), probe=letters | more)
+    with pytest.raises(InputError, match="the import gives"):
+        convert(module.state_dict(), probe=probe_of(module))
 
 
-def test_a_tied_tensor_that_safetensors_stores_once_is_read_twice(tmp_path):
-    module = plain(embed=nn.Embedding(3, 4), rnn=nn.RNN(4, 4), fc=nn.Linear(4, 3, bias=False))
-    module.fc.weight = module.embed.weight
-    pytest.importorskip("safetensors.torch").save_model(module, tmp_path / "net.safetensors")
-    assert parts(convert(tmp_path / "net.safetensors")) == parts(convert(module.state_dict()))
+def test_a_saturated_probe_shows_nothing():
+    module = plain()
+    module.fc.bias.data[0] = 50
+    probe = {word: row.softmax(1) for word, row in probe_of(module).items()}
+    with pytest.raises(InputError, match="but also"):
+        convert(module.state_dict(), probe=probe)
+
+
+def test_a_probe_must_show_that_padding_is_fed():
+    module = plain()
+    probe = probe_of(module, [[1, 2, 2], [2, 1]])
+    with pytest.raises(InputError, match='"<pad>" masked'):
+        convert(module.state_dict(), letters="<pad> 1 2", probe=probe)
+
+
+class Vocabulary(list):
+    pass
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_whatever_stands_beside_the_weights_is_passed_over(zipped):
+    module = plain()
+    optimiser = torch.optim.Adam(module.parameters())
+    checkpoint = {
+        "model": {**module.state_dict(), "criterion.weight": torch.ones(2)},
+        "accuracy": np.float64(1),
+        "args": argparse.Namespace(out=pathlib.Path("runs"), device=torch.device("cpu"), tags={1}),
+        "vocab": {"door": 0, "window": 1, "pool": 2, "residual": 3},
+        "tokens": Vocabulary("abc"),
+        "random": np.random.RandomState(0).get_state(),
+        "loss": nn.CrossEntropyLoss(torch.ones(2)),
+        "scheduler": torch.optim.lr_scheduler.StepLR(optimiser, 1),
+    }
+    path = saved(checkpoint, _use_new_zipfile_serialization=zipped)
+    assert parts(convert(path, **PLAIN)) == parts(convert(module.state_dict(), **PLAIN))
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_file_is_written_back_with_all_else_that_it_holds(zipped):
+    halves = torch.arange(6.0).bfloat16().reshape(2, 3)
+    content = {"a": halves.T[1:], "args": argparse.Namespace(rate=2)}
+    path = pathlib.Path(saved(content, _use_new_zipfile_serialization=zipped))
+    file = load_pt(path.read_bytes())
+    assert file.content["a"].values.tolist() == [[1, 4], [2, 5]]
+    file.content["a"].write(-file.content["a"].values)
+    path.write_bytes(file.to_bytes())
+    again = torch.load(path, weights_only=False)
+    assert again["a"].equal(-content["a"]) and again["args"].rate == 2
+
+
+def test_a_tensor_that_cannot_be_read_is_not_left_out():
+    weights = plain().state_dict()
+    for bias in (weights["fc.bias"].to_sparse(), weights["fc.bias"].numpy()):
+        with pytest.raises(InputError, match=r'"fc.bias" is saved as a'):
+            convert(saved(weights | {"fc.bias": bias}), **PLAIN)
+
+
+@pytest.mark.parametrize("wrap", [lambda m: m, lambda m: {"model": m, "epoch": 1}])
+def test_the_advice_for_a_pickled_module_keeps_the_network(wrap):
+    with pytest.raises(InputError, match=r"pickled module.*--module") as error:
+        convert(saved(wrap(nn.ModuleDict(with_relu().named_children()))), **PLAIN)
+    assert "state_dict" not in str(error.value)
+
+
+def test_a_pickle_is_not_run():
+    class Call:
+        def __init__(self, *call):
+            self.call = call
+
+        def __reduce__(self):
+            return self.call
+
+    weights = plain().state_dict()
+    with pytest.raises(InputError, match="could run code"):
+        convert(saved({"model": weights, "extra": Call(open, ("touched", "w"))}), **PLAIN)
+    touch = Call(pathlib.Path.touch, (pathlib.Path("touched"),))
+    assert convert(saved({"model": weights, "extra": touch}), **PLAIN) == convert(weights, **PLAIN)
+    assert not pathlib.Path("touched").exists()
+
+
+def test_other_files_are_called_what_they_are():
+    with warnings.catch_warnings(action="ignore"):
+        small = torch.ao.quantization.quantize_dynamic(plain(rnn=nn.LSTM(3, 4)), {nn.LSTM})
+        torch.jit.script(nn.Linear(1, 1)).save("script.pt")
+    with zipfile.ZipFile("other.zip", "w") as archive:
+        archive.writestr("notes.txt", "")
+    for source, cause in (
+        (saved(small.state_dict()), "is quantised"),
+        (small.state_dict(), "is quantised"),
+        ("script.pt", "is TorchScript"),
+        ("other.zip", 'zip archive with "notes.txt"'),
+    ):
+        with pytest.raises(InputError, match=cause):
+            convert(source, **PLAIN)
+
+
+def test_a_file_of_torch_export():
+    module = plain(rnn=nn.LSTM(3, 4, batch_first=True)).eval()
+    with warnings.catch_warnings(action="ignore"):
+        torch.export.save(torch.export.export(module, (torch.zeros(1, 3, 3),)), "net.pt2")
+    assert_is(convert("net.pt2"), module)
+    with zipfile.ZipFile("net.pt2") as old, zipfile.ZipFile("other.pt2", "w") as new:
+        for name in old.namelist():
+            new.writestr(
+                name, old.read(name).replace(b"torch.ops.aten.linear.default", b"os.system")
+            )
+    with pytest.raises(InputError, match=r'operator "os.system" is not supported'):
+        convert("other.pt2")
+
+
+def test_a_recurrent_ppo():
+    """The probe holds the logits that sb3-contrib 2.9 computed with this policy."""
+    path = EXPORTS / "torch/recurrent-ppo.zip"
+    model = convert(path, probe=path.with_suffix(".json"))
+    assert (len(model.letters), len(model.output.units)) == (3, 2)
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile("own.zip", "w") as new:
+        for name in old.namelist():
+            changed = b'"policy_kwargs": {"features_extractor_class": 1}, "unused":'
+            new.writestr(name, old.read(name).replace(b'"policy_kwargs":', changed))
+    with pytest.raises(InputError, match="stable-baselines3 with the features extractor"):
+        convert("own.zip")

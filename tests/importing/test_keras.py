@@ -11,9 +11,9 @@ from fractions import Fraction
 
 import pytest
 
-from rncproof.api.convert import convert
+from rncproof import convert
 from rncproof.errors import InputError
-from rncproof.interop.caveats import require_float32
+from rncproof.network.model import units
 from tests.importing.reference import ACTIVATIONS, EXPORTS, logits, parts
 
 h5py = pytest.importorskip("h5py")
@@ -66,7 +66,11 @@ def test_models_agree_with_keras(name, options, last, tolerance):
         "frozen.h5",
         # Masking(-99.9), and an LSTM's h from return_state.
         "masking.keras",
-        *("keras2-last-step.keras", "keras2-last-step.h5", "keras2-hard-lstm.h5"),
+        *("keras2-last-step.keras", "keras2-last-step.h5"),
+        # A Sequential model two deep.
+        *("nested.keras", "nested.h5"),
+        # Convolutions, a shift, an inner model, skip connections, operators and normalisations.
+        "modern.keras",
     ],
 )
 def test_recurrent_layers_agree_with_keras(name):
@@ -78,16 +82,27 @@ def test_recurrent_layers_agree_with_keras(name):
         assert logits(model, word) == pytest.approx(theirs, abs=1e-5)
 
 
-def test_the_version_tells_the_hard_sigmoids_apart(edited):
-    def slopes(version):
-        model = convert(edited(KERAS / "lstm-hard-sigmoid.keras", len, version))
-        sums = (unit for unit in model.weighted_step if unit.activation == "relu")
+def test_a_hard_sigmoid_of_keras_2_needs_an_option_or_a_probe(edited):
+    def slopes(path, **options):
+        model = convert(path, **options)
+        sums = (x for x in units(model.step) if getattr(x, "activation", None) == "relu")
         return {weight for unit in sums for weight in unit.weights.values()} - {-1}
 
-    assert (slopes("2.15.0"), slopes("3.0.0")) == ({Fraction(1, 5)}, {Fraction(1, 6)})
-    for version in ("", "4.0.0"):
-        with pytest.raises(InputError, match="differs between Keras 2 and 3"):
-            slopes(version)
+    new, old = KERAS / "lstm-hard-sigmoid.keras", KERAS / "keras2-hard-lstm.h5"
+    assert slopes(new) == slopes(old, keras=3) == {Fraction(1, 6)}
+    assert slopes(old, keras="2") == slopes(old, probe=old.with_suffix(".json")) == {Fraction(1, 5)}
+    for version in ("2.15.0", ""):
+        path = edited(new, len, version)
+        with pytest.raises(InputError, match="give --keras 2 or --keras 3"):
+            convert(path)
+    assert slopes(path, letters="a b c", probe=new.with_suffix(".json")) == {Fraction(1, 6)}
+
+
+def test_an_input_of_integers_takes_no_other_vectors(edited):
+    path = edited(SEQUENTIAL, setting(0, dtype="int32"))
+    assert convert(path, alphabet={"a": [2, 0, -1]}).letters == ("a",)
+    with pytest.raises(InputError, match='type int32, which those of "a" are not'):
+        convert(path, alphabet={"a": [0.5, 0, 1]})
 
 
 @pytest.mark.parametrize(
@@ -128,23 +143,8 @@ def test_precision_below_float32_is_noted_wherever_it_is(edited):
         (SEQUENTIAL, inserted(3, "Dropout", rate=0.1, dtype="mixed_float16")),
         (KERAS / "cells.keras", cell),
     ):
-        require_float32(convert(source).assumptions, "net")
-        with pytest.raises(InputError, match="less precision than float32"):
-            require_float32(convert(edited(source, change)).assumptions, "net")
-
-
-@pytest.mark.parametrize(
-    ("name", "result", "cause"),
-    [("masking.keras", 2, "the cell state"), ("state.keras", 2, "result 3")],
-)
-def test_of_the_states_only_the_output_may_be_read(name, result, cause, edited):
-    def change(layers):
-        for call in (call for layer in layers for call in layer["inbound_nodes"]):
-            history = call["args"][0]["config"]["keras_history"]
-            history[2] = history[2] and result
-
-    with pytest.raises(InputError, match=cause):
-        convert(edited(KERAS / name, change))
+        assert convert(source).rounding == "float32"
+        assert convert(edited(source, change)).rounding == "coarser"
 
 
 def test_a_masked_letter_must_be_skipped():
@@ -173,7 +173,7 @@ def test_only_the_embeddings_own_mask_may_be_spelt_out(index, edited):
         expected = convert(KERAS / "masked.keras", skip_letters="0")
         assert convert(path, skip_letters="0") == expected
     else:
-        with pytest.raises(InputError, match="the argument mask"):
+        with pytest.raises(InputError, match="masks several values"):
             convert(path, skip_letters="0")
 
 
@@ -215,30 +215,31 @@ def wrapped(index, **config):
         (lambda layers: layers[2].update(module=None), 'custom class "Dense"'),
         (lambda layers: layers[2].update(hook="mine"), 'key "hook"'),
         (wrapped(1, go_backwards=True), "reverse"),
-        (wrapped(1), '"SimpleRNN", as it is used here'),
+        (wrapped(1), "not one step for each letter"),
         (setting(1, leak=0.3), 'key "leak"'),
         (setting(1, time_major=True), "time_major"),
         (setting(1, units=5), "has 5 units"),
-        (setting(2, dtype="int8_from_float32"), 'dtype "int8_from_float32"'),
+        (setting(2, dtype="int8_from_float32"), "is quantised"),
         (setting(2, dtype="int32"), 'dtype "int32"'),
         (setting(2, dtype={"class_name": "DTypePolicyMap", "config": {}}), "DTypePolicyMap"),
         (setting(2, activation={"class_name": "function", "config": "tanh"}), "custom activation"),
         (inserted(2, "Dropout", rate=0.5, always=True), 'key "always"'),
-        (inserted(2, "ReLU", max_value=0), "max_value"),
+        (inserted(2, "ReLU", threshold=1), "threshold"),
+        (inserted(2, "GlobalAveragePooling1D"), 'pooling over the word, in the layer "new"'),
+        (inserted(1, "ZeroPadding1D", padding=[1, 0]), "not one step for each letter"),
+        (inserted(1, "Cropping1D", cropping=[0, 9]), "not one step for each letter"),
         (inserted(2, "GetItem"), "subscript"),
         (lambda layers: layers[1].update(class_name="Bidirectional"), "bidirectional"),
         (lambda layers: layers[2].update(module="mine"), 'custom class "Dense"'),
-        (lambda layers: layers.pop(1), "no recurrent layer"),
+        (lambda layers: layers.pop(1), "reads 8 values, but is given 3"),
         (lambda layers: layers[1].pop("config"), "not a valid Keras file"),
         (setting(1, go_backwards=True), "reverse"),
         (setting(1, stateful=True), "stateful"),
-        (setting(2, activation="gelu"), '"gelu"'),
+        (setting(2, activation="sparsemax"), '"sparsemax"'),
         (setting(2, use_bias=False), "2 tensors of weights, and should have 1"),
         (setting(2, lora_rank=2), "LoRA"),
         (inserted(2, "Lambda"), "Lambda"),
-        (inserted(2, "LayerNormalization"), "LayerNormalization"),
         (inserted(2, "Masking", mask_value=0), "Masking"),
-        (inserted(2, "ReLU", max_value=6, negative_slope=0, threshold=0), "ReLU"),
         (inserted(2, "Activation", activation="softmax"), "softmax anywhere but"),
     ],
 )

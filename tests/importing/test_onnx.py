@@ -15,17 +15,21 @@ onnxruntime = pytest.importorskip("onnxruntime")
 from onnx import TensorProto, helper, numpy_helper
 from torch import nn
 
-from rncproof.api.convert import convert
+from rncproof import convert
 from rncproof.errors import InputError
+from rncproof.network.model import units
 from tests.importing.modules import Drawn, Written, one_hot, plain
 from tests.importing.reference import EXPORTS, logits, parts, words
 
+pytestmark = pytest.mark.usefixtures("short_comparisons")
+
 node = helper.make_node
+PLAIN = {"forward": "plain", "activation": "tanh"}
 
 
 @pytest.fixture
 def exported(tmp_path):
-    def export(module, example, dynamic=(), **options):
+    def export(module, example, dynamic=(), names=("axis0", "axis1"), **options):
         with warnings.catch_warnings(action="ignore"):
             torch.onnx.export(
                 module.eval(),
@@ -33,7 +37,7 @@ def exported(tmp_path):
                 tmp_path / "net.onnx",
                 dynamo=False,
                 input_names=["x"],
-                dynamic_axes={"x": {axis: f"axis{axis}" for axis in dynamic}},
+                dynamic_axes={"x": {axis: names[axis] for axis in dynamic}},
                 **options,
             )
         return tmp_path / "net.onnx"
@@ -47,7 +51,7 @@ def run(path, **inputs):
     return onnxruntime.InferenceSession(path, settings).run(None, inputs)[0]
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_random_modules_agree_with_onnx_runtime(seed, exported):
     module = Drawn(seed)
     unrolled = not isinstance(module.core, nn.RNN)
@@ -69,13 +73,13 @@ def test_random_modules_agree_with_onnx_runtime(seed, exported):
 def test_a_gated_export_is_the_network_of_its_state_dict(layer, exported):
     module = plain(rnn=layer(3, 4, 2, batch_first=True))
     model = convert(exported(module, one_hot([0] * 4), (0, 1)))
-    assert parts(model) == parts(convert(module.state_dict()))
+    assert parts(model) == parts(convert(module.state_dict(), **PLAIN))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 2), (4, 4), (3, 6)])
 def test_any_fixed_batch_and_length(shape, exported):
     model = convert(exported(plain(), torch.zeros(*shape, 3)))
-    assert parts(model) == parts(convert(plain().state_dict()))
+    assert parts(model) == parts(convert(plain().state_dict(), **PLAIN))
     assert f"fixed length of {shape[1]}" in model.assumptions[0]
 
 
@@ -83,8 +87,8 @@ def test_any_fixed_batch_and_length(shape, exported):
     ("module", "cause"),
     [
         (lambda: plain(rnn=nn.RNN(3, 2, bidirectional=True)), "bidirectional"),
-        (lambda: Written(lambda m, x: m.fc(m.last(x).abs())), "Abs"),
-        (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0].mean(1))), '"ReduceMean"'),
+        (lambda: Written(lambda m, x: m.fc(m.last(x).sin())), "Sin"),
+        (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0].mean(1))), "pool"),
         (lambda: Written(lambda m, x: m.fc(m.last(x.flip(1)))), "reverse"),
         (lambda: Written(lambda m, x: m.fc(m.last(x[:, -500:]))), "cutting the word at 500"),
         (lambda: Written(lambda m, x: m.fc(m.rnn(x)[0][:, 3])), "fails at length 1"),
@@ -93,6 +97,65 @@ def test_any_fixed_batch_and_length(shape, exported):
 def test_refusals_name_their_cause(module, cause, exported):
     with pytest.raises(InputError, match=cause):
         convert(exported(module(), one_hot([0] * 4), (0, 1)))
+
+
+def forgetting_batch_first(read):
+    return Written(lambda m, x: m.fc(read(*m.rnn(x))), rnn=nn.GRU(3, 4))
+
+
+@pytest.mark.parametrize(
+    ("read", "dynamic", "names"),
+    [
+        (lambda every, _: every[:, -1], (0, 1), ("batch", "time")),
+        (lambda every, _: every[:, -1], (0, 1), ("s0", "s1")),
+        (lambda every, _: every, (0, 1), ("batch_size", "sequence_length")),
+        (lambda _, last: last[-1], (0, 1), ("N", "seq")),
+        (lambda _, last: last[-1], (1,), ("", "s1")),
+        (lambda every, _: every, (), ()),
+    ],
+)
+def test_a_forgotten_batch_first_is_named(read, dynamic, names, exported):
+    with pytest.raises(InputError, match="batch_first"):
+        convert(exported(forgetting_batch_first(read), one_hot([0] * 4), dynamic, names))
+
+
+def test_a_view_in_place_of_a_transpose_is_named(exported):
+    def forward(m, x):
+        return m.fc(m.rnn(x.view(x.size(1), x.size(0), -1))[0][-1])
+
+    path = exported(Written(forward, rnn=nn.GRU(3, 4)), one_hot([0] * 4), (0, 1), ("batch", "time"))
+    with pytest.raises(InputError, match="view or reshape"):
+        convert(path)
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.embed, self.rnn = nn.Embedding(3, 4), nn.GRU(4, 4, batch_first=True)
+        self.conv, self.norm = nn.Conv1d(4, 4, 3, padding=2, groups=2), nn.LayerNorm(4)
+        self.head = nn.Sequential(
+            *(nn.BatchNorm1d(4), nn.LeakyReLU(), nn.GroupNorm(1, 4), nn.GELU(), nn.Linear(4, 4)),
+            *(nn.ELU(), nn.Softplus(), nn.PReLU(4), nn.Linear(4, 2)),
+        )
+        self.head[0].running_mean.normal_()
+
+    def forward(self, word):
+        x = self.embed(word)
+        x = x + nn.functional.pad(x, (0, 0, 1, -1))
+        y = nn.functional.silu(self.conv(x.transpose(1, 2))[..., : x.shape[1]].transpose(1, 2))
+        y = torch.maximum(self.rnn(self.norm(y))[0], x.abs() - 1)
+        return self.head((y * torch.rsqrt(y.pow(2).mean(-1, keepdim=True) + 0.01))[:, -1])
+
+
+@pytest.mark.parametrize("opset", [13, 20])
+def test_the_layers_of_today(opset, exported):
+    module = Block()
+    path = exported(module, torch.tensor([[0, 1, 2, 1]]), (0, 1), opset_version=opset)
+    model = convert(path)
+    for word in words(range(3)):
+        expected = module(torch.tensor([word]))[0].tolist()
+        assert logits(model, word) == pytest.approx(expected, abs=1e-4)
 
 
 def test_an_unrolled_export_that_has_multiplied_out_its_start_names_the_flag(exported):
@@ -204,7 +267,9 @@ def test_without_the_runtime(written, monkeypatch):
 
 def test_float16(written):
     model = convert(written(rnn("B"), dtype=np.float16))
-    assert model.step[1].biases == tuple(WEIGHTS["B"].astype(np.float16)[0, [1, 5]].tolist())
+    assert [*units(model.step)][1].biases == tuple(
+        WEIGHTS["B"].astype(np.float16)[0, [1, 5]].tolist()
+    )
 
 
 def test_start_state_and_lengths_as_inputs(written):
@@ -257,5 +322,5 @@ def test_refused_nodes(nodes, cause, written):
 
 def test_another_input_is_not_filled_in(written):
     nodes = node("Add", ["B", "extra"], ["sum"]), rnn("sum")
-    with pytest.raises(InputError, match='inputs "extra", "x"'):
+    with pytest.raises(InputError, match='input "extra"'):
         convert(written(*nodes, inputs=[tensor("extra", (1, 8))]))

@@ -12,7 +12,7 @@ pytest.importorskip("onnxruntime")
 
 from rncproof import convert, to_onnx
 from rncproof.errors import InputError
-from rncproof.network.model import GateUnit
+from rncproof.network.model import GateUnit, units
 from tests.importing.onnx_graphs import INTEGER, TRUTH, Builder, assert_agrees, session, tensor
 from tests.importing.reference import EXPORTS, logits, parts, words
 
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("short_comparisons")
 
 
 def gates(model):
-    return sorted(unit.kind for unit in model.step if isinstance(unit, GateUnit))
+    return sorted(unit.kind for unit in units(model.step) if isinstance(unit, GateUnit))
 
 
 def drawn_layer(g, kind, word, width, pick):
@@ -148,7 +148,7 @@ def test_the_start_follows_the_layers_and_not_the_inputs(tmp_path):
     assert_agrees(convert(path, start=start), path, **beside)
 
 
-def test_lengths_and_a_mask_are_known_by_their_names(tmp_path):
+def test_lengths_and_masks_of_padding_are_recognised(tmp_path):
     def imported(read, *inputs):
         g = Builder()
         return convert(g.save(tmp_path, g.head(read(g)), inputs=inputs))
@@ -165,12 +165,29 @@ def test_lengths_and_a_mask_are_known_by_their_names(tmp_path):
     assert 'The input "lengths" is the word\'s length.' in model.assumptions
     assert parts(imported(masked, tensor("mask", ("t", 1), TRUTH))) == expected
 
+    def padded(g):
+        return g.layer("RNN", g.Where(g.Unsqueeze("padding_mask", [2]), 0.0, "x"))[1]
+
+    assert parts(imported(padded, tensor("padding_mask", ("t", 1), TRUTH))) == expected
+
+
+@pytest.mark.parametrize("name", ["mask", "done"])
+def test_the_flag_of_a_new_episode_needs_an_example(name, tmp_path):
+    g = Builder()
+    cell = g.dense("Tanh")
+    state = g.loop(lambda h, x, i: cell(g.Mul(h, g.Sub(1.0, g.Gather(name, i))), x))
+    path = g.save(tmp_path, g.head(state), inputs=[tensor(name, ("t", 1))])
+    with pytest.raises(InputError, match=f'"{name}", which is not seen to be a mask.*example='):
+        convert(path)
+    flags = np.zeros((9, 1), np.float32)
+    assert_agrees(convert(path, example={name: flags}), path, **{name: flags})
+
 
 @pytest.mark.parametrize(
     ("kind", "attributes", "cause"),
     [
         ("GRU", {"direction": "reverse"}, "is reverse"),
-        ("GRU", {"activations": ["Sigmoid", "Softsign"]}, "softsign"),
+        ("GRU", {"activations": ["Sigmoid", "Softplus"]}, "softplus"),
         ("GRU", {"input_forget": 1}, 'attribute "input_forget"'),
         ("LSTM", {"activations": ["Sigmoid", "Tanh"]}, "2 activations"),
         ("LSTM", {"activations": ["Sigmoid", "Tanh", "Affine"]}, "affine"),

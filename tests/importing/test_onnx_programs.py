@@ -1,4 +1,4 @@
-"""ONNX programs are refused, or else equal to their import on long words."""
+"""ONNX programs are refused, or else equal to their import on a batch of long words."""
 
 import random
 import sys
@@ -11,10 +11,18 @@ pytest.importorskip("onnxruntime")
 
 from onnx import TensorProto
 
-from rncproof import convert
+from rncproof import Regex, certify, convert
 from rncproof.errors import InputError
-from rncproof.interop.caveats import require_float32
-from tests.importing.onnx_graphs import END, FLOAT, INTEGER, TRUTH, Builder, assert_agrees
+from tests.importing.onnx_graphs import (
+    END,
+    FLOAT,
+    INTEGER,
+    TRUTH,
+    Builder,
+    assert_agrees,
+    session,
+    tensor,
+)
 from tests.importing.reference import logits, parts
 
 # Short words do not show what happens from here on.
@@ -23,6 +31,10 @@ FAR = 40
 
 def size(g, x):
     return g.Unsqueeze(g.length(x), [0])
+
+
+def for_each_word(g, length):
+    return g.Cast(g.Expand(length, g.Slice(g.Shape("x"), [1], [2])), to=TensorProto.INT32)
 
 
 def positions(g, x):
@@ -42,7 +54,62 @@ def ones_then_zeros(g, x):
     return g.Concat(np.ones(FAR), g.ConstantOfShape(size(g, x)), axis=0)
 
 
+def swapped(g, x):
+    return g.Transpose(x, perm=[1, 0, 2])
+
+
+def on_channels(g, x, layer):
+    """`layer` takes the axes (batch, channel, time)."""
+    return g.Transpose(layer(g.Transpose(x, perm=[1, 2, 0])), perm=[2, 0, 1])
+
+
+def on_rows(g, x, layer):
+    return g.Reshape(layer(g.Reshape(x, [-1, 3])), g.Shape(x))
+
+
+def shifted(g, x, by):
+    return g.Slice(g.Pad(x, [by, 0, 0, 0, 0, 0]), [0], [-by], [0])
+
+
 # Each maps a word to a word.
+DECOMPOSED = {
+    **{
+        kind: lambda g, x, kind=kind: getattr(g, kind)(g.MatMul(x, g.weights(3, 3)))
+        for kind in (
+            *("Erf", "Exp", "Abs", "Softplus", "Softsign", "Elu", "Selu", "Celu", "LeakyRelu"),
+            *("HardSwish", "Mish", "Gelu"),
+        )
+    },
+    "PRelu": lambda g, x: g.PRelu(g.Sub(x, 0.5), g.weights(3)),
+    "Max and Min": lambda g, x: g.Min(g.Max(x, g.MatMul(x, g.weights(3, 3))), g.weights(3)),
+    "a choice": lambda g, x: g.Where(g.Less(x, 0.25), 0.25, x),
+    "LayerNorm": lambda g, x: g.LayerNormalization(x, g.weights(3), g.weights(3), epsilon=0.1),
+    "RMSNorm": lambda g, x: g.Div(x, g.Sqrt(g.Add(g.ReduceMean(g.Pow(x, 2.0), [-1]), 0.1))),
+    "BatchNorm": lambda g, x: on_channels(
+        g, x, lambda y: g.BatchNormalization(y, *map(g.weights, (3, 3, 3)), [1.0, 2.0, 0.5])
+    ),
+    "GroupNorm": lambda g, x: on_rows(
+        g,
+        x,
+        lambda y: g.GroupNormalization(y, g.weights(3), g.weights(3), num_groups=1, epsilon=0.1),
+    ),
+    "a convolution": lambda g, x: on_channels(
+        g, x, lambda y: g.Conv(y, g.weights(3, 3, 2), g.weights(3), pads=[3, 0], dilations=[3])
+    ),
+    "a shift": lambda g, x: g.Add(x, shifted(g, x, 1)),
+    "a long shift": lambda g, x: g.Add(x, shifted(g, x, 12)),
+}
+# These treat a word otherwise when it has neighbours in its batch, or look ahead.
+MISPLACED = {
+    "swapped axes": swapped,
+    "a view": lambda g, x: g.Reshape(swapped(g, x), g.Shape(x)),
+    "a mean over the batch": lambda g, x: g.Sub(x, g.ReduceMean(x, [1])),
+    "a mean over the word": lambda g, x: g.Sub(x, g.ReduceMean(x, [0])),
+    "a centred convolution": lambda g, x: on_channels(
+        g, x, lambda y: g.Conv(y, g.weights(3, 3, 3), pads=[1, 1])
+    ),
+    "a shift beyond all traces": lambda g, x: g.Add(x, shifted(g, x, 5000)),
+}
 HARMLESS = {
     "nothing": lambda g, x: g.Dropout(x),
     "a dense layer": lambda g, x: g.Tanh(g.MatMul(x, g.weights(3, 3))),
@@ -87,9 +154,9 @@ LENGTH_DEPENDENT = {
     ),
 }
 UNSUPPORTED = {
-    "Erf": lambda g, x: g.Erf(x),
+    "Sin": lambda g, x: g.Sin(x),
+    "is quantised": lambda g, x: g.DequantizeLinear(g.QuantizeLinear(x, 0.1), 0.1),
     "CumSum": lambda g, x: g.CumSum(x, 0),
-    "Abs": lambda g, x: g.Abs(x),
     "Cast to int32": lambda g, x: g.Cast(g.Cast(x, to=TensorProto.INT32), to=FLOAT),
     'reduction "add"': lambda g, x: g.ScatterElements(x, [[[0]]], [[[1.0]]], reduction="add"),
     "twice to one place": lambda g, x: g.ScatterND(x, [[0], [0]], g.weights(2, 1, 3)),
@@ -97,7 +164,7 @@ UNSUPPORTED = {
     "training mode": lambda g, x: g.Dropout(x, 0.5, True),
     "softmax anywhere but": lambda g, x: g.Softmax(x),
     "reverse": lambda g, x: g.Slice(x, [-1], [-END], [0], [-1]),
-    "depend on the word": lambda g, x: g.Where(g.Greater(x, 0.5), x, 0.0),
+    "makes the value jump": lambda g, x: g.Where(g.Greater(x, 0.5), x, 0.0),
 }
 
 
@@ -112,22 +179,20 @@ def stopping(g, x, test):
         following = g.Add(i, 1)
         return (test(following, length), TRUTH), (cell(h, g.Gather(x, i)), FLOAT)
 
-    return g.Loop("", True, g.weights(1, 2), body=g.body((INTEGER, TRUTH, FLOAT), step))
+    return g.Loop("", True, g.start(), body=g.body((INTEGER, TRUTH, FLOAT), step))
 
 
 # Each maps a word to its last state.
 RECURRENCES = {
     "RNN": lambda g, x: g.layer("RNN", x)[1],
     "GRU": lambda g, x: g.Gather(g.layer("GRU", x)[0], g.Sub(g.length(x), 1)),
-    "LSTM": lambda g, x: g.layer("LSTM", x, g.Cast(size(g, x), to=TensorProto.INT32))[1],
+    "LSTM": lambda g, x: g.layer("LSTM", x, for_each_word(g, size(g, x)))[1],
     "Loop": lambda g, x: g.loop(g.dense("Relu"), x),
     "while": lambda g, x: stopping(g, x, g.Less),
     "Scan": lambda g, x: g.scan(g.dense("Sigmoid"), x),
 }
 SHORT_SIGHTED = {
-    "lengths": lambda g, x: g.layer("GRU", x, g.Cast(g.Min(size(g, x), FAR), to=TensorProto.INT32))[
-        1
-    ],
+    "lengths": lambda g, x: g.layer("GRU", x, for_each_word(g, g.Min(size(g, x), FAR)))[1],
     "an earlier output": lambda g, x: g.Gather(
         g.layer("RNN", x)[0], g.Min(g.Sub(g.length(x), 1), FAR)
     ),
@@ -140,11 +205,11 @@ SHORT_SIGHTED = {
 }
 
 
-def program(folder, steps, seed=0):
-    g, value = Builder(seed), "x"
+def program(folder, steps, seed=0, **saving):
+    g, value = Builder(seed, opset=21), "x"
     for step in steps:
         value = step(g, value)
-    return g.save(folder, g.head(value))
+    return g.save(folder, g.head(value), **saving)
 
 
 @pytest.fixture
@@ -153,20 +218,47 @@ def no_runtime(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_a_random_program_is_refused_or_equal_to_its_source(seed, tmp_path, no_runtime):
+# What a further input does to the word, and its value at each letter.
+MASKS = {
+    "none": (lambda g, x: x, 0),
+    "letters": (lambda g, x: g.Mul(x, g.Unsqueeze("mask", [2])), 1),
+    "padding": (lambda g, x: g.Mul(x, g.Sub(1.0, g.Unsqueeze("mask", [2]))), 0),
+    "a flag": (lambda g, x: g.Add(x, g.Unsqueeze("mask", [2])), None),
+}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_random_program_is_refused_or_equal_to_its_source(seed, tmp_path, monkeypatch):
+    # The import must not need the comparison to find what is wrong.
+    monkeypatch.setattr("rncproof.interop.conversion.compared", lambda network, _: network)
     draw = random.Random(seed)
-    pool = [*HARMLESS.values()] * 7 + [*LENGTH_DEPENDENT.values(), *UNSUPPORTED.values()]
-    recurrence = draw.choice([*RECURRENCES.values()] * 5 + [*SHORT_SIGHTED.values()])
-    steps = [*draw.sample(pool, 2), recurrence]
-    path = program(tmp_path, steps, seed)
+    good = [*HARMLESS.values(), *DECOMPOSED.values()]
+    bad = [*LENGTH_DEPENDENT.values(), *UNSUPPORTED.values(), *[*MISPLACED.values()] * 3]
+    recurrence = draw.choice([*RECURRENCES.values()] * 9 + [*SHORT_SIGHTED.values()])
+    mask, fill = MASKS[draw.choice(["none", "none", *MASKS])]
+    steps = [*draw.sample(good * 6 + bad, 2), recurrence]
+    axes = "time", "batch"
+    shapes = {"shape": (*axes, 3), "inputs": [tensor("mask", axes)]}
+    path = program(tmp_path, [mask, *steps], seed, **shapes)
     try:
         model = convert(path)
     except InputError:
-        assert not {*steps} <= {*HARMLESS.values(), *RECURRENCES.values()}
-    else:
-        lengths = (1, 3, FAR, FAR + 1, FAR + 2, 300)
-        assert_agrees(model, path, [draw.choices(range(3), k=length) for length in lengths])
+        assert fill is None or not {*steps} <= {*good, *RECURRENCES.values()}
+        return
+    runtime = session(path)
+    for length in (1, 3, FAR, FAR + 1, FAR + 2, 100):
+        batch = np.random.default_rng(seed).integers(3, size=(length, 3))
+        given = {"x": np.eye(3)[batch], "mask": np.full(batch.shape, fill)}
+        (theirs,) = runtime.run(None, {key: x.astype(np.float32) for key, x in given.items()})
+        ours = [logits(model, word) for word in batch.T.tolist()]
+        assert np.array(ours) == pytest.approx(theirs, abs=1e-4, rel=1e-4)
+
+
+@pytest.mark.parametrize("name", MISPLACED)
+def test_a_word_that_does_not_get_its_own_output_is_seen(name, tmp_path, no_runtime):
+    path = program(tmp_path, [MISPLACED[name], RECURRENCES["RNN"]], shape=("time", "batch", 3))
+    with pytest.raises(InputError):
+        convert(path)
 
 
 @pytest.mark.parametrize("name", [*LENGTH_DEPENDENT, *SHORT_SIGHTED])
@@ -195,7 +287,7 @@ def test_a_window_in_opset_9(tmp_path):
 
 @pytest.mark.parametrize("kind", [TensorProto.FLOAT16, TensorProto.BFLOAT16])
 @pytest.mark.parametrize("place", ["head", "loop", "weights"])
-def test_a_narrow_cast_is_an_assumption_that_float32_refuses(kind, place, tmp_path):
+def test_a_narrow_cast_makes_the_rounding_coarser(kind, place, tmp_path):
     def narrow(value, here):
         return g.Cast(g.Cast(value, to=kind), to=FLOAT) if here == place else value
 
@@ -203,8 +295,7 @@ def test_a_narrow_cast_is_an_assumption_that_float32_refuses(kind, place, tmp_pa
     cell = g.dense("Tanh")
     state = g.loop(lambda *given: narrow(cell(*given), "loop"))
     result = g.MatMul(narrow(state, "head"), narrow(g.weights(2, 2), "weights"))
-    with pytest.raises(InputError, match="less precision than float32"):
-        require_float32(convert(g.save(tmp_path, result)).assumptions, "net")
+    assert convert(g.save(tmp_path, result)).rounding == "coarser"
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -224,9 +315,9 @@ def test_opset_11_has_its_own_softmax_and_negative_axes(dtype, tmp_path):
     assert not any("not compared" in text for text in model.assumptions)
 
 
-@pytest.mark.parametrize("name", HARMLESS)
+@pytest.mark.parametrize("name", HARMLESS | DECOMPOSED)
 def test_what_treats_all_lengths_alike_is_imported(name, tmp_path, no_runtime):
-    path = program(tmp_path, [HARMLESS[name], RECURRENCES["RNN"]])
+    path = program(tmp_path, [(HARMLESS | DECOMPOSED)[name], RECURRENCES["RNN"]])
     assert_agrees(convert(path), path)
 
 
@@ -234,13 +325,14 @@ def test_a_cast_like_a_constant(tmp_path):
     def cast(g, x):
         return g.CastLike(g.CastLike(x, g.Cast(0.0, to=TensorProto.FLOAT16)), 0.0)
 
-    with pytest.raises(InputError, match="less precision than float32"):
-        require_float32(convert(program(tmp_path, [cast, RECURRENCES["RNN"]])).assumptions, "net")
+    path = program(tmp_path, [cast, RECURRENCES["RNN"]])
+    with pytest.raises(InputError, match="--exact"):
+        certify(path, Regex("0*"))
 
 
 def test_an_operator_that_no_output_needs_is_passed_over(tmp_path):
     expected, g = convert(program(tmp_path, [RECURRENCES["RNN"]])), Builder()
-    g.Erf(g.Cast("x", to=TensorProto.FLOAT16))
+    g.Tan(g.Cast("x", to=TensorProto.FLOAT16))
     model = convert(g.save(tmp_path, g.head(g.layer("RNN")[1])))
     assert (parts(model), model.assumptions) == (parts(expected), expected.assumptions)
 

@@ -13,25 +13,30 @@ from fractions import Fraction
 import pytest
 
 import rncproof
-from rncproof.api.convert import convert, save_model
+from rncproof import save_model
 from rncproof.cli.options.models import add_model, optional_model
 from rncproof.errors import InputError
+from rncproof.network.model import units
 from tests.cli.conftest import cli  # noqa: F401
 from tests.importing.reference import EXPORTS, ROOT, logits, words
 
 PACKAGES = {
-    ".safetensors": ("safetensors", "safetensors"),
-    ".pt": ("torch", "torch"),
     ".onnx": ("onnx", "onnx"),
     ".keras": ("h5py", "keras"),
     ".h5": ("h5py", "keras"),
 }
 FILES = sorted(path.name for path in EXPORTS.glob("*-*"))
 TOMITA = "tomita7-tri8-noisy-1"
+PLAIN = "--forward plain --activation tanh"
+
+
+def convert(source, **options):
+    return rncproof.convert(source, **{"forward": "plain", "activation": "tanh", **options})
 
 
 def export(name):
-    pytest.importorskip(PACKAGES[(EXPORTS / name).suffix][0])
+    if (suffix := (EXPORTS / name).suffix) in PACKAGES:
+        pytest.importorskip(PACKAGES[suffix][0])
     return EXPORTS / name
 
 
@@ -47,7 +52,7 @@ def test_each_export_is_its_corpus_network(name):
 
     def sums(network, letter):
         inputs = dict(zip(network.inputs, network.midpoint(letter), strict=True))
-        for unit in network.step + network.readout:
+        for unit in units(network.step + network.readout):
             drive = sum(w * inputs[x] for x, w in unit.weights.items() if x in inputs)
             others = {x: w for x, w in unit.weights.items() if x not in inputs}
             yield unit.name, unit.activation, unit.bias + drive, others
@@ -60,7 +65,7 @@ def test_each_export_is_its_corpus_network(name):
 def test_the_training_checkpoint_is_proved_with_a_cascade(cli):
     shutil.copy(export("checkpoint.pt"), "net.pt")
     letters = "--letters", "<pad> <bos> a b"
-    claim = "--bos <bos> --identity <pad> --ignore-empty --regex ~(.*aaa.*) --require-cascade"
+    claim = f"{PLAIN} --bos <bos> --identity <pad> --regex ~(.*aaa.*) --require-cascade"
     assert cli(f"certify net.pt {claim}", *letters).code == 0
     checked = cli(f"check net.cert.json --model net.pt {claim}", *letters)
     assert checked.code == 0
@@ -72,15 +77,17 @@ def test_the_training_checkpoint_is_proved_with_a_cascade(cli):
 
 def test_convert_and_run(cli, net):
     shutil.copy(net, "weights")
-    options = "--letters", "a b e", "--labels", "no yes"
+    options = "--letters", "a b e", "--labels", "no yes", *PLAIN.split()
     converted = cli("convert weights -o net.json --json", *options).json
     assert (converted["neurons"], converted["letters"]) == (8, ["a", "b", "e"])
     assert rncproof.load_model("net.json") == convert(net, letters="a b e", labels="no yes")
-    assert "It is an RNC₊." in cli("convert weights -o other.json").out
+    assert "It is an RNC₊." in cli(f"convert weights -o other.json {PLAIN}").out
     for word, label in (("a b a b", "yes\n"), ("b a b a", "no\n")):
         assert cli(f"run weights {word}", *options).out == cli(f"run net.json {word}").out == label
-    assert cli("convert weights -o weights").is_refusal("overwrite the input")
-    assert cli("convert weights -o new.json --letters a").is_refusal("1 letter, but it has 3")
+    assert cli(f"convert weights -o weights {PLAIN}").is_refusal("overwrite the input")
+    assert cli(f"convert weights -o new.json --letters a {PLAIN}").is_refusal(
+        "1 letter, but it has 3"
+    )
     assert cli("run new.json a").is_refusal("no such file")
 
 
@@ -119,7 +126,14 @@ def test_a_missing_extra_is_named(suffix, monkeypatch):
         convert(EXPORTS / (TOMITA + suffix))
 
 
-@pytest.mark.parametrize("suffix", PACKAGES)
+def test_bare_weights_are_read_without_a_framework(monkeypatch):
+    for package in ("torch", "safetensors"):
+        monkeypatch.setitem(sys.modules, package, None)
+    models = [convert(EXPORTS / (TOMITA + suffix)) for suffix in (".pt", ".safetensors")]
+    assert models[0] == models[1]
+
+
+@pytest.mark.parametrize("suffix", [*PACKAGES, ".pt", ".safetensors"])
 def test_damaged_files_are_refused(suffix, tmp_path):
     data, path = export(TOMITA + suffix).read_bytes(), tmp_path / f"net{suffix}"
     pointer = b"version https://git-lfs.github.com/spec/v1\n"
@@ -184,7 +198,7 @@ def test_probes(net, tmp_path):
         ({"labels": "a a"}, "a label of its own"),
         ({"labels": "a b", "bits": True}, "must be left out"),
         ({"thresholds": 0}, "needs one output"),
-        ({"output_name": "y"}, "only for ONNX"),
+        ({"output_name": "y"}, "needs --module"),
         ({"alphabet": {"a": [1, 0]}}, "2 values, but the model has 3 inputs"),
         ({"alphabet": {"a": [1, 0, 0]}, "letters": "a"}, "must be left out"),
         ({"alphabet": {"a": [[0, 1], 0, 0], "b": [0, 0, 0]}, "eos": "a"}, "intervals"),

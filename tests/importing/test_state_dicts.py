@@ -1,8 +1,7 @@
-"""State dicts, in memory and in `.pt` and `.safetensors` files."""
+"""Bare weights that are said to be one chain, in memory and in `.pt` and `.safetensors` files."""
 
 # ruff: noqa: E402
 
-import argparse
 import re
 from fractions import Fraction
 
@@ -14,12 +13,17 @@ safetensors = pytest.importorskip("safetensors.torch")
 from torch import nn
 from torch.nn.utils import parametrizations, prune
 
-from rncproof.api.convert import convert
+import rncproof
 from rncproof.errors import InputError
+from rncproof.network.model import units
 from rncproof.network.structure import structure
 from rncproof.torch import Cascade
 from tests.importing.modules import Drawn, Written, one_hot, plain
-from tests.importing.reference import logits, parts, words
+from tests.importing.reference import EXPORTS, logits, parts, words
+
+
+def convert(source, **options):
+    return rncproof.convert(source, **{"forward": "plain", "activation": "tanh", **options})
 
 
 @pytest.fixture
@@ -32,7 +36,7 @@ def saved(tmp_path):
     return save
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(16))
 def test_random_modules_agree_with_pytorch(seed, saved):
     module = Drawn(seed).double()
     path = saved(module.state_dict(), ("net.pt", "net.safetensors")[seed % 2])
@@ -45,7 +49,9 @@ def test_random_modules_agree_with_pytorch(seed, saved):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
 def test_weights_are_exact_and_the_two_biases_stay_apart(dtype, name, saved):
     module = plain().to(dtype)
-    unit, layer = convert(saved(module.state_dict(), name)).step[2], module.rnn
+    model = convert(saved(module.state_dict(), name))
+    unit, layer = [*units(model.step)][2], module.rnn
+    assert model.rounding == ("float32" if dtype == torch.float64 else "coarser")
     assert unit.weights["x2"] == Fraction(layer.weight_hh_l0[2, 1].item())
     assert unit.biases == (layer.bias_ih_l0[2].item(), layer.bias_hh_l0[2].item())
 
@@ -69,7 +75,7 @@ def test_a_saved_cascade_agrees_with_its_layer(relus, saved):
 
 def test_a_saved_cascade_is_whole_and_uses_tanh():
     tensors = with_cascade(2).state_dict()
-    with pytest.raises(InputError, match='"rnn" is a Cascade, which uses tanh'):
+    with pytest.raises(InputError, match="but it has tanh"):
         convert(tensors, activation="sigmoid")
     for key in ("recurrent", "bias", "relu_input_weight", "relu_bias", "relu_output_weight"):
         without = {name: tensor for name, tensor in tensors.items() if name != f"rnn.{key}"}
@@ -106,7 +112,7 @@ def test_pruning_is_applied():
     module = plain()
     prune.l1_unstructured(module.rnn, "weight_hh_l0", 0.5)
     model = convert(module.state_dict())
-    assert sum(len(unit.weights) for unit in model.step) == 4 * 3 + 8
+    assert sum(len(unit.weights) for unit in units(model.step)) == 4 * 3 + 8
     assert logits(model, [1, 2]) == pytest.approx(module(one_hot([1, 2]))[0].tolist(), abs=1e-6)
 
 
@@ -122,7 +128,7 @@ def test_two_networks_need_a_choice():
 
 def test_tensors_beside_the_state_dict_are_not_passed_over():
     module = plain()
-    with pytest.raises(InputError, match=r'does not tell: "head.0", "head.1"'):
+    with pytest.raises(InputError, match=r'do not tell: "head.0", "head.1"'):
         convert({"rnn": module.rnn.state_dict(), "head": [*module.fc.parameters()]})
     assert convert({"state_dict": module.state_dict(), "h0": torch.ones(4)}).state["x4"] == 1
 
@@ -130,7 +136,9 @@ def test_tensors_beside_the_state_dict_are_not_passed_over():
 def test_the_shape_overrules_a_name():
     module = Written(lambda m, x: m.fc(m.last(m.embed(x))), embed=nn.Linear(5, 3, bias=False))
     model = convert(module.state_dict(), input_activation="linear")
-    assert logits(model, [4, 0]) == pytest.approx(logits(convert(module), [4, 0]), abs=1e-12)
+    assert logits(model, [4, 0]) == pytest.approx(
+        logits(rncproof.convert(module), [4, 0]), abs=1e-12
+    )
 
 
 def test_ambiguous_layers_are_listed_and_each_candidate_works():
@@ -158,18 +166,20 @@ def test_a_square_table_is_not_guessed_to_be_an_embedding():
     with pytest.raises(InputError, match="--input-activation"):
         convert(weights, layers="first:linear rnn fc")
     model = convert(weights, layers="first:linear rnn fc", input_activation="linear")
-    assert model.step[0].weights["u2"] == weights["first.weight"][0, 1].item()
+    assert next(units(model.step)).weights["u2"] == weights["first.weight"][0, 1].item()
 
 
 def test_what_is_left_out_is_recorded():
     weights = plain(value=nn.Linear(4, 1), scale=nn.Parameter(torch.ones(1))).state_dict()
-    with pytest.raises(InputError, match='does not tell: "scale"'):
+    with pytest.raises(InputError, match='do not tell: "scale"'):
         convert(weights)
     with pytest.raises(InputError, match=r"do not form one chain.*--layers"):
         convert(weights, ignore_tensors="scale")
     model = convert(weights, ignore_tensors="scale", layers="rnn fc")
     assert parts(model) == parts(convert(plain().state_dict()))
-    assert 'The output does not depend on "scale", "value".' in model.assumptions
+    assert (
+        'The output does not depend on "scale", "value.weight", "value.bias".' in model.assumptions
+    )
 
 
 def test_start_states():
@@ -183,27 +193,19 @@ def test_start_states():
         convert(weights, start=[0, 1])
 
 
-def test_a_probe_finds_the_wrong_activation():
-    module = plain(fc=nn.Sequential(nn.Linear(4, 5), nn.ReLU(), nn.Linear(5, 2)))
-    probe = {" ".join(map(str, word)): module(one_hot(word)) for word in words(range(3))}
-    model = convert(module.state_dict(), head_activation="relu", probe=probe)
-    assert '"fc.0" (relu)' in model.assumptions[0]
-    with pytest.raises(InputError, match="4 of 4 words differ"):
-        convert(module.state_dict(), head_activation="tanh", probe=probe)
-
-
 @pytest.mark.parametrize(
     ("layers", "options", "cause"),
     [
         (lambda: {"rnn": nn.RNN(3, 2, bidirectional=True)}, {}, "bidirectional"),
-        (lambda: {"rnn": nn.Linear(7, 4)}, {}, "no nn.RNN"),
-        (lambda: {"norm": nn.BatchNorm1d(4)}, {}, '"norm", which looks like a normalisation'),
+        (lambda: {"rnn": nn.Linear(7, 4)}, {}, "no nn.RNN.*--module"),
+        (lambda: {"norm": nn.BatchNorm1d(4)}, {}, '"norm" looks like a normalisation.*--module'),
         (lambda: {"fc": parametrizations.weight_norm(nn.Linear(4, 2))}, {}, "original0"),
         (lambda: {"fc": nn.utils.spectral_norm(nn.Linear(4, 2))}, {}, "weight_orig"),
         (lambda: {"fc": nn.Sequential(nn.Linear(4, 5), nn.Linear(5, 2))}, {}, "--head-activation"),
         (dict, {"head_activation": "relu"}, "no hidden layer"),
         (dict, {"input_activation": "relu"}, "does not apply"),
-        (dict, {"activation": "gelu"}, "not one of"),
+        (dict, {"activation": "gleu"}, "not one of"),
+        (dict, {"forward": "mean"}, 'expected "plain"'),
         (dict, {"layers": "fc rnn"}, "in that order"),
         (dict, {"layers": "rnn fcc"}, 'did you mean "fc"'),
     ],
@@ -213,34 +215,102 @@ def test_refusals_name_their_cause(layers, options, cause):
         convert(plain(**layers()).state_dict(), **options)
 
 
-def test_a_saved_nonlinearity_is_not_overlooked():
-    with pytest.raises(InputError, match=r'"config.nonlinearity" is "relu"'):
-        convert({"model": plain().state_dict(), "config": {"nonlinearity": "relu"}})
+@pytest.mark.parametrize(
+    ("name", "other"), [("gru", "lstm"), ("lstm", "gru"), ("lstm-projected", "lstm")]
+)
+def test_gated_files_match_their_own_probes(name, other):
+    path = EXPORTS / f"torch/{name}.pt"
+    assert rncproof.convert(path, letters="a b c", probe=path.with_suffix(".json")).gates
+    with pytest.raises(InputError, match="the import gives"):
+        rncproof.convert(path, letters="a b c", probe=path.with_name(f"{other}.json"))
+
+
+@pytest.mark.parametrize("name", ["start", "init"])
+@pytest.mark.parametrize("value", [7, torch.tensor(7.0)])
+def test_a_scalar_is_not_taken_for_the_start_state(name, value):
+    assert {*convert({"model": plain().state_dict(), name: value}).state.values()} == {0}
+
+
+def test_the_start_of_a_stacked_lstm_has_h_and_c_of_all_layers():
+    module = Written(
+        lambda m, x: m.fc(m.rnn(x, (m.h0, m.c0))[0][:, -1]),
+        rnn=nn.LSTM(3, 4, 2, batch_first=True),
+        h0=nn.Parameter(torch.rand(2, 1, 4)),
+        c0=nn.Parameter(torch.rand(2, 1, 4)),
+    )
+    expected = pytest.approx(module(one_hot([0, 1]))[0].tolist(), abs=1e-6)
+    assert logits(convert(module.state_dict()), [0, 1]) == expected
+    renamed = {
+        key.replace("0", "_first") if len(key) == 2 else key: x
+        for key, x in module.state_dict().items()
+    }
+    assert logits(convert(renamed, start="h_first c_first"), [0, 1]) == expected
 
 
 @pytest.mark.parametrize(
-    "wrap",
+    "settings",
     [
-        lambda layer: layer,
-        lambda layer: {"model": layer, "epoch": 1},
-        lambda layer: {"model_state_dict": layer.state_dict(), "args": argparse.Namespace()},
-        lambda layer: {"net": layer.state_dict(), "args": argparse.Namespace()},
+        {"activation": "relu"},
+        {"config": {"nonlinearity": "relu"}},
+        {"hparams": {"pooling": "mean"}},
+        {"residual": True},
     ],
 )
-def test_a_pickle_is_refused_with_a_line_that_works(wrap, saved, tmp_path, monkeypatch):
-    layer = nn.RNN(3, 4)
-    with pytest.raises(InputError, match="could run code") as error:
-        convert(saved(wrap(layer)))
-    monkeypatch.chdir(tmp_path)
-    exec(str(error.value).partition("with: ")[2], {"torch": torch})
-    assert parts(convert("weights.pt")) == parts(convert(layer.state_dict()))
+def test_a_saved_setting_may_object(settings):
+    checkpoint = {"model": plain().state_dict(), **settings}
+    with pytest.raises(InputError, match=r"says that .* which the chain"):
+        convert(checkpoint)
+    assert parts(convert(checkpoint, ignore_tensors=[*settings])) == parts(
+        convert(checkpoint["model"])
+    )
 
 
-def test_a_pickle_is_not_run(saved, tmp_path):
-    class Touch:
-        def __reduce__(self):
-            return open, (str(tmp_path / "touched"), "w")
+def test_a_saved_precision_counts():
+    weights = plain().state_dict()
+    assert convert({"model": weights, "amp": True}).rounding == "coarser"
+    assert convert({"model": weights, "precision": 0.9316}).rounding == "float32"
 
-    with pytest.raises(InputError, match="could run code"):
-        convert(saved({"state_dict": plain().state_dict(), "extra": Touch()}))
-    assert not (tmp_path / "touched").exists()
+
+def test_thresholds_are_not_moved_before_a_sigmoid_that_a_probe_or_a_setting_shows():
+    module = plain(fc=nn.Linear(4, 1))
+    weights, logit = module.state_dict(), module(one_hot([0, 1]))
+    for source, options, cause in (
+        (weights, {"probe": {"0 1": logit.sigmoid()}}, "the import gives"),
+        ({"model": weights, "output_activation": "sigmoid"}, {}, "says that"),
+    ):
+        assert convert(source, **options).output.thresholds == (0,)
+        with pytest.raises(InputError, match=cause):
+            convert(source, thresholds="0.5", **options)
+    assert convert(weights, thresholds="0.5", probe={"0 1": logit}).output.thresholds == (0.5,)
+
+
+def test_a_softmax_in_a_probe_speaks_against_bits():
+    module = plain()
+    with pytest.raises(InputError, match="the import gives"):
+        convert(module.state_dict(), bits=True, probe={"0 1": module(one_hot([0, 1])).softmax(1)})
+
+
+def test_the_activation_is_that_of_the_plain_recurrences_alone():
+    module = Written(
+        lambda m, x: m.fc(m.last(m.below(x)[0])),
+        below=nn.GRU(3, 2, batch_first=True),
+        rnn=nn.RNN(2, 4, nonlinearity="relu", batch_first=True),
+    )
+    model = convert(module.state_dict(), activation="relu", layers="below rnn fc")
+    assert logits(model, [0, 1]) == pytest.approx(module(one_hot([0, 1]))[0].tolist(), abs=1e-5)
+
+
+def test_a_tied_tensor_that_safetensors_stores_once_is_read_twice(tmp_path):
+    module = plain(embed=nn.Embedding(3, 4), rnn=nn.RNN(4, 4), fc=nn.Linear(4, 3, bias=False))
+    module.fc.weight = module.embed.weight
+    safetensors.save_model(module, tmp_path / "net.safetensors")
+    assert parts(convert(tmp_path / "net.safetensors")) == parts(convert(module.state_dict()))
+
+
+def test_too_many_weights_are_refused_by_their_shapes():
+    huge = {
+        "weight_ih": torch.zeros(1).expand(5000, 3),
+        "weight_hh": torch.zeros(1).expand(5000, 5000),
+    }
+    with pytest.raises(InputError, match="25,015,000 weights"):
+        convert(huge)

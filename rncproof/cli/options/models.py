@@ -8,6 +8,7 @@ from rncproof.errors import InputError
 
 # Each keyword of `convert`, with its placeholder and its help.
 _IMPORT_OPTIONS = {
+    "exact": (None, "claim real arithmetic only; else a trained network is proved for float32 too"),
     "letters": ("NAMES", 'the letters in one-hot or embedding order, as in "a b e"'),
     "alphabet": ("FILE", "JSON with each letter's input vector, of numbers or intervals"),
     "signals": ("NAMES", 'the signal of each 0/1 input, in order, as in "door move"'),
@@ -27,14 +28,15 @@ _IMPORT_OPTIONS = {
     "input_activation": ("NAME", "the same after a linear layer that feeds a recurrent one"),
     "entry": ("KEY", "which of a checkpoint's state dicts to read"),
     "layers": ("NAMES", "a state dict's layers, from input to output"),
+    "keras": ("VERSION", "2 or 3: the Keras that runs a file of Keras 2 with a hard_sigmoid"),
     "ignore_tensors": ("NAMES", "tensors of a state dict on which the output does not depend"),
 }
 
 
 def add_model(parser: ArgumentParser, name: str = "model", several: bool = False) -> None:
-    kinds = "the network's file: JSON, .safetensors, .pt, .onnx, .keras or .h5"
+    kinds = "the network's file: JSON, .safetensors, .pt, .pt2, .onnx, .keras or .h5"
     if several:
-        parser.add_argument(name, metavar="MODEL", nargs="+", help=f"{kinds}; or a folder of them")
+        parser.add_argument(name, metavar="MODEL", nargs="*", help=f"{kinds}; or a folder of them")
     else:
         parser.add_argument(name, metavar="MODEL", help=kinds)
     group = parser.add_argument_group("importing a trained network")
@@ -61,7 +63,8 @@ def optional_model(arguments: Namespace) -> FilePath | None:
     """Without a model, `--letters` is the specification's, and other import options are wrong."""
     if arguments.model is not None:
         return model(arguments)
-    if unused := [_flag(option) for option in import_options(arguments) if option != "letters"]:
+    given = import_options(arguments)
+    if unused := [_flag(option) for option in given if option not in ("letters", "exact")]:
         raise InputError(f"{', '.join(unused)} cannot apply without --model")
     return None
 

@@ -2,24 +2,42 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
-from onnx import AttributeProto, GraphProto, NodeProto, helper, numpy_helper
+from onnx import (
+    AttributeProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    TensorProto,
+    defs,
+    helper,
+    numpy_helper,
+)
 
 from rncproof.exact import quoted
 from rncproof.interop.network import Array, unsupported
 
+REDUCTIONS = (
+    *("ReduceSum", "ReduceMean", "ReduceProd", "ReduceL2", "ReduceSumSquare"),
+    *("ReduceMax", "ReduceMin"),
+)
 # Older opsets have these inputs, from the second on, as attributes.
 _FORMER_ATTRIBUTES = {
-    **dict.fromkeys(("Squeeze", "Unsqueeze"), ("axes",)),
-    **dict.fromkeys(("ReduceSum", "ReduceProd", "ReduceL2", "ReduceMax"), ("axes",)),
+    **dict.fromkeys(("Squeeze", "Unsqueeze", *REDUCTIONS), ("axes",)),
+    "Pad": ("pads", "value"),
     "Slice": ("starts", "ends", "axes"),
     "Split": ("split",),
     "Clip": ("min", "max"),
 }
 # These read the shape of their input, and none of its values.
 MEASURES = ("Shape", "Size")
+RECURRENT = ("RNN", "GRU", "LSTM")
+COMPARISONS = ("Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual")
+REALS = ("FLOAT", "DOUBLE", "FLOAT16", "BFLOAT16")
+_TYPES = {*REALS, "BOOL", *(f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +52,13 @@ class Operation:
     attributes: Mapping[str, Any]
     # The attributes as the file names them, also those that have become inputs.
     written: tuple[str, ...]
+    opset: int
+
+    def __getitem__(self, key: str) -> Any:
+        """An attribute, or its default."""
+        return (
+            self.attributes[key] if key in self.attributes else _default(self.kind, self.opset, key)
+        )
 
     @property
     def place(self) -> str:
@@ -93,17 +118,17 @@ def padded(inputs: Sequence[Any], count: int) -> list[Any]:
     return [*inputs, *[None] * (count - len(inputs))]
 
 
-def parse_graph(graph: GraphProto) -> Graph:
+def parse_graph(graph: GraphProto, opset: int) -> Graph:
     if graph.sparse_initializer:
         raise unsupported(f"the sparse tensor {quoted(graph.sparse_initializer[0].values.name)}")
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    nodes = tuple(_operation(node, constants) for node in graph.node)
+    nodes = tuple(_operation(node, constants, opset) for node in graph.node)
     inputs, outputs = (tuple(x.name for x in ends) for ends in (graph.input, graph.output))
     return Graph(inputs, outputs, constants, nodes).leading_to(outputs)
 
 
-def _operation(node: NodeProto, constants: dict[str, Array]) -> Operation:
-    attributes = {attribute.name: _attribute(attribute) for attribute in node.attribute}
+def _operation(node: NodeProto, constants: dict[str, Array], opset: int) -> Operation:
+    attributes = {attribute.name: _attribute(attribute, opset) for attribute in node.attribute}
     inputs, written = list(node.input), tuple(attributes)
     former = _FORMER_ATTRIBUTES.get(node.op_type, ())
     if attributes.keys() & former:
@@ -114,13 +139,20 @@ def _operation(node: NodeProto, constants: dict[str, Array]) -> Operation:
                 constants[inputs[-1]] = np.array(attributes.pop(key))
     domain = "" if node.domain == "ai.onnx" else node.domain
     name = node.name or next(filter(None, node.output), "")
-    return Operation(node.op_type, domain, name, (*inputs,), (*node.output,), attributes, written)
+    return Operation(
+        node.op_type, domain, name, (*inputs,), (*node.output,), attributes, written, opset
+    )
 
 
-def _attribute(attribute: AttributeProto) -> Any:
+@cache
+def _default(kind: str, opset: int, key: str) -> Any:
+    return _attribute(defs.get_schema(kind, opset).attributes[key].default_value, opset)
+
+
+def _attribute(attribute: AttributeProto, opset: int) -> Any:
     match attribute.type:
         case AttributeProto.GRAPH:
-            return parse_graph(attribute.g)
+            return parse_graph(attribute.g, opset)
         case AttributeProto.TENSOR:
             return numpy_helper.to_array(attribute.t)
         case AttributeProto.STRING:
@@ -129,3 +161,38 @@ def _attribute(attribute: AttributeProto) -> Any:
             return [text.decode(errors="replace") for text in attribute.strings]
         case _:
             return helper.get_attribute_value(attribute)
+
+
+def number_types(model: ModelProto, graph: Graph) -> set[str]:
+    """The types of all tensors on which the graph's outputs depend."""
+    used = graph.free | {*graph.outputs}.union(*(node.reads for node in graph.nodes))
+    ends = [x for x in (*model.graph.input, *model.graph.output) if x.name in used]
+    found = [(x.type.tensor_type.elem_type, f"the tensor {quoted(x.name)}") for x in ends]
+    names = set()
+    for code, place in (*found, *_made_types(graph)):
+        name = TensorProto.DataType.Name(code)
+        if name not in _TYPES:
+            raise unsupported(f"the type {name.lower()}, of {place},")
+        names.add({"FLOAT": "float32", "DOUBLE": "float64"}.get(name, name.lower()))
+    return names
+
+
+def _made_types(graph: Graph) -> Iterator[tuple[int, str]]:
+    """Every other tensor has the type of one of these, or holds indices or truth values."""
+    for name, value in graph.constants.items():
+        if "\0" not in name:
+            yield helper.np_dtype_to_tensor_dtype(value.dtype), f"the tensor {quoted(name)}"
+    for node in graph.nodes:
+        yield from ((code, node.place) for code in _named_types(node))
+        for body in node.bodies:
+            yield from _made_types(body)
+
+
+def _named_types(node: Operation) -> Iterator[int]:
+    for key, value in node.attributes.items():
+        if key in ("to", "dtype"):
+            yield value
+        elif key in ("value_float", "value_floats"):
+            yield TensorProto.FLOAT
+        elif isinstance(value, np.ndarray):
+            yield helper.np_dtype_to_tensor_dtype(value.dtype)

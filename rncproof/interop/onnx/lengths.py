@@ -17,8 +17,7 @@ import numpy as np
 
 from rncproof.errors import InputError
 from rncproof.interop.network import Array
-from rncproof.interop.onnx.graph import MEASURES, Operation, padded
-from rncproof.interop.onnx.known import COMPARISONS
+from rncproof.interop.onnx.graph import COMPARISONS, MEASURES, Operation, padded
 from rncproof.interop.onnx.moves import MOVES
 
 # Exporters write numbers from here on for "to the end".
@@ -129,6 +128,8 @@ def _require_affine(node: Operation, short: Sequence[_Visit], long: Sequence[_Vi
         case "Split" | "SplitToSequence" if growing[node.attributes.get("axis", 0)]:
             sizes = settings[1]
             uneven |= kind == "Split" if sizes is None else sizes.ndim == 0 and sizes != 1
+        case "Pad":
+            uneven |= bool(varying)
         case "Trilu" | "EyeLike":
             uneven |= bool(growing.any())
     if uneven:

@@ -51,6 +51,17 @@ def _expand(data: Array, shape: Array) -> Array:
     return np.broadcast_to(data, np.broadcast_shapes(data.shape, tuple(shape.tolist())))
 
 
+def _pad(
+    data: Array, pads: Array, value: Array, axes: Array | None = None, mode: str = "constant"
+) -> Array:
+    if mode != "constant":
+        raise unsupported(f"padding in the mode {quoted(mode)}")
+    widths = np.zeros((data.ndim, 2), np.int64)
+    widths[slice(None) if axes is None else axes] = pads.reshape(2, -1).T
+    padded = np.pad(data, np.maximum(widths, 0), constant_values=value.item())
+    return padded[tuple(slice(-min(first, 0), min(last, 0) or None) for first, last in widths)]
+
+
 def _elements(indices: Array, axis: int) -> tuple[Array, ...]:
     positions: list[Array] = list(np.indices(indices.shape))
     positions[axis] = indices
@@ -93,6 +104,7 @@ MOVES: dict[str, Callable[..., Any]] = {
     "Split": _split,
     "Expand": _expand,
     "Tile": np.tile,
+    "Pad": _pad,
     "Gather": lambda data, indices, axis=0: np.take(data, indices, axis),
     "GatherElements": lambda data, indices, axis=0: data[_elements(indices, axis)],
     "GatherND": _gather_nd,
@@ -105,6 +117,6 @@ MOVES: dict[str, Callable[..., Any]] = {
 
 def moved_inputs(kind: str) -> slice:
     """The inputs that hold the values. The others say where those go."""
-    if kind.startswith("Scatter"):
+    if kind in ("ScatterElements", "ScatterND", "Pad"):
         return slice(0, 3, 2)
     return {"Concat": slice(None), "Where": slice(1, 3)}.get(kind, slice(0, 1))

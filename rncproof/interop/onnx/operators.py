@@ -1,177 +1,421 @@
-"""What each operator does to values that depend on the word."""
+"""What each operator computes: on values that depend on the word, and on those that do not."""
 
-from collections.abc import Sequence
-from functools import reduce
+import operator
+import re
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper
+from onnx import TensorProto, defs, helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 from rncproof.errors import InputError
-from rncproof.interop.network import Array, unsupported
-from rncproof.interop.onnx.constants import softmax_axis
-from rncproof.interop.onnx.einsum import einsum
-from rncproof.interop.onnx.graph import Operation, padded
-from rncproof.interop.onnx.known import COMPARISONS, REALS
-from rncproof.interop.onnx.recurrent import HARD_OFFSET, HARD_SLOPE, layer_of
-from rncproof.interop.tracing.circuit import TracedGraph
-from rncproof.interop.tracing.nodes import Traced, Value
-from rncproof.interop.tracing.recurrence import run_layer
+from rncproof.exact import quoted
+from rncproof.interop import decompositions as ops
+from rncproof.interop.network import Array, backward, unsupported
+from rncproof.interop.onnx.graph import COMPARISONS, REALS, Operation, padded
+from rncproof.interop.onnx.moves import flatten
+from rncproof.interop.recurrent import Gru, Lstm, Recurrent, Rnn
+from rncproof.interop.tracing.graph import Traced, Value
 
-ARITHMETIC = ("Add", "Sum", "Sub", "Neg", "Mul", "Div", "ReduceSum", "MatMul", "Gemm", "Einsum")
-CURVES = ("Tanh", "Sigmoid", "Relu", "HardSigmoid", "Clip", "Min", "Max")
+# Each takes the node, and its inputs of which at least one is traced.
+Rule = Callable[..., Any]
+
+# From here on, all that `parse_graph` makes an input is one.
+_EVALUATED_OPSET = 18
+_CONSTANT_TYPES = {
+    "value": None,
+    **dict.fromkeys(("value_float", "value_floats"), np.float32),
+    **dict.fromkeys(("value_int", "value_ints"), np.int64),
+}
+# Every runtime gives the same bits for these.
+_EXACTLY_ROUNDED = (
+    *("Add", "Sub", "Neg", "Mul", "Div", "Sqrt", "Reciprocal", "Abs", "Relu", "Clip", "Min", "Max"),
+    *("Cast", "CastLike", "ConstantOfShape", "Range", "Trilu", "Mod", "OneHot", "ReduceMax"),
+)
 # The largest float32, which Clip has for "no bound".
 _UNBOUNDED = float(np.finfo(np.float32).max)
-_MIRRORED = {"Less": "Greater", "LessOrEqual": "GreaterOrEqual", "Equal": "Equal"}
+# From here on, softplus(x) and x are one number in float32.
+_SOFTPLUS_IS_LINEAR = 20
+_MIRRORED = {"Less": "Greater", "LessOrEqual": "GreaterOrEqual"}
 _MIRRORED |= {b: a for a, b in _MIRRORED.items()}
+_DEFAULT_CURVES = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}
 
 
-def trace_operator(circuit: TracedGraph, node: Operation, inputs: list[Any], opset: int) -> Value:
-    """At least one input is traced."""
-    kind, settings, a = node.kind, node.attributes, inputs[0]
-    if kind in ARITHMETIC:
-        return _arithmetic(circuit, node, inputs)
-    if kind in CURVES:
-        return _curve(circuit, node, inputs)
-    if kind in COMPARISONS:
-        return _compare(circuit, node, *inputs)
-    if kind in ("Softmax", "LogSoftmax"):
-        rows, axis = softmax_axis(node, a.nodes, opset)
-        result = circuit.finish(
-            "softmax" if kind == "Softmax" else "log_softmax", Traced(rows), axis
-        )
-        return Traced(result.nodes.reshape(a.nodes.shape))
-    if kind == "ArgMax":
-        # `select_last_index` matters only in a tie, which has no label.
-        axis = settings.get("axis", 0)
-        choice = circuit.finish("argmax", a, axis)
-        return choice if settings.get("keepdims", 1) else Traced(choice.nodes.squeeze(axis))
-    if kind in ("Cast", "CastLike"):
-        code = settings.get("to") or helper.np_dtype_to_tensor_dtype(inputs[1].dtype)
-        target = TensorProto.DataType.Name(code)
-        if target in REALS or (target in ("INT32", "INT64") and circuit.is_whole(a)):
-            return Traced(a.nodes)
-        raise unsupported(f"the Cast to {target.lower()}, in {node.place},")
-    if kind == "Gather":
-        return circuit.lookup(a, inputs[1], settings.get("axis", 0))
-    if kind == "OneHot" and not any(isinstance(x, Traced) for x in inputs[1:]):
-        off, on = inputs[2].tolist()
-        rows = circuit.lookup(np.where(np.eye(int(inputs[1].item())), on, off), a).nodes
-        return Traced(np.moveaxis(rows, -1, settings.get("axis", -1)))
-    raise _on_the_word(node)
+class Constants:
+    """Computes what does not depend on the word: shapes, indices and prepared weights.
+
+    It is ONNX's own evaluator, but for the operators on which that departs from the specification.
+    """
+
+    def __init__(self) -> None:
+        # The operators whose results a runtime may round in another way.
+        self.approximated: set[str] = set()
+        self._evaluators: dict[Operation, ReferenceEvaluator] = {}
+
+    def evaluate(self, node: Operation, inputs: Sequence[Any]) -> Array:
+        if node.kind == "Constant":
+            ((key, value),) = node.attributes.items()
+            if key not in _CONSTANT_TYPES:
+                raise unsupported(f"the attribute {key} of {node.place}")
+            return np.asarray(value, _CONSTANT_TYPES[key])
+        if node.kind == "Div" and inputs[0].dtype.kind in "iu":
+            # The quotient of integers is cut towards zero.
+            a, b = inputs
+            return np.asarray((a - np.fmod(a, b)) // b)
+        if node.kind in ("Softmax", "LogSoftmax"):
+            rows, axis = _softmax_axis(node, inputs[0])
+            return self._by_onnx(node, [rows], {"axis": axis}).reshape(inputs[0].shape)
+        return self._by_onnx(node, inputs, dict(node.attributes))
+
+    def _by_onnx(self, node: Operation, inputs: Sequence[Any], attributes: dict[str, Any]) -> Array:
+        names = ["" if value is None else f"input {i}" for i, value in enumerate(inputs)]
+        feeds = {name: value for name, value in zip(names, inputs, strict=True) if name}
+        if node not in self._evaluators:
+            opset = max(node.opset, _EVALUATED_OPSET)
+            known = defs.get_schema(node.kind, opset).attributes
+            written: dict[str, Any] = {
+                key: numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
+                for key, value in attributes.items()
+                if key in known
+            }
+            alone = helper.make_node(node.kind, names, ["result"], **written)
+            opsets = [helper.make_opsetid("", opset)]
+            function = helper.make_function("", "node", [*feeds], ["result"], [alone], opsets)
+            self._evaluators[node] = ReferenceEvaluator(function)
+        with np.errstate(all="ignore"):
+            result = np.asarray(self._evaluators[node].run(None, feeds, {})[0])
+            # Whole numbers count letters, or come from a start state of zero.
+            if node.kind not in _EXACTLY_ROUNDED and np.any(result % 1):
+                self.approximated.add(node.kind)
+        return result
 
 
-def trace_layer(circuit: TracedGraph, node: Operation, inputs: Sequence[Any]) -> list[Value]:
-    """RNN, GRU or LSTM: every output, and then the last value of each part of the state."""
-    x, weight, recurrent, bias, lengths, h, c, peepholes = padded(inputs, 8)
-    if any(isinstance(value, Traced) for value in (weight, recurrent, bias, lengths, peepholes)):
-        raise unsupported(f"{node.place}, whose weights or lengths depend on the word,")
-    layer = layer_of(node, weight, recurrent, bias, peepholes)
-    # The axis of the batch is 1 by default, beside that of time or of the direction.
-    batch_axis = 1 - node.attributes.get("layout", 0)
-    steps = np.moveaxis(circuit.lift(x), batch_axis, 1)
-    if lengths is not None and np.any(lengths != len(steps)):
-        raise unsupported(f"{node.place}, whose sequence_lens stop before the word ends,")
-    shape = (steps.shape[1], layer.size)
-    starts: list[Value | None] = [
-        None if start is None else Traced(circuit.lift(start).reshape(shape))
-        for start in (h, c)[: len(layer.state_sizes)]
-    ]
-    every, last = run_layer(circuit, layer, steps, starts)
-    if batch_axis == 0:
-        return [Traced(every.swapaxes(0, 1)[:, :, None]), *(Traced(x[:, None]) for x in last)]
-    return [Traced(every[:, None]), *(Traced(x[None]) for x in last)]
-
-
-def _arithmetic(circuit: TracedGraph, node: Operation, inputs: list[Any]) -> Value:
-    (a, b, c, *_), settings = padded(inputs, 3), node.attributes
-    match node.kind:
-        case "Add" | "Sum":
-            summands: list[Value] = inputs
-            return reduce(circuit.add, summands)
-        case "Neg":
-            return circuit.scale(a, -1)
-        case "Sub":
-            return circuit.subtract(a, b)
-        case "Mul":
-            return circuit.multiply(a, b)
-        case "Div":
-            if not isinstance(b, Traced) and b.dtype.kind in "iu":
-                raise unsupported(f"a Div of integers, which rounds, in {node.place},")
-            return circuit.divide(a, b)
-        case "MatMul":
-            return circuit.matmul(a, b)
-        case "Einsum":
-            return einsum(circuit, node, inputs)
-        case "ReduceSum" if not isinstance(b, Traced):
-            axes = [] if b is None else b.tolist()
-            if not axes and settings.get("noop_with_empty_axes"):
-                return Traced(a.nodes)
-            if not axes:
-                raise unsupported(f"ReduceSum over all axes, in {node.place},")
-            sums = circuit.total(a, axes).nodes
-            return Traced(np.expand_dims(sums, axes) if settings.get("keepdims", 1) else sums)
-        case "Gemm":
-            a = _transposed(a) if settings.get("transA") else a
-            b = _transposed(b) if settings.get("transB") else b
-            product = circuit.scale(circuit.matmul(a, b), settings.get("alpha", 1))
-            if c is None:
-                return product
-            return circuit.add(product, circuit.scale(c, settings.get("beta", 1)))
-    raise _on_the_word(node)
-
-
-def _curve(circuit: TracedGraph, node: Operation, inputs: list[Any]) -> Value:
-    kind, settings = node.kind, node.attributes
-    if kind == "HardSigmoid":
-        slope, offset = settings.get("alpha", HARD_SLOPE), settings.get("beta", HARD_OFFSET)
-        return circuit.hard_sigmoid(inputs[0], slope, offset)
-    if kind == "Clip":
-        value, low, high = padded(inputs, 3)
-    elif kind in ("Min", "Max") and len(inputs) == 2:
-        value, bound = inputs if isinstance(inputs[0], Traced) else inputs[::-1]
-        low, high = (bound, None) if kind == "Max" else (None, bound)
-    elif kind in ("Min", "Max"):
-        raise _on_the_word(node)
-    else:
-        return circuit.activate(kind.lower(), inputs[0])
-    bounds = [bound for bound in (low, high) if bound is not None]
-    if any(isinstance(bound, Traced) or np.unique(bound).size != 1 for bound in bounds):
-        raise unsupported(f"the {kind} in {node.place}, whose bound is not one fixed number,")
-    shape = np.broadcast_shapes(value.nodes.shape, *(bound.shape for bound in bounds))
-    least = -np.inf if low is None else float(low.flat[0])
-    most = np.inf if high is None else float(high.flat[0])
-    if not least <= most or least >= _UNBOUNDED or most <= -_UNBOUNDED:
-        raise InputError(f"{node.place} clips to the empty range from {least} to {most}")
-    value = Traced(np.broadcast_to(value.nodes, shape))
-    low, high = (None if abs(bound) >= _UNBOUNDED else bound for bound in (least, most))
-    return value if low is high is None else circuit.clip(value, low, high)
-
-
-def _compare(circuit: TracedGraph, node: Operation, a: Value, b: Value) -> Value:
-    """An index is never negative; and a test for padding fails once padding is no letter."""
-    if node.kind == "Equal":
-        return circuit.equal(a, b)
-    kind, tokens, bound = (
-        (node.kind, a, b) if isinstance(a, Traced) else (_MIRRORED[node.kind], b, a)
-    )
-    if isinstance(bound, Traced) or not isinstance(tokens, Traced):
-        raise _on_the_word(node)
-    if circuit.kinds(tokens) - {"token"} or not np.all(bound <= 0):
-        raise _on_the_word(node)
-    if kind in ("Greater", "LessOrEqual") and np.any(bound == 0):
-        circuit.equal(tokens, np.array(0))
-    return np.full(np.broadcast_shapes(tokens.nodes.shape, bound.shape), kind.startswith("Greater"))
-
-
-def _transposed(value: Value) -> Value:
-    def swapped(array: Array) -> Array:
-        return array.swapaxes(-1, -2) if array.ndim > 1 else array
-
-    return Traced(swapped(value.nodes)) if isinstance(value, Traced) else swapped(value)
-
-
-def _on_the_word(node: Operation) -> InputError:
+def on_the_word(node: Operation) -> InputError:
     return unsupported(
         f"the operator {node.kind} on values that depend on the word, in {node.place},"
     )
+
+
+def _fixed(node: Operation, *values: Any) -> None:
+    if any(isinstance(value, Traced) for value in values):
+        raise unsupported(f"{node.place}, a {node.kind} whose parameters depend on the word,")
+
+
+def _number(node: Operation, value: Any) -> float:
+    _fixed(node, value)
+    if np.unique(value).size != 1:
+        raise unsupported(f"the {node.kind} in {node.place}, whose parameter is not one number,")
+    return float(value.flat[0])
+
+
+def _broadcast(x: Traced, *others: Any) -> Traced:
+    shape = np.broadcast_shapes(x.shape, *(other.shape for other in others if other is not None))
+    return x.moved(lambda nodes: np.broadcast_to(nodes, shape))
+
+
+def _fold(function: Callable[[Any, Any], Any], node: Operation, *inputs: Any) -> Any:
+    return reduce(function, inputs)
+
+
+def _divide(node: Operation, a: Value, b: Value) -> Traced:
+    if not isinstance(b, Traced) and b.dtype.kind in "iu":
+        raise unsupported(f"a Div of integers, which rounds, in {node.place},")
+    return ops.divide(a, b)
+
+
+def _gemm(node: Operation, a: Any, b: Any, c: Any = None) -> Any:
+    def turned(x: Any, key: str) -> Any:
+        if not node[key]:
+            return x
+        return x.moved(np.transpose) if isinstance(x, Traced) else x.T
+
+    graph = next(x.graph for x in (a, b, c) if isinstance(x, Traced))
+    a = turned(a, "transA")
+    product = (a if isinstance(b, Traced) else graph.lift(a)) @ turned(b, "transB")
+    product = ops.scale(product, node["alpha"])
+    return product if c is None else product + ops.scale(graph.lift(c), node["beta"])
+
+
+def _einsum(node: Operation, *operands: Value) -> Traced:
+    """Multiplies from left to right, and sums over an axis once no later operand has it."""
+    graph = next(x.graph for x in operands if isinstance(x, Traced))
+    equation = node["equation"].replace(" ", "")
+    *terms, wanted = re.split(",|->", equation)
+    is_explicit = re.fullmatch("[a-zA-Z,]+->[a-zA-Z]*", equation)
+    if not is_explicit or any(len(set(term)) < len(term) for term in terms):
+        raise unsupported(f"the Einsum {quoted(equation)}, in {node.place},")
+    # Every tensor gets all of these axes, in this order.
+    axes, factors = [*dict.fromkeys(wanted + "".join(terms))], []
+    for i, (term, operand) in enumerate(zip(terms, operands, strict=True)):
+        nodes = graph.lift(operand).nodes.transpose([term.index(x) for x in axes if x in term])
+        absent = [k for k, x in enumerate(axes) if x not in term]
+        factors.append(Traced(graph, np.expand_dims(nodes, absent)))
+        result = reduce(operator.mul, factors)
+        needed = wanted + "".join(terms[i + 1 :])
+        if finished := [k for k, x in enumerate(axes) if x not in needed]:
+            result = ops.total(result, finished, keep=True)
+        factors = [result]
+    return result.moved(lambda nodes: nodes.reshape(nodes.shape[: len(wanted)]))
+
+
+def _reduce(function: Rule, node: Operation, x: Traced, axes: Any = None) -> Any:
+    _fixed(node, axes)
+    if axes is None or not axes.size:
+        if node.kind == "ReduceSum" and node.attributes.get("noop_with_empty_axes"):
+            return x
+        raise unsupported(f"{node.kind} over all axes, in {node.place},")
+    return function(x, axes.ravel().tolist(), bool(node["keepdims"]))
+
+
+def _clip(node: Operation, x: Traced, low: Any = None, high: Any = None) -> Traced:
+    least = -np.inf if low is None else _number(node, low)
+    most = np.inf if high is None else _number(node, high)
+    if not least <= most or least >= _UNBOUNDED or most <= -_UNBOUNDED:
+        raise InputError(f"{node.place} clips to the empty range from {least} to {most}")
+    least, most = (None if abs(bound) >= _UNBOUNDED else bound for bound in (least, most))
+    return ops.clip(_broadcast(x, low, high), least, most)
+
+
+def _extreme(node: Operation, *inputs: Any) -> Any:
+    x, *others = sorted(inputs, key=lambda value: not isinstance(value, Traced))
+    for other in others:
+        if isinstance(other, Traced) or np.unique(other).size > 1:
+            x = (ops.maximum if node.kind == "Max" else ops.minimum)(x, other)
+        else:
+            x = _clip(node, x, other) if node.kind == "Max" else _clip(node, x, None, other)
+    return x
+
+
+def _learned_relu(node: Operation, x: Traced, slopes: Value) -> Traced:
+    _fixed(node, slopes)
+    return ops.relu(x) - ops.relu(-x) * slopes
+
+
+def _axes_from(node: Operation, x: Traced) -> list[int]:
+    return [*range(node["axis"] % x.ndim, x.ndim)]
+
+
+def _group_norm(node: Operation, x: Traced, scale: Any, bias: Any) -> Traced:
+    """Before opset 21, a GroupNormalization has one scale for each group."""
+    _fixed(node, scale, bias)
+    groups, channels = node.attributes.get("num_groups", x.shape[1]), x.shape[1]
+    scale, bias = (np.repeat(values, channels // len(values)) for values in (scale, bias))
+    return ops.group_norm(x, groups, node["epsilon"], scale, bias)
+
+
+def _batch_norm(node: Operation, x: Traced, *parameters: Any) -> Traced:
+    _fixed(node, *parameters)
+    if node.attributes.get("training_mode") or len([*filter(None, node.outputs)]) > 1:
+        raise unsupported(f"batch normalisation in training mode, in {node.place},")
+    column = (-1, *[1] * (x.ndim - 2))
+    scale, bias, mean, variance = (values.reshape(column) for values in parameters)
+    return ops.batch_norm(x, mean, variance, node["epsilon"], scale, bias)
+
+
+def _convolve(node: Operation, x: Traced, weight: Any, bias: Any = None) -> Traced:
+    _fixed(node, weight)
+    settings = node.attributes
+    is_explicit = node["auto_pad"] in ("NOTSET", "VALID") or weight.shape[2] == 1
+    if x.ndim != 3 or settings.get("strides", [1]) != [1] or not is_explicit:
+        raise unsupported(f"{node.place}, a Conv with a stride, auto_pad or several axes,")
+    (before, after), (dilation,) = settings.get("pads", (0, 0)), settings.get("dilations", [1])
+    return ops.convolve(x, weight, bias, (before, after), dilation, node["group"])
+
+
+def _softmax_axis(node: Operation, values: Array) -> tuple[Array, int]:
+    """Before opset 13, a softmax takes all axes from its own on together."""
+    return (values, node["axis"]) if node.opset >= 13 else (flatten(values, node["axis"]), -1)
+
+
+def _softmax(node: Operation, x: Traced) -> Traced:
+    rows, axis = _softmax_axis(node, x.nodes)
+    result = ops.final(
+        "softmax" if node.kind == "Softmax" else "log_softmax", Traced(x.graph, rows), axis
+    )
+    return result.moved(lambda nodes: nodes.reshape(x.shape))
+
+
+def _argmax(node: Operation, x: Traced) -> Traced:
+    """`select_last_index` matters only in a tie, which has no label."""
+    choice = ops.final("argmax", x, node["axis"])
+    return choice if node["keepdims"] else choice.moved(lambda nodes: nodes.squeeze(node["axis"]))
+
+
+def _cast(node: Operation, x: Any, like: Any = None) -> Any:
+    """A traced tensor has no type. Unless it may hold integers, it is one of reals."""
+    if isinstance(like, Traced):
+        is_fixed = not isinstance(x, Traced)
+        if like.graph.is_whole(like) or (is_fixed and x.dtype == np.float64):
+            raise unsupported(f"the CastLike in {node.place}, whose target's type is not known,")
+        return x.astype(np.float32) if is_fixed else x
+    code = node["to"] if like is None else helper.np_dtype_to_tensor_dtype(like.dtype)
+    target = TensorProto.DataType.Name(code)
+    if target in REALS or (target in ("INT32", "INT64") and x.graph.is_whole(x)):
+        return x
+    raise unsupported(f"the Cast to {target.lower()}, in {node.place},")
+
+
+def _gather(node: Operation, table: Value, indices: Any) -> Traced:
+    return Traced(indices.graph, indices.graph.lookup(table, indices, node["axis"]).nodes)
+
+
+def _one_hot(node: Operation, x: Traced, depth: Any, values: Any) -> Traced:
+    _fixed(node, depth, values)
+    off, on = values.tolist()
+    rows = x.graph.lookup(np.where(np.eye(int(depth.item())), on, off), x)
+    return rows.moved(lambda nodes: np.moveaxis(nodes, -1, node["axis"]))
+
+
+def _compare(node: Operation, a: Any, b: Any) -> Value:
+    """An index is never negative; and a test for padding fails once padding is no letter."""
+    if node.kind == "Equal":
+        return ops.equal(a, b)
+    kind, x, bound = (node.kind, a, b) if isinstance(a, Traced) else (_MIRRORED[node.kind], b, a)
+    if x.graph.kinds(x) != {"token"}:
+        return ops.greater(x, bound) if kind.startswith("Greater") else ops.greater(bound, x)
+    if isinstance(bound, Traced) or not np.all(bound <= 0):
+        raise on_the_word(node)
+    if kind in ("Greater", "LessOrEqual") and np.any(bound == 0):
+        ops.equal(x, np.array(0))
+    return np.full(np.broadcast_shapes(x.shape, bound.shape), kind.startswith("Greater"))
+
+
+def _where(node: Operation, mask: Traced, yes: Value, no: Value) -> Traced:
+    """PyTorch writes softplus as x above a threshold."""
+    graph = mask.graph
+    if graph.kinds(mask) == {"greater"} and isinstance(yes, Traced) and isinstance(no, Traced):
+        is_guard = graph.same(mask, ops.greater(yes, _SOFTPLUS_IS_LINEAR))
+        if is_guard and graph.same(no, ops.softplus(yes)):
+            return no
+    return ops.where(mask, yes, no)
+
+
+def _unary(function: Rule, *attributes: str) -> Rule:
+    return lambda node, x: function(x, *map(node.__getitem__, attributes))
+
+
+RULES: dict[str, Rule] = {
+    **{
+        kind: _unary(ops.ACTIVATIONS[kind.lower()])
+        for kind in (
+            *("Tanh", "Sigmoid", "Relu", "Erf", "Exp", "Softplus", "Softsign", "Sqrt"),
+            *("Reciprocal", "Abs", "Mish"),
+        )
+    },
+    "Neg": _unary(operator.neg),
+    "HardSwish": _unary(ops.hard_swish),
+    "HardSigmoid": _unary(ops.hard_sigmoid, "alpha", "beta"),
+    "LeakyRelu": _unary(ops.leaky_relu, "alpha"),
+    "Elu": _unary(ops.elu, "alpha"),
+    "Selu": _unary(ops.elu, "alpha", "gamma"),
+    "Celu": lambda node, x: ops.elu(x, node["alpha"], 1, 1 / Fraction(node["alpha"])),
+    "Gelu": lambda node, x: (ops.gelu_tanh if node["approximate"] == "tanh" else ops.gelu)(x),
+    "Swish": lambda node, x: x * ops.sigmoid(ops.scale(ops.unmerged(x), node["alpha"])),
+    "PRelu": _learned_relu,
+    "Clip": _clip,
+    **dict.fromkeys(("Min", "Max"), _extreme),
+    **dict.fromkeys(("Add", "Sum"), partial(_fold, operator.add)),
+    "Sub": partial(_fold, operator.sub),
+    "Mul": partial(_fold, operator.mul),
+    "MatMul": partial(_fold, operator.matmul),
+    "Mean": lambda node, *xs: reduce(operator.add, xs) * Fraction(1, len(xs)),
+    "Div": _divide,
+    "Pow": lambda node, x, power: ops.power(_broadcast(x, power), _number(node, power)),
+    "Gemm": _gemm,
+    "Einsum": _einsum,
+    "Conv": _convolve,
+    "ReduceSum": partial(_reduce, ops.total),
+    "ReduceMean": partial(_reduce, ops.mean),
+    "ReduceL2": partial(_reduce, ops.norm),
+    "ReduceSumSquare": partial(_reduce, lambda x, *rest: ops.total(ops.square(x), *rest)),
+    "LayerNormalization": lambda node, x, *rest: ops.layer_norm(
+        x, _axes_from(node, x), node["epsilon"], *rest
+    ),
+    "RMSNormalization": lambda node, x, scale: ops.rms_norm(
+        x, _axes_from(node, x), node["epsilon"], scale
+    ),
+    **dict.fromkeys(("GroupNormalization", "InstanceNormalization"), _group_norm),
+    "BatchNormalization": _batch_norm,
+    **dict.fromkeys(("Softmax", "LogSoftmax"), _softmax),
+    "ArgMax": _argmax,
+    **dict.fromkeys(("Cast", "CastLike"), _cast),
+    "Gather": _gather,
+    "OneHot": _one_hot,
+    **dict.fromkeys(COMPARISONS, _compare),
+    "Where": _where,
+}
+
+
+def require_supported_layer(node: Operation) -> None:
+    if (direction := node["direction"].lower()) != "forward":
+        raise backward(direction, node.place)
+    for key in ("layout", "input_forget"):
+        if node.attributes.get(key, 0) not in (0, 1):
+            raise unsupported(f"{key}={node[key]}, in {node.place},")
+    if not node.attributes.get("clip", 1) > 0:
+        raise InputError(f"the attribute clip of {node.place} must be above 0")
+    _curves(node)
+
+
+def run_layer(node: Operation, x: Traced, *inputs: Any) -> list[Traced]:
+    """RNN, GRU or LSTM: every output, and then the last value of each part of the state."""
+    weight, recurrent, bias, lengths, h, c, peepholes = padded(inputs, 7)
+    _fixed(node, weight, recurrent, bias, lengths, peepholes)
+    layer = _layer(node, weight, recurrent, bias, peepholes)
+    is_batch_first = node.attributes.get("layout")
+    steps = x.moved(lambda nodes: nodes.swapaxes(0, 1)) if is_batch_first else x
+    if lengths is not None and lengths.shape != steps.shape[1:2]:
+        raise ValueError("sequence_lens has not one entry for each word")
+    if lengths is not None and np.any(lengths != steps.shape[0]):
+        raise unsupported(f"{node.place}, whose sequence_lens stop before the word ends,")
+    every, last = layer.run(steps, [h, c])
+    if is_batch_first:
+        every = every.moved(lambda nodes: nodes.swapaxes(0, 1))
+        return [every[:, :, None], *(state[:, None] for state in last)]
+    return [every[:, None], *(state[None] for state in last)]
+
+
+def _layer(node: Operation, weights: Any, recurrents: Any, bias: Any, peepholes: Any) -> Recurrent:
+    """The tensors have a first axis for the direction. `bias` has the input's half first."""
+    (weight,), (recurrent,), settings, curves = weights, recurrents, node.attributes, _curves(node)
+    if settings.get("hidden_size", recurrent.shape[-1]) != recurrent.shape[-1]:
+        raise InputError(f"the hidden_size of {node.place} is not that of its weights")
+    shared = {"name": node.name, "weight": weight, "recurrent": recurrent}
+    shared["clip"] = settings.get("clip")
+    if bias is not None:
+        shared["input_bias"], shared["recurrent_bias"] = bias.reshape(2, -1)
+    if node.kind == "RNN":
+        return Rnn(activation=curves[0], **shared)
+    shared.update(zip(("gate_curve", "candidate_curve", "cell_curve"), curves, strict=False))
+    if node.kind == "GRU":
+        return Gru(order="zrg", reset_after=bool(node["linear_before_reset"]), **shared)
+    if peepholes is not None:
+        peepholes = peepholes.reshape(3, -1)[[0, 2, 1]]
+    return Lstm(order="iofg", peepholes=peepholes, coupled=bool(node["input_forget"]), **shared)
+
+
+def _curves(node: Operation) -> list[ops.Activation]:
+    defaults = _DEFAULT_CURVES[node.kind]
+    names = node.attributes.get("activations") or defaults
+    # An RNN's default list has an entry for each of two directions, and some exporters write it.
+    if len(names) != len(defaults) and (node.kind, len(names)) != ("RNN", 2):
+        raise InputError(f"{node.place} has {len(names)} activations, in place of {len(defaults)}")
+    # Only the activations that have parameters take them from these lists.
+    alphas, betas = (iter(node.attributes.get(f"activation_{x}", ())) for x in ("alpha", "beta"))
+    curves: list[ops.Activation] = []
+    # Some exporters write the names in lower case.
+    for name in (name.lower() for name in names[: len(defaults)]):
+        if name in ("tanh", "sigmoid", "relu", "softsign"):
+            curves.append(ops.ACTIVATIONS[name])
+        elif name == "hardsigmoid":
+            # Like every attribute, its default slope is a number of float32.
+            slope, offset = next(alphas, float(np.float32(0.2))), next(betas, 0.5)
+            curves.append(partial(ops.hard_sigmoid, slope=slope, offset=offset))
+        elif name == "affine" and (next(alphas, None), next(betas, None)) == (1, 0):
+            curves.append(ops.linear)
+        else:
+            raise InputError(f"{node.place} has the unsupported activation {quoted(name)}")
+    return curves

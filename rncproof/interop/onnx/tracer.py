@@ -1,24 +1,45 @@
 """Running an ONNX graph, with its branches and loops, on a word of unknown letters."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from typing import Any
 
 import numpy as np
+from onnx import ModelProto, defs
 
 from rncproof.errors import InputError
+from rncproof.exact import quoted
 from rncproof.interop.network import Array, unsupported
-from rncproof.interop.onnx.constants import Constants
-from rncproof.interop.onnx.graph import MEASURES, Graph, Operation, padded
-from rncproof.interop.onnx.known import COMPARISONS, SEQUENCES
+from rncproof.interop.onnx.graph import MEASURES, RECURRENT, REDUCTIONS, Graph, Operation, padded
 from rncproof.interop.onnx.lengths import LengthRecord, Seen
 from rncproof.interop.onnx.moves import MOVES, moved_inputs
-from rncproof.interop.onnx.operators import ARITHMETIC, CURVES, trace_layer, trace_operator
-from rncproof.interop.onnx.recurrent import RECURRENT
-from rncproof.interop.tracing.circuit import TracedGraph
-from rncproof.interop.tracing.nodes import Traced, Value
+from rncproof.interop.onnx.operators import (
+    RULES,
+    Constants,
+    on_the_word,
+    require_supported_layer,
+    run_layer,
+)
+from rncproof.interop.tensor_files import quantised
+from rncproof.interop.tracing import graph as tracing
+from rncproof.interop.tracing.graph import Traced, Value
 
+# Before the first, Add and Mul broadcast by other rules. The last is the newest whose
+# specification of the known operators has been read.
+_OLDEST_OPSET, _NEWEST_OPSET = 7, 29
+_SEQUENCES = (
+    *("SequenceEmpty", "SequenceConstruct", "SequenceInsert", "SequenceAt", "SequenceLength"),
+    *("SplitToSequence", "ConcatFromSequence"),
+)
+_KNOWN = {
+    *(*RULES, *MOVES, *MEASURES, *RECURRENT, *_SEQUENCES, "Scan", "Loop", "If"),
+    *("Identity", "Dropout"),
+    # These may only prepare shapes and weights.
+    *("Constant", "ConstantOfShape", "Range", "EyeLike", "Trilu", "Not", "And", "Or", "Mod"),
+    *("Floor", "Ceil", "Log", "Sin", "Cos", *REDUCTIONS),
+}
 # A loop over a traced word, or over layers, ends long before this.
 _MAX_ROUNDS = 10_000
 
@@ -31,11 +52,42 @@ class _Untraceable:
     refusal: InputError
 
 
+def opset_of(model: ModelProto) -> int:
+    versions = {entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")}
+    if len(versions) != 1:
+        raise InputError(f"names {len(versions)} versions of the standard opset, in place of one")
+    (opset,) = versions
+    if opset < _OLDEST_OPSET:
+        raise unsupported(f"opset {opset}, which is older than {_OLDEST_OPSET},")
+    if opset > max(_NEWEST_OPSET, defs.onnx_opset_version()):
+        raise unsupported(f"opset {opset}, which is newer than {_NEWEST_OPSET},")
+    return int(opset)
+
+
+def require_known(graph: Graph) -> None:
+    """Recurrent layers come first, as they explain the operators around them."""
+    for node in sorted(graph.every_node(), key=lambda node: node.kind not in RECURRENT):
+        if re.search("[Qq]uantize|^QLinear|Integer|NBits", node.kind):
+            raise quantised()
+        if node.domain or node.kind not in _KNOWN:
+            operator = quoted(f"{node.domain}.{node.kind}".lstrip("."))
+            raise unsupported(f"the operator {operator}, in {node.place},")
+        schema = defs.get_schema(node.kind, node.opset)
+        if schema.since_version > _NEWEST_OPSET or (node.kind, node.opset) == ("Scan", 8):
+            raise unsupported(f"{node.kind} as opset {schema.since_version} defines it")
+        for key in sorted(set(node.written) - schema.attributes.keys()):
+            raise unsupported(
+                f"the attribute {quoted(key)} of {node.place}, in opset {node.opset},"
+            )
+        if node.kind in RECURRENT:
+            require_supported_layer(node)
+
+
 class Tracer:
     """A value is a fixed array, a traced tensor, or a list of either for an ONNX sequence."""
 
-    def __init__(self, circuit: TracedGraph, constants: Constants, record: LengthRecord) -> None:
-        self._circuit, self._constants, self._record = circuit, constants, record
+    def __init__(self, trace: tracing.Graph, constants: Constants, record: LengthRecord) -> None:
+        self._trace, self._constants, self._record = trace, constants, record
 
     def run(self, graph: Graph, given: Mapping[str, Any], scope: Mapping[str, Any]) -> list[Any]:
         """`scope` holds the values of the graphs around this one."""
@@ -54,13 +106,13 @@ class Tracer:
 
     def _node(self, node: Operation, inputs: list[Any], scope: Mapping[str, Any]) -> list[Any]:
         kind = node.kind
-        if kind == "Where":
-            return [self._where(node, *inputs)]
+        if kind == "Where" and isinstance(inputs[0], np.ndarray):
+            return [self._where(*inputs)]
         if (result := self._by_neutral_integers(kind, inputs)) is not None:
             return [result]
         _require_traceable(inputs)
         if kind in RECURRENT:
-            return trace_layer(self._circuit, node, inputs)
+            return run_layer(node, self._trace.lift(inputs[0]), *inputs[1:])
         if kind == "Scan":
             return self._scan(node, inputs, scope)
         if kind == "Loop":
@@ -77,44 +129,54 @@ class Tracer:
             shape = np.array(_shape(inputs[0]), np.int64)
             part = slice(node.attributes.get("start"), node.attributes.get("end"))
             return [shape[part] if kind == "Shape" else np.asarray(shape.prod())]
-        if kind in SEQUENCES:
+        if kind in _SEQUENCES:
             return [self._sequence(node, *inputs)]
-        if kind == "CastLike" and isinstance(inputs[1], Traced):
-            return [self._cast_like(node, *inputs)]
+        if kind == "Pad" and padded(inputs, 3)[2] is None:
+            inputs = [*inputs[:2], np.array(0), *inputs[3:]]
         if kind in MOVES and _only_moves(kind, inputs):
             settings = dict(node.attributes)
             if kind == "Split":
                 settings["num_outputs"] = len(node.outputs)
             return self._move(kind, inputs, settings)
-        if kind in (*ARITHMETIC, *CURVES):
-            inputs = self._circuit.with_start(kind, inputs)
+        return [self._compute(node, inputs)]
+
+    def _compute(self, node: Operation, inputs: list[Any]) -> Any:
+        if node.kind in RULES and node.kind not in ("Cast", "CastLike", "Gather", "Where"):
+            inputs = self._trace.with_start(node.kind, inputs)
         if not any(map(_is_traced, inputs)):
-            return [self._constants.evaluate(node, inputs)]
+            return self._constants.evaluate(node, inputs)
+        if node.kind not in RULES:
+            raise on_the_word(node)
         try:
-            return [trace_operator(self._circuit, node, inputs, self._constants.opset)]
-        except InputError as refusal:
-            if kind not in (*COMPARISONS, "Add"):
-                raise
-            return [_Untraceable(np.broadcast_shapes(*map(_shape, inputs)), refusal)]
+            return RULES[node.kind](node, *inputs)
+        except InputError as error:
+            named = node.place in str(error)
+            refusal = error if named else InputError(f"in {node.place}, {error}")
+            if node.kind != "Add":
+                raise refusal from None
+            # tf2onnx wraps a negative index round.
+            return _Untraceable(np.broadcast_shapes(*map(_shape, inputs)), refusal)
 
     def _move(self, kind: str, inputs: Sequence[Any], settings: Mapping[str, Any]) -> list[Any]:
         inputs, moved = [*inputs], moved_inputs(kind)
-        traced = any(map(_is_traced, inputs[moved]))
+        traced = [x for x in inputs[moved] if _is_traced(x)]
         if traced:
-            inputs[moved] = map(self._circuit.lift, inputs[moved])
+            inputs[moved] = (self._trace.lift(x).nodes for x in inputs[moved])
         results = MOVES[kind](*inputs, **settings)
         arrays = [*map(np.asarray, results if isinstance(results, tuple) else [results])]
-        return [*map(Traced, arrays)] if traced else arrays
+        if traced and kind in ("Pad", "Concat"):
+            self._note_delay(traced[0], arrays[0])
+        return [Traced(self._trace, nodes) for nodes in arrays] if traced else arrays
 
-    def _where(self, node: Operation, condition: Any, yes: Any, no: Any) -> Any:
+    def _note_delay(self, word: Traced, longer: Array) -> None:
+        """What is put before a word may hide it from every trace that is not longer."""
+        is_fixed = self._trace["time"][longer] < 0
+        for axis in np.flatnonzero(np.not_equal(word.shape, longer.shape)).tolist():
+            if word.nodes.size and is_fixed.size:
+                self._trace.note_delay(word, axis, int(is_fixed.sum(axis).min()))
+
+    def _where(self, condition: Array, yes: Any, no: Any) -> Any:
         shape = np.broadcast_shapes(*map(_shape, (condition, yes, no)))
-        # PyTorch writes `lerp` as a choice between two spellings of one function.
-        whole = all(_is_traced(x) and x.nodes.shape == shape for x in (yes, no))
-        if isinstance(condition, _Untraceable) and whole and self._circuit.same(yes, no):
-            return yes
-        _require_traceable([condition])
-        if _is_traced(condition):
-            raise unsupported(f"a Where whose condition depends on the word, in {node.place},")
         if condition.all() or not condition.any():
             chosen = _require_traceable([yes if condition.all() else no])
             return self._move("Expand", [*chosen, np.array(shape, np.int64)], {})[0]
@@ -129,14 +191,8 @@ class Tracer:
                 if kind == "Mul" and not factor.any():
                     return np.zeros(shape, factor.dtype)
                 if _is_traced(other) and np.all(factor == {"Add": 0, "Mul": 1}[kind]):
-                    return Traced(np.broadcast_to(other.nodes, shape))
+                    return Traced(self._trace, np.broadcast_to(other.nodes, shape))
         return None
-
-    def _cast_like(self, node: Operation, value: Any, like: Traced) -> Any:
-        """A traced tensor has no type. Unless it may hold integers, it is one of reals."""
-        if self._circuit.is_whole(like) or (not _is_traced(value) and value.dtype == np.float64):
-            raise unsupported(f"the CastLike in {node.place}, whose target's type is not known,")
-        return value if _is_traced(value) else value.astype(np.float32)
 
     def _sequence(self, node: Operation, *inputs: Any) -> Any:
         first, second, third, *_ = padded(inputs, 3)
@@ -225,7 +281,7 @@ class Tracer:
         while more := {x for x, y in updates.items() if y in body.fed_by(reached)} - reached:
             reached |= more
         return [
-            Traced(self._circuit.lift(value))
+            self._trace.lift(value)
             if name in reached and isinstance(value, np.ndarray) and value.dtype.kind not in "iub"
             else value
             for name, value in given.items()
@@ -256,7 +312,7 @@ def _holds_traced(value: Any) -> bool:
 def _shape(value: Any) -> tuple[int, ...]:
     if isinstance(value, list):
         return (len(value),)
-    return tuple((value.nodes if isinstance(value, Traced) else value).shape)
+    return tuple(value.shape)
 
 
 def _seen(value: Any) -> Seen | None:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from rncproof.interop.conversion import import_model
-from rncproof.interop.keras.file import read_dataset
+from rncproof.interop.keras_file import read_dataset
 from rncproof.interop.options import ImportOptions
 from rncproof.network.model import Model
 from rncproof.torch.repairing.weights import Weights
@@ -37,7 +37,7 @@ class KerasWeights(Weights):
                 if getattr(file[path], "dtype", None) == np.float32
                 and not path.startswith("optimizer")
             ]
-            self.tensors = [torch.tensor(read_dataset(file[x])[0]).float() for x in self._paths]
+            self.tensors = [torch.tensor(read_dataset(file[x]).values).float() for x in self._paths]
 
     def model(self, tensors: Sequence[Tensor]) -> Model:
         return import_model("keras", self.file(tensors), self._name, self._options)[0]

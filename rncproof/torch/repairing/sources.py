@@ -14,9 +14,9 @@ from rncproof.automata.letters import spelling
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 from rncproof.files import read_bytes
+from rncproof.interop.conversion import read_own
 from rncproof.interop.formats import Format
 from rncproof.interop.options import ImportOptions
-from rncproof.interop.own_exports import read_own
 from rncproof.network.model import Model
 from rncproof.torch.repairing.checkpoint import CheckpointWeights
 from rncproof.torch.repairing.model_file import ModelWeights
@@ -45,18 +45,22 @@ def open_source(source: ModelSource, options: ImportOptions, output: FilePath | 
     if output is not None:
         _require_suffix(output, kind, data)
     model = load_read(source, data, options).model
-    # A probe holds the outputs of the weights as they were.
-    options = options | {"probe": None}
     weights = ModelWeights(model) if kind is None else _weights(kind, data or source, name, options)
     return Opened(model, weights, data)
 
 
 def _weights(kind: Format, source: Any, name: str, options: ImportOptions) -> Weights:
     """The frameworks other than PyTorch are loaded only for their own files."""
-    if kind == "module":
-        return ModuleWeights(source, options)
     if kind in ("dictionary", "pt", "safetensors"):
         return CheckpointWeights(kind, source, name, options)
+    if kind in ("pt2", "sb3"):
+        raise InputError(
+            f"{name}: cannot be written back; repair the module that it was saved from"
+        )
+    # A probe holds the outputs of the weights as they were.
+    options = options | {"probe": None}
+    if kind == "module":
+        return ModuleWeights(source, options)
     if kind == "keras":
         from rncproof.torch.repairing.keras_file import KerasWeights
 

@@ -1,0 +1,288 @@
+"""Finding one network's tensors in a checkpoint, and the code that they belong to.
+
+That code is the user's own module, or that of stable-baselines3 for a `RecurrentPPO`.
+"""
+
+import base64
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+
+from rncproof.errors import InputError
+from rncproof.exact import quoted
+from rncproof.interop.extras import blaming_the_file, made_by, require
+from rncproof.interop.formats import is_tensor
+from rncproof.interop.network import Array
+from rncproof.interop.options import ImportOptions, names
+from rncproof.interop.tensor_files import (
+    Opaque,
+    Stored,
+    Unreadable,
+    load_pt,
+    quantised,
+    unpickled,
+    unzipped,
+)
+from rncproof.network.faults import did_you_mean
+
+_FIRST = "(?:init|initial|start)"
+HIDDEN_START, CELL_START = (
+    re.compile(rf"(?:.*\.)?(?:{stem}_?0|{stem}_init|{_FIRST}_?{stem}(?:_state)?)")
+    for stem in ("(?:h|hidden)", "(?:c|cell)")
+)
+# These do not say which part of an LSTM's state they are, and a scalar may well count epochs.
+_VAGUE_START = re.compile(rf"(?:.*\.)?{_FIRST}(?:_?state)?")
+_RECURRENCE = re.compile("weight_hh|state_weight$")
+# Wrappers that put their own name before every key.
+_WRAPPERS = ("module", "_orig_mod")
+_USUAL_ENTRIES = ("model_state_dict", "state_dict", "model_state", "model", "net")
+_MAX_DEPTH, _MAX_VALUES = 32, 2_000_000
+_SHOWN = 5
+
+_POLICY = "sb3_contrib.common.recurrent.policies.RecurrentActorCriticPolicy"
+_EXTRACTOR = "stable_baselines3.common.torch_layers.FlattenExtractor"
+_ACTIVATIONS = {
+    f"torch.nn.modules.activation.{name.replace('_', '')}": name.lower()
+    for name in ("Tanh", "ReLU", "Sigmoid", "GELU", "SiLU", "ELU", "Leaky_ReLU")
+}
+_ACTOR = re.compile(r"(lstm_actor|mlp_extractor\.policy_net\.\d+|action_net)\.\w+")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    # The network's tensors, by their names in it.
+    tensors: Mapping[str, Any]
+    # All that is no tensor, by dotted key.
+    settings: Mapping[str, object]
+    assumptions: tuple[str, ...]
+
+
+def open_checkpoint(content: object, options: ImportOptions) -> Checkpoint:
+    if _is_module(content):
+        content = {"model": content}
+    if not isinstance(content, Mapping):
+        raise InputError(f"holds a {type(content).__name__}, and not a state dict")
+    leaves = dict(leaves_of(content, modules=options.get("module") is not None))
+    if any("_packed_params" in key or "_all_weight_values" in key for key in leaves):
+        raise quantised()
+    found = {key: value for key, value in leaves.items() if is_tensor(value)}
+    prefix = _entry(content, found, options.get("entry"))
+    chosen = [key for key in found if key.startswith(prefix)]
+    keys = {_unwrapped(key.removeprefix(prefix)): key for key in chosen}
+    if len(keys) < len(chosen):
+        raise InputError("has tensors whose names differ only by `module.` or `_orig_mod.`")
+    notes = []
+    if rest := dict.fromkeys(key.split(".")[0] for key in found if not key.startswith(prefix)):
+        notes.append(
+            f"The network is the entry {quoted(prefix[:-1])}, and does not use {listed(rest)}."
+        )
+    settings = {key: value for key, value in leaves.items() if key not in found}
+    for name in names(options, "ignore_tensors"):
+        within = [key for key in (*keys, *settings) if f"{key}.".startswith(f"{name}.")]
+        if not within:
+            hint = did_you_mean(name, [*keys, *settings])
+            raise InputError(f"--ignore-tensors: there is no {quoted(name)}{hint}")
+        for key in within:
+            (keys if key in keys else settings).pop(key)
+    tensors = {name: found[key] for name, key in keys.items()}
+    return Checkpoint(tensors, settings, tuple(notes))
+
+
+def leaves_of(content: Mapping[Any, Any], modules: bool = False) -> Iterator[tuple[str, Any]]:
+    """Each value by its dotted key. With `modules`, a pickled module gives its state dict."""
+    pending: list[tuple[str, Any, tuple[int, ...]]] = [("", content, ())]
+    for _ in range(_MAX_VALUES):
+        if not pending:
+            return
+        prefix, value, around = pending.pop()
+        if not isinstance(value, Mapping | list | tuple):
+            yield prefix[:-1], value
+        elif id(value) not in around and len(around) < _MAX_DEPTH:
+            items = _items(value, modules)[::-1]
+            pending += [(f"{prefix}{key}.", item, (*around, id(value))) for key, item in items]
+    raise InputError(f"holds more than the limit of {_MAX_VALUES:,} values")
+
+
+def _items(value: Any, modules: bool) -> list[tuple[Any, Any]]:
+    if not isinstance(value, Mapping):
+        return [*enumerate(value)]
+    if "param_groups" in value:
+        return []  # An optimiser's state.
+    if not _is_module(value):
+        return [*value.items()]
+    if not value["_parameters"] and not value["_modules"]:
+        return []  # Such as a loss.
+    if not modules:
+        raise InputError(
+            "holds a pickled module, and loading that could run code. Give --module FILE.py:NAME; "
+            "or, if you trust it, give torch.load(FILE, weights_only=False) to rncproof.convert"
+        )
+    unsaved = value.get("_non_persistent_buffers_set", ())
+    parts = {**value["_parameters"], **value["_buffers"], **value["_modules"]}
+    return [(key, part) for key, part in parts.items() if key not in unsaved]
+
+
+def _is_module(value: object) -> bool:
+    return isinstance(value, Opaque) and {"_parameters", "_buffers", "_modules"} <= value.keys()
+
+
+def _entry(content: Mapping[Any, Any], found: Mapping[str, Any], wanted: str | None) -> str:
+    """What the keys of the network's tensors begin with."""
+    marks = [*filter(_RECURRENCE.search, found)] or [x for x in found if x.endswith("weight")]
+    entries = [
+        str(key)
+        for key, value in content.items()
+        if isinstance(value, Mapping) and any(mark.startswith(f"{key}.") for mark in marks)
+    ]
+    if wanted is None and len(entries) > 1:
+        raise InputError(f"holds the networks {listed(entries)}; choose one with --entry")
+    if wanted is None and entries and _stands_alone(entries[0], found):
+        wanted = entries[0]
+    prefix = "" if wanted is None else f"{wanted}."
+    if not any(key.startswith(prefix) for key in found):
+        where = "" if wanted is None else f" under {quoted(wanted)}"
+        hint = f"; there are some in {listed(entries)}" if entries else ""
+        raise InputError(f"has no tensors{where}{hint}")
+    return prefix
+
+
+def _stands_alone(entry: str, tensors: Mapping[str, Any]) -> bool:
+    """Whether the tensors beside this entry are only records of training, such as a loss."""
+    return not any(
+        key.endswith(".weight")
+        or is_start(key, tensor.shape)
+        or (tensor.shape and entry not in _USUAL_ENTRIES)
+        for key, tensor in tensors.items()
+        if not key.startswith(entry + ".") and not is_of_training(key)
+    )
+
+
+def is_start(name: str, shape: Collection[int]) -> bool:
+    """Whether a tensor has one of the usual names of a learned start state."""
+    named = HIDDEN_START.fullmatch(name) or CELL_START.fullmatch(name)
+    return bool(named or (shape and _VAGUE_START.fullmatch(name)))
+
+
+def is_of_training(name: str) -> bool:
+    """Such as the class weights of a loss."""
+    return re.search(r"(^|[._])(criterion|loss|losses|rng)([._]|$)", name) is not None
+
+
+def _unwrapped(name: str) -> str:
+    return ".".join(part for part in name.split(".") if part not in _WRAPPERS)
+
+
+def listed(items: Collection[str]) -> str:
+    more = f" and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else ""
+    return ", ".join(map(quoted, [*items][:_SHOWN])) + more
+
+
+def array_of(name: str, tensor: Any) -> Array:
+    """Its exact values, in its own type unless that is bfloat16."""
+    if isinstance(tensor, Stored):
+        return tensor.values
+    if isinstance(tensor, Unreadable):
+        raise InputError(f"{quoted(name)} is saved as a {tensor.dtype}, and not as a plain tensor")
+    if getattr(tensor, "is_quantized", False):
+        raise quantised()
+    with blaming_the_file(f"the tensor {quoted(name)} is not a plain array of numbers"):
+        if hasattr(tensor, "detach"):
+            tensor = tensor.detach().cpu()
+            tensor = (tensor.float() if "bfloat" in str(tensor.dtype) else tensor).numpy()
+        return np.asarray(tensor)
+
+
+def loaded_module(checkpoint: Checkpoint, reference: object) -> Any:
+    """The module that `FILE.py:NAME` makes, with the checkpoint's tensors as all of its own."""
+    torch = require("torch", "torch")
+    with torch.random.fork_rng(devices=[]):
+        module = made_by(str(reference), "--module")
+    name = str(reference).rpartition(":")[2]
+    if not isinstance(module, torch.nn.Module):
+        raise InputError(f"--module: {name}() gives a {type(module).__name__}, and not a module")
+    own = {_unwrapped(key): key for key in module.state_dict()}
+    tensors = _without_holder(checkpoint.tensors, own)
+    faults = [
+        f"{verb} {listed(keys)}"
+        for verb, keys in (
+            ("lacks", [key for key in own if key not in tensors]),
+            ("has no use for", [key for key in tensors if key not in own]),
+        )
+        if keys
+    ]
+    if faults:
+        raise InputError(f"does not fit {name}(): it {', and the module '.join(faults)}")
+    try:
+        module.load_state_dict(
+            {own[key]: torch.tensor(array_of(key, tensor)) for key, tensor in tensors.items()}
+        )
+    except RuntimeError as error:
+        raise InputError(f"does not fit {name}(): {str(error).splitlines()[-1].strip()}") from None
+    return module
+
+
+def _without_holder(tensors: Mapping[str, Any], own: Iterable[str]) -> Mapping[str, Any]:
+    """A trainer, such as Lightning's, saves the network under an attribute of its own."""
+    wanted = set(own)
+    kept = {key: x for key, x in tensors.items() if key in wanted or not is_of_training(key)}
+    holders = {key.partition(".")[0] for key in kept}
+    inner = {key.partition(".")[2]: tensor for key, tensor in kept.items()}
+    return inner if len(holders) == 1 and inner.keys() == wanted else kept
+
+
+def actor_of(data: bytes, options: ImportOptions) -> tuple[dict[str, Any], ImportOptions]:
+    """The actor of a `RecurrentPPO` as a state dict, and the options that say how it runs."""
+    with blaming_the_file("is not a valid file of stable-baselines3"):
+        members = unzipped(data)
+        saved = json.loads(members["data"])
+        policy, settings, observations, actions = (
+            _value(saved[key])
+            for key in ("policy_class", "policy_kwargs", "observation_space", "action_space")
+        )
+        tensors = load_pt(bytes(members["policy.pth"])).content
+        if not any("lstm" in key for key in tensors):
+            raise InputError("is a model of stable-baselines3 that has no recurrent layer")
+        _require_stock("policy", policy, [_POLICY])
+        _require_stock("features extractor", settings.get("features_extractor_class"), [_EXTRACTOR])
+        _require_stock("activation", settings.get("activation_fn"), [*_ACTIVATIONS])
+        activation = _ACTIVATIONS.get(getattr(settings.get("activation_fn"), "__name__", ""))
+        # An image is divided by 255.
+        if len(observations["_shape"]) > 2:
+            raise _needs_the_library("observations that may be images")
+    kind = type(actions).__name__.rpartition(".")[2]
+    if kind not in ("Discrete", "MultiBinary"):
+        raise InputError(f"is a RecurrentPPO whose actions are a {kind}, and not labels or bits")
+    actor = {key: tensor for key, tensor in tensors.items() if _ACTOR.fullmatch(key)}
+    owners = dict.fromkeys(key.rpartition(".")[0] for key in actor)
+    hidden = [owner for owner in owners if owner.startswith("mlp_extractor")]
+    known = {
+        "forward": "plain",
+        "layers": ["lstm_actor", *hidden, "action_net"],
+        "head_activation": (activation or "tanh") if hidden else None,
+        "bits": kind == "MultiBinary" or options.get("bits"),
+    }
+    return actor, cast(ImportOptions, {**options, **known})
+
+
+def _value(saved: Any) -> Any:
+    """What JSON cannot hold is saved as a pickle."""
+    if isinstance(saved, Mapping) and ":serialized:" in saved:
+        return unpickled(base64.b64decode(saved[":serialized:"]))
+    return saved
+
+
+def _require_stock(part: str, value: object, known: list[str]) -> None:
+    name = value.__name__ if isinstance(value, type) else "of your own"
+    if value is not None and name not in known:
+        raise _needs_the_library(f"the {part} {quoted(name) if '.' in name else name}")
+
+
+def _needs_the_library(what: str) -> InputError:
+    return InputError(
+        f"is a model of stable-baselines3 with {what}, whose code would have to run. "
+        "If you trust it, give RecurrentPPO.load(FILE) to rncproof.convert"
+    )

@@ -1,0 +1,1 @@
+"""Writing a model for PyTorch and ONNX, and reading those files back."""

@@ -1,1 +1,0 @@
-"""Keras files, read without Keras."""

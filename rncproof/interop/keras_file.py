@@ -1,0 +1,164 @@
+"""The configuration and weights in a `.keras` archive or an `.h5` file, without Keras."""
+
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import dropwhile
+from typing import Any
+
+import numpy as np
+
+from rncproof.errors import InputError
+from rncproof.exact import quoted
+from rncproof.files import MAX_FILE_BYTES
+from rncproof.interop.extras import require
+from rncproof.interop.network import require_few_weights, unsupported
+from rncproof.interop.tensor_files import Stored, quantised, unzipped
+
+MODELS = ("Sequential", "Functional", "Model")
+ARCHIVED_WEIGHTS = "model.weights.h5"
+# The attributes under which an archive files the parts of a model or layer.
+_HOLDERS = ("layers", "_layer_checkpoint_dependencies", "layer", "cell", "cells")
+
+Path = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The datasets of a model, layer or cell. An archive numbers them, and .h5 names them."""
+
+    datasets: Mapping[Path, Any]
+    numbered: bool
+
+    def of_parts(self, parts: Sequence[Any]) -> list["Weights"]:
+        """Those of each layer of a model, or of each cell of a stack."""
+        if self.numbered:
+            return [*map(self._in_folder, _folders(parts))]
+        return [*map(self._named, parts)]
+
+    def _in_folder(self, folder: str) -> "Weights":
+        paths = {(*dropwhile(_HOLDERS.__contains__, path),): x for path, x in self.datasets.items()}
+        return Weights({path[1:]: x for path, x in paths.items() if path[0] == folder}, True)
+
+    def _named(self, part: Any) -> "Weights":
+        """The first name in a path is that of a layer of the outermost model."""
+        name = layer_name(part)
+        outermost = {("", *path[1:]): x for path, x in self.datasets.items() if path[0] == name}
+        inner = {path: x for path, x in self.datasets.items() if not path[0] and name in path[:-1]}
+        if part["class_name"] in MODELS and not outermost and not inner:
+            return self  # Keras 2 leaves the name of an inner model out of its paths.
+        return Weights(outermost or inner, False)
+
+    def read(self, roles: Sequence[str], where: str) -> list[Stored]:
+        """`roles` are Keras's names for them, in the order in which it makes them."""
+        if len(self.datasets) != len(roles):
+            raise InputError(
+                f"{where} has {len(self.datasets)} tensors of weights, and should have {len(roles)}"
+            )
+        # An .h5 file lists trainable weights first, so its order says nothing. TensorFlow adds
+        # a number to a name. Backends that had no names had no frozen weights either.
+        keys = [str(i) for i in range(len(roles))]
+        names = [path[-1].removeprefix("param_") for path in self.datasets]
+        if sorted(names) != keys:
+            keys = [*roles]
+            names = [re.sub(r"^depthwise_|(_\d+)?(:\d+)?$", "", name) for name in names]
+        if sorted(names) != sorted(keys):
+            listed = ", ".join(quoted(path[-1]) for path in self.datasets)
+            raise InputError(
+                f"{where} has the weights {listed}, and should have {', '.join(roles)}"
+            )
+        by_name = dict(zip(names, self.datasets.values(), strict=True))
+        return [read_dataset(by_name[key]) for key in keys]
+
+
+@dataclass(frozen=True)
+class Saved:
+    model: Any
+    # Of the Keras that wrote it, as (major, minor); empty if the file does not say.
+    version: tuple[int, ...]
+    weights: Weights
+
+
+def load_keras(data: bytes) -> Saved:
+    h5py = require("h5py", "keras")
+    if data.startswith(b"PK"):
+        members = unzipped(data)
+        config, metadata = members["config.json"], json.loads(members.get("metadata.json", "{}"))
+        weights = Weights(dict(_archived(h5py.File(io.BytesIO(members[ARCHIVED_WEIGHTS])))), True)
+    else:
+        file = h5py.File(io.BytesIO(data))
+        if "model_config" not in file.attrs:
+            raise InputError("holds weights but no model; save it with model.save('model.keras')")
+        config, metadata = file.attrs["model_config"], file.attrs
+        weights = Weights(dict(_listed(file["model_weights"])), False)
+    require_few_weights(sum(x.size for x in weights.datasets.values() if x.ndim > 1))
+    version = re.match(r"(\d+)\.(\d+)", _text(metadata.get("keras_version", "")))
+    numbers = tuple(map(int, version.groups())) if version else ()
+    return Saved(_whole_model(json.loads(config)), numbers, weights)
+
+
+def read_dataset(dataset: Any) -> Stored:
+    if dataset.external or dataset.is_virtual or dataset.nbytes > MAX_FILE_BYTES:
+        raise InputError(f"the weights {quoted(dataset.name)} are too large, or in another file")
+    values = np.asarray(dataset)
+    if dataset.attrs.get("dtype") == "bfloat16":
+        return Stored(np.frombuffer(values.tobytes(), "<u2").reshape(values.shape), "bfloat16")
+    if values.dtype == np.int8:
+        raise quantised()
+    if values.dtype.name not in ("float16", "float32", "float64"):
+        raise unsupported(f"the type {values.dtype} of the weights {quoted(dataset.name)}")
+    return Stored(values, values.dtype.name)
+
+
+def layer_name(layer: Any) -> str:
+    return str(layer.get("name") or layer["config"]["name"])
+
+
+def _whole_model(model: Any) -> Any:
+    if model["class_name"] not in MODELS:
+        raise InputError(
+            f"is of the class {quoted(model['class_name'])}, whose code is not in the file; "
+            "only Sequential and Functional models can be read"
+        )
+    if isinstance(model["config"], list):  # A Sequential model, before Keras 2.2.3.
+        return {**model, "config": {"layers": model["config"]}}
+    if "layers" not in model["config"]:
+        raise unsupported(f"the custom class {quoted(model['class_name'])}, which lists no layers,")
+    return model
+
+
+def _text(value: str | bytes) -> str:
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def _listed(groups: Any) -> Iterator[tuple[Path, Any]]:
+    if len(groups.get("top_level_model_weights", ())):
+        raise unsupported("a model with weights of its own, outside its layers,")
+    for layer in map(_text, groups.attrs.get("layer_names", groups)):
+        for name in map(_text, groups[layer].attrs.get("weight_names", ())):
+            # Some versions list the state of dropout's random numbers among the weights.
+            if not name.endswith("seed_generator_state"):
+                yield (layer, *name.split("/")), groups[layer][name]
+
+
+def _archived(file: Any) -> Iterator[tuple[Path, Any]]:
+    if len(file.get("vars", ())):
+        raise unsupported("a model with weights of its own, outside its layers,")
+    names: list[str] = []
+    file.visit(names.append)
+    for name in names:
+        path = tuple(re.split(r"[/\\]", name))
+        if path[0] in _HOLDERS and path[-2:-1] == ("vars",) and "seed_generator" not in path:
+            yield path, file[name]
+
+
+def _folders(layers: Iterable[Any]) -> Iterator[str]:
+    """An archive files a layer under its class and its rank in that class, not under its name."""
+    seen: Counter[str] = Counter()
+    for layer in layers:
+        kind = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", layer["class_name"]).lower()
+        yield f"{kind}_{seen[kind]}" if seen[kind] else kind
+        seen[kind] += 1

@@ -1,1 +1,0 @@
-"""Saved tensors, which hold the weights but not the forward pass."""

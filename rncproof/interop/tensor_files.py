@@ -1,0 +1,269 @@
+"""The tensors in `.safetensors` files and in those of `torch.save`, read without PyTorch.
+
+`torch.save` writes a pickle, which may name any function. None is ever called here: all that is
+not a tensor or plain data becomes an `Opaque` record of its attributes.
+"""
+
+import io
+import json
+import math
+import pickle
+import zipfile
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rncproof.errors import InputError
+from rncproof.exact import quoted
+from rncproof.files import MAX_FILE_BYTES
+from rncproof.interop.extras import blaming_the_file
+from rncproof.interop.network import Array, unsupported
+
+# Each type, with its name in safetensors and that of its storage in PyTorch.
+_TYPES = [
+    ("float64", "F64", "DoubleStorage"),
+    ("float32", "F32", "FloatStorage"),
+    ("float16", "F16", "HalfStorage"),
+    ("bfloat16", "BF16", "BFloat16Storage"),
+    ("complex64", "C64", "ComplexFloatStorage"),
+    ("complex128", "C128", "ComplexDoubleStorage"),
+    ("int64", "I64", "LongStorage"),
+    ("int32", "I32", "IntStorage"),
+    ("int16", "I16", "ShortStorage"),
+    ("int8", "I8", "CharStorage"),
+    ("uint8", "U8", "ByteStorage"),
+    ("bool", "BOOL", "BoolStorage"),
+]
+_TYPE_NAMED = {name: kind for kind, *names in _TYPES for name in names}
+# They would not run here either, but whoever loads such a file in PyTorch should know.
+_SYSTEM_MODULES = ("os", "posix", "nt", "subprocess", "shutil", "runpy")
+_SYSTEM_FUNCTIONS = ("open", "eval", "exec", "__import__")
+
+
+def quantised() -> InputError:
+    return InputError(
+        "is quantised, and a quantised network rounds to integers between its layers; "
+        "certify it as it was before quantisation"
+    )
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A tensor as it lies in its file. `raw` is a view of the file's bytes."""
+
+    raw: Array
+    dtype: str
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.raw.shape
+
+    @property
+    def values(self) -> Array:
+        """A bfloat16 is the upper half of the float32 with the same value."""
+        if self.dtype == "bfloat16":
+            return np.asarray(self.raw.astype("<u4") << 16).view("<f4")
+        return self.raw
+
+    def write(self, values: Array) -> None:
+        """`values` must be numbers of its type."""
+        self.raw[...] = (
+            values.astype("<f4").view("<u4") >> 16 if self.dtype == "bfloat16" else values
+        )
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A tensor of another kind. It is an error only if the network needs it."""
+
+    dtype: str
+    shape: tuple[int, ...] = ()
+
+    def __setstate__(self, state: object) -> None:
+        """NumPy pickles the content of an array as its state."""
+
+
+@dataclass(frozen=True)
+class TensorFile:
+    # Dictionaries and lists, with `Stored` tensors among their values.
+    content: Any
+    # The file again, with whatever has been written to its tensors.
+    to_bytes: Callable[[], bytes]
+
+
+class Opaque(dict[Any, Any]):
+    """An object of a class that is not loaded, with its attributes and items."""
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+    def __init__(self, *arguments: object, **keywords: object) -> None:
+        super().__init__()
+
+    def __call__(self, *arguments: object) -> "Opaque":
+        return self
+
+    def __setstate__(self, state: object) -> None:
+        self.update(state if isinstance(state, dict) else {"state": state})
+
+    def append(self, item: object) -> None:
+        self[len(self)] = item
+
+
+def load_safetensors(data: bytes) -> TensorFile:
+    buffer, tensors = bytearray(data), dict[str, object]()
+    with blaming_the_file("is not a valid safetensors file"):
+        end = 8 + int.from_bytes(data[:8], "little")
+        header = json.loads(data[8:end])
+        metadata = header.pop("__metadata__", None) or {}
+        for name, entry in header.items():
+            if (kind := _TYPE_NAMED.get(entry["dtype"])) is None:
+                raise unsupported(f"the type {entry['dtype']} of the tensor {quoted(name)}")
+            first, last = entry["data_offsets"]
+            raw = np.frombuffer(memoryview(buffer)[end:][first:last], _raw_type(kind))
+            tensors[name] = Stored(raw.reshape(entry["shape"]), kind)
+        # Of tied tensors `save_model` stores one, and notes its name under those of the others.
+        tied = {key: tensors[text] for key, text in metadata.items() if text in tensors}
+        notes = {key: _parsed(text) for key, text in metadata.items() if key not in tied}
+    return TensorFile(tied | tensors | {"metadata": notes}, lambda: bytes(buffer))
+
+
+def _parsed(text: str) -> object:
+    """Metadata is text, so a configuration is saved there as JSON."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return text
+
+
+def load_pt(data: bytes) -> TensorFile:
+    with blaming_the_file("is not a valid PyTorch file"):
+        return _load_archive(data) if data.startswith(b"PK") else _load_stream(data)
+
+
+def unpickled(data: bytes) -> Any:
+    """The plain data in a pickle. A class stands as a subclass of `Opaque` with its dotted name."""
+    return _Unpickler(io.BytesIO(data), lambda key, size: bytearray()).load()
+
+
+def unzipped(data: bytes) -> dict[str, bytearray]:
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
+        raise InputError(f"unpacks to more than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    members = {}
+    for member in archive.infolist():
+        if member.CRC == 0:
+            # PyTorch can be told to leave the checksums out.
+            del member.CRC
+        members[member.filename] = bytearray(archive.read(member))
+    return members
+
+
+def zipped(members: dict[str, bytearray]) -> bytes:
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return buffer.getvalue()
+
+
+def _load_archive(data: bytes) -> TensorFile:
+    members = unzipped(data)
+    folder = next(iter(members)).partition("/")[0]
+    if f"{folder}/constants.pkl" in members:
+        raise InputError(
+            "is TorchScript, whose code would run. If you trust it, give "
+            "torch.jit.load(FILE) to rncproof.convert, or export it to ONNX"
+        )
+    if f"{folder}/data.pkl" not in members:
+        listed = ", ".join(map(quoted, [*members][:3]))
+        raise InputError(f"is a zip archive with {listed}, and no saved network; unpack it first")
+    if members.get(f"{folder}/byteorder", b"little") != b"little":
+        raise unsupported("a big-endian file")
+    stream = io.BytesIO(members[f"{folder}/data.pkl"])
+    content = _Unpickler(stream, lambda key, size: members[f"{folder}/data/{key}"]).load()
+    return TensorFile(content, lambda: zipped(members))
+
+
+def _load_stream(data: bytes) -> TensorFile:
+    """Before PyTorch 1.6: five pickles, and then each storage after its length."""
+    stream, storages = io.BytesIO(data), dict[str, bytearray]()
+
+    def storage(key: str, size: int) -> bytearray:
+        if key not in storages:
+            if size + sum(map(len, storages.values())) > len(data):
+                raise EOFError("it ends before its tensors do")
+            storages[key] = bytearray(size)
+        return storages[key]
+
+    if not isinstance(_Unpickler(stream, storage).load(), int):
+        raise InputError("is a pickle that torch.save did not write")
+    _, _, content, keys = (_Unpickler(stream, storage).load() for _ in range(4))
+    head, lengths = data[: stream.tell()], []
+    for key in keys:
+        lengths.append(stream.read(8))
+        if stream.readinto(storages[key]) < len(storages[key]):
+            raise EOFError("it ends before its tensors do")
+    pairs = [*zip(lengths, map(storages.__getitem__, keys), strict=True)]
+    return TensorFile(content, lambda: head + b"".join(map(b"".join, pairs)))
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, stream: io.BytesIO, storage: Callable[[str, int], bytearray]) -> None:
+        super().__init__(stream, encoding="latin1")
+        self._storage = storage
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module in _SYSTEM_MODULES or name in _SYSTEM_FUNCTIONS:
+            raise InputError(f"calls {module}.{name}, so loading it in PyTorch could run code")
+        if module.startswith("torch") and ("qtensor" in name or name == "ScriptObject"):
+            raise quantised()
+        match module, name:
+            case "collections", "OrderedDict":
+                return OrderedDict
+            case "__builtin__" | "builtins", "set":
+                return set
+            case "torch" | "torch.cuda", _ if name in _TYPE_NAMED:
+                return _TYPE_NAMED[name]
+            case "torch._utils", "_rebuild_tensor" | "_rebuild_tensor_v2":
+                return _tensor
+            case "torch._utils", "_rebuild_parameter" | "_rebuild_parameter_with_state":
+                return lambda tensor, *_: tensor
+            case "torch._tensor", "_rebuild_from_type_v2":
+                return _with_attributes
+            case "torch._utils" | "torch._tensor", _:
+                return lambda *_: Unreadable(name.removeprefix("_rebuild_"))
+            case _, "_reconstruct" | "_frombuffer" if module.startswith("numpy"):
+                return lambda *_: Unreadable("NumPy array")
+        return type(f"{module}.{name}", (Opaque,), {})
+
+    def persistent_load(self, identifier: Any) -> Any:
+        if identifier[0] == "module":
+            return identifier[1]  # Old files hold the source of a module's class beside it.
+        _, kind, key, _, count, *view = identifier
+        if not isinstance(kind, str) or any(view):
+            return None
+        return self._storage(key, count * _raw_type(kind).itemsize), kind
+
+
+def _raw_type(kind: str) -> np.dtype[Any]:
+    return np.dtype("uint16" if kind == "bfloat16" else kind).newbyteorder("<")
+
+
+def _tensor(storage: Any, offset: int, shape: Any, strides: Any, *more: Any) -> Stored | Unreadable:
+    """The third of `more` says that the tensor is negated or conjugated."""
+    if storage is None or any(more[2:]):
+        return Unreadable("tensor of another type")
+    buffer, kind = storage
+    if kind not in _TYPE_NAMED.values() or math.prod(shape) > MAX_FILE_BYTES:
+        return Unreadable("tensor that is larger than its file")
+    size = _raw_type(kind).itemsize
+    steps = [size * stride for stride in strides]
+    # NumPy checks that the view stays within the buffer.
+    return Stored(np.ndarray(shape, _raw_type(kind), buffer, size * offset, steps), kind)
+
+
+def _with_attributes(rebuild: Any, kind: type, arguments: Any, attributes: object) -> Any:
+    """A subclass of tensors may compute anything."""
+    return rebuild(*arguments) if kind.__name__ == "torch.Tensor" else Unreadable(kind.__name__)
