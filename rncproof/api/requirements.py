@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import compress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rncproof import checker
@@ -98,7 +99,7 @@ class Requirements:
 
     @cached_property
     def question(self) -> dict[str, str]:
-        """How the machine was asked for, in phrases for the verdict."""
+        """How the machine was asked for, in phrases for the verdict. They name no folder."""
         phrases = {
             "assume": ", and ".join(_phrase(*assumption) for assumption in self._assumptions),
             "require": ", and ".join(self._formulas),
@@ -269,11 +270,11 @@ def _can_fail(machine: Moore | Machine, vocabulary: Vocabulary, ignore_empty: bo
 def _phrase(read: Specification, name: str) -> str:
     if isinstance(read, Written) and not isinstance(read, Rules):
         return f"the {read.name} {read.text}"
-    return "the given automaton" if name == "assumption" else name
+    return "the given automaton" if name == "assumption" else Path(name).name
 
 
 def _described(environment: Environment) -> str:
-    phrase = f"{environment.name} ({len(environment.states):,} states)"
+    phrase = f"{Path(environment.name).name} ({len(environment.states):,} states)"
     if environment.ends:
         phrase += f", where a run ends well in {listing(environment.ends)}"
     if environment.is_probabilistic:
