@@ -2,7 +2,6 @@
 
 import json
 import os
-import runpy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
@@ -33,7 +32,6 @@ from rncproof.automata.moore import Moore, Vocabulary
 from rncproof.automata.tables import restricted
 from rncproof.automata.traces import ErrorTrace, failing_trace
 from rncproof.errors import InputError
-from rncproof.files import note_input
 from rncproof.words import Word, length, steps
 
 # Formulas and networks are imported on use, so that `check` starts quickly.
@@ -301,19 +299,11 @@ def read_environment(source: EnvironmentSource) -> Environment:
 
 def _from_python(reference: str) -> Environment:
     """`FILE.py:NAME` is an environment, or a function that returns one."""
-    path, _, name = reference.rpartition(":")
-    if not path.endswith(".py"):
-        raise InputError(f"{reference}: name the environment in it, as in {reference}:NAME")
-    note_input(path)
-    try:
-        found = runpy.run_path(path).get(name)
-        found = found() if callable(found) else found
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"{reference}: {type(error).__name__}: {error}") from error
+    from rncproof.interop.extras import made_by
+
+    found = made_by(reference, "--env")
     if not isinstance(found, Environment):
-        raise InputError(f"{reference}: {name} is not a rncproof.Environment, and returns none")
+        raise InputError(f"--env: {reference} is not a rncproof.Environment, and returns none")
     found.name = reference
     return found
 

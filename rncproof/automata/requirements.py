@@ -60,10 +60,10 @@ def combined(
 
 def _require_labels(vocabulary: Vocabulary, labels: Iterable[str], source: str) -> None:
     if foreign := [label for label in labels if not vocabulary.has_label(label)]:
-        has = f"{vocabulary.bits} bits" if vocabulary.bits else listing(vocabulary.labels)
-        raise UnknownLettersError(
-            f"{source}: {listing(foreign)} is not among the model's labels, which are {has}"
-        )
+        has = f"its labels are {listing(vocabulary.labels)}; --labels names those of an import"
+        if vocabulary.bits:
+            has = f"a label is a string of {vocabulary.bits} bits"
+        raise UnknownLettersError(f"{source}: the model has no label {listing(foreign)}: {has}")
 
 
 def _answers(vocabulary: Vocabulary, named: Sequence[str]) -> list[str]:
@@ -246,8 +246,8 @@ class _ClosedLoop:
         }
         if unknown := [name for name, letter in spelt.items() if letter is None]:
             raise UnknownLettersError(
-                f"{source}: the observation {listing(unknown)} is not among the model's letters, "
-                f"which are {listing(letters)}",
+                f"{source}: the model has no letter for the observation {listing(unknown)}: "
+                f"its letters are {listing(letters)}",
                 unknown,
             )
         self.letter = {state: spelt[x] or x for state, x in self.environment.observation.items()}

@@ -120,8 +120,8 @@ def test_no_order_in_the_file_matters():
 @pytest.mark.parametrize(
     ("env", "message"),
     [
-        (changed('"left": ["pit"]', '"lfet": ["pit"]'), '"lfet" is not among the model\'s labels'),
-        (changed('"0"', '"O"'), 'the observation "O" is not among the model\'s letters'),
+        (changed('"left": ["pit"]', '"lfet": ["pit"]'), 'the model has no label "lfet"'),
+        (changed('"0"', '"O"'), 'no letter for the observation "O"'),
         (changed('"left": ["pit"]', '"left": ["Pit"]'), 'did you mean "pit"?'),
         (changed('"bad": ["pit"]', '"bad": ["pits"]'), 'did you mean "pits"?'),
         (changed('"fork left"]', '"frok left"]'), 'did you mean "fork left"?'),
@@ -136,7 +136,7 @@ def test_no_order_in_the_file_matters():
         (MAZE | {"end": ["pit"]}, "is bad or has an observation"),
         (MAZE | {"observations": {}}, "unknown key 'observations'"),
         (as_functions(next=lambda state, _: [state]), "nothing to prove"),
-        (as_functions(actions=["on", "Left"]), '"Left" is not among the model\'s labels'),
+        (as_functions(actions=["on", "Left"]), 'the model has no label "Left"'),
     ],
 )
 def test_a_slip_or_an_empty_claim_is_refused(env, message):
@@ -163,7 +163,7 @@ def test_the_command_line_takes_functions_from_a_file(cli):
     Path("p.json").write_text(json.dumps(policy(2)))
     Path("world.py").write_text(f"from {__name__} import as_functions as maze\n")
     assert cli("certify p.json --env world.py:maze").code == 0
-    assert cli("certify p.json --env world.py:mace").is_refusal("mace is not")
+    assert cli("certify p.json --env world.py:mace").is_refusal("mace", "maze")
 
 
 def test_a_prism_pomdp(cli):
@@ -180,7 +180,7 @@ def test_a_prism_pomdp(cli):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("[left]", "[lfet]", '"lfet" is not among the model\'s labels'),
+        ("[left]", "[lfet]", 'the model has no label "lfet"'),
         ("[left]", "[]", "some commands have an action and some have none"),
         ("pit : [0..1];", "pit : [0..1]", "Parsing error at 10"),
         (

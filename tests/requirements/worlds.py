@@ -33,12 +33,17 @@ class Table:
     def model(self):
         states = range(len(self.next))
         step = [
-            {"name": f"{q}{a}", "activation": "relu", "bias": -1, "weights": {f"s{q}": 1, a: 1}}
+            {
+                "name": f"{q}{a}",
+                "activation": "relu",
+                "bias": "-1.25",
+                "weights": {f"s{q}": 1, a: 1},
+            }
             for q in states
             for a in LETTERS
         ]
         for target in states:
-            arcs = {f"{q}{a}": 4 for q in states for a in LETTERS if self.step(q, a) == target}
+            arcs = {f"{q}{a}": 8 for q in states for a in LETTERS if self.step(q, a) == target}
             step.append({"name": f"s{target}'", "activation": "tanh", "weights": arcs})
         heads = {x: {f"s{q}": 1 for q in states if x in self.answers[q]} for x in LABELS}
         return _model({f"s{q}": int(q == 0) for q in states}, step, heads)
