@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from functools import cache, cached_property, lru_cache, partial, reduce
+from functools import cache, cached_property, lru_cache, reduce
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from .boxes import Bounds, Box, ceil_at, floor_at, outward
 from .errors import Rejected, decimal
 from .formats.certificate import Header
 from .formats.model import Model, Sum
-from .outputs import Reading
+from .outputs import Hulls, Reading
 from .program import (
     INPUTS,
     Activation,
@@ -27,7 +27,7 @@ from .program import (
 )
 
 RANGE = 1 << 30
-BATCH_GENERATORS = 1 << 23  # In all the blocks of a batch together.
+BATCH_GENERATORS = 1 << 23  # In all the blocks that a batch holds at one time.
 MAX_BATCH = 1024
 MIN_LETTERS = 16  # At least so many share the work on a state, however large it is.
 
@@ -273,6 +273,10 @@ class Batch:
     def ends(self) -> tuple[list[list[int]], list[list[int]]]:
         return self.forms.low.rows(), self.forms.high.rows()
 
+    @cached_property
+    def without_symbols(self) -> "Batch":
+        return Batch(self.forms._replace(error=self.forms.radius(), generators=None), 0)
+
     def box(self, position: int) -> Box:
         lows, highs = self.ends
         return tuple(zip(lows[position], highs[position], strict=True))
@@ -302,9 +306,10 @@ class FormArithmetic:
         """How many images are best computed at once, and under how many letters at most."""
         if not self.arrays.batches:
             return 1, 1
-        model, n = self.header.model, len(self.header.coordinates)
-        forms = n + len(model.step) + len(model.readout)
-        images = min(MAX_BATCH, BATCH_GENERATORS // (depth * n * forms) + 1)
+        generators = (
+            depth * len(self.header.coordinates) * max(self.step.widest, self.readout.widest)
+        )
+        images = min(MAX_BATCH, BATCH_GENERATORS // generators + 1)
         return images, max(images, MIN_LETTERS)
 
     def as_forms(self, boxes: Sequence[Box], names: Sequence[str], letters: bool) -> Forms:
@@ -362,24 +367,48 @@ class FormArithmetic:
 
     def read(self, states: Sequence[State]) -> list[Reading]:
         forms = self.gather(self.after(states, self.header.model.suffix))
-        domain = FormDomain(self, 1, len(states), states[0].batch.m)
+        hull = self.hulls(forms, len(states), states[0].batch.m)
+        return [hull(i, i + 1) for i in range(len(states))]
+
+    def read_roughly(self, states: Sequence[State]) -> Hulls | None:
+        """Where the readout is affine, this saves time by moving each Σ |gᵢ| into the error.
+
+        Each sum then has the same centre, and an interval that contains that of `read`. For its e
+        is at least the true e + Σ |gᵢ|, as m + 1 more symbols pay for m floors and a ceiling.
+        """
+        if not self.arrays.batches:
+            return None
+        states, m = self.after(states, self.header.model.suffix), states[0].batch.m
+        if not all(isinstance(operation, Affine) for operation in self.readout.operations):
+            return self.hulls(self.gather(states), len(states), m)
+        forms = self.gather([State(batch.without_symbols, i) for batch, i in states])
+        try:
+            return self.hulls(forms, len(states), 2 * m + 1)
+        except Rejected:  # They are out of range, which the true ones need not be.
+            return None
+
+    def hulls(self, forms: Forms, count: int, m: int) -> Hulls:
+        """The readout of so many states."""
+        domain = FormDomain(self, 1, count, m)
         blocks = interpret(self.readout, domain, forms, {INPUTS: forms})  # It reads no input.
 
-        values = Batch(results(self.readout, domain, blocks), 0)
+        def columns(x: Array) -> list[tuple[int, ...]]:
+            return list(zip(*self.arrays.join([x], Shape(1, count, 1)).rows(), strict=True))
 
         @cache
-        def lower_ends(first: int) -> list[tuple[list[int], list[list[int]]]]:
-            """Of a − b: some names b, and a row for each state."""
-            return [
-                (others, domain.join([domain.affine(operation, blocks)]).low.rows())
-                for others, operation in self.readout.differences_from(first)
-            ]
+        def leads(first: int) -> dict[int, tuple[int, ...]]:
+            found: dict[int, tuple[int, ...]] = {}
+            for others, operation in self.readout.differences_from(first):
+                found.update(
+                    zip(others, columns(domain.affine(operation, blocks).low), strict=True)
+                )
+            return found
 
-        def leads(i: int, first: int) -> dict[int, int]:
-            return {
-                b: low
-                for others, rows in lower_ends(first)
-                for b, low in zip(others, rows[i], strict=True)
-            }
+        values = results(self.readout, domain, blocks)
+        ends = list(zip(columns(values.low), columns(values.high), strict=True))
 
-        return [Reading(U, values.box(i), partial(leads, i)) for i in range(len(states))]
+        def hull(start: int, stop: int) -> Reading:
+            box = tuple([(min(lows[start:stop]), max(highs[start:stop])) for lows, highs in ends])
+            return Reading(U, box, lambda a: {b: min(x[start:stop]) for b, x in leads(a).items()})
+
+        return hull

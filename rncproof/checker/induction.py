@@ -5,8 +5,10 @@ its image (section 10). Boxes are the case of paths of one letter, in intervals,
 judged on each box and not on each image (section 6).
 """
 
+import weakref
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from heapq import heappop, heappush
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -16,7 +18,9 @@ from .errors import Rejected, interval
 from .formats.certificate import Header
 from .formats.invariant import Cut, Exit, Invariant, Step, Target
 from .formats.machine import Allowed, Machine
-from .outputs import Reading, judge_of
+from .outputs import Hulls, Reading, judge_of
+
+MIN_HULL = 2
 
 State = TypeVar("State")  # What an arithmetic knows of a set of the network's states.
 
@@ -37,6 +41,9 @@ class Arithmetic(Protocol[State]):
 
     def read(self, states: Sequence[State]) -> list[Reading]:
         """The readout after `suffix`."""
+
+    def read_roughly(self, states: Sequence[State]) -> Hulls | None:
+        """Wider enclosures than those, for many states at a time, if they come cheaply."""
 
 
 class Setting(NamedTuple):
@@ -60,9 +67,12 @@ class Setting(NamedTuple):
 
         if not use_numpy:
             return FormArithmetic(self.header, PLAIN)
+        from .numpy_arrays import BUFFERS
         from .numpy_matrices import NUMPY
 
-        return FormArithmetic(self.header, NUMPY)
+        arithmetic = FormArithmetic(self.header, NUMPY)
+        weakref.finalize(arithmetic, BUFFERS.spare.clear)
+        return arithmetic
 
 
 def setting_of(invariant: Invariant, scale: int) -> Setting:
@@ -78,10 +88,12 @@ class Induction(Generic[State]):
     def __init__(self, setting: Setting, arithmetic: Arithmetic[State]) -> None:
         self.setting, self.machine, self.arithmetic = setting, setting.machine, arithmetic
         self.judge = judge_of(setting.header.model.output, setting.header.float32)
+        self.asked = [(x, self.machine.reads_answers(q)) for q, x in enumerate(self.machine.output)]
         self.waiting: dict[int, list[tuple[State, list[Step]]]] = defaultdict(list)
         self.waiting_images: dict[int, int] = defaultdict(int)
         self.rule = "step"  # That of a landing after some letters.
         self.images = 0
+        self.capacity = cache(arithmetic.capacity)
 
     def check_start(self, start: Step) -> None:
         """`start` accepts X₀, arriving at q₀. Under `ignore_empty`, X₀ is not judged."""
@@ -92,7 +104,7 @@ class Induction(Generic[State]):
 
     def check_steps(self, pieces: Sequence[tuple[Box, list[Step]]]) -> None:
         """Each leaf of a box's trees accepts the image of its piece."""
-        count, _ = self.arithmetic.capacity(1)
+        count, _ = self.capacity(1)
         for i in range(0, len(pieces), count):
             boxes, steps = zip(*pieces[i : i + count], strict=True)
             for state, own in zip(self.arithmetic.enter(boxes), steps, strict=True):
@@ -107,31 +119,45 @@ class Induction(Generic[State]):
 
     def accept(self, states: list[State], steps: list[Step], depth: int, judged: bool) -> None:
         """Each step's landing accepts its state, which has arrived after `depth` letters."""
-        machine, rule = self.machine, self.rule if depth else "start"
-        readings = self.read(states, steps) if judged and self.setting.is_carried else {}
+        rule = self.rule if depth else "start"
+        readings = self.judge_all(states, steps) if judged and self.setting.is_carried else {}
         for i, (state, step) in enumerate(zip(states, steps, strict=True)):
-            reading, allowed = readings.get(i), machine.output[step.arrival]
-            if reading is not None and allowed is not None:
-                self.judge.check(reading, allowed, step.place)
-            self.check_named(step, reading, rule)
+            self.check_named(step, readings.get(i), rule)
             for s, onward in step.landing.items():
                 if isinstance(onward, list):
                     self.carry(state, onward, depth + 1)
                 else:
                     self.check_covers(onward, self.arithmetic.box(state), s, rule, step.place)
 
-    def read(self, states: list[State], steps: list[Step]) -> dict[int, Reading]:
-        """By position, for the states that are judged. Those with one output are read together."""
-        groups: dict[Allowed, list[int]] = defaultdict(list)
+    def judge_all(self, states: list[State], steps: list[Step]) -> dict[int, Reading]:
+        """Each state meets the output where it arrives. Gives readings, by position, for cases."""
+        groups: dict[tuple[Allowed, bool], list[int]] = defaultdict(list)
         for i, step in enumerate(steps):
-            allowed = self.machine.output[step.arrival]
-            if allowed is not None or self.machine.reads_answers(step.arrival):
-                groups[allowed].append(i)
+            groups[self.asked[step.arrival]].append(i)
         readings: dict[int, Reading] = {}
-        for group in groups.values():
-            found = self.arithmetic.read([states[i] for i in group])
-            readings.update(zip(group, found, strict=True))
+        for (allowed, reads_answers), group in groups.items():
+            if not reads_answers:
+                group = [] if allowed is None else self.doubtful(states, group, allowed)
+            found = self.arithmetic.read([states[i] for i in group]) if group else []
+            for i, reading in zip(group, found, strict=True):
+                readings[i] = reading
+                if allowed is not None:
+                    self.judge.check(reading, allowed, steps[i].place)
         return readings
+
+    def doubtful(self, states: list[State], group: list[int], allowed: frozenset[str]) -> list[int]:
+        """Most states are so far from a tie that a rough reading settles many at once."""
+        hull = self.arithmetic.read_roughly([states[i] for i in group])
+
+        def among(start: int, stop: int) -> list[int]:
+            if hull is not None and self.judge.has_seen_worse(hull(start, stop), allowed):
+                return []
+            if hull is None or stop - start <= MIN_HULL:
+                return group[start:stop]
+            middle = (start + stop) // 2
+            return among(start, middle) + among(middle, stop)
+
+        return among(0, len(group))
 
     def check_named(self, step: Step, reading: Reading | None, rule: str) -> None:
         """The landing names every live state that the run may go on from."""
@@ -175,7 +201,7 @@ class Induction(Generic[State]):
         """Each step is to accept an image of the state, as letter `depth` of its path."""
         self.waiting[depth].append((state, steps))
         self.waiting_images[depth] += len(steps)
-        if self.waiting_images[depth] >= self.arithmetic.capacity(depth)[0]:
+        if self.waiting_images[depth] >= self.capacity(depth)[0]:
             self.advance(depth)
 
     def finish(self) -> None:
@@ -184,7 +210,7 @@ class Induction(Generic[State]):
 
     def advance(self, depth: int) -> None:
         """Takes the images of all that wait at this depth, in batches with the same inputs."""
-        _, most = self.arithmetic.capacity(depth)
+        _, most = self.capacity(depth)
         batches: dict[tuple[int, ...], list[tuple[State, list[Step]]]] = defaultdict(list)
         del self.waiting_images[depth]
         for state, steps in self.waiting.pop(depth):
@@ -192,7 +218,7 @@ class Induction(Generic[State]):
                 batches[tuple([step.inputs for step in some])].append((state, some))
         for inputs, members in batches.items():
             boxes = [self.setting.inputs[i] for i in inputs]
-            count = -(-self.arithmetic.capacity(depth)[0] // len(boxes))
+            count = -(-self.capacity(depth)[0] // len(boxes))
             for some_members in (members[i : i + count] for i in range(0, len(members), count)):
                 states, own_steps = zip(*some_members, strict=True)
                 steps = [step for of_letter in zip(*own_steps, strict=True) for step in of_letter]

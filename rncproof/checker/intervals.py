@@ -350,6 +350,9 @@ class IntervalArithmetic:
         suffix = self.header.model.suffix
         return [self.reading(self.readout, self.after(state, suffix)) for state in states]
 
+    def read_roughly(self, states: Sequence[Intervals]) -> None:
+        """Intervals have no quicker way."""
+
     def evaluate(self, program: Program, state: Intervals) -> dict[int, Intervals]:
         """The blocks of a program without inputs."""
         known = {INPUTS: Intervals((), self.scale)}

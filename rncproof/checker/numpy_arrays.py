@@ -239,7 +239,11 @@ class Batch(Array):
         if len(parts) == 1 and parts[0].values.shape == (letters, states, parts[0].width, rows):
             return parts[0]
         full = [np.broadcast_to(x.values, (letters, states, x.width, rows)) for x in parts]
-        return Batch(concatenated(full, axis=2), max(x.bound for x in parts))
+        joined = Batch(concatenated(full, axis=2), max(x.bound for x in parts))
+        spreads = [x.known_spread for x in parts if x.known_spread is not None]
+        if len(spreads) == len(parts):
+            joined.known_spread = cls.join(spreads, Shape(letters, states, 1))
+        return joined
 
     @classmethod
     def gather(cls, images: Sequence[tuple["Batch", Sequence[int]]]) -> "Batch":
@@ -252,6 +256,9 @@ class Batch(Array):
             return self
         if columns not in self.picked:  # So that what is found out about them is kept.
             self.picked[columns] = Batch(taken(self.values, columns, 2), self.bound)
+            self.picked[columns].known_spread = self.known_spread and self.known_spread.pick(
+                columns
+            )
         return self.picked[columns]
 
     @cached_property

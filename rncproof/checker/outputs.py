@@ -25,6 +25,10 @@ class Reading(NamedTuple):
     leads: Callable[[int], dict[int, int]]  # For a name a, the lower end of a − b for each other b.
 
 
+# (i, j) ↦ enclosures that contain those of each of the states i to j − 1 in a list.
+Hulls = Callable[[int, int], Reading]
+
+
 class Shown(NamedTuple):
     """What the enclosures of one run decide."""
 
@@ -65,6 +69,14 @@ class Judge(ABC):
         if not self.relies_on(self.meeting(reading, allowed)):
             wanted = output_text(frozenset(allowed))
             raise Rejected("output", f"{place} does not decide {wanted}: {self.describe(reading)}")
+
+    def has_seen_worse(self, reading: Reading, allowed: Collection[str]) -> bool:
+        """Whether `check` would pass these enclosures, and leave the margin as it is."""
+        slacks = self.meeting(reading, allowed)
+        if slacks is None or self.least is None:
+            return False
+        least, scale = self.least
+        return all(n * scale >= least * d for n, d in slacks)
 
     def excludes(self, reading: Reading, label: str) -> bool:
         return self.relies_on(self.excluding(reading, label))

@@ -173,6 +173,12 @@ class Program:
         self.last_read_by: dict[int, list[int]] = {}
         for block in self.last_reader.keys() - kept:
             self.last_read_by.setdefault(self.last_reader[block], []).append(block)
+        widths = [0, len(states), *(len(operation.names) for operation in self.operations)]
+        held = self.widest = len(states)  # The most values that are held at one time.
+        for block in range(STATES + 1, len(widths)):
+            held += widths[block]
+            self.widest = max(self.widest, held)
+            held -= sum(widths[finished] for finished in self.last_read_by.get(block, ()))
 
     def grouped(self, units: Sequence[Unit]) -> list[list[Unit]]:
         """Gives each unit its block and column. A group comes after all that it reads."""
