@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from rncproof.automata import reachable
+from rncproof.automata import tables
 from rncproof.automata.algebra import identity_letters, minimise
 from rncproof.automata.formula import parse_formula
 from rncproof.automata.letters import set_letter
@@ -151,7 +151,7 @@ def test_an_identity_is_skipped_unless_the_formula_names_it():
 
 
 def test_a_long_window_needs_few_states(monkeypatch):
-    monkeypatch.setattr(reachable, "MAX_STATES", 200)
+    monkeypatch.setattr(tables, "MAX_STATES", 200)
     assert automaton(" & ".join("Y " * i + "a" for i in range(40))).size == 41
     with pytest.raises(InputError, match=r"^formula: too large"):
         automaton("Y " * 40 + "a")

@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from rncproof.automata import reachable, regex
+from rncproof.automata import regex, tables
 from rncproof.automata.algebra import minimise
 from rncproof.automata.regex import parse_regex, regex_automaton
 from rncproof.errors import InputError
@@ -103,7 +103,7 @@ def test_an_identity_that_is_named_must_be_one():
 
 
 def test_large_counts_and_limits(monkeypatch):
-    monkeypatch.setattr(reachable, "MAX_STATES", 500)
+    monkeypatch.setattr(tables, "MAX_STATES", 500)
     assert automaton("0*(10*){200,}").size == 201
     assert automaton("(a|b?){0,300}").size == 302
     with pytest.raises(InputError, match=r"^regex: too large: .* states"):
