@@ -274,20 +274,20 @@ def _holds_whole_numbers(value: object) -> bool:
 def _numbers_of(module: nn.Module, run: Run) -> set[int]:
     values: dict[CodeType, list[object]] = {}
 
-    def note(frame: FrameType, event: str, _: object) -> None:
+    def note(frame: FrameType, *_: object) -> None:
         code = frame.f_code
-        if event == "call" and code not in values and _is_the_users(frame.f_globals):
+        if code not in values and _is_the_users(frame.f_globals):
             # As a call begins, its only local variables are its arguments and its closure's.
             named = map(frame.f_globals.get, code.co_names)
             values[code] = [*code.co_consts, *named, *frame.f_locals.values()]
 
-    profiler = sys.getprofile()
-    sys.setprofile(note)
+    debugger = sys.gettrace()
+    sys.settrace(note)
     try:
         # On so short a word, the length and the positions are too small to count as numbers.
         run(2)
     finally:
-        sys.setprofile(profiler)
+        sys.settrace(debugger)
     names = {x for code in values for x in (*code.co_names, *code.co_consts) if isinstance(x, str)}
     # These lead from a setting to its class, and so to defaults that it has replaced.
     names = {name for name in names if not name.startswith("__")}
