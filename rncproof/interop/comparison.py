@@ -24,8 +24,9 @@ from rncproof.words import Power, compress, format_word
 _BATCHES = ((1, 1), (1, 3), (2, 1), (2, 2), (3, 5), (2, 13), (2, 40), (2, 300))
 # A window or a reset shows on a word with one letter at an end, and this many copies of another.
 _COPIES = 2_100
-# No word takes many more multiplications than this, unless it has so few letters.
-_MULTIPLICATIONS, _FEW_LETTERS = 2 * 10**8, 13
+# No word takes many more multiplications than this, unless it has so few letters. A parallel form
+# is not traced, and so gets more.
+_MULTIPLICATIONS, _MULTIPLICATIONS_IF_PARALLEL, _FEW_LETTERS = 2 * 10**8, 4 * 10**10, 13
 # Random words, and long ones, are made of at most this many different letters.
 _LETTERS, _LETTERS_AT_AN_END = 1_000, 16
 # So many numbers may be fed or kept as states in one batch.
@@ -104,7 +105,7 @@ class Simulation:
 
 
 class _Perturbed(Points):
-    """A batch of runs. The first is exact, and each other pushes every unit in a fixed direction."""
+    """A batch of runs. The first is exact, and each other pushes every unit one fixed way."""
 
     RUNS = 7
 
@@ -151,13 +152,9 @@ def compared(network: ImportedNetwork, words: Vocabulary) -> ImportedNetwork:
         return network
     with runtime.restoring():
         comparison = _Comparison(network, words)
-        comparison.with_runtime(runtime, drift=0)
+        comparison.with_runtime(runtime, _MULTIPLICATIONS, drift=0)
         comparison.with_any(network.parallel_forms)
         return replace(network, empty_word=comparison.agrees_on_the_empty_word(runtime))
-
-
-def compare_with_runtime(network: ImportedNetwork, runtime: Runtime, words: Vocabulary) -> None:
-    compared(network, words)
 
 
 class _Comparison:
@@ -169,19 +166,19 @@ class _Comparison:
         if network.embedding is not None:
             index = {name: i for i, name in enumerate(words.boxes)}
             self._fed = np.array([index[name] for name in fed])
-        weights = sum(x.weights.values.size for x in network.step if isinstance(x, Layer))
-        self._longest = max(_FEW_LETTERS, _MULTIPLICATIONS // (1 + weights))
+        self._weights = sum(x.weights.values.size for x in network.step if isinstance(x, Layer))
 
-    def with_runtime(self, runtime: Runtime, drift: float) -> None:
+    def with_runtime(self, runtime: Runtime, multiplications: int, drift: float) -> None:
         """On seeded words of everything that the source may be fed, and on long ones."""
         random = np.random.default_rng(0)
+        longest = max(_FEW_LETTERS, multiplications // (1 + self._weights))
         for batch, length in _BATCHES:
-            if runtime.length or length <= self._longest:
+            if runtime.length or length <= longest:
                 words = random.integers(len(self._fed), size=(batch, runtime.length or length))
                 with blaming_the_file(f"{runtime.name} fails on a word of length {words.shape[1]}"):
                     found = self._outputs(runtime, words)
                 self._require(runtime, words, found, _CLOSE_IF_SHORT, drift)
-        for words in self._long_words() if runtime.length is None else ():
+        for words in self._long_words(min(_COPIES, longest)) if runtime.length is None else ():
             if (found := self._outputs(runtime, words)) is not None:
                 self._require(runtime, words, found, _CLOSE_IF_LONG, drift)
 
@@ -190,20 +187,25 @@ class _Comparison:
         errors = []
         for runtime in parallel_forms:
             try:
-                return self.with_runtime(runtime, _SCAN_DRIFT)
+                self.with_runtime(runtime, _MULTIPLICATIONS_IF_PARALLEL, _SCAN_DRIFT)
             except InputError as error:
                 errors.append(error)
+            else:
+                return
         if errors:
             raise errors[0]
 
     def agrees_on_the_empty_word(self, runtime: Runtime) -> bool:
+        if runtime.length is not None:
+            return False
         empty = np.zeros((1, 0), int)
         try:
-            found = runtime.forward(self._fed[empty]) if runtime.length is None else None
-            self._require(runtime, empty, found, _CLOSE_IF_SHORT, 0)
+            self._require(runtime, empty, runtime.forward(self._fed[empty]), _CLOSE_IF_SHORT, 0)
         except Exception:
             return False
-        return found is not None
+        # Outputs that are kept as states start at 0, and a tie agrees with any choice.
+        is_tied = not self._simulation.values(self._vectors[empty]).any()
+        return not (is_tied and self._network.final == "argmax")
 
     def _outputs(self, runtime: Runtime, words: Array) -> Array | None:
         """None on a word that is past the source's own limit, if it has one."""
@@ -214,9 +216,9 @@ class _Comparison:
                 raise
             return None
 
-    def _long_words(self) -> list[Array]:
+    def _long_words(self, copies: int) -> list[Array]:
         """Batches of a·bⁿ and bⁿ·a: for all pairs if letters are few, and else for some."""
-        count, copies = min(len(self._fed), _LETTERS_AT_AN_END), min(_COPIES, self._longest)
+        count = min(len(self._fed), _LETTERS_AT_AN_END)
         pairs = [*permutations(range(count), 2)]
         if not 1 < count <= 4:
             pairs = [(a, (a + 1) % count) for a in range(count)]

@@ -12,7 +12,7 @@ from rncproof.automata.letters import comma_advice
 from rncproof.errors import InputError
 from rncproof.exact import load_json, quoted
 from rncproof.files import read_text
-from rncproof.interop.caveats import guessed_letters_note, narrow_precision_note
+from rncproof.interop.caveats import guessed_letters_note
 from rncproof.interop.network import ImportedNetwork, exact, narrow_type
 from rncproof.interop.options import ImportOptions, flag, given, names, numbers, split_names
 from rncproof.network.domains.floats import Boxes
@@ -101,7 +101,7 @@ def ground(network: ImportedNetwork, words: Vocabulary, options: ImportOptions) 
     )
     notes = [*network.assumptions, _feeding(network, words, options), reading]
     if (kind := narrow_type(network.roundoff)) is not None:
-        notes.append(narrow_precision_note(kind))
+        notes.append(f"The source rounds to {kind}, so a claim is about exact arithmetic alone.")
     if not {"letters", "alphabet", "signals"}.intersection(given(options)):
         notes.append(guessed_letters_note(_listed(words.boxes)))
     if isinstance(words.boxes, SignalAlphabet):
@@ -254,7 +254,9 @@ def _without_final_sigmoid(network: ImportedNetwork) -> tuple[tuple[AnyLayer, ..
     sigmoids = [
         layer
         for layer in network.readout
-        if getattr(layer, "activation", "") == "sigmoid" and read.isdisjoint(layer.names)
+        if isinstance(layer, Layer)
+        and layer.activation == "sigmoid"
+        and read.isdisjoint(layer.names)
     ]
     if network.final or {name for x in sigmoids for name in x.names} != set(network.outputs):
         return network.readout, ""

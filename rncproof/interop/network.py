@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import NDArray
 
 from rncproof.errors import InputError
 from rncproof.interop.options import ImportOptions
-from rncproof.network.model import MAX_WEIGHTS, Activation, AnyLayer, Interval, Unit
+from rncproof.network.model import MAX_WEIGHTS, AnyLayer, Interval
 from rncproof.network.program import Program, compile_layers
 
 Array = NDArray[Any]
@@ -88,11 +87,6 @@ def narrow_type(error: float) -> str | None:
     return min(_ROUNDOFF, key=lambda name: abs(math.log(_ROUNDOFF[name] / error)))
 
 
-def widen_bfloat16(raw: bytes) -> Array:
-    """A bfloat16 is the upper half of the float32 with the same value."""
-    return np.asarray(np.frombuffer(raw, "<u2").astype("<u4") << 16).view("<f4")
-
-
 def finite(number: Weight) -> Weight:
     if not math.isfinite(number):
         raise InputError(f"has a weight that is {number}, and not a finite number")
@@ -101,19 +95,6 @@ def finite(number: Weight) -> Weight:
 
 def exact(number: Weight) -> Fraction:
     return Fraction(finite(number))
-
-
-def make_unit(
-    name: str, activation: Activation, biases: Iterable[Weight], terms: Iterable[tuple[str, Weight]]
-) -> Unit:
-    """Bias summands stay apart, since float32 rounds each addition."""
-    weights: dict[str, Fraction] = {}
-    for source, weight in terms:
-        if weight:
-            weights[source] = (
-                weights[source] + exact(weight) if source in weights else exact(weight)
-            )
-    return Unit(name, activation, tuple(exact(bias) for bias in biases if bias), weights)
 
 
 def require_few_weights(count: int) -> None:

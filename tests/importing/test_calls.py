@@ -236,7 +236,7 @@ def stepwise(net, forward=None):
 
 def test_stepwise_serves_as_a_module_and_says_which_form_the_claim_is_about():
     net = Scan()
-    with pytest.raises(InputError, match="give its step with rncproof.torch.Stepwise"):
+    with pytest.raises(InputError, match=r"give its step with rncproof\.torch\.Stepwise"):
         convert(net)
     assert not convert(stepwise(net)).empty_word and net.training
     model = assert_agrees(stepwise(net, net), indices)

@@ -264,7 +264,7 @@ def with_autocast(y, x):
 @pytest.mark.usefixtures("short_comparisons")
 def test_narrow_precision_is_refused_without_exact(after, kind):
     model = convert(Latch(after=after), letters="reset set e")
-    assert any(f"less precision than float32 ({kind})" in text for text in model.assumptions)
+    assert any(f"rounds to {kind}," in text for text in model.assumptions)
     with pytest.raises(InputError, match="more coarsely than float32"):
         rncproof.certify(model, ROOT / "examples/latch.dot")
 

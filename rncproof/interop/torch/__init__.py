@@ -1,1 +1,1 @@
-"""PyTorch modules, in and out."""
+"""Reading what a PyTorch module computes, while it runs."""

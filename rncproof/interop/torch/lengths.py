@@ -9,7 +9,7 @@
 import inspect
 import sys
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from numbers import Integral
@@ -41,7 +41,7 @@ _ALWAYS_TRACED, _ALWAYS_COUNTED = 8, 300
 # The longest word that is run: by a loop of the module's own, or by stock layers alone.
 _MAX_LOOPED, _MAX_RUN = 20_000, 131_072
 # A run may take so many multiplications, and one that no number calls for takes the second.
-_MULTIPLICATIONS, _LONG, _MULTIPLICATIONS_IF_LONG = 2 * 10**10, 260, 10**8
+_MULTIPLICATIONS, _LONG, _MULTIPLICATIONS_IF_LONG = 10**11, 260, 10**8
 _COMPARISONS = (
     *("lt", "le", "eq", "ne", "ge", "gt", "minimum", "maximum"),
     *("clamp", "clamp_min", "clamp_max", "remainder", "fmod", "floor_divide"),
@@ -279,7 +279,10 @@ def _numbers_of(module: nn.Module, run: Run) -> set[int]:
         if code not in values and _is_the_users(frame.f_globals):
             # As a call begins, its only local variables are its arguments and its closure's.
             named = map(frame.f_globals.get, code.co_names)
-            values[code] = [*code.co_consts, *named, *frame.f_locals.values()]
+            given = (
+                x for x in frame.f_locals.values() if not isinstance(x, Tensor) or x.dim() == 0
+            )
+            values[code] = [*code.co_consts, *named, *given]
 
     debugger = sys.gettrace()
     sys.settrace(note)

@@ -134,6 +134,11 @@ def _variance(x: Traced, axes: Sequence[int], keep: bool, correction: Any = None
     return ops.variance(x, axes, keep, 1 if correction is None else correction)
 
 
+def _variance_and_mean(*arguments: Any, correction: Any = None, **settings: Any) -> Any:
+    variance = _reducing(_variance)(*arguments, correction=correction, **settings)
+    return variance, _reducing(ops.mean)(*arguments, **settings)
+
+
 def _norm(x: Traced, order: float = 2, *arguments: Any, **settings: Any) -> Traced:
     if order == 1:
         return _reducing(ops.total)(ops.absolute(x), *arguments, **settings)
@@ -260,6 +265,7 @@ _RULES: Mapping[str, Callable[..., Any]] = {
     "mean": _reducing(ops.mean),
     "var": _reducing(_variance),
     "std": lambda *arguments, **settings: ops.sqrt(_reducing(_variance)(*arguments, **settings)),
+    "var_mean": _variance_and_mean,
     "linalg_vector_norm": _norm,
     "amax": _reducing(_largest),
     "native_layer_norm": _layer_norm,

@@ -39,7 +39,13 @@ from rncproof.interop.torch.stepwise import (
 )
 from rncproof.interop.torch.tracer import Tracer, as_array, storages
 from rncproof.interop.tracing.graph import Graph, Traced, Value
-from rncproof.interop.tracing.source import Feed, NoRecurrenceError, Recovery, recover
+from rncproof.interop.tracing.source import (
+    Feed,
+    MixedWordsError,
+    NoRecurrenceError,
+    Recovery,
+    recover,
+)
 
 _PARALLEL = (nn.DataParallel, nn.parallel.DistributedDataParallel)
 _START_METHOD = re.compile(
@@ -94,7 +100,7 @@ def _read(
                 roundoff=roundoff(types | program.types),
                 runtime=replace(network.runtime, restoring=partial(restoring, module)),
                 parallel_forms=program.parallel_forms(),
-                assumptions=(*program.notes(), *network.assumptions),
+                assumptions=program.notes(network.assumptions),
             )
     raise _refusal(module, ways, options, refusals)
 
@@ -104,6 +110,10 @@ def _refusal(
 ) -> InputError:
     if refusals:
         error = min(refusals, key=lambda error: isinstance(error, NoRecurrenceError))
+        if isinstance(error, MixedWordsError) and options.get("example") is None:
+            return InputError(
+                f"{error}. If it takes one word and no batch, show that with example="
+            )
         has_step = any(callable(getattr(type(x), "step", None)) for x in module.modules())
         if has_step and not isinstance(module, Stepwise) and STEPWISE_ADVICE not in str(error):
             return type(error)(f"{error}; {STEPWISE_ADVICE}")
@@ -168,14 +178,13 @@ class _Program:
         feeds = (replace(self._feed, axes=axes) for axes in orders)
         return tuple(Runtime("its parallel form", partial(self._in_parallel, x)) for x in feeds)
 
-    def notes(self) -> list[str]:
+    def notes(self, traced: tuple[str, ...]) -> tuple[str, ...]:
+        """The first of those of the trace is on repeating its step, which a step's call does."""
         notes = ["The module is in evaluation mode.", *self._call.notes]
-        if self._weight_operators:
-            listed = ", ".join(sorted(self._weight_operators))
-            notes.append(
-                f"Weights that it computes ({listed}) are the floats that it got for them."
-            )
-        return notes
+        notes += traced[1:] if isinstance(self._call, StepCall) else traced
+        if listed := ", ".join(sorted(self._weight_operators)):
+            notes.append(f"The weights that it computes ({listed}) are rounded as in this import.")
+        return tuple(notes)
 
     def _in_parallel(self, feed: Feed, words: Array) -> Array:
         """The result, or its `logits` or first tensor, has every step's outputs or the last."""

@@ -256,6 +256,8 @@ class _Operators(OperatorMode):  # type: ignore[no-untyped-call]
         result = func(*args, **kwargs)
         if is_followed or _any_traced(values):
             self._write(name, result, self._value(func, args, values, kwargs, result))
+            if "batch_norm" in name:
+                tracer.weight_operators.add("batch_norm")
         elif name in _IRRATIONAL and any(isinstance(x, Tensor) and x.any() for x in args):
             tracer.weight_operators.add(name.strip("_"))
         return result

@@ -27,10 +27,14 @@ _AT_ZERO = {
 
 def hashed(kind: str, data: Array, parts: Array) -> Array:
     """64 bits for each of the floats `data`, together with its row of the integers `parts`."""
-    positions = _scrambled(np.arange(1, parts.shape[1] + 1, dtype=np.uint64))
-    total = _scrambled(parts.astype(np.uint64) ^ positions).sum(axis=1, dtype=np.uint64)
-    own = _scrambled((data + 0.0).view(np.uint64) ^ np.uint64(zlib.crc32(kind.encode())))
-    return _scrambled(own + total)
+    own = (data + 0.0).view(np.uint64) ^ np.uint64(zlib.crc32(kind.encode()))
+    columns = np.column_stack([own, parts.astype(np.uint64)])
+    return np.asarray(_scrambled(columns + _salts(columns.shape[1])).sum(axis=1))
+
+
+@cache
+def _salts(count: int) -> Array:
+    return _scrambled(np.arange(1, count + 1, dtype=np.uint64))
 
 
 def residues(kind: str, data: Array, operands: Array) -> Array:
@@ -69,7 +73,7 @@ def of_rational(number: Fraction) -> Array:
 
 def of_floats(numbers: Array) -> Array:
     # What is not finite, such as the content of `torch.empty`, is refused if a unit reads it.
-    mantissas, exponents = np.frexp(np.nan_to_num(numbers))
+    mantissas, exponents = np.frexp(np.where(np.isfinite(numbers), numbers, 0))
     whole = np.ldexp(mantissas, 53).astype(np.int64)[:, None] % _PRIMES.astype(np.int64)
     powers = _powers_of_two()[exponents - 53 - _LEAST_EXPONENT]
     return np.asarray(whole.astype(np.uint64) * powers % _PRIMES)
@@ -83,7 +87,6 @@ def _powers_of_two() -> Array:
 
 def _scrambled(x: Array) -> Array:
     """The finaliser of SplitMix64."""
-    x = x + 0x9E3779B97F4A7C15
     x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9
     x = (x ^ (x >> 27)) * 0x94D049BB133111EB
     return np.asarray(x ^ (x >> 31))

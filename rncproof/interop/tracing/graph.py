@@ -226,16 +226,18 @@ class Graph:
 
     def apply(self, kind: str, *operands: Operand) -> Traced:
         """An operation on each number, with broadcasting."""
-        arrays = np.broadcast_arrays(*(self.lift(x).nodes for x in operands))
-        return self.add(kind, np.stack(arrays, axis=-1))
+        arrays = [self.lift(x).nodes for x in operands]
+        table = np.empty((*np.broadcast(*arrays).shape, len(arrays)), np.int64)
+        for place, nodes in enumerate(arrays):
+            table[..., place] = nodes
+        return self.add(kind, table)
 
     def add(self, kind: str, operands: Array, data: Array | float = 0.0) -> Traced:
         """New nodes, whose operands lie along the last axis."""
-        shape = np.broadcast_shapes(operands.shape[:-1], np.shape(data))
-        operands = np.broadcast_to(operands, (*shape, operands.shape[-1]))
-        operands = operands.reshape(-1, operands.shape[-1])
-        data = np.broadcast_to(data, shape).astype(np.float64).ravel()
-        read = self._nodes[operands]
+        data = np.zeros(operands.shape[:-1]) + data
+        shape, arity = data.shape, operands.shape[-1]
+        data, operands = data.ravel(), np.broadcast_to(operands, (*shape, arity)).reshape(-1, arity)
+        read = self._nodes.take(operands)
         if (unreadable := read["kind"][_IS_UNREADABLE[read["kind"]]]).size:
             raise unsupported(_UNREADABLE[KINDS[unreadable[0]]])
         nodes, new = self._allocate(kind, data, operands)

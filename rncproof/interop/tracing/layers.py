@@ -8,14 +8,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
-from itertools import zip_longest
+from itertools import count, zip_longest
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from rncproof.interop.network import Array, ImportedNetwork, Weight, exact, input_names
 from rncproof.interop.tracing.cell import NONE, Cell
-from rncproof.interop.tracing.units import Form, Merger, as_array, copy_of, listed
+from rncproof.interop.tracing.units import Form, Merger, as_array, copy_of
 from rncproof.network.model import GateLayer, Layer
 from rncproof.network.tensors import Tensor
 
@@ -102,31 +102,29 @@ def _forms(cell: Cell, results: Sequence[int], given: Array, kept: set[int]) -> 
     is_given = np.zeros(len(graph), bool)
     is_given[given] = True
     reached = graph.ancestors(np.array(results), is_given)
-    return Merger(graph, listed(graph, reached[~is_given[reached]]), kept).forms(results)
+    return Merger(cell, reached[~is_given[reached]], kept).forms(results)
 
 
 def _with_own_units(states: Sequence[_State], forms: dict[int, Form], size: int) -> list[_State]:
     """Changes `forms` so that each state has a unit, and so that none is a needless copy."""
     has_gates = any(form.kind in _GATES for form in forms.values())
-    taken = {state.after for state in states}
-    unused, own = max([size, *forms]) + 1, []
+    groups = {id(x): x for form in forms.values() for x in form.groups}.values()
+    read, taken = set().union(*groups), {state.after for state in states}
+    unused, own = count(max([size, *forms]) + 1), []
     for state in states:
         after = state.after
         if after not in forms:
             # A delay register takes an input, or the old value of another one.
-            after, unused = unused, unused + 1
+            after = next(unused)
             forms[after] = copy_of(state.after)
-        elif has_gates and (original := _copied(forms[after])) in forms and original not in taken:
+        elif has_gates and after not in read:
             # A mask of ones makes each new state a copy of the unit that matters.
-            if not any(after in sources for form in forms.values() for sources in _read(form)):
+            original = _copied(forms[after])
+            if original in forms and original not in taken:
                 del forms[after]
                 taken.add(after := original)
         own.append(state._replace(after=after))
     return own
-
-
-def _read(form: Form) -> list[tuple[int, ...]]:
-    return [form.operands, *(terms.sources for terms in form.terms)]
 
 
 def _copied(form: Form) -> int:

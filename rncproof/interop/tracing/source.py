@@ -1,5 +1,6 @@
 """Finding out how a program takes a batch of words, and which network it then is."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from rncproof.interop.tracing.cell import Cell, NoCellError, next_values
 from rncproof.interop.tracing.graph import Following, Graph, Shared, Traced, Value
 from rncproof.interop.tracing.layers import network_of_cell
 
-__all__ = ["Feed", "NoCellError", "NoRecurrenceError", "Program", "Recovery", "recover"]
+__all__ = ["Feed", "NoCellError", "Program", "recover"]
 
 # The cell is read off the first of these lengths that is over twice as long as it looks back.
 _CELL_LENGTHS = (4, 10, 22)
@@ -34,7 +35,7 @@ class _WrongShapeError(InputError):
     """The program does not take words in this shape. It may take them in another."""
 
 
-class _MixedWordsError(InputError):
+class MixedWordsError(InputError):
     """The program runs on a batch in this shape, but a word does not get its own output."""
 
 
@@ -85,7 +86,7 @@ def recover(
     feeds: Iterable[Feed],
     runtime: str,
     options: ImportOptions,
-    lengths: Sequence[int] = _OTHER_LENGTHS,
+    lengths: Sequence[int] | None = None,
     inspect: Callable[["Recovery"], None] | None = None,
 ) -> ImportedNetwork:
     """Under the wrong axes a recurrence runs across words, so at most one order can succeed.
@@ -93,6 +94,7 @@ def recover(
     A batch of one word would hide that, and is tried only if no larger one has run. The cell is
     verified at `lengths`, and `inspect` may verify it at more.
     """
+    lengths = _OTHER_LENGTHS if lengths is None else lengths
     refusals: list[InputError] = []
     misfits: list[str] = []
     for feed in feeds:
@@ -111,7 +113,7 @@ def recover(
                 inspect(recovery)
             return recovery.network(runtime)
     if refusals:
-        raise min(refusals, key=lambda error: isinstance(error, _MixedWordsError))
+        raise min(refusals, key=lambda error: isinstance(error, MixedWordsError))
     raise NoRecurrenceError(
         "does not run a recurrence over a whole word, in any usual shape: "
         + "; ".join(list(dict.fromkeys(misfits))[:2])
@@ -125,11 +127,12 @@ class _Layout(NamedTuple):
     has_every_step: bool
     outputs: int
 
-    def arranged(self, result: Array, batch: int, length: int) -> Array:
+    def sizes(self, batch: int, length: int) -> list[int]:
         sizes = batch, length if self.has_every_step else 1, self.outputs
-        return result.reshape([sizes[axis] for axis in self.order]).transpose(
-            np.argsort(self.order)
-        )
+        return [sizes[axis] for axis in self.order]
+
+    def arranged(self, result: Array, batch: int, length: int) -> Array:
+        return result.reshape(self.sizes(batch, length)).transpose(np.argsort(self.order))
 
     def keeps_words_apart(self, graph: Graph, result: Array, batch: int) -> bool:
         words = self.arranged(graph["word"][result], batch, graph.length)
@@ -221,11 +224,10 @@ class Recovery:
         if self._name not in outputs:
             raise InputError(f"has no output {quoted(self._name)} on a word of length {length}")
         result = graph.lift(outputs[self._name]).nodes
-        try:
-            if not self._layout.keeps_words_apart(graph, result, self.feed.batch):
-                raise _mixed_words(self.feed)
-        except ValueError as error:
-            raise error if isinstance(error, InputError) else _no_cell(length) from None
+        if result.size != math.prod(self._layout.sizes(self.feed.batch, length)):
+            raise _no_cell(length)
+        if not self._layout.keeps_words_apart(graph, result, self.feed.batch):
+            raise _mixed_words(self.feed)
         return graph, self._arranged(graph, result)
 
     def _arranged(self, graph: Graph, result: Array) -> Array:
@@ -269,12 +271,8 @@ def _layout(graph: Graph, result: Array, feed: Feed) -> _Layout:
     layouts = [layout for layout in layouts if layout.keeps_words_apart(graph, result, batch)]
     if not layouts:
         raise _mixed_words(feed)
-    read = np.flatnonzero(graph["arity"])
-    times, readers = (
-        graph["time"][graph.operands(read)],
-        np.repeat(graph["time"][read], graph["arity"][read]),
-    )
-    if not np.any((times >= 0) & (times < readers)):
+    times = graph["time"][graph.operands(np.arange(len(graph)))]
+    if not np.any((times >= 0) & (times < np.repeat(graph["time"], graph["arity"]))):
         raise _WrongShapeError("carries no value from one letter to the next")
     for layout in layouts:
         if layout.keeps_steps_apart(graph, result, batch):
@@ -322,8 +320,8 @@ def _no_cell(length: int) -> NoCellError:
     )
 
 
-def _mixed_words(feed: Feed) -> _MixedWordsError:
-    return _MixedWordsError(
+def _mixed_words(feed: Feed) -> MixedWordsError:
+    return MixedWordsError(
         f"mixes the words of a batch: given {feed}, a word does not keep its own output. "
         "A recurrent layer may lack batch_first=True or have it wrongly, or a view or reshape "
         "may stand where a transpose is meant"

@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rncproof.interop.network import Array, Weight, exact
+from rncproof.interop.tracing.cell import Cell
 from rncproof.interop.tracing.graph import Graph
 
 Mix = tuple[int, int, int]
 Signed = tuple[int, int]
 # The curves that version 2 of the format lacks.
-_NEWER_CURVES = {"erf", "exp", "softplus", "rsqrt"}
+_NEWER_CURVES = ("erf", "exp", "softplus", "rsqrt")
 
 
 class Node(NamedTuple):
@@ -43,8 +44,13 @@ class Form(NamedTuple):
     biases: tuple[Weight, ...] = ()
     operands: tuple[int, ...] = ()
 
+    @property
+    def groups(self) -> list[tuple[int, ...]]:
+        """All that it reads, in tuples that other forms may share."""
+        return [self.operands, *(terms.sources for terms in self.terms)]
 
-def listed(graph: Graph, indices: Array) -> dict[int, Node]:
+
+def _listed(graph: Graph, indices: Array) -> dict[int, Node]:
     nodes = {}
     for kind, group, operands in graph.calls(indices):
         if kind in ("constant", "rational"):
@@ -62,14 +68,15 @@ def copy_of(source: int) -> Form:
 
 
 class Merger:
-    def __init__(self, graph: Graph, nodes: Mapping[int, Node], kept: Container[int]) -> None:
-        """`nodes` are to be computed, and the `kept` ones stay units of their own."""
+    def __init__(self, cell: Cell, indices: Array, kept: Container[int]) -> None:
+        """These nodes are to be computed, and the `kept` ones stay units of their own."""
+        graph, nodes = cell.graph, _listed(cell.graph, indices)
         self._rows, self._nodes, self._kept = graph.shared.rows, nodes, kept
         self._mixes = _MixFinder(nodes)
         self._forms: dict[int, Form] = {}
         self._unused = count(len(graph))
-        # Stored certificates have x·x as a product, and must still bind to their networks.
-        self._has_squares = any(node.kind in _NEWER_CURVES for node in nodes.values())
+        # A certificate of version 2 has x·x as a product, and must still bind to its network.
+        self._has_squares = graph.is_kind(*_NEWER_CURVES)[cell.nodes].any()
         self._repeats = cache(_repeats)
         self._constants_in = cache(self._constant_places)
 
@@ -83,8 +90,7 @@ class Merger:
             index = pending.pop()
             if index not in needed and index in self._forms:
                 needed.add(index)
-                form = self._forms[index]
-                for sources in (form.operands, *(terms.sources for terms in form.terms)):
+                for sources in self._forms[index].groups:
                     if id(sources) not in followed:
                         followed.add(id(sources))
                         pending += sources
@@ -108,7 +114,7 @@ class Merger:
             case "sum" | "difference":
                 mix = self._mixes.at(index)
                 return (
-                    self._sum(signed(self._nodes, node))
+                    self._sum(_signed(self._nodes, node))
                     if mix is None
                     else Form("mix", operands=mix)
                 )
@@ -197,7 +203,7 @@ def as_array(numbers: Array | Sequence[Weight]) -> Array:
     return np.array(numbers, np.float64 if are_floats else object)
 
 
-def signed(nodes: Mapping[int, Node], node: Node) -> list[Signed]:
+def _signed(nodes: Mapping[int, Node], node: Node) -> list[Signed]:
     """The terms of a sum or a difference. Negation is exact, so it is only a sign."""
     if node.kind == "difference":
         return [_with_sign(nodes, node.operands[0]), (-1, node.operands[1])]
@@ -262,7 +268,7 @@ class _MixFinder:
         node = self._nodes.get(index)
         if node is None or node.kind not in ("sum", "difference") or len(node.operands) != 2:
             return []
-        return signed(self._nodes, node)
+        return _signed(self._nodes, node)
 
     def _factors(self, index: int) -> list[tuple[int, ...]]:
         node = self._nodes.get(index)
