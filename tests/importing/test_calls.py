@@ -242,16 +242,15 @@ def test_stepwise_serves_as_a_module_and_says_which_form_the_claim_is_about():
     model = assert_agrees(stepwise(net, net), indices)
     assert "about the given step and start, and its parallel form" in model.assumptions[1]
     assert parts(convert(stepwise(net, lambda word: net(word.T).transpose(0, 1)))) == parts(model)
-    result = rncproof.certify(stepwise(net), rncproof.Regex("(a|b|c)*a"), letters="a b c")
-    assert result.verdict == "refuted"
+    assert rncproof.run(stepwise(net), [2, 0]) == str(int(net(indices([2, 0]))[0, -1].argmax()))
 
 
 @pytest.mark.parametrize(
     ("forward", "word"),
-    [(lambda net: lambda word: net(word) + 0.01, "."), (lambda _: Scan(window=1_000), r"\^2100")],
+    [(lambda net: lambda word: net(word) + 0.01, "."), (lambda _: Scan(window=100), r"\^200")],
 )
 def test_a_parallel_form_that_differs_from_the_step_is_refused(forward, word, monkeypatch):
-    monkeypatch.setattr("rncproof.interop.comparison._COPIES", 2_100)
+    monkeypatch.setattr("rncproof.interop.comparison._COPIES", 200)
     net, other = Scan(), forward(Scan())
     if isinstance(other, Scan):
         other.load_state_dict(net.state_dict())

@@ -15,6 +15,9 @@ from tests.cli.conftest import cli  # noqa: F401
 from tests.importing.modules import Written, plain
 from tests.importing.reference import logits
 
+PLAIN = "--forward plain --activation tanh"
+pytestmark = pytest.mark.usefixtures("short_comparisons")
+
 
 def test_each_input_is_a_signal_in_the_given_order():
     module = plain()
@@ -31,7 +34,7 @@ def test_many_signals_are_never_listed(cli):
     signals = " ".join(f"s{i}" for i in range(40))
     assert len(convert(module, signals=signals).signals) == 40
     torch.save(module.state_dict(), "net.pt")
-    assert "40 signals" in cli("convert net.pt -o net.json", "--signals", signals).out
+    assert "40 signals" in cli(f"convert net.pt -o net.json {PLAIN} --signals", signals).out
 
 
 def test_a_monitor_that_always_says_yes_is_refuted():
@@ -55,7 +58,7 @@ def test_a_monitor_that_always_says_yes_is_refuted():
 )
 def test_wrong_signals(options, cause):
     with pytest.raises(InputError, match=cause):
-        convert(plain().state_dict(), **options)
+        convert(plain().state_dict(), forward="plain", activation="tanh", **options)
 
 
 def test_indices_are_no_signals():

@@ -29,7 +29,8 @@ def hashed(kind: str, data: Array, parts: Array) -> Array:
     """64 bits for each of the floats `data`, together with its row of the integers `parts`."""
     own = (data + 0.0).view(np.uint64) ^ np.uint64(zlib.crc32(kind.encode()))
     columns = np.column_stack([own, parts.astype(np.uint64)])
-    return np.asarray(_scrambled(columns + _salts(columns.shape[1])).sum(axis=1))
+    # Without the outer round the hash would be a sum, whose terms a program could cancel.
+    return _scrambled(_scrambled(columns + _salts(columns.shape[1])).sum(axis=1))
 
 
 @cache
