@@ -14,11 +14,11 @@ from rncproof.automata.formula import TEMPORAL
 from rncproof.compiler import decomposition
 from rncproof.network.model import Argmax
 from tests.compiler.machines import counter, grid, random_formula, random_machine
-from tests.importing.reference import evaluate
+from tests.importing.reference import evaluate, in_floats
 
 
 def label_of(model, state):
-    values, output = evaluate(model.readout, dict(state)), model.output
+    values, output = evaluate(in_floats(model.readout), dict(state)), model.output
     if isinstance(output, Argmax):
         return max(output.units, key=lambda label: values[output.units[label]])
     return output.labels[sum(values[output.value] > t for t in output.thresholds)]
@@ -31,7 +31,7 @@ def assert_agrees(model, machine, random):
         for letter in random.choices(machine.letters, k=12):
             assert machine.output[q] in (None, label_of(model, state))
             inputs = dict(zip(model.inputs, map(float, model.midpoint(letter)), strict=True))
-            values = evaluate(model.step, inputs | state)
+            values = evaluate(in_floats(model.step), inputs | state)
             state = {x: values[x + "'"] + random.choice([-0.4, 0.4]) for x in state}
             q = machine.step(q, letter)
 
