@@ -15,7 +15,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks.float32_gates import gate_shares
-from tests.checker.builders import HALVER, edit, network_of, unit
+from tests.checker.builders import HALVER, Network, edit, unit
 
 CURVES = {"tanh": np.tanh, "sigmoid": lambda x: 1 / (1 + np.exp(-x))}
 ACTIVATIONS = CURVES | {"relu": lambda x: np.maximum(x, 0), "linear": lambda x: x}
@@ -132,9 +132,7 @@ def enclosures(activation, w, r, b, c, u, x):
         "precision": PRECISION,
         "invariant.boxes.0.bounds": [[0, 0]] * len(states),
     }
-    exact, wide = (
-        network_of(edit(HALVER, changes | {"options.float32": f})) for f in (False, True)
-    )
+    exact, wide = (Network(edit(HALVER, changes | {"options.float32": f})) for f in (False, True))
     for points in zip(x.tolist(), u.tolist(), strict=True):
         boxes = [exact.box([Fraction(v) for v in point for _ in range(2)]) for point in points]
         ends, true = wide.image(*boxes), exact.image(*boxes)

@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from rncproof.checker.forms.fixed import U, outward
-from rncproof.checker.forms.states import Plain
-from tests.checker.builders import HALVER, VERSION_2, edit, network_of, program_of, unit
+from rncproof.checker.arrays import PLAIN, U
+from rncproof.checker.boxes import outward
+from rncproof.checker.forms import FormArithmetic
+from tests.checker.builders import HALVER, VERSION_2, Network, edit, flat, header_of, paired, unit
 from tests.checker.cells import gate
 
 SIZE, INPUTS = 4, 3
@@ -27,14 +28,15 @@ def shares(inputs, states, step, points, found):
     }
     exact = edit(HALVER, VERSION_2 | changes)
     wide = edit(exact, {"options.float32": True})
-    exact, boxes, forms = network_of(exact), network_of(wide), Plain(program_of(wide))
+    exact, boxes, forms = Network(exact), Network(wide), FormArithmetic(header_of(wide), PLAIN)
     worst = [0, 0]
     for point, values in zip(points.tolist(), found.tolist(), strict=True):
         ends = [Fraction(x) for x in point for _ in range(2)]
         pair = ends[2 * len(inputs) :], ends[: 2 * len(inputs)]
         true = [Fraction(x, exact.scale) for x in exact.image(*map(exact.box, pair))[::2]]
-        form = forms.image(forms.enter(outward(pair[0])), outward(pair[1]))
-        images = (boxes.image(*map(exact.box, pair)), exact.scale), (forms.intervals(form), U)
+        state, letter = (outward(paired(own), U) for own in pair)
+        (form,) = forms.images(forms.enter([state]), [letter], renew=False)
+        images = (boxes.image(*map(exact.box, pair)), exact.scale), (flat(forms.box(form)), U)
         for kind, (image, scale) in enumerate(images):
             for i, value in enumerate(map(Fraction, values)):
                 reach = Fraction(image[2 * i + (value > true[i])], scale) - true[i]

@@ -18,8 +18,8 @@ sys.path.insert(0, str(ROOT))
 
 with atheris.instrument_imports(include=["rncproof"]):
     from rncproof.checker import CheckError, Question, check
-    from rncproof.checker.arithmetic.network import Network
-    from tests.checker import builders
+    from rncproof.checker.intervals import IntervalArithmetic
+    from tests.checker import builders, machines, test_layers
     from tests.checker.cells import carried_proof, cell_model
     from tests.soundness.damage import damage
     from tests.soundness.readers import assert_readers_agree
@@ -38,15 +38,15 @@ class TooLong(BaseException):
 
 
 def allow_steps(most):
-    image = Network.image
+    image = IntervalArithmetic.image
 
     def counted(network, *arguments):
-        network.taken = getattr(network, "taken", 0) + network.precision // 64 + 1
+        network.taken = getattr(network, "taken", 0) + network.header.precision // 64 + 1
         if network.taken > most:
             raise TooLong
         return image(network, *arguments)
 
-    Network.image = counted
+    IntervalArithmetic.image = counted
 
 
 def mutate(data, size, seed):
@@ -59,7 +59,8 @@ def mutate(data, size, seed):
 
 
 def seeds(reader):
-    built = [value for value in vars(builders).values() if isinstance(value, dict)]
+    modules = builders, machines, test_layers
+    built = [x for module in modules for x in vars(module).values() if isinstance(x, dict)]
     small = [path.read_bytes() for path in sorted(ROOT.glob("certificates/*.cert.json"))]
     documents = [d for d in built if "verdict" in d] + [json.loads(d) for d in small]
     gated = [cell_model(kind, 1) for kind in ("gru", "lstm")]

@@ -12,7 +12,7 @@ PACKAGE = "rncproof.checker"
 
 
 class Checker:
-    """Its modules are named by their paths, such as arithmetic/tanh."""
+    """Its modules are named by their paths, such as formats/model."""
 
     def __init__(self):
         folder = Path(import_module(PACKAGE).__file__).parent
@@ -37,13 +37,14 @@ class Checker:
     def forget(self):
         """A remembered result would hide a call, or a mutant.
 
-        The tables of tanh are kept, since they are slow to make. One test makes them anew.
+        The curves keep their tables, which are slow to make. One test makes them anew.
         """
-        tables = self.modules["forms/lines"].tables
-        tables()
+        for curve in self.modules["curves"].CURVES.values():
+            if getattr(curve, "formula", None) is None:
+                getattr(curve, "tables", None)
         for module in self.modules.values():
             for value in vars(module).values():
-                if hasattr(value, "cache_clear") and value is not tables:
+                if hasattr(value, "cache_clear"):
                     value.cache_clear()
 
     def functions_called(self, action):
@@ -82,6 +83,8 @@ class Checker:
 
 def find_function(module, qualified_name):
     found = reduce(lambda owner, name: vars(owner)[name], qualified_name.split("."), module)
+    if isinstance(found, classmethod):
+        return found.__func__
     if isinstance(found, property):
         return found.fget
     return found.func if isinstance(found, cached_property) else inspect.unwrap(found)

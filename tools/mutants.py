@@ -18,14 +18,17 @@ PAIRS = [("min", "max"), ("any", "all"), ("low", "high"), ("sorted", "list")]
 SWAPS = {a: b for pair in PAIRS for a, b in (pair, pair[::-1])} | {"abs": "(lambda x: x)"}
 del SWAPS["list"]
 
-# Text for people decides nothing, so it is left alone: f-strings, the functions that only make
-# text, and the arguments of these calls from the given position on. Nor does a cache's size.
-TEXT_FUNCTIONS = {"place", "describe", "sentences", "statement", "__str__", "__repr__"}
+# Text for people decides nothing, so it is left alone: f-strings, strings of several words, these
+# functions, and the arguments of these calls from the given position on. Nor does a cache's size.
+TEXT_FUNCTIONS = {
+    "place", "describe", "__str__", "decimal", "first_few", "output_text", "row_text", "word_text",
+    # These only divide the work, and every image is counted afterwards.
+    "capacity", "divide",
+}  # fmt: skip
 TEXT_ARGUMENTS = {
     "AssertionError": 0, "fail": 0, "Rejected": 1, "Unreadable": 1, "require": 1, "need": 1,
-    "among": 1, "limit": 2, "check_overflow": 2, "decide": 2, "check_inside": 3, "check": 4,
-    "check_tree": 5, "check_allowed": 1, "pieces": 4, "lru_cache": 0, "decimal": 0, "TypeVar": 0,
-    "in_range": 0, "slacks": 1, "check_roundings": 1, "Edge": 3, "warn": 0,
+    "among": 1, "limit": 2, "check_inside": 5, "check_allowed": 1, "lru_cache": 0, "decimal": 0,
+    "TypeVar": 0, "Step": 3,
 }  # fmt: skip
 
 OUTSIDE_FUNCTIONS = "(module)"
@@ -71,6 +74,8 @@ class Collector(cst.CSTVisitor):
             case _ if node in self.skipped:
                 return False
             case cst.FormattedString() | cst.Annotation() | cst.ImportFrom():
+                return False
+            case cst.SimpleString(value=text) if " " in text:
                 return False
             case cst.Decorator(cst.Call(cst.Name("dataclass"))):
                 return False

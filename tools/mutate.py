@@ -1,7 +1,7 @@
 """Mutation testing of the checker.
 
 Usage: python tools/mutate.py [--jobs N] [--fresh] [MODULE...], where a module is a file or a folder
-of the checker, such as arithmetic/tanh or binding. Exits with 1 if a mutant survives that
+of the checker, such as binding or formats/model. Exits with 1 if a mutant survives that
 tools/survivors.txt does not explain, or if that file explains one that is gone.
 
 mutmut's own runner passes over decorated functions, which include tanh, and collects the tests anew
@@ -12,12 +12,16 @@ that function, then the cheapest. Leaving a test out can only let more survive.
 Results are kept in build/. While the text of its function stays the same, a mutant is not tried
 again unless its killer changes, and a survivor meets only new or changed tests. An edit elsewhere
 can still change a mutant's fate, so use --fresh for figures that you publish.
+
+Survivors take most of the time. For a quick look, --patience S counts a mutant as one once it has
+outlasted S seconds of tests, and does not try those that are explained.
 """
 
 import argparse
 import gc
 import inspect
 import json
+import math
 import os
 import resource
 import signal
@@ -37,16 +41,17 @@ from mutants import OUTSIDE_FUNCTIONS, mutants
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "build/mutation.json"
 # What runs in other processes sees no mutant, and slow tests cost every survivor their time.
-TESTS = [
-    "tests/checker",
-    "tests/soundness/test_forms.py",
-    "--ignore=tests/checker/test_standalone.py",
-]
-SLOW = "any_wrong_value", "hold_on_exact_runs", "hold_real_runs", "any_magnitude[later"
+TESTS = ["tests/checker", "--ignore=tests/checker/test_standalone.py"]
+SLOW = "any_wrong_value", "hold_on_exact_runs"
 TESTS += ["-k", " and ".join(f"not {name}" for name in SLOW)]
-FORMS = "batched", "forms", "evidence/carried", "means"
-ONLY_FOR = {"test_batched": FORMS, "test_overflow": "batched", "test_forms": "forms/lines"}
-ONLY_TEXT = {"numerals", "wording"}  # Modules that decide nothing.
+ARRAYS = "arrays", "numpy_"
+ONLY_FOR = {
+    "test_arrays": ARRAYS,
+    "test_forms": ("curves", "float32", "forms", "program", *ARRAYS),
+}
+ONLY_TEXT = {"theorem"}  # It decides nothing.
+
+FATES = {0: "survived", 1: "killed", 3: "outlasted"}
 
 LINES = (ROOT / "tools/survivors.txt").read_text(encoding="utf-8").splitlines()
 EXPLAINED = {line for line in LINES if line and not line.startswith("#")}
@@ -76,12 +81,13 @@ def is_chosen(module, chosen):
 class Campaign:
     """A pytest plugin that takes over the loop over the tests."""
 
-    def __init__(self, chosen, fresh, jobs):
-        self.chosen, self.fresh, self.jobs = chosen, fresh, jobs
+    def __init__(self, chosen, fresh, jobs, patience):
+        self.chosen, self.fresh, self.jobs, self.patience = chosen, fresh, jobs, patience
         self.checker = Checker()
-        saved = RESULTS.read_text(encoding="utf-8") if RESULTS.exists() else "[{}, {}]"
-        # By mutant, its last result; and by the digest of a test, when a run first saw it.
-        self.results, self.first_seen = json.loads(saved)
+        saved = RESULTS.read_text(encoding="utf-8") if RESULTS.exists() else "[{}, {}, {}]"
+        # By mutant, its last result. By the digest of a test, when a run first saw it, and its
+        # cost and calls.
+        self.results, self.first_seen, self.observed = json.loads(saved)
         self.now = time.time()
         self.running, self.survivors, self.tally, self.reused = {}, set(), Counter(), 0
         self.current, self.writer = "", None  # In a fork: its test, and its pipe.
@@ -95,20 +101,27 @@ class Campaign:
         if session.testsfailed or not self.survey():
             pytest.exit("the tests must pass on the checker as it is", 2)
         try:
-            for module, source in self.checker.sources.items():
-                if module not in ONLY_TEXT and is_chosen(module, self.chosen):
-                    for mutant in mutants(source):
-                        self.consider(module, mutant)
-                    self.save()
+            for module in self.modules():
+                for mutant in mutants(self.checker.sources[module]):
+                    self.consider(module, mutant)
+                self.save()
             while self.running:
                 self.finish()
         finally:
             self.save()
         return True
 
+    def modules(self):
+        """In the order in which they were chosen."""
+        sources = [module for module in self.checker.sources if module not in ONLY_TEXT]
+        chosen = [[name] for name in self.chosen] or [[]]
+        return [module for names in chosen for module in sources if is_chosen(module, names)]
+
     def save(self):
         RESULTS.parent.mkdir(exist_ok=True)
-        RESULTS.write_text(json.dumps([self.results, self.first_seen]), encoding="utf-8")
+        RESULTS.write_text(
+            json.dumps([self.results, self.first_seen, self.observed]), encoding="utf-8"
+        )
 
     def survey(self):
         """Run each test on the checker as it is, to learn its cost and the functions it calls."""
@@ -125,6 +138,8 @@ class Campaign:
                 return False
             file.seek(0)
             observed = json.load(file)
+        self.observed = {self.text_of(test): found for test, found in observed.items()}
+        self.save()
         self.seconds = {test: seconds for test, (seconds, _) in observed.items()}
         cheapest_first = sorted(self.tests, key=self.seconds.get)
         self.callers = defaultdict(list)
@@ -136,12 +151,17 @@ class Campaign:
         return bool(observed)
 
     def observe(self, test):
+        if not self.fresh and self.text_of(test) in self.observed:
+            return self.observed[self.text_of(test)]
         start = time.process_time()
         called = self.checker.functions_called(lambda: self.run(test))
         return time.process_time() - start, called
 
     def consider(self, module, mutant):
         name = f"{module} {mutant.name}"
+        if name in EXPLAINED and self.patience < math.inf:
+            self.survivors.add(name)
+            return
         last = self.results.get(name, {})
         callers = self.callers[module, mutant.function]
         tests = sorted(callers, key=lambda test: test != last.get("killer"))
@@ -167,6 +187,9 @@ class Campaign:
 
     def still_to_meet(self, tests, last):
         """None if the last result still holds."""
+        if last["fate"] == "outlasted":
+            # The newest tests first, since those were written for it.
+            return sorted(tests, key=lambda x: -self.first_seen[self.text_of(x)])
         if last["fate"] == "survived":
             return [x for x in tests if self.first_seen[self.text_of(x)] > last["when"]] or None
         return None if last["killer_text"] == self.text_of(last["killer"]) else tests
@@ -183,6 +206,8 @@ class Campaign:
             self.allow(seconds=2)
             install()
             for test in tests:
+                if time.process_time() > self.patience:
+                    self.die(status=3)
                 self.allow(seconds=1 + 5 * self.seconds[test])
                 self.run(test)
             os._exit(0)
@@ -219,7 +244,9 @@ class Campaign:
         name, mutant, callers, reader = self.running.pop(pid)
         killer = os.read(reader, 1 << 16).decode()
         os.close(reader)
-        fate = {0: "survived", 1: "killed"}.get(os.waitstatus_to_exitcode(status), "ran away")
+        fate = FATES.get(os.waitstatus_to_exitcode(status), "ran away")
+        if fate == "outlasted":
+            killer = ""
         if killer in callers:
             callers.remove(killer)
             callers.insert(0, killer)
@@ -234,10 +261,10 @@ class Campaign:
 
     def count(self, name, fate):
         self.tally[fate] += 1
-        if fate == "survived":
+        if fate in ("survived", "outlasted"):
             self.survivors.add(name)
             if name not in EXPLAINED:
-                print("SURVIVED", name, flush=True)
+                print(fate.upper(), name, flush=True)
 
 
 def main():
@@ -245,11 +272,13 @@ def main():
     parser.add_argument("modules", nargs="*", help=f"within {PACKAGE}; by default, all")
     parser.add_argument("--fresh", action="store_true", help="reuse no result")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--patience", type=float, default=math.inf, help="CPU seconds for a mutant")
     arguments = parser.parse_args()
     chosen = [name.removesuffix(".py").rstrip("/") for name in arguments.modules]
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # A fork has only one.
     os.chdir(ROOT)
     sys.path.insert(0, str(ROOT))
-    campaign = Campaign(chosen, arguments.fresh, arguments.jobs)
+    campaign = Campaign(chosen, arguments.fresh, arguments.jobs, arguments.patience)
     quiet = ["-p", "no:terminal", "-p", "no:cacheprovider", "-p", "no:hypothesispytest", "-s"]
     if pytest.main([*TESTS, *quiet, "--noconftest"], plugins=[campaign]) or not campaign.tally:
         sys.exit(f"No mutant was tried. `pytest {TESTS[0]}` must pass, and the modules must exist.")

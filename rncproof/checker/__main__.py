@@ -4,7 +4,7 @@ import argparse
 import re
 import sys
 
-from . import CheckError, Question, check_file
+from . import CheckError, Question, Unreadable, check_file
 
 VERDICTS = re.compile("PROVED|REFUTED|REJECTED|UNREADABLE|INTERNAL")
 
@@ -24,6 +24,8 @@ def harmless(text: str) -> str:
 def report(path: str, question: Question) -> int:
     try:
         theorem = check_file(path, question)
+        if theorem.asks_nothing:
+            raise Unreadable("unreadable", "the certificate asks nothing of any word")
         code, verdict = 0 if theorem.verdict == "proved" else 1, theorem.verdict.upper()
         if theorem.max_length is not None:
             verdict += f" UP TO LENGTH {theorem.max_length}"

@@ -61,7 +61,7 @@ def point(vector: Iterable[Fraction]) -> Bounds:
 
 
 def midpoint(box: Bounds) -> Bounds:
-    return point((low + high) / 2 for low, high in box)
+    return point(Fraction(low + high, 2) for low, high in box)
 
 
 def halves(

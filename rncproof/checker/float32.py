@@ -24,7 +24,7 @@ def roundings(unit: Sum) -> int:
 
 def storing_error(x: Fraction) -> Fraction:
     """2⁻²²·|x| + 2⁻¹²⁴."""
-    return abs(x) / (1 << STORING_BITS) + Fraction(1, 1 << FLUSHING_BITS)
+    return Fraction(abs(x), 1 << STORING_BITS) + Fraction(1, 1 << FLUSHING_BITS)
 
 
 def stored(bounds: Bounds) -> Bounds:

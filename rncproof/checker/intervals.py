@@ -1,14 +1,14 @@
 """Interval arithmetic (section 5): the enclosures of units, and the images of boxes."""
 
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from math import frexp
 from operator import add
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import float32
-from .arrays import Matrix, Rows
+from .arrays import Matrix
 from .boxes import MAX_BITS, Bounds, Box, ceil_div, common, floor_at, outward, rescaled
 from .errors import limit
 from .formats.certificate import Header
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from .numpy_matrices import LongMatrix
 
 FLOAT32_DIGITS = 24
-MIN_NUMPY_WEIGHTS = 1 << 12
+MIN_NUMPY_WEIGHTS, MAX_NUMPY_WIDTH = 1 << 12, 1 << 16
 
 
 class Intervals:
@@ -58,41 +58,37 @@ class Intervals:
         return Intervals(tuple([(low - e, high + e) for (low, high), e in pairs]), self.scale)
 
 
-def integer_rows(rows: list[Row]) -> tuple[Rows, int]:
-    """The weights as integers over a common denominator."""
+def integer_matrix(rows: list[Row], use_numpy: bool) -> tuple["Matrix | LongMatrix", int]:
+    """The weights as integers, and their common denominator."""
     floats = [x for _, x in rows if isinstance(x, array) and x.typecode == "f"]
-    if len(floats) == len(rows):
-        # Each is a multiple of the last place of the least. Scaling by 2ᵏ is exact in float64.
-        _, exponent = frexp(min(min(map(abs, weights)) for weights in floats))
-        denominator = 1 << max(FLOAT32_DIGITS - exponent, 0)
-        scaled = float(denominator).__mul__
-        integers = (list(map(int, map(scaled, weights))) for weights in floats)
-        return list(zip((row.columns for row in rows), integers, strict=True)), denominator
-    ratios = [(columns, [w.as_integer_ratio() for w in weights]) for columns, weights in rows]
-    denominator = common(d for _, row in ratios for _, d in row)
-    return [(columns, [n * (denominator // d) for n, d in x]) for columns, x in ratios], denominator
-
-
-def matrix_of(rows: Rows, use_numpy: bool) -> "Matrix | LongMatrix":
-    """NumPy pays for a large matrix that is not too sparse, and whose weights are not too long."""
     count = sum(len(weights) for _, weights in rows)
+    if sum(map(len, floats)) < count:
+        ratios = [(at, [w.as_integer_ratio() for w in weights]) for at, weights in rows]
+        denominator = common(d for _, row in ratios for _, d in row)
+        return Matrix(
+            [(at, [n * (denominator // d) for n, d in x]) for at, x in ratios]
+        ), denominator
+
+    # Each float32 is a multiple of the last place of the least. Scaling by 2ᵏ is exact in float64.
+    _, exponent = frexp(min(min(map(abs, weights)) for weights in floats))
+    denominator = 1 << max(FLOAT32_DIGITS - exponent, 0)
     if use_numpy and count >= MIN_NUMPY_WEIGHTS:
-        width = max(max(columns) for columns in {columns for columns, _ in rows} if columns) + 1
-        bits = max(max(max(x), -min(x)) for _, x in rows if x).bit_length()
-        if len(rows) * width <= 8 * count and bits <= 256 and width <= 1 << 16:
+        width = max(max(at) for at in {at for at, _ in rows} if at) + 1
+        if width <= MAX_NUMPY_WIDTH and len(rows) * width <= 8 * count:  # It is not too sparse.
             from .numpy_matrices import LongMatrix
 
-            return LongMatrix(rows, width, bits)
-    return Matrix(rows)
+            return LongMatrix(rows, width, denominator), denominator
+    scaled: Callable[[Any], Any] = float(denominator).__mul__
+    return Matrix([(at, list(map(int, map(scaled, x)))) for at, x in rows]), denominator
 
 
 class Weights:
     """Those of an affine operation on one block, as integers over `denominator`."""
 
     def __init__(self, rows: list[Row], use_numpy: bool) -> None:
-        self.rows, self.denominator = integer_rows(rows)
-        self.signed = matrix_of(self.rows, use_numpy)
+        self.signed, self.denominator = integer_matrix(rows, use_numpy)
         self.absolute = self.signed.absolute()
+        self.norms = cache(lambda width: self.absolute.product([1] * width))  # Σ |w|.
 
     def times(self, x: Intervals) -> tuple[list[int], list[int]]:
         """Σ w·(low + high) and Σ |w|·(high − low): twice each sum's middle and radius."""
@@ -127,24 +123,17 @@ class Sums:
         ends = [(c - r >> 1, c + r >> 1) for c, r in zip(centres, radii, strict=True)]
         return Intervals(tuple(ends), self.scale)
 
-    @cached_property
-    def constant_flush(self) -> list[int]:
-        """Σ (|w| + |s| + 2), but for the |s| of the weights. A summand has the source 1."""
-        totals = [sum(map(abs, bias)) + 3 * len(bias) * self.scale for bias in self.summands]
-        for weights in self.weights.values():
-            one, factor = weights.denominator, self.scale // weights.denominator
-            totals = plus(
-                totals, factor, [sum(map(abs, x)) + 2 * one * len(x) for _, x in weights.rows]
-            )
-        return totals
-
     def float32_errors(self, blocks: Mapping[int, Intervals]) -> list[int]:
         """S·k/(2²⁴ − k) + 2⁻¹²⁴·Σ (|w| + |s| + 2) with S = Σ |w|·|s|, rounded up."""
-        sizes, flushes = [sum(map(abs, bias)) for bias in self.summands], self.constant_flush
+        sizes = [sum(map(abs, bias)) for bias in self.summands]
+        # A summand has the source 1, and so adds 3. A weight adds 2, and its own part below.
+        terms = (3 * len(unit.bias) + 2 * len(unit.weights) for unit in self.operation.units)
+        flushes = plus(sizes, self.scale, list(terms))
         for i, weights in self.weights.items():
-            x = blocks[i]
+            x, rows = blocks[i], self.operation.matrices[i]
             sizes = plus(sizes, self.factors[i], weights.absolute.product(x.sizes))
-            sources = [sum(picked(x.sizes, columns)) for columns, _ in weights.rows]
+            flushes = plus(flushes, self.scale // weights.denominator, weights.norms(len(x.box)))
+            sources = [sum(picked(x.sizes, columns)) for columns, _ in rows]
             flushes = plus(flushes, self.scale // x.scale, sources)
         check_overflow(self.operation, sizes, self.scale)
         counts = map(float32.roundings, self.operation.units)

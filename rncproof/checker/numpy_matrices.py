@@ -16,6 +16,7 @@ import numpy as np
 
 from .arrays import BITS, Backend, Rows, U
 from .numpy_arrays import BUFFERS, CHUNK, WORD, Batch, Values, as_index, concatenated
+from .program import Row
 
 EXACT_FLOAT = 1 << 53
 MAX_FILL = 64  # A matrix is dense if that takes at most so many entries for each weight.
@@ -191,26 +192,28 @@ def at_once(terms: Terms) -> Batch:
 class LongMatrix:
     """Products with lists of integers of any size, by long multiplication in digits of 16 bits."""
 
-    def __init__(self, rows: Rows, width: int, bits: int) -> None:
-        """No weight has more bits than `bits`."""
-        table = np.zeros((len(rows), width), np.int64 if bits < 63 else object)
-        for row, (columns, weights) in zip(table, rows, strict=True):
+    def __init__(self, rows: Sequence[Row], width: int, denominator: int) -> None:
+        """The weights are float32, and are integers once they are multiplied by `denominator`."""
+        rest = np.zeros((len(rows), width))
+        for row, (columns, weights) in zip(rest, rows, strict=True):
             if columns:
                 row[as_index(columns)] = weights
-        magnitudes, signs = np.abs(table), np.sign(table)
-        self.digits = np.empty((bits // 16 + 1, *table.shape))
-        if self.digits.shape[0] * width << 32 >= EXACT_FLOAT:
+        rest *= float(denominator)
+        self.digits: list[Values] = []  # The lowest first. Each has the sign of its weight.
+        while rest.any():
+            higher = np.trunc(np.ldexp(rest, -16))
+            self.digits.append((rest - np.ldexp(higher, 16)).astype(np.float32))
+            rest = higher
+        if len(self.digits) * width << 32 >= EXACT_FLOAT:
             raise AssertionError("the matrix is too wide")
-        for i, digits in enumerate(self.digits):
-            digits[...] = (magnitudes >> 16 * i & 0xFFFF) * signs
 
     def absolute(self) -> "LongMatrix":
         matrix = copy(self)
-        matrix.digits = np.abs(self.digits)
+        matrix.digits = list(map(np.abs, self.digits))
         return matrix
 
     def product(self, x: Sequence[int]) -> list[int]:
-        places, height, width = self.digits.shape
+        places, (height, width) = len(self.digits), self.digits[0].shape
         length = max(map(int.bit_length, x[:width])) // 16 + 1
         data = b"".join([entry.to_bytes(2 * length, "little", signed=True) for entry in x[:width]])
         digits = np.frombuffer(data, "<u2").reshape(width, length).astype(np.float64)
@@ -220,7 +223,7 @@ class LongMatrix:
 
         totals = np.zeros((places + length + 2, height))  # Two more digits hold a sum of 2³¹ terms.
         for i, weights in enumerate(self.digits):
-            totals[i : i + length] += (weights @ digits).T
+            totals[i : i + length] += (weights.astype(np.float64) @ digits).T
         result = totals.astype(np.int64)
         for i in range(len(result) - 1):
             result[i + 1] += result[i] >> 16

@@ -6,6 +6,12 @@ from typing import Literal, NamedTuple
 
 from .errors import decimal
 
+QUESTIONS = {
+    "env": "stands for the environment",
+    "require": "stands for the requirement",
+    "assume": "asks only of words that meet the assumption",
+}
+
 
 class Source(NamedTuple):
     """A file that a certificate says its model was read from."""
@@ -73,6 +79,11 @@ class Theorem:
             said.append(constant(self.only_label))
         elif self.bitwise and not self.machine:
             said += constant_bits(self.labels)
+        said += [
+            f"The certificate says that the {kind(self)} {meaning} {self.question[key]!r}."
+            for key, meaning in QUESTIONS.items()
+            if key in self.question
+        ]
         if self.cascade_states is not None:
             said.append(cascade(self.cascade_states, self.identity))
         return said

@@ -221,8 +221,6 @@ def check_wires(certificate: Node, header: Header, circuit: Circuit) -> Fraction
     invariant = WireInvariant(certificate.get("invariant"), header.model, circuit)
     suffix = certificate.get("model").get("suffix")
     suffix.need(not header.model.suffix, "empty in a proof with a circuit")
-    ignore_empty = certificate.get("options").get("ignore_empty")
-    ignore_empty.need(not header.ignore_empty, "false in a proof with a circuit")
 
     rules = Rules(header, invariant)
     rules.check_untied()

@@ -6,10 +6,9 @@ from fractions import Fraction
 import pytest
 
 from rncproof.checker import CheckError, Question, check
-from rncproof.checker.arrays import Lists
 from rncproof.checker.formats.certificate import Header
 from rncproof.checker.formats.document import load
-from rncproof.checker.forms import FormArithmetic
+from rncproof.checker.formats.invariant import Invariant
 from rncproof.checker.intervals import IntervalArithmetic
 from tests.soundness.damage import places
 
@@ -40,10 +39,10 @@ def text(document):
     )
 
 
-def theorem(document, **question):
+def theorem(document, use_numpy=False, **question):
     for key in {"model", "specification"} & question.keys():
         question[key] = text(question[key])
-    return check(text(document), Question(**question))
+    return check(text(document), Question(**question), use_numpy=use_numpy)
 
 
 def outcome(document, **question):
@@ -59,15 +58,41 @@ def header_of(document):
     return Header(load(text(document), "certificate"))
 
 
-def network_of(document, denominator=1):
-    """The checker's intervals for a certificate's model and options."""
-    header = header_of(document)
-    return IntervalArithmetic(header, header.scale_with(denominator))
+class Network:
+    """The checker's intervals for a proof by boxes, on flat lists: low₀, high₀, low₁, high₁, …"""
+
+    def __init__(self, document):
+        node = load(text(document), "certificate")
+        header = Header(node)
+        invariant = Invariant(node.get("invariant"), header, header.specification)
+        self.model, self.precision = header.model, header.precision
+        self.scale = header.scale_with(invariant.denominator())
+        self.arithmetic = IntervalArithmetic(header, self.scale)
+
+    def box(self, ends):
+        scaled = [Fraction(end) * self.scale for end in ends]
+        assert all(end.denominator == 1 for end in scaled)
+        return tuple(map(int, scaled))
+
+    def state(self, ends):
+        return self.arithmetic.enter([paired(ends)])[0]
+
+    def start(self):
+        return flat(self.arithmetic.start().box)
+
+    def image(self, ends, inputs):
+        return flat(self.arithmetic.image(self.state(ends), paired(inputs)).box)
+
+    def reading(self, ends):
+        return self.arithmetic.read([self.state(ends)])[0]
 
 
-def forms_of(document, arrays=Lists):
-    """Likewise, for carried steps."""
-    return FormArithmetic(header_of(document), arrays)
+def paired(ends):
+    return tuple(zip(ends[::2], ends[1::2], strict=True))
+
+
+def flat(box):
+    return tuple(end for side in box for end in side)
 
 
 def padded(document):
@@ -96,12 +121,12 @@ def padded(document):
     return document
 
 
-def table(rows):
+def table(rows, pad=True):
     """Parametrises a test by rows `name: (certificate, changes, outcome)`, and by padded copies."""
     cases = []
     for name, (base, changes, result) in rows.items():
         cases.append(pytest.param(document := edit(base, changes), result, id=name))
-        if result not in ("shape", "limit", "unreadable"):
+        if pad and result not in ("shape", "limit", "unreadable"):
             cases.append(pytest.param(padded(document), result, id=f"{name}, padded"))
     return pytest.mark.parametrize(("certificate", "expected"), cases)
 
@@ -154,6 +179,7 @@ LATCH = {
 NON_EMPTY = edit(LATCH, {"options.ignore_empty": True, "invariant.start": [0, 1, 0]})
 
 VERSION_2 = {"format": "rncproof-certificate/2", "model.format": "rncproof-model/2"}
+VERSION_3 = {"format": "rncproof-certificate/3", "model.format": "rncproof-model/3"}
 
 # x′ = x/2 + u with u in [1/2, 1] maps [1, 2] onto itself, so every bound is exact.
 HALVER = edit(

@@ -3,7 +3,8 @@
 import random
 from fractions import Fraction
 
-from tests.checker.builders import LATCH, VERSION_2, automaton, edit, unit
+from rncproof.checker.curves import CURVES
+from tests.checker.builders import LATCH, VERSION_3, automaton, edit, unit
 
 GAINS = {"rnn": 0.4, "relu": 0.4, "gru": 0.5, "lstm": 0.5}
 
@@ -66,14 +67,18 @@ def wild_model(rng):
                 made.append(gate(name, *rng.choices(known, k=rng.choice([2, 3]))))
             else:
                 weights = {x: number() for x in rng.choices(known, k=rng.choice([0, 1, 2, 9]))}
-                activation = rng.choice(["linear", "linear", "tanh", "sigmoid", "relu"])
-                made.append(unit(name, weights, activation, [number(), number()]))
+                activation = rng.choice(["linear"] * 4 + list(CURVES))
+                bias = [number(), number()]
+                if activation in ("exp", "rsqrt") and rng.random() < 0.9:  # Mostly in the domain.
+                    weights = {x: Fraction(w) / 64 for x, w in weights.items()}
+                    bias = [rng.randint(1, 9)]
+                made.append(unit(name, weights, activation, bias))
             known = [*known, name] if rng.random() < 0.5 or name in "yz" else known
         return made
 
     inputs, states = ["u", "v"][: rng.randint(0, 2)], ["p", "q", "r", "s"]
     return {
-        "format": "rncproof-model/2",
+        "format": "rncproof-model/3",
         "inputs": inputs,
         "alphabet": {a: [sorted([number(), number()]) for _ in inputs] for a in "ab"},
         "state": dict.fromkeys(rng.sample(states, 4), 0),
@@ -107,4 +112,4 @@ def carried_proof(model, boxes, depth):
         "max_length": 0,
         "invariant": {"kind": "carried", "start": boxes, "boxes": written},
     }
-    return edit(LATCH, VERSION_2 | changes)
+    return edit(LATCH, changes | VERSION_3)

@@ -2,66 +2,19 @@ import random
 from contextlib import nullcontext
 from fractions import Fraction
 from itertools import product
-from math import factorial
 
 import pytest
 from flint import arb, ctx
 
 from rncproof.checker import Rejected, Unreadable
-from rncproof.checker.arithmetic.activations import Relu
-from rncproof.checker.arithmetic.tanh import coefficients, series, sigmoid, table, tanh
-from tests.checker.builders import HALVER, edit, network_of, unit
+from rncproof.checker.curves import CURVES
+from rncproof.checker.outputs import judge_of
+from tests.checker.builders import HALVER, VERSION_3, Network, edit, flat, unit
 
 
 @pytest.fixture(autouse=True)
 def fine_arb(monkeypatch):
     monkeypatch.setattr(ctx, "prec", 1000)
-
-
-def assert_encloses(n, d, p):
-    for curve, true in ((tanh, arb.tanh), (sigmoid, lambda x: 1 / (1 + (-x).exp()))):
-        (low, high), value = curve(n, d, p), true(arb(n) / d) * 2**p
-        assert value - 2 < low < value < high < value + 2
-
-
-@pytest.mark.parametrize("p", [1, 2, 7, 20, 64, 200])
-def test_curves_near_where_tanh_saturates(p):
-    for n in range(max(1, 7 * p - 30), 7 * p + 30):
-        assert_encloses(n, 20, p)
-        assert_encloses(-n, 20, p)
-
-
-@pytest.mark.parametrize("p", [2, 20, 64, 200])
-def test_curves_a_hair_from_a_multiple_of_the_last_place(p):
-    """Only here does it show whether the rounding allows for the error of the series."""
-    rng, d = random.Random(p), 2 ** (p + 80)
-    for _ in range(25):
-        step = rng.randrange(1, 2 ** rng.randint(1, p))
-        value = arb(rng.choice([step, 2**p - step])) / 2**p
-        n = int((value.atanh() * d).floor().unique_fmpz())
-        for near in (n, n + 1, -n, -n - 1):
-            assert_encloses(near, d, p)
-
-
-@pytest.mark.parametrize("w", [33, 96, 300])
-def test_the_errors_in_the_proof_of_tanh(w):
-    rng = random.Random(w)
-    for r in [0, 1, 2 ** (w - 8), *(rng.randrange(2 ** (w - 8)) for _ in range(30))]:
-        assert abs(series(r, w) - (-arb(r) / 2**w).exp() * 2**w) < 3
-    for j in [1, 2, 3, *(rng.randrange(1, 180 * (w - 31)) for _ in range(30))]:
-        assert abs(table(j, w) - (-arb(j) / 256).exp() * 2**w) < 5 * j - 2
-    assert table(0, w) == 2**w
-    terms = len(coefficients(w))
-    assert factorial(terms) << 8 * terms >= 2**w
-
-
-def test_signs_and_ranges():
-    assert tanh(0, 1, 64) == (0, 0)
-    assert tanh(10**2000, 1, 64)[0] == 2**64 - 1
-    assert tanh(350, 1, 1000)[1] == 2**1000  # Just short of the shortcut for large arguments.
-    assert tanh(1, 10**100, 64)[0] == 0 == tanh(-1, 10**100, 64)[1]
-    assert tanh(10**2000, 1, 64)[1] == 2**64 == sigmoid(10**2000, 1, 64)[1]
-    assert sigmoid(-(10**2000), 1, 64)[0] == 0
 
 
 def reference(units, values, float32):
@@ -104,7 +57,7 @@ def test_images_follow_the_formulas(float32):
             "options.float32": float32,
             "invariant.boxes.0.bounds": [values["y"], values["x"]],
         }
-        network = network_of(edit(HALVER, changes))
+        network = Network(edit(HALVER, changes))
         image = network.image(network.box(values["y"] + values["x"]), network.box(values["u"]))
         true = reference(units, values, float32)
         for end, exact, sign in zip(image, true["y'"] + true["x'"], [-1, 1] * 2, strict=True):
@@ -115,7 +68,7 @@ def test_images_follow_the_formulas(float32):
 @pytest.mark.parametrize("p", [8, 64])
 def test_float32_widens_curves(p):
     changes = {"model.step": [unit("x'", {}, "tanh")], "options.float32": True, "precision": p}
-    network = network_of(edit(HALVER, changes))
+    network = Network(edit(HALVER, changes))
     blur = network.scale >> min(p, 20)
     assert network.image((0, 0), (0, 0)) == (-blur, blur)
 
@@ -123,51 +76,46 @@ def test_float32_widens_curves(p):
 @pytest.mark.parametrize("w", [Fraction(1, 2), Fraction(-1, 2)], ids=str)
 def test_a_weight_of_the_least_size_has_a_sign(w):
     """Over the denominators of this sum, a state's weight is the integer 1 or −1."""
-    network = network_of(edit(HALVER, {"model.step": [unit("x'", {"x": w})]}))
+    network = Network(edit(HALVER, {"model.step": [unit("x'", {"x": w})]}))
     assert network.image(network.box((0, 2)), (0, 0)) == network.box(sorted((0, 2 * w)))
 
 
 def test_relu_and_the_limit_on_size_are_exact():
-    network = network_of(edit(HALVER, {"model.step": [unit("x'", {"x": 1})]}))
+    network = Network(edit(HALVER, {"model.step": [unit("x'", {"x": 1})]}))
     edge = network.scale << 32768
     assert network.image((1 - edge, edge - 1), (0, 0)) == (1 - edge, edge - 1)
     for box in (-edge, 0), (0, edge):
         with pytest.raises(Unreadable, match=r"^limit: "):
             network.image(box, (0, 0))
-    network = network_of(edit(HALVER, {"model.step": [unit("x'", {"x": 1}, "relu")]}))
+    network = Network(edit(HALVER, {"model.step": [unit("x'", {"x": 1}, "relu")]}))
     assert network.image((-1, 1), (0, 0)) == (0, 1)
-
-
-def test_a_number_outside_the_scale_is_never_rounded():
-    with pytest.raises(AssertionError):
-        network_of(HALVER).box((Fraction(1, 7),))
 
 
 @pytest.mark.parametrize("extra", [0, 1])
 def test_float32_refuses_a_sum_of_too_many_terms(extra, monkeypatch):
     """Reading a real one would take a minute."""
-    monkeypatch.setattr("rncproof.checker.arithmetic.float32.roundings", lambda _: 2**22 + extra)
+    monkeypatch.setattr("rncproof.checker.float32.roundings", lambda _: 2**22 + extra)
     with pytest.raises(Rejected, match=r"^float32: ") if extra else nullcontext():
-        network_of(edit(HALVER, {"options.float32": True}))
+        Network(edit(HALVER, {"options.float32": True}))
 
 
 def test_float32_errors_are_rounded_up():
     """At one bit of precision every error is less than the last place."""
     for step in (unit("x'", {"x": 1}), unit("x'", {"u": 1}, bias=1)):
         changes = {"model.step": [step], "options.float32": True, "precision": 1}
-        network = network_of(edit(HALVER, changes))
+        network = Network(edit(HALVER, changes))
         one = network.scale
         low, high = network.image((one, one), (0, 0))
         assert low < one < high
         assert network.start() == (one - 1, one + 1)
-    flushed = network_of(edit(HALVER, changes | {"model.step": [unit("x'", {"x": 1})]}))
+    flushed = Network(edit(HALVER, changes | {"model.step": [unit("x'", {"x": 1})]}))
     assert flushed.image((0, 0), (0, 0)) == (-one // 2, one // 2)
 
 
 @pytest.mark.parametrize("x", [0, 3, -3])
 def test_float32_widens_the_start(x):
     changes = {"model.state.x": x, "options.float32": True, "precision": 200}
-    network, error = network_of(edit(HALVER, changes)), clearance(abs(x))
+    network, error = Network(edit(HALVER, changes)), clearance(abs(x))
     assert network.start() == network.box((x - error, x + error))
 
 
@@ -238,16 +186,17 @@ def test_outputs_follow_the_formulas(float32):
             "options.float32": float32,
             "invariant.boxes.0.bounds": [box],
         }
-        network, model = network_of(edit(HALVER, changes)), {"readout": readout, "output": output}
-        try:
-            found, slacks = network.decide(network.box(box), "output", "")
-        except Rejected:
-            found = None
-        true = {label: slacks_for(label, model, {"x": box}, float32) for label in labels}
-        assert [label for label in labels if min(true[label]) > 0] == ([found] if found else [])
-        for ours, exact in zip(slacks, true[found], strict=True) if found else ():
-            assert 0 <= exact - ours <= Fraction(1000 * float32, 2**200)
-        decided += found is not None
+        network, model = Network(edit(HALVER, changes)), {"readout": readout, "output": output}
+        reading, judge = network.reading(network.box(box)), judge_of(network.model.output, float32)
+        for label in labels:
+            true, found = (
+                slacks_for(label, model, {"x": box}, float32),
+                judge.meeting(reading, [label]),
+            )
+            assert (min(true) > 0) == (found is not None)
+            for ours, exact in zip(found, true, strict=True) if found else ():
+                assert 0 <= exact - Fraction(*ours) <= Fraction(1000 * float32, 2**200)
+            decided += found is not None
     assert 20 < decided < 60
 
 
@@ -281,21 +230,20 @@ def test_ties_are_exact(output, width):
         "coordinates": [*"xyz"],
         "invariant.boxes.0.bounds": [[0, 0]] * 3,
     }
-    network = network_of(edit(HALVER, changes))
+    network = Network(edit(HALVER, changes))
     intervals = [(1, 1), (1, 2), (0, 1), (-1, 2)] + [(-1, -1), (-1, 1), (0, 0)] * (width < 3)
     for box in product(*[intervals] * width, *[[(0, 0)]] * (3 - width)):
         grid = product(*((low, (low + high) / 2, high) for low, high in box))
         true = {true_output(output, point) for point in grid}
-        with pytest.raises(Rejected) if len(true) > 1 else nullcontext():
-            found, _ = network.decide(network.box(sum(box, ())), "witness", "")
-        assert len(true) > 1 or {found} == true
+        shown = judge_of(network.model.output, False).shown(network.reading(network.box(flat(box))))
+        assert shown is None if len(true) > 1 else {shown.label} == true
 
 
 def image_of_one_unit(activation, inputs, **changes):
     """Of x′ = activation(u), in last places."""
     step = {"model.step": [unit("x'", {"u": 1}, activation)], "model.alphabet.a": [inputs]}
-    network = network_of(edit(HALVER, step | changes))
-    image = network.image(network.initial(), network.box(network.model.alphabet["a"]))
+    network = Network(edit(HALVER, step | changes))
+    image = network.image(network.start(), network.box(flat(network.model.alphabet["a"])))
     return [Fraction(end << network.precision, network.scale) for end in image]
 
 
@@ -305,11 +253,17 @@ def test_sigmoid_takes_each_end_outward():
     assert true_low - 2 < int(low) < true_low and true_high < int(high) < true_high + 2
 
 
-def test_sigmoid_is_widened_for_float32():
-    low, high = image_of_one_unit("sigmoid", [0, 0], **{"options.float32": True})
-    assert low <= 2**63 - 2**44 and high >= 2**63 + 2**44
+@pytest.mark.parametrize(
+    ("curve", "x", "value", "allowance"),
+    [("sigmoid", 0, 1 / 2, 1), ("erf", 0, 0, 1), ("exp", 0, 1, 2), ("square", 3, 9, 10)],
+)
+def test_float32_widens_each_curve_by_its_allowance(curve, x, value, allowance):
+    bare = VERSION_3 | {"model.step": [unit("x'", {}, curve, x)], "options.float32": True}
+    low, high = (Fraction(end, 2**64) for end in image_of_one_unit(curve, [0, 0], **bare))
+    of_sum = Fraction(2 * x * x * 5, 2**24) + Fraction(1, 2**32)  # What the sum's error adds.
+    for reach in Fraction(value) - low, high - Fraction(value):
+        assert 0 <= reach - Fraction(allowance, 2**20) <= of_sum
 
 
 def test_relu_keeps_the_least_positive_number():
-    assert Relu(1, 1).enclose(1, 1) == (1, 1)
-    assert Relu(1, 1).enclose(-1, -1) == (0, 0)
+    assert CURVES["relu"].enclose(((1, 1), (-1, -1)), 1, 1) == (((1, 1), (0, 0)), 1)

@@ -251,11 +251,8 @@ def test_two_runs_on_one_word_blame_no_letter():
     assert "identity" not in theorem(edit(PAIR, changes)).statement()
 
 
-def test_the_truth_of_a_refutation_warns(recwarn):
-    assert theorem(LATCH)
-    assert not recwarn
-    with pytest.warns(UserWarning, match="refutation"):
-        assert theorem(LEAK)
+def test_only_a_proof_is_true():
+    assert theorem(LATCH) and not theorem(LEAK)
 
 
 def test_the_two_stages_bind_as_one_does():

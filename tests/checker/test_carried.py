@@ -3,7 +3,7 @@ from fractions import Fraction
 import pytest
 
 from rncproof import checker
-from rncproof.checker import CheckError, Question, check
+from rncproof.checker import CheckError, check
 from rncproof.checker.formats.invariant import MAX_GENERATORS
 from tests.checker.builders import (
     CARRIED,
@@ -243,12 +243,8 @@ def test_near_misses(certificate, expected):
 
 @pytest.mark.parametrize(("base", "changes", "expected"), NEAR_MISSES.values(), ids=NEAR_MISSES)
 def test_near_misses_with_numpy(base, changes, expected):
-    question = Question(ignore_empty=True, max_length=0)
-    try:
-        found = check(text(edit(base, changes)), question, use_numpy=True).verdict
-    except CheckError as error:
-        found = error.rule
-    assert found == expected
+    certificate = edit(base, changes)
+    assert outcome(certificate, use_numpy=True, ignore_empty=True, max_length=0) == expected
 
 
 def test_the_number_of_generators_is_limited(monkeypatch):
@@ -283,22 +279,20 @@ def test_a_rejection_names_the_path_and_the_numbers():
     message = r"box 0 on 'a' on 'a', into box 0: 'x' is in \[-1.00.*which leaves \[-1, 1\]"
     with pytest.raises(CheckError, match=message):
         theorem(edit(SPINNER, {"options.noise": "0.098"}))
-    with pytest.raises(
-        CheckError, match=r"the start does not decide '0': 'z − y' is in \[-1, -1\]"
-    ):
+    with pytest.raises(CheckError, match=r"the start does not decide '0': .*'y' − 'z' ≥ 1$"):
         theorem(edit(HALF, LEAD | {"automaton.output": ["0"]}))
 
 
 @pytest.mark.parametrize("stage", ["check", "validate"])
 def test_numpy_is_used_just_when_it_is_asked_for(monkeypatch, stage):
     stage = getattr(checker, stage)
-    monkeypatch.setattr("rncproof.checker.batched.states.Batched", None)
+    monkeypatch.setattr("rncproof.checker.numpy_matrices.NUMPY", None)
     stage(text(HALF))
-    with pytest.raises(TypeError):
+    with pytest.raises(AttributeError):
         stage(text(HALF), use_numpy=True)
 
 
 def test_an_image_that_was_skipped_is_noticed(monkeypatch):
-    monkeypatch.setattr("rncproof.checker.evidence.carried_walk.Walk.finish", lambda walk: None)
+    monkeypatch.setattr("rncproof.checker.induction.Induction.finish", lambda self: None)
     with pytest.raises(AssertionError, match="not every image"):
         check(text(HALF), use_numpy=True)

@@ -19,7 +19,6 @@ from tests.checker.builders import (
     automaton,
     cascade_state,
     edit,
-    network_of,
     outcome,
     table,
     theorem,
@@ -211,7 +210,7 @@ def test_digits_on_random_tables():
 
 def test_homomorphism_on_all_small_tables():
     """A toggle has a symmetry, so ψ′ can commute with every letter and still start wrong."""
-    toggle = SimpleNamespace(initial=0, next=[{"a": 0, "b": 1}, {"a": 1, "b": 0}], output="01")
+    toggle = SimpleNamespace(initial=0, next=[{"a": 0, "b": 1}, {"a": 1, "b": 0}], size=2)
     for psi, targets in product(product((0, 1), repeat=2), product((0, 1), repeat=4)):
         rows = [dict(zip("ab", pair, strict=True)) for pair in (targets[:2], targets[2:])]
         states = [SimpleNamespace(maps_to=q, next=row) for q, row in zip(psi, rows, strict=True)]
@@ -230,9 +229,3 @@ def test_theorem():
 @pytest.mark.parametrize(("state", "end"), [(0, "-8/7"), (1, "8/7")])
 def test_each_trap_may_have_its_own_denominator(state, end):
     assert outcome(edit(CASCADE, {f"cascade.states.{state}.trap.0.{state}": end})) == "proved"
-
-
-@pytest.mark.parametrize("name", "xy")
-def test_each_pivot_counts_for_the_common_denominator(name):
-    network = network_of(edit(TWO, {f"cascade.pivots.{name}": [0, "1/7"]}))
-    assert network.scale % 7 == 0

@@ -12,8 +12,9 @@ from tests.checker.builders import (
     LEAK,
     ULP,
     VERSION_2,
+    Network,
     edit,
-    network_of,
+    flat,
     outcome,
     table,
     unit,
@@ -121,9 +122,9 @@ def enclosure(kind, ends, float32, precision=200):
         "options.float32": float32,
         "precision": precision,
     }
-    network = network_of(edit(FADER, changes))
-    inputs = network.box(network.model.alphabet["a"])
-    return [Fraction(end, network.scale) for end in network.image(network.initial(), inputs)]
+    network = Network(edit(FADER, changes))
+    inputs = network.box(flat(network.model.alphabet["a"]))
+    return [Fraction(end, network.scale) for end in network.image(network.start(), inputs)]
 
 
 FORMULAS = {
@@ -173,5 +174,5 @@ def test_each_operand_is_compared(position):
 def test_the_least_product_is_rounded_up():
     step = [{"name": "a", "product": ["u", "u"]}, {"name": "x'", "product": ["a", "a"]}]
     changes = {"model.step": step, "model.alphabet.a": ["1/8"], "precision": 4}
-    network = network_of(edit(FADER, changes))
-    assert network.image(network.initial(), (2, 2)) == (0, 1)  # In sixteenths.
+    network = Network(edit(FADER, changes))
+    assert network.image(network.start(), (2, 2)) == (0, 1)  # In sixteenths.

@@ -8,9 +8,9 @@ from tests.checker.builders import (
     NON_EMPTY,
     TWO,
     ULP,
+    Network,
     edit,
     fork,
-    network_of,
     outcome,
     table,
     theorem,
@@ -237,8 +237,8 @@ def test_each_half_of_a_split_meets_its_own_tree(kind, side):
 
 def test_a_cut_in_either_branch_may_have_its_own_denominator():
     tree = fork("cut", "3/2", fork("cut", "8/7", 0, 0), fork("cut", "20/11", 0, 0))
-    assert network_of(edit(HALVER, {TREE: tree})).scale % 77 == 0
-    assert network_of(edit(NON_EMPTY, {"invariant.start.0": tree})).scale % 77 == 0
+    assert Network(edit(HALVER, {TREE: tree})).scale % 77 == 0
+    assert Network(edit(NON_EMPTY, {"invariant.start.0": tree})).scale % 77 == 0
 
 
 def test_noise_counts_under_float32_too():

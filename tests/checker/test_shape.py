@@ -6,9 +6,9 @@ from fractions import Fraction
 import pytest
 
 from rncproof.checker import Question, Rejected, Unreadable, check, check_file
-from rncproof.checker.formats.document import MAX_BYTES, parse_number
-from rncproof.checker.errors import decimal
 from rncproof.checker.boxes import common
+from rncproof.checker.errors import decimal
+from rncproof.checker.formats.document import MAX_BYTES, parse_number
 from tests.checker.builders import (
     CASCADE,
     DROP,
@@ -188,7 +188,7 @@ FINE = [unit(f"y{i + 1}", {f"y{i}" if i else "x": "1e-2000"}) for i in range(5)]
 @table(
     {
         "null means absent": (LATCH, {"cascade": None, "words": None, "identity": None}, "proved"),
-        "other format": (LATCH, {"format": "rncproof-certificate/3"}, "unreadable"),
+        "other format": (LATCH, {"format": "rncproof-certificate/4"}, "unreadable"),
         "NaN": (LATCH, {"options.noise": float("nan")}, "unreadable"),
         "Infinity": (LATCH, {"options.noise": float("inf")}, "unreadable"),
         "least precision": (HALVER, {"precision": 1}, "proved"),

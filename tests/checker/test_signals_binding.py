@@ -4,8 +4,7 @@ from fractions import Fraction
 
 import pytest
 
-from rncproof.checker import Rejected
-from rncproof.checker import comparison
+from rncproof.checker import Rejected, comparison
 from tests.checker.builders import DROP, LATCH, automaton, edit, outcome, theorem, unit, word
 from tests.checker.circuits import (
     ALARM,

@@ -351,12 +351,12 @@ def test_witness(changes, expected):
         (
             TWO_RULES,
             {"circuit.outputs.1": 7, "circuit.names": ["first", "last"]},
-            "output: the rule 'last' in the row [-7]: the network gives '1', not '0'",
+            "output: the rule 'last' in the row [-7] does not decide '0': 'y' is in [0.9, 1.1]",
         ),
         (
             OVERRULED,
             {"words": [[]]},
-            "witness: on word 0 the circuit and the network both give '0'",
+            "witness: on word 0 the network gives '0', and the specification allows '0'",
         ),
         (BOTH, {"invariant.output": [[5]]}, "output: the wires [5] do not determine output 0"),
     ],

@@ -207,3 +207,8 @@ def test_many_long_letters_are_never_listed(length, expected):
     with pytest.raises(CheckError, match=f"^{expected}") as caught:
         validate(text(edit(BY_BOXES, {"model.signals": signals})))
     assert len(str(caught.value)) < 10_000
+
+
+def test_a_proof_may_leave_out_the_empty_word():
+    proof = edit(ALARM, {"options.ignore_empty": True})
+    assert (outcome(proof), outcome(proof, ignore_empty=True)) == ("binding", "proved")

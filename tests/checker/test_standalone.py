@@ -18,9 +18,10 @@ MODULES = sorted(SOURCE.rglob("*.py"))
 
 @pytest.fixture
 def folder(tmp_path):
-    shutil.copytree(SOURCE, tmp_path / "checker", ignore=shutil.ignore_patterns("batched"))
+    shutil.copytree(SOURCE, tmp_path / "checker", ignore=shutil.ignore_patterns("numpy_*"))
     broken = edit(LATCH, {"automaton.initial": 1})
     files = {"proof": LATCH, "leak": LEAK, "late": NON_EMPTY, "bad": broken, "short": LADDER}
+    files["idle"] = edit(LATCH, {"automaton.output": [None, None]})
     for name, content in (files | {"carried": SPINNER, "wires": ALARM}).items():
         (tmp_path / name).write_text(text(content))
     return tmp_path
@@ -42,6 +43,7 @@ def run(folder, arguments):
         ("proof --unknown", 2),
         ("missing leak", 2),
         ("proof bad missing", 4),
+        ("idle", 2),
         ("late", 4),
         ("late --ignore-empty", 0),
         ("carried wires", 0),
@@ -67,26 +69,28 @@ def test_no_text_can_pass_for_a_verdict(tmp_path, capsys):
 
 
 def test_a_crash_is_no_verdict(folder):
-    with (folder / "checker" / "arithmetic" / "tanh.py").open("a") as file:
-        file.write("\ndef tanh(n, d, p):\n    raise KeyError\n")
+    with (folder / "checker" / "elementary.py").open("a") as file:
+        file.write("\ndef decay(n, d, w):\n    raise KeyError\n")
     assert run(folder, "leak") == 70
 
 
 @pytest.mark.parametrize("path", MODULES, ids=lambda path: path.relative_to(SOURCE).as_posix())
 def test_no_float_and_no_outside_import(path):
+    """Tensors are read as floats, and NumPy's matrices are floats. All else is integers."""
     depth = len(path.relative_to(SOURCE).parts)  # More dots than this would leave the checker.
-    allowed = sys.stdlib_module_names | ({"numpy"} if path.parent.name == "batched" else set())
+    uses_numpy = path.name.startswith("numpy_")
+    allowed = sys.stdlib_module_names | ({"numpy"} if uses_numpy else set())
+    reads_tensors = path.name in ("document.py", "intervals.py")
+    exact = {"gcd", "isqrt", "lcm", "prod", *(["frexp", "isfinite"] if reads_tensors else [])}
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         assert not isinstance(node, ast.Div)
         assert not isinstance(getattr(node, "value", None), float | complex)
-        assert getattr(node, "id", None) not in ("float", "complex", "__import__")
-        assert not getattr(node, "attr", "").startswith(("float", "complex")) or (
-            node.attr == "float32" and getattr(node.value, "id", None) != "np"
-        )
+        assert getattr(node, "id", None) not in ("complex", "__import__")
+        assert getattr(node, "id", None) != "float" or uses_numpy or reads_tensors
         if isinstance(node, ast.Import):
             assert {alias.name for alias in node.names} <= allowed - {"math"}
         if isinstance(node, ast.ImportFrom):
             assert 1 <= node.level <= depth or (
                 node.level == 0 and node.module.split(".")[0] in allowed
             )
-            assert node.module != "math" or [alias.name for alias in node.names] == ["lcm"]
+            assert node.module != "math" or {alias.name for alias in node.names} <= exact

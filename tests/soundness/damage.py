@@ -10,9 +10,10 @@ ODD_VALUES = [
     *({"bits": ["x"]}, {"argmax": {"0": "x", "1": "x"}}, {"group": [], "count": 1}),
     *({key: 0, "at": "0.9", "low": 0, "high": 0} for key in ("cut", "split", "split_input")),
     *("open", "carried", [0, 0, 0], {"name": "x'", "product": ["x", "u"]}),
+    *("erf", "exp", "softplus", "rsqrt", "square", "?", ["0", "1"], {"then": [[0, None]]}),
 ]
 KEYS = ["prefix", "suffix", "readout", "assumptions", "bias", "output", "input", "noise", ""]
-KEYS += ["product", "mix", "max_length"]
+KEYS += ["product", "mix", "max_length", "then", "names", "empty_word"]
 
 
 def places(node):

@@ -2,14 +2,21 @@
 
 from rncproof.checker import CheckError, Unreadable
 from rncproof.checker.formats.document import load
-from rncproof.checker.formats.model import Model
+from rncproof.checker.formats.model import Model, Sum
 from rncproof.errors import InputError
 from rncproof.network.file import model_text, parse_model
+from rncproof.network.model import units
 
 
 def checkers_reading(text):
     model = Model(load(text, "model"))
-    return vars(model) | {"output": vars(model.output), "version": None}
+    units = {key: [facts(unit) for unit in getattr(model, key)] for key in ("step", "readout")}
+    return vars(model) | units | {"version": None, "weights_in_layers": None}
+
+
+def facts(unit):
+    """Without the order of its weights, or how they are stored."""
+    return (unit.name, unit.activation, unit.bias, unit.terms()) if isinstance(unit, Sum) else unit
 
 
 def assert_readers_agree(data):
@@ -29,12 +36,12 @@ def assert_readers_agree(data):
         return False
     assert trusted == checkers_reading(model_text(model))
     # The comparison above goes through the writer, which could undo a fault of the reader.
-    for ours, theirs in zip(
-        (*model.step, *model.readout), trusted["step"] + trusted["readout"], strict=True
-    ):
-        if hasattr(theirs, "operands"):
-            assert theirs.operands == list(ours.operands)
+    ours = [*units(model.step), *units(model.readout)]
+    for unit, theirs in zip(ours, trusted["step"] + trusted["readout"], strict=True):
+        if hasattr(unit, "operands"):
+            assert theirs.sources == tuple(unit.operands)
             continue
-        assert theirs.weights == {source: w for source, w in ours.weights.items() if w}
-        assert sum(theirs.bias) == sum(ours.biases)
+        _, _, bias, weights = theirs
+        assert weights == {source: w for source, w in unit.weights.items() if w}
+        assert sum(bias) == sum(unit.biases)
     return True

@@ -1,5 +1,7 @@
 """Running a certificate's network by the words of docs/certificate.md, with none of our code."""
 
+import base64
+import math
 from fractions import Fraction
 from itertools import product
 
@@ -29,6 +31,40 @@ def as_list(value):
     return value if isinstance(value, list) else [value]
 
 
+def tensor(written):
+    if isinstance(written, list):
+        return written
+    ((kind, text),) = written.items()
+    return [Fraction(x) for x in np.frombuffer(base64.b64decode(text), kind).tolist()]
+
+
+def units_of(entry):
+    """The units that a layer stands for."""
+    if "names" not in entry:
+        return [entry]
+    names = entry["names"]
+    for kind in entry.keys() & {"product", "mix"}:
+        return [{"name": name, kind: own} for name, *own in zip(names, *entry[kind], strict=True)]
+    matrix, n = entry["weights"], len(entry["sources"])
+    if "at" in matrix:
+        weights = dict(zip(matrix["at"], tensor(matrix["values"]), strict=True))
+    else:
+        weights = dict(enumerate(tensor(matrix)))
+    return [
+        {
+            "name": name,
+            "activation": entry.get("activation", "linear"),
+            "bias": [tensor(summands)[i] for summands in entry.get("bias", [])],
+            "weights": {x: weights.get(i * n + j, 0) for j, x in enumerate(entry["sources"])},
+        }
+        for i, name in enumerate(names)
+    ]
+
+
+def input_box(model, letter):
+    return [as_list(x) for x in tensor(model["alphabet"][letter])]
+
+
 class Simulation:
     """In mpmath or, given a generator for the order of each sum, in float32."""
 
@@ -42,8 +78,16 @@ class Simulation:
             ),
             "relu": lambda x: max(x, self.number(0)),
             "linear": lambda x: x,
+            "erf": (lambda x: np.float32(math.erf(x))) if shuffler else FINE.erf,
+            "exp": library.exp,
+            "softplus": lambda x: max(x, self.number(0)) + library.log1p(library.exp(-abs(x))),
+            "rsqrt": lambda x: 1 / library.sqrt(x),
+            "square": lambda x: x * x,
         }
-        self.units = {key: [*map(self.read, model.get(key, []))] for key in ("step", "readout")}
+        self.units = {
+            key: [self.read(unit) for entry in model.get(key, []) for unit in units_of(entry)]
+            for key in ("step", "readout")
+        }
 
     def read(self, unit):
         if operands := unit.get("product") or unit.get("mix"):
@@ -85,23 +129,48 @@ class Simulation:
         state = {x: self.number(value) for x, value in self.model["state"].items()}
         return self.through("prefix", state, noise)
 
-    def label(self, state, noise):
+    def answers(self, state, noise):
+        """The labels that a program could take. None is "no label"."""
         values = self.evaluate("readout", dict(self.through("suffix", state, noise)))
         output = self.model["output"]
         if "argmax" in output:
-            ranked = sorted((values[name], label) for label, name in output["argmax"].items())
-            gaps, label = [ranked[-1][0] - value for value, _ in ranked[:-1]], ranked[-1][1]
-        elif "bits" in output:
-            gaps = [values[name] for name in output["bits"]]
-            label = "".join("1" if gap > 0 else "0" for gap in gaps)
-        else:
-            gaps = [values[output["value"]] - self.number(t) for t in output["thresholds"]]
-            label = output["labels"][sum(gap > 0 for gap in gaps)]
-        return None if any(abs(float(gap)) <= BLUR for gap in gaps) else label
+            best = max(values[name] for name in output["argmax"].values())
+            return [x for x, name in output["argmax"].items() if float(best - values[name]) <= BLUR]
+        if "bits" in output:
+            bits = (float(values[name]) for name in output["bits"])
+            choices = ("01" if abs(x) <= BLUR else str(int(x > 0)) for x in bits)
+            return ["".join(characters) for characters in product(*choices)]
+        gaps = [float(values[output["value"]] - self.number(t)) for t in output["thresholds"]]
+        first, last = (sum(gap > blur for gap in gaps) for blur in (BLUR, -BLUR))
+        labels = output["labels"][first : last + 1]
+        return labels if len(set(labels)) == len(labels) else [*labels, None]
+
+    def label(self, state, noise):
+        answers = self.answers(state, noise)
+        return answers[0] if len(answers) == 1 else None
+
+    def matches(self, answer, label):
+        if "bits" not in self.model["output"] or len(answer) != len(label):
+            return answer == label
+        return all(wanted in (found, "?") for found, wanted in zip(answer, label, strict=True))
+
+    def allows(self, output, answers):
+        labels = as_list(output)
+        return output is None or all(any(self.matches(x, y) for y in labels) for x in answers)
+
+    def arrivals(self, machine, q, answers, letter):
+        """Where the letter can lead from an arrival at q. Without answers, all cases apply."""
+        cases = machine["then"][q] if "then" in machine else None
+        sources = {
+            s
+            for label, states in ([(None, [q])] if cases is None else cases)
+            if label is None or answers is None or any(self.matches(x, label) for x in answers)
+            for s in states
+        }
+        return {successor(machine, s, letter) for s in sources} - {None}
 
     def midpoint(self, letter):
-        boxes = map(as_list, self.model["alphabet"][letter])
-        return [self.number(sum(map(exact, ends)) / len(ends)) for ends in boxes]
+        return [self.number(sum(map(exact, x)) / len(x)) for x in input_box(self.model, letter)]
 
 
 def successor(automaton, q, letter):
@@ -134,8 +203,7 @@ def assert_proves(certificate, network, rng, depth, repeats):
     automaton, options, names = (certificate[k] for k in ("automaton", "options", "coordinates"))
     boxes = [(box["label"], fine_box(box["bounds"])) for box in certificate["invariant"]["boxes"]]
     letters, most = automaton["letters"], fine(options["noise"])
-    alphabet = certificate["model"]["alphabet"]
-    corners = {a: [[*map(network.number, as_list(x))] for x in alphabet[a]] for a in letters}
+    corners = {a: [[*map(network.number, x)] for x in input_box(network.model, a)] for a in letters}
 
     def noise():
         return {x: rng.choice([-most, most]) for x in names}
@@ -143,21 +211,30 @@ def assert_proves(certificate, network, rng, depth, repeats):
     def move(letter):
         return letter, [rng.choice(ends) for ends in corners[letter]], noise()
 
-    def examine(state, q):
-        # A rounded state may lie just outside its box, and a carried one anywhere.
-        if not network.shuffler and certificate["invariant"]["kind"] == "boxes":
-            assert any(label == q and inside(state, names, box) for label, box in boxes)
-        assert automaton["output"][q] in (None, network.label(state, noise()))
+    def arrive(state, arrivals):
+        answers = network.answers(state, noise())
+        for q in arrivals:
+            output = automaton["output"][q]
+            assert network.allows(output, answers)
+            # A rounded state may lie just outside its box, and a carried one anywhere.
+            if output and not network.shuffler and certificate["invariant"]["kind"] == "boxes":
+                assert any(label == q and inside(state, names, box) for label, box in boxes)
+        return state, arrivals, answers
 
-    def after(state, q, moves):
-        for letter, inputs, shift in moves:
-            state, q = network.step(state, inputs, shift), successor(automaton, q, letter)
-        examine(state, q)
-        return state, q
+    def after(state, arrivals, answers, moves):
+        for i, (letter, inputs, shift) in enumerate(moves, 1):
+            arrivals = {
+                t for q in arrivals for t in network.arrivals(automaton, q, answers, letter)
+            }
+            if not arrivals:
+                break
+            state = network.step(state, inputs, shift)
+            if "then" in automaton or i == len(moves):
+                _, _, answers = arrive(state, arrivals)
+        return state, arrivals, answers
 
-    level = [(network.start(noise()), automaton["initial"])]
-    if not options["ignore_empty"]:
-        examine(*level[0])
+    start = network.start(noise()), {automaton["initial"]}
+    level = [(*start, None) if options["ignore_empty"] else arrive(*start)]
     longest = certificate.get("max_length")
     for _ in range(depth if longest is None else min(depth, longest)):
         level = [after(*run, [move(a)]) for run, a in product(level, letters)]
@@ -202,23 +279,27 @@ def assert_refutes(certificate):
     still, labels, words = dict.fromkeys(names, 0), [], []
     for word in certificate["words"]:
         state, items = network.start(still), [*written_out(word)]
+        states = [state]
         assert items or not certificate["options"]["ignore_empty"]
         for item in items:
             given, shift = item.get("input"), item.get("noise") or [0] * len(names)
             assert all(abs(exact(x)) <= exact(certificate["options"]["noise"]) for x in shift)
-            boxes = map(as_list, certificate["model"]["alphabet"][item["letter"]])
+            boxes = input_box(network.model, item["letter"])
             for x, ends in zip(given or [], boxes, strict=False):
                 assert exact(ends[0]) <= exact(x) <= exact(ends[-1])
             inputs = map(fine, given) if given else network.midpoint(item["letter"])
             state = network.step(state, inputs, dict(zip(names, map(fine, shift), strict=True)))
+            states.append(state)
         labels.append(network.label(state, still))
         words.append([item["letter"] for item in items])
     if len(words) == 2:
         first, second = ([a for a in word if a != certificate["identity"]] for word in words)
         assert first == second and labels[0] != labels[1]
         return
-    automaton = certificate["automaton"]
-    q = automaton["initial"]
-    for letter in words[0]:
-        q = successor(automaton, q, letter)
-    assert automaton["output"][q] not in (None, labels[0])
+    machine, arrivals = certificate["automaton"], {certificate["automaton"]["initial"]}
+    for i, letter in enumerate(words[0]):
+        is_judged = "then" in machine and (i > 0 or not certificate["options"]["ignore_empty"])
+        answers = network.answers(states[i], still) if is_judged else None
+        arrivals = {t for q in arrivals for t in network.arrivals(machine, q, answers, letter)}
+    answers = network.answers(state, still)
+    assert not all(network.allows(machine["output"][q], answers) for q in arrivals)

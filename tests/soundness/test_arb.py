@@ -6,7 +6,7 @@ from fractions import Fraction
 import pytest
 from flint import arb, ctx
 
-from tests.checker.builders import HALVER, edit, network_of, unit
+from tests.checker.builders import HALVER, Network, edit, unit
 from tests.soundness.effort import THOROUGH
 
 # Cases at each precision, of which a thorough run has a million. Each tries both curves.
@@ -54,7 +54,7 @@ def test_images_enclose_arb_tightly(p, monkeypatch):
         "precision": p,
         "invariant.boxes.0.bounds": [[0, 0], [0, 0]],
     }
-    network, rng = network_of(edit(HALVER, changes)), random.Random(p)
+    network, rng = Network(edit(HALVER, changes)), random.Random(p)
     finer, last_place = network.scale // SCALE, network.scale >> p
     assert network.image((0, 0, 0, 0), (0, 0))[:2] == (0, 0)
     for case in range(CASES[p] * (1000 if THOROUGH else 3)):

@@ -8,7 +8,9 @@ from functools import cache
 import pytest
 
 import rncproof
-from tests.checker.builders import outcome, text
+from tests.checker import machines
+from tests.checker.builders import edit, outcome, text, unit
+from tests.checker.test_layers import LAYERS, SPARSE
 from tests.soundness.damage import damage
 from tests.soundness.effort import THOROUGH
 from tests.soundness.networks import guessed_automaton, random_claim, random_model, with_gates
@@ -59,6 +61,37 @@ def test_a_damaged_certificate_is_rejected_or_true():
     assert {"proved", "refuted", "shape", "step", "witness"} <= verdicts.keys()
 
 
+CURVED = edit(
+    machines.BANDS,
+    {
+        "model.readout": [
+            unit("p", {"x": 1}, "square", -1.5),
+            unit("q", {"p": 1}, "rsqrt", 0.5),
+            unit("r", {"q": -1}, "exp"),
+            unit("s", {"r": 2, "x": -0.25}, "erf"),
+            unit("y", {"s": 1}, "softplus"),
+        ],
+        "model.output": {"value": "y", "thresholds": [0.6, 0.9, 1.1], "labels": [*"abcd"]},
+    },
+)
+NAMES = "BANDS", "RIVALS", "BITS", "ENDING", "THERMOSTAT", "STUCK"
+BUILT = {name: getattr(machines, name) for name in NAMES}
+BUILT |= {"LAYERS": LAYERS, "SPARSE": SPARSE, "CURVED": CURVED}
+BUILT["CARRIED CURVES"] = edit(CURVED, {"invariant.kind": "carried"})
+
+
+@pytest.mark.parametrize("name", sorted(BUILT))
+def test_damage_to_version_3_is_rejected_or_true(name):
+    rng, verdicts = random.Random(0), Counter()
+    for trial in range(5000 if THOROUGH else 80):
+        damaged = damage(BUILT[name], rng) if trial else BUILT[name]
+        verdicts[verdict := outcome(damaged, max_length=0)] += 1
+        assert trial > 0 or verdict == damaged["verdict"]
+        if verdict in ("proved", "refuted"):
+            assert_true(damaged, rng, 2, 6)
+    assert len(verdicts) > 2
+
+
 def carried_on(proof, rng):
     """A proof by boxes in which some leaves go on along their box's trees, and some are open."""
     invariant, bounded = proof["invariant"], rng.random() < 0.3 and not proof.get("cascade")
@@ -76,8 +109,7 @@ def carried_on(proof, rng):
         for box in invariant["boxes"]
     ]
     invariant = {"kind": "carried", "start": grown(invariant["start"], 0), "boxes": boxes}
-    changes = {"format": "rncproof-certificate/2", "invariant": invariant}
-    return proof | changes | ({"max_length": 2} if bounded else {})
+    return proof | {"invariant": invariant} | ({"max_length": 2} if bounded else {})
 
 
 def test_carried_steps_are_rejected_or_true():
