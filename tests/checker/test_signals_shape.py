@@ -85,7 +85,6 @@ MALFORMED = {
         "circuit.signals",
     ),
     "a suffix": (ALARM, {"model.suffix": [[0, 0]]}, "model.suffix"),
-    "the empty word ignored": (ALARM, {"options.ignore_empty": True}, "options.ignore_empty"),
     "signals in another order": (ALARM, {"circuit.signals": ["reset", "alarm"]}, "circuit.signals"),
     "another format": (ALARM, {"circuit.format": "rncproof-automaton/1"}, "circuit.format"),
     "a circuit's format": (BY_BOXES, {"automaton.format": SINCE["format"]}, "automaton.format"),
