@@ -6,11 +6,11 @@ from functools import partial
 from rncproof.automata.moore import Moore
 from rncproof.network.structure import structure
 from rncproof.prover.boxes.unrolling import search_unrolled
-from rncproof.prover.forms.search import climb_carried
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.search import search_counterexample
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.decide import Finding, decide
+from rncproof.prover.forms.search import climb_carried
 from rncproof.prover.found import LongestProof
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.lanes import race_on_two_cores

@@ -226,6 +226,15 @@ def test_the_search_in_closed_loop_agrees_with_trying_all_words():
     assert 3 <= refuted <= 9
 
 
+def test_either_label_of_a_tie_may_be_taken():
+    """After `e` the value is exactly on the threshold. Only the label 1 leads on to `reset`."""
+    model = network(step=[unit("x'", {"u": 1}, activation="linear")])
+    rows = [[None, None, 1], [None] * 3, [None, 2, None]]
+    machine = Machine(model.letters, 0, rows, [None, None, "1"], [None, [("1", [2])], [("1", [2])]])
+    outcome = certify(model, machine, Options(timeout=5))
+    assert (outcome.verdict, format_word(*outcome.words)) == ("refuted", "e reset")
+
+
 def test_a_policy_that_forgets_is_led_round_a_cycle_of_the_environment():
     """After `set` the environment shows e and f in turn for as long as the policy says 1."""
     model = network(

@@ -182,5 +182,3 @@ def _box_invariant(growth: Growth) -> BoxInvariant:
         for box in writer.order  # Grows while it is read.
     )
     return BoxInvariant(start, boxes)
-
-

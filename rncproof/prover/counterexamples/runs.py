@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rncproof.automata.machine import Machine
-from rncproof.automata.moore import Allowed
+from rncproof.automata.moore import Allowed, labels_of
 from rncproof.network.arrays import Floats, Indices
 from rncproof.network.dynamics import EXACT, Dynamics, Move, midpoints, point
 from rncproof.network.margins import Labeller, OutputMargins
@@ -26,6 +26,9 @@ _CORNERS_OF_A_LETTER = 16
 # Numbers in one stretch of a batch of runs: few enough for the processor's cache.
 _STRETCH_SIZE = 200_000
 
+# The network's label, or at an exact tie all the labels that may be taken.
+Answers = str | tuple[str, ...] | None
+
 
 class SubsetAutomaton:
     """A machine made deterministic by the subset construction, as far as runs reach.
@@ -40,7 +43,7 @@ class SubsetAutomaton:
         self._bits = isinstance(model.output, Bits)
         self._sets = [frozenset([q]) for q in range(machine.size)] + [frozenset[int]()]
         self._numbers = {states: number for number, states in enumerate(self._sets)}
-        self._sources: dict[tuple[int, str | None], int] = {}
+        self._sources: dict[tuple[int, Answers], int] = {}
         self.outputs = (*machine.output, None)
         # For each set: members whose outputs are all that it asks, and its successors.
         self.members = np.arange(len(self._sets))[:, None]
@@ -49,19 +52,21 @@ class SubsetAutomaton:
             if machine.live[q]:
                 self.delta[q] = [self.dead if target is None else target for target in row]
 
-    def source(self, arrival: int, label: str | None) -> int:
-        """The set from which the next letter is read, if the network has this label on arriving."""
-        if (arrival, label) not in self._sources:
-            machine = self.machine
-            afters = (machine.after(q, label, bits=self._bits) for q in self._sets[arrival])
-            sources = frozenset(q for after in afters for q in after if machine.live[q])
-            row = [
-                self._number(frozenset(self.delta[list(sources), letter].tolist()) - {self.dead})
-                for letter in range(len(machine.letters))
-            ]
-            number = self._sources[arrival, label] = self._number(sources)
+    def source(self, arrival: int, answers: Answers) -> int:
+        """The set from which the next letter is read, if the network so answers on arriving."""
+        if (arrival, answers) not in self._sources:
+            machine, choices = self.machine, labels_of(answers) or (None,)
+            sources = frozenset(
+                after
+                for q, label in product(self._sets[arrival], choices)
+                for after in machine.after(q, label, bits=self._bits)
+                if machine.live[after]
+            )
+            targets = self.delta[list(sources)].T.tolist()
+            row = [self._number(frozenset(column) - {self.dead}) for column in targets]
+            number = self._sources[arrival, answers] = self._number(sources)
             self.delta[number] = row
-        return self._sources[arrival, label]
+        return self._sources[arrival, answers]
 
     def _number(self, states: frozenset[int]) -> int:
         if states not in self._numbers:
@@ -126,17 +131,31 @@ class TrueRuns:
     def _labeller(self) -> Labeller:
         return Labeller(self.model)
 
+    @cached_property
+    def _label_margins(self) -> OutputMargins:
+        return OutputMargins(self.model, [*self.problem.machine.labels, None])
+
     def start(self, count: int, float32: bool) -> tuple[Floats, Indices]:
         """So many runs on the empty word. All that follows from them has their precision."""
         start = self.dynamics.start.astype(np.float32 if float32 else np.float64)
         return np.repeat(start, count, axis=0), np.full(count, self.problem.machine.initial)
 
     def sources(self, points: Floats, states: Indices) -> Indices:
-        """The rows of the automaton's `delta` for the next letter. Near a tie no label is sure."""
+        """The rows of the automaton's `delta` for the next letter."""
         if not self.automaton.reads_labels:
             return states
         labels = self._labeller(points, self.clearance / 10)
-        return np.array(list(map(self.automaton.source, states.tolist(), labels)), dtype=np.intp)
+        answers = [self._tied(points[i]) if x is None else x for i, x in enumerate(labels)]
+        return np.array(list(map(self.automaton.source, states.tolist(), answers)), dtype=np.intp)
+
+    def _tied(self, state: Floats) -> Answers:
+        """The labels of an exact tie. If it is only near one, no label is sure."""
+        if isinstance(self.model.output, Bits) or state.dtype == np.float32:
+            return None
+        labels = self.problem.machine.labels
+        points = np.tile(state, (len(labels), 1))
+        margins = self._label_margins.margins(points, np.arange(len(labels)))
+        return tuple(label for label, margin in zip(labels, margins, strict=True) if margin == 0)
 
     def targets(self, points: Floats, states: Indices) -> Indices:
         """The automaton's state after each move, in a row for each run."""

@@ -30,16 +30,15 @@ _PERIOD_ODDS = 1 / _PERIODS**1.3 / (1 / _PERIODS**1.3).sum()
 # How much less often a block takes a move into a sink of the automaton.
 _SINKING = 0.03
 _FEWEST_PUMPED = 12
-# Rounds that look for a word that is wrong in float32 too, once one is wrong in exact arithmetic.
-_ROUNDS_FOR_FLOAT32 = 3
+_ROUNDS_AFTER_FALLBACK = 2
 
 
 def search_counterexample(
     confirmer: Confirmer, clock: Clock, widest: int = 2048
 ) -> Work[Witness | None]:
-    tested, patience = 0, _ROUNDS_FOR_FLOAT32
+    tested, patience = 0, _ROUNDS_AFTER_FALLBACK
     for level in count():
-        patience -= confirmer.exact_only is not None
+        patience -= confirmer.fallback is not None
         if confirmer.has_given_up() or patience < 0:
             break
         search = _Round(confirmer, level, widest)
@@ -49,7 +48,7 @@ def search_counterexample(
             return found.witness
         tested += search.tested
         clock.status["words"] = f"{tested:,} states tested"
-    return confirmer.exact_only
+    return confirmer.fallback
 
 
 class _FoundError(Exception):

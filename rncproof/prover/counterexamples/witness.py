@@ -9,6 +9,7 @@ import numpy as np
 from rncproof.automata.moore import Allowed, allows
 from rncproof.errors import UndecidedError
 from rncproof.network.arrays import Indices, as_bounds, widths
+from rncproof.network.dynamics import exact_step_work
 from rncproof.network.model import Bits, Model
 from rncproof.network.runs import Run, run
 from rncproof.prover.boxes.growth import run_starts
@@ -24,7 +25,10 @@ from rncproof.words import Word, length
 # The checker may round twice as far as Arb does.
 SPARE_BITS = 16
 _MOST_FALSE_ALARMS = 16
-_MOST_LOST_BITS = 1024
+_LONGEST_WORD = 500_000
+_LEAST_BITS, _MOST_BITS = 64, 4096
+# The time of a rigorous step grows with about this power of its precision.
+_COST_OF_BITS = 1.2
 _SHRINKING_BUDGET = 0.25 * SECOND
 
 
@@ -42,21 +46,37 @@ class Witness:
 
 
 def rigorous_run(model: Model, word: Word) -> Run | None:
+    """By Arb. More bits cost more, so a long word or a wide network gets fewer."""
+    spare = 100 * SECOND / ((1 + length(word)) * exact_step_work(model))
+    bits = min(_MOST_BITS, int(_LEAST_BITS * max(1, spare) ** (1 / _COST_OF_BITS)))
     try:
-        # More bits cost more, so a long word gets fewer.
-        return run(model, word, max_precision=4096 if length(word) < 5000 else 512)
+        return run(model, word, max_precision=bits)
     except UndecidedError:
         return None
 
 
+def _letter_work(model: Model, precision: int) -> float:
+    """Roughly the microseconds that the checker needs for one letter of a counterexample."""
+    in_arrays = 5 * sum(len(layer.names) for layer in model.step) + 0.01 * model.weight_count + 300
+    factor: float = (precision / _LEAST_BITS) ** _COST_OF_BITS
+    return factor * min(in_arrays, exact_step_work(model))
+
+
 class Confirmer:
-    """Each false alarm doubles the number of further alarms that are passed over."""
+    """Each false alarm doubles the number of further alarms that are passed over.
+
+    A word of more than `longest` letters is outside the claim, or would take too long to check.
+    `fallback` is a counterexample that is slow to check, or that does not survive rounding.
+    """
 
     def __init__(self, true_runs: TrueRuns):
-        self.true_runs, self.longest = true_runs, true_runs.problem.longest_word
+        self.true_runs, problem = true_runs, true_runs.problem
+        self._budget = 3 * problem.checking_budget
+        affordable = int(self._budget / _letter_work(problem.model, _LEAST_BITS))
+        asked = _LONGEST_WORD if problem.max_length is None else problem.max_length
+        self.longest = min(affordable, asked, _LONGEST_WORD)
         self.false_alarms = self._skips = 0
-        # A counterexample that does not survive rounding. It serves if no better one turns up.
-        self.exact_only: Witness | None = None
+        self.fallback: Witness | None = None
 
     def is_ready(self) -> bool:
         self._skips -= 1
@@ -76,10 +96,13 @@ class Confirmer:
                 yield SECOND / 10
                 return None
             for candidate in (word for word in candidates if len(word) <= self.longest):
-                witness = yield from _witness(runs, candidate)
-                if witness and witness.survives_rounding:
+                if (witness := (yield from _witness(runs, candidate))) is None:
+                    continue
+                if len(candidate) * _letter_work(runs.model, witness.precision) > 2 * self._budget:
+                    self.longest = len(candidate) * 3 // 4
+                elif witness.survives_rounding:
                     return witness
-                self.exact_only = self.exact_only or witness
+                self.fallback = self.fallback or witness
         self.false_alarms += 1
         self._skips = 2**self.false_alarms
         return None
@@ -121,14 +144,17 @@ def _witness(runs: TrueRuns, moves: Indices) -> Work[Witness | None]:
     if margin > CLEAR_IN_FLOAT64:
         return None
     word = runs.word(moves)
-    precision = 64 + math.ceil(1.05 * lost_bits) if lost_bits < _MOST_LOST_BITS else None
+    bits = _LEAST_BITS + 1.05 * lost_bits
+    precision = math.ceil(bits) if bits <= _MOST_BITS else 0
     rounded = yield from _margin(runs, moves, float32=True)
-    if precision and max(margin, rounded) < -CLEAR_IN_FLOAT32 / 10:
+    # Intervals may widen in coordinates that do not matter. Arb finds out, where it is cheap.
+    may_need_fewer = bits > 256 and len(moves) * runs.problem.exact_step_work < SECOND
+    if precision and max(margin, rounded) < -CLEAR_IN_FLOAT32 / 10 and not may_need_fewer:
         return Witness(word, precision, wanted)
     outcome = rigorous_run(runs.model, word)
     if outcome and not allows(wanted, outcome.label, bits=isinstance(runs.model.output, Bits)):
         # Arb has decided only the last label, and a machine may read them all.
-        earlier = precision if precision and runs.automaton.reads_labels else 0
+        earlier = precision if runs.automaton.reads_labels else 0
         survives = rounded <= 0 or not runs.problem.tolerance.float32
         return Witness(word, max(outcome.precision + SPARE_BITS, earlier), wanted, survives)
     yield 4 * len(moves) * runs.problem.exact_step_work

@@ -1,1 +1,0 @@
-"""Proofs up to a length, and ever shorter counterexamples to meet them."""

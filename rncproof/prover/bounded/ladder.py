@@ -1,5 +1,0 @@
-"""Moved."""
-
-from rncproof.prover.found import LongestProof as Ladder
-
-__all__ = ["Ladder"]

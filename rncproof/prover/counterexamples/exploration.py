@@ -1,5 +1,0 @@
-"""Moved."""
-
-from rncproof.prover.counterexamples.search import search_counterexample
-
-__all__ = ["search_counterexample"]

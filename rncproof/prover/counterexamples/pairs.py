@@ -1,5 +1,0 @@
-"""Moved."""
-
-from rncproof.prover.extraction import Pair
-
-__all__ = ["Pair"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from rncproof.prover.counterexamples.runs import TrueRuns
-
-__all__ = ["TrueRuns"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from rncproof.prover.counterexamples.runs import Oracle
-
-__all__ = ["Oracle"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from rncproof.prover.extraction import Extraction, Obstacle
-
-__all__ = ["Extraction", "Obstacle"]

@@ -1,1 +1,0 @@
-"""The searches for an invariant: boxes of states that every letter keeps closed."""

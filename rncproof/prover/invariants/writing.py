@@ -1,5 +1,0 @@
-"""Moved."""
-
-from rncproof.prover.boxes.invariant import written_bounds
-
-__all__ = ["written_bounds"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from rncproof.prover.signals.certify import CircuitProver
-
-__all__ = ["CircuitProver"]
