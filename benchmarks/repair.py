@@ -1,59 +1,73 @@
 """Repair the networks of a folder, check each written file, and print how it went.
 
-    python benchmarks/repair.py FOLDER --every 3
+    python benchmarks/repair.py FOLDER --verdict refuted --every 2
 
-FOLDER has the networks, their specifications in specs/, and expected.tsv with the columns
-file, spec, letters and labels. The empty word is ignored. Times are of the processor, in one
-process, so they leave out loading PyTorch; run it on one core, where the prover starts no other.
+`networks.py` says what a folder holds. The change is that of the centred logits on random words of
+up to 12 letters, over their mean size, measured here on words that training has not seen.
 """
 
 import argparse
-import csv
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+from measure import row
+from networks import networks_in
+
 import rncproof
+from rncproof.network.domains.floats import POINTS
+from rncproof.network.dynamics import Dynamics, midpoints
+from rncproof.network.program import interpret
 from rncproof.torch import repair
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+def centred_logits(model: rncproof.Model) -> np.ndarray:
+    dynamics, logits = Dynamics(model, midpoints(model)), []
+    points = np.repeat(dynamics.start, 500, axis=0)
+    for letters in np.random.default_rng(1).integers(len(model.letters), size=(12, 500)):
+        points = dynamics.step(points, letters)
+        logits.append(interpret(model.readout_program, POINTS, points, points[:, :0]))
+    return np.array(logits) - np.mean(logits, axis=-1, keepdims=True)
+
+
+def main(scratch: Path) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--verdict", help="only those with this verdict in expected.tsv")
+    parser.add_argument("--only", nargs="+", metavar="PATTERN", default=["*"], help="file names")
     parser.add_argument("--every", type=int, default=1, help="take every so many, from the first")
     parser.add_argument("--timeout", type=float, default=300)
     arguments = parser.parse_args()
-    folder = arguments.folder
-    with (folder / "expected.tsv").open(encoding="utf-8") as table:
-        rows = [*csv.DictReader(table, delimiter="\t")][:: arguments.every]
+    chosen = [
+        network
+        for network in networks_in(arguments.folder, ignore_empty=False)
+        if arguments.verdict in (None, network.expected.get("verdict"))
+        and any(map(network.path.match, arguments.only))
+    ][:: arguments.every]
 
-    times, results = [], []
-    for row in rows:
-        names = {"letters": row["letters"], "labels": row["labels"]}
-        claim = {"spec": folder / "specs" / row["spec"], "ignore_empty": True}
-        with tempfile.TemporaryDirectory() as scratch:
-            files = {"output": Path(scratch, row["file"]), "certificate": Path(scratch, "proof")}
-            start = time.process_time()
-            result = repair(
-                folder / row["file"], **claim, **names, **files, timeout=arguments.timeout
-            )
-            times.append(time.process_time() - start)
-            if result:
-                written = rncproof.convert(files["output"], **names)
-                rncproof.check(files["certificate"], model=written, **claim)
-                results.append(result)
-        outcome = f"{result.verdict}\t{times[-1]:.1f} s\t{result.steps} steps"
-        print(f"{row['file']}\t{outcome}\tmoved {result.moved or 0:.0%}", flush=True)
-
-    moves = [result.moved for result in results if result.steps]
-    print(f"proved: {len(results)} of {len(rows)}, {len(results) - len(moves)} as they were")
-    print(f"seconds: median {statistics.median(times):.1f}, longest {max(times):.1f}")
-    if moves:
-        print(f"the others' weights moved by a median of {statistics.median(moves):.0%}")
+    times, changes = [], []
+    row("network", "verdict", "seconds", "steps", "change")
+    for network in chosen:
+        output, proof = scratch / network.path.name, scratch / "proof"
+        start, options = time.monotonic(), network.import_options
+        files = {"output": output, "certificate": proof}
+        result = repair(network.path, network.spec, **options, **files, timeout=arguments.timeout)
+        times.append(time.monotonic() - start)
+        if result:
+            written = rncproof.convert(output, **options)
+            rncproof.check(proof, model=written, spec=network.spec)
+            old, new = centred_logits(network.model), centred_logits(written)
+            changes.append(np.abs(new - old).mean() / np.abs(old).mean())
+        change = f"{changes[-1]:.1%}" if result else None
+        row(network.path.stem, result.verdict, times[-1], result.steps, change)
+    row("proved", f"{len(changes)} of {len(chosen)}")
+    row("seconds, median and most", statistics.median(times), max(times))
+    if changes:
+        row("change, median and most", f"{statistics.median(changes):.1%}", f"{max(changes):.1%}")
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))

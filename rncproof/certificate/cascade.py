@@ -28,17 +28,13 @@ class Cascade:
     pivots: Mapping[str, Ends | None]
     settle: int
     states: tuple[CascadeState, ...]
-    # The order of two keys in the file, on which the prover and the compiler differ.
-    trap_first: bool = False
 
     def members(self) -> dict[str, Any]:
-        boxes = ("trap", "fixpoint") if self.trap_first else ("fixpoint", "trap")
-        keys = ("digits", *boxes, "next", "settle", "maps_to")
         tables = {
             "order": self.order,
             "pivots": self.pivots,
             "settle": self.settle,
-            "states": [{key: getattr(state, key) for key in keys} for state in self.states],
+            "states": list(map(vars, self.states)),
         }
         return {"identity": self.identity, "cascade": tables}
 
@@ -46,14 +42,12 @@ class Cascade:
     def found_in(cls, document: Mapping[str, Any]) -> Self | None:
         if (tables := document.get("cascade")) is None:
             return None
-        keys = list(tables["states"][0])
         return cls(
             document["identity"],
             tuple(tables["order"]),
             {name: ends and ends_of(ends) for name, ends in tables["pivots"].items()},
             tables["settle"],
             tuple(map(_state, tables["states"])),
-            trap_first=keys.index("trap") < keys.index("fixpoint"),
         )
 
 

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from rncproof.api.compile import compile_specification
 from rncproof.automata.algebra import difference, identity_letters
-from rncproof.automata.formula import formula_automaton, parse_formula
+from rncproof.automata.formula import parse_formula
+from rncproof.automata.monitors import formula_automaton
 from rncproof.automata.moore import Moore
 from rncproof.automata.periodicity import find_cycle
 from rncproof.automata.tables import minimal_reachable

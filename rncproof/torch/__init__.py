@@ -3,7 +3,6 @@
 from rncproof.interop.torch.stepwise import Stepwise
 from rncproof.torch.cascade import Cascade
 from rncproof.torch.repairing.loss import ProofLoss
-from rncproof.torch.repairing.repair import repair
-from rncproof.torch.repairing.result import Repaired
+from rncproof.torch.repairing.repair import Repaired, repair
 
 __all__ = ["Cascade", "ProofLoss", "Repaired", "Stepwise", "repair"]

@@ -8,21 +8,25 @@ from pathlib import Path
 import pytest
 
 import rncproof
-from rncproof.certificate.boxes import OPEN, Box, BoxInvariant, Cut, InputSplit, Split
+from rncproof.certificate.boxes import OPEN, Box, BoxInvariant, Cut, InputSplit, Split, Then
+from rncproof.certificate.carried import CarriedInvariant
 from rncproof.certificate.numerals import intervals_of
 from rncproof.certificate.read import parse_certificate
 from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.certificate.write import format_certificate
-from rncproof.network.model import GateUnit
 from tests.prover.networks import LATCH, certify_case
 
 STORED = Path(__file__).parents[2] / "certificates"
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.cert.json")), ids=lambda path: path.name)
-def test_a_stored_certificate_keeps_its_bytes(path):
+def test_a_stored_certificate_loses_nothing(path):
     text = path.read_text(encoding="utf-8")
-    assert format_certificate(parse_certificate(text)) == text
+    written = json.loads(format_certificate(parse_certificate(text)))
+    stored = json.loads(text)
+    for document in (written, stored):
+        del document["format"], document["model"]["format"]
+    assert written == stored
 
 
 @pytest.mark.parametrize(
@@ -30,7 +34,7 @@ def test_a_stored_certificate_keeps_its_bytes(path):
     [
         ("since", {"ignore_empty": True, "noise": Fraction(1, 30)}, BoxInvariant),
         ("latch-bad-corner", {}, Counterexample),
-        ("no-identity", {"identity": "e"}, WordPair),
+        ("no-identity", {"identities": ("e",)}, WordPair),
     ],
 )
 def test_each_kind_of_evidence_keeps_its_bytes(name, options, kind):
@@ -61,13 +65,10 @@ def test_what_only_another_prover_would_write_is_read():
     assert parse_certificate(format_certificate(certificate)) == certificate
 
 
-def test_version_2_is_written_exactly_when_it_is_needed():
+def test_open_leaves_and_the_landings_of_a_machine_are_read():
     plain = parse_certificate((STORED / "latch.cert.json").read_text(encoding="utf-8"))
-    boxes = (Box(0, (("-1", "0"),), (OPEN, InputSplit(0, "0", 0, OPEN), 0)),)
-    bounded = replace(plain, evidence=BoxInvariant(0, boxes), cascade=None, max_length=0)
-    gate = GateUnit("square", "product", plain.coordinates[:1] * 2)
-    gated = replace(plain, model=replace(plain.model, step=(gate, *plain.model.step)))
-    for certificate, version in ((plain, 1), (bounded, 2), (gated, 2)):
-        text = format_certificate(certificate)
-        assert json.loads(text)["format"] == f"rncproof-certificate/{version}"
-        assert parse_certificate(text) == certificate
+    trees = OPEN, InputSplit(0, "0", None, OPEN), Then(((0, 0), (1, (0, None, OPEN))))
+    evidence = CarriedInvariant(0, (Box(0, (("-1", "0"),), trees),))
+    asked = {"max_length": 0, "question": {"env": "a maze"}, "source": {"path": "a", "sha256": "0"}}
+    certificate = replace(plain, evidence=evidence, cascade=None, **asked)
+    assert parse_certificate(format_certificate(certificate)) == certificate

@@ -37,7 +37,7 @@ def test_the_letters_are_the_sets_of_signals():
 def test_the_file_keeps_the_signals():
     model = monitor()
     assert parse_model(model_text(model)) == model
-    assert json.loads(model_text(model))["format"] == "rncproof-model/2"
+    assert json.loads(model_text(model))["signals"] == list(model.signals)
     assert replace(model, alphabet=SignalAlphabet(["move", "shut"])) != model
 
 

@@ -11,7 +11,9 @@ from rncproof.torch import Cascade  # noqa: E402
 
 LETTERS = ["set", "reset", "e"]
 LATCH = rncproof.Moore(LETTERS, initial=0, next=[[1, 0, 0], [1, 0, 1]], output=["0", "1"])
-CLAIM = {"letters": LETTERS, "ignore_empty": True}
+CLAIM = {"letters": LETTERS}
+# For bare weights.
+PLAIN = {"forward": "plain", "activation": "tanh"}
 
 LAYERS = {
     "rnn": lambda: nn.RNN(3, 4),

@@ -6,21 +6,20 @@ from fractions import Fraction
 import pytest
 
 import rncproof
-from tests.export.models import values_after
+from tests.network.models import layered_model, true_state, true_values
 from tests.training.networks import CLAIM, LATCH, LETTERS, Net, changed, copied, torch
 
 # isort: split
 # These import PyTorch, without which the line above has skipped the file.
 from rncproof.torch import ProofLoss
-from rncproof.torch.repairing.intervals import BoxNetwork, WiredModel
-from rncproof.torch.repairing.labels import LabelMargins
-from rncproof.torch.repairing.model_file import ModelWeights
-from rncproof.torch.repairing.module import ModuleWeights
-from rncproof.torch.repairing.wiring import flattened, tagged
+from rncproof.torch.repairing.network import Network, WiredModel, flattened, tagged
+from rncproof.torch.repairing.places import LabelMargins
+from rncproof.torch.repairing.weights import ModelWeights, ModuleWeights
 
 
 def wired(weights):
-    return WiredModel(*weights.wired(torch.ones_like(flattened(weights.tensors), dtype=bool)))
+    tags, wiring = weights.tagged(torch.ones_like(flattened(weights.tensors), dtype=bool))
+    return WiredModel(weights.model(tags), wiring)
 
 
 @pytest.mark.parametrize("kind", [torch.float32, torch.float64])
@@ -37,33 +36,44 @@ def test_points_follow_the_module_with_other_weights_and_boxes_hold_points(kind)
     net, other = Net(kind).eval(), Net(kind, seed=1).eval()
     model = wired(ModuleWeights(net, {}))
     entries = flattened([*other.parameters()])
-    network = BoxNetwork(model, entries, 0)
-    boxes = network.start()
-    for _ in range(3):
-        boxes = network.images(boxes).boxes
-    logits, expected = (
-        network.outputs(boxes)[0],
-        other(torch.cartesian_prod(*[torch.arange(3)] * 3).T),
-    )
+    network, words = Network(model, entries), torch.cartesian_prod(*[torch.arange(3)] * 3).T
+    points = network.start(words.shape[1])
+    for letters in words:
+        points = network.step(points, letters)
+    logits, expected = network.outputs(points), other(words)
     assert logits.allclose(expected, atol=1e-5)
     gradients = (
         torch.autograd.grad(x.square().sum(), other.parameters()) for x in (logits, expected)
     )
     assert flattened(next(gradients)).allclose(flattened(next(gradients)), atol=1e-3)
 
-    wide = torch.stack([boxes[0] - 0.3, boxes[1] + 0.3])
-    inner = (boxes[0] + 0.6 * torch.rand(boxes[0].shape) - 0.3).expand(2, -1, -1)
-    (low, high), (points, _) = network.images(wide).boxes, network.images(inner).boxes
-    assert (low <= points + 1e-6).all() and (points <= high + 1e-6).all()
+    assert_boxes_hold_points(network, points, words[0])
+
+
+def assert_boxes_hold_points(network, points, letters):
+    low, high = network.images(torch.stack([points - 0.3, points + 0.3]), letters).boxes
+    reached = network.step(points + 0.6 * torch.rand(points.shape) - 0.3, letters)
+    assert (low <= reached + 1e-6).all() and (reached <= high + 1e-6).all()
+
+
+def test_every_curve_is_followed():
+    weights = ModelWeights(model := layered_model(0))
+    network, letters = (
+        Network(wired(weights), flattened(weights.tensors)),
+        torch.ones(50, dtype=int),
+    )
+    points = network.step(network.start(50), letters)
+    assert points[0].tolist() == pytest.approx(true_state(model, [model.midpoint("b")]), abs=1e-4)
+    assert_boxes_hold_points(network, points, letters)
 
 
 def test_start_and_end_tokens_are_fed():
     first, last = (Fraction(1), Fraction(2), Fraction(0)), (Fraction(-1),) * 3
-    model = replace(rncproof.convert(Net("rnn").state_dict()), prefix=(first,), suffix=(last,))
+    model = replace(rncproof.convert(Net("rnn")), prefix=(first,), suffix=(last,))
     weights = ModelWeights(model)
-    network = BoxNetwork(wired(weights), flattened(weights.tensors), 0)
-    logits = network.outputs(network.images(network.start()).boxes)[0, 1].tolist()
-    assert logits == pytest.approx(values_after(model, [model.midpoint("1")]), abs=1e-5)
+    network = Network(wired(weights), flattened(weights.tensors))
+    logits = network.outputs(network.step(network.start(), torch.tensor([1])))[0].tolist()
+    assert logits == pytest.approx(true_values(model, [model.midpoint("1")]), abs=1e-5)
 
 
 def test_margins_of_labels():

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import rncproof
+from rncproof.automata.machine import Machine
 from rncproof.network.structure import structure
 from rncproof.prover.task import Options
 from rncproof.time_limit import current_limit
@@ -13,6 +14,7 @@ from tests.training.networks import (
     CLAIM,
     LATCH,
     LETTERS,
+    PLAIN,
     Net,
     changed,
     copied,
@@ -25,9 +27,11 @@ safetensors = pytest.importorskip("safetensors.torch")
 from torch.nn.utils import prune  # noqa: E402
 
 from rncproof.torch import repair  # noqa: E402
-from rncproof.torch.repairing.model_file import ModelWeights  # noqa: E402
+from rncproof.torch.repairing.network import shaped_like  # noqa: E402
+from rncproof.torch.repairing.places import SafetyGame  # noqa: E402
 from rncproof.torch.repairing.sources import open_source  # noqa: E402
-from rncproof.torch.repairing.training import Training  # noqa: E402
+from rncproof.torch.repairing.training import Goal, Training  # noqa: E402
+from rncproof.torch.repairing.weights import ModelWeights  # noqa: E402
 
 ROOT = Path(__file__).parents[2]
 
@@ -35,6 +39,8 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # The first provable weights will do, which saves most of the training.
+    monkeypatch.setattr("rncproof.torch.repairing.training._SMALL_CHANGE", 0.3)
 
 
 def checks(certificate, model, **options):
@@ -94,9 +100,11 @@ def test_a_checkpoint_keeps_its_other_entries():
     checkpoint = {"epoch": 7, "model": weights, "best": dict(weights), "losses": [0.5, (1, "a")]}
     torch.save(checkpoint, "in.pt")
     data = Path("in.pt").read_bytes()
-    assert repair("in.pt", LATCH, **CLAIM, entry="model", output="out.pt", certificate="proof")
+    assert repair(
+        "in.pt", LATCH, **CLAIM, **PLAIN, entry="model", output="out.pt", certificate="proof"
+    )
     assert Path("in.pt").read_bytes() == data
-    assert checks("proof", "out.pt", entry="model") == "proved"
+    assert checks("proof", "out.pt", entry="model", **PLAIN) == "proved"
 
     saved = torch.load("out.pt")
     assert list(saved) == list(checkpoint) and saved["model"]._metadata == weights._metadata
@@ -109,8 +117,10 @@ def test_a_checkpoint_keeps_its_other_entries():
 
 def test_the_proof_is_of_the_weights_as_rounded_to_the_files_type():
     safetensors.save_model(Net("rnn").bfloat16(), "in.safetensors", {"note": "kept"})
-    assert repair("in.safetensors", LATCH, **CLAIM, output="out.safetensors", certificate="proof")
-    assert checks("proof", "out.safetensors") == "proved"
+    assert repair(
+        "in.safetensors", LATCH, **CLAIM, **PLAIN, exact=True, output="out.safetensors", certificate="proof"
+    )
+    assert checks("proof", "out.safetensors", **PLAIN, exact=True) == "proved"
     with safetensors.safe_open("out.safetensors", "pt") as file:
         assert file.metadata() == {"note": "kept"}
         assert file.get_tensor("head.weight").dtype == torch.bfloat16
@@ -119,7 +129,9 @@ def test_the_proof_is_of_the_weights_as_rounded_to_the_files_type():
 def test_a_state_dict_is_copied_and_the_seed_decides_the_copy():
     net = Net("rnn")
     old = copied(net)
-    first, again, other = (repair(net.state_dict(), LATCH, **CLAIM, seed=n) for n in (1, 1, 2))
+    first, again, other = (
+        repair(net.state_dict(), LATCH, **CLAIM, **PLAIN, seed=n) for n in (1, 1, 2)
+    )
     assert not changed(old, copied(net))
     assert not changed(first.state_dict, again.state_dict)
     assert changed(first.state_dict, other.state_dict)
@@ -143,7 +155,7 @@ def test_tied_weights_stay_tied(name):
         torch.save(net.state_dict(), name)
     else:
         safetensors.save_model(net, name)
-    options = {"letters": "a b", "layers": "embed rnn head"}
+    options = {"letters": "a b", "layers": "embed rnn head", **PLAIN}
     weights = open_source(name, options, None).weights
     Path(name).write_bytes(weights.file([tensor + 1 for tensor in weights.tensors]))
     assert len(weights.tensors) == len([*net.parameters()])
@@ -157,11 +169,15 @@ def test_a_neuron_of_an_rnc_plus_may_not_turn_its_own_weight_negative():
     """Though that is the only way for one neuron to alternate."""
     alternating = rncproof.Moore(["a"], initial=0, next=[[1], [0]], output=["0", "1"])
     model = rncproof.model_from_weights([[0.001]], [[0.001]], letters="a", start=[-1])
-    training = Training(ModelWeights(model), model, alternating, Options())
+    training = Training(
+        ModelWeights(model),
+        model,
+        Goal(SafetyGame(model, Machine.of(alternating), False), Options()),
+    )
+    weights = ModelWeights(model)
     entries = training.changed(torch.full((5,), -2.0))
-    assert structure(ModelWeights(model).written_model([entries])).weights == {
-        "x1": Fraction("1.999")
-    }
+    written = weights.written_model(shaped_like(entries, weights.tensors))
+    assert structure(written).weights == {"x1": Fraction("1.999")}
 
 
 def test_a_model_file_keeps_the_wires_between_its_gates():
@@ -219,10 +235,101 @@ def test_a_proved_network_is_copied_byte_for_byte():
 def test_what_cannot_be_done_is_refused_before_training(options, message):
     torch.save(Net("rnn").state_dict(), "in.pt")
     with pytest.raises(rncproof.InputError, match=message):
-        repair("in.pt", LATCH, **CLAIM, **options)
+        repair("in.pt", LATCH, **CLAIM, **PLAIN, **options)
     assert [path.name for path in Path().iterdir()] == ["in.pt"]
 
 
 def test_a_frozen_module_is_refused():
     with pytest.raises(rncproof.InputError, match="frozen"):
         repair(Net("rnn").requires_grad_(False), LATCH, **CLAIM)
+
+
+class Forgetful(torch.nn.Module):
+    """The README's GRU, with a second head."""
+
+    def __init__(self):
+        super().__init__()
+        weights = safetensors.load_file(ROOT / "examples/forgetful.safetensors")
+        units = weights["head.weight"].shape[1]
+        self.embed = torch.nn.Embedding(*weights["embed.weight"].shape)
+        self.rnn = torch.nn.GRU(self.embed.embedding_dim, units)
+        self.head = torch.nn.Linear(units, 2)
+        self.load_state_dict(weights)
+        torch.manual_seed(0)
+        self.critic = torch.nn.Linear(units, 1)
+
+    def forward(self, word):
+        last = self.rnn(self.embed(word))[0][-1]
+        return self.head(last), self.critic(last)
+
+
+def test_every_output_is_kept_and_its_change_is_reported(monkeypatch):
+    monkeypatch.setattr("rncproof.torch.repairing.training._SMALL_CHANGE", 0.1)
+    net, words = Forgetful(), torch.randint(2, (8, 200), generator=torch.Generator().manual_seed(0))
+    before = [x.detach() for x in net(words)]
+    result = repair(net, rncproof.Regex("~(.*aaa.*)"), letters="a b", output_name="0")
+    assert result and list(result.changes) == ["output", "1"] and '"1" changed by' in str(result)
+    for old, new, reported in zip(before, net(words), result.changes.values(), strict=True):
+        assert 0.3 * reported < (new - old).abs().mean() / old.abs().mean() < 0.2
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (["set e", "set  x"], 'word 2: "x" is not a letter'),
+        ([""], "has no word"),
+        (["e^2000"], "limit"),
+    ],
+)
+def test_faults_in_the_sample_words_are_named(data, message):
+    with pytest.raises(rncproof.InputError, match=message):
+        repair(Net("rnn"), LATCH, **CLAIM, data=data)
+
+
+def test_sample_words_come_from_a_file():
+    Path("words.txt").write_bytes(b"\xef\xbb\xbfset e^3\r\n\r\nreset (set e)^2\r\n")
+    latch, spec = ROOT / "examples/latch.json", ROOT / "examples/latch.dot"
+    assert repair(latch, spec, data="words.txt").changes["output"] < 0.3
+
+
+def corridor(cue_is_seen):
+    """The cue says which way to turn at the end, after any number of steps."""
+    return {
+        "format": "rncproof-environment/1",
+        "initial": ["cue 0", "cue 1"],
+        "bad": ["lost"],
+        "observation": {"cue 0": "set", "cue 1": "reset" if cue_is_seen else "set"}
+        | {f"hall {i}": "e" for i in "01"},
+        "next": {f"cue {i}": {x: [f"hall {i}"] for x in "01"} for i in "01"}
+        | {f"hall {i}": {x: [f"hall {i}" if x == i else "lost"] for x in "01"} for i in "01"},
+    }
+
+
+def test_a_policy_is_made_safe_if_any_can_be():
+    net = Net("gru")
+    assert rncproof.certify(net, env=corridor(True), **CLAIM).verdict == "refuted"
+    assert repair(net, env=corridor(True), **CLAIM).steps
+    assert net(torch.tensor([[0] + [2] * 99, [1] + [2] * 99]).T).argmax(1).tolist() == [0, 1]
+    with pytest.raises(rncproof.InputError, match="no network can meet this"):
+        repair(Net("gru"), env=corridor(False), **CLAIM)
+
+
+class MinimalGru(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.gate, self.new = torch.nn.Embedding(3, 4), torch.nn.Embedding(3, 4)
+        self.head = torch.nn.Linear(4, 2)
+
+    def forward(self, word):
+        state = torch.zeros(word.shape[1], 4)
+        for letter in word:
+            state = torch.lerp(state, self.new(letter), self.gate(letter).sigmoid())
+        return self.head(state)
+
+
+def test_a_linear_recurrence_is_repaired_only_where_its_memory_may_fade():
+    with pytest.raises(rncproof.InputError, match='remembers across any number of "e"'):
+        repair(MinimalGru(), LATCH, **CLAIM)
+    assert repair(MinimalGru(), rncproof.Regex('.*"set"'), **CLAIM).steps
+    assert repair(MinimalGru(), LATCH, **CLAIM, max_length=4).steps

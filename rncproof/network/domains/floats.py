@@ -7,7 +7,7 @@ from math import inf
 
 import numpy as np
 
-from rncproof.network.arrays import Floats, as_bounds, ends, magnitudes, scaled
+from rncproof.network.arrays import Floats, as_bounds, centres, ends, magnitudes, scaled, widths
 from rncproof.network.curves import CurveKind
 from rncproof.network.program import (
     FLOAT32_ROOM,
@@ -21,6 +21,8 @@ from rncproof.network.program import (
 
 # The bound of a curve whose argument may leave its domain. No proof survives it.
 _UNBOUNDED = 1e30
+# A matrix that acts on bounds needs the fewest passes, but is four times as large.
+_MOST_DOUBLED_WEIGHTS = 20_000
 
 
 class Points:
@@ -69,7 +71,12 @@ class Boxes:
         return POINTS.join(values)
 
     def affine(self, operation: Affine, x: Floats, offset: Floats | None = None) -> Floats:
-        sums = operation.weights.on_bounds.times(x)
+        weights = operation.weights
+        if len(weights.values) <= _MOST_DOUBLED_WEIGHTS:
+            sums = weights.on_bounds.times(x)
+        else:
+            radii = weights.magnitudes.times(widths(x) / 2)
+            sums = _widened(as_bounds(weights.times(centres(x))), radii)
         if operation.biases or operation.spread:
             sums += as_bounds(operation.bias) + operation.spread
         if self.float32 and operation.rounding is not None:

@@ -1,50 +1,87 @@
 """Trying the network as it is, and then training until the prover succeeds."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import torch
 from torch import Tensor
 
-from rncproof.api.certify import Result, certify
-from rncproof.api.claims import search_options
-from rncproof.api.models import ModelSource, option_files
+from rncproof.api.certify import Claim, Job, Result, options_for, search_options
+from rncproof.api.models import ModelSource
 from rncproof.api.outputs import require_outputs
-from rncproof.api.sources import FilePath, Identities, Number, require_import_options
-from rncproof.api.specifications import (
-    SpecificationSource,
-    Written,
-    read_specification,
-    specification_name,
+from rncproof.api.requirements import AssumeSource, EnvironmentSource, Requirements, RequireSource
+from rncproof.api.sources import (
+    FilePath,
+    Identities,
+    Number,
+    is_path,
+    name_of,
+    require_import_options,
 )
+from rncproof.api.specifications import SpecificationSource
+from rncproof.automata.letters import spelling
 from rncproof.errors import InputError
-from rncproof.files import protecting_inputs, write_atomically
+from rncproof.exact import quoted
+from rncproof.files import protecting_inputs, read_text, write_files
 from rncproof.interop.options import ImportOptions
 from rncproof.network.faults import counted
+from rncproof.network.model import Model
 from rncproof.prover.task import Options, Progress
+from rncproof.report.layout import printable
 from rncproof.report.verdict import EMPTY_WORD_ADVICE
-from rncproof.time_limit import TimeLimit, TimeLimitError
-from rncproof.torch.repairing.checkpoint import CheckpointWeights
-from rncproof.torch.repairing.module import ModuleWeights
-from rncproof.torch.repairing.result import Repaired, distances
-from rncproof.torch.repairing.sources import Opened, automaton_for, open_source
-from rncproof.torch.repairing.training import Training
-from rncproof.words import length
+from rncproof.time_limit import TimeLimit, TimeLimitError, check_time
+from rncproof.torch.repairing.fading import is_linear_recurrence, word_to_outlast
+from rncproof.torch.repairing.fidelity import MAIN
+from rncproof.torch.repairing.network import flattened
+from rncproof.torch.repairing.places import game_for
+from rncproof.torch.repairing.sources import CheckpointWeights, Opened, open_source
+from rncproof.torch.repairing.training import Goal, Training
+from rncproof.torch.repairing.weights import ModuleWeights
+from rncproof.words import format_letters, length, parse_word, steps
 
+# A file with a word on each line; or words, each as text or as a list of letters.
+Data = FilePath | Iterable[str | Sequence[str]]
+
+_LONGEST_SAMPLE = 1_000
 # The prover gets at most this share of the time limit at once, and for a long shot at most this.
 _PROVER_SHARE, _BRIEF_SECONDS = 0.25, 5.0
 _PROOF_NOT_KEPT = "The proof was not saved: --certificate CERT (`certificate=`) writes it."
 
 
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Repaired(Result):
+    """Proved, with `model` the repaired network; or unknown, with nothing changed or written."""
+
+    # Of training. With 0 the network was proved as it was.
+    steps: int = 0
+    # For each output, its mean change over its mean size, on samples where the original is right.
+    changes: Mapping[str, float] = field(default_factory=dict)
+    # The Euclidean length of the change of all weights over that of the old ones, if proved.
+    moved: float | None = None
+    largest_change: float | None = None
+    # The repaired network's file.
+    output: Path | None = None
+    # For a state dict or checkpoint that was given as an object: its repaired copy.
+    state_dict: Any = None
+
+    def __str__(self) -> str:
+        text = super().__str__()
+        return text if self.output is None else f"{text}\nWrote {printable(str(self.output))}."
+
+
 def repair(
     model: ModelSource,
-    spec: SpecificationSource,
+    spec: SpecificationSource | None = None,
     *,
+    assume: AssumeSource = None,
+    require: RequireSource = None,
+    env: EnvironmentSource | None = None,
+    data: Data | None = None,
     identity: Identities = None,
     ignore_empty: bool = False,
     noise: Number | None = None,
@@ -58,11 +95,12 @@ def repair(
     progress: Progress | None = None,
     **import_options: Unpack[ImportOptions],
 ) -> Repaired:
-    """Retrain a network until it is proved to agree with `spec`, keeping its architecture.
+    """Retrain a network until it is proved to do what is asked, keeping its architecture.
 
-    A module is changed in place; any other source is left as it is. The repaired network is
-    written to `output`, in the source's file type, and its proof to `certificate`. Without a
-    proof nothing is changed or written. The other keywords are those of `certify`.
+    All its outputs are held near the original's, on the words `data` or on random ones. A module
+    is changed in place; any other source is left as it is. The repaired network is written to
+    `output`, in the source's file type, and its proof to `certificate`. Without a proof nothing is
+    changed or written. The other keywords are those of `certify`.
     """
     require_import_options("repair", import_options)
     if str(max_length) == "max":
@@ -79,22 +117,15 @@ def repair(
         timeout=timeout,
         seed=seed,
     )
-    prove = partial(
-        certify,
-        identity=options.identities,
-        ignore_empty=ignore_empty,
-        noise=noise,
-        float32=float32,
-        require_cascade=require_cascade,
-        max_length=max_length,
-        seed=seed,
-    )
+    claim = Claim(Requirements(spec, assume, require, env), options, import_options)
+    if claim.asked.extracts:
+        raise InputError("repair needs a specification, a requirement or an environment")
     files = [output, certificate]
-    require_outputs(files, [model, spec, *option_files(import_options)])
-    job = _Job(prove, options, limit, progress)
+    require_outputs(files, [model, data, *claim.files])
+    job = _Repair(claim, data, limit, progress)
     with protecting_inputs(), _training_arithmetic():
         try:
-            found = limit.run(lambda: job.run(model, import_options, spec, files))
+            found = limit.run(partial(job.run, model, files))
         except TimeLimitError:
             return job.failure()
         return _delivered(found, output, certificate)
@@ -105,52 +136,64 @@ class _Found:
     source: Opened
     tensors: Sequence[Tensor]
     proof: Result
-    steps: int
-    history: tuple[str, ...]
+    steps: int = 0
+    changes: Mapping[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
 @dataclass
-class _Job:
+class _Repair:
     """All that takes time, and what remains known of it if it is stopped."""
 
-    prove: Callable[..., Result]
-    options: Options
+    claim: Claim
+    data: Data | None
     limit: TimeLimit
     progress: Progress | None
     before: Result | None = None
     training: Training | None = None
 
-    def run(
-        self,
-        model: ModelSource,
-        import_options: ImportOptions,
-        spec: SpecificationSource,
-        files: list[FilePath | None],
-    ) -> _Found:
+    def run(self, model: ModelSource, files: list[FilePath | None]) -> _Found:
         self._enter("reading the network")
-        source = open_source(model, import_options, output=files[0])
-        read, name = read_specification(spec), specification_name(spec)
+        imports = self.claim.import_options
+        source = open_source(model, imports, output=files[0])
+        exact, name = bool(imports.get("exact")), name_of(model, "model")
+        options = options_for(source.model, self.claim.options, exact, name)
+        samples = [] if self.data is None else _samples(self.data, source.model)
+        self.claim.asked.read()
         require_outputs(files, [])  # Again, now that all inputs are known.
-        automaton = partial(automaton_for, source.model, read, self.options.identities, name)
-        # A formula may be proved without its automaton, which can be huge.
-        question = read if isinstance(read, Written) else automaton()
-        patient = _PROVER_SHARE * self.options.timeout
+        patient = _PROVER_SHARE * options.timeout
         brief = min(_BRIEF_SECONDS, patient)
 
+        def prove(network: Model, seconds: float) -> Result:
+            claim = Claim(self.claim.asked, replace(options, timeout=seconds), {"exact": exact})
+            return Job(network, claim, None).decide()
+
         self._enter("trying the network as it is")
-        self.before = self.prove(source.model, question, timeout=brief)
+        self.before = prove(source.model, brief)
         if self.before:
-            return _Found(source, source.weights.tensors, self.before, 0, ())
+            return _Found(source, source.weights.tensors, self.before)
 
         self._enter("preparing to train")
-        self.training = Training(source.weights, source.model, automaton(), self.options)
-        candidates = self.training.candidates(self._enter)
+        goal = self._goal(source, options, samples)
+        self.training = training = Training(source.weights, source.model, goal)
+        candidates = training.candidates(self._enter)
         while True:
-            tensors, closes = next(candidates)
-            self._enter(f"proving, after {counted(self.training.steps, 'step')} of training")
-            written = source.weights.written_model(tensors)
-            if proof := self.prove(written, question, timeout=patient if closes else brief):
-                return _Found(source, tensors, proof, self.training.steps, self._history())
+            tensors, closes, changes = next(candidates)
+            self._enter(f"proving, after {counted(training.steps, 'step')} of training")
+            if proof := prove(source.weights.written_model(tensors), patient if closes else brief):
+                return _Found(source, tensors, proof, training.steps, changes, self._history())
+
+    def _goal(self, source: Opened, options: Options, samples: list[list[int]]) -> Goal:
+        game = game_for(source.model, self.claim.asked, options.identities, options.ignore_empty)
+        word = is_linear_recurrence(source.model) and word_to_outlast(game.machine)
+        if word and options.max_length is None:
+            raise InputError(
+                "no weights of this architecture can be proved for all lengths. Its state enters "
+                "each step linearly, so its memory fades or gathers rounding errors, but the "
+                f"specification remembers across any number of {quoted(format_letters(word))}. "
+                "Give --max-length N, or use a layer whose gates read its state, such as a GRU"
+            )
+        return Goal(game, options, source.other_outputs, samples, has_boxes=not word)
 
     def failure(self) -> Repaired:
         steps = 0 if self.training is None else self.training.steps
@@ -173,46 +216,77 @@ class _Job:
         return (f"The network as given is wrong on a word of {counted(letters, 'letter')}.",)
 
     def _enter(self, stage: str) -> None:
-        if time.monotonic() >= self.limit.deadline:
-            raise self.limit.error()
+        check_time()
         self.limit.stage = stage
         if self.progress is not None:
             self.progress(stage)
 
 
+def _samples(data: Data, model: Model) -> list[list[int]]:
+    """The indices of each word's letters."""
+    source = os.fspath(data) if is_path(data) else "data"
+    words = read_text(data).splitlines() if is_path(data) else data
+    index, samples = {letter: i for i, letter in enumerate(model.letters)}, []
+    for number, word in enumerate(words, 1):  # type: ignore[arg-type]
+        try:
+            if isinstance(word, str):
+                if length(parsed := parse_word(word)) > _LONGEST_SAMPLE:
+                    raise InputError(f"is past the limit of {_LONGEST_SAMPLE:,} letters")
+                word = [step.letter for step in steps(parsed)]
+            letters = [x if x in index else spelling(str(x), model.letters) or x for x in word]
+            if unknown := [letter for letter in letters if letter not in index]:
+                raise InputError(f"{quoted(str(unknown[0]))} is not a letter of the model")
+        except InputError as error:
+            raise InputError(f"{source}: word {number}: {error}") from None
+        samples.append([index[letter] for letter in letters])
+    if not any(samples):
+        raise InputError(f"{source}: has no word")
+    return [sample for sample in samples if sample]
+
+
+def _change_notes(found: _Found) -> Iterator[str]:
+    if not found.steps:
+        yield "The network is proved as it is, so no weight moved."
+        return
+    named = (
+        f"{'its output' if name == MAIN else f'its output {quoted(name)}'} changed by {change:.1%}"
+        for name, change in found.changes.items()
+    )
+    yield (
+        f"Repaired in {counted(found.steps, 'step')} of training. On sample words where the "
+        f"original is right, {' and '.join(named)} of its mean size."
+    )
+
+
 def _delivered(found: _Found, output: FilePath | None, certificate: FilePath | None) -> Repaired:
     """Files come first, so that a module is changed only if all else has gone well."""
     source, tensors, proof = found.source, found.tensors, found.proof
-    weights = source.weights
+    weights, contents = source.weights, dict[FilePath, str | bytes]()
     if output is not None:
-        unchanged = None if found.steps else source.data
-        write_atomically(output, unchanged or weights.file(tensors))
+        contents[output] = (None if found.steps else source.data) or weights.file(tensors)
     if certificate is not None and proof.certificate is not None:
-        write_atomically(certificate, proof.certificate)
+        contents[certificate] = proof.certificate
+    write_files(contents)
     if isinstance(weights, ModuleWeights) and found.steps:
         weights.assign(tensors)
 
-    moved, largest = distances(weights.tensors, tensors)
-    note = "The network is proved as it is, so no weight moved."
-    if found.steps:
-        note = (
-            f"Repaired in {counted(found.steps, 'step')} of training. The weights moved by "
-            f"{moved:.1%} of their norm, and none by more than {largest:.3g}."
-        )
+    old = flattened(weights.tensors)
+    change = flattened(tensors) - old
     state_dict = None
     if isinstance(weights, CheckpointWeights) and source.data is None:
         state_dict = weights.checkpoint(tensors)
     unsaved = [_PROOF_NOT_KEPT] if output is not None and certificate is None else []
     proof = replace(
         proof,
-        notes=(*proof.notes, *found.history, note, *unsaved),
+        notes=(*proof.notes, *found.notes, *_change_notes(found), *unsaved),
         path=None if certificate is None else Path(certificate),
     )
     return Repaired(
         **vars(proof),
         steps=found.steps,
-        moved=moved,
-        largest_change=largest,
+        changes=found.changes,
+        moved=float(change.norm()) / (float(old.norm()) or 1),
+        largest_change=max(change.abs().tolist(), default=0.0),
         output=None if output is None else Path(output),
         state_dict=state_dict,
     )

@@ -1,28 +1,32 @@
-"""Opening the network, whatever its kind, and the specification."""
+"""Opening a network of any kind for repair, and writing saved networks back as they were."""
 
+import copy
+import io
 import os
-from collections.abc import Iterable
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
+import numpy as np
+import torch
+from torch import Tensor
+
 from rncproof.api.models import ModelFile, ModelSource, identified, load_read
 from rncproof.api.sources import FilePath, is_path
-from rncproof.api.specifications import Written, specification_for
-from rncproof.automata.guarded import Guarded
-from rncproof.automata.letters import spelling
-from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 from rncproof.files import read_bytes
-from rncproof.interop.conversion import read_own
+from rncproof.interop.checkpoints import array_of, open_checkpoint
+from rncproof.interop.conversion import import_model, read_own
 from rncproof.interop.formats import Format
 from rncproof.interop.options import ImportOptions
+from rncproof.interop.state_dict import choose_reading
+from rncproof.interop.tensor_files import Stored, load_pt, load_safetensors
 from rncproof.network.model import Model
-from rncproof.torch.repairing.checkpoint import CheckpointWeights
-from rncproof.torch.repairing.model_file import ModelWeights
-from rncproof.torch.repairing.module import ModuleWeights
-from rncproof.torch.repairing.weights import Weights
+from rncproof.torch.repairing.weights import ModelWeights, ModuleWeights, Weights
 
+_KERAS_WEIGHTS = "model.weights.h5"
 _TYPES = {
     **{f".{name}": name for name in ("json", "pt", "safetensors", "onnx", "keras", "h5")},
     **{".pth": "pt", ".hdf5": "h5"},
@@ -35,6 +39,8 @@ class Opened:
     weights: Weights
     # The content of its file, if it is one.
     data: bytes | None
+    # The options that import each of its other outputs.
+    other_outputs: Mapping[str, ImportOptions]
 
 
 def open_source(source: ModelSource, options: ImportOptions, output: FilePath | None) -> Opened:
@@ -44,13 +50,13 @@ def open_source(source: ModelSource, options: ImportOptions, output: FilePath | 
     name, kind = identified(source, data)
     if output is not None:
         _require_suffix(output, kind, data)
-    model = load_read(source, data, options).model
+    loaded = load_read(source, data, options)
+    model = loaded.model
     weights = ModelWeights(model) if kind is None else _weights(kind, data or source, name, options)
-    return Opened(model, weights, data)
+    return Opened(model, weights, data, getattr(loaded, "other_outputs", None) or (loaded.source.network.other_outputs if loaded.source else {}))
 
 
 def _weights(kind: Format, source: Any, name: str, options: ImportOptions) -> Weights:
-    """The frameworks other than PyTorch are loaded only for their own files."""
     if kind in ("dictionary", "pt", "safetensors"):
         return CheckpointWeights(kind, source, name, options)
     if kind in ("pt2", "sb3"):
@@ -62,22 +68,10 @@ def _weights(kind: Format, source: Any, name: str, options: ImportOptions) -> We
     if kind == "module":
         return ModuleWeights(source, options)
     if kind == "keras":
-        from rncproof.torch.repairing.keras_file import KerasWeights
-
         return KerasWeights(source, name, options)
     if read_own(kind, source, options) is not None:
         raise InputError(f"{name}: is an export of rncproof; repair its model, and export that")
-    from rncproof.torch.repairing.onnx_file import OnnxWeights
-
     return OnnxWeights(source, name, options)
-
-
-def automaton_for(
-    model: Model, spec: Written | Guarded | Moore, identities: Iterable[str], name: str
-) -> Moore:
-    """The minimal one, over the model's letters."""
-    spelt = (spelling(letter, model.letters) or letter for letter in identities)
-    return specification_for(model, spec, tuple(dict.fromkeys(spelt)), name)
 
 
 def _require_suffix(output: FilePath, kind: Format | None, data: bytes | None) -> None:
@@ -90,3 +84,165 @@ def _require_suffix(output: FilePath, kind: Format | None, data: bytes | None) -
             f"{os.fspath(output)}: the repaired network keeps its file type, "
             f"so end the name in .{written}"
         )
+
+
+class CheckpointWeights(Weights):
+    """The tensors of the network's layers. All else in the checkpoint is passed on as it is."""
+
+    def __init__(self, kind: Format, source: Any, name: str, options: ImportOptions) -> None:
+        self._kind, self._name, self._source, self._file = kind, name, source, None
+        if kind != "dictionary":
+            self._file = (load_pt if kind == "pt" else load_safetensors)(source)
+        self._content = source if self._file is None else self._file.content
+        checkpoint = open_checkpoint(self._content, options)
+        found = checkpoint.tensors
+        if options.get("module") is None:
+            reading = choose_reading(checkpoint, options)
+            options = options | reading.options
+            used = {
+                x + end for part in reading.parts for x in part.tensors for end in ("", "_orig")
+            }
+        else:
+            used = {x for x in found if "float" in str(found[x].dtype) and not x.endswith("_mask")}
+        # A probe holds the outputs of the weights as they were.
+        self._options = options | {"probe": None}
+        self.tensors: list[Tensor] = []
+        self._stored = [tensor for key, tensor in found.items() if key in used]
+        self._positions = {id(tensor): self._position(tensor) for tensor in self._stored}
+
+    def checkpoint(self, tensors: Sequence[Tensor]) -> Any:
+        def new(old: Any) -> Any:
+            return tensors[self._positions[id(old)]] if id(old) in self._positions else old
+
+        return _mapped(self._content, new)
+
+    def model(self, tensors: Sequence[Tensor], options: ImportOptions | None = None) -> Model:
+        chosen = self._options | (options or {})
+        return import_model("dictionary", self.checkpoint(tensors), self._name, chosen)[0]
+
+    def file(self, tensors: Sequence[Tensor]) -> bytes:
+        if self._file is None or self._shares_storage():
+            content = self.checkpoint(tensors)
+            if self._file is not None:  # PyTorch reads the rest, of which we have only views.
+                loaded = torch.load(io.BytesIO(self._source), map_location="cpu", weights_only=True)
+                ours = iter(_leaves(content))
+                content = _mapped(loaded, lambda x: new if torch.is_tensor(new := next(ours)) else x)
+            torch.save(content, buffer := io.BytesIO())
+            return buffer.getvalue()
+        for stored in self._stored:
+            stored.write(array_of("", tensors[self._positions[id(stored)]]))
+        return self._file.to_bytes()
+
+    def written_model(self, tensors: Sequence[Tensor]) -> Model:
+        kind: Format = "pt" if self._kind == "dictionary" else self._kind
+        return import_model(kind, self.file(tensors), self._name, self._options)[0]
+
+    def _shares_storage(self) -> bool:
+        """Whether writing the network's tensors in place would change another entry too."""
+        stored = (x for x in _leaves(self._content) if isinstance(x, Stored))
+        others = [x for x in stored if id(x) not in self._positions]
+        return any(np.may_share_memory(x.raw, y.raw) for x in others for y in self._stored)
+
+    def _position(self, stored: Any) -> int:
+        """Equal matrices are tied weights, which a module loads into one parameter."""
+        dtype = getattr(torch, str(stored.dtype).removeprefix("torch."))
+        tensor = torch.tensor(array_of("", stored)).to(dtype)
+        may_be_tied = tensor.dim() == 2 or len(tensor.unique()) > 1
+        for position, other in enumerate(self.tensors):
+            if may_be_tied and tensor.dtype == other.dtype and tensor.equal(other):
+                return position
+        self.tensors.append(tensor)
+        return len(self.tensors) - 1
+
+
+def _leaves(tree: Any) -> list[Any]:
+    leaves: list[Any] = []
+    _mapped(tree, leaves.append)
+    return leaves
+
+
+def _mapped(tree: Any, new: Callable[[Any], Any]) -> Any:
+    """A copy in which each leaf is `new(it)`."""
+    if isinstance(tree, Mapping):
+        # `copy` keeps a state dict's class, and the versions of its layers.
+        changed = copy.copy(tree) if isinstance(tree, dict) else dict(tree)
+        changed.update({key: _mapped(value, new) for key, value in tree.items()})
+        return changed
+    if type(tree) in (list, tuple):
+        return type(tree)(_mapped(value, new) for value in tree)
+    return new(tree)
+
+
+class OnnxWeights(Weights):
+    """Its float32 initialisers. One with a single number is a constant, such as the 1 in 1 − z."""
+
+    widest = torch.float32
+
+    def __init__(self, data: bytes, name: str, options: ImportOptions) -> None:
+        import onnx
+
+        self._name, self._options = name, options
+        self._file = onnx.load_model_from_string(data)
+        stored = self._file.graph.initializer
+        if any(tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in stored):
+            raise InputError(
+                f"{name}: keeps its weights in another file, and repair writes only one; "
+                "export it with external_data=False"
+            )
+        floats = (x for x in stored if x.data_type == onnx.TensorProto.FLOAT)
+        self._stored = [x for x in floats if list(x.dims) not in ([], [1])]
+        self.tensors = [torch.tensor(onnx.numpy_helper.to_array(x)) for x in self._stored]
+
+    def model(self, tensors: Sequence[Tensor], options: ImportOptions | None = None) -> Model:
+        chosen = self._options | (options or {})
+        return import_model("onnx", self.file(tensors), self._name, chosen)[0]
+
+    def file(self, tensors: Sequence[Tensor]) -> bytes:
+        for stored, tensor in zip(self._stored, tensors, strict=True):
+            stored.ClearField("float_data")
+            stored.raw_data = tensor.numpy().astype("<f4").tobytes()
+        return bytes(self._file.SerializeToString())
+
+
+class KerasWeights(Weights):
+    """Its float32 datasets, but for those of the optimiser."""
+
+    widest = torch.float32
+
+    def __init__(self, data: bytes, name: str, options: ImportOptions) -> None:
+        import h5py
+
+        from rncproof.interop.keras_file import read_dataset
+
+        self._name, self._options = name, options
+        self._archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
+        self._datasets = data if self._archive is None else self._archive.read(_KERAS_WEIGHTS)
+        with h5py.File(io.BytesIO(self._datasets)) as file:
+            paths: list[str] = []
+            file.visit(paths.append)
+            self._paths = [
+                path
+                for path in paths
+                if getattr(file[path], "dtype", None) == np.float32
+                and not path.startswith("optimizer")
+            ]
+            self.tensors = [torch.tensor(read_dataset(file[x]).values).float() for x in self._paths]
+
+    def model(self, tensors: Sequence[Tensor], options: ImportOptions | None = None) -> Model:
+        chosen = self._options | (options or {})
+        return import_model("keras", self.file(tensors), self._name, chosen)[0]
+
+    def file(self, tensors: Sequence[Tensor]) -> bytes:
+        import h5py
+
+        with h5py.File(datasets := io.BytesIO(self._datasets), "r+") as file:
+            for path, tensor in zip(self._paths, tensors, strict=True):
+                file[path][...] = tensor.numpy()
+        if self._archive is None:
+            return datasets.getvalue()
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+            for member in self._archive.infolist():
+                is_new = member.filename == _KERAS_WEIGHTS
+                content = datasets.getvalue() if is_new else self._archive.read(member)
+                archive.writestr(copy.copy(member), content)
+        return buffer.getvalue()

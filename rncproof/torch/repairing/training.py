@@ -1,32 +1,42 @@
 """Gradient descent on the loss, which offers the weights that may be provable."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
+from rncproof.exact import quoted
+from rncproof.interop.options import ImportOptions
 from rncproof.network.arrays import to_float
 from rncproof.network.model import Model
 from rncproof.network.structure import structure
 from rncproof.prover.task import Options
-from rncproof.torch.repairing.intervals import WiredModel
-from rncproof.torch.repairing.objective import Goal, Objective
-from rncproof.torch.repairing.places import reaches
+from rncproof.torch.repairing.fidelity import MAIN, SAMPLE_LENGTH, Fidelity, Samples
+from rncproof.torch.repairing.loss import Objective
+from rncproof.torch.repairing.network import Network, WiredModel, flattened, shaped_like
+from rncproof.torch.repairing.places import SafetyGame, places_of, reaches
 from rncproof.torch.repairing.weights import Weights
-from rncproof.torch.repairing.wiring import flattened, shaped_like
 
 # The weights' rate rises slowly, so that a network which needs little is moved little.
 _RATE, _RISING_STEPS = 0.02, 300
 # All rates fall towards the end of each round, so that the weights settle.
-_ROUND, _SETTLING_STEPS, _LEAST_SHARE = 500, 150, 0.1
+_ROUND, _SETTLING_STEPS, _LEAST_SHARE = 500, 300, 0.03
 _STEPS_BETWEEN_TESTS = 25
-# A round makes progress if it ends with at most this share of the best loss before it.
-_PROGRESS = 0.7
+# A round makes progress if it ends with at most this share of the best loss before it;
+# or, once the boxes have closed, with at most this share of the least change.
+_PROGRESS, _NEARER = 0.7, 0.9
+# The weight of the outputs' change. Each failed attempt lessens it, since a proof matters more.
+_FIDELITY, _GIVING_WAY = 30.0, 0.3
+# With no output changed by more, the first provable weights are good enough.
+_SMALL_CHANGE = 0.03
+# A network that is right on fewer samples has learned nothing that is worth keeping.
+_LEAST_ACCURACY = 0.8
+# Under another output's options, these would be about the wrong one.
+_UNLABELLED: ImportOptions = {"labels": None, "bits": False, "thresholds": None}
 
 
 class Candidate(NamedTuple):
@@ -34,11 +44,23 @@ class Candidate(NamedTuple):
 
     tensors: list[Tensor]
     closes: bool
+    changes: dict[str, float]
+
+
+class Goal(NamedTuple):
+    game: SafetyGame
+    options: Options
+    # The options that import each other output of the source.
+    other_outputs: Mapping[str, ImportOptions] = {}
+    # The user's sample words, as indices of letters.
+    data: Sequence[Sequence[int]] = ()
+    # False where no boxes could close, so that only words up to a length can be trained on.
+    has_boxes: bool = True
 
 
 class Training:
-    def __init__(self, weights: Weights, model: Model, automaton: Moore, options: Options) -> None:
-        self.steps = 0
+    def __init__(self, weights: Weights, model: Model, goal: Goal) -> None:
+        self.steps, self._goal = 0, goal
         self._tensors, self._entries = weights.tensors, flattened(weights.tensors)
         self._movable = flattened(weights.movable()).bool()
         if not self._movable.any():
@@ -48,12 +70,24 @@ class Training:
             )
         # A frozen weight is tagged too, lest it be taken for another of its size.
         round_numbers = (self._entries == 0) | (self._entries.abs() == 1)
-        tagged_model, self._wiring = weights.wired(self._movable | ~round_numbers)
-        wired, noise = WiredModel(tagged_model, self._wiring), to_float(options.noise)
-        self._goal = Goal(tagged_model, wired, automaton, options.ignore_empty, noise)
+        tags, self._wiring = weights.tagged(self._movable | ~round_numbers)
+        tagged_model = weights.model(tags)
+        self._heads = {MAIN: WiredModel(tagged_model, self._wiring)}
+        for name, options in goal.other_outputs.items():
+            try:
+                self._heads[name] = WiredModel(
+                    weights.model(tags, _UNLABELLED | options), self._wiring
+                )
+            except InputError as error:
+                raise InputError(
+                    f"repair could spoil the output {quoted(name)}, since it cannot read it; "
+                    f"repair a network without that output: {error}"
+                ) from None
         self._reaches = reaches(model)
-        self._is_cascade = structure(model).order is not None
-        self._generator = torch.Generator().manual_seed(options.seed % 2**64)
+        self._noise = to_float(goal.options.noise)
+        # The prover is quick on a cascade, and copes with its slow neurons by cutting boxes.
+        self._tries_each_round = structure(model).order is not None or not goal.has_boxes
+        self._generator = torch.Generator().manual_seed(goal.options.seed % 2**64)
 
         own_weights = structure(tagged_model).weights if structure(model).is_rnc_plus else {}
         index = self._wiring.wire([*map(to_float, own_weights.values())]).index
@@ -61,42 +95,81 @@ class Training:
 
     def candidates(self, report: Callable[[str], None]) -> Iterator[Candidate]:
         """Endless. Each attempt starts from the given weights, with boxes that are more random."""
+        goal, wired, generator = self._goal, self._heads[MAIN], self._generator
+        length = SAMPLE_LENGTH if goal.has_boxes else goal.options.max_length or 1
         for attempt, reach in enumerate(cycle(self._reaches)):
-            objective = Objective(self._goal, self._entries, reach)
-            objective.scatter(min(0.01 + 0.2 * attempt, 0.8), self._generator)
-            yield from self._attempt(objective, 1 + attempt // 2, report)
+            places = places_of(goal.game, Network(wired, self._entries), reach)
+            objective = Objective(wired, places)
+            objective.scatter(min(0.01 + 0.2 * attempt, 0.8), generator)
+            samples = Samples(places, wired.letters, goal.data, length, generator)
+            fidelity = Fidelity(self._heads, self._entries, places, samples, generator)
+            weight = _FIDELITY * _GIVING_WAY**attempt * (fidelity.accuracy >= _LEAST_ACCURACY)
+            yield from self._attempt(objective, fidelity, weight, 1 + attempt // 2, report)
 
     def _attempt(
-        self, objective: Objective, patience: int, report: Callable[[str], None]
+        self,
+        objective: Objective,
+        fidelity: Fidelity,
+        weight: float,
+        patience: int,
+        report: Callable[[str], None],
     ) -> Iterator[Candidate]:
         """Until `patience` rounds have made no progress."""
         change = torch.zeros_like(self._entries, requires_grad=True)
         optimiser = torch.optim.Adam([change], betas=(0.9, 0.99), fused=True)
         optimiser.add_param_group({"params": [*objective.parameters()]})
-        step, next_test, best = 0, _STEPS_BETWEEN_TESTS, math.inf
+        step, next_test, least_loss, least_change = 0, _STEPS_BETWEEN_TESTS, math.inf, math.inf
+        nearest: Candidate | None = None
         while patience:
             step, self.steps = step + 1, self.steps + 1
             for group, rate in zip(optimiser.param_groups, _rates(step), strict=True):
                 group["lr"] = rate
             optimiser.zero_grad()
-            loss = objective(self.changed(change))
+            loss = self._loss(change, objective, fidelity, weight)
             report(f"training: step {self.steps:,}, loss {loss.item():.3g}")
             loss.backward()
             if not torch.nn.utils.clip_grad_norm_(change, 1.0).isfinite():
                 return
             optimiser.step()
-            if step % _ROUND == 0:
-                patience -= loss.item() >= _PROGRESS * best
-                best = min(best, loss.item())
-            # The prover is quick on a cascade, and copes with its slow neurons by cutting boxes.
-            is_due = not patience or (self._is_cascade and step % _ROUND == 0)
-            if step == next_test or is_due:
-                tensors = self._rounded(self.changed(change.detach()))
-                closes = objective.closes(flattened(tensors))
-                if closes or is_due:
-                    yield Candidate(tensors, closes)
+            ends_round = step % _ROUND == 0
+            if step < next_test and not ends_round:
+                continue
+
+            next_test = step + _STEPS_BETWEEN_TESTS
+            tensors = self._rounded(self.changed(change.detach()))
+            closes = self._closes(objective, tensors)
+            if closes:
+                candidate = Candidate(tensors, True, fidelity.changes(flattened(tensors)))
+                nearest = min(nearest or candidate, candidate, key=_largest_change)
+            if nearest:
+                objective.adapt(closes)
+            if ends_round and nearest:
+                patience -= _largest_change(nearest) >= _NEARER * least_change
+                least_change = _largest_change(nearest)
+            elif ends_round:
+                patience -= loss.item() >= _PROGRESS * least_loss
+                least_loss = min(least_loss, loss.item())
+
+            if nearest and (
+                not patience or not weight or _largest_change(nearest) <= _SMALL_CHANGE
+            ):
+                yield nearest
                 # If the prover has failed on these, it will on those of the next few steps.
-                next_test = step + (step if closes else _STEPS_BETWEEN_TESTS)
+                nearest, next_test = None, 2 * step
+            elif not patience or (ends_round and self._tries_each_round):
+                yield nearest or Candidate(tensors, False, fidelity.changes(flattened(tensors)))
+
+    def _loss(self, change: Tensor, boxes: Objective, fidelity: Fidelity, weight: float) -> Tensor:
+        networks = fidelity.networks(self.changed(change), self._noise)
+        if not self._goal.has_boxes:
+            changed, mislabelled = fidelity.losses(networks)
+            return weight * changed + _FIDELITY * mislabelled
+        loss: Tensor = boxes(networks[MAIN])
+        return loss + weight * fidelity.losses(networks)[0] if weight else loss
+
+    def _closes(self, objective: Objective, tensors: Sequence[Tensor]) -> bool:
+        network = Network(self._heads[MAIN], flattened(tensors), self._noise)
+        return self._goal.has_boxes and objective.closes(network)
 
     def changed(self, change: Tensor) -> Tensor:
         """The entries after as much of this change as keeps the network's structure."""
@@ -106,6 +179,10 @@ class Training:
     def _rounded(self, entries: Tensor) -> list[Tensor]:
         pairs = zip(shaped_like(entries, self._tensors), self._tensors, strict=True)
         return [new.to(old.dtype, copy=True) for new, old in pairs]
+
+
+def _largest_change(candidate: Candidate) -> float:
+    return max(candidate.changes.values())
 
 
 def _rates(step: int) -> tuple[float, float]:
