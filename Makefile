@@ -5,15 +5,15 @@ BIN := $(VENV)/bin
 DEMO := build/demo
 FUZZ_SECONDS ?= 600
 
-.PHONY: demo test frameworks lint certificates benchmark thorough mutate fuzz clean
+.PHONY: demo test frameworks lint certificates verified proofs benchmark thorough mutate fuzz clean
 
-FORGETFUL := --letters "a b" --regex "~(.*aaa.*)"
+FORGETFUL := --forward plain --letters "a b" --regex "~(.*aaa.*)"
 
-# The README's commands. A refutation is the right answer to the second. PyTorch is a large
+# The README's commands. A refutation, with exit code 1, is the right answer to two of them. PyTorch is a large
 # download, so the repair runs only where it is installed already.
 demo: $(VENV)/.runtime
 	@mkdir -p $(DEMO)
-	$(BIN)/rncproof certify examples/gru.safetensors --letters "a b" --regex ".*aba" -o $(DEMO)/gru.cert.json
+	$(BIN)/rncproof certify examples/gru.safetensors --forward plain --letters "a b" --regex ".*aba" -o $(DEMO)/gru.cert.json
 	$(BIN)/rncproof certify examples/forgetful.safetensors $(FORGETFUL) -o $(DEMO)/wrong.cert.json; test $$? = 1
 	$(BIN)/rncproof certify examples/forgetful.safetensors $(FORGETFUL) --max-length 10 -o $(DEMO)/short.cert.json
 ifneq ($(wildcard $(VENV)/.frameworks),)
@@ -22,7 +22,7 @@ ifneq ($(wildcard $(VENV)/.frameworks),)
 else
 	@echo "The repair is left out, as it needs PyTorch: run 'make frameworks', and then this again."
 endif
-	$(BIN)/rncproof certify examples/latch.json --spec examples/latch.dot --max-length max -o $(DEMO)/latch.cert.json
+	$(BIN)/rncproof certify examples/latch.json --spec examples/latch.dot --max-length max -o $(DEMO)/latch.cert.json; test $$? = 1
 	$(BIN)/rncproof certify certificates/paper/since.json --formula "p S q" -o $(DEMO)/since.cert.json
 	$(BIN)/rncproof report $(DEMO)/since.cert.json
 
@@ -39,6 +39,13 @@ lint: $(VENV)/.frameworks
 
 certificates: $(VENV)/.runtime
 	$(BIN)/python certificates/index.py check
+
+# These two need Coq, as formal/README.md says. The first builds build/rncproof-verified.
+verified:
+	$(MAKE) -C formal verified
+
+proofs:
+	$(MAKE) -C formal --jobs 2 all
 
 benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/decide.py
@@ -63,7 +70,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.runtime: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[safetensors]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
 	@$(BIN)/python -m compileall -q rncproof
 	@touch $@
 

@@ -24,8 +24,7 @@ import rncproof
 from rncproof.files import write_atomically
 from rncproof.network.file import model_text
 from rncproof.torch import Cascade
-from rncproof.torch.head import Step, model_with_head
-from rncproof.torch.units import exact_unit, numbered
+from rncproof.torch.cascade import Step, exact_unit, model_with_head, numbered
 
 ANY = -100  # The target that `cross_entropy` ignores.
 

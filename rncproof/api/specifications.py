@@ -29,7 +29,7 @@ from rncproof.automata.files import (
     write_automaton,
     writer_for,
 )
-from rncproof.automata.letters import UnknownLettersError, comma_advice
+from rncproof.automata.letters import comma_advice
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 from rncproof.interop.caveats import letters_were_guessed
@@ -214,16 +214,6 @@ def specification_over(
     """The minimal specification over a model's letters."""
     machine = read if isinstance(read, Moore) else read.automaton(letters, identities)
     return align(machine, letters, has_label, identities, name)
-
-
-def specification_for(
-    model: "Model", read: Specification, identities: tuple[str, ...], name: str
-) -> Moore:
-    """The minimal specification over the model's letters."""
-    try:
-        return specification_over(model.letters, model.has_label, read, identities, name)
-    except UnknownLettersError as error:
-        raise UnknownLettersError(f"{error}{naming_advice(model)}", error.names) from None
 
 
 def naming_advice(model: "Model") -> str:

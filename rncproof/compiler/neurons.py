@@ -248,4 +248,4 @@ def _tables(cascade: Decomposition, model: Model, identity: str) -> Cascade:
         )
     )
     pivots = dict.fromkeys(model.coordinates, _PIVOT)
-    return Cascade(identity, model.coordinates, pivots, delays[0], states, trap_first=True)
+    return Cascade(identity, model.coordinates, pivots, delays[0], states)

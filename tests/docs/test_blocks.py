@@ -21,12 +21,15 @@ import pytest
 from tests.cli.conftest import cli  # noqa: F401
 from tests.docs.pages import PAGES, TOO_SLOW, blocks, listings, read
 
-LISTINGS = {"text", "json", "dot", "yaml"}
+LISTINGS = {"text", "json", "dot", "toml", "yaml"}
 NEEDS = {
     "README.md": ["torch"],
     "docs/exporting.md": ["torch", "onnxruntime"],
     "docs/importing.md": ["torch"],
     "docs/monitors.md": ["onnxruntime"],
+    "docs/files.md": ["torch"],
+    "docs/policies.md": ["sb3_contrib"],
+    "docs/recipes.md": ["mambapy", "minGRU_pytorch", "transformers"],
     "docs/training.md": ["torch"],
 }
 

@@ -118,7 +118,13 @@ def test_a_checkpoint_keeps_its_other_entries():
 def test_the_proof_is_of_the_weights_as_rounded_to_the_files_type():
     safetensors.save_model(Net("rnn").bfloat16(), "in.safetensors", {"note": "kept"})
     assert repair(
-        "in.safetensors", LATCH, **CLAIM, **PLAIN, exact=True, output="out.safetensors", certificate="proof"
+        "in.safetensors",
+        LATCH,
+        **CLAIM,
+        **PLAIN,
+        exact=True,
+        output="out.safetensors",
+        certificate="proof",
     )
     assert checks("proof", "out.safetensors", **PLAIN, exact=True) == "proved"
     with safetensors.safe_open("out.safetensors", "pt") as file:

@@ -53,7 +53,13 @@ def open_source(source: ModelSource, options: ImportOptions, output: FilePath | 
     loaded = load_read(source, data, options)
     model = loaded.model
     weights = ModelWeights(model) if kind is None else _weights(kind, data or source, name, options)
-    return Opened(model, weights, data, getattr(loaded, "other_outputs", None) or (loaded.source.network.other_outputs if loaded.source else {}))
+    return Opened(
+        model,
+        weights,
+        data,
+        getattr(loaded, "other_outputs", None)
+        or (loaded.source.network.other_outputs if loaded.source else {}),
+    )
 
 
 def _weights(kind: Format, source: Any, name: str, options: ImportOptions) -> Weights:
@@ -126,7 +132,9 @@ class CheckpointWeights(Weights):
             if self._file is not None:  # PyTorch reads the rest, of which we have only views.
                 loaded = torch.load(io.BytesIO(self._source), map_location="cpu", weights_only=True)
                 ours = iter(_leaves(content))
-                content = _mapped(loaded, lambda x: new if torch.is_tensor(new := next(ours)) else x)
+                content = _mapped(
+                    loaded, lambda x: new if torch.is_tensor(new := next(ours)) else x
+                )
             torch.save(content, buffer := io.BytesIO())
             return buffer.getvalue()
         for stored in self._stored:

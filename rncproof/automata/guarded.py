@@ -1,1 +1,0 @@
-from rncproof.automata.guards import *  # noqa: F403
