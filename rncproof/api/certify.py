@@ -53,7 +53,14 @@ from rncproof.automata.traces import ErrorTrace, failing_trace
 from rncproof.certificate.outcome import Outcome
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.files import digest, inode, noted_inputs, protecting_inputs, read_bytes
+from rncproof.files import (
+    MAX_FILE_BYTES,
+    digest,
+    inode,
+    noted_inputs,
+    protecting_inputs,
+    read_bytes,
+)
 from rncproof.interop.options import ImportOptions
 from rncproof.network.model import Bits, Model
 from rncproof.prover import certify as prover
@@ -362,11 +369,20 @@ class Job:
         loaded, source = self._load()
         model = loaded.model
         report(model)
+        name, text = name_of(self.model, "model"), loaded.text()
+        if len(text) > MAX_FILE_BYTES:
+            raise InputError(
+                f"{name}: a certificate of it would be past {MAX_FILE_BYTES >> 20} MiB"
+            )
         exact = bool(import_options.get("exact"))
-        options = options_for(model, self.claim.options, exact, name_of(self.model, "model"))
+        options = options_for(model, self.claim.options, exact, name)
         options = replace(options, source=source)
 
         def finished(outcome: Outcome) -> Result:
+            if options.max_length is not None and outcome.theorem and outcome.theorem.asks_nothing:
+                raise InputError(
+                    f"nothing is asked of any word within --max-length {options.max_length}"
+                )
             if outcome.words:
                 outcome = _as_run(outcome, loaded, exact)
             outcome = replace(outcome, notes=(*outcome.notes, *self._advice(outcome)))
@@ -379,7 +395,7 @@ class Job:
 
             read = asked.specification
             require_outputs(self.outputs, [])
-            if (tied := certify_signals(model, loaded.text(), read, options, report)) is not None:
+            if (tied := certify_signals(model, text, read, options, report)) is not None:
                 return finished(tied)
         posed = asked.for_model(model, options.identities, options.ignore_empty)
         options = replace(options, assumption=posed.assumption, question=posed.question)
@@ -390,7 +406,7 @@ class Job:
             report(finished(outcome))
 
         report("searching")
-        return finished(prover.certify(model, posed.machine, options, report, loaded.text(), keep))
+        return finished(prover.certify(model, posed.machine, options, report, text, keep))
 
     def _load(self) -> tuple[Loaded, dict[str, Any] | None]:
         """The network, and what a certificate records of the files that it was read from."""

@@ -165,8 +165,21 @@ def _may_replace(old: Document | None, new: Document) -> bool:
         return True
     if not _is_same_file(old, new):
         return False
-    is_stale = "source" in old and old["source"] != new.get("source")
-    return is_stale or old.get("verdict") != "proved" or _says_as_much(new, old)
+    return old.get("verdict") != "proved" or _is_stale(old, new) or _says_as_much(new, old)
+
+
+def _is_stale(old: Document, new: Document) -> bool:
+    """Whether a file that both were read from has changed, and the model with it."""
+    before, now = _digests(old), _digests(new)
+    has_changed = any(before[path] != now[path] for path in before.keys() & now.keys())
+    return has_changed and not _has_same_model(old, new)
+
+
+def _digests(certificate: Document) -> dict[str, str]:
+    with suppress(KeyError, TypeError, AttributeError):
+        source = certificate["source"]
+        return {file["path"]: file["sha256"] for file in (source, *source.get("others", ()))}
+    return {}
 
 
 def _is_same_file(old: Document, new: Document) -> bool:
@@ -174,11 +187,12 @@ def _is_same_file(old: Document, new: Document) -> bool:
     match old, new:
         case {"source": {"path": before}}, {"source": {"path": now}}:
             return bool(before == now)
-    return _without_format(old["model"]) == _without_format(new["model"])
+    return _has_same_model(old, new)
 
 
-def _without_format(model: Document) -> Document:
-    return {key: value for key, value in model.items() if key != "format"}
+def _has_same_model(first: Document, second: Document) -> bool:
+    unbound = {"format": None, "assumptions": None}
+    return bool(first["model"] | unbound == second["model"] | unbound)
 
 
 def _says_as_much(first: Document | None, second: Document) -> bool:
@@ -191,7 +205,7 @@ def _says_as_much(first: Document | None, second: Document) -> bool:
         at_least = all(own >= other for own, other in strengths)
     except (KeyError, TypeError, InputError):
         return False
-    return same and at_least and _without_format(first["model"]) == _without_format(second["model"])
+    return same and at_least and _has_same_model(first, second)
 
 
 def _strengths(proof: Document) -> tuple[Any, ...]:

@@ -27,7 +27,7 @@ from rncproof.cli import parser_of, terminal
 from rncproof.cli.verdicts import keywords
 from rncproof.errors import InputError, InvalidCertificateError
 from rncproof.exact import quoted
-from rncproof.files import read_text
+from rncproof.files import protecting_inputs, read_text
 from rncproof.words import word_from_document
 
 FILE = "rncproof.toml"
@@ -81,7 +81,8 @@ def _checked(entries: list[_Entry], sharing: Sharing) -> list[Checked]:
         text = certificate_text(entry.certificate)
         return partial(demand.theorem, text, entry.certificate), len(text)
 
-    answers = dict(sharing.answers([partial(task, entry) for entry in entries]))
+    with protecting_inputs():  # Afterwards the certificates may be replaced.
+        answers = dict(sharing.answers([partial(task, entry) for entry in entries]))
     return [checked(entry.certificate, answers[i]) for i, entry in enumerate(entries)]
 
 
@@ -140,6 +141,7 @@ def _entries(arguments: Namespace) -> tuple[list[_Entry], list[str]]:
     for number, table in enumerate(_claims(), start=1):
         try:
             folder, claim, asked = _read_claim(table, arguments)
+            claim.read_files()
             models, others = _models(table["model"], claim)
         except InputError as error:
             raise InputError(f"{FILE}: claim {number}: {error}") from None

@@ -27,7 +27,7 @@ from rncproof.prover.cascade.tables import NoCascadeError
 from rncproof.prover.counterexamples.causes import diagnose
 from rncproof.prover.counterexamples.witness import Witness
 from rncproof.prover.extraction import Extraction, Obstacle, Pair
-from rncproof.prover.found import FoundInvariant, LongestProof
+from rncproof.prover.found import FoundInvariant, LongestProof, Shortfall
 from rncproof.prover.investigation import Investigation, Proof
 from rncproof.prover.lengths import LargestLength, climb
 from rncproof.prover.scheduling import cores
@@ -179,7 +179,8 @@ class _Prover:
                         return self._proved(Proof(automaton, found, noise))
                     if found and (proof is None or proof.max_length != found.max_length):
                         check = partial(self.certifier.proof, Proof(automaton, found, noise))
-                        proof = check() if clock is None else _in_half_the_time(check) or proof
+                        longer = check() if clock is None else _in_half_the_time(check)
+                        proof = longer if _shows_something(longer) else proof
                 except checker.CheckError as error:
                     reason = _unconfirmed(error)
                 if proof or refutation:
@@ -297,6 +298,8 @@ class _Prover:
         if proofs.best is None or proofs.best.max_length == 0:
             return unknown
         proof = _Certifier(brief, self.question).proof(Proof(automaton, proofs.best, options.noise))
+        if not _shows_something(proof):
+            return unknown
         asked = math.inf if options.max_length is None else options.max_length
         is_enough = proof.max_length is None or proof.max_length >= asked
         return (
@@ -307,7 +310,7 @@ class _Prover:
         return self.clock.until(time.monotonic() + seconds_left() / 3)
 
 
-def _shortfall_sentences(shortfall: Any, names: Sequence[str]) -> Iterator[str]:
+def _shortfall_sentences(shortfall: Shortfall, names: Sequence[str]) -> Iterator[str]:
     """How near the search came, and what held it back."""
     yield f"{shortfall.closed_boxes:,} of the search's {shortfall.boxes:,} boxes had closed."
     if states := [names[q] if q < len(names) else f"q{q}" for q in shortfall.open_states]:
@@ -321,6 +324,10 @@ def _shortfall_sentences(shortfall: Any, names: Sequence[str]) -> Iterator[str]:
 def _first_few(items: Sequence[str]) -> str:
     more = f", and {len(items) - _MOST_NAMED:,} more" if len(items) > _MOST_NAMED else ""
     return ", ".join(items[:_MOST_NAMED]) + more
+
+
+def _shows_something(proof: Outcome | None) -> bool:
+    return proof is not None and proof.theorem is not None and not proof.theorem.asks_nothing
 
 
 def _in_half_the_time(check: Callable[[], Outcome]) -> Outcome | None:

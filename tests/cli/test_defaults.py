@@ -2,11 +2,11 @@
 
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 import rncproof
+from rncproof.prover.found import Shortfall
 from rncproof.prover.investigation import Investigation
 from rncproof.prover.scheduling.schedule import SECOND, within
 
@@ -74,9 +74,9 @@ def test_the_empty_word_does_not_count_where_the_source_cannot_run_it(cli):
 
 def test_a_network_that_overflows_is_not_proved(cli):
     write_model({"activation": "relu", "weights": {"x": 2}}, [0])
-    line = "certify net.json --regex .* --max-length 400 --timeout 2"
-    ran = cli(line)
-    assert ran.code == 3 and "PROVED" not in ran.out and "--exact" in ran.out
+    line = "certify net.json --regex .* --max-length 140"
+    ran = cli(f"{line} --timeout 1 --json")
+    assert ran.code == 3 and (ran.json["bounded_length"] or 0) < 128
     assert cli(f"{line} --exact").code == 0
 
 
@@ -101,7 +101,7 @@ def test_a_fault_that_rounding_hides_is_no_refutation(cli):
 
 def test_unknown_says_why_and_hands_over_a_proof_up_to_a_length(cli, monkeypatch):
     def fall_short(investigation, *_):
-        investigation.clock.shortfall = SimpleNamespace(
+        investigation.clock.shortfall = Shortfall(
             boxes=9,
             closed_boxes=7,
             open_states=(1,),

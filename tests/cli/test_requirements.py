@@ -28,6 +28,11 @@ def test_a_proof_under_an_assumption_never_passes_for_one_without(cli, spec):
     assert cli(f"check latch.cert.json {spec}").code == 4
 
 
+def test_a_length_within_which_nothing_is_asked(cli):
+    ran = cli(f"certify {LEAKY} {LATCH} --assume-regex .{{45}} --max-length 3")
+    assert ran.is_refusal("nothing is asked")
+
+
 def test_a_requirement_is_refuted_with_a_trace(cli):
     ask = "--require", "(!reset S set) -> says(1)"
     answer = cli(f"certify {LEAKY} --json", *ask).json
