@@ -178,7 +178,7 @@ class Cascade:
 def cascade_in(certificate: Certificate) -> Cascade | None:
     """The cascade of a certificate that the checker has accepted."""
     tables, automaton = certificate.cascade, certificate.automaton
-    if tables is None or automaton is None:
+    if tables is None or not isinstance(automaton, Moore):
         return None
     return Cascade(certificate.model, automaton, True, tables, certificate.coordinates)
 

@@ -92,6 +92,11 @@ def _automaton(certificate: CertificateSource) -> Moore:
             f"{name_of(certificate, 'certificate')}: a refutation by two words has no automaton "
             "to draw; an .html report shows the words"
         )
+    if not isinstance(contents.automaton, Moore):
+        raise InputError(
+            f"{name_of(certificate, 'certificate')}: its machine reads the network's labels, and "
+            "cannot be drawn as an automaton; use an .html report"
+        )
     return contents.automaton
 
 

@@ -136,7 +136,7 @@ def _home(arguments: Namespace) -> Path:
 
 def _entries(arguments: Namespace) -> tuple[list[_Entry], list[str]]:
     """Also the files that a pattern or folder holds, and that are no networks."""
-    by_folder = defaultdict(list)
+    by_folder: dict[str, list[tuple[str, Claim, dict[str, Any]]]] = defaultdict(list)
     skipped: list[str] = []
     for number, table in enumerate(_claims(), start=1):
         try:

@@ -5,6 +5,7 @@ from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
 
 from rncproof.checker import Theorem
+from rncproof.exact import format_number
 from rncproof.report.inert import verdict_block
 from rncproof.report.layout import count
 
@@ -36,8 +37,27 @@ def proved_count(lengths: Sequence[int | None]) -> str:
 
 
 def claim(theorem: Theorem) -> list[str]:
-    """The checker's statement, a sentence to a line, and what its automaton stands for."""
-    return [*theorem.sentences(), *questions(theorem)]
+    """The checker's statement, a sentence to a line."""
+    return theorem.sentences()
+
+
+def claim_as_asked(theorem: Theorem) -> list[str]:
+    """A proof in the user's terms. Only `certify` knows that its machine stands for those."""
+    question = theorem.question
+    if not question:
+        return claim(theorem)
+    arithmetic = "exact and float32" if theorem.float32 else "exact"
+    noise = f" with noise up to {format_number(theorem.noise)}" if theorem.noise else ""
+    within = "" if theorem.max_length is None else f" within {count(theorem.max_length, 'step')}"
+    if "env" in question:
+        broken = ", breaks the requirement" if "require" in question else ""
+        holds = f"no run reaches a bad state{broken} or takes a forbidden action{within}"
+    elif "require" in question:
+        holds = f"the requirement holds after every letter{within}"
+    else:
+        first, *_ = claim(theorem)
+        return [first, *questions(theorem), *_constants(theorem)]
+    return [f"In {arithmetic} arithmetic{noise}, {holds}.", *questions(theorem)]
 
 
 def questions(theorem: Theorem) -> list[str]:
@@ -73,5 +93,11 @@ def assumed(assumptions: Iterable[str]) -> list[str]:
 
 def caveats(theorem: Theorem) -> list[str]:
     """Why a verdict may mean less than it seems to."""
-    constant = [sentence for sentence in claim(theorem) if sentence.startswith(_CONSTANT)]
-    return [*guesses(theorem.assumptions), *constant]
+    return [*guesses(theorem.assumptions), *_constants(theorem)]
+
+
+def _constants(theorem: Theorem) -> list[str]:
+    """A requirement may well ask for one label only."""
+    if theorem.question.keys() - {"assume"}:
+        return []
+    return [sentence for sentence in claim(theorem) if sentence.startswith(_CONSTANT)]

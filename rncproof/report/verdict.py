@@ -11,7 +11,7 @@ from rncproof.report.layout import count, table
 from rncproof.report.theorem import (
     assumed,
     caveats,
-    claim,
+    claim_as_asked,
     evidence,
     guesses,
     proved_count,
@@ -62,7 +62,7 @@ def outcome_lines(outcome: Outcome) -> list[str]:
         finding = "neither a proof nor a counterexample was established."
         return [finding, *_right_so_far(outcome.bounded), *outcome.notes]
     if outcome.verdict == "proved":
-        return [*claim(theorem), *evidence(theorem), *outcome.notes]
+        return [*claim_as_asked(theorem), *evidence(theorem), *outcome.notes]
     refutation = outcome.refutation or outcome
     assert refutation.theorem is not None
     lines = _refutation(refutation.theorem, outcome.words)
@@ -78,7 +78,7 @@ def outcome_lines(outcome: Outcome) -> list[str]:
 def _right_so_far(proof: Outcome | None) -> list[str]:
     if proof is None or proof.theorem is None:
         return []
-    first, *rest = claim(proof.theorem)
+    first, *rest = claim_as_asked(proof.theorem)
     reach = "" if proof.max_length is None else f"It is right up to length {proof.max_length:,}. "
     return [reach + first, *rest]
 

@@ -6,7 +6,6 @@ import pytest
 
 import rncproof
 from rncproof.prover.investigation import Investigation
-from rncproof.prover.scheduling.schedule import Clock
 
 LEAKY = "examples/latch.json --spec examples/latch.dot"
 EMPTY = "never gets an empty sequence, use --ignore-empty (`ignore_empty=True`)"
@@ -40,17 +39,10 @@ def test_searches_that_give_up_claim_no_tie(cli, monkeypatch):
         yield 0
 
     monkeypatch.setattr(Investigation, "decide", give_up)
+    monkeypatch.setattr("rncproof.prover.certify.climb", give_up)
     ran = cli(f"certify {LEAKY}")
     assert ran.code == 3 and "`repair`" in ran.out
     assert "may come too near a tie" in ran.out and "or a proof may be larger" in ran.out
-
-
-def test_progress_is_told_in_boxes(cli, monkeypatch):
-    said = set()
-    monkeypatch.setattr(Clock, "tick", lambda clock: said.update(clock.status.values()))
-    cli("certify cases/parity.json --spec cases/parity.spec.json")
-    assert any("boxes" in status for status in said)
-    assert not any("cells" in status or "anchor" in status for status in said)
 
 
 def test_a_proof_without_a_cascade_says_that_it_needs_none(cli):

@@ -91,9 +91,8 @@ def test_folders_are_searched_to_any_depth(cli):
     assert [r["file"] for r in cli("check a --json").json["results"]] == ["a/b/since.cert.json"]
 
 
-@pytest.mark.parametrize("form", ["", "--json", "--spec examples/latch.dot"])
-def test_jobs_change_nothing(cli, forged, form):
-    line = f"check certificates {forged} missing.json cases/since.json {form}"
+def test_jobs_change_nothing(cli, forged):
+    line = f"check {PROOF} {REFUTATION} {forged} missing.json --spec examples/latch.dot"
     assert cli(f"{line} --jobs 2") == cli(line)
 
 

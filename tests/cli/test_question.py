@@ -77,7 +77,7 @@ def options_with_values():
     for command in COMMANDS:
         for option, action in parser_of(command).options.items():
             if option.startswith("--") and action.nargs != 0:
-                yield command, option
+                yield command, option, *(action.choices or (1, 2))
 
 
 def test_no_command_drops_a_repeated_option(cli):
@@ -86,9 +86,14 @@ def test_no_command_drops_a_repeated_option(cli):
     tried = [
         pair for pair in options_with_values() if pair[1] not in f"{repeatable} {harmless}".split()
     ]
-    assert {("check", "--model"), ("certify", "--noise"), ("convert", "--probe")} <= set(tried)
-    for command, option in tried:
-        assert cli(f"{command} {option} 1 {option}=2").is_refusal(option, "on"), (command, option)
+    assert {("check", "--model"), ("certify", "--noise"), ("convert", "--probe")} <= {
+        pair[:2] for pair in tried
+    }
+    for command, option, first, second in tried:
+        assert cli(f"{command} {option} {first} {option}={second}").is_refusal(option, "on"), (
+            command,
+            option,
+        )
 
 
 def test_an_option_may_be_repeated_with_the_same_value(cli):

@@ -23,8 +23,8 @@ def test_a_proof_under_an_assumption_never_passes_for_one_without(cli, spec):
     ran = cli(f"certify {LEAKY} {spec}", *NO_WAITING)
     assert ran.code == 0 and "\n  Assuming: the formula H(!e)\n" in ran.out
     checked = cli(f"check latch.cert.json {spec}", *NO_WAITING)
-    assert checked.code == 0 and "Assuming: " in checked.out
-    assert "Assuming: " in cli("report latch.cert.json").out
+    assert checked.code == 0 and "H(!e)" in checked.out
+    assert "H(!e)" in cli("report latch.cert.json").out
     assert cli(f"check latch.cert.json {spec}").code == 4
 
 
@@ -45,7 +45,7 @@ def test_a_requirement_is_refuted_with_a_trace(cli):
 def test_a_policy_is_safe_up_to_a_length_and_then_crashes(cli):
     Path("door.json").write_text(json.dumps(DOOR))
     ran = cli(f"certify {LEAKY} --env door.json --max-length max")
-    assert ran.code == 1 and "It is right up to length 42." in ran.out
+    assert ran.code == 1 and "or takes a forbidden action within 42 steps." in ran.out
     assert "\n    43    open    e       0\n" in ran.out and 'bad state "crash"' in ran.out
     assert cli("check latch.cert.json --env door.json --max-length 42").code == 0
     assert cli("check latch.refutation.cert.json --env door.json").code == 1
