@@ -13,7 +13,7 @@ from aalpy.learning_algs import run_KV
 from aalpy.oracles import RandomWMethodEqOracle
 
 from rncproof import Model, Moore
-from rncproof.prover.extraction.oracle import Oracle
+from rncproof.prover.counterexamples.runs import Oracle
 
 
 class _ExposedError(Exception):

@@ -312,9 +312,3 @@ def _rule(line: str, number: int, place: str) -> Rule:
         raise InputError(f"{place}: the rule {quoted(name)} has no formula")
     # Spaces stand in for the name, so that errors give the column in the file.
     return Rule(name, parse_formula(" " * head.end() + written, place), number)
-
-
-def formula_automaton(*arguments):  # type: ignore[no-untyped-def]
-    from rncproof.automata.monitors import formula_automaton
-
-    return formula_automaton(*arguments)

@@ -93,7 +93,6 @@ class Dynamics:
         self.size, self.noise = len(model.state), to_float(tolerance.noise)
         self._boxes = Boxes(tolerance.float32)
         inputs = [move.inputs for move in moves] + [point(vector) for vector in model.prefix]
-        self._inputs = inputs
         self.prefix_moves = np.arange(len(moves), len(inputs))
         early, self.program = model.step_program.by_input
         self.input_points, self.input_boxes = _evaluated(early, inputs, self._boxes)
@@ -111,16 +110,6 @@ class Dynamics:
             self.box_before_prefix += FLOAT32_ABSOLUTE
         for move in self.prefix_moves[:, None]:
             self.start = self.step(self.start, move)
-
-    @cached_property
-    def circuit(self):  # type: ignore[no-untyped-def]
-        from rncproof.network.evaluate.circuit import CircuitBuilder
-        from rncproof.network.evaluate.sums import InputBoxes
-        from rncproof.network.lowering import lowered
-
-        builder = CircuitBuilder(self.size, self.tolerance.float32)
-        places = builder.add_units(lowered(self.model).step, InputBoxes(self._inputs))
-        return builder.circuit([places[name + "'"] for name in self.model.coordinates])
 
     @cached_property
     def start_box(self) -> Floats:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
 
@@ -169,13 +168,6 @@ class OutputMargins:
         self.table = np.stack([tables[label] for label in labels])
         self.program = _conditions_program(model, list(rows), to_float(tolerance.noise))
         self._boxes = Boxes(tolerance.float32)
-        self._old = model, list(rows), tolerance
-
-    @cached_property
-    def circuit(self):  # type: ignore[no-untyped-def]
-        from rncproof.network.evaluate.margins import conditions_circuit
-
-        return conditions_circuit(*self._old)
 
     def at(self, points: Floats) -> Floats:
         """The sum of each condition."""

@@ -85,8 +85,6 @@ def provide_the_readers_files(page):
     if page == "docs/ci.md":
         shutil.copy("cases/latch-noisy-input.json", "model.json")
         shutil.copy("examples/latch.dot", "spec.dot")
-        Path("proofs").mkdir()
-        Path("proofs/model.cert.json").symlink_to("../model.cert.json")
     if page == "docs/monitors.md":
         Path("lift.ltl").write_text(*listings(page, "text"), encoding="utf-8")
     if page == "docs/commands.md":

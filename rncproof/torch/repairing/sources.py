@@ -113,14 +113,21 @@ class CheckpointWeights(Weights):
         # A probe holds the outputs of the weights as they were.
         self._options = options | {"probe": None}
         self.tensors: list[Tensor] = []
-        self._stored = [tensor for key, tensor in found.items() if key in used]
-        self._positions = {id(tensor): self._position(tensor) for tensor in self._stored}
+        self._leaves: dict[str, Any] = {}
+        _mapped(self._content, self._leaves.setdefault)
+        # Another entry may hold the very same objects.
+        own, entry = {id(found[name]) for name in used if name in found}, options.get("entry") or ""
+        self._positions = {
+            key: self._position(leaf)
+            for key, leaf in self._leaves.items()
+            if id(leaf) in own and key.startswith(entry and f"{entry}.")
+        }
 
-    def checkpoint(self, tensors: Sequence[Tensor]) -> Any:
-        def new(old: Any) -> Any:
-            return tensors[self._positions[id(old)]] if id(old) in self._positions else old
+    def checkpoint(self, tensors: Sequence[Tensor], content: Any = None) -> Any:
+        def new(key: str, old: Any) -> Any:
+            return tensors[self._positions[key]] if key in self._positions else old
 
-        return _mapped(self._content, new)
+        return _mapped(self._content if content is None else content, new)
 
     def model(self, tensors: Sequence[Tensor], options: ImportOptions | None = None) -> Model:
         chosen = self._options | (options or {})
@@ -128,17 +135,13 @@ class CheckpointWeights(Weights):
 
     def file(self, tensors: Sequence[Tensor]) -> bytes:
         if self._file is None or self._shares_storage():
-            content = self.checkpoint(tensors)
-            if self._file is not None:  # PyTorch reads the rest, of which we have only views.
-                loaded = torch.load(io.BytesIO(self._source), map_location="cpu", weights_only=True)
-                ours = iter(_leaves(content))
-                content = _mapped(
-                    loaded, lambda x: new if torch.is_tensor(new := next(ours)) else x
-                )
-            torch.save(content, buffer := io.BytesIO())
+            content = None
+            if self._file is not None:  # We have only views of the other entries.
+                content = torch.load(io.BytesIO(self._source), "cpu", weights_only=True)
+            torch.save(self.checkpoint(tensors, content), buffer := io.BytesIO())
             return buffer.getvalue()
-        for stored in self._stored:
-            stored.write(array_of("", tensors[self._positions[id(stored)]]))
+        for key, position in self._positions.items():
+            self._leaves[key].write(array_of("", tensors[position]))
         return self._file.to_bytes()
 
     def written_model(self, tensors: Sequence[Tensor]) -> Model:
@@ -147,9 +150,9 @@ class CheckpointWeights(Weights):
 
     def _shares_storage(self) -> bool:
         """Whether writing the network's tensors in place would change another entry too."""
-        stored = (x for x in _leaves(self._content) if isinstance(x, Stored))
-        others = [x for x in stored if id(x) not in self._positions]
-        return any(np.may_share_memory(x.raw, y.raw) for x in others for y in self._stored)
+        raw = {key: x.raw for key, x in self._leaves.items() if isinstance(x, Stored)}
+        others = raw.keys() - self._positions.keys()
+        return any(np.may_share_memory(raw[x], raw[y]) for x in others for y in self._positions)
 
     def _position(self, stored: Any) -> int:
         """Equal matrices are tied weights, which a module loads into one parameter."""
@@ -163,22 +166,16 @@ class CheckpointWeights(Weights):
         return len(self.tensors) - 1
 
 
-def _leaves(tree: Any) -> list[Any]:
-    leaves: list[Any] = []
-    _mapped(tree, leaves.append)
-    return leaves
-
-
-def _mapped(tree: Any, new: Callable[[Any], Any]) -> Any:
-    """A copy in which each leaf is `new(it)`."""
+def _mapped(tree: Any, new: Callable[[str, Any], Any], prefix: str = "") -> Any:
+    """A copy in which each leaf is `new(its dotted key, it)`."""
     if isinstance(tree, Mapping):
         # `copy` keeps a state dict's class, and the versions of its layers.
         changed = copy.copy(tree) if isinstance(tree, dict) else dict(tree)
-        changed.update({key: _mapped(value, new) for key, value in tree.items()})
+        changed.update({key: _mapped(x, new, f"{prefix}{key}.") for key, x in tree.items()})
         return changed
     if type(tree) in (list, tuple):
-        return type(tree)(_mapped(value, new) for value in tree)
-    return new(tree)
+        return type(tree)(_mapped(x, new, f"{prefix}{i}.") for i, x in enumerate(tree))
+    return new(prefix[:-1], tree)
 
 
 class OnnxWeights(Weights):

@@ -1,1 +1,0 @@
-"""Running a network: on floats for the searches, and on intervals for rigorous answers."""

@@ -1,1 +1,0 @@
-from rncproof.network.dynamics import *  # noqa: F403

@@ -1,1 +1,0 @@
-from rncproof.network.runs import *  # noqa: F403
