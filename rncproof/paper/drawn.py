@@ -3,7 +3,7 @@
 from dataclasses import replace
 from random import Random
 
-from rncproof.api.weights import model_from_weights
+from rncproof.api.models import model_from_weights
 from rncproof.network.model import Bits, Model
 
 IDENTITY = "e"

@@ -53,13 +53,7 @@ def open_source(source: ModelSource, options: ImportOptions, output: FilePath | 
     loaded = load_read(source, data, options)
     model = loaded.model
     weights = ModelWeights(model) if kind is None else _weights(kind, data or source, name, options)
-    return Opened(
-        model,
-        weights,
-        data,
-        getattr(loaded, "other_outputs", None)
-        or (loaded.source.network.other_outputs if loaded.source else {}),
-    )
+    return Opened(model, weights, data, loaded.other_outputs)
 
 
 def _weights(kind: Format, source: Any, name: str, options: ImportOptions) -> Weights:
