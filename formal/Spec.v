@@ -80,7 +80,6 @@ Definition allowance (mode : arithmetic) (error : R) : R :=
 
 Definition computes (mode : arithmetic) (v : values) (op : operation) (y : R) : Prop :=
   let within error := near (allowance mode error) in
-  (mode = Exact -> defined v op) /\
   match op with
   | Sum f bias weights =>
       let ts := terms v bias weights in
@@ -90,9 +89,9 @@ Definition computes (mode : arithmetic) (v : values) (op : operation) (y : R) : 
   | Mix z a b => within (mix_error (Rabs (v z)) (Rabs (v a)) (Rabs (v b))) (value v op) y
   end.
 
-(** [v] gives each unit its value. Programs.v shows that a well-formed program has such a [v]. *)
+(** [v] gives each unit its value. Solutions.v shows that a well-formed program has such a [v]. *)
 Definition solves (mode : arithmetic) (v : values) (units : program) : Prop :=
-  forall unit op, In (unit, op) units -> computes mode v op (v unit).
+  forall unit op, In (unit, op) units -> computes mode v op (v unit) /\ (mode = Exact -> defined v op).
 
 (** * Models and machines *)
 

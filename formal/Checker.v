@@ -1,0 +1,79 @@
+(** The checker, and the theorem that what it accepts is true. *)
+From Rncproof Require Export Forms Invariants Refutations.
+
+Inductive evidence :=
+  | Invariant (M : machine) (max_length : option N) (inv : invariant)
+  | OneWord (M : machine) (w : word)
+  | TwoWords (identity : letter) (w w' : word).
+
+Record certificate := {
+  network : model;
+  noise_bound : Q;
+  float32 : bool;
+  ignores_empty : bool;
+  precision : N;
+  coordinates : list name;
+  grounds : evidence }.
+
+Definition claim (c : certificate) : Prop :=
+  let with_mode mode := {| mode := mode; noise := noise_bound c; ignore_empty := ignores_empty c |} in
+  match grounds c with
+  | Invariant M max_length _ => follows (network c) (with_mode (if float32 c then Float32 else Real)) M max_length
+  | OneWord M w => breaks (network c) (with_mode Exact) M (spell w)
+  | TwoWords e w w' => no_identity (network c) (with_mode Exact) e (spell w) (spell w')
+  end.
+
+(** * The parts of the rules [float32] and [range] that look only at the model *)
+
+Definition smaller (p : N) (l : list Q) : bool := let bound := inject_Z (power p) in forallb (fun q => below (Qabs q) bound) l.
+
+Definition check_unit (float32 carried : bool) (op : operation) : result unit :=
+  match op with
+  | Sum _ bias weights =>
+      let k := (Z.of_nat (length (filter nonzero bias) + length (used weights)) + 4)%Z in
+      do _ <- require Overflow (negb float32 || (k <=? power 22)%Z && smaller 126 (bias ++ map snd weights));
+      require Range (negb carried || smaller 30 (bias ++ map snd weights))
+  | _ => Ok tt
+  end.
+
+Definition check_model (net : model) (float32 carried : bool) : result unit :=
+  do _ <- require Shape (well_formed net);
+  do _ <- each (fun '(n, op) => located (AtUnit n) (check_unit float32 carried op)) (step_units net ++ readout_units net);
+  require Overflow match output_of net with Thresholds _ _ above => negb float32 || smaller 126 (map fst above) | _ => true end.
+
+(** * The checker *)
+
+(** Carried steps round each box outward, and each cut down, to a multiple of 1/U. *)
+Definition round_boxes (inv : invariant) : invariant :=
+  let rounded b := {| owner := owner b; limits := map (outward bits) (limits b); step_trees := step_trees b;
+                      output_tree := output_tree b; distance := distance b |} in
+  {| carried := carried inv; first := first inv; boxes := map rounded (boxes inv); live := live inv |}.
+
+Definition round_cut (c : Q) : Q := dyadic bits (scale_down bits c).
+
+Definition no_machine : machine := {| letters := []; initial := 0; states := [] |}.
+
+Definition check (c : certificate) : result unit :=
+  match grounds c with
+  | Invariant M max_length inv =>
+      let opts := {| mode := if float32 c then Float32 else Real; noise := noise_bound c; ignore_empty := ignores_empty c |} in
+      do _ <- check_model (network c) (float32 c) (carried inv);
+      if carried inv
+      then check_invariant (forms (mode opts)) opts (network c) (coordinates c) M max_length (round_boxes inv) round_cut
+      else check_invariant (intervals (mode opts) (precision c)) opts (network c) (coordinates c) M max_length inv (fun c => c)
+  | OneWord M w => check_word (network c) (noise_bound c) (ignores_empty c) (coordinates c) (precision c) M w
+  | TwoWords e w w' => check_words (network c) (noise_bound c) (ignores_empty c) (coordinates c) (precision c) no_machine e w w'
+  end.
+
+Theorem check_sound c : check c = Ok tt -> claim c.
+Proof.
+  unfold check, claim. destruct (grounds c) as [M max_length inv| |]; [|apply check_word_sound|apply check_words_sound].
+  destruct check_model; [|easy]. destruct (carried inv); eapply check_invariant_sound; [apply forms_sound|apply intervals_sound].
+Qed.
+
+(** The model of an accepted proof has runs: see [step_solvable] and [readout_solvable]. *)
+Theorem check_well_formed c M max_length inv :
+  grounds c = Invariant M max_length inv -> check c = Ok tt -> well_formed (network c) = true.
+Proof. unfold check, check_model. intros ->. now destruct well_formed. Qed.
+
+Print Assumptions check_sound.

@@ -1,0 +1,76 @@
+# The Coq proofs and the checker that is extracted from them. All that is built goes under ../build.
+BUILD := ../build/formal
+BINARY := ../build/rncproof-verified
+# COQC runs in $(BUILD).
+COQC := coqc -q -noglob -w -ambiguous-paths,-notation-overridden -Q . Rncproof
+
+SOURCES := $(sort $(patsubst ./%,%,$(shell find . -name '*.v')))
+DRIVER := json.ml terms.ml models.ml hints.ml certificates.ml theorems.ml main.ml
+THEOREMS := $(BUILD)/theorems/Since.vo $(BUILD)/theorems/Gru.vo
+
+.PHONY: verified all proofs theorems assumptions certificates unsound
+.DELETE_ON_ERROR:
+
+verified: $(BINARY)
+
+all: assumptions certificates unsound
+
+proofs: $(SOURCES:%.v=$(BUILD)/%.vo)
+
+theorems: $(THEOREMS)
+
+$(BUILD)/%.vo: %.v
+	@mkdir -p $(@D)
+	cd $(BUILD) && $(COQC) -o $*.vo ../../formal/$< > $*.log
+
+$(BUILD)/depends.mk: $(SOURCES)
+	@mkdir -p $(@D)
+	@coqdep -Q . Rncproof $^ > $@.raw
+	@sed -E 's#(\./)?([^ ]+\.vo)\b#$(BUILD)/\2#g' $@.raw > $@
+
+include $(BUILD)/depends.mk
+
+# Extract.v writes verified.ml. The extracted code is not ours to tidy, so it compiles without warnings.
+$(BINARY): $(BUILD)/Extract.vo $(wildcard driver/*.ml)
+	cp driver/*.ml $(BUILD)
+	cd $(BUILD) && ocamlfind ocamlopt -package zarith -inline 200 -w -a -c big.ml verified.mli verified.ml
+	cd $(BUILD) && ocamlfind ocamlopt -package zarith,yojson -linkpkg big.cmx verified.cmx $(DRIVER) -o ../$(@F)
+
+$(BUILD)/theorems/Since.v: ../certificates/paper/since.cert.json
+$(BUILD)/theorems/Gru.v: gru.cert.json
+
+$(THEOREMS:.vo=.v): $(BINARY)
+	@mkdir -p $(@D) && rm -f $@
+	$(BINARY) $(filter %.json,$^) --as-stated --theorem $@
+
+$(THEOREMS): $(BUILD)/%.vo: $(BUILD)/%.v
+	cd $(BUILD) && $(COQC) $*.v
+
+# Each log has what its file's Print Assumptions said. Only the standard library's axioms of the reals may appear.
+AXIOMS := ClassicalDedekindReals.sig_forall_dec ClassicalDedekindReals.sig_not_dec Classical_Prop.classic \
+	FunctionalExtensionality.functional_extensionality_dep
+
+assumptions: proofs theorems
+	! grep -nwE 'Admitted|admit|Axioms?|Parameters?|Conjecture|Abort|Unset' $(SOURCES)
+	grep -q '^Axioms:' $(BUILD)/Checker.log
+	! cut -d ' ' -f 1 $(SOURCES:%.v=$(BUILD)/%.log) | grep -vxF -e '' -e Axioms: -e Closed $(AXIOMS:%=-e %)
+
+# Each kept certificate gets the exit code of its verdict, or 3 if it has a circuit.
+certificates: $(BINARY)
+	@for file in gru.cert.json $$(find ../certificates ../tests/data/formats -name '*.cert.json' | sort); do \
+	  if grep -q '"circuit":' $$file; then expected=3; elif grep -q '"verdict": *"proved"' $$file; then expected=0; else expected=1; fi; \
+	  said=$$($(BINARY) --as-stated $$file); \
+	  test $$? = $$expected || { echo "$$file: $$said"; exit 1; }; \
+	done
+	@echo "Every kept certificate has its verdict."
+
+# $(call unsound,FILE,EDIT): after the edit, one of the file's proofs must fail.
+define unsound
+	sed '$(2)' $(1).v > $(BUILD)/Unsound.v
+	cd $(BUILD) && $(COQC) Unsound.v 2>&1 | grep -q 'Cannot find witness'
+endef
+
+# A product without its remainder, and an open leaf one letter too early.
+unsound: $(BUILD)/Checker.vo
+	$(call unsound,Forms,s/shift 0 (reach a ⊗⁺ reach b)/shift 0 0/)
+	$(call unsound,Invariants,s/(n <? k)%N/(n <? k + 1)%N/)
