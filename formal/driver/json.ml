@@ -93,8 +93,7 @@ let text node =
   match node.value with
   | `Stringlit s when not (String.contains s '\\') -> String.sub s 1 (String.length s - 2)
   | `Stringlit s -> (
-      try Yojson.Safe.Util.to_string (Yojson.Safe.from_string s)
-      with Yojson.Json_error _ -> raise (Unreadable (place node ^ ": not Unicode text")))
+      try Yojson.Safe.Util.to_string (Yojson.Safe.from_string s) with Yojson.Json_error _ -> fail node "not Unicode text")
   | _ -> fail node "expected a string"
 
 let name node =
