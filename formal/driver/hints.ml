@@ -1,13 +1,15 @@
-(* The live states (section 3) and the distances (section 11). The checker tests both, so neither is trusted. *)
+(* Searches of the machine and the invariant. The checker tests the live states (section 3) and the
+   distances (section 11) that it is given, so nothing here is trusted. *)
 module V = Verified
+
+let continuations (states : V.state array) q =
+  match states.(Terms.of_index q).cases with None -> [ q ] | Some cases -> List.concat_map snd cases
 
 let live (machine : V.machine) =
   let states = Array.of_list machine.states in
   let live = Array.map (fun _ -> false) states and changed = ref true in
   let matters q =
-    let state = states.(Terms.of_index q) in
-    let continuations = match state.cases with None -> [ q ] | Some cases -> List.concat_map snd cases in
-    state.asks <> None || List.exists (fun s -> live.(Terms.of_index s)) continuations
+    states.(Terms.of_index q).asks <> None || List.exists (fun s -> live.(Terms.of_index s)) (continuations states q)
   in
   while !changed do
     changed := false;
@@ -18,6 +20,18 @@ let live (machine : V.machine) =
     done
   done;
   Array.to_list live
+
+(* Whether a word that the proof covers can arrive at a state that asks something. *)
+let asks_something (machine : V.machine) ignore_empty max_length =
+  let states = Array.of_list machine.states and seen = Hashtbl.create 64 in
+  let asks q = states.(Terms.of_index q).asks <> None in
+  let is_new q = (not (Hashtbl.mem seen q)) && (Hashtbl.add seen q (); true) in
+  let successors q = List.concat_map (fun s -> List.filter_map Fun.id states.(Terms.of_index s).next) (continuations states q) in
+  let rec after length arrivals =
+    let next = List.filter is_new (List.concat_map successors arrivals) in
+    max_length <> Some (Terms.index length) && next <> [] && (List.exists asks next || after (length + 1) next)
+  in
+  ((not ignore_empty) && asks machine.initial) || after 0 [ machine.initial ]
 
 (* A box that is not reached within [length] letters gets the distance [length], so all its leaves are beyond it. *)
 let with_distances length first (boxes : V.entry list) =

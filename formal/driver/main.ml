@@ -43,6 +43,9 @@ let mismatch (c : V.certificate) (notes : Certificates.notes) =
   | _ when ignoring && List.exists (Z.equal Z.zero) lengths -> Some "a word is empty"
   | _ -> None
 
+let asks_nothing (c : V.certificate) =
+  match c.grounds with V.Invariant (m, length, _) -> not (Hints.asks_something m c.ignores_empty length) | _ -> false
+
 let describe (c : V.certificate) (notes : Certificates.notes) =
   let only_if condition text = if condition then text else "" in
   let noise = only_if (Z.sign c.noise_bound.qnum > 0) (", with noise up to " ^ Q.to_string (Q.make c.noise_bound.qnum c.noise_bound.qden)) in
@@ -65,6 +68,7 @@ let verdict path =
   match (V.check c, if !as_stated then None else mismatch c notes) with
   | V.Reject (rule, places), _ -> (4, "REJECTED  rule " ^ rule_name rule ^ String.concat "" (List.map place_name places))
   | V.Ok (), Some reason -> (4, "REJECTED  rule binding: " ^ reason)
+  | V.Ok (), None when (not !as_stated) && asks_nothing c -> (2, "error: nothing is asked of any word, so the proof shows nothing")
   | V.Ok (), None ->
       Option.iter (fun path -> write_new (Theorems.file c) path) !theorem;
       ((if words c = [] then 0 else 1), describe c notes)

@@ -161,8 +161,12 @@ let model newest node =
   let names units = map (fun (n, _) -> Terms.of_string n) units in
   let step_names = names step_units in
   ignore (unique node (List.concat_map Fun.id [ inputs; map fst start; step_names; names readout_units ]));
-  List.iter (fun (x, at) -> expect at (List.mem (x ^ "'") step_names) "no step unit gives its next value") start;
-  let start = map (fun (x, c) -> (Terms.string x, rational c)) start in
+  let start_value (x, node) =
+    let value = rational node in
+    expect node (List.mem (x ^ "'") step_names) "no step unit gives its next value";
+    (Terms.string x, value)
+  in
+  let start = map start_value start in
   let vectors key = optional key (list (sized (List.length inputs) rational)) [] node in
   ( { V.inputs = map Terms.string inputs;
       alphabet = map (fun (a, box) -> (Terms.string a, map Terms.interval box)) alphabet;
