@@ -6,13 +6,13 @@ Start at `entry.py`. Section numbers in these modules are those of that page.
     program.py                  a model as four operations, and their interpreter
     curves.py, elementary.py    the table of curves, and their values to any precision
     intervals.py, float32.py    interval arithmetic (section 5)
-    forms.py, arrays.py         affine forms (section 10); numpy_arrays.py is an optional backend
+    forms.py, arrays.py         affine forms (section 10); numpy_*.py are an optional backend
     outputs.py                  which answers an enclosure excludes (section 6)
     induction.py                the rules of a proof; workers.py shares them out
     refutation.py               the rule `witness`
     binding.py                  comparing what was shown with what the user asks (section 7)
     cascade.py                  the rules of a cascade
-    wires.py, comparison.py     proofs over signals, and comparing circuits (section 12)
+    signals.py                  proofs over signals, and comparing circuits (section 12)
     theorem.py                  the result, and its wording
 """
 

@@ -17,7 +17,7 @@ BITS = 28
 U = 1 << BITS  # Forms count units of 1/U.
 
 PACKED_BITS = 96  # Up to this size of an entry, a dense matrix is quicker with packed columns.
-MIN_PACKED_ROWS = 16
+MIN_PACKED_ROWS = MIN_PACKED_USES = 16
 
 Rows = Sequence[tuple[Sequence[int], Sequence[int]]]  # Of a matrix: the columns and the weights.
 
@@ -197,13 +197,11 @@ class Matrix:
     def product(self, x: Sequence[int]) -> list[int]:
         if not any(x):
             return [0] * len(self.rows)
-        self.uses += 1  # Packing pays only after some.
-        if (
-            self.is_dense
-            and self.uses > 16
-            and (bits := max(map(abs, x)).bit_length()) <= PACKED_BITS
-        ):
-            return self.packed_product(x, (self.norm.bit_length() + bits) // 32 * 4 + 4)
+        self.uses += 1
+        if self.is_dense and self.uses > MIN_PACKED_USES:
+            bits = max(map(abs, x)).bit_length()
+            if bits <= PACKED_BITS:
+                return self.packed_product(x, (self.norm.bit_length() + bits) // 32 * 4 + 4)
         return [sum(map(operator.mul, weights, pick(x))) for pick, weights in self.rows]
 
     def packed_product(self, x: Sequence[int], size: int) -> list[int]:
@@ -255,10 +253,8 @@ class Lists(Array):
 
     def each(self, function: Callable[..., int], *others: Self | int) -> Self:
         count = max(len(x.values) for x in (self, *others) if not isinstance(x, int))
-        operands = [
-            [repeat(x)] * count if isinstance(x, int) else x.repeated(count) for x in others
-        ]
-        rows = zip(self.repeated(count), *operands, strict=True)
+        operands = [repeat(repeat(x)) if isinstance(x, int) else x.repeated(count) for x in others]
+        rows = zip(self.repeated(count), *operands, strict=False)
         return type(self)([list(map(function, *row)) for row in rows])
 
     def look_up(self, table: Table) -> Self:

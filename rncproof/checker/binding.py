@@ -54,9 +54,8 @@ def read_supplied(question: Question) -> tuple[Model | None, Specification | Non
         if question.specification is None:
             return model, None
         node = load(question.specification, "specification")
-        return model, Circuit(node) if node.get("format").value in FORMATS["circuit"] else Machine(
-            node
-        )
+        is_circuit = node.get("format").value in FORMATS["circuit"]
+        return model, Circuit(node) if is_circuit else Machine(node)
     except Rejected as error:  # The user's own files are at fault, not the certificate.
         raise Unreadable("unreadable", error.message) from None
 
@@ -161,9 +160,7 @@ def bind_refutation(claim: Claim, question: Question, asked: Specification | Non
     elif len(claim.runs) == 1:
         claim.runs[0].broken(asked, question.ignore_empty, "binding")
     else:
-        require(
-            isinstance(asked, Circuit) or not asked.has_then, "two words refute no such machine"
-        )
+        require(isinstance(asked, Circuit) or not asked.has_then, "your machine has cases")
         (first,), (second,) = (run.asked(asked, question.ignore_empty) for run in claim.runs)
         found = f"the specification gives {output_text(first)} and {output_text(second)}"
         require(first == second and is_single(first, theorem.bitwise), f"{found}: no conflict")
@@ -173,9 +170,8 @@ def bind_proof(claim: Claim, question: Question, asked: Specification | None) ->
     proved, own = claim.theorem, claim.specification
     if proved.max_length is not None:
         covers = f"the proof covers only the words of length {proved.max_length} or less"
-        require(
-            question.max_length is not None and question.max_length <= proved.max_length, covers
-        )
+        length = question.max_length
+        require(length is not None and length <= proved.max_length, covers)
     if not question.ignore_empty:
         require(not proved.ignore_empty, "the proof leaves out the empty word")
     if question.noise is not None:
@@ -192,7 +188,7 @@ def bind_proof(claim: Claim, question: Question, asked: Specification | None) ->
         if question.identities:
             check_identities(own, question.identities, proved.bitwise)
     elif isinstance(own, Circuit) or isinstance(asked, Circuit):
-        from .comparison import compare  # Here, so that other checks need not load it.
+        from .signals import compare  # Here, so that other checks need not load it.
 
         compare(own, asked, claim.signals or (), question.ignore_empty, proved.bitwise)
     elif own.has_then or asked.has_then:

@@ -10,6 +10,7 @@ from .errors import Rejected, decimal, interval, limit
 MAX_BITS = 32768
 
 End = TypeVar("End", int, Fraction)
+Sides = tuple[tuple[End, End], ...]
 Interval = tuple[int, int]  # Low and high, over a scale.
 Box = tuple[Interval, ...]
 Bounds = tuple[tuple[Fraction, Fraction], ...]  # A box as it is written.
@@ -64,13 +65,11 @@ def midpoint(box: Bounds) -> Bounds:
     return point(Fraction(low + high, 2) for low, high in box)
 
 
-def halves(
-    box: tuple[tuple[End, End], ...], axis: int, at: End
-) -> tuple[tuple[tuple[End, End], ...], tuple[tuple[End, End], ...]]:
+def halves(box: Sides[End], axis: int, at: End) -> tuple[Sides[End], Sides[End]]:
     """The closed parts below and above `at`, whose union is the box."""
-    low, high = box[axis]
-    before, after = box[:axis], box[axis + 1 :]
-    return (*before, (low, at), *after), (*before, (at, high), *after)
+    below, above = list(box), list(box)
+    below[axis], above[axis] = (box[axis][0], at), (at, box[axis][1])
+    return tuple(below), tuple(above)
 
 
 def check_inside(

@@ -1,25 +1,51 @@
-"""The cascade of an RNC₊'s fixpoints (section 4), and the rules `structure` to `homomorphism`."""
+"""The cascade of a network's fixpoints (section 4), and the rules `structure` to `homomorphism`."""
 
+from collections import deque
 from fractions import Fraction
 from itertools import pairwise
+from typing import NamedTuple
 
-from .boxes import check_inside, midpoint, outward, scale_of
+from .boxes import Box, Interval, check_inside, midpoint, outward, scale_of
 from .errors import Rejected, decimal, interval, limit
 from .formats.certificate import Header
 from .formats.document import Node
 from .formats.machine import Machine
-from .formats.model import Model, Sum, primed
+from .formats.model import Sum, primed
 from .intervals import IntervalArithmetic, Intervals
 
 MAX_SETTLE = 1_000_000
 
-Weights = dict[str, Fraction]  # Each neuron's w.
+# An activation is tanh in the coordinate a·x + b, with its weight divided by a².
+COORDINATES = {"tanh": (1, 0), "sigmoid": (2, -1)}
+
+Range = tuple[Fraction, Fraction]
+
+
+class Neuron(NamedTuple):
+    """As a tanh neuron."""
+
+    weight: Fraction
+    activation: str
+
+    def coordinate(self, side: Interval, scale: int) -> Range:
+        a, b = COORDINATES[self.activation]
+        return a * Fraction(side[0], scale) + b, a * Fraction(side[1], scale) + b
+
+
+Neurons = dict[str, Neuron]  # In the order of a box's axes.
+Weights = dict[str, Fraction]  # Each neuron's |w|.
 
 
 class Cascade:
-    def __init__(self, node: Node, names: tuple[str, ...], automaton: Machine) -> None:
+    def __init__(self, node: Node, header: Header, automaton: Machine) -> None:
         node.need(automaton.is_automaton, "absent, as the certificate has a machine")
-        order, pivots, settle, states = node.fields("order", "pivots", "settle", "states")
+        keys, names = ("order", "pivots", "settle", "states"), header.coordinates
+        order, pivots, settle, states = node.fields(*keys, optional=["period"])
+        period = node.get("period")
+        if node.has("period"):
+            period.since(3, header.version)
+        self.period = 1 if period.is_null() else period.natural(1)
+        period.need(self.period <= 2, "1 or 2")
         self.order = order.permutation(names)
         self.settle = read_settle(settle)
         self.pivots = {
@@ -60,39 +86,43 @@ def read_settle(node: Node) -> int:
 
 def check_cascade(cascade: Cascade, header: Header, automaton: Machine, identity: str) -> None:
     network = IntervalArithmetic(header, header.scale_with(cascade.denominator()), options=False)
-    found = check_structure(cascade, header.model, automaton, identity)
-    weights = {x: found[x] for x in header.coordinates}  # In the order of a box's axes.
+    neurons = check_structure(cascade, header, automaton, identity)
+    weights = {x: abs(neuron.weight) for x, neuron in neurons.items()}
     check_pivots(cascade, weights)
     check_digits(cascade, weights)
-    check_trap(cascade, weights, network, identity)
+    check_trap(cascade, neurons, network, identity)
     check_settle(cascade, network, identity)
     check_order(cascade)
     check_homomorphism(cascade, automaton)
 
 
-def check_structure(cascade: Cascade, model: Model, automaton: Machine, identity: str) -> Weights:
-    """The network is an RNC₊ in the stated order, and `identity` fixes the automaton's states."""
-    neurons, weights = {primed(x): x for x in cascade.order}, {}
+def check_structure(cascade: Cascade, header: Header, automaton: Machine, identity: str) -> Neurons:
+    """The network is a cascade in the stated order, and `identity` fixes the automaton's states."""
+    model, states, neurons = header.model, {primed(x): x for x in cascade.order}, {}
+    activations = list(COORDINATES) if header.version >= 3 else ["tanh"]
     # The position of the last neuron in `order` that each source depends on.
     last = dict.fromkeys(model.inputs, -1) | {x: i for i, x in enumerate(cascade.order)}
     for unit in model.step:
-        name, x = unit.name, neurons.get(unit.name)
+        name, x = unit.name, states.get(unit.name)
         if not isinstance(unit, Sum):
             raise Rejected("structure", f"{name!r} is not a sum")
         last[name] = max((last[source] for source in unit.sources if source != x), default=-1)
         if x is None:
             continue
-        weights[x] = unit.terms().get(x, Fraction(0))
-        if unit.activation != "tanh" or weights[x] < 0:
-            found = f"{unit.activation} with w = {decimal(weights[x])}"
-            raise Rejected("structure", f"{name!r} is {found}, not tanh with w ≥ 0")
+        w = unit.terms().get(x, Fraction(0))
+        if unit.activation not in activations or (w < 0 and cascade.period == 1):
+            found = f"{unit.activation} with w = {decimal(w)}"
+            wanted = " or ".join(activations) + (" with w ≥ 0" if cascade.period == 1 else "")
+            raise Rejected("structure", f"{name!r} is {found}, not {wanted}")
+        stretch, _ = COORDINATES[unit.activation]
+        neurons[x] = Neuron(Fraction(w, stretch**2), unit.activation)
         if last[name] >= last[x]:
             later = cascade.order[last[name]]
             raise Rejected("structure", f"{name!r} depends on {later!r}, which is not earlier")
         last[name] = last[x]
     if moved := automaton.moved_by(identity):
         raise Rejected("structure", f"{identity!r} moves state {moved[0]} of the automaton")
-    return weights
+    return {x: neurons[x] for x in header.coordinates}
 
 
 def check_pivots(cascade: Cascade, weights: Weights) -> None:
@@ -142,22 +172,57 @@ def kappa(x: Fraction, w: Fraction) -> int:
     return 1 if x < 0 else 3
 
 
+def times(a: Range, b: Range) -> Range:
+    corners = [x * y for x in a for y in b]
+    return min(corners), max(corners)
+
+
+def one_less_square(x: Range) -> Range:
+    """1 − x²."""
+    ends = [1 - end * end for end in x]
+    return min(ends), Fraction(1) if x[0] < 0 < x[1] else max(ends)
+
+
+def has_digit(digit: int, w: Fraction, x: Range, y: Range, kind: str) -> bool:
+    """For period 2: in a box of this kind a neuron lies in x, and one step later in y."""
+    if kind == "trap" and digit == 2:
+        return x == y == (0, 0)
+    if kind == "trap":  # Two steps contract.
+        return w * w * max(one_less_square(x)[1], 0) * max(one_less_square(y)[1], 0) < 1
+    # Two steps are convex where w·(y + w·x·(1 − y²)) is negative, and concave where it is positive.
+    low, high = times((w, w), times(x, one_less_square(y)))
+    low, high = times((w, w), (y[0] + low, y[1] + high))
+    return {1: high < 0, 2: True, 3: low > 0}[digit]
+
+
 def check_trap(
-    cascade: Cascade, weights: Weights, network: IntervalArithmetic, identity: str
+    cascade: Cascade, neurons: Neurons, network: IntervalArithmetic, identity: str
 ) -> None:
-    """`trap` and `fixpoint` map into themselves and lie in the κ regions of their digits."""
+    """`trap` and `fixpoint` map into themselves, and hold the one fixpoint with their digits."""
     names, scale = network.header.coordinates, network.scale
     idle = outward(midpoint(network.header.model.alphabet[identity]), scale)
+
+    def check_box(box: Box, digits: dict[str, int], kind: str, place: str) -> None:
+        image = network.image(Intervals(box, scale), idle)
+        last = image if cascade.period == 1 else network.image(image, idle)
+        check_inside(last.box, box, names, scale, "trap", f"the image of {place}")
+        for (name, neuron), side, after in zip(neurons.items(), box, image.box, strict=True):
+            w, digit = neuron.weight, digits[name]
+            x, y = neuron.coordinate(side, scale), neuron.coordinate(after, scale)
+            if cascade.period == 2:
+                valid = abs(w) <= 1 or has_digit(digit, w, x, y, kind)
+            else:  # A region is an interval, so it holds what lies between two of its points.
+                valid = w <= 1 or kappa(x[0], w) == kappa(x[1], w) == digit
+            if not valid:
+                found = f"{name!r} is in {interval(*side, scale)} with w = {decimal(w)}"
+                raise Rejected("trap", f"{place}: {found}, not in region {digit}")
+
     for i, state in enumerate(cascade.states):
-        for kind, bounds in (("trap", state.trap), ("fixpoint", state.fixpoint)):
-            box, place = network.state(bounds), f"the {kind} of cascade state {i}"
-            image = network.image(box, idle)
-            check_inside(image.box, box.box, names, scale, "trap", f"the image of {place}")
-            # A region is an interval, so it holds what lies between two of its points.
-            for (x, w), (low, high) in zip(weights.items(), bounds, strict=True):
-                if w > 1 and not kappa(low, w) == kappa(high, w) == state.digits[x]:
-                    found = f"{x!r} is in {interval(low, high)} with w = {decimal(w)}"
-                    raise Rejected("trap", f"{place}: {found}, not in region {state.digits[x]}")
+        trap, fixpoint = outward(state.trap, scale), outward(state.fixpoint, scale)
+        check_box(trap, state.digits, "trap", f"the trap of cascade state {i}")
+        check_box(fixpoint, state.digits, "fixpoint", place := f"the fixpoint of cascade state {i}")
+        if cascade.period == 2:
+            check_inside(fixpoint, trap, names, scale, "trap", f"{place}, in its trap")
 
 
 def check_settle(cascade: Cascade, network: IntervalArithmetic, identity: str) -> None:
@@ -166,21 +231,26 @@ def check_settle(cascade: Cascade, network: IntervalArithmetic, identity: str) -
     inputs = {a: outward(midpoint(box), scale) for a, box in network.header.model.alphabet.items()}
     traps = [outward(state.trap, scale) for state in cascade.states]
 
-    def settle(x: Intervals, steps: int, j: int, place: str) -> None:
-        for _ in range(steps):
-            x, before = network.image(x, inputs[identity]), x
-            if x.box == before.box:  # A step depends on the box alone, so it will never change.
-                break
+    def settle(x: Intervals, letters: int, steps: int, j: int, place: str) -> None:
+        if (letters + steps) % cascade.period:
+            raise Rejected("settle", f"{place} {steps} steps: the steps do not come in pairs")
+        seen: deque[Box] = deque(maxlen=cascade.period)
+        for remaining in range(steps, 0, -1):
+            if remaining % cascade.period == 0 and x.box in seen:
+                break  # A step depends on the box alone, so whole periods no longer change it.
+            seen.append(x.box)
+            x = network.image(x, inputs[identity])
         where = f"{place} {steps} steps, into trap {j}"
         check_inside(x.box, traps[j], names, scale, "settle", where)
 
-    settle(network.start(), cascade.settle, 0, "the start after")
+    settle(network.start(), 0, cascade.settle, 0, "the start after")
     for i, state in enumerate(cascade.states):
         fixpoint = network.state(state.fixpoint)
         # Letters that agree in input, count and successor have one obligation.
         cases = {(inputs[a], state.settle[a], j): a for a, j in state.next.items()}
         for (point, steps, j), a in cases.items():
-            settle(network.image(fixpoint, point), steps, j, f"cascade state {i} after {a!r} and")
+            place = f"cascade state {i} after {a!r} and"
+            settle(network.image(fixpoint, point), 1, steps, j, place)
 
 
 def check_order(cascade: Cascade) -> None:

@@ -13,10 +13,9 @@ from .arrays import U
 from .binding import Claim, Question, answer, read_supplied, with_labels
 from .boxes import outward
 from .errors import Unreadable
-from .formats.certificate import Header
+from .formats.certificate import Header, Invariant
 from .formats.circuit import Circuit
 from .formats.document import MAX_BYTES, Node, load
-from .formats.invariant import Invariant
 from .formats.machine import Machine, is_single
 from .induction import check_length, setting_of
 from .theorem import Source, Theorem
@@ -84,7 +83,7 @@ def claim_of(node: Node, workers: Workers | None, use_numpy: bool) -> Claim:
     if isinstance(specification, Machine):
         theorem = check_proof(node, header, specification, workers, use_numpy)
     else:
-        from .wires import check_wires
+        from .signals import check_wires
 
         assert specification is not None
         margin = check_wires(node, header, specification)
@@ -99,7 +98,7 @@ def check_proof(
     if "cascade" in header.parts:
         from .cascade import Cascade
 
-        cascade = Cascade(node.get("cascade"), header.coordinates, machine)
+        cascade = Cascade(node.get("cascade"), header, machine)
 
     scale = U if invariant.is_carried else header.scale_with(invariant.denominator())
     pieces = [(outward(bounds, scale), steps) for bounds, steps in invariant.pieces]
@@ -117,10 +116,9 @@ def check_proof(
 
         assert header.identity is not None
         check_cascade(cascade, header, machine, header.identity)
-        theorem = replace(theorem, cascade_states=len(cascade.states))
-    return replace(
-        theorem, boxes=invariant.size, margin=margin, images=images, depth=invariant.depth
-    )
+        theorem = replace(theorem, cascade_states=len(cascade.states), period=cascade.period)
+    theorem = replace(theorem, margin=margin, images=images)
+    return replace(theorem, boxes=invariant.size, depth=invariant.depth)
 
 
 def check_refutation(node: Node, header: Header, use_numpy: bool) -> Claim:

@@ -13,18 +13,7 @@ from .errors import Rejected, decimal
 from .formats.certificate import Header
 from .formats.model import Model, Sum
 from .outputs import Hulls, Reading
-from .program import (
-    INPUTS,
-    Activation,
-    Affine,
-    Mix,
-    Product,
-    Row,
-    indices,
-    interpret,
-    programs_of,
-    results,
-)
+from .program import INPUTS, Activation, Affine, Mix, Product, Row, indices, programs_of
 
 RANGE = 1 << 30
 BATCH_GENERATORS = 1 << 23  # In all the blocks that a batch holds at one time.
@@ -59,11 +48,8 @@ class Forms(NamedTuple):
 
     def tightened(self) -> "Forms":
         radius = self.radius()
-        low, high = (
-            maximum(self.low, self.centre - radius),
-            minimum(self.high, self.centre + radius),
-        )
-        return self._replace(low=low, high=high)
+        low = maximum(self.low, self.centre - radius)
+        return self._replace(low=low, high=minimum(self.high, self.centre + radius))
 
     def renewed(self) -> "Forms":
         """Each coordinate's error becomes the generator of a symbol of its own."""
@@ -91,7 +77,7 @@ def rounded(row: Row) -> tuple[list[int], list[int]]:
 Matrices = dict[int, Any]  # By the block that each one multiplies.
 
 
-class Sums:
+class RoundedSums:
     """An affine operation in fixed point."""
 
     def __init__(self, operation: Affine, backend: Backend) -> None:
@@ -116,10 +102,12 @@ class Sums:
 
     def matrices(self, weights: dict[int, Rows], entry: Callable[[int], int]) -> Matrices:
         """Those that are not 0."""
-        found = {
-            i: [(at, list(map(entry, row))) for at, row in rows] for i, rows in weights.items()
-        }
-        return {i: self.backend.matrix(x) for i, x in found.items() if any(any(w) for _, w in x)}
+        found = {}
+        for block, rows in weights.items():
+            entries = [(columns, list(map(entry, row))) for columns, row in rows]
+            if any(any(row) for _, row in entries):
+                found[block] = self.backend.matrix(entries)
+        return found
 
     def floor(self, *terms: tuple[Matrices, Callable[[int], Array]]) -> Array:
         """⌊Σ W·x / U⌋, given the x of each block. A ceiling is taken as ⌈y⌉ = −⌊−y⌋."""
@@ -127,12 +115,9 @@ class Sums:
         return self.backend.weighted(products) if products else self.zeros
 
     def forms(self, x: Mapping[int, Forms], m: int) -> Forms:
-        least = self.floor(
-            (self.positive, lambda i: x[i].low), (self.negative, lambda i: x[i].high)
-        )
-        most = -self.floor(
-            (self.positive, lambda i: -x[i].high), (self.negative, lambda i: -x[i].low)
-        )
+        plus, minus = self.positive, self.negative
+        least = self.floor((plus, lambda i: x[i].low), (minus, lambda i: x[i].high))
+        most = -self.floor((plus, lambda i: -x[i].high), (minus, lambda i: -x[i].low))
         centre = self.floor((self.signed, lambda i: x[i].centre))
         error = -self.floor((self.absolute, lambda i: -x[i].error)) + (m + 2)
         terms = [(w, g) for i, w in self.signed.items() if (g := x[i].generators) is not None]
@@ -147,11 +132,8 @@ class Sums:
     def for_float32(self) -> tuple[Matrices, Array, Array]:
         """|W| + 1, ⌈U·Σ |bias summand|⌉ and k."""
         bias = self.vector(lambda unit: ceil_at(sum(map(abs, unit.bias), Fraction(0)), U))
-        return (
-            self.matrices(self.weights, lambda w: abs(w) + 1),
-            bias,
-            self.vector(float32.roundings),
-        )
+        weights = self.matrices(self.weights, lambda w: abs(w) + 1)
+        return weights, bias, self.vector(float32.roundings)
 
     def float32_error(self, x: Mapping[int, Forms]) -> Array:
         """⌈S·k/(2²⁴ − k)⌉ + 1."""
@@ -164,11 +146,8 @@ class FormDomain:
     """The four operations on a batch of forms with m symbols."""
 
     def __init__(self, arithmetic: "FormArithmetic", letters: int, states: int, m: int) -> None:
-        self.arrays, self.sums, self.float32 = (
-            arithmetic.arrays,
-            arithmetic.sums,
-            arithmetic.float32,
-        )
+        self.arrays, self.sums = arithmetic.arrays, arithmetic.sums
+        self.float32 = arithmetic.float32
         self.letters, self.states, self.m = letters, states, m
 
     def in_range(self, x: Forms, names: Sequence[str]) -> Forms:
@@ -178,9 +157,8 @@ class FormDomain:
             reaches = maximum(x.size(), abs(x.centre) + x.radius()).largest()
             for name, reach in zip(names, reaches, strict=True):
                 if reach >= RANGE * U:
-                    raise Rejected(
-                        "range", f"the form of {name!r} reaches {decimal(reach, U)} ≥ 2^30"
-                    )
+                    found = f"the form of {name!r} reaches {decimal(reach, U)}"
+                    raise Rejected("range", f"{found} ≥ 2^30")
         return x
 
     def scaled(self, *terms: tuple[Array, Forms]) -> Array | None:
@@ -234,15 +212,13 @@ class FormDomain:
         low = reduce(minimum, [y + times(t, gap) for t, gap, y in corners])
         high = reduce(maximum, [y + times_up(t, gap) for t, gap, y in corners])
         centre = times(z0, a.centre) + times(rest, b.centre) + times(d, z.centre - z0)
-        error = (
-            times_up(abs(z0), a.error) + times_up(abs(rest), b.error) + times_up(abs(d), z.error)
-        )
+        error = times_up(abs(z0), a.error) + times_up(abs(rest), b.error)
+        error = error + times_up(abs(d), z.error)
         error = error + times_up(z_radius, a_radius + b_radius) + 3 * (self.m + 1)
         y = Forms(low, high, centre, error, self.scaled((z0, a), (rest, b), (d, z)))
         if self.float32:
-            y = y.widened(
-                ceil_shift(times_up(z.size() + U, a.size() + b.size()), float32.MIX_BITS) + 1
-            )
+            size = times_up(z.size() + U, a.size() + b.size())
+            y = y.widened(ceil_shift(size, float32.MIX_BITS) + 1)
         return self.in_range(y.tightened(), operation.names)
 
     def pick(self, x: Forms, columns: Sequence[int]) -> Forms:
@@ -251,19 +227,15 @@ class FormDomain:
 
     def join(self, parts: Sequence[Forms]) -> Forms:
         """The result has arrays for every image of the batch."""
-        shape = Shape(self.letters, self.states, 1)
-        low, high, centre, error = (
-            self.arrays.join([x.numbers()[i] for x in parts], shape) for i in range(4)
-        )
+        shape, join = Shape(self.letters, self.states, 1), self.arrays.join
+        low, high, centre, error = (join([x.numbers()[i] for x in parts], shape) for i in range(4))
         if self.m == 0:
             return Forms(low, high, centre, error, None)
         generators = [x.generators or x.error * 0 for x in parts]
-        return Forms(
-            low, high, centre, error, self.arrays.join(generators, shape._replace(rows=self.m))
-        )
+        return Forms(low, high, centre, error, join(generators, shape._replace(rows=self.m)))
 
 
-class Batch:
+class StateBatch:
     """State forms with m symbols that were computed together."""
 
     def __init__(self, forms: Forms, m: int) -> None:
@@ -274,8 +246,8 @@ class Batch:
         return self.forms.low.rows(), self.forms.high.rows()
 
     @cached_property
-    def without_symbols(self) -> "Batch":
-        return Batch(self.forms._replace(error=self.forms.radius(), generators=None), 0)
+    def without_symbols(self) -> "StateBatch":
+        return StateBatch(self.forms._replace(error=self.forms.radius(), generators=None), 0)
 
     def box(self, position: int) -> Box:
         lows, highs = self.ends
@@ -283,14 +255,12 @@ class Batch:
 
 
 class State(NamedTuple):
-    batch: Batch
+    batch: StateBatch
     position: int
 
 
 class FormArithmetic:
     """A model on state forms. The states in one call have the same number of symbols."""
-
-    scale = U
 
     def __init__(self, header: Header, backend: Backend) -> None:
         self.header, self.arrays, self.float32 = header, backend.arrays, header.float32
@@ -299,32 +269,30 @@ class FormArithmetic:
             float32.check_constants(header.model)
         self.noise = ceil_at(header.noise, U)
         self.step, self.readout = programs_of(header)
-        self.sums = cache(lambda operation: Sums(operation, backend))
+        self.sums = cache(lambda operation: RoundedSums(operation, backend))
         self.of_letters = lru_cache(256)(self._of_letters)
 
     def capacity(self, depth: int) -> tuple[int, int]:
         """How many images are best computed at once, and under how many letters at most."""
         if not self.arrays.batches:
             return 1, 1
-        generators = (
-            depth * len(self.header.coordinates) * max(self.step.widest, self.readout.widest)
-        )
+        widest = max(self.step.widest, self.readout.widest)
+        generators = depth * len(self.header.coordinates) * widest
         images = min(MAX_BATCH, BATCH_GENERATORS // generators + 1)
         return images, max(images, MIN_LETTERS)
 
     def as_forms(self, boxes: Sequence[Box], names: Sequence[str], letters: bool) -> Forms:
         low = self.arrays.of([[low for low, _ in box] for box in boxes], letters)
         high = self.arrays.of([[high for _, high in box] for box in boxes], letters)
-        return FormDomain(self, 1, 1, 0).in_range(
-            Forms(low, high, *mid_rad(low, high), None), names
-        )
+        forms = Forms(low, high, *mid_rad(low, high), None)
+        return FormDomain(self, 1, 1, 0).in_range(forms, names)
 
     def _of_letters(self, inputs: tuple[Box, ...], m: int) -> dict[int, Forms]:
         """What depends on the letters alone is kept here. Its errors depend on m."""
         return {INPUTS: self.as_forms(inputs, self.header.model.inputs, letters=True)}
 
     def enter(self, boxes: Sequence[Box]) -> list[State]:
-        batch = Batch(self.as_forms(boxes, self.header.coordinates, letters=False), 0)
+        batch = StateBatch(self.as_forms(boxes, self.header.coordinates, letters=False), 0)
         return [State(batch, i) for i in range(len(boxes))]
 
     def start(self) -> State:
@@ -340,13 +308,10 @@ class FormArithmetic:
             (batch.forms, indices([state.position for state in run]))
             for batch, run in groupby(states, key=lambda state: state.batch)
         ]
-        low, high, centre, error = (
-            self.arrays.gather([(x.numbers()[i], at) for x, at in runs]) for i in range(4)
-        )
+        gather, numbers = self.arrays.gather, [(x.numbers(), at) for x, at in runs]
+        low, high, centre, error = (gather([(x[i], at) for x, at in numbers]) for i in range(4))
         generators = [(x.generators, at) for x, at in runs if x.generators is not None]
-        return Forms(
-            low, high, centre, error, self.arrays.gather(generators) if generators else None
-        )
+        return Forms(low, high, centre, error, gather(generators) if generators else None)
 
     def images(
         self, states: Sequence[State], inputs: Sequence[Box], renew: bool = True
@@ -355,9 +320,9 @@ class FormArithmetic:
         if renew:
             forms, m = forms.renewed(), m + len(self.header.coordinates)
         domain = FormDomain(self, len(inputs), len(states), m)
-        blocks = interpret(self.step, domain, forms, self.of_letters(tuple(inputs), m))
-        image = results(self.step, domain, blocks).widened(self.noise)
-        batch = Batch(domain.in_range(image, self.header.coordinates), m)
+        blocks = self.step.interpret(domain, forms, self.of_letters(tuple(inputs), m))
+        image = self.step.results(domain, blocks).widened(self.noise)
+        batch = StateBatch(domain.in_range(image, self.header.coordinates), m)
         return [State(batch, i) for i in range(len(inputs) * len(states))]
 
     def after(self, states: Sequence[State], vectors: Sequence[Bounds]) -> Sequence[State]:
@@ -390,7 +355,7 @@ class FormArithmetic:
     def hulls(self, forms: Forms, count: int, m: int) -> Hulls:
         """The readout of so many states."""
         domain = FormDomain(self, 1, count, m)
-        blocks = interpret(self.readout, domain, forms, {INPUTS: forms})  # It reads no input.
+        blocks = self.readout.interpret(domain, forms, {INPUTS: forms})  # It reads no input.
 
         def columns(x: Array) -> list[tuple[int, ...]]:
             return list(zip(*self.arrays.join([x], Shape(1, count, 1)).rows(), strict=True))
@@ -399,12 +364,11 @@ class FormArithmetic:
         def leads(first: int) -> dict[int, tuple[int, ...]]:
             found: dict[int, tuple[int, ...]] = {}
             for others, operation in self.readout.differences_from(first):
-                found.update(
-                    zip(others, columns(domain.affine(operation, blocks).low), strict=True)
-                )
+                lows = columns(domain.affine(operation, blocks).low)
+                found.update(zip(others, lows, strict=True))
             return found
 
-        values = results(self.readout, domain, blocks)
+        values = self.readout.results(FormDomain(self, 1, count, 0), blocks)  # Without generators.
         ends = list(zip(columns(values.low), columns(values.high), strict=True))
 
         def hull(start: int, stop: int) -> Reading:

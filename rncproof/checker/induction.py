@@ -15,8 +15,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from .arrays import PLAIN
 from .boxes import Box, check_inside, floor_at, halves, outward
 from .errors import Rejected, interval
-from .formats.certificate import Header
-from .formats.invariant import Cut, Exit, Invariant, Step, Target
+from .formats.certificate import Cut, Exit, Header, Invariant, Step, Target
 from .formats.machine import Allowed, Machine
 from .outputs import Hulls, Reading, judge_of
 
@@ -168,9 +167,9 @@ class Induction(Generic[State]):
             raise Rejected(rule, f"{step.place} lands in no box, but state {q} asks something")
         for label, states in self.machine.cases(q):
             missing = (states & self.machine.live).difference(step.landing)
-            if missing and (
-                label is None or reading is None or not self.judge.excludes(reading, label)
-            ):
+            if not missing:
+                continue
+            if label is None or reading is None or not self.judge.excludes(reading, label):
                 found = f"the run may go on from state {min(missing)}, which is live"
                 raise Rejected(rule, f"{step.place}: {found}, and has no landing")
 

@@ -13,19 +13,7 @@ from .boxes import MAX_BITS, Bounds, Box, ceil_div, common, floor_at, outward, r
 from .errors import limit
 from .formats.certificate import Header
 from .outputs import Reading
-from .program import (
-    INPUTS,
-    Activation,
-    Affine,
-    Mix,
-    Product,
-    Program,
-    Row,
-    interpret,
-    picked,
-    programs_of,
-    results,
-)
+from .program import INPUTS, Activation, Affine, Operation, Program, Row, picked, programs_of
 
 if TYPE_CHECKING:
     from .numpy_matrices import LongMatrix
@@ -58,6 +46,9 @@ class Intervals:
         return Intervals(tuple([(low - e, high + e) for (low, high), e in pairs]), self.scale)
 
 
+Blocks = Mapping[int, Intervals]
+
+
 def integer_matrix(rows: list[Row], use_numpy: bool) -> tuple["Matrix | LongMatrix", int]:
     """The weights as integers, and their common denominator."""
     floats = [x for _, x in rows if isinstance(x, array) and x.typecode == "f"]
@@ -65,9 +56,8 @@ def integer_matrix(rows: list[Row], use_numpy: bool) -> tuple["Matrix | LongMatr
     if sum(map(len, floats)) < count:
         ratios = [(at, [w.as_integer_ratio() for w in weights]) for at, weights in rows]
         denominator = common(d for _, row in ratios for _, d in row)
-        return Matrix(
-            [(at, [n * (denominator // d) for n, d in x]) for at, x in ratios]
-        ), denominator
+        integers = [(at, [n * (denominator // d) for n, d in row]) for at, row in ratios]
+        return Matrix(integers), denominator
 
     # Each float32 is a multiple of the last place of the least. Scaling by 2ᵏ is exact in float64.
     _, exponent = frexp(min(min(map(abs, weights)) for weights in floats))
@@ -98,23 +88,21 @@ class Weights:
         return x.products[self]
 
 
-class Sums:
+class ExactSums:
     """An affine operation in integers, over a scale at which it is exact."""
 
-    def __init__(self, operation: Affine, blocks: Mapping[int, Intervals], domain: "Exact") -> None:
+    def __init__(self, operation: Affine, blocks: Blocks, grid: int, use_numpy: bool) -> None:
         self.operation = operation
-        self.weights = {
-            i: Weights(rows, domain.use_numpy) for i, rows in operation.matrices.items()
-        }
+        self.weights = {i: Weights(rows, use_numpy) for i, rows in operation.matrices.items()}
         scales = {i: weights.denominator * blocks[i].scale for i, weights in self.weights.items()}
         biases = [unit.bias for unit in operation.units]
         of_biases = (summand.denominator for bias in biases for summand in bias)
-        self.scale = common([domain.grid, *scales.values(), *of_biases])
+        self.scale = common([grid, *scales.values(), *of_biases])
         self.factors = {i: self.scale // scale for i, scale in scales.items()}
         self.summands = [[floor_at(summand, self.scale) for summand in bias] for bias in biases]
         self.twice_bias = [2 * sum(summands) for summands in self.summands]
 
-    def enclose(self, blocks: Mapping[int, Intervals]) -> Intervals:
+    def enclose(self, blocks: Blocks) -> Intervals:
         centres, radii = self.twice_bias, [0] * len(self.twice_bias)
         for i, weights in self.weights.items():
             own_centres, own_radii = weights.times(blocks[i])
@@ -123,7 +111,7 @@ class Sums:
         ends = [(c - r >> 1, c + r >> 1) for c, r in zip(centres, radii, strict=True)]
         return Intervals(tuple(ends), self.scale)
 
-    def float32_errors(self, blocks: Mapping[int, Intervals]) -> list[int]:
+    def float32_errors(self, blocks: Blocks) -> list[int]:
         """S·k/(2²⁴ − k) + 2⁻¹²⁴·Σ (|w| + |s| + 2) with S = Σ |w|·|s|, rounded up."""
         sizes = [sum(map(abs, bias)) for bias in self.summands]
         # A summand has the source 1, and so adds 3. A weight adds 2, and its own part below.
@@ -152,19 +140,22 @@ def ceil_shift(x: int, bits: int) -> int:
     return -(-x >> bits)
 
 
-def check_overflow(
-    operation: Affine | Activation | Product | Mix, sizes: list[int], scale: int
-) -> None:
+def check_overflow(operation: Operation, sizes: list[int], scale: int) -> None:
     if (size := max(sizes)) >= scale << float32.OVERFLOW_BITS:
         float32.check_overflow(size, scale, f"unit {operation.names[sizes.index(size)]!r}")
 
 
-def limited(x: Intervals, operation: Affine | Activation | Product | Mix) -> Intervals:
+def limited(x: Intervals, operation: Operation) -> Intervals:
     """Applies the limit on the integer part of an enclosure."""
-    bits = (max(max(x.sizes), 0) // x.scale).bit_length()
+    bits = (max(x.sizes) // x.scale).bit_length()
     if bits > MAX_BITS:
         limit(bits, MAX_BITS, f"the size of unit {operation.names[x.sizes.index(max(x.sizes))]!r}")
     return x
+
+
+def extremes(corners: Sequence[Sequence[int]], scale: int) -> Intervals:
+    """A gate is affine in each operand, so it is least and greatest at corners."""
+    return Intervals(tuple([(min(own), max(own)) for own in corners]), scale)
 
 
 class Exact:
@@ -172,18 +163,18 @@ class Exact:
 
     def __init__(self, precision: int, use_numpy: bool) -> None:
         self.precision, self.grid, self.use_numpy = precision, 1 << precision, use_numpy
-        self.prepared: dict[Affine, Sums] = {}
+        self.prepared: dict[Affine, ExactSums] = {}
 
     def source(self, x: Intervals) -> Intervals:
         """Inputs or states."""
         return x
 
-    def sums(self, operation: Affine, blocks: Mapping[int, Intervals]) -> Sums:
+    def sums(self, operation: Affine, blocks: Blocks) -> ExactSums:
         if operation not in self.prepared:  # A block always has the same scale.
-            self.prepared[operation] = Sums(operation, blocks, self)
+            self.prepared[operation] = ExactSums(operation, blocks, self.grid, self.use_numpy)
         return self.prepared[operation]
 
-    def affine(self, operation: Affine, blocks: Mapping[int, Intervals]) -> Intervals:
+    def affine(self, operation: Affine, blocks: Blocks) -> Intervals:
         return limited(self.sums(operation, blocks).enclose(blocks), operation)
 
     def curve(self, operation: Activation, x: Intervals) -> Intervals:
@@ -193,42 +184,26 @@ class Exact:
                 curve.check_domain(name, low, high, x.scale)
         return limited(Intervals(*curve.enclose(x.box, x.scale, self.precision)), operation)
 
-    def product(self, operation: Product, a: Intervals, b: Intervals) -> Intervals:
+    def product(self, operation: Operation, a: Intervals, b: Intervals) -> Intervals:
         corners = [
             (a0 * b0, a0 * b1, a1 * b0, a1 * b1)
             for (a0, a1), (b0, b1) in zip(a.box, b.box, strict=True)
         ]
-        return self.gate(operation, corners, a.scale * b.scale, (a, b))
+        return self.gate(operation, extremes(corners, a.scale * b.scale), a, b)
 
-    def mix(self, operation: Mix, z: Intervals, a: Intervals, b: Intervals) -> Intervals:
+    def mix(self, operation: Operation, z: Intervals, a: Intervals, b: Intervals) -> Intervals:
         one, scale = z.scale, common([a.scale, b.scale])
         corners = [
             [y * one + t * (x - y) for t in z_ends for x in a_ends for y in b_ends]
             for z_ends, a_ends, b_ends in zip(z.box, a.over(scale), b.over(scale), strict=True)
         ]
-        return self.gate(operation, corners, one * scale, (z, a, b))
+        return self.gate(operation, extremes(corners, one * scale), z, a, b)
 
-    def gate(
-        self,
-        operation: Product | Mix,
-        corners: Sequence[Sequence[int]],
-        scale: int,
-        operands: Sequence[Intervals],
-    ) -> Intervals:
-        """A gate is affine in each operand, so it is least and greatest at corners."""
-        exact = Intervals(tuple([(min(own), max(own)) for own in corners]), scale)
-        box = self.with_errors(operation, exact, operands).over(self.grid)
-        return limited(Intervals(box, self.grid), operation)
-
-    def with_errors(
-        self, operation: Product | Mix, exact: Intervals, operands: Sequence[Intervals]
-    ) -> Intervals:
-        return exact
+    def gate(self, operation: Operation, exact: Intervals, *operands: Intervals) -> Intervals:
+        return limited(Intervals(exact.over(self.grid), self.grid), operation)
 
     def pick(self, x: Intervals, columns: Sequence[int]) -> Intervals:
-        return (
-            x if columns == range(len(x.box)) else Intervals(tuple(picked(x.box, columns)), x.scale)
-        )
+        return Intervals(tuple(picked(x.box, columns)), x.scale)
 
     def join(self, parts: Sequence[Intervals]) -> Intervals:
         scale = common(x.scale for x in parts)
@@ -242,7 +217,7 @@ class Float32(Exact):
         float32.check_overflow(max(x.sizes, default=0), x.scale, "an input or a state")
         return x
 
-    def affine(self, operation: Affine, blocks: Mapping[int, Intervals]) -> Intervals:
+    def affine(self, operation: Affine, blocks: Blocks) -> Intervals:
         total = super().affine(operation, blocks)
         for computed in operation.computed_as():
             sums = self.sums(computed, blocks)
@@ -257,12 +232,10 @@ class Float32(Exact):
         check_overflow(operation, y.sizes, y.scale)
         return y.widened([ceil_shift(y.scale + growth * v, float32.CURVE_BITS) for _, v in y.box])
 
-    def with_errors(
-        self, operation: Product | Mix, exact: Intervals, operands: Sequence[Intervals]
-    ) -> Intervals:
+    def gate(self, operation: Operation, exact: Intervals, *operands: Intervals) -> Intervals:
         one = common(x.scale for x in operands)
         sizes = list(zip(*(Intervals(x.over(one), one).sizes for x in operands), strict=True))
-        if isinstance(operation, Product):
+        if len(operands) == 2:  # A product.
             bits, flushing_bits = float32.PRODUCT_BITS, float32.FLUSHING_BITS
             terms = largest = [a * b for a, b in sizes]
         else:
@@ -274,7 +247,7 @@ class Float32(Exact):
             ceil_shift(term, bits) + ceil_shift((sum(own) + 2 * one) * one, flushing_bits)
             for term, own in zip(terms, sizes, strict=True)
         ]
-        return Intervals(exact.over(one * one), one * one).widened(errors)
+        return super().gate(operation, Intervals(exact.over(one * one), one * one).widened(errors))
 
 
 class IntervalArithmetic:
@@ -315,10 +288,9 @@ class IntervalArithmetic:
         return state.box
 
     def image(self, state: Intervals, inputs: Box) -> Intervals:
-        blocks = interpret(
-            self.step, self.domain, self.domain.source(state), self.of_letter(inputs)
-        )
-        return self.next_state(results(self.step, self.domain, blocks))
+        known, state = self.of_letter(inputs), self.domain.source(state)
+        blocks = self.step.interpret(self.domain, state, known)
+        return self.next_state(self.step.results(self.domain, blocks))
 
     def next_state(self, primed: Intervals) -> Intervals:
         """The enclosures of units x′, rounded outward to 2⁻ᵖ and widened by the noise."""
@@ -345,11 +317,11 @@ class IntervalArithmetic:
     def evaluate(self, program: Program, state: Intervals) -> dict[int, Intervals]:
         """The blocks of a program without inputs."""
         known = {INPUTS: Intervals((), self.scale)}
-        return interpret(program, self.domain, self.domain.source(state), known)
+        return program.interpret(self.domain, self.domain.source(state), known)
 
     def reading(self, program: Program, state: Intervals) -> Reading:
         blocks = self.evaluate(program, state)
-        values = results(program, self.domain, blocks)
+        values = program.results(self.domain, blocks)
 
         @cache
         def leads(first: int) -> dict[int, int]:

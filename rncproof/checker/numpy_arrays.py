@@ -78,15 +78,11 @@ BUFFERS = Buffers()
 def chunks(shape: Sequence[int]) -> Iterator[tuple[int, slice, slice]]:
     """Indices that divide an array of this shape into pieces of about CHUNK entries."""
     letters, states, columns, rows = shape
-    some_columns, some_states = max(CHUNK // rows, 1), max(CHUNK // (columns * rows), 1)
-    for state in range(0, states, some_states):
-        for column in range(0, columns, some_columns):
+    width, height = max(CHUNK // rows, 1), max(CHUNK // (columns * rows), 1)
+    for state in range(0, states, height):
+        for column in range(0, columns, width):
             for letter in range(letters):
-                yield (
-                    letter,
-                    slice(state, state + some_states),
-                    slice(column, column + some_columns),
-                )
+                yield letter, np.s_[state : state + height], np.s_[column : column + width]
 
 
 def add_magnitudes(chunk: Values, scratch: Values, out: Values) -> None:
@@ -110,11 +106,9 @@ def as_array(table: Table) -> tuple[Values, int]:
 @lru_cache(maxsize=1024)
 def as_index(numbers: Sequence[int]) -> slice | Values:
     """A slice makes no copy."""
-    return (
-        slice(numbers.start, numbers.stop, numbers.step)
-        if isinstance(numbers, range)
-        else np.array(numbers)
-    )
+    if isinstance(numbers, range):
+        return slice(numbers.start, numbers.stop, numbers.step)
+    return np.array(numbers)
 
 
 class Batch(Array):
@@ -218,10 +212,8 @@ class Batch(Array):
             shape = self.values.shape
             if self.bound * shape[3] >= WORD and self.measured() * shape[3] >= WORD:
                 return Batch(np.abs(self.values.astype(object)).sum(3, keepdims=True))
-            spread, scratch = (
-                np.empty((*shape[:3], 1), np.int64),
-                BUFFERS.empty([max(CHUNK, shape[3])]),
-            )
+            spread = np.empty((*shape[:3], 1), np.int64)
+            scratch = BUFFERS.empty([max(CHUNK, shape[3])])
             for at in chunks(shape):
                 add_magnitudes(self.values[at], scratch, spread[at])
             self.with_spread(spread)
@@ -255,10 +247,8 @@ class Batch(Array):
         if columns == range(self.width):
             return self
         if columns not in self.picked:  # So that what is found out about them is kept.
-            self.picked[columns] = Batch(taken(self.values, columns, 2), self.bound)
-            self.picked[columns].known_spread = self.known_spread and self.known_spread.pick(
-                columns
-            )
+            part = self.picked[columns] = Batch(taken(self.values, columns, 2), self.bound)
+            part.known_spread = self.known_spread and self.known_spread.pick(columns)
         return self.picked[columns]
 
     @cached_property
@@ -312,6 +302,4 @@ def taken(values: Values, numbers: Sequence[int], axis: int) -> Values:
         return values[(slice(None),) * axis + (index,)]
     shape = list(values.shape)
     shape[axis] = len(index)
-    return values.take(
-        index, axis, out=BUFFERS.empty(shape), mode="wrap"
-    )  # That mode is unbuffered.
+    return values.take(index, axis, BUFFERS.empty(shape), "wrap")  # That mode makes no copy.

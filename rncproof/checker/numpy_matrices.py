@@ -25,7 +25,7 @@ MAX_PART_BITS = 20
 Part = tuple[Batch, int]  # (y, k) stands for y·2ᵏ.
 
 
-class Matrix:
+class BatchMatrix:
     """Its rows have `lengths` entries, one or more. Those are `weights` times 2 to the `shift`."""
 
     def __init__(self, lengths: Values, columns: Values, weights: Values) -> None:
@@ -46,11 +46,11 @@ class Matrix:
         self.is_dense = not self.is_diagonal and len(lengths) * len(used) <= MAX_FILL * len(weights)
 
     @classmethod
-    def of(cls, rows: Rows) -> "Matrix":
+    def of(cls, rows: Rows) -> "BatchMatrix":
         rows = [(columns, weights) if columns else ((0,), (0,)) for columns, weights in rows]
         columns = np.fromiter(chain.from_iterable(columns for columns, _ in rows), np.int64)
         weights = np.fromiter(chain.from_iterable(weights for _, weights in rows), np.int64)
-        return Matrix(np.array([len(weights) for _, weights in rows]), columns, weights)
+        return BatchMatrix(np.array([len(weights) for _, weights in rows]), columns, weights)
 
     def largest_row(self, entries: Values) -> int:
         return int(np.add.reduceat(entries, self.starts).max())
@@ -77,16 +77,15 @@ class Matrix:
     @cached_property
     def entries(self) -> Batch:
         """W, with a row for each column of the block that it multiplies, up to the last used."""
-        return Batch(
-            self.table(self.columns, int(self.columns.max()) + 1)[None, None] << self.shift
-        )
+        table = self.table(self.columns, int(self.columns.max()) + 1)
+        return Batch(table[None, None] << self.shift)
 
     @cached_property
-    def halves(self) -> list[tuple["Matrix", int]]:
+    def halves(self) -> list[tuple["BatchMatrix", int]]:
         """W = W₁·2ᵏ + W₀."""
         k = self.bits // 2
         parts = (self.weights >> k, k), (self.weights & (1 << k) - 1, 0)
-        return [(Matrix(self.lengths, self.columns, weights), place) for weights, place in parts]
+        return [(BatchMatrix(self.lengths, self.columns, part), place) for part, place in parts]
 
     def parts(self, x: Batch) -> list[Part]:
         """They add up to the product with x, which has only the columns that are `used`."""
@@ -113,7 +112,7 @@ class Matrix:
         return result.astype(np.int64, copy=False)
 
 
-Terms = Sequence[tuple[Matrix, Batch]]
+Terms = Sequence[tuple[BatchMatrix, Batch]]
 
 
 def weighted(terms: Terms) -> Batch:
@@ -148,7 +147,7 @@ def in_parts(terms: Terms) -> Batch:
     return total >> BITS - place if place < BITS else total
 
 
-def of_renewed(matrix: Matrix, old: Batch | None, errors: Batch) -> Batch:
+def of_renewed(matrix: BatchMatrix, old: Batch | None, errors: Batch) -> Batch:
     """A new symbol has a generator in just one column, so its sum has one term."""
     (_, states, n, _), (_, _, height, read) = errors.values.shape, matrix.entries.values.shape
     diagonal = Batch(errors.values.swapaxes(2, 3)[..., :read], errors.bound)
@@ -217,9 +216,7 @@ class LongMatrix:
         length = max(map(int.bit_length, x[:width])) // 16 + 1
         data = b"".join([entry.to_bytes(2 * length, "little", signed=True) for entry in x[:width]])
         digits = np.frombuffer(data, "<u2").reshape(width, length).astype(np.float64)
-        digits[:, -1] = np.frombuffer(data, "<i2")[
-            length - 1 :: length
-        ]  # The top one has the sign.
+        digits[:, -1] = np.frombuffer(data, "<i2").reshape(width, length)[:, -1]  # With the sign.
 
         totals = np.zeros((places + length + 2, height))  # Two more digits hold a sum of 2³¹ terms.
         for i, weights in enumerate(self.digits):
@@ -232,4 +229,4 @@ class LongMatrix:
         return [int.from_bytes(data[i : i + size], "little", signed=True) for i in starts]
 
 
-NUMPY = Backend(Batch, Matrix.of, weighted)
+NUMPY = Backend(Batch, BatchMatrix.of, weighted)

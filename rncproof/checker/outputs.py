@@ -137,11 +137,9 @@ class Bits(Judge):
     def meeting(self, reading: Reading, allowed: Collection[str]) -> Slacks:
         bits = self.characters(reading)
         for label in sorted(label for label in allowed if len(label) == len(bits)):
-            asked = [
-                (wanted, *bit) for wanted, bit in zip(label, bits, strict=True) if wanted != "?"
-            ]
-            if all(wanted == found for wanted, found, _ in asked):
-                return [slack for _, _, slacks in asked for slack in slacks]
+            asked = [i for i, wanted in enumerate(label) if wanted != "?"]
+            if all(label[i] == bits[i][0] for i in asked):
+                return [slack for i in asked for slack in bits[i][1]]
         return None
 
     def excluding(self, reading: Reading, label: str) -> Slacks:

@@ -86,23 +86,6 @@ class Domain(Protocol[Values]):
     def join(self, parts: Sequence[Values]) -> Values: ...
 
 
-def interpret(
-    program: "Program", domain: Domain[Values], state: Values, known: dict[int, Values]
-) -> dict[int, Values]:
-    """The blocks that results and differences read.
-
-    `known` has the inputs, and is given the other blocks that depend on them alone.
-    """
-    blocks = {INPUTS: known[INPUTS], STATES: state}
-    for i, operation in enumerate(program.operations, len(blocks)):
-        blocks[i] = known[i] if i in known else apply(operation, domain, blocks)
-        if i not in program.depend_on_state:
-            known[i] = blocks[i]
-        for finished in program.last_read_by.get(i, ()):
-            del blocks[finished]
-    return blocks
-
-
 def apply(operation: Operation, domain: Domain[Values], blocks: Mapping[int, Values]) -> Values:
     if isinstance(operation, Affine):
         return domain.affine(operation, blocks)
@@ -112,12 +95,6 @@ def apply(operation: Operation, domain: Domain[Values], blocks: Mapping[int, Val
     if isinstance(operation, Product):
         return domain.product(operation, *operands)
     return domain.mix(operation, *operands)
-
-
-def results(program: "Program", domain: Domain[Values], blocks: Mapping[int, Values]) -> Values:
-    """The values of the names that are wanted of the program."""
-    parts = [domain.pick(blocks[block], columns) for block, columns in program.result_parts]
-    return domain.pick(domain.join(parts), program.result_order)
 
 
 def indices(numbers: Sequence[int]) -> Sequence[int]:
@@ -166,19 +143,41 @@ class Program:
         self.result_parts = [Selection(block, own[1]) for block, own in by_block.items()]
         joined = [i for positions, _ in by_block.values() for i in positions]
         self.result_order = indices(sorted(range(len(joined)), key=joined.__getitem__))
+        linear = (x for x in map(self.units.get, wanted) if isinstance(x, Sum) and is_linear(x))
+        self.plan_memory(len(states), set(by_block).union(*(self.split(x.sources) for x in linear)))
 
-        # Other blocks are dropped after their last use, so that the rest stay in the cache.
-        subtracted = (x for x in map(self.units.get, wanted) if isinstance(x, Sum) and is_linear(x))
-        kept = set(by_block).union(*(self.split(unit.sources) for unit in subtracted))
+    def plan_memory(self, states: int, kept: set[int]) -> None:
+        """Other blocks are dropped after their last use, so that more images fit in the cache."""
         self.last_read_by: dict[int, list[int]] = {}
         for block in self.last_reader.keys() - kept:
             self.last_read_by.setdefault(self.last_reader[block], []).append(block)
-        widths = [0, len(states), *(len(operation.names) for operation in self.operations)]
-        held = self.widest = len(states)  # The most values that are held at one time.
+        widths = [0, states, *(len(operation.names) for operation in self.operations)]
+        held = self.widest = states  # The most values that are held at one time.
         for block in range(STATES + 1, len(widths)):
             held += widths[block]
             self.widest = max(self.widest, held)
             held -= sum(widths[finished] for finished in self.last_read_by.get(block, ()))
+
+    def interpret(
+        self, domain: Domain[Values], state: Values, known: dict[int, Values]
+    ) -> dict[int, Values]:
+        """The blocks that results and differences read.
+
+        `known` has the inputs, and is given the other blocks that depend on them alone.
+        """
+        blocks = {INPUTS: known[INPUTS], STATES: state}
+        for i, operation in enumerate(self.operations, len(blocks)):
+            blocks[i] = known[i] if i in known else apply(operation, domain, blocks)
+            if i not in self.depend_on_state:
+                known[i] = blocks[i]
+            for finished in self.last_read_by.get(i, ()):
+                del blocks[finished]
+        return blocks
+
+    def results(self, domain: Domain[Values], blocks: Mapping[int, Values]) -> Values:
+        """The values of the wanted names."""
+        parts = [domain.pick(blocks[block], columns) for block, columns in self.result_parts]
+        return domain.pick(domain.join(parts), self.result_order)
 
     def grouped(self, units: Sequence[Unit]) -> list[list[Unit]]:
         """Gives each unit its block and column. A group comes after all that it reads."""

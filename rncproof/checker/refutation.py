@@ -188,9 +188,9 @@ def read_runs(node: Node, header: Header, use_numpy: bool) -> list[Run]:
 
 def check_pair(first: Run, second: Run, identity: str | None) -> None:
     """The letters are equal once `identity` is deleted, and the outputs differ."""
-    if [a for a in first.word.letters if a != identity] != [
-        a for a in second.word.letters if a != identity
-    ]:
+    words = first.word.letters, second.word.letters
+    one, other = ([letter for letter in word if letter != identity] for word in words)
+    if one != other:
         raise Rejected("witness", f"the words differ in more than {identity!r}")
     if first.end.label == second.end.label:
         raise Rejected("witness", f"the network gives {first.end.label!r} on both words")

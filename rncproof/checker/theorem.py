@@ -50,6 +50,7 @@ class Theorem:
     # With a circuit in place of the automaton, `states` and `boxes` are None, and these are not.
     latches: int | None = None
     rules: int | None = None  # The circuit's outputs.
+    period: int = 1  # The cascade's states are the fixpoints of so many identity steps.
     label_sets: bool = False  # Some state of its automaton allows several labels.
     machine: bool = False  # The certificate has a machine in place of the automaton.
     question: dict[str, str] = field(default_factory=dict, hash=False)  # Its key of this name.
@@ -71,9 +72,8 @@ class Theorem:
         if self.verdict == "refuted":
             return [refutation(self)]
         if self.labelled == "none":
-            return [
-                f"The {kind(self)} has only null outputs, so nothing is claimed about any output."
-            ]
+            nothing = "so nothing is claimed about any output"
+            return [f"The {kind(self)} has only null outputs, {nothing}."]
         said = [proof(self)]
         if self.only_label is not None and not self.machine:
             said.append(constant(self.only_label))
@@ -85,7 +85,7 @@ class Theorem:
             if key in self.question
         ]
         if self.cascade_states is not None:
-            said.append(cascade(self.cascade_states, self.identity))
+            said.append(cascade(self.cascade_states, self.identity, self.period))
         return said
 
     def statement(self) -> str:
@@ -143,9 +143,10 @@ def constant_bits(labels: tuple[str, ...]) -> list[str]:
     ]
 
 
-def cascade(states: int, identity: str | None) -> str:
+def cascade(states: int, identity: str | None, period: int) -> str:
+    steps = repr(identity) if period == 1 else f"two steps of {identity!r}"
     return (
-        f"The exact network's fixpoints under {identity!r} form {article(states)} "
+        f"The exact network's fixpoints under {steps} form {article(states)} "
         f"{states}-state cascade that maps onto the automaton."
     )
 
@@ -156,10 +157,9 @@ def refutation(theorem: Theorem) -> str:
     if theorem.expected is not None:
         return f"{gives} on a word that the {kind(theorem)} labels {theorem.expected!r}."
     if theorem.allowed is not None:
-        labels = (
-            "only " + " or ".join(map(repr, theorem.allowed)) if theorem.allowed else "no label"
-        )
-        return f"{gives} on a word where the {kind(theorem)} allows {labels}."
+        labels = " or ".join(map(repr, theorem.allowed))
+        allowed = f"only {labels}" if labels else "no label"
+        return f"{gives} on a word where the {kind(theorem)} allows {allowed}."
     if theorem.same_letters:
         return f"{gives} on one and the same word, so it follows no automaton."
     # The runs may differ in their inputs and noise too, so the letter itself may not be at fault.

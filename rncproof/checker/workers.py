@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from .boxes import Box
 from .errors import CheckError
-from .formats.invariant import Step
+from .formats.certificate import Step
 from .formats.model import Sum
 from .induction import Induction, Setting
 
@@ -92,9 +92,8 @@ def divide(pieces: Pieces, setting: Setting) -> list[Pieces]:
 
     def work_of(steps: list[Step], depth: int) -> int:
         onward = (way for step in steps for way in step.landing.values() if isinstance(way, list))
-        return len(steps) * (IMAGE_WORK + depth * per_depth) + sum(
-            work_of(x, depth + 1) for x in onward
-        )
+        own = len(steps) * (IMAGE_WORK + depth * per_depth)
+        return own + sum(work_of(way, depth + 1) for way in onward)
 
     shares: list[Pieces] = []
     work = SHARE_WORK

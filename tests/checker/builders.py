@@ -6,9 +6,8 @@ from fractions import Fraction
 import pytest
 
 from rncproof.checker import CheckError, Question, check
-from rncproof.checker.formats.certificate import Header
+from rncproof.checker.formats.certificate import Header, Invariant
 from rncproof.checker.formats.document import load
-from rncproof.checker.formats.invariant import Invariant
 from rncproof.checker.intervals import IntervalArithmetic
 from tests.soundness.damage import places
 

@@ -4,7 +4,7 @@ import pytest
 
 from rncproof import checker
 from rncproof.checker import CheckError, check
-from rncproof.checker.formats.invariant import MAX_GENERATORS
+from rncproof.checker.formats.certificate import MAX_GENERATORS
 from tests.checker.builders import (
     CARRIED,
     CASCADE,
@@ -248,7 +248,7 @@ def test_near_misses_with_numpy(base, changes, expected):
 
 
 def test_the_number_of_generators_is_limited(monkeypatch):
-    name = "rncproof.checker.formats.invariant.MAX_GENERATORS"
+    name = "rncproof.checker.formats.certificate.MAX_GENERATORS"
     certificate = edit(SPINNER, {"model.readout": [unit("y0", {})]})
     assert MAX_GENERATORS == 2**26
     monkeypatch.setattr(name, 2 * 2 * 6)  # Two letters deep, two coordinates, and six slots.

@@ -8,13 +8,14 @@ from types import SimpleNamespace
 import pytest
 
 from rncproof.checker import Rejected
-from rncproof.checker.cascade import check_digits, check_homomorphism, check_order
+from rncproof.checker.cascade import check_digits, check_homomorphism, check_order, has_digit
 from tests.checker.builders import (
     CASCADE,
     FREE,
     LETTERS,
     TWO,
     ULP,
+    VERSION_3,
     X,
     automaton,
     cascade_state,
@@ -229,3 +230,137 @@ def test_theorem():
 @pytest.mark.parametrize(("state", "end"), [(0, "-8/7"), (1, "8/7")])
 def test_each_trap_may_have_its_own_denominator(state, end):
     assert outcome(edit(CASCADE, {f"cascade.states.{state}.trap.0.{state}": end})) == "proved"
+
+
+# x′ = σ(8x − 4 + 2u) is the latch in the coordinate 2x − 1. Its pivots are 0.1464 and 0.8536.
+SIGMOID = edit(
+    FREE,
+    VERSION_3
+    | {
+        "model.step": [unit("x'", {"x": 8, "u": 2}, "sigmoid", -4)],
+        "model.state.x": 0,
+        "cascade.states": [
+            cascade_state([1], [[0, "0.14"]], [["0.02", "0.03"]], [0, 1, 0], 0),
+            cascade_state([3], [["0.86", 1]], [["0.97", "0.98"]], [1, 1, 0], 0),
+        ],
+    },
+)
+ODD = dict.fromkeys(LETTERS, 1)
+# x′ = tanh(−2x + u) alternates. After `set` and one more step it is low, and after `reset` high.
+SWINGING = edit(
+    FREE,
+    VERSION_3
+    | {
+        "model.step.0.weights.x": -2,
+        "cascade.period": 2,
+        "cascade.states": [
+            STATES[0] | {"settle": ODD, "next": {"e": 0, "set": 0, "reset": 1}},
+            STATES[1] | {"settle": ODD, "next": {"e": 1, "set": 0, "reset": 1}, "maps_to": 0},
+        ],
+    },
+)
+AT_REST = edit(
+    SWINGING,
+    {
+        "model.state.x": 0,
+        "cascade.states": [
+            MIDDLE | {"settle": ODD, "next": {"e": 0, "set": 1, "reset": 2}},
+            SWINGING["cascade"]["states"][0] | {"next": {"e": 1, "set": 1, "reset": 2}},
+            SWINGING["cascade"]["states"][1] | {"next": {"e": 2, "set": 1, "reset": 2}},
+        ],
+    },
+)
+WEAK = {
+    "cascade.pivots.x": None,
+    "cascade.states": [cascade_state([1], [[-1, 1]], [[-1, 1]], [0, 0, 0], 0) | {"settle": ODD}],
+}
+LOW_SIGMOID = {"model.step.0.weights.x": 4, "cascade.pivots.x": None}
+ONE_STATE = {"cascade.states": [cascade_state([1], [[0, 1]], [[0, 1]], [0, 0, 0], 0)]}
+OLDER = {"format": "rncproof-certificate/2", "model.format": "rncproof-model/2"}
+
+
+@table(
+    {
+        "sigmoid": (SIGMOID, {}, "proved"),
+        "in version 2": (SIGMOID, OLDER, "structure"),
+        "another curve": (SIGMOID, {"model.step.0.activation": "erf"}, "structure"),
+        "a negative weight": (SIGMOID, {"model.step.0.weights.x": -8}, "structure"),
+        "the pivot of its own weight": (SIGMOID, {"cascade.pivots.x": ["0.93", "0.94"]}, "pivots"),
+        "a trap past the lower pivot": (SIGMOID, {f"{FIRST}.trap.0.1": "0.147"}, "trap"),
+        "a trap past the upper pivot": (SIGMOID, {f"{SECOND}.trap.0.0": "0.853"}, "trap"),
+        "w = 4 has one fixpoint": (SIGMOID, LOW_SIGMOID | ONE_STATE, "proved"),
+        "and more has not": (
+            SIGMOID,
+            LOW_SIGMOID | ONE_STATE | {"model.step.0.weights.x": "4.01"},
+            "pivots",
+        ),
+        "period 2": (SWINGING, {}, "proved"),
+        "period 1": (SWINGING, {"cascade.period": 1}, "structure"),
+        "a null period is 1": (SIGMOID, {"cascade.period": None}, "proved"),
+        "period 3": (SWINGING, {"cascade.period": 3}, "shape"),
+        "period 0": (SWINGING, {"cascade.period": 0}, "shape"),
+        "a period in version 2": (CASCADE, OLDER | {"cascade.period": 1}, "shape"),
+        "a negative weight has pivots": (SWINGING, {"cascade.pivots.x": None}, "pivots"),
+        "w = −1 has none": (SWINGING, WEAK | {"model.step.0.weights.x": -1}, "proved"),
+        "just past it": (
+            SWINGING,
+            WEAK | {"model.step.0.weights.x": "-1.1", "cascade.pivots.x": [0, 1]},
+            "trap",
+        ),
+        "an odd start": (SWINGING, {"cascade.settle": 1, "model.state.x": 1}, "settle"),
+        "an even count": (SWINGING, {f"{FIRST}.settle.set": 0, f"{FIRST}.next.set": 1}, "settle"),
+        "many pairs": (
+            SWINGING,
+            {"cascade.settle": 10**6, f"{FIRST}.settle.set": 10**6 - 1},
+            "proved",
+        ),
+        "the start needs a pair": (SWINGING, {"model.state.x": "-0.5"}, "settle"),
+        "and has it": (SWINGING, {"model.state.x": "-0.5", "cascade.settle": 2}, "proved"),
+        "a trap that two steps leave": (SWINGING, {f"{FIRST}.trap": [[-1, "-0.96"]]}, "trap"),
+        "a fixpoint that they leave": (
+            SWINGING,
+            {f"{FIRST}.fixpoint": [["-0.95", "-0.9"]]},
+            "trap",
+        ),
+        "a trap that contracts": (SWINGING, {f"{FIRST}.trap.0.1": "-0.6"}, "proved"),
+        "one that does not": (SWINGING, {f"{FIRST}.trap.0.1": "-0.5"}, "trap"),
+        "a fixpoint outside its trap": (SWINGING, {f"{FIRST}.fixpoint.0.1": "-0.7"}, "trap"),
+        "digits exchanged": (SWINGING, {f"{FIRST}.digits": [3], f"{SECOND}.digits": [1]}, "trap"),
+        "digit 2 away from 0": (SWINGING, {f"{FIRST}.digits": [2]}, "trap"),
+        "at rest": (AT_REST, {}, "proved"),
+        "a trap round 0": (AT_REST, {f"{FIRST}.trap": [[-1, 1]]}, "trap"),
+    }
+)
+def test_sigmoids_and_negative_weights(certificate, expected):
+    assert outcome(certificate) == expected
+
+
+def test_the_theorem_names_the_period():
+    assert "under two steps of 'e' form" in replace(theorem(CASCADE), period=2).statement()
+    assert (theorem(CASCADE).period, theorem(SWINGING).period) == (1, 2)
+
+
+def test_the_digits_of_period_2_at_corners():
+    """With every operation exact, the interval's ends are reached at independent corners."""
+    rng, found = random.Random(0), set()
+    for _ in range(400):
+        w = Fraction(rng.choice([-8, -5, 5, 8]), 4)
+        x, y = (tuple(sorted(Fraction(rng.randint(-5, 5), 4) for _ in "lh")) for _ in "xy")
+        rests = [[1 - t * t for t in (*ends, *[0] * (ends[0] < 0 < ends[1]))] for ends in (x, y)]
+        slopes = [w * w * max(a, 0) * max(b, 0) for a, b in product(*rests)]
+        bends = [w * (b + w * a * rest) for a, b, rest in product(x, y, rests[1])]
+        expected = [
+            max(slopes) < 1,
+            x == y == (0, 0),
+            max(slopes) < 1,
+            max(bends) < 0,
+            True,
+            min(bends) > 0,
+        ]
+        cases = list(product(["trap", "fixpoint"], [1, 2, 3]))
+        assert [has_digit(digit, w, x, y, kind) for kind, digit in cases] == expected
+        found.update(enumerate(expected))
+    assert len(found) >= 10
+    assert not has_digit(2, w, (0, 0), (0, 1), "trap") and not has_digit(
+        2, w, (0, 1), (0, 0), "trap"
+    )

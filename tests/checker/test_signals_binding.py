@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import pytest
 
-from rncproof.checker import Rejected, comparison
+from rncproof.checker import Rejected, signals
 from tests.checker.builders import DROP, LATCH, automaton, edit, outcome, theorem, unit, word
 from tests.checker.circuits import (
     ALARM,
@@ -191,7 +191,7 @@ def test_new_wires_are_told_apart_by_both_set_and_keep():
 
 
 def test_the_same_description_needs_no_search(monkeypatch):
-    monkeypatch.setattr(comparison, "MAX_SEARCH", 0)
+    monkeypatch.setattr(signals, "MAX_SEARCH", 0)
     gates = [all_of(), latch(1, 3), all_of(1, 2), all_of(-1, 2, -1), latch(7, -3)]
     assert outcome(TWO_RULES, specification=circuit(["b", "a"], gates, [8, -4])) == "proved"
     proof = delay_proof(40, MANY)
@@ -225,8 +225,8 @@ TWICE = edit(
     ],
 )
 def test_the_cost_of_searches(monkeypatch, proof, specification, cost):
-    assert comparison.MAX_SEARCH == 2**22
-    monkeypatch.setattr(comparison, "MAX_SEARCH", cost)
+    assert signals.MAX_SEARCH == 2**22
+    monkeypatch.setattr(signals, "MAX_SEARCH", cost)
     assert outcome(proof, specification=specification) == "proved"
-    monkeypatch.setattr(comparison, "MAX_SEARCH", cost - 1)
+    monkeypatch.setattr(signals, "MAX_SEARCH", cost - 1)
     assert "cannot tell" in rejection(proof, specification)

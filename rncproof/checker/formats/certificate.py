@@ -1,13 +1,19 @@
-"""A certificate (section 4): its model, its claim, and which evidence it holds."""
+"""A certificate (section 4): its model, its claim, and the paths that its invariant states."""
 
-from ..boxes import Bounds, common, point
-from ..errors import limit
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import NamedTuple, TypeAlias
+
+from ..boxes import Bounds, common, halves, point, scale_of
+from ..errors import decimal, interval, limit
 from .circuit import Circuit
 from .document import Node
 from .machine import Machine
 from .model import Model
 
 MAX_PRECISION = 8192
+MAX_CARRIES = 64
+MAX_GENERATORS = 1 << 26
 
 PARTS = "automaton", "circuit", "identity", "invariant", "cascade", "words", "max_length"
 SINCE = {"circuit": 2, "max_length": 2, "source": 3, "question": 3}  # The version with each key.
@@ -103,3 +109,195 @@ def read_question(node: Node) -> dict[str, str]:
         return {}
     node.fields(optional=QUESTIONS)
     return {key: node.get(key).string() for key in QUESTIONS if not node.get(key).is_null()}
+
+
+class Cut(NamedTuple):
+    axis: int
+    at: Fraction
+    low: "Target"
+    high: "Target"
+
+
+Target: TypeAlias = Cut | int | None  # An integer is the index of a box.
+
+# For each state that it names: the boxes to land in, or the steps to carry the image through.
+Landing: TypeAlias = dict[int, "Cut | int | list[Step]"]
+
+
+class Step(NamedTuple):
+    """A leaf of a step tree that has an image."""
+
+    inputs: int  # Its piece of the letter's input box, in `Invariant.inputs`.
+    arrival: int  # δ(s, σ).
+    landing: Landing
+    place: str
+
+
+class Piece(NamedTuple):
+    """A piece of a box, and the leaves that have this piece."""
+
+    bounds: Bounds
+    steps: list[Step]
+
+
+class Exit(NamedTuple):
+    """A target tree or an open leaf, and the letters on the path to it."""
+
+    letters: int
+    boxes: list[int] | None  # Those that the tree names, on any branch. None for an open leaf.
+
+
+class Invariant:
+    """Of the kind `boxes` (section 4) or `carried` (section 10)."""
+
+    def __init__(self, node: Node, header: Header, machine: Machine) -> None:
+        self.header, self.machine = header, machine
+        kinds = "boxes", "carried"
+        self.is_carried = node.get("kind").among(kinds, "boxes or carried") == "carried"
+        kind, start, boxes = node.fields("kind", "start", "boxes")
+        if self.is_carried:
+            kind.since(2, header.version)
+        else:
+            kind.need(machine.is_automaton, "carried, as the certificate has a machine")
+        items = boxes.items() if self.is_carried else boxes.some_items()
+        self.size, self.axes = len(items), len(header.coordinates)
+
+        self.inputs: list[Bounds] = []  # Letters with equal input boxes have one entry.
+        self.letters: dict[str, int] = {}
+        entries: dict[Bounds, int] = {}
+        for letter in machine.letters:
+            self.letters[letter] = entries.setdefault(header.model.alphabet[letter], len(entries))
+        self.inputs += entries
+
+        self.images = self.depth = 0
+        self.denominators = set[int]()  # Of the places of cuts and splits.
+        self.exits: list[list[Exit]] = [[]]  # Those from the start, and then those from each box.
+        landing = self.read_landing(start, machine.initial, "the start", 0, 0)
+        self.start = Step(0, machine.initial, landing, "the start")
+
+        self.labels: list[int] = []
+        self.boxes: list[Bounds] = []
+        self.pieces: list[Piece] = []
+        self.outputs: list[tuple[int, Bounds, str]] = []  # Each output leaf: label, piece, place.
+        for item in items:
+            self.read_box(item)
+        if self.is_carried:
+            model = header.model
+            forms = len(model.inputs) + self.axes + len(model.step) + len(model.readout)
+            limit(self.depth * self.axes * forms, MAX_GENERATORS, "the number of generators")
+
+    def denominator(self) -> int:
+        return common([scale_of(self.boxes), *self.denominators])
+
+    def read_box(self, node: Node) -> None:
+        optional = [] if self.is_carried else ["output"]
+        label, bounds, trees = node.fields("label", "bounds", "next", optional=optional)
+        s, box = label.index(self.machine.size), bounds.box(self.axes)
+        place = f"box {len(self.boxes)}"
+        self.labels.append(s)
+        self.boxes.append(box)
+        self.exits.append([])
+
+        whole: list[Step] = []  # Letters that have the same piece share work.
+        parts: dict[Bounds, list[Step]] = {}
+        for piece, step in self.read_steps(trees, box, s, place, 1, 0):
+            (whole if piece is box else parts.setdefault(piece, [])).append(step)
+        self.pieces += [Piece(*own) for own in [(box, whole), *parts.items()] if own[1]]
+
+        if not self.is_carried:
+            for leaf, piece, _, where in self.leaves(node.get("output"), box, (), place):
+                leaf.need(leaf.is_null(), "null or a split")
+                self.outputs.append((s, piece, where))
+
+    def leaves(
+        self, tree: Node, box: Bounds, inputs: Bounds, place: str
+    ) -> Iterator[tuple[Node, Bounds, Bounds, str]]:
+        """Each leaf, with its pieces of the box and of the inputs. Together they hold every pair.
+
+        A `box` or `inputs` that may not be split is given as (), which has no axis.
+        """
+        pending = [(tree, box, inputs, place)]
+        while pending:
+            tree, box, inputs, place = pending.pop()
+            if tree.has("split"):
+                for branch, half, side in self.read_split(tree, "split", box):
+                    pending.append((branch, half, inputs, f"{place}.{side}"))
+            elif tree.has("split_input"):
+                for branch, half, side in self.read_split(tree, "split_input", inputs):
+                    pending.append((branch, box, half, f"{place}.{side}"))
+            else:
+                yield tree, box, inputs, place
+
+    def read_split(self, node: Node, key: str, piece: Bounds) -> list[tuple[Node, Bounds, str]]:
+        written_axis, written_at, low, high = node.fields(key, "at", "low", "high")
+        axis, at = written_axis.index(len(piece)), self.read_place(written_at)
+        if not piece[axis][0] < at < piece[axis][1]:
+            written_at.fail(f"is {decimal(at)}, not strictly inside {interval(*piece[axis])}")
+        below, above = halves(piece, axis, at)
+        return [(high, above, "high"), (low, below, "low")]
+
+    def read_place(self, node: Node) -> Fraction:
+        at = node.number()
+        self.denominators.add(at.denominator)
+        return at
+
+    def read_steps(
+        self, node: Node, box: Bounds, s: int, place: str, depth: int, carries: int
+    ) -> Iterator[tuple[Bounds, Step]]:
+        """The steps that go on from s, with their pieces of `box`. Each is letter `depth`."""
+        trees = node.items(len(self.letters))
+        for (letter, entry), tree in zip(self.letters.items(), trees, strict=True):
+            q = self.machine.next[s].get(letter)
+            if q is None:
+                tree.need(tree.is_null(), f"null, as state {s} does not offer {letter!r}")
+                continue
+            root = f"{place} on {letter[:80]!r}"  # A long letter must not be copied many times.
+            for leaf, piece, inputs, where in self.leaves(tree, box, self.inputs[entry], root):
+                if leaf.value == "open" and self.header.max_length is not None:
+                    self.exits[-1].append(Exit(depth, None))
+                    continue
+                landing = self.read_landing(leaf, q, where, depth, carries)
+                if leaf.is_null() and not self.machine.matters(q):
+                    continue
+                self.images, self.depth = self.images + 1, max(self.depth, depth)
+                if inputs is self.inputs[entry]:
+                    yield piece, Step(entry, q, landing, where)
+                else:
+                    self.inputs.append(inputs)
+                    yield piece, Step(len(self.inputs) - 1, q, landing, where)
+
+    def read_landing(self, node: Node, q: int, place: str, depth: int, carries: int) -> Landing:
+        """That of an image which arrives at q after `depth` letters, inside `carries` lists."""
+        if node.is_null():
+            node.since(3, self.header.version)
+            return {}
+        if self.machine.then[q] is None:
+            return {q: self.read_onward(node, q, place, depth, carries)}
+        (entries,) = node.fields("then")
+        pairs = [entry.items(2) for entry in entries.items()]
+        onward = {state.index(self.machine.size): way for state, way in pairs}
+        entries.need(len(onward) == len(pairs), "for distinct states")
+        return {
+            s: self.read_onward(way, s, f"{place}, from state {s}", depth, carries)
+            for s, way in onward.items()
+            if not way.is_null()
+        }
+
+    def read_onward(
+        self, node: Node, s: int, place: str, depth: int, carries: int
+    ) -> Cut | int | list[Step]:
+        skips_start = depth == 0 and self.header.ignore_empty
+        if skips_start or (self.is_carried and node.is_list()):
+            limit(carries + 1, MAX_CARRIES, "the number of times that a path is carried on")
+            return [step for _, step in self.read_steps(node, (), s, place, depth + 1, carries + 1)]
+        named: list[int] = []
+        self.exits[-1].append(Exit(depth, named))
+        return self.read_target(node, named)
+
+    def read_target(self, node: Node, named: list[int]) -> Cut | int:
+        if not node.is_object():
+            named.append(node.index(self.size))
+            return named[-1]
+        axis, at, *branches = node.fields("cut", "at", "low", "high")
+        low, high = [None if x.is_null() else self.read_target(x, named) for x in branches]
+        return Cut(axis.index(self.axes), self.read_place(at), low, high)

@@ -18,9 +18,8 @@ def matches(answer: str | None, label: str, bits: bool) -> bool:
     """The answer None is "no label". A `?` in an answer is matched only by a `?`."""
     if not bits or answer is None:
         return answer == label
-    return len(answer) == len(label) and all(
-        y in (x, "?") for x, y in zip(answer, label, strict=True)
-    )
+    pairs = zip(answer, label, strict=False)
+    return len(answer) == len(label) and all(wanted in (found, "?") for found, wanted in pairs)
 
 
 def allows(allowed: Allowed, answer: str | None, bits: bool) -> bool:

@@ -103,9 +103,8 @@ class Model:
         self.step = self.read_units(node.get("step"), [*self.inputs, *self.state])
         self.readout = self.read_units(node.get("readout", []), self.state)
         self.check_names(node)
-        self.output = read_output(
-            node.get("output"), {*self.state, *(x.name for x in self.readout)}
-        )
+        readable = {*self.state, *(unit.name for unit in self.readout)}
+        self.output = read_output(node.get("output"), readable)
 
         # The common denominator of the start values and inputs. A signal is 0 or 1.
         self.scale = scale_of([point(self.state.values())])

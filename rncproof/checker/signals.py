@@ -1,22 +1,25 @@
-"""Proofs over signals (section 12): ties between neurons and the wires of a circuit."""
+"""Proofs over signals (section 12): ties between neurons and wires, and comparing circuits."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .boxes import Interval, outward, scale_of
 from .errors import Rejected, interval, limit
 from .float32 import check_overflow
 from .formats.certificate import Header
-from .formats.circuit import Circuit, Latch, Values, holds, label_of
+from .formats.circuit import Circuit, Cone, Latch, Values, holds, label_of, letters_over
 from .formats.document import Node
+from .formats.machine import Allowed, Machine, implies, output_text
 from .formats.model import Model, Output, Unit, primed
 from .intervals import IntervalArithmetic, Intervals
 from .outputs import judge_of
-from .program import Program, results
+from .program import Program
 
 MAX_OVER = 12
+MAX_SEARCH = 1 << 22
 
 Range = tuple[Fraction, Fraction]
 Over = tuple[int, ...]
@@ -151,10 +154,8 @@ class Rules:
 
     def check_inside(self, found: Interval, tie: Interval, rule: str, place: str) -> None:
         if found[0] < tie[0] or found[1] > tie[1]:
-            numbers = (
-                f"{interval(*found, self.scale)} leaves its tie's {interval(*tie, self.scale)}"
-            )
-            raise Rejected(rule, f"{place}: {numbers}")
+            inner, outer = interval(*found, self.scale), interval(*tie, self.scale)
+            raise Rejected(rule, f"{place}: {inner} leaves its tie's {outer}")
 
     def check_untied(self) -> None:
         """`float32` and `domain`, for units read or not: in a matrix product, 0·∞ spoils every sum.
@@ -180,14 +181,13 @@ class Rules:
         fragment = self.fragment(unit.sources, [unit.name], then=[unit])
         for row in rows(self.circuit, over, [tie.literal, *self.literals(fragment)]):
             blocks = network.evaluate(fragment.program, self.state(fragment, row))
-            value = results(fragment.program, network.domain, blocks)
+            value = fragment.program.results(network.domain, blocks)
             if unit.name in self.next_states:
                 value = network.next_state(value)
             (found,) = value.over(self.scale)  # That of the ties, so rounding leaves none of them.
             for demanded in tie.demands(row):
-                self.check_inside(
-                    found, demanded, "step", f"unit {unit.name!r} {row_text(over, row)}"
-                )
+                place = f"unit {unit.name!r} {row_text(over, row)}"
+                self.check_inside(found, demanded, "step", place)
 
     def check_outputs(self) -> list[Fraction | None]:
         """For `bits` one bit at a time, and otherwise the whole label. Returns the margins."""
@@ -206,10 +206,8 @@ class Rules:
         """In each row, the model's output is the label that these literals spell."""
         if any(self.circuit.derivation(literal, over) is None for literal in literals):
             raise Rejected("output", f"the wires {list(over)} do not determine {what}")
-        fragment, judge = (
-            self.fragment(output.names, output.names),
-            judge_of(output, self.header.float32),
-        )
+        fragment = self.fragment(output.names, output.names)
+        judge = judge_of(output, self.header.float32)
         for row in rows(self.circuit, over, literals + self.literals(fragment)):
             reading = self.network.reading(fragment.program, self.state(fragment, row))
             judge.check(reading, [label_of(literals, row)], f"{what} {row_text(over, row)}")
@@ -229,3 +227,130 @@ def check_wires(certificate: Node, header: Header, circuit: Circuit) -> Fraction
         if unit.name in invariant.overs:
             rules.check_step(unit)
     return min((margin for margin in rules.check_outputs() if margin is not None), default=None)
+
+
+Pair = tuple[Any, Any]  # A state of the certificate's side, and one of the user's.
+
+
+def compare(
+    certified: Circuit | Machine,
+    asked: Circuit | Machine,
+    signals: Sequence[str],
+    ignore_empty: bool,
+    bits: bool,
+) -> None:
+    """Two circuits rule by rule, or a circuit and an automaton over all of the model's signals."""
+    if isinstance(certified, Circuit) and isinstance(asked, Circuit):
+        compare_circuits(certified, asked, ignore_empty)
+    else:
+        Search(ignore_empty, bits).compare(side_of(certified), side_of(asked), signals, "the label")
+
+
+def compare_circuits(certified: Circuit, asked: Circuit, ignore_empty: bool) -> None:
+    if len(certified.outputs) != len(asked.outputs):
+        counts = f"the certificate has {len(certified.outputs)}, and yours {len(asked.outputs)}"
+        raise Rejected("binding", f"the rules differ in number: {counts}")
+    descriptions, search = dict[Hashable, int](), Search(ignore_empty, bits=False)
+    own_numbers, asked_numbers = numbered(certified, descriptions), numbered(asked, descriptions)
+    for own, wanted, name in zip(certified.outputs, asked.outputs, asked.names, strict=True):
+        if own_numbers[own] != asked_numbers[wanted]:
+            first, second = Cone(certified, [own]), Cone(asked, [wanted])
+            signals = sorted({*first.signals.values(), *second.signals.values()})
+            search.compare(side_of(first), side_of(second), signals, name)
+
+
+def numbered(circuit: Circuit, descriptions: dict[Hashable, int]) -> dict[int, int]:
+    """A number for each literal. Literals with the same number always have the same value."""
+    numbers: dict[int, int] = {}
+
+    def describe(wire: int, *description: Hashable) -> None:
+        number = descriptions.setdefault(description, len(descriptions) + 1)
+        numbers[wire], numbers[-wire] = number, -number
+
+    for wire, name in enumerate(circuit.signals, 1):
+        describe(wire, "signal", name)
+    for wire, gate in circuit.gates.items():
+        if isinstance(gate, Latch):
+            describe(gate.old, "old", numbers[gate.set], numbers[gate.keep])
+            describe(wire, "new", numbers[gate.set], numbers[gate.keep])
+        else:
+            describe(wire, "and", frozenset(numbers[literal] for literal in gate.operands))
+    return numbers
+
+
+class Side(NamedTuple):
+    """One side of a search."""
+
+    initial: Any
+    size: int  # Its wires.
+    successor: Callable[[Any, str], Any]
+    output: Callable[[Any], Allowed]
+
+
+def side_of(specification: Circuit | Cone | Machine) -> Side:
+    if isinstance(specification, Machine):
+        if not specification.is_automaton:
+            raise Rejected("binding", "a machine cannot be compared with a circuit")
+        table, outputs = specification.next, specification.output
+        return Side(specification.initial, 0, lambda q, a: table[q][a], outputs.__getitem__)
+    if isinstance(specification, Circuit):
+        return side_of(Cone(specification, specification.outputs))
+    cone = specification
+    return Side(cone.initial, cone.size, cone.successor, lambda x: frozenset([cone.label_at(x)]))
+
+
+class Search:
+    """The searches of one binding, which share a budget."""
+
+    def __init__(self, ignore_empty: bool, bits: bool) -> None:
+        self.ignore_empty, self.bits, self.spent = ignore_empty, bits, 0
+
+    def compare(self, certified: Side, asked: Side, signals: Sequence[str], what: str) -> None:
+        """Judges every pair of states that a word reaches, the shortest words first."""
+        start = certified.initial, asked.initial
+        reached_by: dict[Pair, tuple[Pair, str]] = {}  # By a non-empty word: its last step.
+
+        def judge(pair: Pair, last_step: tuple[Pair, str] | None) -> None:
+            found, wanted = certified.output(pair[0]), asked.output(pair[1])
+            if not implies(found, wanted, self.bits):
+                word = word_text(last_step, reached_by, start)
+                values = (
+                    f"{output_text(found)} in the certificate and {output_text(wanted)} in yours"
+                )
+                raise Rejected("binding", f"the rules differ: on {word}, {what} is {values}")
+
+        if not self.ignore_empty:
+            judge(start, None)
+        pending = deque([start])
+        while pending:
+            pair = pending.popleft()
+            self.spend((certified.size + asked.size) << len(signals), what)
+            for letter in letters_over(signals):
+                after = certified.successor(pair[0], letter), asked.successor(pair[1], letter)
+                if after not in reached_by:
+                    reached_by[after] = pair, letter
+                    judge(after, (pair, letter))
+                    if after != start:
+                        pending.append(after)
+
+    def spend(self, cost: int, what: str) -> None:
+        self.spent += cost
+        if self.spent > MAX_SEARCH:
+            raise Rejected(
+                "binding",
+                f"the checker cannot tell whether {what} means the same in the certificate as in "
+                "your specification, since it is spelt differently and too large to search; "
+                "certify the model against these very rules",
+            )
+
+
+def word_text(
+    step: tuple[Pair, str] | None, reached_by: dict[Pair, tuple[Pair, str]], start: Pair
+) -> str:
+    """The word that ends with this step, for a message."""
+    letters = []
+    while step is not None:
+        pair, letter = step
+        letters.append(letter)
+        step = None if pair == start else reached_by[pair]
+    return f"the word {' '.join(reversed(letters))!r}" if letters else "the empty word"
