@@ -41,7 +41,10 @@ class Dense:
 
     def __call__(self, x: Traced) -> Traced:
         _require_width(self, x)
-        return self.activation(sum(self.biases, x @ self.weight.T))
+        sums = x @ self.weight.T
+        for bias in self.biases:
+            sums += bias
+        return self.activation(sums)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -118,6 +118,14 @@ def rotated(m, x):
     return m.fc((torch.stack(states, 1) @ m.mixing.to(torch.cfloat)).real)
 
 
+def oscillating(m, x):
+    """The position does not read the letter."""
+    position = speed = x.new_full((len(x), 4), 0.5)
+    for letter in x.unbind(1):
+        position, speed = position + speed / 8, (m.drive(letter) - position).tanh()
+    return m.fc(position + speed)
+
+
 def vector(*shape):
     return nn.Parameter(torch.randn(*shape))
 
@@ -148,6 +156,7 @@ MEMORIES = {
         ),
         4,
     ),
+    "oscillator": lambda: (Written(oscillating, drive=nn.Linear(3, 4)), 8),
     "complex": lambda: (
         Written(
             rotated, drive=nn.Linear(3, 6), radius=vector(3), angle=vector(3), mixing=vector(3, 4)

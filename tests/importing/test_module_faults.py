@@ -61,8 +61,8 @@ class Scripted(nn.Module):
 
 
 def cut_below_a_bound(x):
-    assert len(x[0]) <= 2000
-    return x[:, 1:] if len(x[0]) > 1500 else x
+    assert len([*x.T]) <= 2000
+    return x[:, 1:] if len([*x.T]) > 1500 else x
 
 
 @pytest.mark.parametrize(
@@ -77,8 +77,9 @@ def cut_below_a_bound(x):
         (lambda: Latch(lambda x: x[:, :50]), "cutting the word at 50 letters"),
         (lambda: Latch(lambda x: x[..., -50_000:]), "cutting the word at 50,000"),
         (lambda: Latch(lambda x: x.split(2048, 1)[-1]), "cutting the word at 2,048"),
-        (lambda: Latch(lambda x: x[:, 1:] if len(x[0]) > 2500 else x), "word of 2,501 letters"),
-        (lambda: Latch(lambda x: x[:, 1:] if len(x[0]) == 20 else x), "word of 20 letters"),
+        (lambda: Latch(lambda x: x[:, 1:] if len([*x.T]) > 2500 else x), "word of 2,501 letters"),
+        (lambda: Latch(lambda x: x[:, 1:] if len([*x.T]) == 20 else x), "word of 20 letters"),
+        (lambda: Latch(lambda x, k=32: x[:, 1:] if len(x[0]) > k * 1024 else x), "with 32,768"),
         (lambda: Latch(lambda x: torch.stack([*deque(x.T, 20)], 1)), "other operators"),
         (lambda: Latch(each=lambda t, h: h * 0 if t % 16 == 15 else h), "other operators"),
         (lambda: Latch(each=lambda t, h: h * torch.tensor(20.0 - t).clamp(0, 1)), "number 20"),
@@ -100,7 +101,8 @@ class Settings:
 WINDOW = {"letters": 400_000}
 
 
-def is_too_long(length, limit=600_000):
+def is_too_long(length, pieces=600):
+    limit = pieces * 1_000
     return length > limit
 
 
@@ -118,7 +120,7 @@ def is_too_long(length, limit=600_000):
 @pytest.mark.usefixtures("short_comparisons")
 def test_a_number_that_could_be_a_limit_beyond_the_tests_is_refused(too_long, number):
     with pytest.raises(InputError, match=f"has the number {number} .* limit on the length"):
-        convert(Latch(lambda x: x[:, 1:] if too_long(len(x[0])) else x))
+        convert(Latch(lambda x: x[:, 1:] if too_long(len([*x.T])) else x))
 
 
 @pytest.mark.usefixtures("short_comparisons")

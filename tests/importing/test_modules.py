@@ -95,6 +95,13 @@ WRITTEN = {
         inner=nn.Parameter(torch.randn(4, 5)),
         back=nn.Linear(5, 4),
     ),
+    "looked up twice": lambda: Written(
+        lambda m, x: m.fc(m.last(m.a(m.e(x)) + m.b(m.e(x)))),
+        e=nn.Embedding(3, 3),
+        a=nn.Linear(3, 3),
+        b=nn.Linear(3, 3),
+    ),
+    "float64": lambda: plain(fc=nn.Sequential(nn.GELU(), nn.Linear(4, 2))).double(),
     "in place": lambda: Written(in_place),
     "scaled": lambda: Written(lambda m, x: 1 - 2 * m.fc(m.last(x * 0.5 + 1))),
     "flattened": lambda: Written(lambda m, x: m.fc(m.rnn(x)[0].reshape(-1, 4))),
@@ -119,7 +126,8 @@ WRITTEN = {
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", WRITTEN)
 def test_whatever_the_forward_pass_does_is_imported(name):
-    assert_agrees(WRITTEN[name]())
+    encodings = {"looked up twice": indices, "float64": lambda word: one_hot(word).double()}
+    assert_agrees(WRITTEN[name](), encodings.get(name, one_hot))
 
 
 def test_a_written_cascade_is_an_rnc_plus():
@@ -225,6 +233,10 @@ def remembers(m, x):
     return m.fc(every[:, -1])
 
 
+def not_causal(m, x):
+    return m.fc(m.last(m.conv(x.mT).mT))
+
+
 def position_matters(m, x):
     return m.fc(m.last(x + torch.arange(x.shape[1])[:, None]))
 
@@ -233,7 +245,8 @@ def position_matters(m, x):
     ("module", "cause"),
     [
         (lambda: plain(rnn=nn.RNN(3, 2, bidirectional=True)), "bidirectional"),
-        (lambda: plain(fc=nn.Sequential(nn.Softmax(1), nn.Linear(4, 2))), "softmax anywhere but"),
+        (lambda: plain(fc=nn.Sequential(nn.Softmax(1), nn.Linear(4, 2))), '"fc.1", softmax any'),
+        (lambda: Written(not_causal, conv=nn.Conv1d(3, 3, 3, padding=1)), "may not be causal"),
         (lambda: plain(fc=nn.Sequential(nn.Linear(4, 1), nn.ReLU())), "never negative"),
         (lambda: plain(embed=nn.Embedding(3, 3, max_norm=1)), "max_norm"),
         (lambda: Written(lambda m, x: m.fc(m.last(x.flip(1)))), "reverse"),

@@ -13,8 +13,10 @@ from torch import nn
 from torch.nn import functional
 
 from rncproof import convert, load_model
+from rncproof.checker.binding import Question, check_same_model, read_supplied
+from rncproof.network.file import model_text
 from tests.importing.modules import looped, plain
-from tests.importing.reference import parts
+from tests.importing.reference import named_units
 
 pytestmark = pytest.mark.usefixtures("short_comparisons")
 
@@ -42,4 +44,8 @@ def with_fixed_weights(module):
 @pytest.mark.parametrize("name", MODULES)
 def test_the_units_and_the_order_of_the_states_are_the_released_ones(name):
     released = json.loads(Path(__file__).with_name("released_models.json").read_text())[name]
-    assert parts(convert(with_fixed_weights(MODULES[name]()))) == parts(load_model(released))
+    model = convert(with_fixed_weights(MODULES[name]()))
+    texts = json.dumps(released), model_text(model)
+    check_same_model(*(read_supplied(Question(model=text))[0] for text in texts), float32=True)
+    assert model.coordinates == load_model(released).coordinates
+    assert named_units(model.step).keys() == named_units(load_model(released).step).keys()

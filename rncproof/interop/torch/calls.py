@@ -5,7 +5,7 @@ Nothing here tells an argument by its name. One that is not a step's state comes
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial
 from itertools import product
 from typing import Any, Protocol
@@ -69,7 +69,10 @@ class StepCall:
             if tracer is not None:
                 tracer.graph.clock = time
                 state = tree_map_only(Tensor, partial(_followed, tracer), state)
-            outputs, state = self.step(letter, state)
+            result = self.step(letter, state)
+            if not isinstance(result, tuple | list) or len(result) != 2:
+                raise InputError("its step must return the pair (logits, state)")
+            outputs, state = result
             steps.append(dict(named(outputs)))
             if tracer is not None:
                 before, earlier = _untraced_part(tracer, state), before
@@ -304,6 +307,8 @@ def named(result: object, name: str = "") -> Iterator[tuple[str, Tensor]]:
     elif isinstance(result, Mapping):
         for key, item in result.items():
             yield from named(item, f"{name}.{key}" if name else str(key))
+    elif is_dataclass(result):
+        yield from named({x.name: getattr(result, x.name) for x in fields(result)}, name)
 
 
 def wrapped(module: nn.Module) -> nn.Module | None:

@@ -1,7 +1,7 @@
 """Looking for lengths at which a module starts to do what it does not do on short words.
 
 1. Symbolic sizes note each comparison with the length, and each bound of a slice.
-2. `len(x)`, a loop's counter and TorchScript give plain numbers, which note nothing. So any whole
+2. A loop's counter, a list and TorchScript give plain numbers, which note nothing. So any whole
    number in the module's code or settings may be a limit, and a longer word must run the operators
    that short words predict.
 """
@@ -15,6 +15,7 @@ from functools import cache
 from numbers import Integral
 from types import CodeType, FrameType
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
@@ -30,6 +31,7 @@ Run = Callable[[int], object]
 # By the operator with its weights, and by what is counted.
 Counts = Counter[tuple[Hashable, str]]
 
+_len = len
 # Programs write numbers from here on for "no limit".
 _ENDLESS = 2**31 - 1
 # Comparisons are watched on words of this length, and once more beyond each limit that they show.
@@ -159,8 +161,12 @@ class _Watch:
         self.margins: dict[Hashable, float] = {}
         # The ends of slices, and the sizes of pieces, that reach beyond their tensors.
         self.bounds: set[int] = set()
-        with _WatchedFunctions(self), _WatchedOperators(self):
+        with _WatchedFunctions(self), _WatchedOperators(self), patch("builtins.len", self._len):
             run(length)
+
+    def _len(self, sized: Any) -> int:
+        """Python turns what `Tensor.__len__` returns into a plain number."""
+        return _SymbolicSize(_len(sized), self) if isinstance(sized, Tensor) else _len(sized)
 
     def note_margin(self, place: Hashable, margin: float) -> None:
         self.margins.setdefault((place, "first"), margin)
@@ -274,18 +280,20 @@ def _holds_whole_numbers(value: object) -> bool:
 def _numbers_of(module: nn.Module, run: Run) -> set[int]:
     values: dict[CodeType, list[object]] = {}
 
-    def note(frame: FrameType, *_: object) -> None:
+    def on_call(frame: FrameType, *_: object) -> Any:
         code = frame.f_code
-        if code not in values and _is_the_users(frame.f_globals):
-            # As a call begins, its only local variables are its arguments and its closure's.
-            named = map(frame.f_globals.get, code.co_names)
-            given = (
-                x for x in frame.f_locals.values() if not isinstance(x, Tensor) or x.dim() == 0
-            )
-            values[code] = [*code.co_consts, *named, *given]
+        if code in values or not _is_the_users(frame.f_globals):
+            return None
+        values[code] = [*code.co_consts, *map(frame.f_globals.get, code.co_names)]
+        return on_line(frame)
+
+    def on_line(frame: FrameType, *_: object) -> Any:
+        own = frame.f_locals.values()
+        values[frame.f_code] += (x for x in own if not isinstance(x, Tensor) or x.dim() == 0)
+        return on_line
 
     debugger = sys.gettrace()
-    sys.settrace(note)
+    sys.settrace(on_call)
     try:
         # On so short a word, the length and the positions are too small to count as numbers.
         run(2)

@@ -44,6 +44,10 @@ def compute_complex(graph: Graph, name: str, operands: Sequence[Any], **settings
     """Complex numbers are pairs. `settings` may hold only what leaves the operator linear."""
     if name == "complex":
         return Complex(*operands)
+    if name == "addmm" and not settings:
+        return compute_complex(
+            graph, "add", [compute_complex(graph, "mm", operands[1:]), operands[0]]
+        )
     if name == "abs":
         return ops.sqrt(ops.square(operands[0].real) + ops.square(operands[0].imag))
 

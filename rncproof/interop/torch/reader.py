@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from traceback import walk_tb
 from typing import Any
 
 import numpy as np
@@ -151,7 +152,7 @@ class _Program:
         # The numbers that really flow matter only where the module tests them for padding.
         tensor = self._filler(feed, graph.length)
         tracer.write(tensor, word)
-        with _without_randomness(), tracer.tracing():
+        with _naming_the_layer(self._module), _without_randomness(), tracer.tracing():
             outputs = dict(named(self._call.outputs(feed, tensor, tracer)))
         self._feed, self._weight_operators = feed, tracer.weight_operators
         self.storages_read |= tracer.storages_read
@@ -310,7 +311,20 @@ def restoring(module: nn.Module) -> Iterator[None]:
 
 
 def _layers(module: nn.Module) -> list[nn.Module]:
-    return [*module.modules(), *(module.owners if isinstance(module, Stepwise) else ())]
+    return [*module.modules(), *(module.owners if isinstance(module, Stepwise) else [])]
+
+
+@contextmanager
+def _naming_the_layer(module: nn.Module) -> Iterator[None]:
+    """Adds the innermost layer that was running to a refusal."""
+    try:
+        yield
+    except InputError as error:
+        names = {id(layer): name for name, layer in module.named_modules() if name}
+        owners = (id(frame.f_locals.get("self")) for frame, _ in walk_tb(error.__traceback__))
+        if running := [names[owner] for owner in owners if owner in names]:
+            raise InputError(f"in the layer {quoted(running[-1])}, {error}") from None
+        raise
 
 
 @contextmanager

@@ -26,6 +26,11 @@ class Stepwise(nn.Module):
     The parameters are those of the module that `step` belongs to or names, under the same keys.
     """
 
+    step: Step
+    start: Any
+    parallel: Callable[..., Any] | None
+    owners: list[nn.Module]
+
     def __init__(self, step: Step, start: Any, forward: Callable[..., Any] | None = None) -> None:
         super().__init__()
         for name, function in (("step", step), ("forward", forward or step)):

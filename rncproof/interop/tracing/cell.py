@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from typing import cast
 
 import numpy as np
@@ -140,24 +140,20 @@ class Cell:
 
 
 def next_values(graph: Graph) -> Array:
-    """For each node of the first word, the one of the same pattern and rank a step later.
-
-    It is `NONE` unless such nodes go on up to the last step.
-    """
+    """For each node of the first word, the one of the same pattern and rank a step later."""
     successors = np.full(len(graph), NONE)
     is_eligible = (graph["word"] <= 0) & ~graph.is_kind("vector", "token")
-    later = later_keys = None
-    for time in reversed(range(graph.length)):
+
+    def keyed(time: int) -> tuple[Array, Array]:
         nodes = np.flatnonzero(is_eligible & (graph["time"] == time))
         nodes = nodes[np.argsort(graph["pattern"][nodes], kind="stable")]
         patterns = graph["pattern"][nodes]
         ranks = np.arange(len(nodes)) - np.searchsorted(patterns, patterns)
-        keys = patterns + ranks.astype(np.uint64)
-        if later is not None and later_keys is not None:
-            keys, ours, theirs = np.intersect1d(keys, later_keys, return_indices=True)
-            nodes = nodes[ours]
-            successors[nodes] = later[theirs]
-        later, later_keys = nodes, keys
+        return nodes, patterns + ranks.astype(np.uint64)
+
+    for (nodes, keys), (later, later_keys) in pairwise(map(keyed, range(graph.length))):
+        _, ours, theirs = np.intersect1d(keys, later_keys, return_indices=True)
+        successors[nodes[ours]] = later[theirs]
     return successors
 
 

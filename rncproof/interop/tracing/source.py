@@ -24,6 +24,7 @@ __all__ = ["Feed", "NoCellError", "Program", "recover"]
 _CELL_LENGTHS = (4, 10, 22)
 _LONGEST_REACH = 128
 _OTHER_LENGTHS = (1, 2, 7)
+_TOO_SHORT = "was exported for words too short to show its step; export it with a longer example"
 _AXES = {"b": "batch", "t": "time", "f": "input"}
 
 
@@ -97,6 +98,7 @@ def recover(
     lengths = _OTHER_LENGTHS if lengths is None else lengths
     refusals: list[InputError] = []
     misfits: list[str] = []
+    is_too_short = False
     for feed in feeds:
         if refusals and feed.batch == 1:
             continue
@@ -106,6 +108,7 @@ def recover(
                 recovery.verify(length)
         except _WrongShapeError as error:
             misfits.append(f"given {feed}, it {error}")
+            is_too_short |= feed.length in (1, 2)
         except InputError as error:
             refusals.append(error)
         else:
@@ -114,6 +117,8 @@ def recover(
             return recovery.network(runtime)
     if refusals:
         raise min(refusals, key=lambda error: isinstance(error, MixedWordsError))
+    if is_too_short:
+        raise NoRecurrenceError(_TOO_SHORT)
     raise NoRecurrenceError(
         "does not run a recurrence over a whole word, in any usual shape: "
         + "; ".join(list(dict.fromkeys(misfits))[:2])
@@ -194,9 +199,14 @@ class Recovery:
         while 2 * cell.lag >= cell.graph.length:
             longer = (n for n in _CELL_LENGTHS if n > cell.graph.length)
             length = max(next(longer, 0), 2 * min(cell.graph.reach, _LONGEST_REACH) + 2)
-            if self.feed.length is not None or length <= cell.graph.length:
+            if length <= cell.graph.length:
                 raise cell.why_irregular()
-            graph, outputs = self._trace(length)
+            try:
+                graph, outputs = self._trace(length)
+            except NoCellError:
+                if self.feed.length is None:
+                    raise
+                raise InputError(_TOO_SHORT) if cell.graph.reach else cell.why_irregular() from None
             cell = Cell.proposed(graph, outputs[0])
         return cell, outputs
 
@@ -214,6 +224,8 @@ class Recovery:
             if cell.gives(cell.graph, outputs):
                 self._verified.add(length)
                 return cell
+        if cell.graph.reach:
+            raise NoCellError(f"{_no_cell(length)}; a convolution or a shift may not be causal")
         raise _no_cell(length)
 
     def _trace(self, length: int) -> tuple[Graph, Array]:

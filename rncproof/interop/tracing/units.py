@@ -77,6 +77,10 @@ class Merger:
         self._unused = count(len(graph))
         # A certificate of version 2 has x·x as a product, and must still bind to its network.
         self._has_squares = graph.is_kind(*_NEWER_CURVES)[cell.nodes].any()
+        # An embedding that is looked up twice has two nodes for each input.
+        inputs = {i: node.value for i, node in nodes.items() if node.kind == "input"}
+        one_for = {coordinate: i for i, coordinate in inputs.items()}
+        self._as_named = cache(lambda read: tuple(one_for.get(inputs.get(i, -1), i) for i in read))
         self._repeats = cache(_repeats)
         self._constants_in = cache(self._constant_places)
 
@@ -169,6 +173,7 @@ class Merger:
 
     def _with_copies(self, index: int, form: Form) -> Iterator[tuple[int, Form]]:
         """One weight in place of two would hide a rounding error, so the second reads a copy."""
+        form = form._replace(terms=tuple(Terms(self._as_named(x), w) for x, w in form.terms))
         if self._repeats(*(terms.sources for terms in form.terms)):
             weights: dict[int, Weight] = {}
             for source, weight in _pairs(form):
