@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack
 
-from rncproof.api.check import Demand, certificate_text, require_unchanged
+from rncproof.api.check import Answer, Demand, certificate_text, require_unchanged
 from rncproof.api.sources import (
     FilePath,
     Identities,
@@ -72,6 +72,8 @@ class Checked:
     file: str
     theorem: Theorem | None = None
     error: RncproofError | None = None
+    # What the verified checker says, if it was run.
+    verified: str | None = None
 
     @property
     def verdict(self) -> Literal["proved", "refuted", "invalid"]:
@@ -225,6 +227,7 @@ def check_all(
     float32: bool = False,
     require_cascade: bool = False,
     max_length: int | None = None,
+    verified: bool = False,
     jobs: int | None = 1,
     executor: Executor | None = None,
     **import_options: Unpack[ImportOptions],
@@ -249,15 +252,16 @@ def check_all(
         float32=float32,
         require_cascade=require_cascade,
         max_length=max_length,
+        verified=verified,
         **import_options,
     )
     files, skipped = files_among(paths, _is_certificate, "certificate")
     for_one_proof = (jobs or cores()) if sharing.is_here(len(files)) else 1
 
-    def task(file: str) -> tuple[Callable[[], Theorem], int]:
+    def task(file: str) -> tuple[Callable[[], Answer], int]:
         # All reading happens in this process, since a file may be a pipe.
         text = certificate_text(file)
-        return partial(demand.theorem, text, file, for_one_proof), len(text)
+        return partial(demand.answer, text, file, for_one_proof), len(text)
 
     answers = dict(sharing.answers([partial(task, file) for file in files]))
     results = Answers(checked(file, answers[i], model is None) for i, file in enumerate(files))
@@ -265,10 +269,13 @@ def check_all(
     return results
 
 
-def checked(file: str, answer: Theorem | RncproofError, by_digest: bool = False) -> Checked:
-    if by_digest and isinstance(answer, Theorem):
-        answer = _answer(partial(require_unchanged, answer, file)) or answer
-    return Checked(file, answer) if isinstance(answer, Theorem) else Checked(file, error=answer)
+def checked(file: str, answer: Answer | RncproofError, by_digest: bool = False) -> Checked:
+    if isinstance(answer, RncproofError):
+        return Checked(file, error=answer)
+    theorem, verified = answer
+    if by_digest and (error := _answer(partial(require_unchanged, theorem, file))):
+        return Checked(file, error=error)
+    return Checked(file, theorem, verified=verified)
 
 
 def _is_certificate(path: Path) -> bool:

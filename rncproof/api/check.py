@@ -66,6 +66,8 @@ class Certified(Protocol):
 CertificateSource = FilePath | bytes | Certified
 # From a certificate's claim to the JSON of a specification over its letters or signals.
 Speller = Callable[[checker.Claim], str]
+# With what the verified checker says, if it was run.
+Answer = tuple[checker.Theorem, str | None]
 
 
 def check(
@@ -82,6 +84,7 @@ def check(
     float32: bool = False,
     require_cascade: bool = False,
     max_length: int | None = None,
+    verified: bool = False,
     jobs: int | None = None,
     **import_options: Unpack[ImportOptions],
 ) -> checker.Theorem:
@@ -89,8 +92,9 @@ def check(
 
     Raises `InvalidCertificateError` if it breaks a rule, is not about `model` and `spec`, or
     promises less than the other keywords ask. Without `model`, the file that it was made from
-    must not have changed. The keywords of `convert` say how to read `model`. Up to `jobs`
-    processes share a large proof: by default, one for each core.
+    must not have changed. The keywords of `convert` say how to read `model`. `verified` also
+    runs the checker that is proved sound in Coq. Up to `jobs` processes share a large proof: by
+    default, one for each core.
     """
     require_import_options("check", import_options)
     jobs = cores() if jobs is None else positive_integer(jobs, "jobs")
@@ -106,10 +110,11 @@ def check(
         float32=float32,
         require_cascade=require_cascade,
         max_length=max_length,
+        verified=verified,
         **import_options,
     )
     name = name_of(certificate, "certificate")
-    theorem = demand.theorem(certificate_text(certificate), name, jobs)
+    theorem, _ = demand.answer(certificate_text(certificate), name, jobs)
     if model is None and is_path(certificate):
         require_unchanged(theorem, name)
     return theorem
@@ -141,6 +146,8 @@ class Demand:
 
     question: checker.Question
     spell: Speller | None = None
+    # The path of the verified checker, if that must accept too.
+    verifier: str | None = None
 
     @classmethod
     def of(
@@ -157,6 +164,7 @@ class Demand:
         float32: bool = False,
         require_cascade: bool = False,
         max_length: int | None = None,
+        verified: bool = False,
         as_certify: bool = False,
         **options: Unpack[ImportOptions],
     ) -> Self:
@@ -164,6 +172,7 @@ class Demand:
         exact, outputs = bool(options.get("exact")), None
         if exact and float32:
             raise InputError("--exact cannot go with --float32")
+        verifier = _verifier(require_cascade) if verified else None
         question = checker.Question(
             identity=identity_tuple(identity) or None,
             noise=None if noise is None else noise_bound(noise),
@@ -186,12 +195,20 @@ class Demand:
         elif unused := [option for option in given(options) if option != "exact"]:
             spec = _over_letters(spec, unused, options)
         if spec is None and assume is None and require is None and env is None:
-            return cls(question)
+            return cls(question, None, verifier)
         from rncproof.api.requirements import Requirements
 
         asked = Requirements(spec, assume, require, env)
         exempt = question.ignore_empty or ignore_empty
-        return cls(question, asked.speller(question.identities, exempt, outputs))
+        return cls(question, asked.speller(question.identities, exempt, outputs), verifier)
+
+    def answer(self, text: str, name: str, jobs: int = 1) -> Answer:
+        theorem = self.theorem(text, name, jobs)
+        if self.verifier is None:
+            return theorem, None
+        from rncproof.api.verified import confirm
+
+        return theorem, confirm(self.verifier, text, name, bool(theorem))
 
     def theorem(self, text: str, name: str, jobs: int = 1) -> checker.Theorem:
         workers = None if jobs == 1 else checker.Workers(jobs, partial(_in_parallel, jobs=jobs))
@@ -217,6 +234,14 @@ class Demand:
             spelt = [spelling(x, claim.letters) or x for x in question.identities]
             question = replace(question, identity=spelt)
         return question
+
+
+def _verifier(require_cascade: bool) -> str:
+    from rncproof.api.verified import find_verified
+
+    if require_cascade:
+        raise InputError("--verified cannot go with --require-cascade, as it checks no cascade")
+    return find_verified()
 
 
 def _in_parallel(tasks: list[Callable[[], Any]], jobs: int) -> list[Any]:

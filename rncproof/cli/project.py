@@ -19,7 +19,7 @@ from typing import Any
 
 from rncproof.api.batch import Answers, Attempt, Checked, Sharing, checked, is_network, run_jobs
 from rncproof.api.certify import Claim, Job, Result
-from rncproof.api.check import Demand, certificate_text
+from rncproof.api.check import Answer, Demand, certificate_text
 from rncproof.api.outputs import Destination, certificate_names, make_folder
 from rncproof.api.sources import files_among, is_folder
 from rncproof.checker import Theorem
@@ -32,7 +32,7 @@ from rncproof.words import word_from_document
 
 FILE = "rncproof.toml"
 # They say how to work and not what is claimed, so the command line may give them.
-_FOR_ALL_CLAIMS = ("json", "jobs", "timeout", "seed", "allow_refuted")
+_FOR_ALL_CLAIMS = ("json", "jobs", "timeout", "seed", "allow_refuted", "verified")
 _NO_KEYS = ("help", "json", "jobs", "output")
 
 
@@ -65,7 +65,7 @@ def certify_project(arguments: Namespace, sharing: Sharing) -> Answers[Attempt]:
 def check_project(arguments: Namespace, sharing: Sharing) -> Answers[Checked]:
     with chdir(_home(arguments)):
         entries, skipped = _entries(arguments)
-        results = Answers(_checked(entries, sharing))
+        results = Answers(_checked(entries, sharing, arguments.verified))
         own = {Path(entry.certificate) for entry in entries}
         folders = sorted({path.parent for path in own if path.parent.is_dir()})
         unclaimed = [x for folder in folders for x in folder.glob("*.cert.json") if x not in own]
@@ -73,20 +73,20 @@ def check_project(arguments: Namespace, sharing: Sharing) -> Answers[Checked]:
     return results
 
 
-def _checked(entries: list[_Entry], sharing: Sharing) -> list[Checked]:
-    def task(entry: _Entry) -> tuple[Callable[[], Theorem], int]:
+def _checked(entries: list[_Entry], sharing: Sharing, verified: bool = False) -> list[Checked]:
+    def task(entry: _Entry) -> tuple[Callable[[], Answer], int]:
         if not Path(entry.certificate).exists():
             return partial(_missing, entry.model, entry.certificate), 0
-        demand = Demand.of(model=entry.model, as_certify=True, **entry.keywords)
+        demand = Demand.of(model=entry.model, verified=verified, as_certify=True, **entry.keywords)
         text = certificate_text(entry.certificate)
-        return partial(demand.theorem, text, entry.certificate), len(text)
+        return partial(demand.answer, text, entry.certificate), len(text)
 
     with protecting_inputs():  # Afterwards the certificates may be replaced.
         answers = dict(sharing.answers([partial(task, entry) for entry in entries]))
     return [checked(entry.certificate, answers[i]) for i, entry in enumerate(entries)]
 
 
-def _missing(model: str, certificate: str) -> Theorem:
+def _missing(model: str, certificate: str) -> Answer:
     message = f"{certificate}: {model} has no certificate; run `rncproof certify`"
     raise InvalidCertificateError(message, "missing")
 

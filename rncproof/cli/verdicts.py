@@ -151,6 +151,11 @@ def check_arguments(parser: ArgumentParser) -> None:
         "--allow-refuted", action="store_true", help="exit with 0 on a valid refutation too"
     )
     parser.add_argument(
+        "--verified",
+        action="store_true",
+        help="also run the checker that is proved sound in Coq (make verified)",
+    )
+    parser.add_argument(
         "--jobs",
         metavar="N",
         type=int,
@@ -167,7 +172,7 @@ def check(arguments: Namespace) -> Exit:
     """
     if arguments.paths:
         options.optional_model(arguments)  # Without one, it refuses the import options.
-        asked = keywords(arguments)
+        asked = keywords(arguments) | {"verified": arguments.verified}
         if arguments.model is None:
             asked.pop("letters", None)  # They are the specification's.
         results = check_all(arguments.paths, model=arguments.model, jobs=arguments.jobs, **asked)
@@ -189,6 +194,8 @@ def _say_checked(results: Sequence[Checked]) -> None:
     for result in results:
         if result.theorem is not None:
             terminal.say(theorem_text(result.theorem, result.file))
+            if result.verified is not None:
+                terminal.say(f"  {result.verified}")
         elif isinstance(result.error, InvalidCertificateError):
             terminal.say(verdict_block("invalid", str(result.error), []))
         else:
@@ -203,7 +210,7 @@ def _say_checked(results: Sequence[Checked]) -> None:
 def _checked_keys(result: Checked) -> dict[str, object]:
     keys: dict[str, object] = {"file": result.file, "verdict": result.verdict}
     if result.theorem is not None:
-        return keys | theorem_keys(result.theorem)
+        return keys | theorem_keys(result.theorem) | {"verified": result.verified}
     error = result.error
     rule = error.rule if isinstance(error, InvalidCertificateError) else "unreadable"
     return keys | {"rule": rule, "message": str(error)}
