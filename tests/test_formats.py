@@ -102,3 +102,37 @@ def test_a_monitor_is_bound_to_its_model_and_rules(model):
 def test_a_refutation_with_a_circuit_states_what_it_did():
     found = rncproof.check(VERSION_2 / "monitor-word.cert.json")
     assert (found.verdict, found.outputs, found.expected) == ("refuted", ("101",), "111")
+
+
+VERSION_3 = VERSION_1.with_name("3")
+DOOR = {"env": VERSION_3 / "door.env.json"}
+# The question, and then the verdict and the numbers of states, boxes and images.
+CERTIFICATES_3 = {
+    "gru": ({"spec": rncproof.Regex(".*aba"), "float32": True}, ("proved", 4, 5, 24)),
+    "curves": ({"spec": rncproof.Regex(".*a"), "float32": True}, ("proved", 2, 2, 6)),
+    "policy": (DOOR, ("proved", 5, 3, 4)),
+    "policy-word": (DOOR, ("refuted", 5, None, None)),
+    "sets": ({"spec": VERSION_3 / "sets.automaton.json"}, ("proved", 2, 2, 6)),
+    "assumed": (
+        {"spec": rncproof.Formula("!reset S set"), "assume": rncproof.Formula("H(!e)")},
+        ("proved", 3, 2, 4),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CERTIFICATES_3)
+def test_a_certificate_of_version_3_still_answers_its_question(name):
+    path, (question, stated) = VERSION_3 / f"{name}.cert.json", CERTIFICATES_3[name]
+    found = rncproof.check(path, **question)
+    assert (found.verdict, found.states, found.boxes, found.images) == stated
+    assert found.verdict.upper() in rncproof.text_report(path)
+    assert found.verdict in rncproof.html_report(path).lower()
+
+
+@pytest.mark.parametrize("name", ["gru", "curves"])
+def test_a_model_of_version_3_loses_nothing(name, tmp_path):
+    rncproof.save_model(VERSION_3 / f"{name}.model.json", tmp_path / "copy.json")
+    model = rncproof.load_model(tmp_path / "copy.json")
+    assert (model.empty_word, model.rounding) == (False, "float32")
+    found = rncproof.check(VERSION_3 / f"{name}.cert.json", model=model)
+    assert found and [path for path, _ in found.sources] == [f"{name}.model.json"]
