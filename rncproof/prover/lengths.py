@@ -33,7 +33,7 @@ def climb(
     unrolled = search_unrolled(Confirmer(TrueRuns(problem, seed)), proofs)
     if structure(problem.model).order is not None:
         return (yield from race([unrolled, slowed(_HANDICAP, carried)], [0, SECOND]))
-    return (yield from race([slowed(_HANDICAP, unrolled), carried], [0, SECOND]))
+    return (yield from race([slowed(_HANDICAP, unrolled), carried], [0, SECOND / 10]))
 
 
 def until_horizon(proofs: LongestProof, climbing: Work[Witness | None]) -> Work[Finding | None]:
