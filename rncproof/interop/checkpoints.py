@@ -56,6 +56,7 @@ _ACTOR = re.compile(r"(lstm_actor|mlp_extractor\.policy_net\.\d+|action_net)\.\w
 class Checkpoint:
     # The network's tensors, by their names in it.
     tensors: Mapping[str, Any]
+    ignored: Mapping[str, Any]
     # All that is no tensor, by dotted key.
     settings: Mapping[str, object]
     assumptions: tuple[str, ...]
@@ -66,7 +67,7 @@ def open_checkpoint(content: object, options: ImportOptions) -> Checkpoint:
         content = {"model": content}
     if not isinstance(content, Mapping):
         raise InputError(f"holds a {type(content).__name__}, and not a state dict")
-    leaves = dict(leaves_of(content, modules=options.get("module") is not None))
+    leaves = dict(_leaves(content, modules=options.get("module") is not None))
     if any("_packed_params" in key or "_all_weight_values" in key for key in leaves):
         raise quantised()
     found = {key: value for key, value in leaves.items() if is_tensor(value)}
@@ -81,18 +82,19 @@ def open_checkpoint(content: object, options: ImportOptions) -> Checkpoint:
             f"The network is the entry {quoted(prefix[:-1])}, and does not use {listed(rest)}."
         )
     settings = {key: value for key, value in leaves.items() if key not in found}
-    for name in names(options, "ignore_tensors"):
-        within = [key for key in (*keys, *settings) if f"{key}.".startswith(f"{name}.")]
-        if not within:
-            hint = did_you_mean(name, [*keys, *settings])
-            raise InputError(f"--ignore-tensors: there is no {quoted(name)}{hint}")
-        for key in within:
-            (keys if key in keys else settings).pop(key)
     tensors = {name: found[key] for name, key in keys.items()}
-    return Checkpoint(tensors, settings, tuple(notes))
+    ignored = {}
+    for name in names(options, "ignore_tensors"):
+        within = [key for key in (*tensors, *settings) if f"{key}.".startswith(f"{name}.")]
+        if not within:
+            hint = did_you_mean(name, [*tensors, *settings])
+            raise InputError(f"--ignore-tensors: there is no {quoted(name)}{hint}")
+        ignored |= {key: tensors.pop(key) for key in within if key in tensors}
+        settings = {key: value for key, value in settings.items() if key not in within}
+    return Checkpoint(tensors, ignored, settings, tuple(notes))
 
 
-def leaves_of(content: Mapping[Any, Any], modules: bool = False) -> Iterator[tuple[str, Any]]:
+def _leaves(content: Mapping[Any, Any], modules: bool = False) -> Iterator[tuple[str, Any]]:
     """Each value by its dotted key. With `modules`, a pickled module gives its state dict."""
     pending: list[tuple[str, Any, tuple[int, ...]]] = [("", content, ())]
     for _ in range(_MAX_VALUES):

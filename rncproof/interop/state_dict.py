@@ -147,7 +147,24 @@ def read_state_dict(checkpoint: Checkpoint, options: ImportOptions) -> ImportedN
         notes.append(f"The output does not depend on {listed(unused)}.")
     types = [x.dtype for name, x in checkpoint.tensors.items() if name not in unused]
     error = roundoff([*types, *_stated_types(checkpoint.settings)])
-    return replace(reading.network(), roundoff=error, assumptions=tuple(notes))
+    heads = dict(_other_heads(checkpoint, reading, options))
+    return replace(reading.network(), roundoff=error, other_outputs=heads, assumptions=tuple(notes))
+
+
+def _other_heads(
+    checkpoint: Checkpoint, reading: Reading, options: ImportOptions
+) -> Iterator[tuple[str, ImportOptions]]:
+    """The unread linear layers that fit the last recurrent one, such as a critic."""
+    end = 1 + max(i for i, part in enumerate(reading.parts) if part.is_recurrent)
+    settled, read = reading.options, {part.name for part in reading.parts}
+    for name, tensor in {**checkpoint.tensors, **checkpoint.ignored}.items():
+        owner, _, last = name.rpartition(".")
+        fits = tuple(tensor.shape[1:]) == reading.parts[end - 1].sizes[1:]
+        if last == "weight" and fits and owner not in read:
+            ignored = [x for x in names(options, "ignore_tensors") if not x.startswith(owner)]
+            layers = [*names(settled, "layers")[:end], owner]
+            changed = {"layers": layers, "ignore_tensors": ignored, "head_activation": None}
+            yield owner, cast(ImportOptions, settled | changed)
 
 
 def choose_reading(checkpoint: Checkpoint, options: ImportOptions) -> Reading:

@@ -15,6 +15,8 @@ from torch.nn.utils import parametrizations, prune
 
 import rncproof
 from rncproof.errors import InputError
+from rncproof.interop.checkpoints import open_checkpoint
+from rncproof.interop.state_dict import read_state_dict
 from rncproof.network.model import units
 from rncproof.network.structure import structure
 from rncproof.torch import Cascade
@@ -180,6 +182,16 @@ def test_what_is_left_out_is_recorded():
     assert (
         'The output does not depend on "scale", "value.weight", "value.bias".' in model.assumptions
     )
+
+
+@pytest.mark.parametrize("options", [{"layers": "rnn fc"}, {"ignore_tensors": "critic"}])
+def test_another_head_is_offered_to_repair(options):
+    module = plain(critic=nn.Linear(4, 1))
+    stated = {"forward": "plain", "activation": "tanh", **options}
+    network = read_state_dict(open_checkpoint(module.state_dict(), stated), stated)
+    critic = convert(module.state_dict(), **options | network.other_outputs["critic"])
+    expected = module.critic(module.last(one_hot([0, 2])))[0].tolist()
+    assert logits(critic, [0, 2]) == pytest.approx(expected, abs=1e-6)
 
 
 def test_start_states():
