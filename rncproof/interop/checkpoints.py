@@ -83,7 +83,7 @@ def open_checkpoint(content: object, options: ImportOptions) -> Checkpoint:
         )
     settings = {key: value for key, value in leaves.items() if key not in found}
     tensors = {name: found[key] for name, key in keys.items()}
-    ignored = {}
+    ignored: dict[str, Any] = {}
     for name in names(options, "ignore_tensors"):
         within = [key for key in (*tensors, *settings) if f"{key}.".startswith(f"{name}.")]
         if not within:

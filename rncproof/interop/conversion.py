@@ -28,9 +28,8 @@ _SCOPES = {
         ("module", "entry", "layers", "ignore_tensors", "input_activation"),
         (_STATE_DICTS, "state dicts"),
     ),
-    **dict.fromkeys(
-        ("start", "output_name", "example"), (_PROGRAMS, "state dicts, ONNX files and modules")
-    ),
+    **dict.fromkeys(("start", "example"), (_PROGRAMS, "state dicts, ONNX files and modules")),
+    "output_name": ((*_PROGRAMS, "keras"), "modules and the files of their graphs"),
     "keras": (("keras",), "Keras files"),
 }
 
@@ -94,8 +93,8 @@ def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> Impor
         from rncproof.interop.torch.saved_program import SavedProgram
 
         if kind == "pt2":
-            source = SavedProgram(source)
-            options = {**options, "example": options.get("example") or source.example}
+            source = SavedProgram(source, options.get("example"))
+            options = {**options, "example": source.example}
         network = read_module(source, options)
     _check_activations(network, options)
     return network

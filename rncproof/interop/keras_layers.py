@@ -123,6 +123,8 @@ class Layer:
             self.run.ambiguous.append(self.where)
             slope = HARD_SLOPES[self.run.run_by]
             return partial(ops.hard_sigmoid, slope=slope, offset=Fraction(1, 2))
+        if isinstance(name, dict) and name["class_name"] in ("LeakyReLU", "ReLU", "ELU"):
+            return Layer(name, Weights({}, numbered=True), self.run, self.where)
         if isinstance(name, dict):
             shown = name["config"] if isinstance(name["config"], str) else name["class_name"]
             raise unsupported(f"the custom activation {quoted(shown)} of {self.where}")
@@ -229,7 +231,8 @@ def _unchanged_outside_training(layer: Layer, x: Any) -> Any:
 def _embedding(layer: Layer, x: Traced) -> Traced:
     if layer.config.get("mask_zero"):
         layer.run.masked.add(0)
-    return x.graph.lookup(layer.read("embeddings")[0], x)
+    (table,) = layer.read("embeddings")
+    return x.graph.lookup(table, x)
 
 
 @computes("CategoryEncoding", "num_tokens output_mode sparse")

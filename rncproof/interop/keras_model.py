@@ -77,8 +77,7 @@ def _network(
         run.word = word.moved(lambda nodes: nodes.swapaxes(0, 1))
         with blaming_the_file("is not a valid Keras file"):
             result = Layer(saved.model, saved.weights, run, "the model")(run.word)
-        if not isinstance(result, Traced):
-            raise unsupported("a model with several outputs")
+        result = _chosen(result if isinstance(result, tuple) else (result,), options)
         return result.moved(lambda nodes: nodes.swapaxes(0, 1)) if result.ndim > 2 else result
 
     reads_indices = re.search(r'"class_name": "(Embedding|CategoryEncoding)"', text)
@@ -95,6 +94,14 @@ def _network(
         _require_whole(kind, network, options)
     notes = () if saved.weights.numbered else (_UNNAMED_MODULES,)
     return replace(network, roundoff=error, assumptions=notes), run.ambiguous
+
+
+def _chosen(outputs: tuple[Traced, ...], options: ImportOptions) -> Traced:
+    positions = {str(i): output for i, output in enumerate(outputs)}
+    wanted = str(options.get("output_name"))
+    if wanted not in positions and (len(outputs) > 1 or options.get("output_name") is not None):
+        raise InputError(f"has the outputs {', '.join(positions)}; choose one with --output-name")
+    return positions.get(wanted, outputs[0])
 
 
 def _width(saved: Saved) -> int:

@@ -17,6 +17,8 @@ Names = str | Iterable[str | int]
 Numbers = str | float | Fraction | Iterable[str | float | Fraction | Decimal]
 
 _NAME = re.compile(r'("(?:[^"\\]|\\.)*")(?!\S)|\S+')
+# These words are in stored models and certificates, and must not change.
+_GUESSED = "The letters were guessed as "
 
 
 class ImportOptions(TypedDict, total=False):
@@ -113,3 +115,11 @@ def skipped_indices(options: ImportOptions) -> frozenset[int]:
     if letters:
         return frozenset(i for i, letter in enumerate(letters) if letter in skipped)
     return frozenset(int(name) for name in skipped if re.fullmatch(r"[0-9]{1,9}", name))
+
+
+def guessed_letters_note(listed: str) -> str:
+    return f"{_GUESSED}{listed}, the indices of its inputs; name them with --letters."
+
+
+def letters_were_guessed(assumptions: Iterable[str]) -> bool:
+    return any(text.startswith(_GUESSED) for text in assumptions)

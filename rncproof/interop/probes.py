@@ -174,7 +174,7 @@ def without_weights(
     end = 1 + max(i for i, layer in enumerate(layers) if layer.state_sizes)
     size = layers[end - 1].size
     # A recurrence that keeps only its last input lets the head be run alone.
-    keeping = {"weight": np.eye(size), "recurrent": np.zeros((size, size))}
+    keeping: dict[str, Any] = {"weight": np.eye(size), "recurrent": np.zeros((size, size))}
     holder = Rnn(name="", activation=ACTIVATIONS["linear"], **keeping)
     body = Simulation(chain(layers[:end], start, embedding), FLOAT32_ROUNDOFF)
     head = Simulation(chain([holder, *layers[end:]], None, None), FLOAT32_ROUNDOFF)

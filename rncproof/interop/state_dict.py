@@ -34,7 +34,7 @@ from rncproof.interop.network import (
     require_few_weights,
     roundoff,
 )
-from rncproof.interop.options import ImportOptions, flag, names, numbers
+from rncproof.interop.options import ImportOptions, flag, given, names, numbers
 from rncproof.interop.probes import Forward, Probe, forward_of, without_weights
 from rncproof.interop.recurrent import Dense, Gru, Lstm, Relus, Rnn, chain
 from rncproof.interop.tensor_files import quantised
@@ -147,14 +147,16 @@ def read_state_dict(checkpoint: Checkpoint, options: ImportOptions) -> ImportedN
         notes.append(f"The output does not depend on {listed(unused)}.")
     types = [x.dtype for name, x in checkpoint.tensors.items() if name not in unused]
     error = roundoff([*types, *_stated_types(checkpoint.settings)])
-    heads = dict(_other_heads(checkpoint, reading, options))
-    return replace(reading.network(), roundoff=error, other_outputs=heads, assumptions=tuple(notes))
+    return replace(reading.network(), roundoff=error, assumptions=tuple(notes))
 
 
-def _other_heads(
+def other_heads(
     checkpoint: Checkpoint, reading: Reading, options: ImportOptions
 ) -> Iterator[tuple[str, ImportOptions]]:
-    """The unread linear layers that fit the last recurrent one, such as a critic."""
+    """The unread linear layers that fit the last recurrent one, such as a critic.
+
+    Each comes with the options that import it in place of the head.
+    """
     end = 1 + max(i for i, part in enumerate(reading.parts) if part.is_recurrent)
     settled, read = reading.options, {part.name for part in reading.parts}
     for name, tensor in {**checkpoint.tensors, **checkpoint.ignored}.items():
@@ -169,8 +171,8 @@ def _other_heads(
 
 def choose_reading(checkpoint: Checkpoint, options: ImportOptions) -> Reading:
     forward = options.get("forward")
-    if options.get("output_name") is not None:
-        raise InputError("--output-name needs --module; of bare weights, choose with --layers")
+    for option in {"output_name", "example"}.intersection(given(options)):
+        raise InputError(f"{flag(option)} needs --module; of bare weights, choose with --layers")
     left = _arrays(checkpoint.tensors)
     starts = _take_start(left, options)
     orders = _orders(_take_parts(left), names(options, "layers"))
@@ -262,7 +264,12 @@ def _words(key: str) -> set[str]:
 def _arrays(tensors: Mapping[str, Any]) -> Arrays:
     """With pruning applied."""
     require_few_weights(sum(math.prod(x.shape) for x in tensors.values() if len(x.shape) > 1))
-    arrays = {name: array_of(name, x) for name, x in tensors.items() if not is_of_training(name)}
+    layers = {name.rpartition(".")[0] for name, x in tensors.items() if len(x.shape) > 1}
+    arrays = {
+        name: array_of(name, tensor)
+        for name, tensor in tensors.items()
+        if not is_of_training(name) or name.rpartition(".")[0] in layers - {""}
+    }
     for name in [name.removesuffix("_orig") for name in arrays if name.endswith("_orig")]:
         mask = arrays.get(name + "_mask")
         if mask is not None and name not in arrays:
@@ -509,7 +516,7 @@ def _start_values(tensors: Arrays, options: ImportOptions, order: Order) -> Vect
         return None if wanted is None else numbers(wanted, "start")
     layers = [layer for part in order if part.is_recurrent for layer in part.layers]
     parts = [(stem == "c", n) for layer in layers for stem, n in layer.state_sizes.items()]
-    is_cell = np.repeat(*zip(*parts, strict=True))
+    is_cell = np.array([of_cell for of_cell, size in parts for _ in range(size)])
     of_cells = [bool(CELL_START.fullmatch(name)) for name in tensors]
     is_told = len(set(of_cells)) == len(tensors) and all(
         HIDDEN_START.fullmatch(name) or CELL_START.fullmatch(name) for name in tensors

@@ -277,6 +277,23 @@ def test_a_file_of_torch_export():
         convert("other.pt2")
 
 
+def test_an_exported_program_with_several_inputs_needs_an_example():
+    class Started(nn.Module):
+        def __init__(self, whole):
+            super().__init__()
+            self.whole = whole
+
+        def forward(self, word, h):
+            return self.whole.fc(self.whole.rnn(word, h)[1][0])
+
+    module, example = plain().eval(), (torch.zeros(2, 5, 3), torch.zeros(1, 2, 4))
+    with warnings.catch_warnings(action="ignore"):
+        torch.export.save(torch.export.export(Started(module), example), "net.pt2")
+    with pytest.raises(InputError, match=r'inputs "word", "h"; give .* example='):
+        convert("net.pt2")
+    assert_is(convert("net.pt2", example=example), module)
+
+
 def test_a_recurrent_ppo():
     """The probe holds the logits that sb3-contrib 2.9 computed with this policy."""
     path = EXPORTS / "torch/recurrent-ppo.zip"

@@ -11,7 +11,7 @@ from fractions import Fraction
 
 import pytest
 
-from rncproof import convert
+from rncproof import Regex, certify, check, convert
 from rncproof.errors import InputError
 from rncproof.network.model import units
 from tests.importing.reference import ACTIVATIONS, EXPORTS, logits, parts
@@ -96,6 +96,32 @@ def test_a_hard_sigmoid_of_keras_2_needs_an_option_or_a_probe(edited):
         with pytest.raises(InputError, match="give --keras 2 or --keras 3"):
             convert(path)
     assert slopes(path, letters="a b c", probe=new.with_suffix(".json")) == {Fraction(1, 6)}
+
+
+def test_an_activation_may_be_a_layer(edited):
+    layer = {"class_name": "LeakyReLU", "config": {"name": "leak", "negative_slope": 0.25}}
+    plain = logits(convert(SEQUENTIAL), [0, 1])
+    leaky = logits(convert(edited(SEQUENTIAL, setting(2, activation=layer))), [0, 1])
+    assert leaky == pytest.approx([max(x, x / 4) for x in plain]) and min(plain) < 0
+
+
+def test_one_of_several_outputs_is_chosen_by_its_position(tmp_path):
+    with h5py.File(path := shutil.copy(KERAS / "masked.h5", tmp_path), "r+") as file:
+        model = json.loads(file.attrs["model_config"])
+        names = [layer["name"] for layer in model["config"]["layers"]]
+        model["config"]["output_layers"] = [[names[2], 0, 0], [names[-1], 0, 0]]
+        file.attrs["model_config"] = json.dumps(model)
+    with pytest.raises(InputError, match="outputs 0, 1; choose"):
+        convert(path, skip_letters="0")
+    expected = convert(KERAS / "masked.h5", skip_letters="0")
+    assert convert(path, skip_letters="0", output_name="1") == expected
+
+
+def test_a_proof_about_the_import_of_the_second_release_binds():
+    stored = EXPORTS / "own/gru.json"
+    result = certify(stored, Regex(".*"), max_length=1)
+    again = convert(KERAS / "gru.keras", letters="a b c", eos="c")
+    assert check(result, model=again, max_length=1).verdict == result.verdict
 
 
 def test_an_input_of_integers_takes_no_other_vectors(edited):

@@ -25,4 +25,5 @@ def test_the_probe(tmp_path):
 
 def test_each_option_is_a_keyword_a_flag_and_documented():
     assert _IMPORT_OPTIONS.keys() == ImportOptions.__annotations__.keys() - {"example"}
-    assert [name for name in _IMPORT_OPTIONS if f"`{flag(name)}" not in PAGE] in ([], ["exact"])
+    pages = PAGE + (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    assert [name for name in _IMPORT_OPTIONS if f"`{flag(name)}" not in pages] == []

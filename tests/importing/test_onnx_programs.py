@@ -25,6 +25,8 @@ from tests.importing.onnx_graphs import (
 )
 from tests.importing.reference import logits, parts
 
+pytestmark = pytest.mark.usefixtures("short_comparisons")
+
 # Short words do not show what happens from here on.
 FAR = 40
 
@@ -338,6 +340,7 @@ def test_an_operator_that_no_output_needs_is_passed_over(tmp_path):
 
 
 def test_the_comparison_alone_exposes_a_window(tmp_path, monkeypatch):
+    monkeypatch.undo()
     monkeypatch.setattr("rncproof.interop.onnx.reader.require_any_length", len)
     g = Builder()
     # Two letters set the neurons, and the third leaves them as they are.

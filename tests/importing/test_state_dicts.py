@@ -16,7 +16,7 @@ from torch.nn.utils import parametrizations, prune
 import rncproof
 from rncproof.errors import InputError
 from rncproof.interop.checkpoints import open_checkpoint
-from rncproof.interop.state_dict import read_state_dict
+from rncproof.interop.state_dict import choose_reading, other_heads
 from rncproof.network.model import units
 from rncproof.network.structure import structure
 from rncproof.torch import Cascade
@@ -188,10 +188,17 @@ def test_what_is_left_out_is_recorded():
 def test_another_head_is_offered_to_repair(options):
     module = plain(critic=nn.Linear(4, 1))
     stated = {"forward": "plain", "activation": "tanh", **options}
-    network = read_state_dict(open_checkpoint(module.state_dict(), stated), stated)
-    critic = convert(module.state_dict(), **options | network.other_outputs["critic"])
+    checkpoint = open_checkpoint(module.state_dict(), stated)
+    heads = dict(other_heads(checkpoint, choose_reading(checkpoint, stated), stated))
+    critic = convert(module.state_dict(), **options | heads["critic"])
     expected = module.critic(module.last(one_hot([0, 2])))[0].tolist()
     assert logits(critic, [0, 2]) == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_layer_with_the_name_of_a_loss_is_still_a_layer():
+    weights = plain().state_dict()
+    renamed = {key.replace("fc", "loss_head"): tensor for key, tensor in weights.items()}
+    assert parts(convert(renamed | {"loss.weight": torch.ones(2)})) == parts(convert(weights))
 
 
 def test_start_states():

@@ -21,7 +21,7 @@ _IMPORT_OPTIONS = {
     "module": ("FILE.py:NAME", "the class or function that makes the module for bare weights"),
     "forward": ("plain", "bare weights are one chain, read after the last letter"),
     "probe": ("FILE", "JSON with words and their logits, which the import must reproduce"),
-    "output_name": ("NAME", "which of an ONNX file's outputs to read"),
+    "output_name": ("NAME", "which of several outputs to read"),
     "start": ("NUMBERS", "the start state, or the name of its tensor in a state dict"),
     "activation": ("NAME", "the activation of a plain recurrence in bare weights"),
     "head_activation": ("NAME", "a state dict's activation between the layers of the head"),

@@ -20,6 +20,8 @@ from rncproof.interop.network import Array
 from rncproof.interop.onnx.graph import COMPARISONS, MEASURES, Operation, padded
 from rncproof.interop.onnx.moves import MOVES
 
+# The shortest words are traced themselves, since most graphs take some decision differently there.
+TRACED_LENGTHS = (1, 2, 7)
 # Exporters write numbers from here on for "to the end".
 _ENDLESS = 2**31 - 2**10
 # Up to here float32 holds every whole number.

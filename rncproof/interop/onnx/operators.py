@@ -86,7 +86,8 @@ class Constants:
             function = helper.make_function("", "node", [*feeds], ["result"], [alone], opsets)
             self._evaluators[node] = ReferenceEvaluator(function)
         with np.errstate(all="ignore"):
-            result = np.asarray(self._evaluators[node].run(None, feeds, {})[0])
+            (value,) = self._evaluators[node].run(None, feeds, {})
+            result = np.asarray(value)
             # Whole numbers count letters, or come from a start state of zero.
             if node.kind not in _EXACTLY_ROUNDED and np.any(result % 1):
                 self.approximated.add(node.kind)
@@ -175,8 +176,8 @@ def _clip(node: Operation, x: Traced, low: Any = None, high: Any = None) -> Trac
     most = np.inf if high is None else _number(node, high)
     if not least <= most or least >= _UNBOUNDED or most <= -_UNBOUNDED:
         raise InputError(f"{node.place} clips to the empty range from {least} to {most}")
-    least, most = (None if abs(bound) >= _UNBOUNDED else bound for bound in (least, most))
-    return ops.clip(_broadcast(x, low, high), least, most)
+    bottom, top = (None if abs(bound) >= _UNBOUNDED else bound for bound in (least, most))
+    return ops.clip(_broadcast(x, low, high), bottom, top)
 
 
 def _extreme(node: Operation, *inputs: Any) -> Any:
@@ -258,8 +259,8 @@ def _cast(node: Operation, x: Any, like: Any = None) -> Any:
     raise unsupported(f"the Cast to {target.lower()}, in {node.place},")
 
 
-def _gather(node: Operation, table: Value, indices: Any) -> Traced:
-    return Traced(indices.graph, indices.graph.lookup(table, indices, node["axis"]).nodes)
+def _gather(node: Operation, table: Value, indices: Traced) -> Traced:
+    return indices.graph.lookup(table, indices, node["axis"])
 
 
 def _one_hot(node: Operation, x: Traced, depth: Any, values: Any) -> Traced:

@@ -32,7 +32,7 @@ from rncproof.interop.network import (
 )
 from rncproof.interop.onnx.graph import RECURRENT, Graph, number_types, parse_graph
 from rncproof.interop.onnx.inputs import REPEATING, OtherInputs, Port, find_roles
-from rncproof.interop.onnx.lengths import LengthRecord, require_any_length
+from rncproof.interop.onnx.lengths import TRACED_LENGTHS, LengthRecord, require_any_length
 from rncproof.interop.onnx.operators import Constants
 from rncproof.interop.onnx.tracer import Tracer, opset_of, require_known
 from rncproof.interop.options import ImportOptions, skipped_indices
@@ -70,7 +70,8 @@ def _recovered(program: "_Program", options: ImportOptions) -> ImportedNetwork:
     feeds, errors = program.roles.feeds(), []
     for width in dict.fromkeys(feed.width for feed in feeds):
         try:
-            return recover(program, [x for x in feeds if x.width == width], "ONNX Runtime", options)
+            alike = [feed for feed in feeds if feed.width == width]
+            return recover(program, alike, "ONNX Runtime", options, TRACED_LENGTHS)
         except InputError as error:
             errors.append(error)
     cause = min(errors, key=lambda error: isinstance(error, NoRecurrenceError))

@@ -31,9 +31,9 @@ _FORBIDDEN = ("from_file", "save", "_print")
 
 
 class SavedProgram(nn.Module):
-    """`example` has inputs of the shapes that it was exported with."""
+    """`example` is the user's, or else a word of the shape that it was exported with."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, example: Any) -> None:
         super().__init__()
         with blaming_the_file("is not a valid file of torch.export"):
             members = {name.partition("/")[2]: x for name, x in unzipped(data).items()}
@@ -48,20 +48,21 @@ class SavedProgram(nn.Module):
             self._inputs: dict[str, Any] = {}
             stored = _stored_tensors(members, "weights") | _stored_tensors(members, "constants")
             for entry in signature["input_specs"]:
-                self._add_input(*next(iter(entry.items())), stored)
+                ((kind, content),) = entry.items()
+                self._add_input(kind, content, stored)
             if any("user_output" not in entry for entry in signature["output_specs"]):
                 raise unsupported("a program that changes its own buffers or inputs")
             self._operators = [_operator(node["target"]) for node in self._graph["nodes"]]
-            self.example = tuple(
+            zeros = tuple(
                 torch.zeros([*map(_size, x["sizes"])], dtype=_TYPES[x["dtype"]])
                 for x in self._inputs.values()
             )
-        if len(self._inputs) != 1:
+        if example is None and len(zeros) != 1:
             raise InputError(
-                f"has the inputs {', '.join(map(quoted, self._inputs))}, and only the word can be "
-                "one. If you trust it, give torch.export.load(FILE).module() and example= to "
-                "rncproof.convert"
+                f"has the inputs {', '.join(map(quoted, self._inputs))}; give those of one real "
+                "call with example= in Python"
             )
+        self.example = zeros if example is None else example
 
     def _add_input(self, kind: str, entry: Any, stored: Mapping[str, Tensor]) -> None:
         if kind == "user_input" and "as_tensor" in entry["arg"]:
@@ -73,17 +74,19 @@ class SavedProgram(nn.Module):
         elif kind != "constant_input":
             raise unsupported(f"an input of the kind {quoted(kind)}")
 
-    def forward(self, word: Tensor) -> Any:
-        ((name, declared),) = self._inputs.items()
-        sizes = zip(declared["sizes"], word.shape, strict=True)
-        if any(size.get("as_int", given) != given for size, given in sizes):
-            raise ValueError(f"it was exported for the shape {tuple(self.example[0].shape)}")
+    def forward(self, *inputs: Tensor) -> Any:
         values = {key: self.get_buffer(attribute) for key, attribute in self._stored.items()}
-        values[name] = word
+        for (name, declared), tensor in zip(self._inputs.items(), inputs, strict=True):
+            sizes = zip(declared["sizes"], tensor.shape, strict=True)
+            if any(size.get("as_int", given) != given for size, given in sizes):
+                raise ValueError(
+                    f"{name} was exported in the shape {[*map(_size, declared['sizes'])]}"
+                )
+            values[name] = tensor
         for node, function in zip(self._graph["nodes"], self._operators, strict=True):
-            inputs = [(x["name"], x["kind"], _value(x["arg"], values)) for x in node["inputs"]]
-            positional = [value for _, kind, value in inputs if kind == 1]
-            result = function(*positional, **{key: x for key, kind, x in inputs if kind != 1})
+            given = [(x["name"], x["kind"], _value(x["arg"], values)) for x in node["inputs"]]
+            positional = [value for _, kind, value in given if kind == 1]
+            result = function(*positional, **{key: x for key, kind, x in given if kind != 1})
             outputs = node["outputs"]
             for output, value in zip(
                 outputs, result if len(outputs) > 1 else [result], strict=False
