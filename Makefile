@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 DEMO := build/demo
 FUZZ_SECONDS ?= 600
 
-.PHONY: demo test frameworks lint certificates verified proofs benchmark thorough mutate fuzz clean
+.PHONY: demo test frameworks lint certificates verified formal benchmark thorough mutate fuzz clean
 
 FORGETFUL := --forward plain --letters "a b" --regex "~(.*aaa.*)"
 
@@ -44,7 +44,7 @@ certificates: $(VENV)/.runtime
 verified:
 	$(MAKE) -C formal verified
 
-proofs:
+formal:
 	$(MAKE) -C formal --jobs 2 all
 
 benchmark: $(VENV)/.dev

@@ -7,8 +7,11 @@ from pathlib import Path
 from rncproof import checker
 from rncproof.api.check import CertificateSource, Demand, certificate_text
 from rncproof.api.outputs import require_writable
+from rncproof.api.requirements import trace_of
 from rncproof.api.sources import FilePath, name_of
+from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
+from rncproof.automata.traces import ErrorTrace
 from rncproof.certificate.causes import Cause
 from rncproof.certificate.contents import Certificate
 from rncproof.certificate.read import certificate_from_document
@@ -16,8 +19,7 @@ from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.errors import InputError
 from rncproof.exact import load_json
 from rncproof.files import write_atomically
-from rncproof.report.text import certificate_report
-from rncproof.report.words import certificate_words
+from rncproof.report.text import certificate_report, certificate_words
 from rncproof.words import length
 
 # Text under one of these names would only look like a broken file.
@@ -26,7 +28,8 @@ _NOT_WRITTEN = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".eps", ".ps",
 
 def text_report(certificate: CertificateSource) -> str:
     """The theorem and the tables, or the words, of a certificate."""
-    return certificate_report(*checked_contents(certificate_text(certificate), certificate))
+    contents, theorem = checked_contents(certificate_text(certificate), certificate)
+    return certificate_report(contents, theorem, _trace(contents))
 
 
 def html_report(certificate: CertificateSource) -> str:
@@ -40,7 +43,9 @@ def html_report(certificate: CertificateSource) -> str:
     contents, theorem = checked_contents(text, certificate)
     digest = sha256(text.encode()).hexdigest()
     name = Path(name_of(certificate, "certificate")).name
-    return certificate_page(contents, theorem, name, digest, _cause(contents, theorem))
+    return certificate_page(
+        contents, theorem, name, digest, _cause(contents, theorem), _trace(contents)
+    )
 
 
 def write_report(certificate: CertificateSource, path: FilePath) -> str:
@@ -68,15 +73,22 @@ def write_report(certificate: CertificateSource, path: FilePath) -> str:
     return report
 
 
+def _trace(certificate: Certificate) -> ErrorTrace | None:
+    machine, evidence = certificate.automaton, certificate.evidence
+    if not isinstance(machine, Machine) or not isinstance(evidence, Counterexample):
+        return None
+    return trace_of(certificate.model, machine, *certificate_words(certificate, evidence))
+
+
 def _cause(certificate: Certificate, theorem: checker.Theorem) -> Cause | None:
     """No certificate says why its word is wrong, so the prover's experiment is made again."""
     if not isinstance(certificate.evidence, Counterexample | WordPair) or certificate.circuit:
         return None
     from rncproof.prover.counterexamples.causes import cause_of
-    from rncproof.report.trace import MAX_STEPS
+    from rncproof.report.timeline import MAX_STEPS
 
     word = certificate_words(certificate, certificate.evidence)[-1]
-    wanted = theorem.outputs[0] if theorem.expected is None else theorem.expected
+    wanted = theorem.outputs[0] if theorem.allowed is None else theorem.allowed
     return cause_of(certificate.model, word, wanted) if length(word) <= MAX_STEPS else None
 
 

@@ -213,6 +213,12 @@ class OutputMargins:
         return blame(self.program, self._boxes, (boxes, points), no_inputs, weights)[0]
 
 
+def output_values(model: Model, points: Floats) -> Floats:
+    """What the output reads at each point, after the suffix: the logits of an argmax."""
+    values: list[Condition] = [(((name, 1),), _ZERO) for name in model.output.sources]
+    return interpret(_conditions_program(model, values, 0), POINTS, points, points[..., :0])
+
+
 class Labeller:
     """The label that each point gives, or None on a tie."""
 

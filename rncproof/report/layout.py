@@ -26,6 +26,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     ]
 
 
+def allowed_text(allowed: str | tuple[str, ...]) -> str:
+    return allowed if isinstance(allowed, str) else " | ".join(allowed) or "(none)"
+
+
 def count(number: int, singular: str, plural: str = "") -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
 

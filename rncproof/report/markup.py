@@ -1,4 +1,4 @@
-"""HTML and SVG as trees, in which a string is always text and never markup."""
+"""HTML and SVG as trees, in which a string is always text and never markup; and their style."""
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -88,3 +88,57 @@ def grid(
         note(f"Showing {' and '.join(parts)}; the text report has all.") if parts else None,
         class_="grid",
     )
+
+
+SCOPE = "rncproof"
+
+_RULES = {
+    "": "background:#fff;color:#1f2937;color-scheme:light;max-width:880px;padding:16px 20px;"
+    "border-radius:10px;font:15px/1.55 system-ui,'Segoe UI',Helvetica,Arial,sans-serif;"
+    "overflow-wrap:anywhere;text-align:left",
+    "h1": "font-size:27px;line-height:1.25;margin:12px 0 10px;font-weight:650",
+    "h2": "font-size:19px;margin:38px 0 8px;padding-top:14px;border-top:1px solid #e2e8f0",
+    "details h2": "font-size:15px;margin:10px 0 0;padding:0;border:0",
+    "h3": "font-size:15px;margin:22px 0 6px",
+    "p": "margin:8px 0",
+    "ul": "margin:8px 0;padding-left:22px",
+    "code": "font:13px ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace;"
+    "background:none;color:inherit;white-space:pre-wrap",
+    "svg": "display:block;max-width:100%;height:auto;margin:14px auto",
+    "table svg": "margin:0;max-width:none",
+    "details": "margin:8px 0",
+    "summary": "cursor:pointer;color:#2f6fbd;display:list-item",
+    "table": "border-collapse:collapse;font-size:13.5px;margin:6px 0;table-layout:auto;"
+    "font-variant-numeric:tabular-nums",
+    "th": "text-align:left;padding:4px 10px;color:#526075;border-bottom:1.5px solid #cbd5e1;"
+    "white-space:nowrap;font-weight:600",
+    "td": "text-align:left;padding:4px 10px;border-bottom:1px solid #edf1f6;white-space:nowrap",
+    "table code": "white-space:pre",
+    "footer": "margin-top:38px;padding-top:8px;border-top:1px solid #e2e8f0",
+    ".grid": "overflow-x:auto",
+    ".note": "color:#5b6b80;font-size:13.5px",
+    ".claim": "font-size:16.5px",
+    ".badge": "color:#fff;font-weight:700;font-size:13px;letter-spacing:.07em;padding:4px 11px;"
+    "border-radius:20px;margin-right:10px;white-space:nowrap",
+    ".proved": "background:#1b7f4e",
+    ".refuted": "background:#c62828",
+    ".unknown": "background:#8a6100",
+    ".bounded": "background:#2f6fbd",
+    ".bar": "display:inline-block;height:10px;background:#2f6fbd;border-radius:2px",
+    ".unproved": "background:#8a6100",
+    ".figures": "display:flex;flex-wrap:wrap;gap:10px;margin:18px 0",
+    ".figures div": "flex:0 1 auto;min-width:84px;background:#f3f6fa;border-radius:8px;"
+    "padding:9px 14px;color:#526075;font-size:13px",
+    ".figures b": "display:block;font-size:21px;color:#1f2937;line-height:1.3",
+    ".caution": "background:#fff7e3;border-left:4px solid #e0a416;padding:6px 14px;margin:14px 0",
+    ".cause": "background:#fdf1f1;border-left:4px solid #c62828;padding:6px 14px;margin:14px 0",
+    ".word": "background:#f3f6fa;border-radius:8px;padding:10px 14px",
+    ".word code": "font-size:15px",
+    ".chip": "border:1px solid;border-radius:12px;padding:0 7px;font-size:12.5px;"
+    "white-space:nowrap;color:#1f2937",
+    ".legend>span": "display:inline-block;margin:2px 20px 2px 0",
+    ".pair": "display:flex;flex-wrap:wrap;justify-content:center;align-items:center;gap:0 16px",
+    ".onto": "font-size:22px;color:#526075;white-space:nowrap",
+}
+
+STYLE = "".join(f".{SCOPE} {selector}{{{rule}}}" for selector, rule in _RULES.items())

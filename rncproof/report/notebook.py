@@ -12,15 +12,13 @@ from rncproof.certificate.read import parse_certificate
 from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.network.model import Model
 from rncproof.report.cascade import standing
-from rncproof.report.diagram.svg import diagram
+from rncproof.report.diagram import diagram
 from rncproof.report.drawing import scrolling
-from rncproof.report.markup import Content, as_html, as_xml, clipped, element, folded
+from rncproof.report.markup import SCOPE, STYLE, Content, as_html, as_xml, clipped, element, folded
 from rncproof.report.page.cascade import cascade_pictures
+from rncproof.report.page.document import SENTENCE, assumptions_box, badge
 from rncproof.report.page.refutation import refutation_sections
-from rncproof.report.page.style import SCOPE, STYLE
-from rncproof.report.page.summary import SENTENCE, assumptions_box, badge
-from rncproof.report.timeline import Window, curves_of, timeline
-from rncproof.report.trace import Label, Trace
+from rncproof.report.timeline import Label, Trace, Window, neuron_curves, timeline
 from rncproof.report.verdict import outcome_lines
 
 _OPEN_NEURONS = 8
@@ -60,7 +58,7 @@ def trace_svg(
     """`values` and `labels` have an entry for each prefix of `letters`."""
     unasked = [None] * len(labels)
     trace = Trace(len(letters), letters, np.array(values), labels, unasked, None, faithful=True)
-    return as_xml(timeline(trace, Window(0, len(letters)), curves_of(model), None))
+    return as_xml(timeline(trace, Window(0, len(letters)), neuron_curves(model, trace), None))
 
 
 def _card(*content: Content) -> str:
@@ -69,7 +67,8 @@ def _card(*content: Content) -> str:
 
 def _pictures(outcome: Outcome) -> Iterator[Element]:
     if outcome.verdict == "proved" and outcome.automaton is not None:
-        yield scrolling(diagram(outcome.automaton))
+        if isinstance(outcome.automaton, Moore):
+            yield scrolling(diagram(outcome.automaton))
         if outcome.refutation is not None:
             yield from _pictures(outcome.refutation)
     elif outcome.verdict == "refuted" and outcome.certificate and outcome.theorem is not None:
@@ -77,6 +76,8 @@ def _pictures(outcome: Outcome) -> Iterator[Element]:
         assert isinstance(certificate.evidence, Counterexample | WordPair)
         yield folded(
             "The neurons along the word",
-            *refutation_sections(certificate, certificate.evidence, outcome.theorem, outcome.cause),
+            *refutation_sections(
+                certificate, certificate.evidence, outcome.theorem, outcome.cause, None
+            ),
             shown=outcome.cause is not None or len(certificate.model.state) <= _OPEN_NEURONS,
         )

@@ -1,9 +1,12 @@
 """A checked certificate as text."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import assert_never
 
+from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
+from rncproof.automata.traces import ErrorTrace
 from rncproof.certificate.boxes import BoxInvariant
 from rncproof.certificate.carried import CarriedInvariant
 from rncproof.certificate.contents import Certificate
@@ -12,19 +15,20 @@ from rncproof.certificate.wires import WireInvariant
 from rncproof.checker import Theorem
 from rncproof.network.structure import structure
 from rncproof.report.cascade import cascade_sections
-from rncproof.report.layout import count, paragraph, table
+from rncproof.report.layout import allowed_text, count, paragraph, table
 from rncproof.report.signals import rule_sections, wire_sections
 from rncproof.report.theorem import theorem_text
-from rncproof.report.words import certificate_words
-from rncproof.words import Word, format_word, length
+from rncproof.words import Group, Power, Word, format_word, length
 
 
-def certificate_report(certificate: Certificate, theorem: Theorem) -> str:
+def certificate_report(certificate: Certificate, theorem: Theorem, trace: ErrorTrace | None) -> str:
     """`theorem` is what the checker made of the certificate."""
-    return "\n\n".join(_sections(certificate, theorem))
+    return "\n\n".join(_sections(certificate, theorem, trace))
 
 
-def _sections(certificate: Certificate, theorem: Theorem) -> Iterator[str]:
+def _sections(
+    certificate: Certificate, theorem: Theorem, trace: ErrorTrace | None
+) -> Iterator[str]:
     yield theorem_text(theorem)
     automaton = [] if certificate.automaton is None else [_automaton(certificate.automaton)]
     match certificate.evidence:
@@ -33,6 +37,9 @@ def _sections(certificate: Certificate, theorem: Theorem) -> Iterator[str]:
             yield from _cascade(certificate)
         case Counterexample() | WordPair() as refutation:
             yield _words(certificate_words(certificate, refutation), theorem)
+            if trace is not None:
+                header, *rows = trace.rows()
+                yield paragraph("Trace", [*table(header, rows), trace.ending])
             yield from automaton
             yield from rule_sections(certificate, theorem)
         case WireInvariant() as invariant:
@@ -64,12 +71,49 @@ def _words(words: Sequence[Word], theorem: Theorem) -> str:
     return paragraph(head, table(["letters", "network", "word"], rows))
 
 
-def _automaton(machine: Moore) -> str:
+def machine_rows(machine: Machine) -> list[list[str]]:
+    """A heading, and a row for each state."""
+    rows = [["state", "name", "allows", "goes on from", "reads"]]
+    for q, allowed in enumerate(machine.output):
+        cases = (
+            ("" if label is None else f"{label}: ") + " ".join(f"q{state}" for state in states)
+            for label, states in machine.cases(q)
+        )
+        reads = (f"{machine.letters[i]} → q{target}" for i, target in machine.offers(q))
+        name = machine.names[q] if machine.names else ""
+        allows = "(any)" if allowed is None else allowed_text(allowed)
+        rows.append([f"q{q}", name, allows, "; ".join(cases), ", ".join(reads)])
+    return rows
+
+
+def _automaton(machine: Moore | Machine) -> str:
+    if isinstance(machine, Machine):
+        header, *body = machine_rows(machine)
+        head = f"Machine: {count(machine.size, 'state')}, starting in q{machine.initial}"
+        return paragraph(head, table(header, body))
     rows = (
-        [f"q{state}", "(any)" if label is None else label, *(f"q{target}" for target in targets)]
+        [
+            f"q{state}",
+            "(any)" if label is None else allowed_text(label),
+            *(f"q{target}" for target in targets),
+        ]
         for state, (label, targets) in enumerate(zip(machine.output, machine.next, strict=True))
     )
     return paragraph(
         f"Automaton: {count(machine.size, 'state')}, starting in q{machine.initial}",
         table(["state", "output", *machine.letters], rows),
     )
+
+
+def certificate_words(
+    certificate: Certificate, refutation: Counterexample | WordPair
+) -> list[Word]:
+    """A certificate's noise follows its own `coordinates`, and a run's those of the model."""
+    places = [certificate.coordinates.index(name) for name in certificate.model.coordinates]
+
+    def reordered(item: Power | Group) -> Power | Group:
+        if isinstance(item, Group):
+            return Group(tuple(map(reordered, item.word)), item.count)
+        return replace(item, noise=item.noise and tuple(item.noise[i] for i in places))
+
+    return [tuple(map(reordered, word)) for word in refutation.words]

@@ -1,15 +1,21 @@
-"""A replayed word as a picture: letters and outputs as strips, and a curve for each neuron."""
+"""A word replayed letter by letter, in floats, and its picture."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, groupby
+from itertools import accumulate, compress, groupby, islice
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from rncproof.network.arrays import Floats
-from rncproof.network.model import Model
+from rncproof.automata.machine import Machine
+from rncproof.automata.moore import Allowed, Moore, allows
+from rncproof.checker import Theorem
+from rncproof.errors import UndecidedError
+from rncproof.network.arrays import LARGEST, Floats
+from rncproof.network.margins import OutputMargins, output_values, replay
+from rncproof.network.model import Argmax, Bits, Model
+from rncproof.network.runs import run
 from rncproof.network.structure import structure
 from rncproof.report.drawing import (
     BAND,
@@ -26,10 +32,98 @@ from rncproof.report.drawing import (
     tick_text,
     tint,
 )
+from rncproof.report.layout import allowed_text
 from rncproof.report.markup import clipped, element
-from rncproof.report.trace import Trace
+from rncproof.words import Power, Word, length, steps
+from rncproof.words import compress as with_powers
+
+MAX_STEPS = 100_000
+
+Label = str | None
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Entry k of `values`, `given` and `wanted` is for the first k letters."""
+
+    length: int  # Of the whole word, which may go on after `letters`.
+    letters: Sequence[str]
+    values: Floats  # A column for each of the model's coordinates.
+    given: Sequence[Label]
+    wanted: Sequence[Allowed]
+    wrong: int | None  # A step at which the two differ in exact arithmetic too.
+    faithful: bool  # Floats and exact arithmetic agree wherever they were compared.
+    bits: bool = False
+
+    def is_right(self, step: int) -> bool:
+        return allows(self.wanted[step], self.given[step], bits=self.bits)
+
+
+def against_automaton(
+    model: Model, word: Word, machine: Moore | Machine, theorem: Theorem
+) -> Trace:
+    """Of a machine's many runs on the word, only the last step of the failing one is known."""
+    powers, values, given, faithful = _followed(model, word, theorem.outputs[0])
+    letters, bits = [power.letter for power in powers], isinstance(model.output, Bits)
+    wanted: list[Allowed] = [None] * len(given)
+    if isinstance(machine, Moore):
+        wanted = [
+            machine.output[q] for q in accumulate(letters, machine.step, initial=machine.initial)
+        ]
+    elif len(powers) == length(word):
+        wanted[-1] = theorem.allowed
+    if theorem.ignore_empty:
+        wanted[0] = None
+    wrong = next((k for k, x in enumerate(wanted) if not allows(x, given[k], bits=bits)), None)
+    if (
+        wrong is not None
+        and wrong < length(word)
+        and not _gives(model, powers[:wrong], given[wrong])
+    ):
+        faithful, wrong = False, len(powers) if len(powers) == length(word) else None
+    return Trace(length(word), letters, values, given, wanted, wrong, faithful, bits)
+
+
+def against_itself(
+    model: Model, word: Word, output: Label, identity: str, ignore_empty: bool
+) -> Trace:
+    """What is wanted is the network's own output on the same letters without the identity."""
+    powers, values, given, faithful = _followed(model, word, output)
+    letters = [power.letter for power in powers]
+    kept = [letter != identity for letter in letters]
+    bare, counts = list(compress(powers, kept)), list(accumulate(kept, initial=0))
+    plain = given if all(kept) else replay(model, bare)[1]
+    if ignore_empty:
+        plain = [None, *plain[1:]]
+    wanted = [plain[n] for n in counts]
+    wrong = next((k for k, label in enumerate(wanted) if label not in (None, given[k])), None)
+    if wrong is not None and not (
+        _gives(model, powers[:wrong], given[wrong])
+        and _gives(model, bare[: counts[wrong]], wanted[wrong])
+    ):
+        faithful, wrong = False, None
+    return Trace(length(word), letters, values, given, wanted, wrong, faithful)
+
+
+def _followed(
+    model: Model, word: Word, output: Label
+) -> tuple[list[Power], Floats, list[Label], bool]:
+    powers = list(islice(steps(word), MAX_STEPS))
+    values, given = replay(model, powers)
+    if len(powers) < length(word):
+        return powers, values, given, True
+    return powers, values, [*given[:-1], output], given[-1] == output
+
+
+def _gives(model: Model, powers: Sequence[Power], label: Label) -> bool:
+    try:
+        return run(model, with_powers(powers), max_precision=512).label == label
+    except UndecidedError:
+        return False
+
 
 MAX_CURVES = 64
+_MOST_LINES = 8
 
 _LEFT, _SPAN, _RIGHT = 108, 712, 58
 _STRIP, _TOP = 24, 24
@@ -59,23 +153,45 @@ class Window:
 
 @dataclass(frozen=True)
 class Curve:
-    """A neuron, with its column in a trace."""
+    """A panel of the picture: a neuron, the margin, or the logits, with a column for each line."""
 
     name: str
-    column: int
-    pivot: float | None
-    blamed: bool
+    values: Floats
+    pivot: float | None = None
+    blamed: bool = False
+    # The name of each line, if there are several.
+    legend: Sequence[str] = ()
+    # Whether the output is wrong below 0.
+    is_margin: bool = False
 
 
-def curves_of(model: Model, blamed: Sequence[str] = ()) -> list[Curve]:
+def output_curves(model: Model, trace: Trace) -> list[Curve]:
+    """What the output reads, and how far that is from a label that is not allowed."""
+    output, allowed = model.output, list(dict.fromkeys(trace.wanted))
+    names = list(output.units) if isinstance(output, Argmax) else output.sources
+    with np.errstate(all="ignore"):
+        values = output_values(model, trace.values)[:, :_MOST_LINES]
+        which = np.array(list(map(allowed.index, trace.wanted)))
+        margins = OutputMargins(model, allowed).margins(trace.values, which)
+    title = "logits" if isinstance(output, Argmax) else "output"
+    curves = [Curve(title, _finite(values), legend=names[:_MOST_LINES])]
+    asks = np.array([wanted is not None for wanted in trace.wanted])
+    if asks.sum() > 1:  # Where nothing is asked, the line runs straight on.
+        margins = np.interp(np.arange(len(asks)), np.flatnonzero(asks), margins[asks])
+        curves.append(Curve("margin", _finite(margins[:, None]), is_margin=True))
+    return curves
+
+
+def _finite(values: Floats) -> Floats:
+    return np.clip(np.nan_to_num(values), -LARGEST, LARGEST)
+
+
+def neuron_curves(model: Model, trace: Trace, blamed: Sequence[str] = ()) -> list[Curve]:
     """The neurons to draw, the blamed ones first. Only an RNC₊ has pivots."""
-    network = structure(model)
-    curves = [
-        Curve(
-            name, i, math.sqrt(1 - 1 / w) if network.is_rnc_plus and w > 1 else None, name in blamed
-        )
-        for i, (name, w) in enumerate(network.weights.items())
-    ]
+    network, curves = structure(model), []
+    for i, (name, w) in enumerate(network.weights.items()):
+        pivot = math.sqrt(1 - 1 / w) if network.is_rnc_plus and w > 1 else None
+        curves.append(Curve(name, trace.values[:, i : i + 1], pivot, name in blamed))
     return sorted(curves, key=lambda curve: not curve.blamed)[:MAX_CURVES]
 
 
@@ -86,7 +202,9 @@ def timeline(
     strips = list(_strips(trace, window, reference))
     height = 110 if len(neurons) <= 2 else 54 if len(neurons) <= 8 else 32
     top = _TOP + len(strips) * _STRIP + 8
-    heights = [110 if curve.blamed else height for curve in neurons]
+    heights = [
+        110 if curve.blamed or curve.legend or curve.is_margin else height for curve in neurons
+    ]
     bottom = top + sum(heights)
     parts = [
         part
@@ -94,7 +212,7 @@ def timeline(
         for part in _strip(name, cells, window, _TOP + row * _STRIP)
     ]
     for curve, y, own in zip(neurons, accumulate(heights, initial=top), heights, strict=False):
-        parts += _curve(curve, trace.values[:, curve.column], window, y, own - 10)
+        parts += _curve(curve, window, y, own - 10)
     parts += (label(window.centre(k), bottom + 8, f"{k:,}", fill=MUTED) for k in _ticks(window))
     parts.append(label(_LEFT - 10, bottom + 8, "letters read", anchor="end", fill=MUTED))
     if trace.wrong is not None and window.first <= trace.wrong <= window.last:
@@ -122,16 +240,16 @@ def _strips(
     seen = dict.fromkeys([*trace.wanted, *trace.given])
     greys = {output: ("#eef2f7", "#d5dde9", "#bcc8d9")[i % 3] for i, output in enumerate(seen)}
 
-    def wanted(output: str | None) -> _Cell:
-        return ("any", "#fff") if output is None else (output, greys[output])
+    def wanted(allowed: Allowed) -> _Cell:
+        return ("any", "#fff") if allowed is None else (allowed_text(allowed), greys[allowed])
 
-    def given(output: str | None, right: str | None) -> _Cell:
-        fill = greys[output] if right in (None, output) else WRONG
-        return "tie" if output is None else output, fill
+    def given(step: int) -> _Cell:
+        output = trace.given[step]
+        return "tie" if output is None else output, greys[output] if trace.is_right(step) else WRONG
 
     if reference is not None:
         yield reference, [wanted(trace.wanted[k]) for k in steps]
-    yield "network", [given(trace.given[k], trace.wanted[k]) for k in steps]
+    yield "network", list(map(given, steps))
 
 
 def _strip(name: str, cells: Sequence[_Cell], window: Window, y: float) -> Iterator[Element]:
@@ -144,8 +262,8 @@ def _strip(name: str, cells: Sequence[_Cell], window: Window, y: float) -> Itera
         for k in range(0, len(cells), stride)
     )
     step = window.first
-    for (text, fill), run in groupby(columns):
-        end = min(step + stride * len(list(run)), window.last + 1)
+    for (text, fill), alike in groupby(columns):
+        end = min(step + stride * len(list(alike)), window.last + 1)
         x, across = window.left(step), window.left(end) - window.left(step)
         gap = 1 if across > 4 else 0
         tip = element("title", clipped(text))
@@ -160,12 +278,8 @@ def _strip(name: str, cells: Sequence[_Cell], window: Window, y: float) -> Itera
         step = end
 
 
-def _curve(
-    curve: Curve, values: Floats, window: Window, y: float, height: float
-) -> Iterator[Element]:
-    low, high = min(values.min(), -1), max(values.max(), 1)
-    pivot, paint = curve.pivot, WRONG if curve.blamed else colour(0)
-
+def _curve(curve: Curve, window: Window, y: float, height: float) -> Iterator[Element]:
+    low, high, pivot = min(curve.values.min(), -1), max(curve.values.max(), 1), curve.pivot
     emphasis = {"fill": WRONG, "font_weight": "bold"} if curve.blamed else {}
 
     def down(value: float) -> float:
@@ -175,18 +289,32 @@ def _curve(
     yield rectangle(_LEFT, y, _SPAN, height, fill=BAND if pivot else "#fff")
     if pivot:
         yield rectangle(_LEFT, down(pivot), _SPAN, down(-pivot) - down(pivot), fill="#fff")
+    if curve.is_margin:
+        yield rectangle(_LEFT, down(0), _SPAN, y + height - down(0), fill="#fbe9e9")
     yield rectangle(_LEFT, y, _SPAN, height, fill="none", stroke=RULE)
     if height >= 30 or (low, high) != (-1, 1):
         for value, at in ((high, y + 5), (low, y + height - 5)):
             yield label(
                 _LEFT + _SPAN + 5, at, tick_text(value), anchor="start", fill=MUTED, font_size=10
             )
-    points = [(window.centre(k), down(values[k])) for k in _extremes(values, window)]
+    for line, values in enumerate(curve.values.T):
+        points = [(window.centre(k), down(values[k])) for k in _extremes(values, window)]
+        yield from _line(points, WRONG if curve.blamed else colour(line))
+    if len(curve.legend) > 1:
+        for line, name in enumerate(curve.legend):
+            at = y + 18 + line * (height - 28) / len(curve.legend)
+            text = clipped(name, 7)
+            yield label(
+                _LEFT + _SPAN + 5, at, text, anchor="start", fill=colour(line), font_size=10
+            )
+
+
+def _line(points: Sequence[tuple[float, float]], paint: str) -> Iterator[Element]:
     if len(points) == 1:
         yield element("circle", cx=points[0][0], cy=points[0][1], r=3, fill=paint)
     # A point inside a level stretch adds nothing.
-    levels = [list(run) for _, run in groupby(points, key=lambda point: round(point[1], 1))]
-    corners = dict.fromkeys(point for run in levels for point in (run[0], run[-1]))
+    levels = [list(level) for _, level in groupby(points, key=lambda point: round(point[1], 1))]
+    corners = dict.fromkeys(point for level in levels for point in (level[0], level[-1]))
     yield polyline(corners, stroke=paint, stroke_width=1.6, stroke_linejoin="round")
 
 

@@ -8,7 +8,7 @@ import pytest
 import rncproof
 from rncproof.api.report import html_report
 from rncproof.certificate.outcome import Outcome
-from rncproof.report import trace
+from rncproof.report import timeline
 from rncproof.report.notebook import outcome_html
 from tests.checker.builders import (
     CASCADE,
@@ -236,7 +236,7 @@ def test_the_first_wrong_step_is_marked_even_inside_the_word():
 
 
 def test_a_word_past_the_limit_is_drawn_in_part(monkeypatch):
-    monkeypatch.setattr(trace, "MAX_STEPS", 30)
+    monkeypatch.setattr(timeline, "MAX_STEPS", 30)
     said = prose(page(LEAK))
     assert "Only the first 30 letters" in said and "After 43 letters the network says 0" in said
     assert "wrong at" not in said and "marked step" not in said

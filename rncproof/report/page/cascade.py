@@ -10,7 +10,7 @@ from rncproof.certificate.numerals import Ends, interval_of
 from rncproof.network.arrays import to_float
 from rncproof.network.structure import Structure, structure
 from rncproof.report.cascade import digit_strings, neuron_table, pivot_text, weight_text
-from rncproof.report.diagram.svg import Face, diagram, diagram_with
+from rncproof.report.diagram import Face, diagram, diagram_with
 from rncproof.report.drawing import (
     BAND,
     INK,

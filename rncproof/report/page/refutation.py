@@ -4,21 +4,32 @@ from collections.abc import Iterator, Sequence
 from typing import assert_never
 from xml.etree.ElementTree import Element
 
+from rncproof.automata.moore import Allowed
+from rncproof.automata.traces import ErrorTrace
 from rncproof.certificate.causes import Cause, Drift
 from rncproof.certificate.contents import Certificate
 from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.checker import Theorem
+from rncproof.network.model import Model
 from rncproof.report.drawing import scrolling
-from rncproof.report.layout import count
-from rncproof.report.markup import Content, clipped, code, element, note, section
+from rncproof.report.layout import allowed_text, count
+from rncproof.report.markup import Content, clipped, code, element, folded, grid, note, section
 from rncproof.report.page.signals import wrong_rules_section
-from rncproof.report.timeline import Curve, Window, curves_of, timeline
-from rncproof.report.trace import Trace, against_automaton, against_itself
-from rncproof.report.words import certificate_words
+from rncproof.report.text import certificate_words
+from rncproof.report.timeline import (
+    Trace,
+    Window,
+    against_automaton,
+    against_itself,
+    neuron_curves,
+    output_curves,
+    timeline,
+)
 from rncproof.words import format_word
 
 _WORD, _SENTENCE = 1200, 600
 _LEGIBLE, _CLOSE_UP = 150, 40
+_OPEN_NEURONS, _LAST_STEPS = 8, 100
 
 
 def refutation_sections(
@@ -26,8 +37,9 @@ def refutation_sections(
     refutation: Counterexample | WordPair,
     theorem: Theorem,
     cause: Cause | None,
+    run: ErrorTrace | None,
 ) -> Iterator[Element]:
-    """`cause` is why the last word is wrong."""
+    """`cause` is why the last word is wrong, and `run` its path through a machine."""
     if certificate.circuit is not None:
         (word,) = certificate_words(certificate, refutation)
         yield wrong_rules_section(certificate.circuit, word, theorem)
@@ -40,8 +52,8 @@ def refutation_sections(
         match refutation:
             case Counterexample():
                 assert certificate.automaton is not None, "the checker has compared with it"
-                trace = against_automaton(model, word, output, certificate.automaton, exempt)
-                reference = "automaton"
+                trace = against_automaton(model, word, certificate.automaton, theorem)
+                reference = None if theorem.machine else "automaton"
             case WordPair(identity=identity):
                 trace = against_itself(model, word, output, identity, exempt)
                 reference = f"without {clipped(identity, 5)}"
@@ -56,8 +68,14 @@ def refutation_sections(
             else None,
             element("p", *_story(trace, output, theorem)),
             None if why is None else _explanation(why),
-            *_pictures(trace, curves_of(model, _blamed(why)), reference),
+            *_pictures(model, trace, _blamed(why), reference),
         )
+    if run is not None:
+        header, *rows = run.rows()
+        body = ([row[0], *(code(cell) for cell in row[1:])] for row in rows[-_LAST_STEPS:])
+        shown = note(f"These are its last {_LAST_STEPS} rows.") if rows[_LAST_STEPS:] else None
+        steps = grid(header, body, min(len(rows), _LAST_STEPS), limit=_LAST_STEPS)
+        yield section("The trace", shown, steps, element("p", clipped(run.ending, _SENTENCE)))
 
 
 def _blamed(cause: Cause | None) -> list[str]:
@@ -71,26 +89,29 @@ def _explanation(cause: Cause) -> Element:
         "div",
         element("p", element("b", "Why. "), clipped(cause.sentence(), _SENTENCE)),
         note(
-            "What is named here is drawn first, in red. The cause comes from an experiment in "
+            "What is named here is drawn in red. The cause comes from an experiment in "
             "floating point, and is no part of the certificate."
         ),
         class_="cause",
     )
 
 
-def _says(output: str | None) -> list[Content]:
-    return ["has no output (an exact tie)"] if output is None else ["says ", code(output)]
+def _says(output: Allowed) -> list[Content]:
+    if output is None:
+        return ["has no output (an exact tie)"]
+    return ["says " if isinstance(output, str) else "allows ", code(allowed_text(output))]
 
 
 def _story(trace: Trace, output: str | None, theorem: Theorem) -> Iterator[Content]:
     yield f"After {count(trace.length, 'letter')} the network "
     yield from _says(output)
-    if theorem.expected is not None:
-        yield from (", and the automaton ", *_says(theorem.expected))
+    if theorem.allowed is not None:
+        kind = "machine" if theorem.machine else "automaton"
+        yield from (f", and the {kind} ", *_says(theorem.expected or theorem.allowed))
     if (k := trace.wrong) is not None:
         if k < trace.length:
             yield from (f". Already at step {k:,} it ", *_says(trace.given[k]))
-        if theorem.expected is None:
+        if theorem.allowed is None:
             yield from (", but with every ", code(theorem.identity or ""), " left out it ")
             yield from _says(trace.wanted[k])
         elif k < trace.length:
@@ -98,8 +119,12 @@ def _story(trace: Trace, output: str | None, theorem: Theorem) -> Iterator[Conte
     yield "."
 
 
-def _pictures(trace: Trace, curves: Sequence[Curve], reference: str) -> Iterator[Element]:
-    steps = len(trace.letters)
+def _pictures(
+    model: Model, trace: Trace, blamed: Sequence[str], reference: str | None
+) -> Iterator[Element]:
+    steps, every = len(trace.letters), neuron_curves(model, trace, blamed)
+    first = every if len(every) <= _OPEN_NEURONS else [x for x in every if x.blamed][:3]
+    curves = [*output_curves(model, trace), *first]
     if not trace.faithful:
         text = (
             "Floating point does not follow the exact run on this word, so take the curves as a "
@@ -108,6 +133,8 @@ def _pictures(trace: Trace, curves: Sequence[Curve], reference: str) -> Iterator
         yield element("div", element("p", text), class_="caution")
     yield scrolling(timeline(trace, Window(0, steps), curves, reference))
     remarks = ["The curves are computed in floating point."]
+    if any(curve.is_margin for curve in curves):
+        remarks.append("The margin is how far the output is from a wrong label.")
     if trace.wrong is not None:
         remarks.append("The marked step is confirmed in exact arithmetic.")
     if any(curve.pivot for curve in curves):
@@ -117,10 +144,12 @@ def _pictures(trace: Trace, curves: Sequence[Curve], reference: str) -> Iterator
         )
     if steps < trace.length:
         remarks.append(f"Only the first {steps:,} letters are drawn.")
-    if len(curves) < (neurons := trace.values.shape[1]):
-        remarks.append(f"Only {len(curves)} of the {neurons:,} neurons are drawn.")
+    if len(every) < (neurons := trace.values.shape[1]):
+        remarks.append(f"Only {len(every)} of the {neurons:,} neurons are drawn.")
     yield note(" ".join(remarks))
     if trace.wrong is not None and steps > _LEGIBLE:
         last = min(max(trace.wrong + _CLOSE_UP // 4, _CLOSE_UP), steps)
         yield element("h3", f"Close up: steps {last - _CLOSE_UP:,} to {last:,}")
         yield scrolling(timeline(trace, Window(last - _CLOSE_UP, last), curves, reference))
+    if len(first) < len(every):
+        yield folded("Each neuron", scrolling(timeline(trace, Window(0, steps), every, reference)))

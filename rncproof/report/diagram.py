@@ -8,7 +8,6 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from rncproof.automata.moore import Moore
-from rncproof.report.diagram.routing import Arrow, Plan, Route, plan
 from rncproof.report.drawing import (
     INK,
     MUTED,
@@ -19,8 +18,9 @@ from rncproof.report.drawing import (
     text_width,
     tint,
 )
-from rncproof.report.layout import count
+from rncproof.report.layout import allowed_text, count
 from rncproof.report.markup import clipped, element
+from rncproof.report.routing import Arrow, Plan, Route, plan
 from rncproof.words import Power, format_word
 
 MAX_STATES = 24
@@ -135,6 +135,7 @@ def _face(machine: Moore, state: int) -> Face:
     name, output = f"q{state}", machine.output[state]
     if output is None:
         return Face(name, "any output", state, below="any", italic=True)
+    output = allowed_text(output)
     if machine.is_acceptor:
         return Face(name, output, state, ringed=output == "1")
     return Face(name, clipped(output, 200), state, below=clipped(output, 9))

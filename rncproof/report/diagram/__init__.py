@@ -1,1 +1,0 @@
-"""An automaton as a picture: `placement` puts the states, `routing` the arrows, `svg` draws."""
