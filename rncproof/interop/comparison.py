@@ -152,7 +152,8 @@ def compared(network: ImportedNetwork, words: Vocabulary) -> ImportedNetwork:
         return network
     with runtime.restoring():
         comparison = _Comparison(network, words)
-        comparison.with_runtime(runtime, _MULTIPLICATIONS, drift=0)
+        # Where there is a parallel form, the long words are spent on that.
+        comparison.with_runtime(runtime, 0 if network.parallel_forms else _MULTIPLICATIONS, drift=0)
         comparison.with_any(network.parallel_forms)
         return replace(network, empty_word=comparison.agrees_on_the_empty_word(runtime))
 

@@ -189,6 +189,16 @@ def test_a_module_that_takes_one_letter_and_a_state():
         convert(module)
 
 
+def test_a_module_that_pools_whole_words_is_not_read_as_a_step():
+    class Pooling(Written):
+        def forward(self, x, h=None):
+            every, h = self.rnn(x.view(len(x), -1, 3), h)
+            return self.fc(every.mean(1)), h
+
+    with pytest.raises(InputError, match="pooling"):
+        convert(Pooling(None))
+
+
 def test_logits_in_the_shape_of_the_state_need_stepwise():
     module, start = Mealy(size=2), torch.tensor([[0.5, -1]])
     with pytest.raises(InputError, match=r"several of its results fit as the state.*Stepwise"):
@@ -240,7 +250,7 @@ def test_stepwise_serves_as_a_module_and_says_which_form_the_claim_is_about():
         convert(net)
     assert not convert(stepwise(net)).empty_word and net.training
     model = assert_agrees(stepwise(net, net), indices)
-    assert "about the given step and start, and its parallel form" in model.assumptions[1]
+    assert "about the given step and start. Its parallel form" in model.assumptions[1]
     assert parts(convert(stepwise(net, lambda word: net(word.T).transpose(0, 1)))) == parts(model)
     assert rncproof.run(stepwise(net), [2, 0]) == str(int(net(indices([2, 0]))[0, -1].argmax()))
 

@@ -147,10 +147,9 @@ class Ways:
         module = self._module
         feeds = [x for x in self._feeds() if x.axes[:2] != "tb"]
         if isinstance(module, Stepwise):
-            compared = (
-                ", and its parallel form was only compared with it" if module.parallel else ""
-            )
-            note = f"The claim is about the given step and start{compared}."
+            note = "The claim is about the given step and start."
+            if module.parallel is not None:
+                note += " Its parallel form was only compared with them."
             calls = [StepCall(module.step, x, (note,)) for x in _batched(module.first_state, 1)]
             runnable = ((x, [y]) for y in feeds for x in calls if self._keeps_its_shape(x, y))
             yield next(runnable, (calls[0], feeds))
@@ -167,6 +166,11 @@ class Ways:
                 if calls:
                     yield calls[0], [feed]
                     return
+
+    def takes_words(self, call: Call, feeds: Iterable[Feed]) -> bool:
+        """Whether it runs on batches of several lengths, as a mere step would only by chance."""
+        batched = (feed for feed in feeds if "b" in feed.axes and feed.length is None)
+        return any(self._runs(call, feed, 2) and self._runs(call, feed, 3) for feed in batched)
 
     def _feeds(self) -> list[Feed]:
         """With an example, which is then one of a letter, only those of its width."""
@@ -188,14 +192,14 @@ class Ways:
 
     def _runs(self, call: Call, feed: Feed, length: int) -> bool:
         try:
-            call.outputs(feed, self._filler(feed, length))
+            call.outputs(feed, self.filler(feed, length))
         except _UnevenExampleError:
             raise
         except Exception:
             return False
         return True
 
-    def _filler(self, feed: Feed, length: int) -> Tensor:
+    def filler(self, feed: Feed, length: int) -> Tensor:
         return self.tensor(feed, feed.filler(length, skipped_indices(self._options)))
 
     def _like_the_example(self, example: Example) -> Iterator[Way]:
@@ -264,14 +268,14 @@ class Ways:
             note = f"It takes one letter at a time, and a state that is at first {text}."
             call = StepCall(step, start, (note,))
             if self._keeps_its_shape(call, feed):
-                outputs = frozenset(call.outputs(feed, self._filler(feed, 1)))
+                outputs = frozenset(call.outputs(feed, self.filler(feed, 1)))
                 if outputs not in seen:
                     seen.add(outputs)
                     yield call
 
     def _keeps_its_shape(self, call: StepCall, feed: Feed) -> bool:
         """Whether two steps run, and give states of the start's shapes."""
-        letter, shapes = self._filler(feed, 1).select(feed.axes.index("t"), 0), []
+        letter, shapes = self.filler(feed, 1).select(feed.axes.index("t"), 0), []
         try:
             state = call.start(feed.batch)
             for _ in range(3):
@@ -279,11 +283,8 @@ class Ways:
                 state = call.step(letter, state)[1]
         except Exception:
             return False
-        return (
-            any(shapes[1])
-            and shapes[1] == shapes[2]
-            and (None in shapes[0] or shapes[0] == shapes[1])
-        )
+        first, second, third = shapes
+        return any(second) and second == third and (None in first or first == second)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ from rncproof.interop.network import (
     roundoff,
     unsupported,
 )
-from rncproof.interop.options import ImportOptions, skipped_indices
+from rncproof.interop.options import ImportOptions
 from rncproof.interop.torch.calls import Call, StepCall, Ways, named, wrapped
 from rncproof.interop.torch.lengths import LengthError, require_any_length
 from rncproof.interop.torch.operators import STEPWISE_ADVICE
@@ -65,17 +65,14 @@ def read_module(source: Any, options: ImportOptions) -> ImportedNetwork:
     _require_plain_layers(module)
     tensors = (*module.parameters(), *module.buffers())
     real = next((x.dtype for x in tensors if x.is_floating_point()), torch.float32)
-    failure: InputError | None = None
     with restoring(module):
+        try:
+            return _read(module, options, real, partial(evaluating, module, torch.float32))
+        except NoRecurrenceError:
+            if real == torch.float32:
+                raise
         # A module of another type may count on that being the default, as in `torch.zeros(n)`.
-        for default in dict.fromkeys([torch.float32, real]):
-            try:
-                return _read(module, options, real, partial(evaluating, module, default))
-            except InputError as error:
-                failure = failure or error
-                if not isinstance(error, NoRecurrenceError):
-                    raise
-    raise failure  # type: ignore[misc]
+        return _read(module, options, real, partial(evaluating, module, real))
 
 
 def _read(
@@ -85,13 +82,16 @@ def _read(
     types = {real, *(x.dtype for x in module.parameters()), *_autocast_types()}
     with setting():
         for call, feeds in chain(ways.on_words(), ways.on_letters()):
-            program = _Program(module, ways, call, options, setting)
+            program = _Program(module, ways, call, setting)
             try:
                 network = recover(program, feeds, "the module", options, inspect=program.inspect)
             except LengthError:
                 raise
             except InputError as error:
                 refusals.append(error)
+                # What it does to whole words must not be passed over for what it does to a letter.
+                if not isinstance(error, NoRecurrenceError) and ways.takes_words(call, feeds):
+                    break
                 continue
             if ways.chooses_start:
                 _require_no_other_start(module, len(network.state), program.storages_read)
@@ -112,9 +112,7 @@ def _refusal(
     if refusals:
         error = min(refusals, key=lambda error: isinstance(error, NoRecurrenceError))
         if isinstance(error, MixedWordsError) and options.get("example") is None:
-            return InputError(
-                f"{error}. If it takes one word and no batch, show that with example="
-            )
+            return InputError(f"{error}. If it takes no batch, show that with example=")
         has_step = any(callable(getattr(type(x), "step", None)) for x in module.modules())
         if has_step and not isinstance(module, Stepwise) and STEPWISE_ADVICE not in str(error):
             return type(error)(f"{error}; {STEPWISE_ADVICE}")
@@ -122,9 +120,7 @@ def _refusal(
     if options.get("example") is not None:
         return NoRecurrenceError("fails on words of the type and the axes that example= has")
     if options.get("start") is not None:
-        return NoRecurrenceError(
-            "--start: its state does not have as many neurons as there are values"
-        )
+        return NoRecurrenceError("--start: its state has no shape with so many values")
     return NoRecurrenceError(
         f"its forward pass needs the argument {ways.required[0]}; give the arguments of one real "
         "call as example=(x, …), or wrap it in a module that takes only the word"
@@ -133,15 +129,9 @@ def _refusal(
 
 class _Program:
     def __init__(
-        self,
-        module: nn.Module,
-        ways: Ways,
-        call: Call,
-        options: ImportOptions,
-        setting: Callable[[], Any],
+        self, module: nn.Module, ways: Ways, call: Call, setting: Callable[[], Any]
     ) -> None:
         self._module, self._ways, self._call, self._setting = module, ways, call, setting
-        self._skipped = skipped_indices(options)
         self._feed = Feed("t", None)
         self._weight_operators: set[str] = set()
         self.types: set[object] = set()
@@ -150,7 +140,7 @@ class _Program:
     def trace(self, graph: Graph, feed: Feed, word: Traced) -> Mapping[str, Value]:
         tracer = Tracer(graph)
         # The numbers that really flow matter only where the module tests them for padding.
-        tensor = self._filler(feed, graph.length)
+        tensor = self._ways.filler(feed, graph.length)
         tracer.write(tensor, word)
         with _naming_the_layer(self._module), _without_randomness(), tracer.tracing():
             outputs = dict(named(self._call.outputs(feed, tensor, tracer)))
@@ -169,7 +159,9 @@ class _Program:
         if not isinstance(self._call, StepCall):
             feed = recovery.feed
             require_any_length(
-                self._module, lambda n: self._call.outputs(feed, self._filler(feed, n)), recovery
+                self._module,
+                lambda n: self._call.outputs(feed, self._ways.filler(feed, n)),
+                recovery,
             )
 
     def parallel_forms(self) -> tuple[Runtime, ...]:
@@ -196,9 +188,6 @@ class _Program:
         if logits.ndim == 3:
             logits = logits[:, -1] if feed.axes[0] == "b" else logits[-1]
         return logits.astype(np.float64).reshape(len(words), -1)
-
-    def _filler(self, feed: Feed, length: int) -> Tensor:
-        return self._ways.tensor(feed, feed.filler(length, self._skipped))
 
 
 def _only_spreads(module: nn.Module) -> bool:
