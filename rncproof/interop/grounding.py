@@ -12,9 +12,16 @@ from rncproof.automata.letters import comma_advice
 from rncproof.errors import InputError
 from rncproof.exact import load_json, quoted
 from rncproof.files import read_text
-from rncproof.interop.caveats import guessed_letters_note
 from rncproof.interop.network import ImportedNetwork, exact, narrow_type
-from rncproof.interop.options import ImportOptions, flag, given, names, numbers, split_names
+from rncproof.interop.options import (
+    ImportOptions,
+    flag,
+    given,
+    guessed_letters_note,
+    names,
+    numbers,
+    split_names,
+)
 from rncproof.network.domains.floats import Boxes
 from rncproof.network.faults import counted, did_you_mean
 from rncproof.network.file import FORMAT, model_from_document

@@ -67,6 +67,12 @@ def test_an_exported_module_has_the_sizes_of_its_example():
     assert parts(model) == parts(convert(plain())) and "fixed length of 4" in model.assumptions[1]
 
 
+def test_an_exported_step_has_the_batch_of_its_example():
+    example = WORDS[:, 0], torch.zeros(5, 4)
+    module = torch.export.export(Mealy(), example).module()
+    assert parts(convert(module, example=example)) == parts(convert(Mealy()))
+
+
 class Masked(Written):
     def forward(self, x, mask):
         h = x.new_zeros(len(x), 4)

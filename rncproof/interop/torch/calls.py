@@ -173,9 +173,11 @@ class Ways:
         return any(self._runs(call, feed, 2) and self._runs(call, feed, 3) for feed in batched)
 
     def _feeds(self) -> list[Feed]:
-        """With an example, which is then one of a letter, only those of its width."""
+        """An example is here one of a letter. It gives the width, and maybe the only batch."""
+        batches = [2, 1]
         if self._example:
             letter = self._example[0][0]
+            batches += letter.shape[:1]
             widths = [*letter.shape[-1:], 1] if letter.is_floating_point() else [None]
         else:
             widths = _widths(self._module, self._options)
@@ -184,7 +186,7 @@ class Ways:
         orders = ["bt", "tb"] if is_batch_first else ["tb", "bt"]
         return [
             Feed(axes + features, width, batch)
-            for batch, layouts in ((2, orders), (1, orders), (1, ["t"]))
+            for batch, layouts in (*((n, orders) for n in batches), (1, ["t"]))
             for width in widths
             for features in {None: [""], 1: ["f", ""]}.get(width, ["f"])
             for axes in layouts
