@@ -69,8 +69,8 @@ def _pictures(outcome: Outcome) -> Iterator[Element]:
     if outcome.verdict == "proved" and outcome.automaton is not None:
         if isinstance(outcome.automaton, Moore):
             yield scrolling(diagram(outcome.automaton))
-        if outcome.refutation is not None:
-            yield from _pictures(outcome.refutation)
+    elif outcome.refutation is not None:
+        yield from _pictures(outcome.refutation)
     elif outcome.verdict == "refuted" and outcome.certificate and outcome.theorem is not None:
         certificate = parse_certificate(outcome.certificate)
         assert isinstance(certificate.evidence, Counterexample | WordPair)

@@ -32,7 +32,8 @@ TAGS = """html head meta title style body main header footer section div p h1 h2
 li details summary table thead tbody tr th td svg g rect circle path polygon polyline text"""
 ATTRIBUTES = """lang charset http-equiv name content class style open xmlns viewbox role aria-label
 width height x y cx cy r rx d points transform fill fill-opacity stroke stroke-width text-anchor
-stroke-dasharray stroke-linejoin font-family font-size font-style font-weight"""
+stroke-dasharray stroke-linejoin font-family font-size font-style font-weight stroke-opacity
+shape-rendering paint-order"""
 
 
 def assert_inert(root):
@@ -58,7 +59,9 @@ def rows(table):
 
 
 def curves(root):
-    lines = root.find(".//svg").findall("polyline[@stroke-linejoin]")
+    """Of the neurons, which come last."""
+    neurons = int(prose(root.find(".//div[@class='figures']/div/b")))
+    lines = root.find(".//svg").findall("polyline[@stroke-linejoin]")[-neurons:]
     return [[tuple(map(float, p.split(","))) for p in x.get("points").split()] for x in lines]
 
 
@@ -132,7 +135,10 @@ def test_a_notebook_gives_the_length_and_the_counterexample_beyond_it():
 @pytest.mark.parametrize(
     ("update", "sentence"),
     [
-        ([{"name": "x'", "mix": ["z", "x", "new"]}], "Unit x leaks: on e its gate z lets 1% of it"),
+        (
+            [{"name": "x'", "mix": ["z", "x", "new"]}],
+            "State x forgets: on e it decays through its gate z by 1% per letter",
+        ),
         (
             [{"name": "kept", "product": ["k", "x"]}, unit("x'", {"kept": 1, "new": "0.01"})],
             "Cell state x counts away: on e it moves by +0.005 per letter",
@@ -150,7 +156,7 @@ def test_the_state_at_fault_is_named_and_drawn_first(update, sentence):
     root = page(edit(LEAK, VERSION_2 | changes))
     assert_inert(root)
     assert sentence in prose(root.find(".//div[@class='cause']"))
-    first, second = root.find(".//svg").findall("polyline[@stroke-linejoin]")
+    _output, _margin, first, second = root.find(".//svg").findall("polyline[@stroke-linejoin]")
     assert first.get("stroke") == "#c62828" != second.get("stroke")
 
 
@@ -195,8 +201,8 @@ def test_options_and_assumptions_shape_what_the_page_claims():
 
 
 def test_an_empty_claim_is_not_dressed_up():
-    root = page(edit(LATCH, {"automaton.output": [None, None]}))
-    assert "asks nothing" in prose(root.find(".//h1")) and "margin" not in prose(root.find("body"))
+    with pytest.raises(rncproof.InputError, match="nothing is asked"):
+        page(edit(LATCH, {"automaton.output": [None, None]}))
 
 
 def test_a_missing_cascade_is_explained():

@@ -279,6 +279,12 @@ def test_every_output_is_kept_and_its_change_is_reported(monkeypatch):
         assert 0.3 * reported < (new - old).abs().mean() / old.abs().mean() < 0.2
 
 
+def test_a_head_of_bare_weights_that_is_not_read_is_kept_too():
+    options = {"letters": "a b", "forward": "plain", "ignore_tensors": "critic"}
+    result = repair(Forgetful().state_dict(), rncproof.Regex("~(.*aaa.*)"), **options)
+    assert list(result.changes) == ["output", "critic"] and result.changes["critic"] < 0.3
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [

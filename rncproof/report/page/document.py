@@ -159,8 +159,6 @@ def _headline(theorem: Theorem) -> str:
         return f"The network disagrees with the {'automaton' if theorem.states else 'rules'}"
     if theorem.latches is not None:
         return "The network agrees with the rules on every word"
-    if theorem.labelled == "none":
-        return "The automaton asks nothing of the network"
     words = "non-empty word" if theorem.ignore_empty else "word"
     if theorem.max_length is not None:
         words += f" of at most {count(theorem.max_length, 'letter')}"

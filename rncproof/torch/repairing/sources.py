@@ -21,7 +21,7 @@ from rncproof.interop.checkpoints import array_of, open_checkpoint
 from rncproof.interop.conversion import import_model, read_own
 from rncproof.interop.formats import Format
 from rncproof.interop.options import ImportOptions
-from rncproof.interop.state_dict import choose_reading
+from rncproof.interop.state_dict import choose_reading, other_heads
 from rncproof.interop.tensor_files import Stored, load_pt, load_safetensors
 from rncproof.network.model import Model
 from rncproof.torch.repairing.weights import ModelWeights, ModuleWeights, Weights
@@ -53,7 +53,8 @@ def open_source(source: ModelSource, options: ImportOptions, output: FilePath | 
     loaded = load_read(source, data, options)
     model = loaded.model
     weights = ModelWeights(model) if kind is None else _weights(kind, data or source, name, options)
-    return Opened(model, weights, data, loaded.other_outputs)
+    others = {} if loaded.source is None else loaded.source.network.other_outputs
+    return Opened(model, weights, data, others or weights.other_outputs)
 
 
 def _weights(kind: Format, source: Any, name: str, options: ImportOptions) -> Weights:
@@ -98,6 +99,7 @@ class CheckpointWeights(Weights):
         found = checkpoint.tensors
         if options.get("module") is None:
             reading = choose_reading(checkpoint, options)
+            self.other_outputs = dict(other_heads(checkpoint, reading, options))
             options = options | reading.options
             used = {
                 x + end for part in reading.parts for x in part.tensors for end in ("", "_orig")

@@ -2,7 +2,7 @@
 
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
@@ -27,6 +27,8 @@ class Weights(ABC):
     tensors: Sequence[Tensor]
     # The widest type that `model` takes.
     widest = torch.float64
+    # Those that only the file knows of, each with the options that import it.
+    other_outputs: Mapping[str, ImportOptions] = {}
 
     @abstractmethod
     def model(self, tensors: Sequence[Tensor], options: ImportOptions | None = None) -> Model:
