@@ -128,7 +128,7 @@ def test_a_notebook_gives_the_length_and_the_counterexample_beyond_it():
     examples = CERTIFICATES.with_name("examples")
     result = rncproof.certify(examples / "latch.json", examples / "latch.dot", max_length="max")
     said = prose(parsed(result._repr_html_()))
-    assert "PROVED UP TO LENGTH 42" in said and "wrong at step 43" in said
+    assert "REFUTED" in said and "42" in said and "wrong at step 43" in said
     assert said.count("Neuron x forgets") == 1
 
 
