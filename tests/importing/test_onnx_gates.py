@@ -215,6 +215,21 @@ def test_a_layer_that_takes_one_letter_is_called_for_each(batch, tmp_path):
     assert logits(model, word) == pytest.approx(theirs[0].tolist(), abs=1e-5)
 
 
+def test_a_step_with_a_flag_that_keeps_its_state_needs_an_example(tmp_path):
+    def saved(kept, *flags):
+        g = Builder()
+        _, last = g.layer("GRU", "x", "", kept(g))
+        ends = {"inputs": [tensor("h", (1, 1, 2)), *flags], "outputs": [tensor(last, (1, 1, 2))]}
+        return g.save(tmp_path, g.head(last), (1, 1, 3), **ends)
+
+    expected = convert(saved(lambda g: "h"))
+    path = saved(lambda g: g.Mul("h", "masks"), tensor("masks", (1, 1)))
+    with pytest.raises(InputError, match="example="):
+        convert(path)
+    model = convert(path, example={"masks": [[1.0]]})
+    assert logits(model, [0, 2, 1]) == pytest.approx(logits(expected, [0, 2, 1]))
+
+
 @pytest.mark.parametrize("axis", [1, -1])
 def test_an_embedding_along_another_axis(axis, tmp_path):
     g = Builder()

@@ -323,6 +323,19 @@ def test_what_treats_all_lengths_alike_is_imported(name, tmp_path, no_runtime):
     assert_agrees(convert(path), path)
 
 
+def test_with_exact_a_cast_that_changes_labels_is_read_as_real_arithmetic(tmp_path):
+    def saved(cast):
+        g = Builder()
+        raised = g.Add(g.head(g.layer("RNN")[1]), 4096.0)
+        return g.save(tmp_path, g.Sub(cast(g, raised), 4096.0))
+
+    expected = logits(convert(saved(lambda g, y: y)), [0, 1])
+    path = saved(lambda g, y: g.Cast(g.Cast(y, to=TensorProto.FLOAT16), to=FLOAT))
+    with pytest.raises(InputError, match="--exact"):
+        certify(path, Regex("0*"))
+    assert logits(convert(path, exact=True), [0, 1]) == pytest.approx(expected)
+
+
 def test_a_cast_like_a_constant(tmp_path):
     def cast(g, x):
         return g.CastLike(g.CastLike(x, g.Cast(0.0, to=TensorProto.FLOAT16)), 0.0)

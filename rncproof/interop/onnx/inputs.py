@@ -27,6 +27,8 @@ _AXIS_NAMES = {
     "b": re.compile("batch|^(b|bs|bsz|n_?envs?)$", re.IGNORECASE),
     "t": re.compile("time|seq|len|step|token|letter|frame|^t$", re.IGNORECASE),
 }
+# Such an input is neither the word nor a state. Its name does not give it a value.
+_FLAG = re.compile("mask|done|episode|reset", re.IGNORECASE)
 # Entry k of the start states is followed through the graph as this number plus k.
 _MARK = 4096.5
 # What tells a state from its next value in their names, as in `h_in` and `h_out`.
@@ -115,13 +117,14 @@ def find_roles(source: GraphProto, graph: Graph) -> Roles:
     to_start = _reaching(graph, [name for node in layers for name in start_inputs(node)])
     to_lengths = _reaching(graph, [name for node in layers for name in _length_inputs(node)])
     to_letters = _reaching(graph, [name for node in layers for name in _letter_inputs(node)])
-    others = [x for x in inputs if x.name not in to_letters]
+    named = [x for x in inputs if _FLAG.search(x.name)]
+    others = [x for x in inputs if x.name not in to_letters and x not in named]
     lengths = [x for x in others if x.name in to_lengths or _is_named_length(x)]
     starts = [x for x in others if x.name in to_start - to_lengths and x.dtype.kind not in "iub"]
     rest = [x for x in inputs if x not in (*lengths, *starts)]
-    if not layers and (stepping := _one_step(inputs, source)):
-        return stepping
-    words = [x for x in rest if "mask" not in x.name.lower()]
+    if not layers and (stepping := _one_step([x for x in inputs if x not in named], source)):
+        return replace(stepping, flags=named)
+    words = [x for x in rest if x not in named]
     words = [x for x in words if x.name in to_letters] if len(words) > 1 else words
     # Of several that a loop reads, such as observations and their flags, the word has most axes.
     words = [x for x in words if len(x.sizes) == max(len(y.sizes) for y in words)]
