@@ -73,11 +73,19 @@ def _network(
     ):
         raise unsupported('the model, of the custom class "Model",')
 
+    wanted, positions = str(options.get("output_name") or 0), list[str]()
+
     def forward(word: Traced) -> Traced:
         run.word = word.moved(lambda nodes: nodes.swapaxes(0, 1))
         with blaming_the_file("is not a valid Keras file"):
             result = Layer(saved.model, saved.weights, run, "the model")(run.word)
-        result = _chosen(result if isinstance(result, tuple) else (result,), options)
+        outputs = result if isinstance(result, tuple) else (result,)
+        positions[:] = map(str, range(len(outputs)))
+        if wanted not in positions or (len(outputs) > 1 and options.get("output_name") is None):
+            raise InputError(
+                f"has the outputs {', '.join(positions)}; choose one with --output-name"
+            )
+        result = outputs[int(wanted)]
         return result.moved(lambda nodes: nodes.swapaxes(0, 1)) if result.ndim > 2 else result
 
     reads_indices = re.search(r'"class_name": "(Embedding|CategoryEncoding)"', text)
@@ -93,15 +101,8 @@ def _network(
     for kind in () if reads_indices else {kind for kind in run.types if "float" not in kind}:
         _require_whole(kind, network, options)
     notes = () if saved.weights.numbered else (_UNNAMED_MODULES,)
-    return replace(network, roundoff=error, assumptions=notes), run.ambiguous
-
-
-def _chosen(outputs: tuple[Traced, ...], options: ImportOptions) -> Traced:
-    positions = {str(i): output for i, output in enumerate(outputs)}
-    wanted = str(options.get("output_name"))
-    if wanted not in positions and (len(outputs) > 1 or options.get("output_name") is not None):
-        raise InputError(f"has the outputs {', '.join(positions)}; choose one with --output-name")
-    return positions.get(wanted, outputs[0])
+    others = {x: ImportOptions(output_name=x) for x in positions if x != wanted}
+    return replace(network, roundoff=error, other_outputs=others, assumptions=notes), run.ambiguous
 
 
 def _width(saved: Saved) -> int:

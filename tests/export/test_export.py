@@ -18,7 +18,7 @@ from rncproof.api.export import to_onnx, to_torch
 from rncproof.interop.export.plan import plan
 from rncproof.network.curves import CURVES
 from rncproof.network.model import Argmax, Bits, Model, Thresholds, Unit
-from tests.export.models import FUNCTIONS, OTHER_CURVES, random_model, values_after
+from tests.network.models import TRUE_CURVES, layered_model, random_model, true_values
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CASES = Path(__file__).parents[1] / "data" / "cases"
@@ -84,7 +84,7 @@ def test_random_models_on_letters(runtime, seed):
         assert values.shape[:2] == labels.shape[:2] == (2, length + 1)
         for row, t in np.ndindex(2, length + 1):
             word = [exported.letters[i] for i in words[row, :t]]
-            expected = values_after(model, map(model.midpoint, word))
+            expected = true_values(model, map(model.midpoint, word))
             tolerance = 1e-11 if float64 else 2e-5
             assert values[row, t] == pytest.approx(expected, rel=tolerance, abs=tolerance)
             assert label(exported, labels[row, t]) == rncproof.run(model, word)
@@ -96,7 +96,7 @@ def test_random_models_on_vectors(runtime, seed):
     exported = runtime(model, vectors=True, float64=True)
     for length in (0, 4):
         inputs = np.random.default_rng(seed).normal(size=(3, length, len(model.inputs)))
-        expected = [[values_after(model, word[:t]) for t in range(length + 1)] for word in inputs]
+        expected = [[true_values(model, word[:t]) for t in range(length + 1)] for word in inputs]
         assert exported(inputs)[0] == pytest.approx(np.array(expected), rel=1e-11, abs=1e-11)
 
 
@@ -106,9 +106,17 @@ def test_random_gated_models(runtime, seed):
     words = np.random.default_rng(seed).integers(len(model.letters), size=(2, 2))
     values = runtime(model, float64=float64)(words)[0]
     for row, t in np.ndindex(2, 3):
-        expected = values_after(model, [model.midpoint(model.letters[i]) for i in words[row, :t]])
+        expected = true_values(model, [model.midpoint(model.letters[i]) for i in words[row, :t]])
         tolerance = 1e-11 if float64 else 1e-4
         assert values[row, t] == pytest.approx(expected, rel=tolerance, abs=tolerance)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_layers_with_every_curve(runtime, seed):
+    model = layered_model(seed)
+    values = runtime(model)(np.array([[0, 1, 1]]))[0]
+    expected = true_values(model, [*map(model.midpoint, "abb")])
+    assert values[0, -1] == pytest.approx(expected, rel=1e-4, abs=1e-4)
 
 
 def test_an_empty_batch(runtime):
@@ -156,7 +164,7 @@ def test_curves_are_as_accurate_as_the_float32_guarantee_needs(runtime, curve, t
         value = runtime(model, vectors=True, float64=float64)(
             np.full((1, 1, 1), 0.75, f"f{4 + 4 * float64}")
         )
-        assert value[0][0, 1, 0] == pytest.approx((FUNCTIONS | OTHER_CURVES)[curve](0.75))
+        assert value[0][0, 1, 0] == pytest.approx(float(TRUE_CURVES[curve](0.75)))
     path = tmp_path / ("m.py" if runtime is Torch else "m.onnx")
     (to_torch if runtime is Torch else to_onnx)(model, path)
     assert rncproof.load_model(path).step == model.step

@@ -22,7 +22,7 @@ import rncproof
 from rncproof.interop.export import plan as export_plan
 from rncproof.network.model import Bits, Model, Unit, units
 from rncproof.network.signals import SignalAlphabet
-from tests.export.models import random_model, values_after
+from tests.network.models import random_model, true_values
 
 ROOT = Path(__file__).parents[2]
 FORMATS = Path(__file__).parents[1] / "data/formats"
@@ -82,7 +82,7 @@ def test_each_step_gives_the_output_of_its_prefix(runtime, layout):
             vectors = np.array([model.midpoint(word[t]) for word in words], float)
             state, values, found = step(vectors, state)
             for row, word in enumerate(words):
-                expected = values_after(model, map(model.midpoint, word[: t + 1]))
+                expected = true_values(model, map(model.midpoint, word[: t + 1]))
                 assert values[row] == pytest.approx(expected, rel=1e-10, abs=1e-10)
                 indices = np.ravel(found[row]).tolist()
                 label = None if -1 in indices else "".join(labels[i] for i in indices)
@@ -134,8 +134,8 @@ def test_an_export_reads_back_as_what_it_computes(tmp_path, name, options, layou
         # A letter's vector is assumed, unless the export looks it up itself.
         assert any("the one vector" in text for text in read.assumptions) == bool(options)
         for word in ([], [model.letters[0], model.letters[-1]]):
-            expected = values_after(model, map(model.midpoint, word))
-            assert values_after(read, map(read.midpoint, word)) == pytest.approx(expected)
+            expected = true_values(model, map(model.midpoint, word))
+            assert true_values(read, map(read.midpoint, word)) == pytest.approx(expected)
 
 
 def replace_numbers(output):

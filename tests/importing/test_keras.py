@@ -105,16 +105,31 @@ def test_an_activation_may_be_a_layer(edited):
     assert leaky == pytest.approx([max(x, x / 4) for x in plain]) and min(plain) < 0
 
 
-def test_one_of_several_outputs_is_chosen_by_its_position(tmp_path):
+@pytest.fixture
+def two_outputs(tmp_path):
     with h5py.File(path := shutil.copy(KERAS / "masked.h5", tmp_path), "r+") as file:
         model = json.loads(file.attrs["model_config"])
         names = [layer["name"] for layer in model["config"]["layers"]]
         model["config"]["output_layers"] = [[names[2], 0, 0], [names[-1], 0, 0]]
         file.attrs["model_config"] = json.dumps(model)
+    return path
+
+
+def test_one_of_several_outputs_is_chosen_by_its_position(two_outputs):
     with pytest.raises(InputError, match="outputs 0, 1; choose"):
-        convert(path, skip_letters="0")
+        convert(two_outputs, skip_letters="0")
     expected = convert(KERAS / "masked.h5", skip_letters="0")
-    assert convert(path, skip_letters="0", output_name="1") == expected
+    assert convert(two_outputs, skip_letters="0", output_name="1") == expected
+
+
+def test_repair_watches_the_other_output(two_outputs):
+    pytest.importorskip("torch")
+    from rncproof.torch.repairing.sources import open_source
+
+    opened = open_source(two_outputs, {"skip_letters": "0", "output_name": "1"}, None)
+    assert opened.other_outputs == {"0": {"output_name": "0"}}
+    other = opened.weights.model(opened.weights.tensors, opened.other_outputs["0"])
+    assert other.output.sources == other.coordinates
 
 
 def test_a_proof_about_the_import_of_the_second_release_binds():

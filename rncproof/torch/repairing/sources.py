@@ -214,8 +214,10 @@ class KerasWeights(Weights):
         import h5py
 
         from rncproof.interop.keras_file import read_dataset
+        from rncproof.interop.keras_model import read_keras
 
         self._name, self._options = name, options
+        self.other_outputs = read_keras(data, options).other_outputs
         self._archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
         self._datasets = data if self._archive is None else self._archive.read(_KERAS_WEIGHTS)
         with h5py.File(io.BytesIO(self._datasets)) as file:
