@@ -283,6 +283,9 @@ class _Standing:
             if self.progress is not None:
                 self.progress(news)
 
+    def best(self, why_stopped: tuple[str, ...]) -> Result:
+        return Result("unknown", notes=why_stopped, model=None) if self.kept is None else self.kept
+
 
 @dataclass(frozen=True)
 class Job:
@@ -325,15 +328,9 @@ class Job:
         limit, standing = TimeLimit(self.claim.options.timeout), _Standing(progress)
         task = partial(self._decide, limit)
         try:
-            result = (
-                limit.run(partial(_forked, task, standing.hear))
-                if in_worker
-                else task(standing.hear)
-            )
+            result = _forked(task, limit, standing) if in_worker else task(standing.hear)
         except TimeLimitError:
-            notes = wording.stopped_notes(limit.seconds, standing.stage)
-            stopped = Result("unknown", notes=notes, model=None)
-            result = stopped if standing.kept is None else standing.kept
+            result = standing.best(wording.stopped_notes(limit.seconds, standing.stage))
         return replace(result, model=standing.model)
 
     def written(self, result: Result) -> Result:
@@ -435,10 +432,15 @@ class Job:
             yield wording.REPAIR_ADVICE
 
 
-def _forked(task: Callable[[Any], Result], hear: Callable[[Any], None]) -> Result:
-    from rncproof.prover.scheduling.workers import can_fork, in_worker
+def _forked(task: Callable[[Any], Result], limit: TimeLimit, standing: _Standing) -> Result:
+    from rncproof.prover.scheduling.workers import WorkerLostError, can_fork, in_worker
 
-    return in_worker(task, hear) if can_fork() else task(hear)
+    if not can_fork():
+        return task(standing.hear)
+    try:
+        return limit.run(partial(in_worker, task, standing.hear))
+    except WorkerLostError as error:
+        return standing.best((f"The search did not end: {error}.",))
 
 
 def _record(file: FilePath, sha256: str, folder: Path) -> dict[str, str]:

@@ -30,7 +30,7 @@ from rncproof.api.sources import (
 from rncproof.errors import InputError, InvalidCertificateError
 from rncproof.exact import format_number, load_json
 from rncproof.files import decode, digest, read_bytes
-from rncproof.interop.options import ImportOptions, flag, given, names
+from rncproof.interop.options import ImportOptions, flag, given, letters_were_guessed, names
 from rncproof.prover.scheduling import cores
 
 if TYPE_CHECKING:
@@ -289,7 +289,6 @@ def _difference(message: str, certificate: str, model: str | bytes) -> str:
 
 def _other_letters(proved: Model, yours: Model) -> str | None:
     from rncproof.automata.algebra import listing
-    from rncproof.interop.caveats import letters_were_guessed
 
     if (proved.signals is None) != (yours.signals is None):
         return f"only one of the two models has signals; import yours as before, or {_AGAIN}"

@@ -77,8 +77,6 @@ class Loaded:
     json: str | None = None
     # What the model was imported from, if that can be run.
     source: "Source | None" = None
-    # For each other output of the source, the options that import it instead.
-    other_outputs: Mapping[str, ImportOptions] = field(default_factory=dict)
 
     def text(self) -> str:
         """JSON for the checker: a file's own, so that our reader need not be trusted."""
@@ -138,8 +136,8 @@ def load_read(source: ModelSource, data: bytes | None, options: ImportOptions) -
         # NumPy alone would double the time of a small `check`.
         from rncproof.interop.conversion import import_model
 
-        model, runnable, *rest = import_model(kind, source if data is None else data, name, options)
-        return Loaded(model, None, runnable, *rest)
+        model, runnable = import_model(kind, source if data is None else data, name, options)
+        return Loaded(model, source=runnable)
 
     text = None if data is None else decode(data, name)
     if text is not None:

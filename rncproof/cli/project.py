@@ -24,7 +24,7 @@ from rncproof.api.outputs import Destination, certificate_names, make_folder
 from rncproof.api.sources import files_among, is_folder
 from rncproof.checker import Theorem
 from rncproof.cli import parser_of, terminal
-from rncproof.cli.verdicts import keywords
+from rncproof.cli.verdicts import STORED, keywords
 from rncproof.errors import InputError, InvalidCertificateError
 from rncproof.exact import quoted
 from rncproof.files import protecting_inputs, read_text
@@ -105,7 +105,7 @@ def _current(entry: _Entry, stored: Checked) -> Attempt | None:
         theorem.verdict,
         theorem=theorem,
         words=tuple(map(word_from_document, words)),
-        notes=("The stored certificate is current.",),
+        notes=(STORED,),
         max_length=theorem.max_length,
         model=None,
         path=Path(entry.certificate),

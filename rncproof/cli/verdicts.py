@@ -25,6 +25,7 @@ from rncproof.report.theorem import caveats, proved_count, theorem_text
 if TYPE_CHECKING:
     from rncproof.api.certify import Job, Result
 
+STORED = "The stored certificate is current."
 _THEOREM_KEYS = (
     "states boxes cascade_states rules latches identity float32 ignore_empty max_length assumptions"
 )
@@ -124,6 +125,10 @@ def _say_attempts(attempts: Answers[Attempt], as_json: bool) -> Exit:
             str(x.result.path.parent) for x in attempts if x.result is not None and x.result.path
         }
         terminal.say(outcomes_table([(x.file, x.result) for x in attempts], sorted(folders)))
+        if stored := sum(x.result is not None and STORED in x.result.notes for x in attempts):
+            terminal.say(
+                f"Not searched again: {count(stored, 'model')} with a current certificate."
+            )
         _say_skipped(attempts.skipped)
     return max(exit_code(x.error) if x.result is None else BY_VERDICT[x.verdict] for x in attempts)
 
@@ -262,10 +267,7 @@ def repair(arguments: Namespace) -> Exit:
                 progress=progress,
             )
         )
-    own = {
-        name: getattr(result, name, None)
-        for name in ("steps", "moved", "largest_change", "changes")
-    }
+    own = {name: getattr(result, name) for name in ("steps", "moved", "largest_change", "changes")}
     _say_result(result, arguments.json, model=result.output and str(result.output), **own)
     return BY_VERDICT[result.verdict]
 

@@ -56,6 +56,16 @@ def test_a_counterexample_that_holds_in_the_module():
     assert "It holds when your network is run, too: the module, in float32, gives 1." in str(result)
 
 
+def test_a_module_is_proved_for_float32_and_not_on_the_empty_word():
+    net = Net()
+    for parameter in net.parameters():
+        parameter.data.zero_()
+    net.rnn.weight_ih_l0.data[0], net.out.weight.data[0, 0] = torch.tensor([1, -1, -1]), 1
+    result = rncproof.certify(net, rncproof.Regex(".*a"), letters="a b c")
+    assert result and result.theorem.float32 and result.theorem.ignore_empty
+    assert rncproof.check(result, model=net, spec=rncproof.Regex(".*a"), letters="a b c")
+
+
 def test_one_that_rounding_hides():
     """The exact state is below 1, and the rounded one is 1."""
     net = Net()

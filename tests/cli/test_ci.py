@@ -55,7 +55,8 @@ def test_certify_redoes_only_what_is_stale(cli, project, monkeypatch):
     first = cli("certify").out
     searched, search = [], prover.certify
     monkeypatch.setattr(prover, "certify", lambda *a: searched.append(a[2].noise) or search(*a))
-    assert (cli("certify").out, searched) == (first, [])
+    again = first + "Not searched again: 2 models with a current certificate.\n"
+    assert (cli("certify").out, searched) == (again, [])
     project(CLAIM + "noise = 1e-6\n")
     assert verdicts(cli("check --json")) == (4, ["invalid", "refuted"])
     assert (cli("certify").code, list(map(str, searched))) == (1, ["1/1000000"])

@@ -81,6 +81,15 @@ def test_both_certificates_are_written_or_neither(cli, monkeypatch):
     assert (Path("out.json").read_text(), set(Path().iterdir())) == ("earlier", before)
 
 
+def test_a_repair_that_cannot_write_its_proof_replaces_nothing(cli):
+    pytest.importorskip("torch")
+    if not Path("/dev/full").exists():
+        pytest.skip("needs a device that is always full")
+    Path("out.json").write_text("earlier")
+    ran = cli(f"repair {RIGHT} --spec examples/latch.dot -o out.json --certificate /dev/full")
+    assert ran.code == 2 and Path("out.json").read_text() == "earlier"
+
+
 def test_no_file_is_written_that_would_be_refused(cli, monkeypatch):
     monkeypatch.setattr(files, "MAX_FILE_BYTES", Path(WRONG).stat().st_size + 100)
     assert cli(f"certify {WRONG} --formula set").is_refusal("that rncproof reads")
