@@ -19,9 +19,9 @@ SEARCH = "seed=0 output=None progress=None"
 CALLS = {
     "analyse": "1 identity=None output=None",
     "certify": f"1 spec=None {CLAIM} timeout=60.0 {SEARCH}",
-    "certify_all": f"1 spec=None {CLAIM} timeout=60.0 {SEARCH} jobs=1",
+    "certify_all": f"1 spec=None timeout=60.0 {SEARCH} jobs=1",
     "check": f"1 model=None spec=None {CLAIM} jobs=None",
-    "check_all": f"1 model=None spec=None {CLAIM} jobs=1",
+    "check_all": "1 model=None spec=None jobs=1",
     "compile_specification": "1 identity signals noise float32 output certificate timeout progress",
     "convert": "1",
     "decompose": "1 identity",
@@ -120,6 +120,14 @@ def test_a_documented_call(name):
     signature.bind(*range(int(unnamed[0])), **{keyword: None for keyword, _, _ in keywords})
     for keyword, _, default in keywords:
         assert repr(signature.parameters[keyword].default) == default or not default, keyword
+
+
+def test_the_functions_for_many_files_take_the_claim_too(tmp_path):
+    claim = {"identity": "{p}", "ignore_empty": True, "noise": 0, "float32": True}
+    claim |= {"require_cascade": True, "max_length": None}
+    model = ROOT / "tests/data/cases/since.json"
+    assert all(rncproof.certify_all(model, output=tmp_path, **claim))
+    assert all(rncproof.check_all(tmp_path, **claim))
 
 
 @pytest.mark.parametrize("name", MEMBERS)

@@ -17,7 +17,6 @@ from rncproof.api.sources import (
     Number,
     files_among,
     positive_integer,
-    require_import_options,
 )
 from rncproof.checker import Theorem
 from rncproof.errors import InputError, InternalError, RncproofError
@@ -40,6 +39,20 @@ T = TypeVar("T")
 
 # The files that wait in an executor's queue may hold so much together.
 _QUEUED_BYTES = 2**30
+
+
+class ClaimOptions(ImportOptions, total=False):
+    """The keywords that `certify` and `check` share."""
+
+    assume: AssumeSource
+    require: RequireSource
+    env: EnvironmentSource | None
+    identity: Identities
+    ignore_empty: bool
+    noise: Number | None
+    float32: bool
+    require_cascade: bool
+    max_length: Any
 
 
 class Answers(list[T]):
@@ -88,22 +101,13 @@ def certify_all(
     paths: FilePath | Iterable[FilePath],
     spec: SpecificationSource | None = None,
     *,
-    assume: AssumeSource = None,
-    require: RequireSource = None,
-    env: EnvironmentSource | None = None,
-    identity: Identities = None,
-    ignore_empty: bool = False,
-    noise: Number | None = None,
-    float32: bool = False,
-    require_cascade: bool = False,
-    max_length: int | Literal["max"] | None = None,
     timeout: float = 60.0,
     seed: int = 0,
     output: FilePath | None = None,
     jobs: int = 1,
     executor: Executor | None = None,
     progress: Progress | None = None,
-    **import_options: Unpack[ImportOptions],
+    **claim: Unpack[ClaimOptions],
 ) -> Answers[Attempt]:
     """`certify` each file, and each network in or below each folder, with `timeout` for each.
 
@@ -113,23 +117,8 @@ def certify_all(
     """
     from rncproof.api.certify import Claim
 
-    require_import_options("certify_all", import_options)
-    claim = Claim.of(
-        spec,
-        assume,
-        require,
-        env,
-        identity=identity,
-        ignore_empty=ignore_empty,
-        noise=noise,
-        float32=float32,
-        require_cascade=require_cascade,
-        max_length=max_length,
-        timeout=timeout,
-        seed=seed,
-        **import_options,
-    )
-    return certify_files(paths, claim, output, Sharing(jobs, executor), progress)
+    asked = Claim.of(spec, timeout=timeout, seed=seed, **claim)
+    return certify_files(paths, asked, output, Sharing(jobs, executor), progress)
 
 
 def certify_files(
@@ -218,19 +207,10 @@ def check_all(
     *,
     model: ModelSource | None = None,
     spec: SpecificationSource | None = None,
-    assume: AssumeSource = None,
-    require: RequireSource = None,
-    env: EnvironmentSource | None = None,
-    identity: Identities = None,
-    ignore_empty: bool = False,
-    noise: Number | None = None,
-    float32: bool = False,
-    require_cascade: bool = False,
-    max_length: int | None = None,
     verified: bool = False,
     jobs: int | None = 1,
     executor: Executor | None = None,
-    **import_options: Unpack[ImportOptions],
+    **claim: Unpack[ClaimOptions],
 ) -> Answers[Checked]:
     """`check` each file, and each certificate in or below each folder.
 
@@ -238,23 +218,8 @@ def check_all(
     Up to `jobs` processes share the files, or one large proof. With None the files take turns, and
     a large proof gets every core. `executor` shares the files instead. No result depends on these.
     """
-    require_import_options("check_all", import_options)
     sharing = Sharing(1 if jobs is None else jobs, executor)
-    demand = Demand.of(
-        model=model,
-        spec=spec,
-        assume=assume,
-        require=require,
-        env=env,
-        identity=identity,
-        ignore_empty=ignore_empty,
-        noise=noise,
-        float32=float32,
-        require_cascade=require_cascade,
-        max_length=max_length,
-        verified=verified,
-        **import_options,
-    )
+    demand = Demand.of(model=model, spec=spec, verified=verified, **claim)
     files, skipped = files_among(paths, _is_certificate, "certificate")
     for_one_proof = (jobs or cores()) if sharing.is_here(len(files)) else 1
 

@@ -155,9 +155,11 @@ def certify(
     can. `timeout` bounds the whole call. The other keywords are those of `convert`.
     """
     require_import_options("certify", import_options)
-    asked = Requirements(spec, assume, require, env)
-    options = search_options(
-        not asked.extracts,
+    claim = Claim.of(
+        spec,
+        assume,
+        require,
+        env,
         identity=identity,
         ignore_empty=ignore_empty,
         noise=noise,
@@ -166,9 +168,9 @@ def certify(
         max_length=max_length,
         timeout=timeout,
         seed=seed,
+        **import_options,
     )
-    destination = None if output is None else Destination(output)
-    return Job(model, Claim(asked, options, import_options), destination).run(progress)
+    return Job(model, claim, None if output is None else Destination(output)).run(progress)
 
 
 def search_options(

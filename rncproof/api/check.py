@@ -96,7 +96,6 @@ def check(
     runs the checker that is proved sound in Coq. Up to `jobs` processes share a large proof: by
     default, one for each core.
     """
-    require_import_options("check", import_options)
     jobs = cores() if jobs is None else positive_integer(jobs, "jobs")
     demand = Demand.of(
         model=model,
@@ -169,6 +168,7 @@ class Demand:
         **options: Unpack[ImportOptions],
     ) -> Self:
         """From the keywords of `check`. `as_certify` demands float32 wherever `certify` would."""
+        require_import_options("check", options)
         exact, outputs = bool(options.get("exact")), None
         if exact and float32:
             raise InputError("--exact cannot go with --float32")

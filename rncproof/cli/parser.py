@@ -6,11 +6,10 @@ Typer or Click would more than double the time of a small `check`.
 
 import argparse
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 
 from rncproof.errors import InputError
-from rncproof.exact import parse_number
 
 _SHORT_OPTIONS = ("-h", "-o")
 # Put before a value, this hides its dash from argparse. No real argument can contain it.
@@ -34,8 +33,8 @@ class Parser(argparse.ArgumentParser):
         self.register("action", None, _StoreOnce)
         self.register("action", "store", _StoreOnce)
         self.register("type", None, _unshield)
-        self.register("type", int, _integer)
-        self.register("type", float, _real)
+        self.register("type", int, partial(_number, int, "an integer"))
+        self.register("type", float, partial(_number, float, "a number"))
 
     @property
     def options(self) -> Mapping[str, argparse.Action]:
@@ -64,18 +63,12 @@ class _StoreOnce(argparse.Action):
         assert isinstance(parser, Parser)
         if option is not None and self.dest not in _LAST_WINS:
             earlier = getattr(namespace, self.dest)
-            if self.dest in parser.given and not self._same(earlier, value):
+            if self.dest in parser.given and earlier != value:
                 raise argparse.ArgumentError(
                     self, f"is given twice, as {earlier!r} and as {value!r}; give it once"
                 )
         parser.given.add(self.dest)
         setattr(namespace, self.dest, value)
-
-    def _same(self, earlier: object, later: object) -> bool:
-        if self.dest == "noise":
-            with suppress(InputError):
-                return parse_number(str(earlier)) == parse_number(str(later))
-        return earlier == later
 
 
 def _is_option(text: str) -> bool:
@@ -90,15 +83,8 @@ def _unshield(text: str) -> str:
     return text.removeprefix(_SHIELD)
 
 
-def _integer(text: str) -> int:
+def _number(kind: type[float], noun: str, text: str) -> float:
     try:
-        return int(_unshield(text))
+        return kind(_unshield(text))
     except ValueError:
-        raise argparse.ArgumentTypeError(f"{_unshield(text)!r} is not an integer") from None
-
-
-def _real(text: str) -> float:
-    try:
-        return float(_unshield(text))
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{_unshield(text)!r} is not a number") from None
+        raise argparse.ArgumentTypeError(f"{_unshield(text)!r} is not {noun}") from None

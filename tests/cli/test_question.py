@@ -97,7 +97,7 @@ def test_no_command_drops_a_repeated_option(cli):
 
 
 def test_an_option_may_be_repeated_with_the_same_value(cli):
-    twice = "--noise 0 --noise 0/3 --spec examples/latch.dot --timeout 0 --timeout 60"
+    twice = "--noise 0 --noise 0 --spec examples/latch.dot --timeout 0 --timeout 60"
     assert cli(f"certify {LATCH} {twice}").code == 1
 
 

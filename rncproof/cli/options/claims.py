@@ -1,29 +1,17 @@
 """The options that shape a claim, and those that bound the search for it."""
 
-from argparse import Action, ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
-
-from rncproof.api.sources import identity_tuple
 
 if TYPE_CHECKING:
     from argparse import _ActionsContainer
-
-
-class _AddIdentity(Action):
-    """Gives one letter as text and several as a tuple, as the library takes them."""
-
-    def __call__(
-        self, parser: ArgumentParser, namespace: Namespace, value: object, option: str | None = None
-    ) -> None:
-        letters = identity_tuple([*identity_tuple(namespace.identity), str(value)])
-        namespace.identity = letters if len(letters) > 1 else letters[0]
 
 
 def add_identity(group: "_ActionsContainer") -> None:
     group.add_argument(
         "--identity",
         metavar="LETTER",
-        action=_AddIdentity,
+        action="append",
         help="a letter that changes nothing, such as padding; may be repeated",
     )
 
