@@ -1,0 +1,185 @@
+(** What is proved about the paper: its definitions, and one statement for each result.
+    This file is all that must be read. The statement [Name] is proved as the theorem [name]. *)
+From Coq Require Export Reals List.
+From Rncproof Require Spec.
+Export ListNotations.
+Open Scope R_scope.
+
+(** * One neuron (section 4.4) *)
+
+Definition fixpoint (w v x : R) : Prop := tanh (w * x + v) = x.
+Definition fixpoints_are (w v : R) (xs : list R) : Prop := forall x, fixpoint w v x <-> In x xs.
+
+(** For w > 1, the pivots are p₊ = [pivot w] = −p₋, and v₋ = [tangency w] = −v₊. *)
+Definition artanh (x : R) : R := ln ((1 + x) / (1 - x)) / 2.
+Definition pivot (w : R) : R := sqrt (1 - 1 / w).
+Definition tangency (w : R) : R := w * pivot w - artanh (pivot w).
+
+Definition Proposition_8 := forall w v, w <= 1 -> exists x, fixpoints_are w v [x].
+
+(** The closed forms are the paper's pivots: only there is a zero of g stationary. *)
+Definition Proposition_11 := forall w, 1 < w ->
+  0 < pivot w < 1 /\ 0 < tangency w /\
+  forall v x, let g x := x - tanh (w * x + v) in
+    g x = 0 /\ derivable_pt_lim g x 0 <-> v = tangency w /\ x = - pivot w \/ v = - tangency w /\ x = pivot w.
+
+Definition Proposition_12 := forall w v, 1 < w -> let p := pivot w in
+  (forall x, fixpoint w v x -> -1 < x < 1) /\
+  (Rabs v > tangency w -> exists x1, fixpoints_are w v [x1] /\ (x1 < - p \/ p < x1)) /\
+  (Rabs v = tangency w -> exists x1 x3, fixpoints_are w v [x1; x3] /\ (x1 = - p /\ p < x3 \/ x1 < - p /\ x3 = p)) /\
+  (Rabs v < tangency w -> exists x1 x2 x3, fixpoints_are w v [x1; x2; x3] /\ x1 < - p < x2 /\ x2 < p < x3).
+
+(** In the coordinate 2x − 1, a sigmoid neuron is a tanh neuron with a quarter of the weight. *)
+Definition Sigmoid_is_tanh := forall w v x,
+  Spec.activate Spec.Sigmoid (w * x + v) = 1 / (1 + exp (- (w * x + v))) /\
+  2 * Spec.activate Spec.Sigmoid (w * x + v) - 1 = tanh (w / 4 * (2 * x - 1) + (w / 4 + v / 2)).
+
+(** * Networks (sections 2.3 and 4.2) *)
+
+(** A point of ℝⁿ is a sequence of which the coordinates 0 to n − 1 count. *)
+Definition vector := nat -> R.
+Definition close (n : nat) (d : R) (x y : vector) : Prop := forall i, (i < n)%nat -> Rabs (y i - x i) < d.
+
+(** [f] is a continuous function of the first [n] coordinates, and so ignores the others. *)
+Definition continuous_in (n : nat) (f : vector -> R) : Prop :=
+  forall x eps, 0 < eps -> exists d, 0 < d /\ forall y, close n d x y -> Rabs (f y - f x) < eps.
+
+Record network := {
+  size : nat;
+  activation : nat -> Spec.curve;
+  weight : nat -> R;
+  beta : nat -> vector -> vector -> R;  (** a neuron's input function, of the input and the state *)
+  start : vector;
+  readout : vector -> vector }.
+
+Definition step (N : network) (x u : vector) : vector :=
+  fun i => Spec.activate (activation N i) (weight N i * x i + beta N i u x).
+Definition run (N : network) (us : list vector) : vector := fold_left (step N) us (start N).
+
+(** Any continuous function of the earlier neurons may stand for the paper's feedforward network. *)
+Definition rnc (N : network) : Prop := forall i, (i < size N)%nat ->
+  (activation N i = Spec.Tanh \/ activation N i = Spec.Sigmoid) /\ forall u, continuous_in i (beta N i u).
+
+Definition rnc_plus (N : network) : Prop :=
+  rnc N /\ forall i, (i < size N)%nat -> activation N i = Spec.Tanh /\ 0 <= weight N i.
+
+(** In place of Lemma 3: the maps [G t] are monotone, and tend to a map with no interval of fixpoints. *)
+Definition Lemma_3_replacement := forall (G : nat -> R -> R) (H : R -> R) (x : nat -> R) low high,
+  (forall t a b, a <= b -> G t a <= G t b) -> (forall c, Un_cv (fun t => G t c) (H c)) ->
+  (forall a b, a < b -> exists c, a < c < b /\ H c <> c) ->
+  (forall t, x (S t) = G t (x t)) -> (forall t, low <= x t <= high) -> exists limit, Un_cv x limit.
+
+Definition Propositions_4_and_5 := forall N u x, rnc_plus N ->
+  exists limit, forall i, (i < size N)%nat ->
+    Un_cv (fun t => Nat.iter t (fun y => step N y u) x i) (limit i) /\
+    fixpoint (weight N i) (beta N i u limit) (limit i).
+
+(** * Functions on words (sections 2.2 to 2.5 and 3.3) *)
+
+Inductive digit := One | Two | Three.
+
+(** Component [i] sees the letter, the digits before it, and its own. *)
+Definition cascade_step {A} (n : nat) (delta : nat -> A -> list digit -> digit -> digit) (q : list digit) (a : A) :=
+  map (fun i => delta i a (firstn i q) (nth i q One)) (seq 0 n).
+
+Section Functions.
+  Context {A B : Type} (F : list A -> B).
+
+  Definition has_identity : Prop := exists e, forall x y, F (x ++ y) = F (x ++ e :: y).
+
+  (** An automaton whose semiautomaton is a cascade of [n] three-state semiautomata implements [F]. *)
+  Definition has_cascade (n : nat) : Prop :=
+    exists delta initial theta, length initial = n /\
+      forall word, theta (fold_left (cascade_step n delta) word initial) = F word.
+
+  (** An automaton with at most [k] states implements [F]. *)
+  Definition has_automaton (k : nat) : Prop :=
+    exists (Q : Type) (states : list Q) delta initial theta,
+      (length states <= k)%nat /\ In initial states /\ (forall q a, In q states -> In (delta q a) states) /\
+      forall word, theta (fold_left delta word initial) = F word.
+
+  Definition regular : Prop := exists k, has_automaton k.
+
+  Definition power (y : list A) (k : nat) : list A := concat (repeat y k).
+  Definition aperiodic_from (k : nat) : Prop := forall x y z, F (x ++ power y k ++ z) = F (x ++ power y (S k) ++ z).
+  Definition aperiodic : Prop := exists k, aperiodic_from k.
+End Functions.
+
+(** An odd number of [true]. Its identity is [false]. *)
+Definition parity (word : list bool) : bool := fold_right xorb false word.
+
+(** * Groundings (section 3.1), and the margin *)
+
+Record grounding (A : Type) := { dimension : nat; domain : vector -> Prop; letter : vector -> A }.
+Arguments dimension {A}.
+Arguments domain {A}.
+Arguments letter {A}.
+
+Definition onto {A} (g : grounding A) : Prop := forall a, exists z, domain g z /\ letter g z = a.
+
+(** Continuous on its domain, for a discrete alphabet. *)
+Definition locally_constant {A} (g : grounding A) : Prop :=
+  forall z, domain g z -> exists d, 0 < d /\
+    forall z', domain g z' -> close (dimension g) d z z' -> letter g z' = letter g z.
+
+Definition closed_domain {A} (g : grounding A) : Prop :=
+  forall z, (forall d, 0 < d -> exists z', domain g z' /\ close (dimension g) d z z') -> domain g z.
+
+Section Grounded.
+  Context {A B : Type} (N : network) (input : grounding A) (output : grounding B).
+
+  Definition implements (F : list A -> B) : Prop :=
+    onto input /\ forall us, Forall (domain input) us ->
+      domain output (readout N (run N us)) /\ letter output (readout N (run N us)) = F (map (letter input) us).
+
+  Definition reachable (x : vector) : Prop := exists us, Forall (domain input) us /\ x = run N us.
+  Definition same_output (x y : vector) : Prop := letter output (readout N x) = letter output (readout N y).
+
+  (** The hypothesis that the paper lacks: near any point, the reachable states have one output letter. *)
+  Definition margin : Prop :=
+    forall c, exists d, 0 < d /\
+      forall x y, reachable x -> reachable y -> close (size N) d c x -> close (size N) d c y -> same_output x y.
+
+  (** Either of these two gives a margin. *)
+  Definition outputs_apart : Prop :=
+    exists m, 0 < m /\ forall x y, reachable x -> reachable y -> close (size N) m x y -> same_output x y.
+
+  Definition outputs_closed : Prop :=
+    closed_domain output /\ locally_constant output /\
+    forall j, (j < dimension output)%nat -> continuous_in (size N) (fun x => readout N x j).
+
+  (** The paper's other conditions. The theorems do without them, and the counterexamples meet them. *)
+  Definition side_conditions : Prop :=
+    locally_constant input /\ locally_constant output /\ onto output /\
+    exists factor : nat -> R -> Prop, let X x := forall i, (i < size N)%nat -> factor i (x i) in
+      X (start N) /\ (forall x u, X x -> domain input u -> X (step N x u)) /\
+      forall x, X x -> domain output (readout N x).
+End Grounded.
+
+Definition Margin_if_apart := forall A B N (input : grounding A) (output : grounding B),
+  outputs_apart N input output -> margin N input output.
+
+Definition Margin_if_closed := forall A B N (input : grounding A) (output : grounding B) F,
+  implements N input output F -> outputs_closed N output -> margin N input output.
+
+(** * The theorems, given a margin (sections 3.4 and 3.5). The alphabets may be infinite. *)
+
+Definition implements_with_margin {A B} (N : network) (F : list A -> B) : Prop :=
+  exists input output, implements N input output F /\ margin N input output.
+
+Definition Theorem_2 := forall A B N (F : list A -> B),
+  rnc_plus N -> implements_with_margin N F -> has_identity F -> has_cascade F (size N).
+
+Definition Corollary_1 := forall A B N (F : list A -> B),
+  rnc_plus N -> implements_with_margin N F -> has_identity F -> has_automaton F (3 ^ size N).
+
+(** This has Theorem 3 in it. For B = bool it is Theorem 5, with "aperiodic regular" for "star-free". *)
+Definition Theorem_4 := forall A B N (F : list A -> B),
+  rnc_plus N -> implements_with_margin N F -> has_identity F -> regular F /\ aperiodic F.
+
+(** Beyond the paper: the same for weights of any sign, and for any mix of tanh and sigmoid neurons. *)
+Definition Any_weights := forall A B N (F : list A -> B),
+  rnc N -> implements_with_margin N F -> has_identity F ->
+  has_cascade F (size N) /\ has_automaton F (3 ^ size N) /\ aperiodic_from F (2 * size N).
+
+Definition No_parity := forall N, rnc N -> ~ implements_with_margin N parity.
