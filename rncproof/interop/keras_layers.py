@@ -243,7 +243,7 @@ def _one_hot(layer: Layer, x: Traced) -> Traced:
 
 
 @computes("Masking", "mask_value")
-def _masking(layer: Layer, x: Traced) -> Traced:
+def _masking(layer: Layer, x: Traced) -> Any:
     if x is not layer.run.word or x.ndim != 3:
         raise layer.misused()
     layer.run.masked.add(float(layer.config["mask_value"]))

@@ -85,8 +85,8 @@ def _network(
             raise InputError(
                 f"has the outputs {', '.join(positions)}; choose one with --output-name"
             )
-        result = outputs[int(wanted)]
-        return result.moved(lambda nodes: nodes.swapaxes(0, 1)) if result.ndim > 2 else result
+        output: Traced = outputs[int(wanted)]
+        return output.moved(lambda nodes: nodes.swapaxes(0, 1)) if output.ndim > 2 else output
 
     reads_indices = re.search(r'"class_name": "(Embedding|CategoryEncoding)"', text)
     network = network_of(forward, None if reads_indices else _width(saved))

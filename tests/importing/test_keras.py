@@ -231,6 +231,28 @@ def test_the_graph_as_keras_2_writes_it(tmp_path):
     assert parts(convert(tmp_path / "net.h5")) == parts(convert(source))
 
 
+def test_an_operator_as_keras_2_writes_it(tmp_path):
+    def change(layers):
+        names = [layer["config"]["name"] for layer in layers]
+        for i, layer in enumerate(layers):
+            layer.update(name=names[i], inbound_nodes=[[[names[i - 1], 0, 0, {}]]] if i else [])
+        layers[-1]["config"]["activation"] = "linear"
+        call = ["_CONSTANT_VALUE", -1, 1.0, {"y": [names[-1], 0, 0], "name": None}]
+        config = {"name": "less", "function": "math.subtract"}
+        less = {"class_name": "TFOpLambda", "config": config, "inbound_nodes": [call]}
+        graph = {"name": "graph", "layers": [*layers, less], "output_layers": [["less", 0, 0]]}
+        layers[:] = [{"class_name": "Functional", "config": graph}]
+
+    with h5py.File(
+        path := shutil.copy(EXPORTS / "tomita7-tri8-noisy-1.h5", tmp_path), "r+"
+    ) as file:
+        layers = json.loads(file.attrs["model_config"])["config"]["layers"]
+        change(layers)
+        file.attrs["model_config"] = json.dumps(layers[0])
+    expected = [1 - x for x in logits(convert(SEQUENTIAL), [0, 1])]
+    assert logits(convert(path), [0, 1]) == pytest.approx(expected)
+
+
 def setting(index, **config):
     return lambda layers: layers[index]["config"].update(config)
 
