@@ -32,6 +32,7 @@ Run = Callable[[int], object]
 Counts = Counter[tuple[Hashable, str]]
 
 _len = len
+_LIBRARIES = {"torch", "numpy", "rncproof", *sys.stdlib_module_names}
 # Programs write numbers from here on for "no limit".
 _ENDLESS = 2**31 - 1
 # Comparisons are watched on words of this length, and once more beyond each limit that they show.
@@ -310,7 +311,9 @@ def _numbers_of(module: nn.Module, run: Run) -> set[int]:
     while pending:
         value = pending.pop()
         # A large negative float is no length, but what a mask fills with.
-        if isinstance(value, Integral) or (isinstance(value, float) and value > 0 == value % 1):
+        if isinstance(value, float) and value > 0 and value.is_integer():
+            numbers.add(int(value))
+        elif isinstance(value, Integral):
             numbers.add(abs(int(value)))
         elif id(value) not in seen:
             seen[id(value)] = value
@@ -319,9 +322,10 @@ def _numbers_of(module: nn.Module, run: Run) -> set[int]:
 
 
 def _is_the_users(namespace: Mapping[str, Any]) -> bool:
-    package = namespace.get("__name__", "").partition(".")[0]
-    is_library = package in ("torch", "numpy", "rncproof") or package in sys.stdlib_module_names
-    return not is_library
+    """A script that was run, and not imported, may have a library's name."""
+    name = namespace.get("__name__", "")
+    is_imported = getattr(sys.modules.get(name), "__dict__", None) is namespace
+    return not (is_imported and name.partition(".")[0] in _LIBRARIES)
 
 
 def _parts(value: object, names: set[str]) -> Iterable[object]:
