@@ -1,9 +1,12 @@
-"""One neuron x ↦ tanh(wx + v) with w ≥ 0: its pivots, tipping points, fixpoints and κ digits.
+"""One neuron x ↦ tanh(wx + v): its pivots, tipping points, fixpoints and κ digits.
 
 x is a fixpoint exactly when φ(x) = artanh x − wx equals v. For w ≤ 1, φ increases on (−1, 1). For
 w > 1 it increases up to p₋, falls to p₊ and increases again, so each κ region holds at most one
 fixpoint. tanh of a non-zero rational is transcendental (Lindemann), so for rational w and v no
 comparison below is a tie, except at x = v = 0, and raising the precision decides each of them.
+
+For w < 0 the fixpoints are those of two steps. One step has a single fixpoint, which is unstable
+when it lies between the pivots of |w|; the neuron then swings between two others.
 
 Enclosures have decimal ends: `digits` places, or more where that is needed to separate them.
 """
@@ -18,7 +21,6 @@ from typing import NamedTuple
 from flint import arb, ctx, fmpq
 
 from rncproof.errors import InputError
-from rncproof.exact import format_number
 
 
 class Enclosure(NamedTuple):
@@ -55,8 +57,7 @@ class Fixpoint:
 
 
 def kappa(w: Fraction, x: Fraction) -> int:
-    """1 for x ≤ p₋, 3 for x ≥ p₊ and 2 in between; always 1 for w ≤ 1."""
-    _check(w)
+    """1 for x ≤ p₋, 3 for x ≥ p₊ and 2 in between; always 1 for 0 ≤ w ≤ 1."""
     if w <= 1:
         return 1
     if w * (1 - x * x) > 1:
@@ -65,28 +66,30 @@ def kappa(w: Fraction, x: Fraction) -> int:
 
 
 def pivot(w: Fraction, digits: int = 30) -> Enclosure | None:
-    """Encloses p₊ = −p₋ = √(1 − 1/w), away from 0, within 10^-digits. None for w ≤ 1."""
-    _check(w, digits)
-    if w <= 1:
+    """Encloses p₊ = −p₋ = √(1 − 1/|w|), away from 0, within 10^-digits. None for |w| ≤ 1."""
+    _check(digits)
+    if (w := abs(w)) <= 1:
         return None
     low, high = _positive_enclosure(lambda scale: _pivot_floor(w, scale), digits)
     return Enclosure(low, low if w * (1 - low * low) == 1 else high)
 
 
 def tipping_point(w: Fraction, digits: int = 30) -> Enclosure | None:
-    """Encloses v₋ = −v₊, away from 0, within 10^-digits. None for w ≤ 1.
+    """Encloses v₋ = −v₊, away from 0, within 10^-digits. None for |w| ≤ 1.
 
     The neuron has three fixpoints for |v| < v₋, and one for |v| > v₋.
     """
-    _check(w, digits)
-    if w <= 1:
+    _check(digits)
+    if abs(w) <= 1:
         return None
     return _positive_enclosure(lambda scale: _floor(lambda: _tipping_ball(w) * scale), digits)
 
 
 def fixpoints(w: Fraction, v: Fraction, digits: int = 30) -> tuple[Fixpoint, ...]:
     """All fixpoints, increasing, in disjoint enclosures no wider than 10^-digits."""
-    _check(w, digits)
+    _check(digits)
+    if w < 0:
+        return _two_step_fixpoints(w, v, digits)
     if v < 0:
         return tuple(
             Fixpoint(-point.high, -point.low, kappa(w, -point.low))
@@ -111,12 +114,37 @@ def attractor(w: Fraction, v: Fraction, x: Fraction, digits: int = 30) -> Fixpoi
     return points[digit - 1]
 
 
-def _check(w: Fraction, digits: int = 0) -> None:
-    if w < 0:
-        raise InputError(
-            f"the recurrent weight {format_number(w)} is negative; "
-            "pivots and κ digits are defined for w ≥ 0"
+def _two_step_fixpoints(w: Fraction, v: Fraction, digits: int) -> tuple[Fixpoint, ...]:
+    """For w < 0. A digit says on which side of the two steps' point of inflection it lies."""
+
+    def cell(rises: Callable[[Fraction], bool], low: int, high: int) -> tuple[Fraction, Fraction]:
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if rises(Fraction(middle, scale)) else (low, middle)
+        return Fraction(low, scale), Fraction(high, scale)
+
+    def rises_in_two(x: Fraction) -> bool:
+        if abs(x) == 1:
+            return x < 0
+        return _is_positive(
+            lambda: _ball(w) * _ball(w * x + v).tanh() + _ball(v) - _ball(x).atanh()
         )
+
+    swings = w < -1 and _is_positive(lambda: _tipping_ball(w) - _ball(abs(v)))
+    while True:
+        scale = 10**digits
+        middle = cell(lambda x: _rises(w, v, x), -scale, scale) if v else (Fraction(0),) * 2
+        if not swings:
+            return (Fixpoint(middle[0], middle[1], 3 if w < -1 and v < 0 else 1),)
+        below, above = int(middle[0] * scale) - 1, int(middle[1] * scale) + 1
+        sides = Fraction(below, scale), Fraction(above, scale)
+        if max(-below, above) < scale and [*map(rises_in_two, sides)] == [False, True]:
+            first, last = cell(rises_in_two, -scale, below), cell(rises_in_two, above, scale)
+            return Fixpoint(*first, 1), Fixpoint(middle[0], middle[1], 2), Fixpoint(*last, 3)
+        digits += max(digits // 2, 1)
+
+
+def _check(digits: int) -> None:
     if digits < 0:
         raise InputError(f"the number of digits cannot be negative, as {digits} is")
 
@@ -187,8 +215,12 @@ def _pivot_floor(w: Fraction, scale: int) -> int:
 
 
 def _tipping_ball(w: Fraction) -> arb:
-    """v₋ = √(w(w − 1)) − arcosh √w, with arcosh √w = arsinh √(w − 1), which is stable near 1."""
-    return _ball(w * (w - 1)).sqrt() - _ball(w - 1).sqrt().asinh()
+    """v₋ = √(w(w − 1)) − arcosh √w, with arcosh √w = arsinh √(w − 1), which is stable near 1.
+
+    For w < 0 the second term is added, and both take |w|.
+    """
+    size, sign = abs(w), 1 if w > 0 else -1
+    return _ball(size * (size - 1)).sqrt() - sign * _ball(size - 1).sqrt().asinh()
 
 
 def _positive_enclosure(floor_at: Callable[[int], int], digits: int) -> Enclosure:

@@ -1,4 +1,4 @@
-"""The paper's objects as values: an RNC₊'s cascade, the limit of a state, and one neuron."""
+"""The paper's objects as values: a cascade's tables, the limit of a state, and one neuron."""
 
 from __future__ import annotations
 
@@ -83,6 +83,11 @@ class Cascade:
         return self._tables.order
 
     @property
+    def period(self) -> int:
+        """The states are the fixpoints of so many identity steps: 2 with a negative weight."""
+        return self._tables.period
+
+    @property
     def letters(self) -> tuple[str, ...]:
         return self.automaton.letters
 
@@ -94,7 +99,7 @@ class Cascade:
 
     @cached_property
     def pivots(self) -> Mapping[str, Enclosure | None]:
-        """p₊ = −p₋ of each neuron, or None for w ≤ 1."""
+        """p₊ = −p₋ of each neuron, or None for |w| ≤ 1. A sigmoid's are those of 2x − 1."""
         ends = self._tables.pivots
         return {
             x: None if (own := ends[x]) is None else Enclosure(*interval_of(own))
@@ -162,7 +167,9 @@ class Cascade:
 
     def __str__(self) -> str:
         head = printable(f"{self._status.capitalize()}. {standing(self._tables, self.proved)}")
-        tables = cascade_sections(self._tables, self._coordinates, self.weights, self.letters)
+        tables = cascade_sections(
+            self._tables, self._coordinates, structure(self.model), self.letters
+        )
         return "\n\n".join([head, *tables])
 
     def _repr_html_(self) -> str:
@@ -189,7 +196,7 @@ def load_cascade(certificate: CertificateSource) -> Cascade:
     if (cascade := cascade_in(contents)) is None:
         raise InputError(
             f"{name_of(certificate, 'certificate')}: it has no cascade, which takes a proof for "
-            "all lengths about an RNC₊ with an identity letter"
+            "all lengths about a cascade with an identity letter"
         )
     return cascade
 
@@ -201,7 +208,7 @@ def extract_cascade(
     timeout: float = 60.0,
     **import_options: Unpack[ImportOptions],
 ) -> Cascade:
-    """The cascade of an RNC₊'s fixpoints under any letter, **unproved**.
+    """The tables of a cascade's fixpoints under any letter, **unproved**.
 
     Nothing shows that the letter is an identity, or that the network follows the cascade:
     `certify(model, identity=…)` decides that. Raises `UndecidedError` if a state does not settle.
@@ -209,21 +216,21 @@ def extract_cascade(
     require_import_options("extract_cascade", import_options)
 
     def extract() -> Cascade:
-        network, shape, letter = _rnc_plus_and_letter(model, identity, import_options)
+        network, shape, letter = _cascade_and_letter(model, identity, import_options)
         tables, automaton = unproved_cascade(network, shape, letter)
         return Cascade(network, automaton, False, tables, network.coordinates)
 
     return TimeLimit(timeout).run(extract)
 
 
-def _rnc_plus_and_letter(
+def _cascade_and_letter(
     source: ModelSource, identity: str, options: ImportOptions
 ) -> tuple[Model, Structure, str]:
     """The letter comes back as the model spells it."""
     model = load_with_options(source, options).model
     name, shape = name_of(source, "model"), structure(model)
-    if not shape.is_rnc_plus:
-        raise InputError(f"{name}: the network is no RNC₊, since {shape.reason}")
+    if shape.order is None:
+        raise InputError(f"{name}: the network is no cascade, since {shape.reason}")
     if not isinstance(identity, str):
         raise InputError(f"identity: expected one letter, not {identity!r}")
     letter = spelling(identity, model.letters)
@@ -253,13 +260,15 @@ def limit(
     identity: str,
     **import_options: Unpack[ImportOptions],
 ) -> Limit:
-    """Where a state of an RNC₊ tends when the letter `identity` repeats for ever.
+    """Where a state of a cascade tends when the letter `identity` repeats for ever.
+
+    With a negative weight, it is the limit of every other step.
 
     `state` is a word that leads to it, an entry of a trace, or a value for each neuron. Any letter
     will do for `identity`. Raises `UndecidedError` if the enclosures cannot decide a digit.
     """
     require_import_options("limit", import_options)
-    network, shape, letter = _rnc_plus_and_letter(model, identity, import_options)
+    network, shape, letter = _cascade_and_letter(model, identity, import_options)
     if isinstance(state, TraceEntry):
         box = _box(network, state.state)
     elif isinstance(state, Mapping):
@@ -292,10 +301,10 @@ def _box(model: Model, state: StateSource) -> dict[str, Interval]:
 
 @dataclass(frozen=True)
 class Neuron:
-    """x ↦ tanh(wx + v). `str` gives what the command prints.
+    """x ↦ activation(wx + v). `str` gives what the command prints.
 
-    `pivot` encloses p₊ = −p₋ and `tipping_point` encloses v₋ = −v₊; both are None for w ≤ 1.
-    `fixpoints` increase, and there are none without `v`.
+    `pivot` encloses p₊ = −p₋ and `tipping_point` encloses v₋ = −v₊; both are None for |w| ≤ 1.
+    A sigmoid's are those of 2x − 1. `fixpoints` increase, and there are none without `v`.
     """
 
     w: Fraction
@@ -303,9 +312,10 @@ class Neuron:
     pivot: Enclosure | None
     tipping_point: Enclosure | None
     fixpoints: tuple[Fixpoint, ...]
+    activation: str = "tanh"
 
     def __str__(self) -> str:
-        return neuron_text(self.w, self.v, self.pivot, self.tipping_point, self.fixpoints)
+        return neuron_text(**vars(self))
 
     def __repr__(self) -> str:
         head = f"Neuron w = {shortened(format_number(self.w))}"
@@ -314,17 +324,32 @@ class Neuron:
         found = count(len(self.fixpoints), "fixpoint")
         return f"<{head}, v = {shortened(format_number(self.v))}: {found}>"
 
-    def _repr_svg_(self) -> str:
+    def _repr_svg_(self) -> str | None:
         from rncproof.report.neuron_picture import neuron_svg
 
-        return neuron_svg(self.w, self.v, self.pivot, self.tipping_point, self.fixpoints)
+        if self.w < 0:
+            return None
+        drawn = self if self.activation == "tanh" else describe_neuron(*_as_tanh(self.w, self.v))
+        return neuron_svg(drawn.w, drawn.v, drawn.pivot, drawn.tipping_point, drawn.fixpoints)
 
 
-def describe_neuron(w: Number, v: Number | None = None, *, digits: int = 20) -> Neuron:
-    """Rigorous enclosures, none wider than 10^-digits, for the weight w ≥ 0 and the input v."""
+def describe_neuron(
+    w: Number, v: Number | None = None, *, digits: int = 20, activation: str = "tanh"
+) -> Neuron:
+    """Rigorous enclosures, none wider than 10^-digits, for the weight w and the input v."""
     if not 0 <= digits <= MAX_DIGITS:
         raise InputError(f"digits: expected an integer from 0 to {MAX_DIGITS:,}, not {digits}")
-    weight = exact_number(w, "w")
-    drive = None if v is None else exact_number(v, "v")
-    points = () if drive is None else fixpoints(weight, drive, digits)
-    return Neuron(weight, drive, pivot(weight, digits), tipping_point(weight, digits), points)
+    if activation not in ("tanh", "sigmoid"):
+        raise InputError(f'activation: expected "tanh" or "sigmoid", not {quoted(str(activation))}')
+    weight, drive = exact_number(w, "w"), None if v is None else exact_number(v, "v")
+    if activation == "tanh":
+        points = () if drive is None else fixpoints(weight, drive, digits)
+        return Neuron(weight, drive, pivot(weight, digits), tipping_point(weight, digits), points)
+    rescaled = describe_neuron(*_as_tanh(weight, drive), digits=digits)
+    points = tuple(Fixpoint((x.low + 1) / 2, (x.high + 1) / 2, x.digit) for x in rescaled.fixpoints)
+    return Neuron(weight, drive, rescaled.pivot, rescaled.tipping_point, points, activation)
+
+
+def _as_tanh(w: Fraction, v: Fraction | None) -> tuple[Fraction, Fraction | None]:
+    """2σ(wx + v) − 1 = tanh((w/4)(2x − 1) + w/4 + v/2)."""
+    return w / 4, None if v is None else w / 4 + v / 2

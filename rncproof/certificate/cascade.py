@@ -28,12 +28,15 @@ class Cascade:
     pivots: Mapping[str, Ends | None]
     settle: int
     states: tuple[CascadeState, ...]
+    # The states are the fixpoints of so many identity steps.
+    period: int = 1
 
     def members(self) -> dict[str, Any]:
         tables = {
             "order": self.order,
             "pivots": self.pivots,
             "settle": self.settle,
+            **({"period": self.period} if self.period > 1 else {}),
             "states": list(map(vars, self.states)),
         }
         return {"identity": self.identity, "cascade": tables}
@@ -48,6 +51,7 @@ class Cascade:
             {name: ends and ends_of(ends) for name, ends in tables["pivots"].items()},
             tables["settle"],
             tuple(map(_state, tables["states"])),
+            tables.get("period") or 1,
         )
 
 

@@ -202,8 +202,9 @@ def export(arguments: Namespace) -> Exit:
 
 
 def neuron_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("w", metavar="W", help="the recurrent weight, at least 0")
+    parser.add_argument("w", metavar="W", help="the recurrent weight")
     parser.add_argument("v", metavar="V", nargs="?", help="the constant input, for the fixpoints")
+    parser.add_argument("--activation", choices=("tanh", "sigmoid"), default="tanh")
     parser.add_argument(
         "--digits",
         type=int,
@@ -218,7 +219,9 @@ def neuron(arguments: Namespace) -> Exit:
 
     Numbers are exact, and may be negative or fractions: rncproof neuron 2 -1/3
     """
-    neuron = rncproof.describe_neuron(arguments.w, arguments.v, digits=arguments.digits)
+    neuron = rncproof.describe_neuron(
+        arguments.w, arguments.v, digits=arguments.digits, activation=arguments.activation
+    )
     if arguments.json:
         fixpoints = [
             {"low": format_number(x.low), "high": format_number(x.high), "digit": x.digit}

@@ -1,11 +1,11 @@
 """Whether a network is a cascade and an RNC₊, and if not, why."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from rncproof.exact import format_number
-from rncproof.network.model import Model
+from rncproof.network.model import Interval, Model, Unit
 
 # For each state, the states that it depends on, each with the source of its unit that brings it in.
 _Dependencies = Mapping[str, Mapping[str, str]]
@@ -19,6 +19,18 @@ class Structure:
     weights: Mapping[str, Fraction]
     is_rnc_plus: bool
     reason: str | None
+    # The neurons of a cascade that are sigmoids.
+    sigmoids: frozenset[str] = frozenset()
+
+    @property
+    def period(self) -> int:
+        """With a negative weight, a neuron may settle only in every other step."""
+        return 2 if min(self.weights.values()) < 0 else 1
+
+    @property
+    def tanh_weights(self) -> Mapping[str, Fraction]:
+        """Those of `as_tanh`."""
+        return {x: w / 4 if x in self.sigmoids else w for x, w in self.weights.items()}
 
 
 def structure(model: Model) -> Structure:
@@ -33,7 +45,7 @@ def structure(model: Model) -> Structure:
         return Structure(None, weights, False, reason)
 
     for x in model.coordinates:
-        if (activation := units[x + "'"].activation) != "tanh":
+        if (activation := units[x + "'"].activation) not in ("tanh", "sigmoid"):
             return no_cascade(f"the unit {x}' is {activation}, not tanh")
     # In a dense layer the first two neurons read each other, and the rest need no look.
     first, second = model.coordinates[0], model.coordinates[:2][-1]
@@ -48,11 +60,43 @@ def structure(model: Model) -> Structure:
     if cycle:
         path = " → ".join((*cycle, cycle[0]))
         return no_cascade(f"the neurons feed each other in the cycle {path}")
-    for x in order:
-        if weights[x] < 0:
-            reason = f"{x} has the negative recurrent weight {format_number(weights[x])}"
-            return Structure(order, weights, False, reason)
-    return Structure(order, weights, True, None)
+    sigmoids = [x for x in order if units[x + "'"].activation == "sigmoid"]
+    reasons = [f"the unit {x}' is sigmoid, not tanh" for x in sigmoids]
+    reasons += (
+        f"{x} has the negative recurrent weight {format_number(weights[x])}"
+        for x in order
+        if weights[x] < 0
+    )
+    return Structure(order, weights, not reasons, next(iter(reasons), None), frozenset(sigmoids))
+
+
+def as_tanh(model: Model, shape: Structure) -> Model:
+    """A cascade's step with each sigmoid neuron x as the tanh neuron 2x − 1. Not its readout."""
+    if not shape.sigmoids:
+        return model
+    updates = {x + "'" for x in shape.sigmoids}
+
+    def rewritten(unit: Unit) -> Unit:
+        halved = {
+            x: Fraction(w, 2)
+            for x, w in unit.weights.items()
+            if x in shape.sigmoids or x in updates
+        }
+        bias, weights = unit.bias + sum(halved.values()), {**unit.weights, **halved}
+        if unit.name not in updates:
+            return Unit(unit.name, unit.activation, (bias,), weights)
+        return Unit(unit.name, "tanh", (bias / 2,), {x: Fraction(w, 2) for x, w in weights.items()})
+
+    state = {x: 2 * value - 1 if x in shape.sigmoids else value for x, value in model.state.items()}
+    return replace(model, state=state, step=tuple(map(rewritten, model.weighted_step)))
+
+
+def to_tanh(shape: Structure, name: str, ends: Interval) -> Interval:
+    return (2 * ends[0] - 1, 2 * ends[1] - 1) if name in shape.sigmoids else ends
+
+
+def from_tanh(shape: Structure, name: str, ends: Interval) -> Interval:
+    return ((ends[0] + 1) / 2, (ends[1] + 1) / 2) if name in shape.sigmoids else ends
 
 
 def _dependencies(model: Model) -> _Dependencies:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
-import numpy as np
-
 from rncproof.automata.algebra import minimise
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
@@ -56,8 +54,6 @@ class Investigation:
         return search(self.problem(automaton, noise), self.options.seed, clock or self.clock)
 
     def tables(self, identity: str) -> Work[CascadeTables]:
-        if not self.structure.is_rnc_plus:
-            raise NoCascadeError(f"the network is no RNC₊, since {self.structure.reason}")
         if identity not in self._tables:
             tables = CascadeTables(self.model, self.structure, identity)
             yield from tables.build()
@@ -70,8 +66,7 @@ class Investigation:
             tables = yield from self.tables(identity)
         except NoCascadeError:
             return None
-        limits = np.array([state.limit for state in tables.states])
-        outputs = Labeller(self.model)(limits, LEAST_MARGIN)
+        outputs = Labeller(self.model)(tables.limits(), LEAST_MARGIN)
         return None if None in outputs else minimise(tables.machine(outputs))
 
     def longest_settling(self, identity: str) -> int:

@@ -28,7 +28,7 @@ def analysis_text(
         f"Identity letters: {_some(identities) or 'none'}",
     ]
     if cycle is not None:
-        lines += _cycle(machine, cycle)
+        lines += _cycle(machine, cycle, bool(identities))
     elif bounds is not None:
         lines += _bounds(bounds)
     elif not all(isinstance(allowed, str) for allowed in machine.output):
@@ -55,7 +55,7 @@ def _short(word: Sequence[str]) -> str:
     return format_word(compress([Power(letter) for letter in word]))
 
 
-def _cycle(machine: Moore, cycle: Cycle) -> Iterator[str]:
+def _cycle(machine: Moore, cycle: Cycle, has_identity: bool) -> Iterator[str]:
     outputs = cycle.outputs(machine)
     word = _short(cycle.word)
     power = f"{word}^k" if len(cycle.word) == 1 else f"({word})^k"
@@ -66,6 +66,8 @@ def _cycle(machine: Moore, cycle: Cycle) -> Iterator[str]:
     yield f"For k = 0, 1, … the outputs on {family} are {shown}{more} and repeat."
     if conflict(outputs):
         yield "So no RNC₊ with an output margin implements this, whatever its size."
+        if has_identity:
+            yield "Nor does any cascade with a margin, even with sigmoids or negative weights."
     else:
         yield "That counts ? (any) as a label, so an RNC₊ may still meet the specification."
 

@@ -1,11 +1,12 @@
 """The cascade of a checked certificate as text: pivots, κ digits, each neuron's table, and ψ′."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from rncproof.certificate.cascade import Cascade, CascadeState
 from rncproof.certificate.numerals import Ends, interval_of
 from rncproof.exact import decimal_bound, quoted
+from rncproof.network.structure import Structure
 from rncproof.report.layout import count, paragraph, table
 
 _PLACES = 6
@@ -14,7 +15,7 @@ _PLACES = 6
 def cascade_sections(
     cascade: Cascade,
     coordinates: Sequence[str],
-    weights: Mapping[str, Fraction],
+    network: Structure,
     letters: Sequence[str],
 ) -> Iterator[str]:
     order, states = cascade.order, cascade.states
@@ -23,10 +24,11 @@ def cascade_sections(
     def successors(state: CascadeState) -> list[str]:
         return [digits[state.next[letter]] for letter in letters]
 
-    pivots = ([x, weight_text(weights[x]), pivot_text(cascade.pivots[x])] for x in order)
+    pivots = ([x, weight_text(network.weights[x]), pivot_text(cascade.pivots[x])] for x in order)
     yield paragraph(
-        "Neurons, in cascade order. The digit κ is 1 for x ≤ −p₊, 3 for x ≥ p₊ and 2 in between.",
-        table(["neuron", "weight", "pivot p₊"], pivots),
+        "Neurons, in cascade order."
+        + " The digit κ is 1 for x ≤ −p₊, 3 for x ≥ p₊ and 2 in between." * (cascade.period == 1),
+        [*table(["neuron", "weight", "pivot p₊"], pivots), *departures(network)],
     )
 
     for i, name in enumerate(order):
@@ -42,6 +44,17 @@ def cascade_sections(
         f"Cascade: {count(len(states), 'state')}, the start first, and the homomorphism ψ′",
         table(["digits", *letters, "ψ′"], rows),
     )
+
+
+def departures(network: Structure) -> Iterator[str]:
+    """How its digits differ from those of an RNC₊."""
+    if network.sigmoids:
+        yield "A sigmoid's pivots and digit are those of 2x − 1, with a quarter of its weight."
+    if network.period == 2:
+        yield (
+            "A weight is negative, so the fixpoints are those of two identity steps. The digit is "
+            "1 below those steps' point of inflection, 3 above it and 2 on it."
+        )
 
 
 def standing(cascade: Cascade, proved: bool) -> str:

@@ -14,12 +14,21 @@ def neuron_text(
     pivot: Enclosure | None,
     tipping_point: Enclosure | None,
     fixpoints: Sequence[Fixpoint],
+    activation: str,
 ) -> str:
-    head = f"Neuron x → tanh(w·x + v) with w = {format_number(w)}"
+    head, lines = f"Neuron x → {activation}(w·x + v) with w = {format_number(w)}", []
+    if activation == "sigmoid":
+        lines += [
+            "In the coordinate 2x − 1 it is a tanh neuron with the weight w/4 and the input",
+            "w/4 + v/2. The pivots and tipping points, and w and v beside them, are that neuron's.",
+        ]
+    if w < 0:
+        lines.append("As w < 0, the fixpoints are those of two steps. With three, it swings.")
     if pivot is None or tipping_point is None:
-        lines = ["No pivots, since w ≤ 1: for every v there is one fixpoint, with digit 1."]
+        size = "|w|" if w < 0 else "w"
+        lines += [f"No pivots, since {size} ≤ 1: for every v there is one fixpoint, with digit 1."]
     else:
-        lines = [
+        lines += [
             f"Pivots:          p₊ = −p₋ {_enclosed(*pivot)}",
             f"Tipping points:  v₋ = −v₊ {_enclosed(*tipping_point)}",
             "There are three fixpoints for v₊ < v < v₋, and one for v outside [v₊, v₋].",

@@ -51,11 +51,11 @@ def _sections(
 def _cascade(certificate: Certificate) -> Iterator[str]:
     network, cascade = structure(certificate.model), certificate.cascade
     if cascade is None or certificate.automaton is None:
-        why = "." if network.is_rnc_plus else f": the network is no RNC₊, since {network.reason}."
+        why = "." if network.order else f": the network is no cascade, since {network.reason}."
         yield paragraph(f"The proof needs no cascade, and has none{why}", [])
     else:
         letters = certificate.automaton.letters
-        yield from cascade_sections(cascade, certificate.coordinates, network.weights, letters)
+        yield from cascade_sections(cascade, certificate.coordinates, network, letters)
 
 
 def _words(words: Sequence[Word], theorem: Theorem) -> str:

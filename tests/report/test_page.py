@@ -206,7 +206,7 @@ def test_an_empty_claim_is_not_dressed_up():
 
 
 def test_a_missing_cascade_is_explained():
-    assert "also needs an identity letter" in prose(section(page(LATCH), "The cascade"))
+    assert "also need an identity letter" in prose(section(page(LATCH), "The cascade"))
     assert "x' is linear, not tanh" in prose(section(page(HALVER), "The cascade"))
 
 

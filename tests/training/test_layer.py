@@ -8,7 +8,7 @@ import pytest
 
 from rncproof import InputError, run
 from rncproof.network.structure import structure
-from tests.export.models import values_after
+from tests.network.models import true_values
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
@@ -51,7 +51,7 @@ def test_the_model_is_an_rnc_plus_that_computes_what_the_modules_do(relus, kind)
     for word in itertools.product(range(3), repeat=3):
         logits = head(layer(torch.eye(3).double()[list(word)])[0][-1]).tolist()
         letters = [LETTERS[i] for i in word]
-        assert values_after(model, map(model.midpoint, letters)) == pytest.approx(logits, abs=1e-12)
+        assert true_values(model, map(model.midpoint, letters)) == pytest.approx(logits, abs=1e-12)
         assert run(model, letters) == ("yes" if logits[-1] > sum(logits[:-1]) else "no")
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import rncproof
 from rncproof.network.structure import structure
-from tests.export.models import values_after
+from tests.network.models import true_values
 
 torch = pytest.importorskip("torch")
 
@@ -56,7 +56,7 @@ def test_each_architecture_is_written_as_it_was_trained(architecture):
     head, inputs = torch.nn.Linear(width, 2), torch.randn(5, 1, 2)
     model = benchmark.model_with_head(layer.rncproof_step(), head, ["a", "b"], ["0", "1"])
     logits = head(layer.eval()(inputs)[0][-1, 0]).tolist()
-    assert values_after(model, inputs[:, 0].tolist()) == pytest.approx(logits, abs=1e-5)
+    assert true_values(model, inputs[:, 0].tolist()) == pytest.approx(logits, abs=1e-5)
     assert len(model.state) == 4
     assert structure(model).is_rnc_plus == (architecture != "elman")
 

@@ -1,23 +1,24 @@
 """Writes the `cascade` of a certificate, with pivots and narrow fixpoint boxes from Arb."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-import numpy as np
 from flint import arb, ctx, fmpq
 
 from rncproof.automata.algebra import identity_letters, minimise
 from rncproof.automata.moore import Moore
 from rncproof.certificate.cascade import Cascade, CascadeState
-from rncproof.certificate.numerals import bounds_of, ends_of
+from rncproof.certificate.numerals import Bounds, bounds_of, ends_of, intervals_of
 from rncproof.errors import UndecidedError
 from rncproof.exact import quoted
 from rncproof.network.curves import CURVES
+from rncproof.network.domains.intervals import Intervals
 from rncproof.network.margins import Labeller
 from rncproof.network.model import Interval, Model, Unit
-from rncproof.network.runs import enclose_unit
-from rncproof.network.structure import Structure
+from rncproof.network.runs import Stepper, enclose_unit
+from rncproof.network.structure import Structure, from_tanh
 from rncproof.neuron import pivot
 from rncproof.prover.boxes.growth import LEAST_MARGIN
 from rncproof.prover.boxes.invariant import written_bounds
@@ -35,13 +36,14 @@ from rncproof.prover.scheduling.schedule import (
 
 _TRIED_LETTERS = 8
 _PRECISIONS = (64, 96, 128, 192, 256, 512)
+_TWO_STEP_PRECISION, _MOST_NARROWINGS = 128, 2000
 _NARROW = Fraction(1, 10**13)
 
 
 def attach_cascade(investigation: Investigation, proof: Proof) -> Work[tuple[Proof, int, Cascade]]:
     """The proof that carries the cascade, the precision that this needs, and the cascade."""
-    if not investigation.structure.is_rnc_plus:
-        raise NoCascadeError(f"the network is no RNC₊, since {investigation.structure.reason}")
+    if investigation.structure.order is None:
+        raise NoCascadeError(f"the network is no cascade, since {investigation.structure.reason}")
     automaton = proof.automaton
     named = [proof.identity] if proof.identity else []
     letters = list(dict.fromkeys([*named, *investigation.options.identities]))
@@ -103,8 +105,7 @@ def unproved_cascade(model: Model, shape: Structure, letter: str) -> tuple[Casca
         try:
             tables = CascadeTables(model, shape, letter)
             clock.finish(tables.build())
-            limits = np.array([state.limit for state in tables.states])
-            automaton = minimise(tables.machine(Labeller(model)(limits, LEAST_MARGIN)))
+            automaton = minimise(tables.machine(Labeller(model)(tables.limits(), LEAST_MARGIN)))
             maps_to = tables.homomorphism(automaton)
             assert maps_to is not None, "a machine maps onto its minimal one"
             _, cascade = clock.finish(_cascade_of(tables, maps_to))
@@ -158,7 +159,7 @@ class _FixpointBox:
         self._values = {name: (value, value) for name, value in idle}
         for name in tables.structure.order or ():
             i = model.coordinates.index(name)
-            unit, w = self._units[name + "'"], tables.structure.weights[name]
+            unit, w = self._units[name + "'"], tables.structure.tanh_weights[name]
             others = {source: weight for source, weight in unit.weights.items() if source != name}
             low, high = self._enclose(replace(unit, activation="linear", weights=others))
             top, bottom = Fraction(state.trap[2 * i]), -Fraction(state.trap[2 * i + 1])
@@ -190,8 +191,36 @@ class _FixpointBox:
             self._values[ready.name] = low, high
 
 
+def trap_of(state: Fixpoint) -> list[Interval]:
+    return list(intervals_of(written_bounds(state.trap)))
+
+
+def narrowed_trap(tables: CascadeTables, state: Fixpoint) -> list[Interval]:
+    """With two steps in a period. Each image of a trap is one too, and so with a little room."""
+    stepper, trap = Stepper(tables.model, _TWO_STEP_PRECISION), trap_of(state)
+    box, scale = trap, 10**18
+    for _ in range(_MOST_NARROWINGS):
+        image = stepper.after(Intervals.of(box), [tables.identity] * 2).fractions()
+        box = [
+            (
+                max(least, Fraction(math.floor(low * scale) - 1, scale)),
+                min(most, Fraction(math.ceil(high * scale) + 1, scale)),
+            )
+            for (low, high), (least, most) in zip(image, trap, strict=True)
+        ]
+        if max(high - low for low, high in box) <= _NARROW:
+            break
+    return box
+
+
 def _fixpoint_boxes(tables: CascadeTables) -> Work[tuple[int, list[list[Interval]]]]:
     """A box widens from neuron to neuron, so a long cascade needs more bits."""
+    if tables.structure.period == 2:
+        narrowed = []
+        for state in tables.states:
+            narrowed.append(narrowed_trap(tables, state))
+            yield 3000 * len(state.digits)
+        return _TWO_STEP_PRECISION, narrowed
     for precision in _PRECISIONS:
         boxes = []
         for state in tables.states:
@@ -207,18 +236,24 @@ def _fixpoint_boxes(tables: CascadeTables) -> Work[tuple[int, list[list[Interval
 def _cascade_of(tables: CascadeTables, maps_to: list[int]) -> Work[tuple[int, Cascade]]:
     """The precision that the checker needs for it, and the cascade."""
     precision, fixpoints = yield from _fixpoint_boxes(tables)
-    letters = tables.model.letters
-    pivots = {name: pivot(w, 20) for name, w in tables.structure.weights.items()}
+    letters, shape = tables.model.letters, tables.structure
+    pivots = {name: pivot(w, 20) for name, w in shape.tanh_weights.items()}
+
+    def written(box: Sequence[Interval]) -> Bounds:
+        named = zip(tables.model.coordinates, box, strict=True)
+        return bounds_of(from_tanh(shape, name, ends) for name, ends in named)
+
     return precision, Cascade(
         identity=tables.identity,
         order=tuple(tables.structure.order or ()),
         pivots={name: None if ends is None else ends_of(ends) for name, ends in pivots.items()},
         settle=tables.first_settle,
+        period=shape.period,
         states=tuple(
             CascadeState(
                 digits=state.digits,
-                fixpoint=bounds_of(fixpoint),
-                trap=written_bounds(state.trap),
+                fixpoint=written(fixpoint),
+                trap=written(trap_of(state)),
                 next={letter: to for letter, (to, _) in zip(letters, state.next, strict=True)},
                 settle={letter: n for letter, (_, n) in zip(letters, state.next, strict=True)},
                 maps_to=image,

@@ -1,4 +1,4 @@
-"""The limit of a state of an RNC₊ under a repeated letter, enclosed rigorously.
+"""The limit of a state of a cascade under a repeated letter, enclosed rigorously.
 
 A neuron's step rises with its state x and its input v. So if v stays within [a, b], the orbit of
 x in [l, h] stays between that of l under a and that of h under b, and both of those are monotone.
@@ -10,11 +10,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 
+import numpy as np
+
 from rncproof.errors import UndecidedError
+from rncproof.network.arrays import to_float
+from rncproof.network.domains.intervals import Intervals
 from rncproof.network.model import Interval, Model
 from rncproof.network.runs import Stepper, enclose_unit
-from rncproof.network.structure import Structure
+from rncproof.network.structure import Structure, as_tanh, from_tanh, to_tanh
 from rncproof.neuron import Fixpoint, attractor
+from rncproof.prover.cascade.evidence import narrowed_trap, trap_of
+from rncproof.prover.cascade.tables import CascadeTables, NoCascadeError
+from rncproof.prover.scheduling.schedule import Clock
 
 PRECISION = 256
 _DIGITS = 60
@@ -25,6 +32,42 @@ Box = Mapping[str, Interval]
 
 def limit_of(model: Model, shape: Structure, box: Box, letter: str) -> dict[str, Fixpoint]:
     """The one limit of all states in the box, with the neurons in cascade order."""
+    rescaled = {name: to_tanh(shape, name, ends) for name, ends in box.items()}
+    if shape.period == 2:
+        found = _limit_of_two_steps(CascadeTables(model, shape, letter), rescaled)
+    else:
+        tanh_shape = replace(shape, weights=shape.tanh_weights)
+        found = _limit_of_one_step(as_tanh(model, shape), tanh_shape, rescaled, letter)
+    return {
+        name: Fixpoint(*from_tanh(shape, name, (point.low, point.high)), point.digit)
+        for name, point in found.items()
+    }
+
+
+def _limit_of_two_steps(tables: CascadeTables, box: Box) -> dict[str, Fixpoint]:
+    """Floats find the trap, and intervals confirm that the box enters it and cannot leave."""
+    names, stepper = tables.model.coordinates, Stepper(tables.model, PRECISION)
+    bounds = np.array([[to_float(end) for x in names for end in (box[x][1], -box[x][0])]])
+    try:
+        [(number, count)] = Clock(float("inf")).finish(tables.settle(bounds))
+    except NoCascadeError as error:
+        raise UndecidedError(str(error)) from None
+    state = tables.states[number]
+    trap = trap_of(state)
+    for start, steps in ((stepper.box(box), count), (Intervals.of(trap), 2)):
+        image = stepper.after(start, [tables.identity] * steps).fractions()
+        if any(low < a or high > b for (low, high), (a, b) in zip(image, trap, strict=True)):
+            raise UndecidedError("intervals do not confirm the limit that floats have found")
+    points = zip(narrowed_trap(tables, state), state.digits, strict=True)
+    found = {
+        name: Fixpoint(*ends, digit) for name, (ends, digit) in zip(names, points, strict=True)
+    }
+    return {name: found[name] for name in tables.structure.order or ()}
+
+
+def _limit_of_one_step(
+    model: Model, shape: Structure, box: Box, letter: str
+) -> dict[str, Fixpoint]:
     midpoint = model.midpoint(letter)
     inputs = {name: (value, value) for name, value in zip(model.inputs, midpoint, strict=True)}
     stepper = Stepper(model, PRECISION)

@@ -1,18 +1,20 @@
-"""The cascade of an RNC₊: its fixpoints under the identity, and how letters move between them.
+"""The tables of a cascade: its fixpoints under the identity, and how letters move between them.
 
 A letter leads from a fixpoint to the limit of the identity steps that follow it. Each fixpoint is
-named by its κ digits, and has a trap: a box round it that the identity maps into itself.
+named by its κ digits, and has a trap: a box round it that the identity maps into itself. With a
+negative weight, all this is said of two identity steps. Sigmoid neurons are rescaled to tanh.
 """
 
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 import numpy as np
 
 from rncproof.automata.moore import Moore
-from rncproof.network.arrays import Floats, Indices, as_bounds, centres, to_float
+from rncproof.network.arrays import Floats, Indices, Mask, as_bounds, centres, magnitudes, to_float
 from rncproof.network.dynamics import Dynamics, exact_step_work, midpoints, padded
 from rncproof.network.model import Model
-from rncproof.network.structure import Structure
+from rncproof.network.structure import Structure, as_tanh
 from rncproof.prover.scheduling.schedule import SECOND, Work
 
 _MOST_SETTLE_STEPS = 1 << 17
@@ -43,25 +45,29 @@ class CascadeTables:
     """Built in floats with room to spare; the checker has the last word."""
 
     def __init__(self, model: Model, structure: Structure, identity: str):
-        self.model, self.structure, self.identity = model, structure, identity
-        self.dynamics = Dynamics(model, midpoints(model))
+        if structure.order is None:
+            raise NoCascadeError(f"the network is no cascade, since {structure.reason}")
+        self.model, self.structure, self.identity = as_tanh(model, structure), structure, identity
+        self.dynamics = Dynamics(self.model, midpoints(model))
         self._idle = np.array([model.letters.index(identity)])
-        weights = [structure.weights[name] for name in model.coordinates]
-        pivots = np.sqrt([to_float(1 - 1 / w) if w > 1 else 0.0 for w in weights])
-        order = [model.coordinates.index(name) for name in structure.order or ()]
-        self._identity_step = _IdentityStep(self.dynamics, self._idle, pivots, order)
+        self._identity_step = _IdentityStep(self.dynamics, self._idle, structure)
         self.states: list[Fixpoint] = []
         self._numbers: dict[Digits, int] = {}
         self.first_settle = 0
 
     def build(self) -> Work[None]:
-        [(_, self.first_settle)] = yield from self._settle(padded(self.dynamics.start_box, _SLACK))
+        [(_, self.first_settle)] = yield from self.settle(padded(self.dynamics.start_box, _SLACK))
+        # A letter and so many identity steps make up a period.
+        filling = self.structure.period - 1
         done, steps, most_steps = 0, 0, _LONGEST_CHECK / exact_step_work(self.model)
         while done < len(self.states):
             batch = self.states[done : done + 64]
             limits = padded(as_bounds(np.array([state.limit for state in batch])), 10 * _SLACK)
             images = self.dynamics.image(limits, self.dynamics.every_move).swapaxes(0, 1)
-            arrivals = yield from self._settle(images.reshape(-1, limits.shape[1]))
+            images = images.reshape(-1, limits.shape[1])
+            if filling:
+                images = self.dynamics.image(padded(images, _SLACK), self._idle)
+            arrivals = [(to, filling + count) for to, count in (yield from self.settle(images))]
             for index, state in enumerate(batch):
                 count = len(self.model.letters)
                 state.next = arrivals[index * count : (index + 1) * count]
@@ -72,7 +78,7 @@ class CascadeTables:
                     f"its {len(self.states):,} or more states are too slow to check"
                 )
 
-    def _settle(self, boxes: Floats) -> Work[list[tuple[int, int]]]:
+    def settle(self, boxes: Floats) -> Work[list[tuple[int, int]]]:
         """The state whose trap each box enters, and after how many identity steps."""
         arrivals = [(0, 0)] * len(boxes)
         waiting = np.arange(len(boxes))
@@ -92,7 +98,7 @@ class CascadeTables:
             if not len(waiting):
                 return arrivals
             for _ in range(1 + steps // 4):
-                boxes, steps = self._identity_step.image(boxes), steps + 1
+                boxes, steps = self._identity_step.image(boxes), steps + self.structure.period
                 yield 2 * self.dynamics.work(len(boxes)) + 10
         raise NoCascadeError(
             f"{_MOST_SETTLE_STEPS:,} steps of the identity lead into no box that it maps into "
@@ -109,6 +115,12 @@ class CascadeTables:
         if trap is not None and (box <= trap).all():
             self._numbers[digits] = len(self.states)
             self.states.append(Fixpoint(digits, limit, trap))
+
+    def limits(self) -> Floats:
+        """Each state's fixpoint, in the network's own coordinates."""
+        limits = np.array([state.limit for state in self.states])
+        is_sigmoid = [name in self.structure.sigmoids for name in self.model.coordinates]
+        return np.where(is_sigmoid, (limits + 1) / 2, limits)
 
     def machine(self, outputs: list[str | None]) -> Moore:
         rows = tuple(tuple(target for target, _ in state.next) for state in self.states)
@@ -132,20 +144,47 @@ class CascadeTables:
 
 
 class _IdentityStep:
-    """The step on the move `idle`. `pivots` is 0 where a neuron has none; `order` has indices."""
+    """One period of steps on the move `idle`."""
 
-    def __init__(self, dynamics: Dynamics, idle: Indices, pivots: Floats, order: list[int]):
-        self.dynamics, self._idle, self._pivots, self._order = dynamics, idle, pivots, order
+    def __init__(self, dynamics: Dynamics, idle: Indices, structure: Structure):
+        self.dynamics, self._idle, self._period = dynamics, idle, structure.period
+        names, exact = dynamics.model.coordinates, structure.tanh_weights
+        self._order = [names.index(name) for name in structure.order or ()]
+        self._weights = np.array([to_float(exact[name]) for name in names])
+        # 0 where a neuron has none.
+        self._pivots = np.sqrt([to_float(1 - 1 / max(abs(exact[x]), Fraction(1))) for x in names])
 
     def step(self, points: Floats) -> Floats:
-        return self.dynamics.step(points, self._idle)
+        for _ in range(self._period):
+            points = self.dynamics.step(points, self._idle)
+        return points
 
     def image(self, boxes: Floats) -> Floats:
+        for _ in range(self._period):
+            boxes = self._one_image(boxes)
+        return boxes
+
+    def _one_image(self, boxes: Floats) -> Floats:
         return self.dynamics.capped(padded(self.dynamics.image(boxes, self._idle), _SLACK))
 
     def digits(self, points: Floats) -> list[Digits]:
-        digits = 1 + (points > -self._pivots).astype(int) + (points >= self._pivots)
+        if self._period == 1:
+            digits = 1 + (points > -self._pivots).astype(int) + (points >= self._pivots)
+        else:  # The side of the two steps' point of inflection.
+            w, between = self._weights, self.dynamics.step(points, self._idle)
+            side = w * (between + w * self.step(points) * (1 - between**2))
+            digits = 2 + np.sign(side).astype(int)
         return [tuple(row) for row in np.where(self._pivots > 0, digits, 1).tolist()]
+
+    def _contracts(self, boxes: Floats) -> Mask:
+        """Of each box. With one step in a period, the κ regions see to that."""
+        if self._period == 1:
+            return np.ones(len(boxes), bool)
+        slopes = self._weights**2 * (self._pivots > 0) * (magnitudes(boxes) > 0)
+        for box in (boxes, self._one_image(boxes)):
+            nearest_zero = np.maximum(-np.minimum(box[:, 0::2], box[:, 1::2]), 0)
+            slopes = slopes * (1 - nearest_zero**2)
+        return np.asarray((slopes < 1 - 1e-9).all(axis=1))
 
     def limit(self, near: Floats) -> Floats:
         """Close to a pivot the orbit creeps, and Newton's method takes over."""
@@ -171,8 +210,9 @@ class _IdentityStep:
         """A wide trap round the fixpoint `limit` that keeps its κ digits."""
         kind = np.array(digits)
         region = np.ones(2 * len(digits))
-        region[0::2] = np.where((self._pivots > 0) & (kind == 1), -self._pivots - 1e-12, 1)
-        region[1::2] = np.where(kind == 3, -self._pivots - 1e-12, 1)
+        if self._period == 1:
+            region[0::2] = np.where((self._pivots > 0) & (kind == 1), -self._pivots - 1e-12, 1)
+            region[1::2] = np.where(kind == 3, -self._pivots - 1e-12, 1)
         region[np.repeat(kind == 2, 2)] = 0
         # A neuron stays on the middle fixpoint only while its input is exactly 0.
         shapes = [np.ones(len(digits))] + [1.0 * (limit != 0)] * int((kind == 2).any())
@@ -201,8 +241,9 @@ class _IdentityStep:
             images = self.image(boxes)
             yield 2 * self.dynamics.work(len(boxes)) + 30
             outside = images > boxes
-            closed = np.flatnonzero(~outside.any(axis=1))
-            alive = np.asarray((images <= region).all(axis=1))
+            contracts = self._contracts(boxes)
+            closed = np.flatnonzero(~outside.any(axis=1) & contracts)
+            alive = np.asarray((images <= region).all(axis=1) & contracts)
             if len(closed):
                 best, alive[closed[0] :] = boxes[closed[0]], False
             grown = np.minimum(images + 0.01 * radii * (images != 0), region)
@@ -222,7 +263,9 @@ class _IdentityStep:
             for bound in bounds:
                 boxes = np.repeat(trap[None], len(_SHARES), axis=0)
                 boxes[:, bound] = region[bound] - (1 - _SHARES) * (region[bound] - trap[bound])
-                closed = np.flatnonzero((self.image(boxes) <= boxes).all(axis=1))
+                closed = np.flatnonzero(
+                    (self.image(boxes) <= boxes).all(axis=1) & self._contracts(boxes)
+                )
                 if len(closed) > reserve:
                     trap = boxes[closed[reserve if closed[0] else 0]]
                 yield 2 * self.dynamics.work(len(boxes)) + 30

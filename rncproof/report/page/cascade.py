@@ -9,7 +9,7 @@ from rncproof.certificate.contents import Certificate
 from rncproof.certificate.numerals import Ends, interval_of
 from rncproof.network.arrays import to_float
 from rncproof.network.structure import Structure, structure
-from rncproof.report.cascade import digit_strings, neuron_table, pivot_text, weight_text
+from rncproof.report.cascade import departures, digit_strings, neuron_table, pivot_text, weight_text
 from rncproof.report.diagram import Face, diagram, diagram_with
 from rncproof.report.drawing import (
     BAND,
@@ -49,10 +49,10 @@ def cascade_sections(certificate: Certificate) -> Iterator[Element]:
     network, cascade = structure(certificate.model), certificate.cascade
     if cascade is None or certificate.automaton is None:
         why = (
-            "The network is an RNC₊; a cascade also needs an identity letter, one that leaves "
+            "The network is a cascade; its tables also need an identity letter, one that leaves "
             "every state of the automaton as it is, and a proof for all lengths."
-            if network.is_rnc_plus
-            else f"The network is no RNC₊, since {clipped(network.reason or '', 300)}."
+            if network.order
+            else f"The network is no cascade, since {clipped(network.reason or '', 300)}."
         )
         text = f"This certificate has no cascade, and the proof does not need one. {why}"
         yield section("The cascade", element("p", text))
@@ -72,6 +72,7 @@ def cascade_sections(certificate: Certificate) -> Iterator[Element]:
             "1. Each dot is a fixpoint, in the colour of its automaton state, or dark where "
             "several states share it.",
         ),
+        *map(note, departures(network)),
         *_neurons(cascade, coordinates, digits, network),
     )
     yield section(
@@ -124,7 +125,7 @@ def _neurons(
             clipped(weight_text(network.weights[name]), 16),
             "none" if (pivot := cascade.pivots[name]) is None else clipped(pivot_text(pivot)),
             " ".join(sorted({own[i] for own in digits})),
-            _bands(name, pivot, cascade.states, coordinates.index(name)),
+            _bands(name, pivot, cascade.states, coordinates.index(name), network),
         ]
         for i, name in enumerate(order)
     )
@@ -145,8 +146,12 @@ def _middle(ends: Ends) -> float:
     return to_float((low + high) / 2)
 
 
-def _bands(name: str, pivot: Ends | None, states: Sequence[CascadeState], column: int) -> Element:
-    cuts = [-1, 1] if pivot is None else [-1, -_middle(pivot), _middle(pivot), 1]
+def _bands(
+    name: str, pivot: Ends | None, states: Sequence[CascadeState], column: int, network: Structure
+) -> Element:
+    cuts = [-1.0, 1.0]
+    if pivot is not None and network.period == 1:
+        cuts[1:1] = -_middle(pivot), _middle(pivot)
     parts = []
     for digit in range(1, len(cuts)):
         left, right = _across(cuts[digit - 1]), _across(cuts[digit])
@@ -157,6 +162,7 @@ def _bands(name: str, pivot: Ends | None, states: Sequence[CascadeState], column
     dots: dict[int, tuple[float, set[int]]] = {}
     for state in states:
         x = _middle(state.fixpoint[column])
+        x = 2 * x - 1 if name in network.sigmoids else x
         dots.setdefault(round(_across(x) / 6), (x, set()))[1].add(state.maps_to)
     for x, targets in dots.values():
         tip = f"{x:.3f}: {clipped(', '.join(f'q{q}' for q in sorted(targets)))}"
