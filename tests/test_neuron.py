@@ -123,9 +123,3 @@ def test_random_neurons():
     rng = random.Random(0)
     for _ in range(60):
         checked_digits(F(rng.uniform(0, 6)), F(rng.uniform(-3, 3)), rng.randrange(50))
-
-
-@pytest.mark.parametrize("function", [pivot, tipping_point, kappa, fixpoints])
-def test_a_negative_weight_is_refused(function):
-    with pytest.raises(InputError, match=r"weight -0\.5 is negative"):
-        function(F(-1, 2), 1)

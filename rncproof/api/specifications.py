@@ -32,7 +32,7 @@ from rncproof.automata.files import (
 from rncproof.automata.letters import comma_advice
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
-from rncproof.interop.caveats import letters_were_guessed
+from rncproof.interop.options import letters_were_guessed
 
 # The parsers are imported on use, so that `check` does not pay for a parser generator.
 if TYPE_CHECKING:
