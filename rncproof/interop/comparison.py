@@ -161,12 +161,8 @@ def compared(network: ImportedNetwork, words: Vocabulary) -> ImportedNetwork:
 class _Comparison:
     def __init__(self, network: ImportedNetwork, words: Vocabulary) -> None:
         self._network, self._simulation = network, Simulation(network, network.roundoff)
-        fed = words.sample(Random(0), _LETTERS)
-        self._names, self._vectors = fed, input_vectors([*map(Power, fed)], words)
-        self._fed = self._vectors
-        if network.embedding is not None:
-            index = {name: i for i, name in enumerate(words.boxes)}
-            self._fed = np.array([index[name] for name in fed])
+        self._letters = [*map(Power, words.sample(Random(0), _LETTERS))]
+        self._vectors, self._fed = words.vectors(self._letters), words.fed(self._letters, network)
         self._weights = sum(x.weights.values.size for x in network.step if isinstance(x, Layer))
 
     def with_runtime(self, runtime: Runtime, multiplications: int, drift: float) -> None:
@@ -242,7 +238,7 @@ class _Comparison:
                 ours = ours._replace(errors=ours.errors + allowed)
                 if not self._agrees(ours, theirs):
                     final = None if self._network.final == "argmax" else self._network.final
-                    letters = [Power(self._names[i]) for i in word]
+                    letters = [self._letters[i] for i in word]
                     shown = simulation.finish(ours, final).values
                     raise InputError(difference(letters, shown, runtime.name, theirs))
 
@@ -253,11 +249,7 @@ class _Comparison:
 
 
 def input_vectors(word: Sequence[Power], words: Vocabulary) -> Array:
-    middles = {
-        name: [float(low + high) / 2 for low, high in words.boxes[name]]
-        for name in {step.letter for step in word}
-    }
-    return np.array([step.input or middles[step.letter] for step in word], dtype=np.float64)
+    return words.vectors(word)
 
 
 def difference(word: Sequence[Power], ours: Array, other: str, found: Array) -> str:

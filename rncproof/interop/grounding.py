@@ -1,7 +1,7 @@
 """Giving a network its letters and labels."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from random import Random
@@ -12,7 +12,7 @@ from rncproof.automata.letters import comma_advice
 from rncproof.errors import InputError
 from rncproof.exact import load_json, quoted
 from rncproof.files import read_text
-from rncproof.interop.network import ImportedNetwork, exact, narrow_type
+from rncproof.interop.network import Array, ImportedNetwork, exact, narrow_type
 from rncproof.interop.options import (
     ImportOptions,
     flag,
@@ -37,6 +37,7 @@ from rncproof.network.model import (
 )
 from rncproof.network.program import interpret
 from rncproof.network.signals import SignalAlphabet, letter_of
+from rncproof.words import Power
 
 Box = tuple[Interval, ...]
 # A bound that stands for none.
@@ -60,6 +61,21 @@ class Vocabulary:
             return [*dict.fromkeys(map(letter_of, sets))][:count]
         fed = [*dict.fromkeys((*self.letters, *self.prefix, *self.suffix))]
         return random.sample(fed, min(count, len(fed)))
+
+    def vectors(self, word: Sequence[Power]) -> Array:
+        """Each step's own input, or else the middle of its letter's box."""
+        middles = {
+            name: [float(low + high) / 2 for low, high in self.boxes[name]]
+            for name in {step.letter for step in word}
+        }
+        return np.array([step.input or middles[step.letter] for step in word], dtype=np.float64)
+
+    def fed(self, word: Sequence[Power], network: ImportedNetwork) -> Array:
+        """The vectors or the indices that the source takes."""
+        if network.embedding is None:
+            return self.vectors(word).reshape(len(word), len(network.inputs))
+        index = {name: i for i, name in enumerate(self.boxes)}
+        return np.array([index[step.letter] for step in word], dtype=np.int64)
 
     def why_unknown(self, name: str) -> str:
         if isinstance(self.boxes, SignalAlphabet):

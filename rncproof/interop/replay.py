@@ -7,7 +7,7 @@ import numpy as np
 
 from rncproof.interop.extras import summary
 from rncproof.interop.grounding import Vocabulary
-from rncproof.interop.network import FLOAT32_ROUNDOFF, Array, ImportedNetwork, Runtime
+from rncproof.interop.network import FLOAT32_ROUNDOFF, ImportedNetwork, Runtime
 from rncproof.network.model import Argmax, Bits, Model
 from rncproof.words import Power, Word, length, steps
 
@@ -39,9 +39,8 @@ class Source:
         letters = list(steps(word))
         if any(step.noise and any(step.noise) for step in letters):
             raise NotReplayedError("it adds noise to the state")
-        fed = self._vectors(letters) if self.network.embedding is None else self._indices(letters)
-        if len(fed) == 0:
-            raise NotReplayedError("it is empty")
+        first, last = ([*map(Power, x)] for x in (self.words.prefix, self.words.suffix))
+        fed = self.words.fed([*first, *letters, *last], self.network)
         try:
             with self.runtime.restoring():
                 outputs = self.runtime.forward(fed[None])[0]
@@ -50,19 +49,6 @@ class Source:
             cause = f"{self.runtime.name} fails on a word of length {len(letters):,}"
             raise NotReplayedError(f"{cause} ({summary(error)})") from None
         return None if np.isnan(outputs).any() else self._read(outputs.tolist())
-
-    def _indices(self, letters: list[Power]) -> Array:
-        index = {name: i for i, name in enumerate(self.words.boxes)}
-        names = (*self.words.prefix, *(step.letter for step in letters), *self.words.suffix)
-        return np.array([index[name] for name in names])
-
-    def _vectors(self, letters: list[Power]) -> Array:
-        middles = {
-            letter: [float(low + high) / 2 for low, high in self.model.alphabet[letter]]
-            for letter in {step.letter for step in letters}
-        }
-        inputs = (step.input or middles[step.letter] for step in letters)
-        return np.array([*self.model.prefix, *inputs, *self.model.suffix], dtype=np.float64)
 
     def _read(self, outputs: list[float]) -> str | None:
         output = self.model.output

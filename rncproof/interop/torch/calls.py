@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,32 +24,23 @@ from rncproof.interop.tracing.source import Feed
 
 # The leaves of a call's positional and keyword arguments, and how they are nested.
 Example = tuple[list[Any], Any]
+# From a feed and its batch of words to the positional and the keyword arguments.
+Arguments = Callable[[Feed, Tensor], tuple[Sequence[Any], Mapping[str, Any]]]
 # From the size of a batch to a state.
 Start = Callable[[int], Any]
 # The part of a step's result that is the next state: an item, some items, or None for all of it.
 StatePart = int | slice | None
+_EXAMPLE_NOTE = "Its other arguments are as in the example, for words without padding."
 
 
 class _UnevenExampleError(InputError):
     """The example does not say what an argument is for other words."""
 
 
-class Call(Protocol):
-    def outputs(self, feed: Feed, word: Tensor, tracer: Tracer | None = None) -> Any: ...
-
-    @property
-    def notes(self) -> tuple[str, ...]: ...
-
-
-# A call with the feeds that it may take, the likeliest first.
-Way = tuple[Call, list[Feed]]
-
-
 @dataclass(frozen=True)
 class WordCall:
     module: nn.Module
-    # From a feed and its batch of words to the positional and the keyword arguments.
-    arguments: Callable[[Feed, Tensor], tuple[Sequence[Any], Mapping[str, Any]]]
+    arguments: Arguments
     notes: tuple[str, ...] = ()
 
     def outputs(self, feed: Feed, word: Tensor, tracer: Tracer | None = None) -> Any:
@@ -79,6 +70,11 @@ class StepCall:
                 if earlier not in (None, before):
                     raise unsupported("a state that grows, or counts the letters in whole numbers,")
         return {name: torch.stack([step[name] for step in steps]) for name in steps[-1]}
+
+
+Call = WordCall | StepCall
+# A call with the feeds that it may take, the likeliest first.
+Way = tuple[Call, list[Feed]]
 
 
 def _followed(tracer: Tracer, tensor: Tensor) -> Tensor:
@@ -206,28 +202,30 @@ class Ways:
 
     def _like_the_example(self, example: Example) -> Iterator[Way]:
         """An axis of size 1 is the batch. A size is fixed if the module fails on the next ones."""
-        word, calls, uneven = example[0][0], {}, None
+        word, uneven = example[0][0], None
+        found: dict[str, tuple[Feed, Arguments]] = {}
         for feed in _feeds_like(word):
-            size = dict(zip(feed.axes, word.shape, strict=True))
-            batch, length = size.get("b", 1), size["t"]
-            if length > 1 or word.numel() == (feed.width or 1):
-                try:
-                    calls |= self._first_to_run(example, feed, batch, length)
-                except _UnevenExampleError as error:
-                    uneven = error
-        if calls:
-            yield _ByAxes({feed.axes: call for feed, call in calls.items()}), [*calls]
+            try:
+                found |= self._first_to_run(example, feed)
+            except _UnevenExampleError as error:
+                uneven = error
+        if found:
+            notes = (_EXAMPLE_NOTE,) if example[0][1:] else ()
+            call = WordCall(self._module, lambda feed, x: found[feed.axes][1](feed, x), notes)
+            yield call, [feed for feed, _ in found.values()]
         elif uneven is not None:
             raise uneven
 
-    def _first_to_run(
-        self, example: Example, feed: Feed, batch: int, length: int
-    ) -> dict[Feed, Call]:
-        lengths = (length + 1, length - 1, length) if length > 1 else (2,)
-        for n, size, call in product(lengths, (2, batch), _calls_like(self._module, example, feed)):
-            own = replace(feed, batch=size, length=n if n == length else None)
-            if self._runs(call, own, n):
-                return {own: call}
+    def _first_to_run(self, example: Example, feed: Feed) -> dict[str, tuple[Feed, Arguments]]:
+        """Shapes may leave open which tensors go with the letters, and where a batch is."""
+        size = dict(zip(feed.axes, example[0][0].shape, strict=True))
+        batch, length = size.get("b", 1), size["t"]
+        lengths = (length + 1, length - 1, length) if length > 1 else (2,) if batch == 1 else ()
+        for n, own_batch, by_letter, choice in product(lengths, (2, batch), (True, False), (0, -1)):
+            own = replace(feed, batch=own_batch, length=n if n == length else None)
+            arguments = partial(_arguments_like, example, by_letter, choice)
+            if self._runs(WordCall(self._module, arguments), own, n):
+                return {own.axes: (own, arguments)}
         return {}
 
     def _step_starts(self) -> list[tuple[Start, str]]:
@@ -287,18 +285,6 @@ class Ways:
             return False
         first, second, third = shapes
         return any(second) and second == third and (None in first or first == second)
-
-
-@dataclass(frozen=True)
-class _ByAxes:
-    calls: Mapping[str, Call]
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return next(iter(self.calls.values())).notes
-
-    def outputs(self, feed: Feed, word: Tensor, tracer: Tracer | None = None) -> Any:
-        return self.calls[feed.axes].outputs(feed, word)
 
 
 def named(result: object, name: str = "") -> Iterator[tuple[str, Tensor]]:
@@ -400,20 +386,14 @@ def _feeds_like(word: Tensor) -> list[Feed]:
     return feeds + [Feed(axes, scalar) for axes in ("bt", "tb", "t") if len(axes) == word.dim()]
 
 
-def _calls_like(module: nn.Module, example: Example, feed: Feed) -> Iterator[WordCall]:
-    """Shapes may leave open which tensors have a value for each letter, and where a batch is."""
-    ((first, *others), nesting), axes = example, feed.axes
-    note = (
-        "Its other arguments are the example's, with lengths and masks for words without padding."
-    )
-
-    def arguments(by_letter: bool, choice: int, _: Feed, word: Tensor) -> Any:
-        old, new = ({x: y.shape[axes.index(x)] for x in axes if x != "f"} for y in (first, word))
-        resized = (_resized(leaf, old, new, by_letter, choice) for leaf in others)
-        return tree_unflatten([word, *resized], nesting)
-
-    for by_letter, choice in product((True, False), (0, -1)):
-        yield WordCall(module, partial(arguments, by_letter, choice), (note,) if others else ())
+def _arguments_like(
+    example: Example, by_letter: bool, choice: int, feed: Feed, word: Tensor
+) -> Any:
+    (first, *others), nesting = example
+    axes = [(axis, i) for i, axis in enumerate(feed.axes) if axis != "f"]
+    old, new = ({axis: x.shape[i] for axis, i in axes} for x in (first, word))
+    resized = (_resized(leaf, old, new, by_letter, choice) for leaf in others)
+    return tree_unflatten([word, *resized], nesting)
 
 
 def _resized(
