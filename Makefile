@@ -9,20 +9,20 @@ FUZZ_SECONDS ?= 600
 
 FORGETFUL := --forward plain --letters "a b" --regex "~(.*aaa.*)"
 
-# The README's commands. A refutation, with exit code 1, is the right answer to two of them. PyTorch is a large
-# download, so the repair runs only where it is installed already.
+# The README's commands. A refutation, with exit code 1, is the right answer for the Mamba. PyTorch
+# is a large download, so what needs it runs only where it is installed already.
 demo: $(VENV)/.runtime
 	@mkdir -p $(DEMO)
 	$(BIN)/rncproof certify examples/gru.safetensors --forward plain --letters "a b" --regex ".*aba" -o $(DEMO)/gru.cert.json
-	$(BIN)/rncproof certify examples/forgetful.safetensors $(FORGETFUL) -o $(DEMO)/wrong.cert.json; test $$? = 1
 	$(BIN)/rncproof certify examples/forgetful.safetensors $(FORGETFUL) --max-length 10 -o $(DEMO)/short.cert.json
 ifneq ($(wildcard $(VENV)/.frameworks),)
+	$(BIN)/rncproof certify examples/mamba.safetensors --module examples/mamba.py:Net --letters "a b" --regex ".*b.*" -o $(DEMO)/mamba.cert.json; test $$? = 1
 	$(BIN)/rncproof repair examples/forgetful.safetensors $(FORGETFUL) -o $(DEMO)/mended.safetensors --certificate $(DEMO)/mended.cert.json
 	$(BIN)/rncproof check $(DEMO)/mended.cert.json --model $(DEMO)/mended.safetensors $(FORGETFUL)
 else
-	@echo "The repair is left out, as it needs PyTorch: run 'make frameworks', and then this again."
+	@echo "The Mamba and the repair need PyTorch: run 'make frameworks', and then this again."
 endif
-	$(BIN)/rncproof certify examples/latch.json --spec examples/latch.dot --max-length max -o $(DEMO)/latch.cert.json; test $$? = 1
+	$(BIN)/rncproof certify examples/tmaze.json --env examples/tmaze.env.json -o $(DEMO)/tmaze.cert.json
 	$(BIN)/rncproof certify certificates/paper/since.json --formula "p S q" -o $(DEMO)/since.cert.json
 	$(BIN)/rncproof report $(DEMO)/since.cert.json
 

@@ -105,7 +105,7 @@ def test_any_letter_has_a_cascade():
 def test_what_has_no_cascade_is_refused(result):
     cascade = result.cascade
     for call, message in (
-        (lambda: extract_cascade(paper_model("even-length"), "a"), "no RNC₊"),
+        (lambda: extract_cascade(ROOT / "tests/data/cases/parity.json", "e"), "no cascade"),
         (lambda: cascade.step(cascade.states[0], "f"), "not a letter"),
         (lambda: cascade.step(0, "e"), "one of the cascade's `states`"),
         (lambda: cascade.semiautomaton("y"), "not a neuron"),

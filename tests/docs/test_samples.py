@@ -37,7 +37,7 @@ def test_the_commands_in_the_text_on_the_paper(line, said, cli, monkeypatch):
     assert ran.code == 0 and said in " ".join(ran.out.split())
 
 
-def test_the_readme_names_the_commands_that_the_demo_may_leave_out():
-    optional = re.search(r"^ifneq .*?^else", read("Makefile"), re.DOTALL | re.MULTILINE)[0]
-    commands = " and ".join(re.findall(r"/rncproof (\w+)", optional))
-    assert f"{commands} only after `make frameworks`" in read("README.md")
+def test_the_demo_runs_every_file_that_the_readme_s_commands_do():
+    demo = re.search(r"^demo:.*?^$", read("Makefile"), re.DOTALL | re.MULTILINE)[0]
+    named = set(re.findall(r"^\$ rncproof certify (\S+)", read("README.md"), re.MULTILINE))
+    assert len(named) > 2 and all(f"certify {path} " in demo for path in named)
