@@ -26,9 +26,12 @@ Lemma two_rounds (P : R -> Prop) (c : nat -> R) : at_most_three P -> (forall t, 
   (forall s t, c s <= c t -> c (S s) <= c (S t)) -> c 2%nat = c 3%nat.
 Proof.
   intros three all monotone.
-  pose proof (monotone 0 1)%nat. pose proof (monotone 1 0)%nat. pose proof (monotone 1 2)%nat. pose proof (monotone 2 1)%nat.
-  assert (~ (c 0%nat < c 1%nat < c 2%nat /\ c 2%nat < c 3%nat)) by (intros [[A B] C]; apply (three _ _ _ _ A B C); auto).
-  assert (~ (c 3%nat < c 2%nat < c 1%nat /\ c 1%nat < c 0%nat)) by (intros [[A B] C]; apply (three _ _ _ _ A B C); auto).
+  pose proof (monotone 0 1)%nat. pose proof (monotone 1 0)%nat. pose proof (monotone 1 2)%nat.
+  pose proof (monotone 2 1)%nat.
+  assert (~ (c 0%nat < c 1%nat < c 2%nat /\ c 2%nat < c 3%nat)).
+  { intros [[A B] C]. now apply (three _ _ _ _ A B C). }
+  assert (~ (c 3%nat < c 2%nat < c 1%nat /\ c 1%nat < c 0%nat)).
+  { intros [[A B] C]. now apply (three _ _ _ _ A B C). }
   lra.
 Qed.
 
@@ -183,10 +186,13 @@ Section Fixpoints.
 
   Lemma cascade_digits word : forall x, fixed x ->
     fold_left (cascade_step n transition) word (digits n x) = digits n (fold_left next word x).
-  Proof. induction word as [|a word IH]; intros x X; auto. simpl. rewrite transition_digits, IH; auto. apply limit_is_fixed. Qed.
+  Proof.
+    induction word as [|a word IH]; intros x X; auto. simpl. rewrite transition_digits, IH; auto. apply limit_is_fixed.
+  Qed.
 
   (** Once the earlier neurons are at rest, the next one takes two more rounds. *)
-  Lemma rounds_settle T (xs : nat -> vector) k : ordered n T -> (forall t, fixed (xs t)) -> (forall t, xs (S t) = T (xs t)) ->
+  Lemma rounds_settle T (xs : nat -> vector) k :
+    ordered n T -> (forall t, fixed (xs t)) -> (forall t, xs (S t) = T (xs t)) ->
     (k <= n)%nat -> agree k (xs (2 * k)%nat) (xs (S (2 * k))).
   Proof.
     intros O all_fixed orbit. induction k as [|k IH]; intros K; [intros i; lia|].
@@ -205,7 +211,8 @@ Section Fixpoints.
 
   Lemma fixpoints_cascade : has_cascade F n.
   Proof.
-    exists transition, (digits n (state [])), (fun q => F (epsilon (inhabits []) (fun word => digits n (state word) = q))).
+    exists transition, (digits n (state [])),
+      (fun q => F (epsilon (inhabits []) (fun word => digits n (state word) = q))).
     split; [unfold digits; now rewrite map_length, seq_length|]. intros word.
     rewrite cascade_digits by apply state_fixed. apply state_determines, digits_injective; auto using state_fixed.
     apply (epsilon_spec _ (fun other => digits n (state other) = digits n (state word))). eauto.
@@ -298,16 +305,22 @@ Theorem corollary_1 : Corollary_1.
 Proof. intros A B N F [RNC _] I E. now apply any_weights. Qed.
 
 Theorem theorem_4 : Theorem_4.
-Proof. intros A B N F [RNC _] I E. destruct (any_weights A B N F RNC I E) as (_ & ? & ?). split; eexists; eassumption. Qed.
+Proof.
+  intros A B N F [RNC _] I E. destruct (any_weights A B N F RNC I E) as (_ & ? & ?). split; eexists; eassumption.
+Qed.
 
 Lemma parity_identity : has_identity parity.
-Proof. exists false. intros x y. unfold parity. rewrite !fold_right_app. cbn [fold_right]. now rewrite Bool.xorb_false_l. Qed.
+Proof.
+  exists false. intros x y. unfold parity. rewrite !fold_right_app. cbn [fold_right]. now rewrite Bool.xorb_false_l.
+Qed.
 
 Lemma parity_periodic : ~ aperiodic parity.
 Proof. intros [k K]. specialize (K [] [true] []). unfold power in K. simpl in K. now destruct (parity _). Qed.
 
 Theorem no_parity : No_parity.
-Proof. intros N RNC I. apply parity_periodic. exists (2 * size N)%nat. now apply (any_weights _ _ N _ RNC I parity_identity). Qed.
+Proof.
+  intros N RNC I. apply parity_periodic. exists (2 * size N)%nat. now apply (any_weights _ _ N _ RNC I parity_identity).
+Qed.
 
 Theorem margin_if_apart : Margin_if_apart.
 Proof.
@@ -318,8 +331,10 @@ Qed.
 Theorem margin_if_closed : Margin_if_closed.
 Proof.
   intros A B N input output F [_ correct] (closed & constant & readout_continuous) c.
-  assert (in_domain : forall x, reachable N input x -> domain output (readout N x)) by (intros x (us & ? & ->); now apply correct).
-  assert (near : forall eps, 0 < eps -> around (size N) c (fun x => close (dimension output) eps (readout N c) (readout N x))).
+  assert (in_domain : forall x, reachable N input x -> domain output (readout N x)).
+  { intros x (us & ? & ->). now apply correct. }
+  assert (near : forall eps, 0 < eps ->
+    around (size N) c (fun x => close (dimension output) eps (readout N c) (readout N x))).
   { intros eps E. apply around_all. intros j J. now apply readout_continuous. }
   destruct (classic (domain output (readout N c))) as [(eps & E & same)%constant|outside].
   - destruct (near eps E) as (d & ? & ?). exists d. split; auto. intros x y ? ? ? ?. unfold same_output.

@@ -6,7 +6,8 @@ From Rncproof Require Export Neuron.
 
 Definition eventually (P : nat -> Prop) : Prop := exists T, forall t, (T <= t)%nat -> P t.
 
-Lemma eventually_both {P Q S : nat -> Prop} : eventually P -> eventually Q -> (forall t, P t -> Q t -> S t) -> eventually S.
+Lemma eventually_both {P Q S : nat -> Prop} :
+  eventually P -> eventually Q -> (forall t, P t -> Q t -> S t) -> eventually S.
 Proof. intros [a A] [b B] I. exists (a + b)%nat. intros. apply I; [apply A|apply B]; lia. Qed.
 
 Lemma eventually_once {P Q : nat -> Prop} : eventually P -> eventually Q -> exists t, P t /\ Q t.
@@ -105,7 +106,8 @@ Lemma converges_at k xs l i : converges k xs l -> (i < k)%nat -> Un_cv (fun t =>
 Proof. intros C I eps [T near]%C. exists T. intros. now apply near. Qed.
 
 (** A property of all points close enough to [x]. *)
-Definition around (k : nat) (x : vector) (P : vector -> Prop) : Prop := exists d, 0 < d /\ forall y, close k d x y -> P y.
+Definition around (k : nat) (x : vector) (P : vector -> Prop) : Prop :=
+  exists d, 0 < d /\ forall y, close k d x y -> P y.
 
 Lemma around_all k x m (P : nat -> vector -> Prop) :
   (forall i, (i < m)%nat -> around k x (P i)) -> around k x (fun y => forall i, (i < m)%nat -> P i y).
@@ -136,7 +138,8 @@ Section Maps.
     exists e. auto.
   Qed.
 
-  Lemma continuous_converges T k xs l : continuous T -> (k <= n)%nat -> converges k xs l -> converges k (fun t => T (xs t)) (T l).
+  Lemma continuous_converges T k xs l :
+    continuous T -> (k <= n)%nat -> converges k xs l -> converges k (fun t => T (xs t)) (T l).
   Proof. intros CT K C eps E. destruct (CT k l eps K E) as (d & [t ?]%C & ?). exists t. auto. Qed.
 
   Lemma ordered_agree T k x y : ordered T -> (k <= n)%nat -> agree k x y -> agree k (T x) (T y).
@@ -161,12 +164,15 @@ Section Maps.
     exists c, Un_cv (fun t => Nat.iter t T x i) c.
   Proof.
     intros I C.
-    apply (monotone_converges (fun t c => T (set (Nat.iter t T x) i c) i) (fun c => T (set l i c) i)) with (low := -1) (high := 1); auto.
+    apply (monotone_converges (fun t c => T (set (Nat.iter t T x) i c) i) (fun c => T (set l i c) i))
+      with (low := -1) (high := 1); auto.
     - intros t a b L. apply T_ordered; [auto| |now rewrite !set_at]. intros j J. now rewrite !set_agree.
     - intros c. apply (converges_at (S i) (fun t => T (set (Nat.iter t T x) i c))); auto.
       apply continuous_converges; auto. intros eps E. destruct (C eps E) as [t0 near]. exists t0. intros t late.
-      refine (below_S _ _ _ _); [|rewrite !set_at; split_Rabs; lra]. intros j J. rewrite !set_agree by auto. now apply near.
-    - intros t. apply (ordered_agree T (S i)); auto. refine (below_S _ _ _ _); [apply agree_sym, set_agree|now rewrite set_at].
+      refine (below_S _ _ _ _); [|rewrite !set_at; split_Rabs; lra]. intros j J. rewrite !set_agree by auto.
+      now apply near.
+    - intros t. apply (ordered_agree T (S i)); auto.
+      refine (below_S _ _ _ _); [apply agree_sym, set_agree|now rewrite set_at].
     - exists 1%nat. intros [|t] ?; [lia|now apply T_bounded].
   Qed.
 
@@ -213,7 +219,8 @@ Section Network.
   Proof.
     intros k x eps K E. apply around_all. intros i I. assert (I' : (i < size N)%nat) by lia.
     pose proof (Rabs_pos (weight N i)). set (e := eps / (Rabs (weight N i) + 1)).
-    assert (0 < e) by (apply Rdiv_lt_0_compat; lra). assert (e * (Rabs (weight N i) + 1) = eps) by (unfold e; field; lra).
+    assert (0 < e) by (apply Rdiv_lt_0_compat; lra).
+    assert (e * (Rabs (weight N i) + 1) = eps) by (unfold e; field; lra).
     destruct (proj2 (RNC i I') u x e) as (d & ? & near); auto.
     exists (Rmin d e). split; [now apply Rmin_pos|]. intros y C.
     assert (Rabs (beta N i u y - beta N i u x) < e) by (apply near, (close_less k i _ d x y C); [lia|apply Rmin_l]).
@@ -232,8 +239,8 @@ Proof.
     apply squashing_le; [now apply activation_squashing|]. destruct (plus i I). nra.
   - intros. now apply step_bounded.
   - intros y i I a b L.
-    destruct (three_no_interval _ (squashing_twice _ (activation_squashing N RNC i I) (weight N i) (beta N i u y) (beta N i u y)) a b L)
-      as (c & between & moved).
+    pose proof (squashing_twice _ (activation_squashing N RNC i I) (weight N i) (beta N i u y) (beta N i u y)) as three.
+    destruct (three_no_interval _ three a b L) as (c & between & moved).
     exists c. split; auto. unfold T. rewrite (step_at N RNC i u _ y I (set_agree y i c)), set_at.
     intros E. apply moved. unfold neuron in E. now rewrite !E.
   - exists l. intros i I. split; [exact (converges_at _ _ _ i C I)|].

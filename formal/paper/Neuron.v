@@ -82,7 +82,8 @@ Section Neuron.
     (w * (1 - c ^ 2) < 1 -> phi a < phi b) /\ (1 < w * (1 - c ^ 2) -> phi b < phi a).
   Proof.
     intros A L B. destruct (mean_value phi (fun x => / (1 - x ^ 2) - w) a b L) as (c & E & C).
-    - intros x X. apply (is_derive_minus artanh (fun x => w * x)); [apply artanh_derivative; lra|]. auto_derive; auto. ring.
+    - intros x X. apply (is_derive_minus artanh (fun x => w * x)); [apply artanh_derivative; lra|]. auto_derive; auto.
+      ring.
     - exists c. assert (0 < 1 - c ^ 2) by nra.
       assert ((phi b - phi a) * (1 - c ^ 2) = (1 - w * (1 - c ^ 2)) * (b - a)) by (rewrite E; field; lra).
       split; [exact C|]. set (s := 1 - c ^ 2) in *. set (t := w * s) in *. clear E. split; nra.
@@ -128,7 +129,9 @@ Section Neuron.
   Qed.
 
   Lemma pivots_fixed : fixpoint w V (- p) /\ fixpoint w (- V) p.
-  Proof. destruct pivot_spec as [P _]. rewrite !fixpoint_phi. unfold V, tangency, phi. fold p. rewrite artanh_odd; lra. Qed.
+  Proof.
+    destruct pivot_spec as [P _]. rewrite !fixpoint_phi. unfold V, tangency, phi. fold p. rewrite artanh_odd; lra.
+  Qed.
 
   (** Fixpoints rise with the input outside the pivots, and fall with it between them. *)
   Lemma fixpoint_order {u v x y} : fixpoint w u x -> fixpoint w v y ->
@@ -180,7 +183,8 @@ Section Neuron.
   Qed.
 End Neuron.
 
-Lemma fixpoints_listed w v xs : List.Forall (fixpoint w v) xs -> (forall x, fixpoint w v x -> In x xs) -> fixpoints_are w v xs.
+Lemma fixpoints_listed w v xs :
+  List.Forall (fixpoint w v) xs -> (forall x, fixpoint w v x -> In x xs) -> fixpoints_are w v xs.
 Proof. rewrite Forall_forall. split; auto. Qed.
 
 Theorem proposition_8 : Proposition_8.
@@ -196,10 +200,12 @@ Proof.
   intros v x. pose proof (g_derivative w v x) as D. cbv zeta. fold (g w v). split.
   - intros [Z S]. assert (X : fixpoint w v x) by (unfold fixpoint, g in *; lra).
     pose proof (uniqueness_limite _ _ _ _ D S) as flat. rewrite X in flat.
-    assert (x ^ 2 = pivot w ^ 2) by nra. assert (x = - pivot w \/ x = pivot w) by (destruct (Rle_dec 0 x); [right|left]; nra).
+    assert (x ^ 2 = pivot w ^ 2) by nra.
+    assert (x = - pivot w \/ x = pivot w) by (destruct (Rle_dec 0 x); [right|left]; nra).
     pose proof (fixpoint_place w W X). lra.
   - intros S. assert (X : fixpoint w v x) by (destruct S as [[-> ->]|[-> ->]]; now apply pivots_fixed).
-    unfold g at 1. rewrite X in *. split; [ring|]. replace 0 with (1 - w * (1 - x ^ 2)); [exact D|]. destruct S as [[_ ->]|[_ ->]]; lra.
+    unfold g at 1. rewrite X in *. split; [ring|]. replace 0 with (1 - w * (1 - x ^ 2)); [exact D|].
+    destruct S as [[_ ->]|[_ ->]]; lra.
 Qed.
 
 Theorem proposition_12 : Proposition_12.
@@ -208,8 +214,9 @@ Proof.
   pose proof (@fixpoint_place w W v) as place. pose proof (@fixpoint_unique w W v) as unique.
   split; [now intros x [X _]%fixpoint_phi|]. repeat split; intros S.
   - assert (exists x, fixpoint w v x /\ (x < - pivot w \/ pivot w < x)) as (x & X & side).
-    { destruct (Rle_dec 0 v); [destruct (fixpoint_right w W v) as (x & ? & ?)|destruct (fixpoint_left w W v) as (x & ? & ?)];
-        try lra; exists x; tauto. }
+    { destruct (Rle_dec 0 v).
+      - destruct (fixpoint_right w W v) as (x & ? & ?); [lra|]. exists x. tauto.
+      - destruct (fixpoint_left w W v) as (x & ? & ?); [lra|]. exists x. tauto. }
     exists x. split; auto. apply fixpoints_listed; auto. intros y Y. left. apply unique; auto.
     apply place in X, Y. revert S. split_Rabs; lra.
   - assert (v = tangency w \/ v = - tangency w) as [E|E] by (split_Rabs; lra); rewrite <- E in *.
@@ -240,7 +247,8 @@ Proof.
   destruct (rolle q q' a b) as (s & S & ?); auto; [lra|]. destruct (rolle q q' b c) as (t & T & ?); auto; [lra|].
   destruct (rolle q' q'' s t) as (r & Z & _); auto; try lra.
   apply Rmult_integral in Z as [Z|Z]; [|clear - Z; nra].
-  assert (0 < cosh (w * a + v)) by (unfold cosh; pose proof (exp_pos (w * a + v)); pose proof (exp_pos (- (w * a + v))); lra).
+  assert (0 < cosh (w * a + v)).
+  { unfold cosh. pose proof (exp_pos (w * a + v)). pose proof (exp_pos (- (w * a + v))). lra. }
   unfold q in A. replace (w ^ 2) with 0 in A by lra. nra.
 Qed.
 
@@ -269,7 +277,8 @@ Qed.
 
 (** * Sigmoids *)
 
-Lemma sigmoid_rescaled w v x : 2 * Spec.activate Spec.Sigmoid (w * x + v) - 1 = tanh (w / 4 * (2 * x - 1) + (w / 4 + v / 2)).
+Lemma sigmoid_rescaled w v x :
+  2 * Spec.activate Spec.Sigmoid (w * x + v) - 1 = tanh (w / 4 * (2 * x - 1) + (w / 4 + v / 2)).
 Proof. simpl. replace (w / 4 * (2 * x - 1) + (w / 4 + v / 2)) with ((w * x + v) / 2); field. Qed.
 
 Theorem sigmoid_is_tanh : Sigmoid_is_tanh.

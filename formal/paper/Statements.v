@@ -183,3 +183,63 @@ Definition Any_weights := forall A B N (F : list A -> B),
   has_cascade F (size N) /\ has_automaton F (3 ^ size N) /\ aperiodic_from F (2 * size N).
 
 Definition No_parity := forall N, rnc N -> ~ implements_with_margin N parity.
+
+(** * The hypotheses can be met, here for the language of Example 1 *)
+
+Definition once (word : list bool) : bool := existsb (fun b => b) word.
+
+Definition Tanh_example := exists N input output,
+  rnc_plus N /\ has_identity once /\ implements N input output once /\ side_conditions N input output /\
+  outputs_apart N input output /\ outputs_closed N output /\ margin N input output.
+
+Definition Sigmoid_example := exists N,
+  rnc N /\ (forall i, activation N i = Spec.Sigmoid) /\ implements_with_margin N once.
+Definition Negative_example := exists N,
+  rnc N /\ (forall i, weight N i < 0) /\ implements_with_margin N once.
+
+(** * Without a margin, the theorems are false *)
+
+Definition implements_as_written {A B} (N : network) (F : list A -> B) : Prop :=
+  exists input output, implements N input output F /\ side_conditions N input output.
+
+(** x′ = tanh (x/4 + z) from 1/2, with the state as its output. *)
+Definition recorder : network := {|
+  size := 1; activation _ := Spec.Tanh; weight _ := 1 / 4; beta _ z _ := z O; start _ := 1 / 2; readout x := x |}.
+
+Definition Recorder_implements_all := forall A B (code : A -> Z) (F : list A -> B),
+  inhabited A -> (forall a b, code a = code b -> a = b) -> (forall b, exists word, F word = b) ->
+  implements_as_written recorder F.
+
+Definition sum (word : list Z) : Z := fold_right Z.add 0%Z word.
+
+(** Against Theorems 2 and 3, Corollary 1 and Example 2. *)
+Definition Sum_without_margin :=
+  rnc_plus recorder /\ implements_as_written recorder sum /\ has_identity sum /\
+  ~ regular sum /\ forall n, ~ has_cascade sum n.
+
+(** Against Theorems 1, 4 and 5. *)
+Definition Parity_without_margin :=
+  rnc_plus recorder /\ implements_as_written recorder parity /\ has_identity parity /\
+  regular parity /\ ~ aperiodic parity.
+
+(** The recorder's grounding does all the work. The counter needs only the signs of two linear outputs, b ∓ a/2, for
+    F₅ of Example 5. It is not shown to meet the side condition on unreachable states.
+    a′ = tanh (a/2) from 1/4, and b′ = tanh (b/2 + z a/2) from 0, with z a written in ReLUs. *)
+Definition counter : network := {|
+  size := 2; activation _ := Spec.Tanh; weight _ := 1 / 2;
+  beta i z x := match i with O => 0 | _ => (Rmax (x O + z O - 1) 0 - Rmax (x O - z O - 1) 0) / 2 end;
+  start i := match i with O => 1 / 4 | _ => 0 end;
+  readout x j := match j with O => x 1%nat - x O / 2 | _ => x 1%nat + x O / 2 end |}.
+
+Inductive sign := Minus | Zero | Plus.
+Definition value (s : sign) : Z := match s with Minus => -1 | Zero => 0 | Plus => 1 end.
+Definition sign_of_sum (word : list sign) : sign :=
+  match sum (map value word) with Z.neg _ => Minus | Z0 => Zero | Z.pos _ => Plus end.
+
+Definition two_signs : grounding sign := {|
+  dimension := 2; domain y := y O <> 0 /\ y 1%nat <> 0;
+  letter y := if Rlt_dec 0 (y O) then Plus else if Rlt_dec (y 1%nat) 0 then Minus else Zero |}.
+
+Definition Counter_without_margin := exists input,
+  rnc_plus counter /\ implements counter input two_signs sign_of_sum /\
+  locally_constant input /\ locally_constant two_signs /\ has_identity sign_of_sum /\ ~ regular sign_of_sum.
