@@ -14,7 +14,7 @@ Definition tracks (eps : list R) (a : affine) (X : R) : Prop :=
 
 Local Open Scope Z_scope.
 
-(** w g + sum. The checker spends most of its time here. *)
+(** w g + sum. *)
 Fixpoint add_multiple (w : Z) (g sum : list Z) : list Z :=
   match g, sum with
   | [], _ => sum
@@ -27,6 +27,27 @@ Definition accumulate (w : Z) (a sum : affine) : affine :=
      error := Z.abs w * error a + error sum |}.
 
 Definition zero : affine := {| centre := 0; generators := []; error := 0 |}.
+
+(** The same for four terms in one pass, since the checker spends most of its time here. *)
+Fixpoint add_four (w1 w2 w3 w4 : Z) (g1 g2 g3 g4 sum : list Z) : list Z :=
+  match g1, g2, g3, g4, sum with
+  | x1 :: g1, x2 :: g2, x3 :: g3, x4 :: g4, y :: sum =>
+      w1 * x1 + (w2 * x2 + (w3 * x3 + (w4 * x4 + y))) :: add_four w1 w2 w3 w4 g1 g2 g3 g4 sum
+  | _, _, _, _, _ => add_multiple w1 g1 (add_multiple w2 g2 (add_multiple w3 g3 (add_multiple w4 g4 sum)))
+  end.
+
+Fixpoint all_generators (terms : list (Z * affine)) : list Z :=
+  match terms with
+  | (w1, a1) :: (w2, a2) :: (w3, a3) :: (w4, a4) :: terms =>
+      add_four w1 w2 w3 w4 (generators a1) (generators a2) (generators a3) (generators a4) (all_generators terms)
+  | _ => fold_right (fun t => add_multiple (fst t) (generators (snd t))) [] terms
+  end.
+
+Definition combination (terms : list (Z * affine)) : affine :=
+  {| centre := fold_right (fun t sum => fst t * centre (snd t) + sum) 0 terms;
+     generators := all_generators terms;
+     error := fold_right (fun t sum => Z.abs (fst t) * error (snd t) + sum) 0 terms |}.
+
 Definition shift (c e : Z) (a : affine) : affine := {| centre := centre a + c; generators := generators a; error := error a + e |}.
 
 (** Divides by U, with m + 1 floors. *)
@@ -45,6 +66,19 @@ Lemma accumulate_ok eps w a sum X Y : tracks eps a X -> tracks eps sum Y -> trac
 Proof.
   unfold tracks, near. cbn [accumulate centre generators error]. rewrite dot_add_multiple. reals. split_Rabs; nra.
 Qed.
+
+Lemma add_four_eq w1 w2 w3 w4 g1 : forall g2 g3 g4 sum,
+  add_four w1 w2 w3 w4 g1 g2 g3 g4 sum = add_multiple w1 g1 (add_multiple w2 g2 (add_multiple w3 g3 (add_multiple w4 g4 sum))).
+Proof. induction g1 as [|x g1 IH]; intros [] [] [] []; auto. cbn [add_four add_multiple]. now rewrite IH. Qed.
+
+Lemma all_generators_eq : forall terms,
+  all_generators terms = fold_right (fun t => add_multiple (fst t) (generators (snd t))) [] terms.
+Proof.
+  fix IH 1. intros [|[] [|[] [|[] [|[] terms]]]]; try reflexivity. cbn [all_generators]. now rewrite add_four_eq, (IH terms).
+Qed.
+
+Lemma combination_cons w a terms : combination ((w, a) :: terms) = accumulate w a (combination terms).
+Proof. unfold combination. now rewrite !all_generators_eq. Qed.
 
 Lemma zero_ok eps : tracks eps zero 0.
 Proof. unfold tracks, near. simpl. lra. Qed.
@@ -186,22 +220,25 @@ Definition fix_row (bias weights : list Q) : fixed_row :=
      fixed_weights := map rounded weights; bias_size := scale_up bits (sum_of (map Qabs bias));
      biases := Z.of_nat (length bias); growth := Qabs (gamma (Z.of_nat (length bias + length weights) + 4)) |}.
 
-(** The sum of W times each source, not yet divided by U, and of the sizes of the sources whose weight was rounded. *)
-Fixpoint products (weights : list (Z * bool)) (sources : list form) : form * Z :=
+(** The ends and terms of the sum of W times each source, not yet divided by U. [inexact] adds up the sizes of the
+    sources whose weight was rounded. *)
+Record partial_sum := { sum_low : Z; sum_high : Z; sum_terms : list (Z * affine); inexact : Z }.
+
+Fixpoint products (weights : list (Z * bool)) (sources : list form) : partial_sum :=
   match weights, sources with
   | (W, exact) :: weights, f :: sources =>
-      let (sum, inexact) := products weights sources in
+      let sum := products weights sources in
       let (l, h) := if 0 <=? W then (low f, high f) else (high f, low f) in
-      ({| low := W * l + low sum; high := W * h + high sum; part := accumulate W (part f) (part sum) |},
-       if exact then inexact else inexact + size f)
-  | _, _ => ({| low := 0; high := 0; part := zero |}, 0)
+      {| sum_low := W * l + sum_low sum; sum_high := W * h + sum_high sum; sum_terms := (W, part f) :: sum_terms sum;
+         inexact := if exact then inexact sum else inexact sum + size f |}
+  | _, _ => {| sum_low := 0; sum_high := 0; sum_terms := []; inexact := 0 |}
   end.
 
 Definition sum_form (m : Z) (row : fixed_row) (sources : list form) : form :=
-  let (sum, inexact) := products (fixed_weights row) sources in
-  widen_by (ceil_U (div_up inexact 2))
-    {| low := bias_low row + floor_U (low sum); high := bias_high row + ceil_U (high sum);
-       part := shift (bias_low row) 1 (round_off m (part sum)) |}.
+  let sum := products (fixed_weights row) sources in
+  widen_by (ceil_U (div_up (inexact sum) 2))
+    {| low := bias_low row + floor_U (sum_low sum); high := bias_high row + ceil_U (sum_high sum);
+       part := shift (bias_low row) 1 (round_off m (combination (sum_terms sum))) |}.
 
 (** The sums of (|W| + 1) size and of |W| + 1 + size + 2 U. *)
 Fixpoint form_sizes (weights : list (Z * bool)) (sources : list form) : Z * Z :=
@@ -238,30 +275,34 @@ Proof.
   - pose proof (units_down (w + dyadic 29 1)). reals. change (power 29) with 536870912%Z in *. lra.
 Qed.
 
-Lemma products_ok eps sources xs : Forall2 (holds eps) sources xs -> forall weights,
-  let (sum, inexact) := products (map rounded weights) sources in
-  exists Y, spans eps sum Y /\ near (IZR inexact / 2) Y (total Rmult (combine weights xs) * u * u).
+Lemma rounded_term eps w f x : holds eps f x ->
+  near (if snd (rounded w) then 0 else IZR (size f) / 2) (IZR (fst (rounded w)) * (x * u)) (Q2R w * x * u * u).
 Proof.
-  assert (exists Y, spans eps {| low := 0; high := 0; part := zero |} Y /\ near (0 / 2) Y (0 * u * u)) as Nothing.
-  { exists 0. split; [split; [simpl; lra|apply zero_ok]|unfold near; lra]. }
-  induction 1 as [|f x sources xs X _ IH]; intros [|w weights]; cbn [map products combine total]; auto;
-    pose proof (rounded_ok w) as Rounding; destruct (rounded w) as [W exact]; auto.
-  specialize (IH weights). destruct products as [sum inexact], IH as (Y & [I A] & N). cbn [fst snd] in Rounding.
-  assert (near (IZR (if exact then inexact else inexact + size f)%Z / 2) (IZR W * (x * u) + Y)
-            ((Q2R w * x + total Rmult (combine weights xs)) * u * u)).
-  { pose proof (size_ok _ _ _ X). pose proof (abs_bounds (x * u)). unfold near in *. destruct exact.
-    - replace (IZR W) with (Q2R w * u) by lra. lra.
-    - pose proof (product_bounds (IZR W - Q2R w * u) (x * u) (1 / 2) (IZR (size f))). rewrite plus_IZR. lra. }
-  destruct X as [I' A'], (Z.leb_spec 0 W) as [S%IZR_le|S%IZR_lt]; exists (IZR W * (x * u) + Y);
-    (split; [split; [|now apply accumulate_ok]|assumption]); cbn [low high]; rewrite !plus_IZR, !mult_IZR;
-    clear - S I I'; nra.
+  intros S%size_ok. pose proof (abs_bounds (x * u)). pose proof (rounded_ok w). destruct (rounded w) as [W []]; cbn [fst snd] in *.
+  - rewrite (near_exactly (Q2R w * u) (IZR W)) by auto. unfold near. lra.
+  - pose proof (product_bounds (IZR W - Q2R w * u) (x * u) (1 / 2) (IZR (size f))). unfold near in *. lra.
+Qed.
+
+Definition adds_to (eps : list R) (sum : partial_sum) (y : R) : Prop :=
+  exists Y, IZR (sum_low sum) <= Y <= IZR (sum_high sum) /\ tracks eps (combination (sum_terms sum)) Y /\
+    near (IZR (inexact sum) / 2) Y (y * u * u).
+
+Lemma products_ok eps sources xs : Forall2 (holds eps) sources xs -> forall weights,
+  adds_to eps (products (map rounded weights) sources) (total Rmult (combine weights xs)).
+Proof.
+  assert (adds_to eps (products [] []) 0) by (exists 0; unfold tracks, near; simpl; lra).
+  induction 1 as [|f x sources xs X _ IH]; intros [|w weights]; auto. cbn [map products combine total].
+  pose proof (rounded_term _ w _ _ X) as Term. destruct (rounded w) as [W exact], (IH weights) as (Y & I & A & N), X as [I' A'].
+  exists (IZR W * (x * u) + Y). destruct (Z.leb_spec 0 W) as [S%IZR_le|S%IZR_lt]; cbn [sum_low sum_high sum_terms inexact fst snd] in *.
+  all: split; [rewrite !plus_IZR, !mult_IZR; clear - S I I'; nra|]; split; [rewrite combination_cons; now apply accumulate_ok|].
+  all: unfold near in *; destruct exact; rewrite ?plus_IZR; lra.
 Qed.
 
 Lemma sum_form_ok m eps bias weights sources xs : symbols m eps -> Forall2 (holds eps) sources xs ->
   holds eps (sum_form m (fix_row bias weights) sources) (total Rmult (row_terms bias weights xs)).
 Proof.
   intros E X. pose proof (products_ok _ _ _ X weights) as P. unfold sum_form, row_terms. rewrite total_app, bias_total.
-  cbn [fix_row fixed_weights bias_low bias_high]. destruct products as [sum inexact], P as (Y & [I A] & N).
+  cbn [fix_row fixed_weights bias_low bias_high]. destruct P as (Y & I & A & N).
   pose proof (units_down (sum_of bias)). pose proof (units_up (sum_of bias)).
   apply widen_by_ok with (Q2R (sum_of bias) * u + Y / u); [split; cbn [low high part]|].
   - floors. lra.

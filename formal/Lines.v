@@ -6,8 +6,9 @@ Definition bits : N := 28.
 Definition U : Z := 268435456.
 Notation u := 268435456%R (only parsing).
 
-Definition floor_U (a : Z) : Z := shift_down bits a.
-Definition ceil_U (a : Z) : Z := shift_up bits a.
+Definition places : Z := 28.
+Definition floor_U (a : Z) : Z := Z.shiftr a places.
+Definition ceil_U (a : Z) : Z := - floor_U (- a).
 Notation "a ⊗ b" := (floor_U (a * b)) (at level 40, left associativity).
 Notation "a ⊗⁺ b" := (ceil_U (a * b)) (at level 40, left associativity).
 
