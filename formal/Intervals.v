@@ -31,7 +31,11 @@ Section Intervals.
     end.
 
   Definition largest : Q := inject_Z (power 126).
-  Definition no_overflow (size : Q) : result unit := require Overflow (negb (is_float32 mode) || below size largest).
+  Definition no_overflow (size : Q) : result unit :=
+    if below size largest then Ok tt
+    else if is_float32 mode then Reject Overflow []
+    else require Limit (below size (inject_Z (power 32768))).
+
   Definition round_up (q : Q) : Q := dyadic p (scale_up p q).
 
   Definition sum_allowance (row : weights_row) (sources : list interval) : result Q :=

@@ -34,7 +34,7 @@ include $(BUILD)/depends.mk
 $(BINARY): $(BUILD)/Extract.vo $(wildcard driver/*.ml)
 	cp driver/*.ml $(BUILD)
 	cd $(BUILD) && ocamlfind ocamlopt -package zarith -inline 200 -w -a -c big.ml verified.mli verified.ml
-	cd $(BUILD) && ocamlfind ocamlopt -package zarith,yojson -linkpkg big.cmx verified.cmx $(DRIVER) -o ../$(@F)
+	cd $(BUILD) && ocamlfind ocamlopt -package zarith -linkpkg big.cmx verified.cmx $(DRIVER) -o ../$(@F)
 
 $(BUILD)/theorems/Since.v: ../certificates/paper/since.cert.json
 $(BUILD)/theorems/Gru.v: gru.cert.json
@@ -50,10 +50,19 @@ $(THEOREMS): $(BUILD)/%.vo: $(BUILD)/%.v
 AXIOMS := ClassicalDedekindReals.sig_forall_dec ClassicalDedekindReals.sig_not_dec Classical_Prop.classic \
 	FunctionalExtensionality.functional_extensionality_dep
 
+# The paper's alphabets may be infinite, so its theorems may also use the standard library's axiom of choice.
+CHOICE := ClassicalEpsilon.constructive_indefinite_description
+MAIN := Checker.v $(wildcard paper/Examples.v)
+
+# $(call only,AXIOMS,FILES) prints any other assumption of the files, and then fails.
+only = ! cut -d ' ' -f 1 /dev/null $(2:%.v=$(BUILD)/%.log) | grep -vxF -e '' -e Axioms: -e Closed $(1:%=-e %)
+
 assumptions: proofs theorems
-	! grep -nwE 'Admitted|admit|Axioms?|Parameters?|Conjecture|Abort|Unset' $(SOURCES)
-	grep -q '^Axioms:' $(BUILD)/Checker.log
-	! cut -d ' ' -f 1 $(SOURCES:%.v=$(BUILD)/%.log) | grep -vxF -e '' -e Axioms: -e Closed $(AXIOMS:%=-e %)
+	@! grep -nE '\b(Admitted|admit|Unset)\b|^ *(Axiom|Parameter|Conjecture)' $(SOURCES)
+	@for log in $(MAIN:%.v=$(BUILD)/%.log); do grep -q '^Axioms:' $$log || exit 1; done
+	@$(call only,$(AXIOMS),$(filter-out paper/%,$(SOURCES)))
+	@$(call only,$(AXIOMS) $(CHOICE),$(filter paper/%,$(SOURCES)))
+	@echo "Nothing is admitted, and the only axioms are the standard library's."
 
 # Each kept certificate gets the exit code of its verdict, or 3 if it has a circuit.
 certificates: $(BINARY)

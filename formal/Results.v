@@ -2,8 +2,8 @@
 From Coq Require Export Bool Lia Lra.
 From Rncproof Require Export Spec.
 
-(** The rules of section 6 that this checker applies. *)
-Inductive rule := Shape | Start | Step | Output | Domain | Overflow | Range | Length | Witness.
+(** The rules of section 6 that this checker applies, and the limit of section 8 on the size of an enclosure. *)
+Inductive rule := Shape | Start | Step | Output | Domain | Overflow | Range | Length | Witness | Limit.
 
 Inductive place := InBox (i : N) | OnLetter (a : letter) | AtUnit (n : name).
 

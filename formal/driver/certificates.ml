@@ -10,7 +10,9 @@ type context = {
   version : int;
   carried : bool;
   bounded : bool;
+  in_box : bool;
   coordinates : int;
+  generators : int; (* For each letter of a carried path. *)
   boxes : int;
   inputs : (Q.t * Q.t) list list;
   states : V.state array;
@@ -44,7 +46,7 @@ let rec tree leaf piece input node =
     V.SplitInput (i, at, low, high)
   else V.Leaf (leaf node)
 
-(* The step trees for going on from the state [s]. [depth] counts the lists above them. *)
+(* The step trees for going on from the state [s]. [depth] counts the letters carried so far. *)
 let rec step_trees c depth s piece node =
   let read (next, input) node =
     match next with
@@ -57,18 +59,20 @@ let rec step_trees c depth s piece node =
 
 and step_leaf c depth q node =
   match node.value with
-  | `Stringlit _ ->
+  | Text _ ->
       expect node (text node = "open" && c.bounded) "expected a landing";
       V.Open
-  | _ -> landing c depth ~lists:c.carried ~targets:true q node
+  | _ ->
+      limit ((not c.carried) || is_null node || (depth + 1) * c.generators <= 1 lsl 26) "generators";
+      landing c (depth + 1) ~lists:c.carried ~targets:true q node
 
 and landing c depth ~lists ~targets q node =
   let plain s node =
     if is_null node then (needs 3 c.version node; V.Null)
     else if is_list node then (
       expect node lists "expected a target tree";
-      limit (depth < 64) "nested lists";
-      V.Carry (step_trees c (depth + 1) s [] node))
+      limit (depth - Bool.to_int c.in_box < 64) "nested lists";
+      V.Carry (step_trees c depth s [] node))
     else (
       expect node targets "expected a list";
       V.Land (target c node))
@@ -101,7 +105,8 @@ let invariant c ignore_empty max_length (machine : V.machine) node =
   if c.carried then needs 2 c.version node else expect node (text (get "kind" node) = "boxes" && c.boxes > 0) "expected boxes";
   let initial = Terms.of_index machine.initial and start = get "start" node in
   let first = landing c 0 ~lists:(c.carried || ignore_empty) ~targets:(not ignore_empty) initial start in
-  let boxes = list (entry c) (get "boxes" node) in
+  let boxes = list (entry { c with in_box = true }) (get "boxes" node) in
+  expect start (c.carried || first <> V.Null || c.states.(initial).asks = None) "the first state asks something";
   let boxes = match max_length with Some n -> Hints.with_distances n first boxes | None -> boxes in
   { V.carried = c.carried; first; boxes; live = Hints.live machine }
 
@@ -187,8 +192,10 @@ let read root =
     if is_machine (get "automaton" root) then (
       absent [ "cascade" ];
       expect node carried "a machine needs carried steps");
+    let n = List.length coordinates in
+    let values = n + List.length network.inputs + List.length network.step_units + List.length network.readout_units in
     let c =
-      { version; carried; bounded = max_length <> None; coordinates = List.length coordinates;
+      { version; carried; bounded = max_length <> None; in_box = false; coordinates = n; generators = n * values;
         boxes = List.length (items (get "boxes" node)); states = Array.of_list machine.states;
         inputs = map (fun a -> Hashtbl.find alphabet (Terms.of_string a)) machine.letters }
     in

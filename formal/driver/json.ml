@@ -3,8 +3,11 @@
 exception Unreadable of string
 exception Malformed of string
 
+(* A number is kept as it is written. *)
+type value = Null | Boolean of bool | Number of string | Text of string | Items of value list | Members of (string * value) list
+
 (* A value, and the keys that lead to it, last first. *)
-type t = { value : Yojson.Raw.t; path : string list }
+type t = { value : value; path : string list }
 
 let place node = String.concat "." (List.rev node.path)
 let fail node message = raise (Malformed (place node ^ ": " ^ message))
@@ -16,41 +19,103 @@ let map f l = List.rev (List.rev_map f l)
 let mapi f l = Array.to_list (Array.mapi f (Array.of_list l))
 let distinct l = List.compare_lengths (List.sort_uniq compare l) l = 0
 
-(* Yojson reads more than JSON. *)
-let rec check_syntax depth : Yojson.Raw.t -> unit = function
-  | `List items ->
-      limit (depth < 200) "nesting";
-      List.iter (check_syntax (depth + 1)) items
-  | `Assoc pairs ->
-      limit (depth < 200) "nesting";
-      List.iter (fun (_, item) -> check_syntax (depth + 1) item) pairs
-  | `Floatlit ("NaN" | "Infinity" | "-Infinity") | `Tuple _ | `Variant _ -> raise (Unreadable "not JSON")
-  | _ -> ()
+(* Syntax. Yojson would also take comments, bare keys and bytes that are no UTF-8, and so differ from the other checker. *)
+
+let parse text =
+  let at = ref (if String.starts_with ~prefix:"\xef\xbb\xbf" text then 3 else 0) in
+  let error () = raise (Unreadable (Printf.sprintf "not JSON in UTF-8, at byte %d" !at)) in
+  let peek () = if !at < String.length text then text.[!at] else '\000' in
+  let next () = let c = peek () in incr at; c in
+  let skip characters = String.contains characters (peek ()) && (incr at; true) in
+  let insist condition = if not condition then error () in
+  let spaces () = while skip " \t\r\n" do () done in
+  let symbol c = spaces (); skip c in
+  let digits () = insist (skip "0123456789"); while skip "0123456789" do () done in
+  let number () =
+    let start = !at in
+    ignore (skip "-");
+    if not (skip "0") then digits ();
+    if skip "." then digits ();
+    if skip "eE" then (ignore (skip "+-"); digits ());
+    Number (String.sub text start (!at - start))
+  in
+  let code_unit () =
+    for _ = 1 to 4 do insist (skip "0123456789abcdefABCDEF") done;
+    int_of_string ("0x" ^ String.sub text (!at - 4) 4)
+  in
+  let escape () =
+    match next () with
+    | ('"' | '\\' | '/') as c -> Char.code c
+    | 'b' -> 8 | 't' -> 9 | 'n' -> 10 | 'f' -> 12 | 'r' -> 13
+    | 'u' ->
+        let high = code_unit () in
+        let after = !at in
+        let low = if high lsr 10 = 0x36 && skip "\\" && skip "u" then code_unit () else 0 in
+        if low lsr 10 = 0x37 then 0x10000 + ((high land 1023) lsl 10) + (low land 1023) else (at := after; high)
+    | _ -> error ()
+  in
+  let encoded lead =
+    let more, least = if lead >= 0xf0 then (3, 0x10000) else if lead >= 0xe0 then (2, 0x800) else (1, 0x80) in
+    let code = ref (lead land (0x7f lsr (more + 1))) in
+    for _ = 1 to more do
+      let byte = Char.code (next ()) in
+      insist (byte lsr 6 = 2);
+      code := (!code lsl 6) lor (byte land 63)
+    done;
+    insist (0xc0 <= lead && lead < 0xf8 && least <= !code && Uchar.is_valid !code);
+    !code
+  in
+  let string () =
+    insist (symbol "\"");
+    let buffer = Buffer.create 16 in
+    while peek () <> '"' do
+      let code = match next () with '\\' -> escape () | c when c < ' ' -> error () | c when c < '\x80' -> Char.code c | c -> encoded (Char.code c) in
+      Buffer.add_utf_8_uchar buffer (Uchar.unsafe_of_int code)
+    done;
+    incr at;
+    Buffer.contents buffer
+  in
+  let keyword word value = String.iter (fun c -> insist (next () = c)) word; value in
+  let sequence depth item closing =
+    limit (depth < 200) "nesting";
+    incr at;
+    let rec rest items =
+      let items = item () :: items in
+      if symbol "," then rest items else (insist (symbol closing); List.rev items)
+    in
+    if symbol closing then [] else rest []
+  in
+  let rec value depth =
+    spaces ();
+    match peek () with
+    | '[' -> Items (sequence depth (fun () -> value (depth + 1)) "]")
+    | '{' -> Members (sequence depth (fun () -> let key = string () in insist (symbol ":"); (key, value (depth + 1))) "}")
+    | '"' -> Text (string ())
+    | 'n' -> keyword "null" Null
+    | 't' -> keyword "true" (Boolean true)
+    | 'f' -> keyword "false" (Boolean false)
+    | _ -> number ()
+  in
+  let whole = value 0 in
+  spaces ();
+  insist (!at = String.length text);
+  whole
 
 let read path =
-  try
-    let channel = open_in_bin path in
-    limit (in_channel_length channel <= 128 lsl 20) "file size";
-    let text = really_input_string channel (in_channel_length channel) in
-    let skip = if String.starts_with ~prefix:"\xef\xbb\xbf" text then 3 else 0 in
-    let value = Yojson.Raw.from_string (String.sub text skip (String.length text - skip)) in
-    check_syntax 0 value;
-    { value; path = [] }
-  with
-  | Sys_error reason -> raise (Unreadable reason)
-  | Yojson.Json_error reason -> raise (Unreadable ("not JSON: " ^ String.escaped reason))
-  | Stack_overflow -> raise (Unreadable "past the limit on nesting")
+  let channel = open_in_bin path in
+  limit (in_channel_length channel <= 128 lsl 20) "file size";
+  { value = parse (really_input_string channel (in_channel_length channel)); path = [] }
 
 (* Lists and objects *)
 
-let is_null node = node.value = `Null
-let is_list node = match node.value with `List _ -> true | _ -> false
-let is_object node = match node.value with `Assoc _ -> true | _ -> false
+let is_null node = node.value = Null
+let is_list node = match node.value with Items _ -> true | _ -> false
+let is_object node = match node.value with Members _ -> true | _ -> false
 let nullable read node = if is_null node then None else Some (read node)
 
 let items node =
   match node.value with
-  | `List items -> mapi (fun i value -> { value; path = string_of_int i :: node.path }) items
+  | Items items -> mapi (fun i value -> { value; path = string_of_int i :: node.path }) items
   | _ -> fail node "expected a list"
 
 let list read node = map read (items node)
@@ -69,7 +134,7 @@ let pair node = match sized 2 Fun.id node with [ a; b ] -> (a, b) | _ -> assert 
 
 let members node =
   match node.value with
-  | `Assoc pairs ->
+  | Members pairs ->
       expect node (distinct (map fst pairs)) "a key is repeated";
       map (fun (key, value) -> (key, { value; path = key :: node.path })) pairs
   | _ -> fail node "expected an object"
@@ -78,7 +143,7 @@ let only keys node = List.iter (fun (key, item) -> expect item (List.mem key key
 
 let find key node =
   match node.value with
-  | `Assoc pairs -> Option.map (fun value -> { value; path = key :: node.path }) (List.assoc_opt key pairs)
+  | Members pairs -> Option.map (fun value -> { value; path = key :: node.path }) (List.assoc_opt key pairs)
   | _ -> None
 
 let has key node = find key node <> None
@@ -87,14 +152,9 @@ let optional key read default node = match find key node with Some item -> read 
 
 (* Scalars *)
 
-let boolean node = match node.value with `Bool b -> b | _ -> fail node "expected true or false"
+let boolean node = match node.value with Boolean b -> b | _ -> fail node "expected true or false"
 
-let text node =
-  match node.value with
-  | `Stringlit s when not (String.contains s '\\') -> String.sub s 1 (String.length s - 2)
-  | `Stringlit s -> (
-      try Yojson.Safe.Util.to_string (Yojson.Safe.from_string s) with Yojson.Json_error _ -> fail node "not Unicode text")
-  | _ -> fail node "expected a string"
+let text node = match node.value with Text s -> s | _ -> fail node "expected a string"
 
 let name node =
   expect node (text node <> "") "expected a name";
@@ -102,7 +162,7 @@ let name node =
 
 let natural node =
   match node.value with
-  | `Intlit s when Z.sign (Z.of_string s) >= 0 ->
+  | Number s when (not (String.exists (String.contains ".eE") s)) && Z.sign (Z.of_string s) >= 0 ->
       limit (String.length s <= 2000) "characters in a number";
       Z.of_string s
   | _ -> fail node "expected a natural number"
@@ -142,7 +202,7 @@ let parse_number node s =
   signed unsigned Q.neg s
 
 let number node =
-  match node.value with `Intlit s | `Floatlit s -> parse_number node s | _ -> parse_number node (text node)
+  match node.value with Number s -> parse_number node s | _ -> parse_number node (text node)
 
 let interval node =
   let low, high = pair node in

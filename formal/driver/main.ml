@@ -21,7 +21,7 @@ let options =
 
 let rule_name = function
   | V.Shape -> "shape" | V.Start -> "start" | V.Step -> "step" | V.Output -> "output" | V.Domain -> "domain"
-  | V.Overflow -> "float32" | V.Range -> "range" | V.Length -> "length" | V.Witness -> "witness"
+  | V.Overflow -> "float32" | V.Range -> "range" | V.Length -> "length" | V.Witness -> "witness" | V.Limit -> "limit"
 
 let place_name = function
   | V.InBox i -> sprintf ", box %d" (Terms.of_index i)
@@ -66,6 +66,7 @@ let write_new text path =
 let verdict path =
   let c, notes = Certificates.read (Json.read path) in
   match (V.check c, if !as_stated then None else mismatch c notes) with
+  | V.Reject (V.Limit, _), _ -> (2, "error: past the limit on the size of an enclosure")
   | V.Reject (rule, places), _ -> (4, "REJECTED  rule " ^ rule_name rule ^ String.concat "" (List.map place_name places))
   | V.Ok (), Some reason -> (4, "REJECTED  rule binding: " ^ reason)
   | V.Ok (), None when (not !as_stated) && asks_nothing c -> (2, "error: nothing is asked of any word, so the proof shows nothing")

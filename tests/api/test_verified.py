@@ -1,0 +1,178 @@
+"""`check --verified`, and the checker of formal/ beside ours. Most need `make verified`."""
+
+import json
+import random
+import subprocess
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+
+import rncproof
+from rncproof import checker
+from rncproof.api.verified import find_verified
+from rncproof.errors import InputError, InternalError, InvalidCertificateError, UndecidedError
+from tests.soundness.effort import THOROUGH
+
+ROOT = Path(__file__).parents[2]
+SINCE = ROOT / "certificates/since.cert.json"
+FORMATS = ROOT / "tests/data/formats"
+CURVES = ["linear", "relu", "tanh", "sigmoid", "erf", "exp", "softplus", "rsqrt", "square"]
+U = 2**28
+
+
+@pytest.fixture
+def verified():
+    try:
+        program = find_verified()
+    except InputError:
+        pytest.skip("needs `make verified`")
+
+    def run(*arguments):
+        command = [program, *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, check=False).returncode
+
+    return run
+
+
+def test_a_missing_program_is_an_error(monkeypatch, tmp_path):
+    monkeypatch.setenv("RNCPROOF_VERIFIED", str(tmp_path / "absent"))
+    with pytest.raises(InputError, match="not a program"):
+        rncproof.check(SINCE, verified=True)
+
+
+@pytest.mark.parametrize(
+    ("script", "error"),
+    [
+        ("echo REJECTED rule step; exit 4", InvalidCertificateError),
+        ("echo REFUTED; exit 1", InternalError),
+        ("exit 0", InternalError),
+    ],
+)
+def test_both_checkers_must_agree(monkeypatch, tmp_path, script, error):
+    program = tmp_path / "program"
+    program.write_text(f"#!/bin/sh\n{script}\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("RNCPROOF_VERIFIED", str(program))
+    with pytest.raises(error):
+        rncproof.check(SINCE, verified=True)
+
+
+def test_it_says_what_it_did_not_check(verified):
+    [result] = rncproof.check_all(SINCE, verified=True)
+    assert result.theorem
+    assert "Not checked: the cascade" in result.verified
+    assert not rncproof.check(ROOT / "certificates/latch.cert.json", verified=True)
+    assert verified(FORMATS / "2/monitor.cert.json") == 3
+    with pytest.raises(UndecidedError):
+        rncproof.check(FORMATS / "2/monitor.cert.json", verified=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "code"),
+    [
+        ("1/imported", [], 4),
+        ("1/imported", ["--ignore-empty"], 0),
+        ("2/boxes-to-length", [], 4),
+        ("2/boxes-to-length", ["--max-length", 3], 4),
+        ("2/boxes-to-length", ["--max-length", 2], 0),
+        ("1/group", ["--max-length", 42], 4),
+        ("1/group", ["--max-length", 43], 1),
+        ("3/assumed", ["--ignore-empty"], 4),
+        ("3/assumed", ["--as-stated"], 0),
+        ("1/absent", [], 2),
+    ],
+)
+def test_a_narrower_claim_must_be_asked_for(verified, name, options, code):
+    assert verified(FORMATS / f"{name}.cert.json", *options) == code
+
+
+def test_a_theorem_overwrites_nothing(verified, tmp_path):
+    path = tmp_path / "Since.v"
+    assert verified(SINCE, "--theorem", path) == 0
+    written = path.read_text()
+    assert verified(ROOT / "certificates/latch.cert.json", "--theorem", path) == 2
+    assert path.read_text() == written
+
+
+def test_the_kept_theorem_is_about_the_example_gru():
+    pytest.importorskip("safetensors")
+    model = ROOT / "examples/gru.safetensors"
+    spec = rncproof.Regex(".*aba")
+    certificate = (ROOT / "formal/gru.cert.json").read_bytes()
+    assert rncproof.check(certificate, model=model, letters="a b", forward="plain", spec=spec)
+
+
+def random_proof(rng, curve):
+    """A carried proof of length 2, whose one box and whose margin are both very wide."""
+
+    def number(size=1):
+        return str(Fraction(rng.randint(-999, 999), rng.choice([1000, 1024])) * size)
+
+    def unit(name, activation, sources, size=1):
+        weights = {source: number(size) for source in sources}
+        bias = [5 if activation == "rsqrt" else number(size), number()]
+        return {"name": name, "activation": activation, "weights": weights, "bias": bias}
+
+    sources = ["x", "y", "u"]
+    size = 1 if curve in ("exp", "rsqrt", "square") else rng.choice([1, 4, 20])
+    step = [
+        unit("a", curve, sources, size),
+        unit("z", "sigmoid", sources, 3),
+        unit("t", "tanh", [*sources, "a", "z"]),
+        {"name": "p", "product": ["a", "t"]},
+        {"name": "x'", "mix": ["z", "x", "t"]},
+        unit("y'", "erf", ["a", "p", "y"], Fraction(1, 8)),
+    ]
+    readout = [unit("no", rng.choice(["linear", curve]), "xy"), unit("yes", "linear", "xy")]
+    readout[1]["bias"][0] = 100
+    model = {
+        "format": "rncproof-model/3",
+        "inputs": ["u"],
+        "alphabet": {"a": [rng.choice([["0.3", "0.301"], ["-0.5", "0.7"]])]},
+        "state": {"x": number(), "y": number()},
+        "step": step,
+        "readout": readout,
+        "output": {"argmax": {"0": "no", "1": "yes"}},
+    }
+    automaton = {"letters": ["a"], "initial": 0, "next": [[0]], "output": ["1"]}
+    box = {"label": 0, "bounds": [[-4, 4], [-4, 4]], "next": ["open"]}
+    noise, float32 = rng.choice(["0", "0.01"]), rng.random() < 0.5
+    return {
+        "format": "rncproof-certificate/3",
+        "verdict": "proved",
+        "model": model,
+        "automaton": {"format": "rncproof-automaton/1", **automaton},
+        "options": {"noise": noise, "float32": float32, "ignore_empty": False},
+        "precision": 32,
+        "coordinates": ["x", "y"],
+        "max_length": 2,
+        "invariant": {"kind": "carried", "start": [[0]], "boxes": [box]},
+    }
+
+
+@pytest.mark.parametrize("seed", range(900 if THOROUGH else len(CURVES)))
+def test_carried_steps_agree_to_the_last_bit(verified, tmp_path, seed):
+    """A bound or a bias is moved until our checker rejects. Theirs must turn at the same unit."""
+    rng = random.Random(seed)
+    document = random_proof(rng, CURVES[seed % len(CURVES)])
+    x, y = document["invariant"]["boxes"][0]["bounds"]
+    bias = document["model"]["readout"][1]["bias"]
+    numbers, i = rng.choice([(x, 0), (x, 1), (y, 0), (y, 1), (bias, 0)])
+
+    def moved(units):
+        numbers[i] = f"{units}/{U}"
+        return json.dumps(document)
+
+    good, bad = numbers[i] * U, -numbers[i] * U
+    while abs(good - bad) > 1:
+        middle = (good + bad) // 2
+        try:
+            checker.check(moved(middle), checker.Question(max_length=2))
+            good = middle
+        except checker.Rejected:
+            bad = middle
+    path = tmp_path / "edge.cert.json"
+    for units, code in (good, 0), (bad, 4):
+        path.write_text(moved(units))
+        assert verified(path, "--max-length", 2) == code
