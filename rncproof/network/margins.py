@@ -35,6 +35,7 @@ def ways_to_give(model: Model, allowed: Labels) -> list[list[Condition]]:
     if allowed is None:
         return [[]]
     labels = (allowed,) if isinstance(allowed, str) else allowed
+    ways: list[list[Condition]]
     match model.output:
         case Argmax(units):
             rivals = [unit for other, unit in units.items() if other not in labels]

@@ -253,7 +253,7 @@ class Stepper:
 def _has_blown_up(state: Intervals) -> bool:
     """Fewer than 8 bits of some coordinate are still known."""
     ends = zip(state.lows, state.highs, strict=True)
-    return any((high - low) << 8 > max(state.scale, abs(low)) for low, high in ends)
+    return any((high - low) << 8 > abs(low) + state.scale for low, high in ends)
 
 
 def _repeat(advance: Callable[[Intervals], Intervals], state: Intervals, count: int) -> Intervals:

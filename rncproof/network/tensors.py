@@ -30,7 +30,7 @@ class Tensor:
     at: Indices | None = None
 
     @classmethod
-    def of(cls, array: ArrayLike) -> Self:
+    def of(cls, array: ArrayLike | Sequence[Fraction]) -> Self:
         numbers = _exact(array)
         flat = numbers.ravel()
         if numbers.ndim == 2 and _SPARSE_STORAGE * np.count_nonzero(flat) < flat.size:
@@ -162,7 +162,8 @@ class Tensor:
     def _float_values(self) -> Floats:
         if self.values.dtype == object:
             return np.array([to_float(number) for number in self.values.tolist()], float)
-        return np.clip(self.values.astype(float), -LARGEST, LARGEST)
+        floats: Floats = np.clip(self.values.astype(float), -LARGEST, LARGEST)
+        return floats
 
     def _spread(self, values: NDArray[Any]) -> NDArray[Any]:
         if self.at is None:
@@ -194,7 +195,7 @@ class Row(Mapping[str, Fraction]):
         return len(self._columns)
 
 
-def _exact(array: ArrayLike) -> NDArray[Any]:
+def _exact(array: ArrayLike | Sequence[Fraction]) -> NDArray[Any]:
     numbers = np.asarray(array)
     if numbers.dtype in (np.float16, np.float32, np.float64):
         return numbers

@@ -168,7 +168,8 @@ class _Secants:
 
     def select(self, value: _Blamed, columns: Columns) -> _Blamed:
         def pass_back(weights: Floats) -> None:
-            np.add.at(value.weights.T, _doubled(columns), weights.T)  # Columns may repeat.
+            chosen = np.arange(value.bounds.shape[-1])[_doubled(columns)]
+            np.add.at(value.weights.T, chosen, weights.T)  # Columns may repeat.
 
         bounds = self.boxes.select(value.bounds, columns)
         return self._made(bounds, value.points[..., columns], pass_back)

@@ -44,7 +44,8 @@ def attach_cascade(investigation: Investigation, proof: Proof) -> Work[tuple[Pro
     """The proof that carries the cascade, the precision that this needs, and the cascade."""
     if investigation.structure.order is None:
         raise NoCascadeError(f"the network is no cascade, since {investigation.structure.reason}")
-    automaton = proof.automaton
+    if not isinstance(automaton := proof.automaton, Moore):
+        raise NoCascadeError("only an automaton can be its image")
     named = [proof.identity] if proof.identity else []
     letters = list(dict.fromkeys([*named, *investigation.options.identities]))
     letters = letters or list(identity_letters(automaton))
@@ -54,10 +55,11 @@ def attach_cascade(investigation: Investigation, proof: Proof) -> Work[tuple[Pro
     for letter in letters[:_TRIED_LETTERS]:
         try:
             tables = yield from investigation.tables(letter)
-            carrier = replace(proof, identity=letter)
+            carrier, image = replace(proof, identity=letter), automaton
             if tables.homomorphism(automaton) is None and None in automaton.output:
-                carrier = (yield from _prove_extracted(investigation, proof, letter)) or carrier
-            if (maps_to := tables.homomorphism(carrier.automaton)) is None:
+                extracted = yield from _prove_extracted(investigation, automaton, proof, letter)
+                carrier, image = extracted or (carrier, image)
+            if (maps_to := tables.homomorphism(image)) is None:
                 raise NoCascadeError(
                     f"the tables for {quoted(letter)} do not map onto the automaton"
                 )
@@ -68,17 +70,17 @@ def attach_cascade(investigation: Investigation, proof: Proof) -> Work[tuple[Pro
 
 
 def _prove_extracted(
-    investigation: Investigation, proof: Proof, identity: str
-) -> Work[Proof | None]:
+    investigation: Investigation, specification: Moore, proof: Proof, identity: str
+) -> Work[tuple[Proof, Moore] | None]:
     """The network need not keep apart the states in which a specification asks for no output."""
     extracted = yield from investigation.limit_automaton(identity)
     if extracted is None or not _agrees(
-        extracted, proof.automaton, investigation.options.ignore_empty
+        extracted, specification, investigation.options.ignore_empty
     ):
         return None
     found = yield from within(5 * SECOND, investigation.decide(extracted, proof.noise))
     if isinstance(found, FoundInvariant) and found.max_length is None:
-        return Proof(extracted, found, proof.noise, identity)
+        return Proof(extracted, found, proof.noise, identity), extracted
     return None
 
 

@@ -97,7 +97,8 @@ class _Plane:
         return np.array([_WIDTH, _HEIGHT]) / (self.high - self.low)
 
     def pixels(self, states: Floats) -> Floats:
-        return ((states - self.origin) @ self.axes.T - self.low) * self.scale
+        pixels: Floats = ((states - self.origin) @ self.axes.T - self.low) * self.scale
+        return pixels
 
     def states(self, pixels: Floats) -> Floats:
         return self.origin + (pixels / self.scale + self.low) @ self.axes
@@ -150,9 +151,9 @@ def carried_pictures(
 
 def _labels(model: Model, plane: _Plane) -> Iterator[Element]:
     xs, ys = np.meshgrid(np.arange(0, _WIDTH, _CELL), np.arange(0, _HEIGHT, _CELL))
-    pixels = np.stack([xs.ravel(), ys.ravel()], axis=1) + _CELL / 2
-    said = np.array(Labeller(model)(plane.states(pixels)), object)
-    names = [name for name, _ in Counter(said).most_common()]
+    pixels = np.stack([xs.ravel(), ys.ravel()], axis=1).astype(float) + _CELL / 2
+    said = np.array([name or "" for name in Labeller(model)(plane.states(pixels))])
+    names = [name for name, _ in Counter(said.tolist()).most_common()]
     for y, row in zip(ys[:, 0].tolist(), said.reshape(xs.shape), strict=True):
         x = 0
         for name, cells in groupby(row):
@@ -168,7 +169,7 @@ def _labels(model: Model, plane: _Plane) -> Iterator[Element]:
 
 def _box(index: int, state: int, centre: Floats, radii: Floats) -> Element:
     paint, tip = colour(state), element("title", f"box {index}, of q{state}")
-    x, y, across, down = *(centre - radii).tolist(), *(2 * radii).tolist()
+    x, y, across, down = np.concatenate([centre - radii, 2 * radii]).tolist()
     return rectangle(x, y, across, down, tip, fill=paint, stroke=paint, fill_opacity=0.14)
 
 
@@ -191,8 +192,9 @@ def _path(path: Path, machine: Machine, clouds: Sequence[Floats]) -> Iterator[El
         yield from _arrow(source, target, INK, 2)
         x, y = (0.6 * source + 0.4 * target).tolist()
         text = f"{step + 1}: {clipped(machine.letters[letter], 12)}"
-        halo = {"stroke": "#fff", "stroke_width": 4, "paint_order": "stroke"}
-        yield label(x, y - 9, text, font_weight="bold", **halo)  # type: ignore[arg-type]
+        yield label(
+            x, y - 9, text, font_weight="bold", stroke="#fff", stroke_width=4, paint_order="stroke"
+        )
 
 
 def _followed(
@@ -201,7 +203,8 @@ def _followed(
     """Some corners of the box after each letter of the path, and a row of the table for each."""
     dynamics = Dynamics(model, midpoints(model))
     margins = OutputMargins(model, [machine.output[q] for q in path.arrivals])
-    points = np.where(np.random.default_rng(0).random((_SAMPLES, len(box))) < 0.5, *box.T)
+    is_low = np.random.default_rng(0).random((_SAMPLES, len(box))) < 0.5
+    points: Floats = np.where(is_low, box[:, 0], box[:, 1])
     bounds = np.stack([box[:, 1], -box[:, 0]], axis=1).reshape(1, -1)
 
     def sizes() -> list[Content]:

@@ -47,7 +47,7 @@ _LEFT, _SPAN, _HEIGHT = 12, 400, 22
 
 def cascade_sections(certificate: Certificate) -> Iterator[Element]:
     network, cascade = structure(certificate.model), certificate.cascade
-    if cascade is None or certificate.automaton is None:
+    if cascade is None or not isinstance(certificate.automaton, Moore):
         why = (
             "The network is a cascade; its tables also need an identity letter, one that leaves "
             "every state of the automaton as it is, and a proof for all lengths."

@@ -72,7 +72,7 @@ def refutation_sections(
         )
     if run is not None:
         header, *rows = run.rows()
-        body = ([row[0], *(code(cell) for cell in row[1:])] for row in rows[-_LAST_STEPS:])
+        body = ([code(cell) for cell in row] for row in rows[-_LAST_STEPS:])
         shown = note(f"These are its last {_LAST_STEPS} rows.") if rows[_LAST_STEPS:] else None
         steps = grid(header, body, min(len(rows), _LAST_STEPS), limit=_LAST_STEPS)
         yield section("The trace", shown, steps, element("p", clipped(run.ending, _SENTENCE)))

@@ -87,7 +87,7 @@ class Fidelity:
             for letters in self._letters[rows, chosen]:
                 states.append(network.step(states[-1], letters))
             self._states[name] = states[-1].detach()
-            outputs[name] = network.outputs(torch.cat(states[1:])).unflatten(0, is_right.shape)
+            outputs[name] = network.outputs(torch.cat(states[1:])).reshape(*is_right.shape, -1)
             gap = self._gap(name, outputs[name], self._targets[name][rows, chosen])
             gap = gap * is_right[..., None]
             change = change + smooth_l1_loss(gap, torch.zeros_like(gap), beta=_NEGLIGIBLE)
@@ -114,7 +114,7 @@ class Fidelity:
 
     def _margins(self, outputs: Tensor, places: Tensor) -> Tensor:
         boxes = outputs.flatten(0, 1).expand(2, -1, -1)
-        margins = self._places.margins(boxes, places.flatten()).unflatten(0, places.shape)
+        margins = self._places.margins(boxes, places.flatten()).view(*places.shape, -1)
         return margins.where(places[..., None] >= 0, torch.inf)
 
     def _endless_windows(self) -> Iterator[tuple[slice, Tensor]]:

@@ -4,7 +4,7 @@ It is a proof when each box gives its state's label, and each letter maps it int
 """
 
 import math
-from typing import Unpack
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -161,14 +161,15 @@ class ProofLoss(nn.Module):
         identity: Identities = None,
         ignore_empty: bool = False,
         noise: Number = 0,
-        **import_options: Unpack[ImportOptions],
+        **import_options: Any,
     ) -> None:
         super().__init__()
         require_import_options("ProofLoss", import_options)
-        model = load_with_options(module, import_options).model
+        options = cast(ImportOptions, import_options)
+        model = load_with_options(module, options).model
         asked = Requirements(spec, assume, require, env)
         game = game_for(model, asked, identity_tuple(identity), ignore_empty)
-        weights = ModuleWeights(module, import_options | {"probe": None})
+        weights = ModuleWeights(module, options | {"probe": None})
         # In a list, so that they are not among this module's parameters.
         self._trained = weights.parameters
         sizes = {id(x.recurrent) for x in module.modules() if isinstance(x, Cascade)}

@@ -122,7 +122,7 @@ def repair(
         raise InputError("repair needs a specification, a requirement or an environment")
     files = [output, certificate]
     require_outputs(files, [model, data, *claim.files])
-    job = _Repair(claim, data, limit, progress)
+    job = _Repair(claim, data, progress)
     with protecting_inputs(), _training_arithmetic():
         try:
             found = limit.run(partial(job.run, model, files))
@@ -147,7 +147,6 @@ class _Repair:
 
     claim: Claim
     data: Data | None
-    limit: TimeLimit
     progress: Progress | None
     before: Result | None = None
     training: Training | None = None
@@ -217,7 +216,6 @@ class _Repair:
 
     def _enter(self, stage: str) -> None:
         check_time()
-        self.limit.stage = stage
         if self.progress is not None:
             self.progress(stage)
 

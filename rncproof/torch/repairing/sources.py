@@ -154,7 +154,7 @@ class CheckpointWeights(Weights):
         """Equal matrices are tied weights, which a module loads into one parameter."""
         dtype = getattr(torch, str(stored.dtype).removeprefix("torch."))
         tensor = torch.tensor(array_of("", stored)).to(dtype)
-        may_be_tied = tensor.dim() == 2 or len(tensor.unique()) > 1
+        may_be_tied = tensor.dim() == 2 or len(set(tensor.flatten().tolist())) > 1
         for position, other in enumerate(self.tensors):
             if may_be_tied and tensor.dtype == other.dtype and tensor.equal(other):
                 return position

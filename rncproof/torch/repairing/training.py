@@ -127,7 +127,7 @@ class Training:
             optimiser.zero_grad()
             loss = self._loss(change, objective, fidelity, weight)
             report(f"training: step {self.steps:,}, loss {loss.item():.3g}")
-            loss.backward()
+            torch.autograd.backward(loss)
             if not torch.nn.utils.clip_grad_norm_(change, 1.0).isfinite():
                 return
             optimiser.step()

@@ -128,7 +128,7 @@ class ModelWeights(Weights):
             if (
                 has_gates
                 and isinstance(layer, Layer)
-                and len(weights.unique()) < min(4, len(weights))
+                and len(set(weights.tolist())) < min(4, len(weights))
             ):
                 moves[:] = False
             is_constant = isinstance(layer, Unit) and layer.bias not in (0, 1, -1)
