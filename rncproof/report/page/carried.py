@@ -94,7 +94,8 @@ class _Plane:
 
     @property
     def scale(self) -> Floats:
-        return np.array([_WIDTH, _HEIGHT]) / (self.high - self.low)
+        scale: Floats = np.array([_WIDTH, _HEIGHT]) / (self.high - self.low)
+        return scale
 
     def pixels(self, states: Floats) -> Floats:
         pixels: Floats = ((states - self.origin) @ self.axes.T - self.low) * self.scale
