@@ -27,6 +27,7 @@ from tests.checker.builders import (
     LEAK,
     MODEL,
     SPEC,
+    VERSION_3,
     automaton,
     edit,
     fork,
@@ -59,6 +60,12 @@ def wide(n):
     }
 
 
+def layer(n):
+    """It has n² weights, which is past the limit before they are found to be missing."""
+    names, sources = ([f"{x}{i}" for i in range(n)] for x in "yx")
+    return {"names": names, "sources": sources, "weights": {"float32": ""}}
+
+
 def ladder(n):
     """A proof up to the length n, in which each box leads to the next."""
     boxes = [{"label": 0, "bounds": [[1, 2]], "next": [i + 1]} for i in range(n)]
@@ -88,6 +95,7 @@ def past_limits():
         "settle": edit(CASCADE, {"cascade.settle": 10**12}),
         "denominators": edit(LATCH, {"model.prefix": [[x] for x in coprime]}),
         "growing state": edit(LEAK, growing),
+        "weights": edit(HALVER, VERSION_3 | wide(5000) | {"model.readout": [layer(5000)]}),
         "carrying": edit(HALVER, CARRIED | {"invariant.boxes.0.next": path(150)}),
         "generators": edit(HALVER, CARRIED | wide(1000) | {"invariant.boxes.0.next": path(60)}),
     }.items():

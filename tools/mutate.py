@@ -6,8 +6,9 @@ tools/survivors.txt does not explain, or if that file explains one that is gone.
 
 mutmut's own runner passes over decorated functions, which include tanh, and collects the tests anew
 for each mutant. Here they are collected once, and each mutant is a fork that is changed in memory.
-It meets only the tests that call its function: its last killer first, then the latest killers in
-that function, then the cheapest. Leaving a test out can only let more survive.
+It meets only the tests that call its function: its last killer first, then those that were written
+for its module, with the latest killers in that function at the front. Leaving a test out can only
+let more survive.
 
 Results are kept in build/. While the text of its function stays the same, a mutant is not tried
 again unless its killer changes, and a survivor meets only new or changed tests. An edit elsewhere
@@ -49,6 +50,27 @@ ONLY_FOR = {
     "test_arrays": ARRAYS,
     "test_forms": ("curves", "float32", "forms", "program", *ARRAYS),
 }
+NEAR = {
+    "induction": "machines carried invariant length workers",
+    "outputs": "outputs",
+    "formats/machine": "machines binding",
+    "formats/certificate": "machines carried layers length shape invariant signals_shape",
+    "formats/model": "layers shape",
+    "formats/document": "layers shape",
+    "formats/circuit": "signals",
+    "binding": "binding machines layers",
+    "refutation": "witness machines",
+    "forms": "forms curves carried",
+    "curves": "curves forms",
+    "elementary": "curves",
+    "intervals": "arithmetic gates layers",
+    "float32": "arithmetic invariant",
+    "program": "forms arithmetic layers",
+    "cascade": "cascade",
+    "signals": "signals",
+    "workers": "workers",
+    **dict.fromkeys(["arrays", "numpy_arrays", "numpy_matrices"], "arrays"),
+}
 ONLY_TEXT = {"theorem"}  # It decides nothing.
 
 FATES = {0: "survived", 1: "killed", 3: "outlasted"}
@@ -72,6 +94,11 @@ def arguments_of(item):
 
 def is_worth_running(item, module):
     return module.startswith(ONLY_FOR.get(item.path.stem, ""))
+
+
+def is_near(test, module):
+    """Whether the test was written for this module."""
+    return "padded" not in test and any(f"test_{x}" in test for x in NEAR.get(module, "").split())
 
 
 def is_chosen(module, chosen):
@@ -141,10 +168,14 @@ class Campaign:
         self.observed = {self.text_of(test): found for test, found in observed.items()}
         self.save()
         self.seconds = {test: seconds for test, (seconds, _) in observed.items()}
-        cheapest_first = sorted(self.tests, key=self.seconds.get)
+        # Each test function takes its turn by the time that it has had, so no long table stalls.
+        spent, turn = Counter(), {}
+        for test in sorted(self.tests, key=lambda test: ("padded" in test, self.seconds[test])):
+            function = test.partition("[")[0]
+            turn[test] = spent[function] = spent[function] + self.seconds[test]
         self.callers = defaultdict(list)
         outside = [(module, OUTSIDE_FUNCTIONS) for module in self.checker.sources]
-        for test in cheapest_first:
+        for test in sorted(turn, key=turn.get):
             for module, function in observed[test][1] + outside:
                 if is_worth_running(self.tests[test], module):
                     self.callers[module, function].append(test)
@@ -164,7 +195,7 @@ class Campaign:
             return
         last = self.results.get(name, {})
         callers = self.callers[module, mutant.function]
-        tests = sorted(callers, key=lambda test: test != last.get("killer"))
+        tests = sorted(callers, key=lambda x: (x != last.get("killer"), not is_near(x, module)))
         if not self.fresh and last.get("text") == digest(mutant.function_text):
             tests = self.still_to_meet(tests, last)
         if tests is None:
@@ -188,8 +219,8 @@ class Campaign:
     def still_to_meet(self, tests, last):
         """None if the last result still holds."""
         if last["fate"] == "outlasted":
-            # The newest tests first, since those were written for it.
-            return sorted(tests, key=lambda x: -self.first_seen[self.text_of(x)])
+            # New tests first, since those were written for it.
+            return sorted(tests, key=lambda x: self.first_seen[self.text_of(x)] <= last["when"])
         if last["fate"] == "survived":
             return [x for x in tests if self.first_seen[self.text_of(x)] > last["when"]] or None
         return None if last["killer_text"] == self.text_of(last["killer"]) else tests

@@ -1,17 +1,16 @@
 """Arrays of exact integers, in which the arithmetic of forms is written, and their plain backend.
 
 An array has one column for each unit. It has one row of them, or one for each symbol if it holds
-generators. A backend may hold such rows for many images at once: `numpy_arrays.py` does.
+generators. These are lists, for one image. `numpy_arrays.py` holds them for many at once.
 """
 
 import operator
-from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain, repeat
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 BITS = 28
 U = 1 << BITS  # Forms count units of 1/U.
@@ -35,61 +34,84 @@ class Shape(NamedTuple):
     rows: int
 
 
-class Array(ABC):
+class Array:
     """Operators act on each entry. An integer or a single row is repeated as needed."""
 
-    batches: ClassVar[bool]  # Whether it can hold more than one image.
-    bound: int  # At least the magnitude of every entry.
+    batches = False  # Whether it can hold more than one image.
+
+    def __init__(self, values: Any) -> None:
+        self.values = values
+
+    @cached_property
+    def bound(self) -> int:
+        """At least the magnitude of every entry."""
+        return max(map(abs, chain.from_iterable(self.values)), default=0)
 
     @classmethod
-    @abstractmethod
-    def of(cls, rows: Sequence[Sequence[int]], letters: bool = False) -> Self:
+    def of(cls, rows: Sequence[Sequence[int]], letters: bool = False) -> "Array":
         """From one row for each state of a batch, or for each letter."""
+        (row,) = rows
+        return Array([row])
 
     @classmethod
-    @abstractmethod
-    def join(cls, parts: Sequence[Self], shape: Shape) -> Self:
+    def join(cls, parts: Sequence[Any], shape: Shape) -> "Array":
         """Their columns side by side."""
+        rows = zip(*(part.repeated(shape.rows) for part in parts), strict=True)
+        return Array([list(chain.from_iterable(row)) for row in rows])
 
     @classmethod
-    @abstractmethod
-    def gather(cls, images: Sequence[tuple[Self, Sequence[int]]]) -> Self:
+    def gather(cls, images: Sequence[tuple[Any, Sequence[int]]]) -> "Array":
         """Some images of each of these joined arrays, as the states of a new batch."""
+        ((array, (_,)),) = images
+        return Array(array.values)
 
     @classmethod
-    def scaled(cls, terms: Sequence[tuple[Self, Self]]) -> Self:
+    def scaled(cls, terms: Sequence[tuple[Any, Any]]) -> "Array":
         """Σ factor ⊗ x, over one or more terms."""
-        first, *others = (factor.each(product_down, x) for factor, x in terms)
-        return sum(others, first)
+        return reduce(operator.add, [times(factor, x) for factor, x in terms])
 
-    @abstractmethod
-    def each(self, function: Callable[..., int], *others: "Self | int") -> Self: ...
+    def repeated(self, rows: int) -> Any:
+        return self.values if len(self.values) == rows else self.values * rows
 
-    @abstractmethod
-    def look_up(self, table: Table) -> Self: ...
+    def each(self, function: Callable[..., int], *others: Any) -> Self:
+        count = len(self.values)
+        operands: list[Iterable[Iterable[int]]] = []
+        for x in others:
+            if type(x) is int:
+                operands.append(repeat(repeat(x)))
+            else:
+                count = max(count, len(x.values))
+                operands.append(x.values if len(x.values) > 1 else repeat(x.values[0]))
+        rows = zip(self.repeated(count), *operands, strict=False)
+        return type(self)([list(map(function, *row)) for row in rows])
 
-    @abstractmethod
-    def rank(self, table: Table) -> Self:
+    def look_up(self, table: Table) -> "Array":
+        return self.each(table.values.__getitem__)
+
+    def rank(self, table: Table) -> "Array":
         """How many entries of an increasing table are at most this one."""
+        return self.each(lambda x: bisect_right(table.values, x))
 
-    @abstractmethod
-    def pick(self, columns: Sequence[int]) -> Self: ...
+    def pick(self, columns: Sequence[int]) -> "Array":
+        return Array(list(map(picker(columns), self.values)))
 
-    @abstractmethod
-    def spread(self) -> Self:
+    def spread(self) -> "Array":
         """Σ |gᵢ| over the rows."""
+        return Array([[sum(map(abs, column)) for column in zip(*self.values, strict=True)]])
 
-    @abstractmethod
-    def renewed(self, generators: Self | None) -> Self:
-        """The rows of the generators, and then the diagonal matrix of this one row."""
+    def renewed(self, generators: Any) -> "Array":
+        """The rows of the generators, if any, and then the diagonal matrix of this one row."""
+        (row,), n = self.values, len(self.values[0])
+        fresh = [[0] * i + [x] + [0] * (n - 1 - i) for i, x in enumerate(row)]
+        return Array(fresh if generators is None else [*generators.values, *fresh])
 
-    @abstractmethod
     def rows(self) -> list[list[int]]:
         """Its one row for each image: for the first letter on each state, then for the second."""
+        return list(map(list, self.values))
 
-    @abstractmethod
     def largest(self) -> list[int]:
         """The greatest entry of each column."""
+        return list(map(max, zip(*self.values, strict=True)))
 
     def __add__(self, other: Self | int) -> Self:
         return self.each(operator.add, other)
@@ -221,69 +243,9 @@ class Matrix:
         return [int.from_bytes(digits[i : i + size]) - half for i in range(0, len(digits), size)]
 
 
-class Lists(Array):
-    """One image at a time, in Python's integers."""
-
-    batches = False
-
-    def __init__(self, values: Sequence[Sequence[int]]) -> None:
-        self.values = values
-
-    @cached_property
-    def bound(self) -> int:  # type: ignore[override]
-        return max(map(abs, chain.from_iterable(self.values)), default=0)
-
-    @classmethod
-    def of(cls, rows: Sequence[Sequence[int]], letters: bool = False) -> Self:
-        (row,) = rows
-        return cls([row])
-
-    @classmethod
-    def join(cls, parts: Sequence[Self], shape: Shape) -> Self:
-        rows = zip(*(part.repeated(shape.rows) for part in parts), strict=True)
-        return cls([list(chain.from_iterable(row)) for row in rows])
-
-    @classmethod
-    def gather(cls, images: Sequence[tuple[Self, Sequence[int]]]) -> Self:
-        ((array, (_,)),) = images
-        return array
-
-    def repeated(self, rows: int) -> Sequence[Sequence[int]]:
-        return self.values if len(self.values) == rows else list(self.values) * rows
-
-    def each(self, function: Callable[..., int], *others: Self | int) -> Self:
-        count = max(len(x.values) for x in (self, *others) if not isinstance(x, int))
-        operands = [repeat(repeat(x)) if isinstance(x, int) else x.repeated(count) for x in others]
-        rows = zip(self.repeated(count), *operands, strict=False)
-        return type(self)([list(map(function, *row)) for row in rows])
-
-    def look_up(self, table: Table) -> Self:
-        return self.each(table.values.__getitem__)
-
-    def rank(self, table: Table) -> Self:
-        return self.each(lambda x: bisect_right(table.values, x))
-
-    def pick(self, columns: Sequence[int]) -> Self:
-        return type(self)(list(map(picker(columns), self.values)))
-
-    def spread(self) -> Self:
-        return type(self)([[sum(map(abs, column)) for column in zip(*self.values, strict=True)]])
-
-    def renewed(self, generators: Self | None) -> Self:
-        (row,), n = self.values, len(self.values[0])
-        fresh = [[0] * i + [x] + [0] * (n - 1 - i) for i, x in enumerate(row)]
-        return type(self)(fresh if generators is None else [*generators.values, *fresh])
-
-    def rows(self) -> list[list[int]]:
-        return list(map(list, self.values))
-
-    def largest(self) -> list[int]:
-        return list(map(max, zip(*self.values, strict=True)))
-
-
-def weighted(terms: Sequence[tuple[Matrix, Lists]]) -> Lists:
-    first, *others = (Lists(list(map(matrix.product, x.values))) for matrix, x in terms)
-    return sum(others, first) >> BITS
+def weighted(terms: Sequence[tuple[Matrix, Array]]) -> Array:
+    products = [Array(list(map(matrix.product, x.values))) for matrix, x in terms]
+    return reduce(operator.add, products) >> BITS
 
 
 class Backend(NamedTuple):
@@ -292,4 +254,4 @@ class Backend(NamedTuple):
     weighted: Callable[[Sequence[tuple[Any, Any]]], Array]  # ⌊Σ matrix·x / U⌋, over some terms.
 
 
-PLAIN = Backend(Lists, Matrix, weighted)
+PLAIN = Backend(Array, Matrix, weighted)

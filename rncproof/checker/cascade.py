@@ -245,7 +245,7 @@ def check_settle(cascade: Cascade, network: IntervalArithmetic, identity: str) -
 
     settle(network.start(), 0, cascade.settle, 0, "the start after")
     for i, state in enumerate(cascade.states):
-        fixpoint = network.state(state.fixpoint)
+        fixpoint = Intervals(outward(state.fixpoint, scale), scale)
         # Letters that agree in input, count and successor have one obligation.
         cases = {(inputs[a], state.settle[a], j): a for a, j in state.next.items()}
         for (point, steps, j), a in cases.items():

@@ -19,8 +19,6 @@ from .formats.certificate import Cut, Exit, Header, Invariant, Step, Target
 from .formats.machine import Allowed, Machine
 from .outputs import Hulls, Reading, judge_of
 
-MIN_HULL = 2
-
 State = TypeVar("State")  # What an arithmetic knows of a set of the network's states.
 
 
@@ -147,12 +145,14 @@ class Induction(Generic[State]):
     def doubtful(self, states: list[State], group: list[int], allowed: frozenset[str]) -> list[int]:
         """Most states are so far from a tie that a rough reading settles many at once."""
         hull = self.arithmetic.read_roughly([states[i] for i in group])
+        if hull is None or self.judge.least is None:
+            return group
 
         def among(start: int, stop: int) -> list[int]:
-            if hull is not None and self.judge.has_seen_worse(hull(start, stop), allowed):
+            if self.judge.has_seen_worse(hull(start, stop), allowed):
                 return []
-            if hull is None or stop - start <= MIN_HULL:
-                return group[start:stop]
+            if stop - start == 1:
+                return [group[start]]
             middle = (start + stop) // 2
             return among(start, middle) + among(middle, stop)
 

@@ -275,11 +275,9 @@ class IntervalArithmetic:
     def start(self) -> Intervals:
         """X₀, which encloses the state after `prefix`."""
         values = self.header.start()
-        state = self.state(float32.stored(values) if self.float32 else values)
+        values = float32.stored(values) if self.float32 else values
+        state = Intervals(outward(values, self.scale), self.scale)
         return self.after(state, self.header.model.prefix)
-
-    def state(self, bounds: Bounds) -> Intervals:
-        return Intervals(outward(bounds, self.scale), self.scale)
 
     def enter(self, boxes: Sequence[Box]) -> list[Intervals]:
         return [Intervals(box, self.scale) for box in boxes]

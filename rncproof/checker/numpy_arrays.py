@@ -11,7 +11,7 @@ import operator
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, reduce
 from math import prod
 from typing import Any
 
@@ -183,7 +183,7 @@ class Batch(Array):
         sizes = [max(a.measured(), 1) * max(x.bound, 1) for a, x, _ in products]
         bound = sum((size >> bits) + 1 for size, (_, _, bits) in zip(sizes, products, strict=True))
         if max(bound, *sizes) >= WORD:
-            return super().scaled(terms)
+            return reduce(operator.add, [a.each(product_down, x) for a, x in terms])
 
         shape = np.broadcast_shapes(*(y.values.shape for term in terms for y in term))
         arrays = [

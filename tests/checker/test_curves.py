@@ -9,7 +9,7 @@ import pytest
 from flint import arb, ctx
 
 from rncproof.checker import elementary
-from rncproof.checker.arrays import Lists, U
+from rncproof.checker.arrays import Array, U
 from rncproof.checker.curves import CURVES, floors
 from tests.checker.builders import DROP, HALVER, ULP, VERSION_3, edit, outcome, table, unit, word
 from tests.checker.circuits import ALARM
@@ -153,7 +153,7 @@ def test_lines_hold_the_curve(curve, monkeypatch):
         low += rng.choice([0, -low % SPACING])
         high = low + rng.getrandbits(rng.choice([0, 1, 10, 20, 26, 29, 31, 33]))
         pairs += [(low, high)] * in_domain(curve, low, high, U)
-    lines = CURVES[curve].line(*(Lists.of([side]) for side in zip(*pairs, strict=True)))
+    lines = CURVES[curve].line(*(Array.of([side]) for side in zip(*pairs, strict=True)))
     for (low, high), *line in zip(pairs, *(part.rows()[0] for part in lines), strict=True):
         slope, below, above, least, most = line
         points = [arb(low), arb(high), *(x for x in turning_points(curve, slope) if low < x < high)]

@@ -6,11 +6,12 @@ from fractions import Fraction
 import pytest
 
 from rncproof.checker import Rejected
-from rncproof.checker.arrays import PLAIN, U
+from rncproof.checker.arrays import PLAIN, Shape, U
 from rncproof.checker.boxes import outward
 from rncproof.checker.curves import CURVES
-from rncproof.checker.forms import FormArithmetic
+from rncproof.checker.forms import FormArithmetic, FormDomain, Forms, State, StateBatch, rounded
 from rncproof.checker.numpy_matrices import NUMPY
+from rncproof.checker.program import Mix, Row
 from tests.checker import page
 from tests.checker.builders import SPINNER, edit, header_of, unit
 from tests.checker.cells import GAINS, carried_proof, cell_model, gate, wild_model
@@ -185,3 +186,70 @@ def test_the_range_counts_the_generators(sign, backend):
         for r in range(2**58 - 9, 2**58)
     ]
     assert reached == sorted(reached, reverse=True) and set(reached) == {0, 1}
+
+
+def arithmetic_of(step=None, backend=PLAIN, **changes):
+    changes = {key.replace("_", "."): value for key, value in changes.items()}
+    changes |= {"model.step": step} if step else {}
+    return FormArithmetic(header_of(edit(SPINNER, changes)), backend)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda x: (-x, 0, 0, 0, 0),
+        lambda x: (0, x, 0, 0, 0),
+        lambda x: (0, 0, 5 - x, 3, 2),
+        lambda x: (0, 0, 0, 1, 1 - x),
+    ],
+)
+def test_the_range_ends_at_2_to_the_30(form):
+    def in_range(x):
+        forms = Forms(*(PLAIN.arrays.of([[number]]) for number in form(x)))
+        return FormDomain(arithmetic_of(), 1, 1, 1).in_range(forms, ["x"])
+
+    assert in_range(2**30 * U - 1)
+    with pytest.raises(Rejected, match="range"):
+        in_range(2**30 * U)
+
+
+def test_a_negative_summand_is_out_of_range_too():
+    with pytest.raises(Rejected, match="range"):
+        arithmetic_of(model_readout=[unit("z", {}, bias=[-(2**30), 2**29, 2**29])])
+
+
+def test_a_weight_that_is_rounded_by_the_least_amount():
+    assert rounded(Row((0, 1), [Fraction(1, 3), Fraction(1, 4)])) == ([U // 3, U // 4], [1, 0])
+
+
+def test_a_mix_is_least_or_greatest_at_any_corner():
+    """Outside [0, 1] a gate turns the effect of an operand round."""
+    rng, domain = random.Random(0), FormDomain(arithmetic_of(), 1, 1, 0)
+    for _ in range(80):
+        box = [sorted(rng.randint(-3 * U, 3 * U) for _ in "lh") for _ in "zab"]
+        forms = [page.Form(low, high, 0, 99 * U, []) for low, high in box]
+        arrays = [Forms(*(PLAIN.arrays.of([[n]]) for n in x[:4]), None) for x in forms]
+        found = domain.mix(Mix(["x"], []), *arrays)
+        assert [x.rows()[0][0] for x in found.numbers()] == list(page.mix(*forms, 0, False)[:4])
+
+
+@pytest.mark.parametrize("m", [1, 4])
+def test_a_rough_reading_pays_for_every_floor(m):
+    """The weight is one unit, so each generator of −1 stays −1, and all add up to less than 1."""
+    readout = [unit("z", {"x": Fraction(1, U)})]
+    arithmetic = arithmetic_of(None, NUMPY, model_readout=readout, model_output_value="z")
+    low, high, zero = (NUMPY.arrays.of([[x, x]]) for x in (-99 * U, 99 * U, 0))
+    generators = NUMPY.arrays.join([zero - 1], Shape(1, 1, m))
+    states = [State(StateBatch(Forms(low, high, zero, zero + 1, generators), m), 0)]
+    assert arithmetic.read(states)[0].values == ((-2 * m - 3, 2 * m + 3),)
+    ((low, high),) = arithmetic.read_roughly(states)(0, 1).values
+    assert -low == high == 2 * m + 4
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_only_an_affine_readout_is_read_without_symbols(order):
+    readout = [gate("z", "x", "y"), unit("w", {"x": 1})][::order]
+    arithmetic = arithmetic_of(None, NUMPY, model_readout=readout, model_output_value="z")
+    states = arithmetic.images(arithmetic.enter([((U, U), (3 * U, 3 * U + 9))]), [((0, 0),)])
+    assert arithmetic.read_roughly(states)(0, 1).values == arithmetic.read(states)[0].values
+    assert "without_symbols" not in vars(states[0].batch)

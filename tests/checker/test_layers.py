@@ -269,3 +269,35 @@ def test_a_claim_lists_the_models_labels():
     labels = {"model.output.thresholds": [0, 9], "model.output.labels": [*"010"]}
     assert checker.validate(text(edit(LATCH, labels))).labels == ("0", "1")
     assert checker.validate(text(edit(LATCH, {"model.output": {"bits": ["x"]}}))).labels is None
+
+
+@pytest.mark.parametrize("state", "xy")
+def test_each_next_value_is_compared(state):
+    """The two models have the same units, and differ in which of them is this state's x′."""
+    other = "y" if state == "x" else "x"
+    units = {f"{state}'": {"x": "1/2", "u": 1}, "spare": {"u": 9}, f"{other}'": {other: 1}}
+    ours = [unit(name, weights) for name, weights in units.items()]
+    theirs = [ours[0] | {"name": "spare"}, ours[1] | {"name": f"{state}'"}, ours[2]]
+    if state == "y":
+        ours, theirs = ours[::-1], theirs[::-1]
+    proof = edit(UNITS, {"model.step": ours, "invariant.boxes.0.bounds": [[0, 2], [0, 2]]})
+    proof = edit(proof, {"automaton.output": [None]})
+    assert outcome(proof, model=proof["model"] | {"step": ours, "assumptions": []}) == "proved"
+    assert outcome(proof, model=proof["model"] | {"step": theirs}) == "binding"
+
+
+@pytest.mark.parametrize("weights", [{"x": 1, "z": 2}, {"y": 1, "w": 2}])
+def test_each_source_is_compared(weights):
+    def with_weights(own):
+        readout = [unit("z", {"x": 1}), unit("w", {"x": 2}), unit("v", own)]
+        return edit(UNITS, {"model.readout": readout})
+
+    assert (
+        outcome(with_weights({"y": 1, "z": 2}), model=with_weights(weights)["model"]) == "binding"
+    )
+
+
+def test_an_input_that_nothing_reads_is_compared():
+    changes = {"inputs": ["u", "v"], "alphabet.a": ["1/2", 0]}
+    with pytest.raises(checker.Rejected, match="differs from yours in size"):
+        theorem(UNITS, model=edit(UNITS["model"], changes))

@@ -5,8 +5,9 @@ from fractions import Fraction
 
 import pytest
 
+from rncproof.checker import Rejected
 from rncproof.checker.formats.document import load
-from rncproof.checker.formats.machine import Machine
+from rncproof.checker.formats.machine import Machine, is_single, matches
 from tests.checker.builders import (
     CASCADE,
     DROP,
@@ -396,3 +397,59 @@ def test_the_theorem_says_whether_anything_is_asked():
     assert theorem(edit(late, {"max_length": 0}), max_length=0).asks_nothing
     assert theorem(edit(ENDING, {"automaton.initial": 2, START: None})).asks_nothing
     assert theorem(LATCH, **asking(LATCH, output=[None, None])).asks_nothing
+
+
+def read(*arguments, **keys):
+    return Machine(load(text(machine(*arguments, letters=["a"]) | keys), "machine"))
+
+
+def test_the_states_that_words_arrive_at():
+    chain = read([[1], [2], [3], [3]], [None] * 4, [None] * 4)
+    assert [chain.arrivals(False, n) for n in range(3)] == [{0}, {0, 1}, {0, 1, 2}]
+    assert (chain.arrivals(True, 0), chain.arrivals(True)) == (set(), {1, 2, 3})
+
+
+@pytest.mark.parametrize("i", range(2))
+def test_each_state_and_case_of_a_machine_is_read(i):
+    then, cases, names = [None, None], [[None, []], [None, []]], ["p", "q"]
+    assert not read([[0], [1]], [None] * 2, then, names=names).has_then
+    then[i], cases[i], names[i] = cases, ["1", []], 0
+    found = read([[0], [1]], [None] * 2, then)
+    assert found.has_then and found.reads_answers(i) and not found.reads_answers(1 - i)
+    with pytest.raises(Rejected, match="shape"):
+        read([[0], [1]], [None] * 2, then, names=names)
+
+
+def test_a_question_mark_is_an_ordinary_label_but_for_bits():
+    assert is_single(frozenset("?"), bits=False) and not is_single(frozenset("?"), bits=True)
+    assert not matches(None, "?", bits=True)
+
+
+@pytest.mark.parametrize("state", range(2))
+def test_one_state_that_asks_is_enough(state):
+    assert not theorem(edit(LATCH, {f"automaton.output.{state}": None})).asks_nothing
+
+
+@pytest.mark.parametrize("letters", [["f", *LETTERS], [*LETTERS, "f"], LETTERS[1:], LETTERS[:-1]])
+def test_each_letter_must_be_shared(letters):
+    silent = machine([[0] * len(letters)], [None], [None], letters=letters)
+    assert outcome(LATCH, specification=silent) == "binding"
+
+
+def test_an_assumption_is_listed_once():
+    assuming = edit(LATCH, {"model.assumptions": ["no mask"]})
+    assert theorem(assuming, model=assuming["model"]).assumptions == ("no mask",)
+
+
+def test_a_circuit_is_read_as_a_specification():
+    assert outcome(ALARM, specification=ALARM["circuit"]) == "proved"
+
+
+@pytest.mark.parametrize("state", range(2))
+def test_an_identity_needs_every_output_to_be_single(state):
+    assert outcome(edit(LATCH, {f"automaton.output.{state}": None}), identity="e") == "binding"
+
+
+def test_a_proof_covers_the_non_empty_words_if_no_case_reads_the_first_answer():
+    proof = edit(THERMOSTAT, {"automaton.then.0": [[None, [1]]]})
+    assert outcome(proof, **asking(proof), ignore_empty=True) == "proved"

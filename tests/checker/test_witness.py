@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import pytest
 
 from tests.checker.builders import LEAK, PAIR, ULP, edit, outcome, table, theorem, unit, word
@@ -107,3 +109,40 @@ def test_each_item_may_have_its_own_denominator(item):
 
 def test_a_word_without_letters_uses_no_noise():
     assert theorem(edit(LEAK, {"model.state.x": 1, "words": [[]]})).noise_used == 0
+
+
+# x′ = u, so one step on `e` leaves x at the input, plus the noise.
+COPY = edit(
+    LEAK,
+    {
+        "model.step": [unit("x'", {"u": 1})],
+        "model.alphabet.e": [[-1, 1]],
+        "options.noise": 1,
+        "automaton.output": ["0", "0"],
+    },
+)
+
+
+@pytest.mark.parametrize(("sign", "label"), [(1, "0"), (-1, "1")])
+def test_noise_moves_both_ends_of_an_enclosure(sign, label):
+    """1/3 is rounded outward, so the enclosure lies across the threshold."""
+    item = {"letter": "e", "count": 1, "input": [Fraction(sign, 3)], "noise": [sign]}
+    changes = {"words": [[item]], "model.output.thresholds": [Fraction(4 * sign, 3)]}
+    for output in label, "01".replace(label, ""):
+        assert outcome(edit(COPY, changes | {"automaton.output": [output] * 2})) == "witness"
+
+
+@pytest.mark.parametrize("position", range(2))
+def test_the_noise_of_each_item_is_exact(position):
+    items = [{"letter": "e", "count": 1, "input": [0]} for _ in range(2)]
+    items[position]["noise"] = ["1/7"]
+    step = [unit("x'", {"x": 7}) if position == 0 else unit("x'", {"x": 1})]
+    value = 1 if position == 0 else "1/7"
+    changes = {"words": [items], "model.step": step, "model.state.x": 0}
+    assert theorem(edit(COPY, changes | {"model.output.thresholds": [value]})).outputs == (None,)
+
+
+def test_a_refutation_needs_no_clearance_for_float32():
+    item = {"letter": "e", "count": 1, "input": [1]}
+    changes = {"words": [[item]], "options.float32": True, "model.output.thresholds": [1 - ULP]}
+    assert theorem(edit(COPY, changes)).outputs == ("1",)

@@ -94,4 +94,7 @@ def guessed_automaton(model, rng):
     index(network.start(still))
     rows = [[index(network.step(s, network.midpoint(a), still)) for a in LETTERS] for s in states]
     labels = [None if rng.random() < 0.1 else network.label(state, still) for state in states]
+    labels[rows[0][0]] = network.answers(states[rows[0][0]], still)[
+        0
+    ]  # So that something is asked.
     return automaton(LETTERS, rows, labels)

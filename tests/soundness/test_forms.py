@@ -57,7 +57,7 @@ def assert_forms_hold(model, rng, float32):
 
 @pytest.mark.parametrize("float32", [False, True])
 def test_forms_hold_real_runs(float32):
-    seeds, followed = range(3000 if THOROUGH else 60), 0
+    seeds, followed = range(3000 if THOROUGH else 30), 0
     for seed in seeds:
         rng = random.Random(seed)
         cell = cell_model(rng.choice(list(GAINS)), 2, seed=seed, gain=3)

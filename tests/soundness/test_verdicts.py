@@ -85,7 +85,7 @@ def test_damage_to_version_3_is_rejected_or_true(name):
     rng, verdicts = random.Random(0), Counter()
     for trial in range(5000 if THOROUGH else 80):
         damaged = damage(BUILT[name], rng) if trial else BUILT[name]
-        verdicts[verdict := outcome(damaged, max_length=0)] += 1
+        verdicts[verdict := outcome(damaged, max_length=0 if "invariant" in damaged else None)] += 1
         assert trial > 0 or verdict == damaged["verdict"]
         if verdict in ("proved", "refuted"):
             assert_true(damaged, rng, 2, 6)
