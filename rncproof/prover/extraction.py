@@ -119,7 +119,8 @@ class Learner:
             labels, ends = (yield from self.oracle.outputs(points, suffix)), assumed
             for letter in suffix:
                 ends = self.delta[ends, letter]
-            columns.append(np.where(self.accepts[ends], np.array(labels, object), None))
+            counts = zip(labels, self.accepts[ends].tolist(), strict=True)
+            columns.append([label if is_assumed else None for label, is_assumed in counts])
         return list(map(_Row, assumed.tolist(), zip(*columns, strict=True)))
 
     def hypothesis(self) -> Work[Moore | None]:

@@ -122,8 +122,8 @@ class _Unroller:
         self.count += len(grown)
         targets = np.full(len(labels), -1)
         targets[needed] = np.where(excess <= 0, held, self.numbers[cells])
-        targets = targets.reshape(len(self.delta), -1)
-        return _Layer(self.latest[grown], labels[origins], targets, origins)
+        by_letter = targets.reshape(len(self.delta), -1)
+        return _Layer(self.latest[grown], labels[origins], by_letter, origins)
 
     def word_to(self, box: int) -> Indices:
         """The letters that lead to this box of the last layer."""

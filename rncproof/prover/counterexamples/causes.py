@@ -167,7 +167,8 @@ def _jacobians(repetition: _Repetition, states: list[Floats], coordinates: Indic
     for state in states:
         reached = yield from repetition.oracle.after(state + nudges, repetition.block)
         jacobians.append((reached[:-1] - reached[-1])[:, coordinates].T / _NUDGE)
-    return np.nan_to_num(np.array(jacobians))
+    finite: Floats = np.nan_to_num(np.array(jacobians))
+    return finite
 
 
 def _slowest_mode(jacobian: Floats, coordinate: int) -> float:

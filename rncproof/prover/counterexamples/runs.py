@@ -178,7 +178,7 @@ class TrueRuns:
     def wanted(self, points: Floats, states: Indices) -> Allowed:
         """Of all that the machine asks of one run, what the network is furthest from giving."""
         worst = self._member_margins(points, states).argmin()
-        return self.automaton.outputs[self.automaton.members[states[0], worst]]
+        return self.automaton.outputs[int(self.automaton.members[states[0], worst])]
 
     def follow(
         self, points: Floats, states: Indices, table: Indices, ranks: Floats | None = None
@@ -232,7 +232,7 @@ class TrueRuns:
         return 4 + (self.dynamics.work(0) + self.dynamics.work(count) + readout) / 2 + labels
 
     def word(self, moves: Indices) -> Word:
-        powers = []
+        powers: list[Power] = []
         for move in self.dynamics.moves:
             letter, vector = self.model.letters[move.letter], tuple(low for low, _ in move.inputs)
             plain = len(powers) < len(self.model.letters) or vector == self.model.midpoint(letter)

@@ -148,7 +148,7 @@ def _witness(runs: TrueRuns, moves: Indices) -> Work[Witness | None]:
     precision = math.ceil(bits) if bits <= _MOST_BITS else 0
     rounded = yield from _margin(runs, moves, float32=True)
     # Intervals may widen in coordinates that do not matter. Arb finds out, where it is cheap.
-    may_need_fewer = bits > 256 and len(moves) * runs.problem.exact_step_work < SECOND
+    may_need_fewer = bits > 1024 and len(moves) * runs.problem.exact_step_work < SECOND
     if precision and max(margin, rounded) < -CLEAR_IN_FLOAT32 / 10 and not may_need_fewer:
         return Witness(word, precision, wanted)
     outcome = rigorous_run(runs.model, word)

@@ -132,7 +132,8 @@ class Encloser:
             boxes[:, i] = bounds[rows.values(wire)] if wire in rows.tables else bounds.max(0)
         state = boxes.reshape(rows.size, 2 * len(sources))
         bounds = interpret(program, self._boxes, state, state[:, :0])
-        return bounds + _SLACK * (1 + np.abs(bounds))
+        wider: Floats = bounds + _SLACK * (1 + np.abs(bounds))
+        return wider
 
     def _program(self, unit: AnyUnit) -> tuple[list[str], Program]:
         """The tied names that the unit reads through untied ones, and its program on those."""
