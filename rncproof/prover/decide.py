@@ -10,7 +10,7 @@ from rncproof.prover.boxes.unrolling import search_finite
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.search import search_counterexample
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
-from rncproof.prover.forms.search import LARGE_TREES, SMALL_TREES, search_carried
+from rncproof.prover.forms.search import SMALL_TREES, WITH_WALLS, search_carried
 from rncproof.prover.found import FoundInvariant
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.lanes import race_on_two_cores
@@ -49,7 +49,7 @@ def _second_lane(problem: SearchProblem, seed: int, clock: Clock) -> Work[Findin
     runs = TrueRuns(problem, seed)
     searches: list[Work[Finding | None]] = [
         search_counterexample(Confirmer(runs), clock),
-        search_carried(Confirmer(runs), LARGE_TREES, seed, clock),
+        search_carried(Confirmer(runs), WITH_WALLS, seed, clock),
     ]
     if _suits_plain_boxes(problem):
         searches.append(search_anchors(Confirmer(runs), clock))

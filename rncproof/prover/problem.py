@@ -22,7 +22,6 @@ NOWHERE = -1
 CHECKING_BUDGET = 10 * SECOND
 # Roughly the microseconds to write, read and check one piece of a cut image.
 _PIECE_WORK = 30
-_LONGEST_WORD = 500_000
 
 
 class SearchProblem:
@@ -59,12 +58,6 @@ class SearchProblem:
 
     def with_moves(self, moves: Sequence[Move]) -> Dynamics:
         return Dynamics(self.model, moves, self.tolerance)
-
-    @property
-    def longest_word(self) -> int:
-        """A longer counterexample is outside the claim, or would take too long to confirm."""
-        affordable = min(int(3 * self.checking_budget / self.exact_step_work), _LONGEST_WORD)
-        return affordable if self.max_length is None else min(affordable, self.max_length)
 
     def affords(self, images: int, pieces: int = 0) -> bool:
         """A larger invariant would take too long to check, or too much memory to find.

@@ -12,7 +12,6 @@ import numpy as np
 from rncproof.errors import InternalError
 from rncproof.network.arrays import Floats, Indices, Mask
 from rncproof.network.dynamics import Move, point
-from rncproof.network.program import Affine
 from rncproof.prover.forms.build import BuildError, build
 from rncproof.prover.forms.encoding import UNIT, encoded_machine, encoded_step, flattened
 from rncproof.prover.problem import SearchProblem
@@ -25,14 +24,13 @@ _DEEPEST, _MOST_BYTES = 40, 400_000_000
 class Settings(NamedTuple):
     """`native/boxes.hpp` says what they mean."""
 
-    is_timed: bool
-    capacity: float
-    relenting: float
-    shrinking: float
-    linear_load: float
-    first_scale: float
-    undecided_scale: float
-    x: Any
+    is_timed: bool = False
+    has_walls: bool = False
+    first_scale: float = 0.5
+    first_capacity: float = 20
+    shrinking: float = 0.7
+    stalled_size: float = 1.5
+    undecided_scale: float = 0.02
 
 
 class Status(IntEnum):
@@ -47,10 +45,9 @@ class Progress(NamedTuple):
     cost: float = 0
     boxes: float = 0
     images: float = 0
-    walks: float = 0
+    symbols: float = 0
+    failures: float = 0
     outputs_in_doubt: float = 0
-    trees_too_large: float = 0
-    out_of_range: float = 0
 
 
 class Boxes(NamedTuple):
@@ -59,7 +56,6 @@ class Boxes(NamedTuple):
     states: Indices
     is_closed: Mask
     scales: Floats
-    leaves: Floats
     bounds: Floats
     rates: Floats
 
@@ -103,7 +99,7 @@ class Kernel:
                 encoded_machine(problem, self._letters),
                 problem.dynamics.box_before_prefix.ravel() + 2 * UNIT,
                 np.arange(len(moves), len(inputs)),
-                deepest(problem),
+                _deepest(problem),
                 seed % 2**31,
                 checking_costs(problem),
                 settings,
@@ -131,21 +127,19 @@ class Kernel:
 
     def boxes(self) -> Boxes:
         size = self.problem.dynamics.size
-        rows = _array(self._library.search_boxes(self._search)).reshape(-1, 4 + 3 * size)
-        states, is_closed, scales, leaves = rows[:, :4].T
-        bounds, rates = np.split(rows[:, 4:], [2 * size], axis=1)
-        return Boxes(states.astype(np.intp), is_closed > 0, scales, leaves, bounds, rates)
+        rows = _array(self._library.search_boxes(self._search)).reshape(-1, 3 + 3 * size)
+        states, is_closed, scales = rows[:, :3].T
+        bounds, rates = np.split(rows[:, 3:], [2 * size], axis=1)
+        return Boxes(states.astype(np.intp), is_closed > 0, scales, bounds, rates)
 
 
-def deepest(problem: SearchProblem) -> int:
+def _deepest(problem: SearchProblem) -> int:
     """Each depth d keeps d·states generators of four bytes for each value of the step."""
     per_depth = 4 * problem.dynamics.size * problem.model.step_program.starts[-1]
-    return min(_DEEPEST, int((2 * _MOST_BYTES / per_depth) ** 0.5))
+    return max(1, min(_DEEPEST, int((2 * _MOST_BYTES / per_depth) ** 0.5)))
 
 
-def checking_costs(problem: SearchProblem) -> tuple[float, float, float, float]:
-    """Roughly the checker's microseconds for a form and an image, and their rise with depth."""
-    step, size = problem.model.step_program, problem.dynamics.size
-    weights = sum(x.weights.terms.sum() for x in step.operations if isinstance(x, Affine))
+def checking_costs(problem: SearchProblem) -> tuple[float, float]:
+    """Roughly the checker's microseconds for an image, and how they rise with its depth."""
     units = sum(len(layer.names) for layer in problem.model.step)
-    return 0, 15 + 0.45 * units, size * 0.00045 * weights, size * 0.003 * units
+    return 45, 0.0045 * problem.dynamics.size * units

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from rncproof.automata.machine import Machine
-from rncproof.certificate.boxes import OPEN, Box, Then, Tree
+from rncproof.certificate.boxes import OPEN, Box, Cut, Then, Tree
 from rncproof.certificate.carried import CarriedInvariant
 from rncproof.network.arrays import Floats, Indices
 from rncproof.network.dynamics import Move
@@ -17,7 +17,7 @@ from rncproof.prover.problem import NOWHERE
 from rncproof.prover.scheduling.schedule import Work
 
 # In the kernel's trees, a landing is the number of a box or one of these.
-_CARRIED, _OPEN = -1, -2
+_CARRIED, _OPEN, _CUT = -1, -2, -3
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,9 @@ class _Reader:
         code = int(next(self._numbers))
         if code >= 0:
             return code
+        if code == _CUT:
+            coordinate, wall = int(next(self._numbers)), repr(next(self._numbers))
+            return Cut(coordinate, wall, self._landing(state), self._landing(state))
         return tuple(
             None if target == NOWHERE else OPEN if code == _OPEN else self._step(parts, target)
             for parts, target in zip(self._parts, self._rows[state], strict=True)

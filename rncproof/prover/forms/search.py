@@ -9,56 +9,17 @@ from rncproof.network.dynamics import Move, whole_letters
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.forms.kernel import Kernel, Settings, Status, checking_costs
 from rncproof.prover.forms.proof import CarriedProof
-from rncproof.prover.found import LongestProof, Shortfall
+from rncproof.prover.found import Cause, LongestProof, Shortfall
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import SECOND, Clock, Work
 from rncproof.words import length
 
-
-def _x(**changes: float) -> np.ndarray:
-    d = dict(
-        hull=0,
-        hsmall=0.85,
-        hsettled=0.5,
-        hpen=0,
-        near=1,
-        small=0.85,
-        settled=0.6,
-        new=0.6,
-        cap=1.3,
-        rrad=0.06,
-        rscale=0.015,
-        wait=2,
-        leap=0.2,
-        k=4,
-        full=0,
-        all=0,
-        rrise=0,
-        maxleap=6,
-        lin=0.7,
-        slow=0.8,
-        local=0,
-        floor=0.2,
-        mode=1,
-        fresh=0,
-        debug=0,
-        a=0,
-        b=0,
-        c=0,
-        d=0,
-        e=0,
-        f=0,
-        g=0,
-        h=0,
-    )
-    return np.array(list((d | changes).values()), float)
-
-
-# No one limit on trees suits all networks. Small trees give the proofs that are quickest to check.
-SMALL_TREES = Settings(False, 20, 1.2, 0.7, 0.07, 0.5, 0.02, _x())
-# For networks whose images stay wide but harmless.
-LARGE_TREES = Settings(False, 80, 1.2, 0.7, 0.07, 0.5, inf, _x(cap=1e9))
-_UP_TO_A_LENGTH = Settings(True, 40, 1.5, 0.4, 0.07, 0.2, 0.02, _x())
+# No one setting suits all networks. Small trees give the proofs that are quickest to check.
+SMALL_TREES = Settings()
+# For networks with slow units, or whose images stay wide but harmless.
+WITH_WALLS = Settings(has_walls=True, first_capacity=50, stalled_size=2, undecided_scale=inf)
+# A box that fails wastes all that came after it, so these start small and shrink fast.
+_UP_TO_A_LENGTH = Settings(is_timed=True, first_scale=0.2, first_capacity=40, shrinking=0.4)
 
 _TURN = 0.02 * SECOND
 # The checker shares a proof between cores, and a search sheds boxes as it closes.
@@ -73,6 +34,7 @@ def search_carried(
 ) -> Work[CarriedProof | Witness | None]:
     """Leaves its `Shortfall` on the clock, for an answer of "unknown"."""
     problem = confirmer.true_runs.problem
+    yield _set_up_work(problem)
     for kernel in _kernels(problem, settings, seed):
         status, described = Status.WORKING, 0.0
         while status == Status.WORKING:
@@ -86,14 +48,16 @@ def search_carried(
             progress = kernel.progress
             clock.status["carried"] = f"{progress.boxes:,.0f} boxes with carried steps"
             if status == Status.GAVE_UP or progress.work > 1.2 * described:
-                clock.shortfall, described = _shortfall(kernel, status), progress.work
+                clock.shortfall, described = _shortfall(kernel), progress.work
     return None
 
 
 def climb_carried(confirmer: Confirmer, seed: int, longest: LongestProof) -> Work[Witness | None]:
     """Offers ever longer proofs, and returns a counterexample once none can be shorter."""
+    problem = confirmer.true_runs.problem
     shortest: Witness | None = None
-    for kernel in _kernels(confirmer.true_runs.problem, _UP_TO_A_LENGTH, seed):
+    yield _set_up_work(problem)
+    for kernel in _kernels(problem, _UP_TO_A_LENGTH, seed):
         target = 1
         while not _is_too_large(kernel):
             limit = inf if longest.horizon is None else longest.horizon
@@ -114,6 +78,11 @@ def climb_carried(confirmer: Confirmer, seed: int, longest: LongestProof) -> Wor
             if shortest and length(shortest.word) <= longest.reach + 1:
                 return shortest
     return None
+
+
+def _set_up_work(problem: SearchProblem) -> float:
+    """It is counted beforehand, so that a quick refutation of a wide network need not wait."""
+    return 2000 + problem.model.weight_count
 
 
 def _kernels(problem: SearchProblem, settings: Settings, seed: int) -> Iterator[Kernel]:
@@ -157,14 +126,15 @@ def _proof(kernel: Kernel) -> CarriedProof:
     return CarriedProof(*tables, kernel.proof(), None if reach == inf else int(reach))
 
 
-def _shortfall(kernel: Kernel, status: Status) -> Shortfall:
+def _shortfall(kernel: Kernel) -> Shortfall:
     boxes, progress, names = kernel.boxes(), kernel.progress, kernel.problem.model.coordinates
     open_boxes = np.bincount(boxes.states[~boxes.is_closed], minlength=1)
     rates = boxes.rates.max(axis=0, initial=0)
     sizes = boxes.bounds.max(axis=0, initial=0).reshape(-1, 2).max(axis=1)
     slow = tuple((names[i], float(rates[i])) for i in np.argsort(-rates) if rates[i] >= _SLOW)
     large = tuple((names[i], float(sizes[i])) for i in np.argsort(-sizes) if sizes[i] >= _LARGE)
-    if progress.outputs_in_doubt > progress.trees_too_large + progress.out_of_range:
+    cause: Cause
+    if progress.outputs_in_doubt > progress.failures / 2 or not len(boxes.states):
         cause = "margin"
     elif large or slow:
         cause = "slow"

@@ -63,7 +63,9 @@ struct Curve {
     }
     if (has_convex_line) {
       include((low + high) / 2);
-      return convex_line({slope, bottom, top - bottom, least, most}, (high - low) / 2);
+      double sag = (first + last) / 2 - value((low + high) / 2);
+      double slack = std::max(low_slack, high_slack);
+      return convex_line({slope, bottom, top - bottom, least, most}, sag, slack);
     }
     if (high > 0) include(tangent_point(positive, std::max(low, 0.0), high, slope));
     if (low < 0) include(-tangent_point(negative, std::max(-high, 0.0), -low, -slope));
@@ -98,13 +100,12 @@ struct Curve {
     return before * after < 0 ? near + (far - near) * before / (before - after) : near;
   }
 
-  // The checker takes a flat line if that is narrower. Where it may decide either way, the
-  // result holds both.
-  static Line convex_line(Line sloped, double radius) {
+  // The checker takes a flat line if that is narrower. Its error for the other is between the
+  // curve's `sag` and ours, so where it may decide either way, the result has room for both.
+  static Line convex_line(Line sloped, double sag, double slack) {
     double middle = (sloped.low + sloped.high) / 2, flat_error = (sloped.high - sloped.low) / 2;
-    if (sloped.error < 0.999 * flat_error) return sloped;
-    bool is_clearly_flat = sloped.error > 1.001 * flat_error;
-    double error = is_clearly_flat ? flat_error : 2 * sloped.error + std::abs(sloped.slope) * radius;
-    return {0, middle, error, sloped.low, sloped.high};
+    if (sag > 1.001 * flat_error) return {0, middle, flat_error, sloped.low, sloped.high};
+    if (sloped.error > 0.999 * flat_error - slack) sloped.error += 2 * flat_error;
+    return sloped;
   }
 };

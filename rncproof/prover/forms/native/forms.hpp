@@ -54,6 +54,12 @@ struct Form {
 };
 using StateForm = std::vector<Form>;
 
+inline std::vector<double> points_of(const StateForm &forms) {
+  std::vector<double> points;
+  for (const Form &form : forms) points.push_back(form.point);
+  return points;
+}
+
 // A non-zero weight. The sum is widened by `slack` times the size of its source.
 struct Weight {
   int source;

@@ -1,1 +1,0 @@
-"""The search for proofs with carried steps, which dense networks need."""

@@ -1,0 +1,180 @@
+// The rule by which an image lands in boxes, or else must be carried on.
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "boxes.hpp"
+
+// The image of the box `source` under the moves of `path`, as it goes on from `state`.
+struct Image {
+  int source, state;
+  const std::vector<int> &path;
+  double time;
+  const StateForm &forms;
+  const Bounds &bounds;
+  bool is_stalled;
+};
+
+// What carrying would do to an image: a slow coordinate keeps its width, and hands it on.
+struct Persistence {
+  Weights is_slow;
+  // For each coordinate, the share of its radius that is not due to slow ones.
+  Weights transient;
+};
+
+class LandingRule {
+ public:
+  LandingRule(const Settings &settings, Boxes &boxes, Metric &metric, double &work)
+      : settings_(settings), boxes_(boxes), metric_(metric), work_(work) {}
+
+  // The boxes that hold the image's pieces, or none. If they `may_grow`, they are enlarged or
+  // made for it, unless it is too large. `measure` gives its `Persistence`, which takes a while.
+  template <class Measure>
+  std::vector<Target> targets(const Image &image, bool may_grow, Measure measure) {
+    pieces_.clear();
+    cut(image.bounds, image.state);
+    if (pieces_.size() > MOST_PIECES) return {};
+    if (!metric_.knows(image.state)) metric_.sample(image.state, points_of(image.forms));
+    const Weights &weights = metric_.weights(image.state);
+    std::optional<Persistence> persistence;
+    for (Piece &piece : pieces_) {
+      find_nearest(image, piece);
+      if (piece.is_held) continue;
+      double size = size_of(piece.bounds, weights), limit = largest_size(image, piece);
+      if (!may_grow || size > piece.ceiling) return {};
+      if (size <= limit) continue;
+      if (!persistence) persistence = measure();
+      if (!(size_of(piece.bounds, weights, persistence->transient) <= limit)) return {};
+    }
+    std::vector<Target> targets;
+    for (Piece &piece : pieces_) {
+      if (piece.box == NO_BOX) piece.box = boxes_.add(new_box(image, piece));
+      Box &box = boxes_[piece.box];
+      targets.push_back({piece.box, box.generation});
+      if (piece.is_held) continue;
+      boxes_.enlarge(piece.box, piece.bounds, image.source);
+      for (std::size_t i = 0; persistence && i < box.is_slow.size(); i++) {
+        box.is_slow[i] |= persistence->is_slow[i] > 0;
+      }
+    }
+    return targets;
+  }
+
+ private:
+  static constexpr std::size_t MOST_PIECES = 16, CANDIDATES = 4;
+
+  // The part of an image that lies in one cell. It goes to `box`, or else to a new one.
+  struct Piece {
+    int cell;
+    Bounds bounds;
+    int box = NO_BOX;
+    bool is_held = false;
+    double scale = 0, ceiling = INFINITY, capacity = 0;
+
+    double nearest_to(double value, int i) const {
+      return std::min(std::max(value, -bounds[2 * i + 1]), bounds[2 * i]);
+    }
+  };
+
+  // A squared distance, and a box.
+  using Neighbour = std::pair<float, int>;
+
+  void cut(const Bounds &bounds, int index) {
+    const Cell &cell = boxes_.cell(index);
+    if (pieces_.size() > MOST_PIECES) return;
+    if (cell.low == NO_CELL) return pieces_.push_back({index, bounds});
+    int high = 2 * cell.coordinate, low = high + 1;
+    if (bounds[high] <= cell.wall) return cut(bounds, cell.low);
+    if (-bounds[low] >= cell.wall) return cut(bounds, cell.low + 1);
+    Bounds below = bounds, above = bounds;
+    below[high] = cell.wall;
+    above[low] = -cell.wall;
+    cut(below, cell.low);
+    cut(above, cell.low + 1);
+  }
+
+  // Growth wastes the tree of a settled box, and a new box needs room for more images.
+  double largest_size(const Image &image, const Piece &piece) {
+    bool is_growing = piece.box != NO_BOX && !boxes_[piece.box].is_settled;
+    return (is_growing ? 0.85 : 0.6) * piece.scale * (image.is_stalled ? settings_.stalled_size : 1);
+  }
+
+  // Looks for a box that holds the piece among the nearest ones, and then for one to enlarge.
+  void find_nearest(const Image &image, Piece &piece) {
+    Neighbour in_time = scan(image, piece);
+    for (auto [squares, index] : nearest_) {
+      const Box &box = boxes_[index];
+      if (box.time > image.time || !contains(box.bounds, piece.bounds)) continue;
+      piece.box = index;
+      piece.is_held = true;
+      return;
+    }
+    piece.scale = boxes_.cell(piece.cell).scale;
+    piece.capacity = settings_.first_capacity;
+    if (nearest_.empty()) return;
+    auto is_near = [&](int box) { return in_time.first <= square(boxes_[box].scale); };
+    int model = is_near(nearest_[0].second) ? in_time.second : nearest_[0].second;
+    if (is_near(model)) piece.box = model;
+    // A box that had to be small says little about states that are far from it.
+    const Box &like = boxes_[model];
+    piece.scale = std::max(like.scale, std::min(0.3 * std::sqrt(nearest_[0].first), piece.scale));
+    piece.ceiling = like.ceiling * piece.scale / like.scale;
+    piece.capacity = like.capacity;
+  }
+
+  // Fills `nearest_`, and returns the nearest box that has the image's time.
+  VECTORISED Neighbour scan(const Image &image, const Piece &piece) {
+    const Cell &cell = boxes_.cell(piece.cell);
+    const float *weights = metric_.weights(image.state).data();
+    int size = image.forms.size();
+    place_.resize(size);
+    for (int i = 0; i < size; i++) place_[i] = squashed(piece.nearest_to(image.forms[i].point, i));
+    Neighbour in_time = {INFINITY, NO_BOX};
+    nearest_.clear();
+    for (std::size_t k = 0; k < cell.boxes.size(); k++) {
+      const float *anchor = &cell.places[k * size];
+      float squares = 0;
+      for (int i = 0; i < size; i++) squares += square(weights[i] * (anchor[i] - place_[i]));
+      Neighbour found = {squares, cell.boxes[k]};
+      if (found < in_time && boxes_[found.second].time == image.time) in_time = found;
+      if (nearest_.size() == CANDIDATES && squares >= nearest_.back().first) continue;
+      if (nearest_.size() == CANDIDATES) nearest_.pop_back();
+      nearest_.insert(std::upper_bound(nearest_.begin(), nearest_.end(), found), found);
+    }
+    work_ += 0.5 + 0.03 * size + cell.boxes.size() * (0.005 + 0.0001 * size);
+    return in_time;
+  }
+
+  static bool contains(const Bounds &box, const Bounds &image) {
+    return std::equal(box.begin(), box.end(), image.begin(), std::greater_equal());
+  }
+
+  Box new_box(const Image &image, const Piece &piece) {
+    Box box;
+    box.state = image.state;
+    box.cell = piece.cell;
+    box.origin = image.source;
+    box.path = image.path;
+    box.is_anchor_true = boxes_[image.source].is_anchor_true;
+    for (const Form &form : image.forms) {
+      box.anchor.push_back(piece.nearest_to(form.point, box.anchor.size()));
+      box.is_anchor_true &= std::abs(box.anchor.back() - form.point) < 1e-6;
+    }
+    box.time = image.time;
+    box.scale = piece.scale;
+    box.ceiling = piece.ceiling;
+    box.capacity = piece.capacity;
+    return box;
+  }
+
+  const Settings &settings_;
+  Boxes &boxes_;
+  Metric &metric_;
+  double &work_;
+
+  // Of the image that is landing.
+  std::vector<Piece> pieces_;
+  std::vector<float> place_;
+  std::vector<Neighbour> nearest_;
+};
