@@ -16,9 +16,9 @@ from rncproof.api.sources import Number, exact_number, name_of, require_import_o
 from rncproof.automata.algebra import listing
 from rncproof.automata.letters import spelling
 from rncproof.automata.moore import Moore
-from rncproof.certificate import cascade as written
-from rncproof.certificate.contents import Certificate
-from rncproof.certificate.numerals import interval_of
+from rncproof.certificate import evidence as written
+from rncproof.certificate.evidence import interval_of
+from rncproof.certificate.file import Certificate
 from rncproof.errors import InputError
 from rncproof.exact import format_number, quoted, shortened
 from rncproof.interop.options import ImportOptions

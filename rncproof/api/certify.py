@@ -99,7 +99,7 @@ class Result(Outcome):
         if self.certificate is None or self.theorem is None or not self.theorem.cascade_states:
             return None
         from rncproof.api.cascade import cascade_in
-        from rncproof.certificate.read import parse_certificate
+        from rncproof.certificate.file import parse_certificate
 
         return cascade_in(parse_certificate(self.certificate))
 

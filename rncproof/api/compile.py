@@ -32,8 +32,7 @@ from rncproof.automata.guards import Guarded
 from rncproof.automata.letters import atoms_of, spelling
 from rncproof.automata.monitors import formula_letters, skipped_letter
 from rncproof.automata.moore import Moore
-from rncproof.certificate.contents import Certificate, Conditions
-from rncproof.certificate.write import format_certificate
+from rncproof.certificate.file import Certificate, Conditions, format_certificate
 from rncproof.compiler.decomposition import (
     Decomposition,
     NotStarFreeError,

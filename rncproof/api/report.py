@@ -12,10 +12,9 @@ from rncproof.api.sources import FilePath, name_of
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
 from rncproof.automata.traces import ErrorTrace
-from rncproof.certificate.causes import Cause
-from rncproof.certificate.contents import Certificate
-from rncproof.certificate.read import certificate_from_document
-from rncproof.certificate.refutations import Counterexample, WordPair
+from rncproof.certificate.evidence import Counterexample, WordPair
+from rncproof.certificate.file import Certificate, parse_certificate
+from rncproof.certificate.outcome import Cause
 from rncproof.errors import InputError
 from rncproof.exact import load_json
 from rncproof.files import write_atomically
@@ -129,4 +128,4 @@ def checked_contents(
         case {"question": {"assume": _}, "automaton": automaton}:
             question = replace(question, specification=json.dumps(automaton, default=str))
     theorem = Demand(question).theorem(text, source)
-    return certificate_from_document(document, source), theorem
+    return parse_certificate(text, source), theorem

@@ -1,15 +1,106 @@
 """What the prover answers, and a report describes."""
 
+import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Literal
 
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
-from rncproof.certificate.causes import Cause
 from rncproof.checker import Theorem
-from rncproof.words import Word
+from rncproof.words import Word, format_word
 
 Verdict = Literal["proved", "refuted", "unknown"]
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class PastTippingPoint:
+    """In x' = tanh(weight·x + drive), `block` gives a drive at which x cannot keep its sign."""
+
+    state: str
+    block: Word
+    drive: float
+    tipping_point: float
+    weight: float
+
+    def sentence(self) -> str:
+        drive, limit = self.drive, self.tipping_point
+        places = next((n for n in range(4, 16) if f"{drive:.{n}f}" != f"{limit:.{n}f}"), 16)
+        return (
+            f"Neuron {self.state} forgets: on {format_word(self.block)} its input is "
+            f"{drive:.{places}f}, past the tipping point {limit:.{places}f} "
+            f"for weight {self.weight:.5g}."
+        )
+
+
+@dataclass(frozen=True)
+class Drift(ABC):
+    """`state` moves from `before` to `after` in `letters` letters that repeat `block`.
+
+    Holding it still, with the states `others`, would give the right output. Each letter multiplies
+    a small change in it by `kept`. `gate` is the unit that the step multiplies it by, if any.
+    """
+
+    state: str
+    gate: str | None
+    block: Word
+    letters: int
+    before: float
+    after: float
+    kept: float
+    others: tuple[str, ...] = ()
+
+    def sentence(self) -> str:
+        helpers = f" and {', '.join(self.others)}" if self.others else ""
+        if len(self.others) > _MOST_NAMED:
+            helpers = f" and {len(self.others)} other states"
+        return (
+            f"{self._opening()} from {self.before:.3g} to {self.after:.3g} in {self.letters:,} "
+            f"letters. Holding it{helpers} still would mend the output."
+        )
+
+    @abstractmethod
+    def _opening(self) -> str: ...
+
+    def _speed(self) -> str:
+        speed = (self.after - self.before) / self.letters
+        return f"on {format_word(self.block)} it moves by {speed:+.2g} per letter,"
+
+
+class Decay(Drift):
+    """The state loses a share of what it holds with each letter."""
+
+    @property
+    def half_life(self) -> float:
+        """The letters after which half of a change in it is left."""
+        return math.log(0.5) / math.log(self.kept)
+
+    def _opening(self) -> str:
+        gate = f" through its gate {self.gate}" if self.gate else ""
+        return (
+            f"State {self.state} forgets: on {format_word(self.block)} it decays{gate} by "
+            f"{100 * (1 - self.kept):.2g}% per letter, which is half in {self.half_life:,.0f} "
+            "letters. So it drifts"
+        )
+
+
+class CountingCell(Drift):
+    """The state keeps nearly all that it holds, and each letter adds to that."""
+
+    def _opening(self) -> str:
+        return f"Cell state {self.state} counts away: {self._speed()}"
+
+
+class Driven(Drift):
+    """The state has no slow decay of its own, so other units move it."""
+
+    def _opening(self) -> str:
+        return f"Unit {self.state} drifts with the units that it reads: {self._speed()}"
+
+
+# Why a network is wrong on a word. These are found in floats, and no certificate holds them.
+Cause = PastTippingPoint | Drift
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,8 @@ from itertools import count
 from typing import NamedTuple
 
 from rncproof.automata.circuit import And, Circuit, Latch, Literal
-from rncproof.certificate.contents import Certificate, Conditions
-from rncproof.certificate.numerals import Ends, ends_of
-from rncproof.certificate.wires import Tie, WireInvariant
+from rncproof.certificate.evidence import Ends, Tie, WireInvariant, ends_of
+from rncproof.certificate.file import Certificate, Conditions
 from rncproof.compiler.neurons import ON, PRECISION, WEIGHT, WRITE
 from rncproof.network.model import Activation, Bits, Model, Unit
 from rncproof.network.signals import RULE_PREFIX, SignalAlphabet

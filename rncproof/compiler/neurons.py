@@ -17,10 +17,8 @@ from fractions import Fraction
 from rncproof.automata.algebra import explore
 from rncproof.automata.letters import true_atoms
 from rncproof.automata.moore import Moore
-from rncproof.certificate.boxes import Box, BoxInvariant
-from rncproof.certificate.cascade import Cascade, CascadeState
-from rncproof.certificate.contents import Certificate, Conditions
-from rncproof.certificate.numerals import Bounds, ends_of
+from rncproof.certificate.evidence import Bounds, Box, BoxInvariant, Cascade, CascadeState, ends_of
+from rncproof.certificate.file import Certificate, Conditions
 from rncproof.compiler.decomposition import Decomposition
 from rncproof.compiler.logic import Conjunction, cover, truth_tables
 from rncproof.network.model import Activation, Argmax, Interval, Model, Output, Thresholds, Unit

@@ -6,9 +6,8 @@ from functools import cached_property
 from rncproof.api.certify import Result
 from rncproof.automata.algebra import access_words
 from rncproof.automata.moore import Moore
-from rncproof.certificate.boxes import BoxInvariant
-from rncproof.certificate.numerals import intervals_of
-from rncproof.certificate.read import parse_certificate
+from rncproof.certificate.evidence import BoxInvariant, intervals_of
+from rncproof.certificate.file import parse_certificate
 from rncproof.paper.failure import CheckFailedError, require
 from rncproof.paper.orbits import Box, Digits, Orbits, meet
 from rncproof.paper.small_machines import Word

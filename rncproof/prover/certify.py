@@ -14,11 +14,9 @@ from rncproof import checker
 from rncproof.automata.documents import automaton_document
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Allowed, Moore
-from rncproof.certificate.cascade import Cascade
-from rncproof.certificate.contents import Certificate, Conditions, Evidence
+from rncproof.certificate.evidence import Cascade, Counterexample, Evidence, WordPair
+from rncproof.certificate.file import Certificate, Conditions, format_certificate
 from rncproof.certificate.outcome import Outcome
-from rncproof.certificate.refutations import Counterexample, WordPair
-from rncproof.certificate.write import format_certificate
 from rncproof.errors import InternalError
 from rncproof.network.file import model_text
 from rncproof.network.model import Model

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import Literal
 
-from rncproof.certificate.contents import Invariant
+from rncproof.certificate.evidence import Invariant
 from rncproof.prover.scheduling.schedule import Clock, Work
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from rncproof.certificate.cascade import Cascade, CascadeState
-from rncproof.certificate.numerals import Ends, interval_of
+from rncproof.certificate.evidence import Cascade, CascadeState, Ends, interval_of
 from rncproof.exact import decimal_bound, quoted
 from rncproof.network.structure import Structure
 from rncproof.report.layout import count, paragraph, table

@@ -6,10 +6,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from rncproof.automata.moore import Moore
-from rncproof.certificate.cascade import Cascade
+from rncproof.certificate.evidence import Cascade, Counterexample, WordPair
+from rncproof.certificate.file import parse_certificate
 from rncproof.certificate.outcome import Outcome
-from rncproof.certificate.read import parse_certificate
-from rncproof.certificate.refutations import Counterexample, WordPair
 from rncproof.network.model import Model
 from rncproof.report.cascade import standing
 from rncproof.report.diagram import diagram

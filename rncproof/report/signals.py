@@ -7,9 +7,8 @@ from itertools import product
 from typing import NamedTuple
 
 from rncproof.automata.circuit import And, Circuit, Latch, Literal
-from rncproof.certificate.contents import Certificate
-from rncproof.certificate.numerals import Ends, ends_of, interval_of
-from rncproof.certificate.wires import Tie, WireInvariant
+from rncproof.certificate.evidence import Ends, Tie, WireInvariant, ends_of, interval_of
+from rncproof.certificate.file import Certificate
 from rncproof.checker import Theorem
 from rncproof.network.model import Model
 from rncproof.neuron import kappa, pivot

@@ -7,11 +7,13 @@ from typing import assert_never
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
 from rncproof.automata.traces import ErrorTrace
-from rncproof.certificate.boxes import BoxInvariant
-from rncproof.certificate.carried import CarriedInvariant
-from rncproof.certificate.contents import Certificate
-from rncproof.certificate.refutations import Counterexample, WordPair
-from rncproof.certificate.wires import WireInvariant
+from rncproof.certificate.evidence import (
+    Counterexample,
+    Invariant,
+    WireInvariant,
+    WordPair,
+)
+from rncproof.certificate.file import Certificate
 from rncproof.checker import Theorem
 from rncproof.network.structure import structure
 from rncproof.report.cascade import cascade_sections
@@ -32,7 +34,7 @@ def _sections(
     yield theorem_text(theorem)
     automaton = [] if certificate.automaton is None else [_automaton(certificate.automaton)]
     match certificate.evidence:
-        case BoxInvariant() | CarriedInvariant():
+        case Invariant():
             yield from automaton
             yield from _cascade(certificate)
         case Counterexample() | WordPair() as refutation:

@@ -8,12 +8,20 @@ from pathlib import Path
 import pytest
 
 import rncproof
-from rncproof.certificate.boxes import OPEN, Box, BoxInvariant, Cut, InputSplit, Split, Then
-from rncproof.certificate.carried import CarriedInvariant
-from rncproof.certificate.numerals import intervals_of
-from rncproof.certificate.read import parse_certificate
-from rncproof.certificate.refutations import Counterexample, WordPair
-from rncproof.certificate.write import format_certificate
+from rncproof.certificate.evidence import (
+    OPEN,
+    Box,
+    BoxInvariant,
+    CarriedInvariant,
+    Counterexample,
+    Cut,
+    InputSplit,
+    Split,
+    Then,
+    WordPair,
+    intervals_of,
+)
+from rncproof.certificate.file import format_certificate, parse_certificate
 from tests.prover.networks import LATCH, certify_case
 
 STORED = Path(__file__).parents[2] / "certificates"

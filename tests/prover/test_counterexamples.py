@@ -7,7 +7,7 @@ import pytest
 
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore, allows
-from rncproof.certificate.causes import CountingCell, Decay, Driven
+from rncproof.certificate.outcome import CountingCell, Decay, Driven
 from rncproof.network.dynamics import EXACT, Tolerance
 from rncproof.network.margins import replay
 from rncproof.prover.certify import certify

@@ -9,8 +9,7 @@ import pytest
 
 import rncproof
 from rncproof import checker
-from rncproof.certificate.contents import Certificate, Conditions
-from rncproof.certificate.write import format_certificate
+from rncproof.certificate.file import Certificate, Conditions, format_certificate
 from rncproof.network.dynamics import EXACT, Tolerance
 from rncproof.network.runs import run
 from rncproof.prover.counterexamples.runs import TrueRuns

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rncproof.certificate.boxes import Box, BoxInvariant, Cut, InputSplit, Tree
-from rncproof.certificate.numerals import Bounds
+from rncproof.certificate.evidence import Bounds, Box, BoxInvariant, Cut, InputSplit, Tree
 from rncproof.exact import format_number
 from rncproof.network.arrays import Floats, Indices
 from rncproof.network.dynamics import Move

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rncproof.certificate.boxes import OPEN, Box, BoxInvariant, Tree
+from rncproof.certificate.evidence import OPEN, Box, BoxInvariant, Tree
 from rncproof.network.arrays import Floats, Indices, centres
 from rncproof.network.program import Affine
 from rncproof.prover.boxes.growth import LEAST_MARGIN

@@ -9,8 +9,14 @@ from flint import arb, ctx, fmpq
 
 from rncproof.automata.algebra import identity_letters, minimise
 from rncproof.automata.moore import Moore
-from rncproof.certificate.cascade import Cascade, CascadeState
-from rncproof.certificate.numerals import Bounds, bounds_of, ends_of, intervals_of
+from rncproof.certificate.evidence import (
+    Bounds,
+    Cascade,
+    CascadeState,
+    bounds_of,
+    ends_of,
+    intervals_of,
+)
 from rncproof.errors import UndecidedError
 from rncproof.exact import quoted
 from rncproof.network.curves import CURVES

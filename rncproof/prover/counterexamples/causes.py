@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rncproof.automata.moore import Allowed
-from rncproof.certificate.causes import Cause, CountingCell, Decay, Drift, Driven, PastTippingPoint
+from rncproof.certificate.outcome import Cause, CountingCell, Decay, Drift, Driven, PastTippingPoint
 from rncproof.network.arrays import Floats, Indices, Mask, to_float
 from rncproof.network.margins import OutputMargins
 from rncproof.network.model import Model

@@ -7,8 +7,7 @@ from itertools import islice
 import numpy as np
 
 from rncproof.automata.machine import Machine
-from rncproof.certificate.boxes import OPEN, Box, Cut, Then, Tree
-from rncproof.certificate.carried import CarriedInvariant
+from rncproof.certificate.evidence import OPEN, Box, CarriedInvariant, Cut, Then, Tree
 from rncproof.network.arrays import Floats, Indices
 from rncproof.network.dynamics import Move
 from rncproof.prover.boxes.invariant import step_tree, written_bounds

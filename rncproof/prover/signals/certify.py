@@ -11,11 +11,9 @@ import numpy as np
 
 from rncproof import checker
 from rncproof.automata.circuit import Circuit, circuit_document
-from rncproof.certificate.contents import Certificate, Conditions
+from rncproof.certificate.evidence import Counterexample, WireInvariant
+from rncproof.certificate.file import Certificate, Conditions, format_certificate
 from rncproof.certificate.outcome import Outcome
-from rncproof.certificate.refutations import Counterexample
-from rncproof.certificate.wires import WireInvariant
-from rncproof.certificate.write import format_certificate
 from rncproof.errors import InternalError, UndecidedError
 from rncproof.exact import quoted
 from rncproof.network.arrays import Floats, Mask, to_float

@@ -15,8 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rncproof.automata.circuit import Circuit, Latch
-from rncproof.certificate.numerals import Ends, ends_of
-from rncproof.certificate.wires import Over, Tie, WireInvariant
+from rncproof.certificate.evidence import Ends, Over, Tie, WireInvariant, ends_of
 from rncproof.network.arrays import LARGEST, Floats, Indices, to_float
 from rncproof.network.curves import CURVES
 from rncproof.network.domains.floats import Boxes

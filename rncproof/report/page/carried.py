@@ -10,8 +10,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from rncproof.automata.machine import Machine
-from rncproof.certificate.boxes import Box, Branch, Cut, Then, Tree
-from rncproof.certificate.numerals import intervals_of
+from rncproof.certificate.evidence import Box, Branch, Cut, Then, Tree, intervals_of
 from rncproof.network.arrays import Floats, to_float, widths
 from rncproof.network.dynamics import Dynamics, midpoints
 from rncproof.network.margins import Labeller, OutputMargins, output_values

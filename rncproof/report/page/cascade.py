@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from rncproof.automata.moore import Moore
-from rncproof.certificate.cascade import Cascade, CascadeState
-from rncproof.certificate.contents import Certificate
-from rncproof.certificate.numerals import Ends, interval_of
+from rncproof.certificate.evidence import Cascade, CascadeState, Ends, interval_of
+from rncproof.certificate.file import Certificate
 from rncproof.network.arrays import to_float
 from rncproof.network.structure import Structure, structure
 from rncproof.report.cascade import departures, digit_strings, neuron_table, pivot_text, weight_text

@@ -7,12 +7,14 @@ from xml.etree.ElementTree import Element
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
 from rncproof.automata.traces import ErrorTrace
-from rncproof.certificate.boxes import BoxInvariant
-from rncproof.certificate.carried import CarriedInvariant
-from rncproof.certificate.causes import Cause
-from rncproof.certificate.contents import Certificate
-from rncproof.certificate.refutations import Counterexample, WordPair
-from rncproof.certificate.wires import WireInvariant
+from rncproof.certificate.evidence import (
+    Counterexample,
+    Invariant,
+    WireInvariant,
+    WordPair,
+)
+from rncproof.certificate.file import Certificate
+from rncproof.certificate.outcome import Cause
 from rncproof.checker import Theorem
 from rncproof.network.model import Model
 from rncproof.report.diagram import diagram
@@ -91,7 +93,7 @@ def _sections(
     yield summary(theorem, certificate.model, name)
     automaton = [] if certificate.automaton is None else [automaton_section(certificate.automaton)]
     match certificate.evidence:
-        case BoxInvariant() | CarriedInvariant() as invariant:
+        case Invariant() as invariant:
             yield from automaton
             yield invariant_section(invariant, certificate, theorem)
             yield from cascade_sections(certificate)

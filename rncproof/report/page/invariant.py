@@ -8,9 +8,18 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from rncproof.automata.machine import Machine
-from rncproof.certificate.boxes import OPEN, Box, BoxInvariant, InputSplit, Split, Then, Tree
-from rncproof.certificate.contents import Certificate, Invariant
-from rncproof.certificate.numerals import intervals_of
+from rncproof.certificate.evidence import (
+    OPEN,
+    Box,
+    BoxInvariant,
+    InputSplit,
+    Invariant,
+    Split,
+    Then,
+    Tree,
+    intervals_of,
+)
+from rncproof.certificate.file import Certificate
 from rncproof.checker import Theorem
 from rncproof.network.arrays import Floats, to_float
 from rncproof.report.drawing import MUTED, RULE, chip, colour, label, picture, rectangle, tick_text

@@ -6,9 +6,9 @@ from xml.etree.ElementTree import Element
 
 from rncproof.automata.moore import Allowed
 from rncproof.automata.traces import ErrorTrace
-from rncproof.certificate.causes import Cause, Drift
-from rncproof.certificate.contents import Certificate
-from rncproof.certificate.refutations import Counterexample, WordPair
+from rncproof.certificate.evidence import Counterexample, WordPair
+from rncproof.certificate.file import Certificate
+from rncproof.certificate.outcome import Cause, Drift
 from rncproof.checker import Theorem
 from rncproof.network.model import Model
 from rncproof.report.drawing import scrolling

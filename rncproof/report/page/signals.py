@@ -5,8 +5,8 @@ from itertools import islice
 from xml.etree.ElementTree import Element
 
 from rncproof.automata.circuit import Circuit
-from rncproof.certificate.contents import Certificate
-from rncproof.certificate.wires import WireInvariant
+from rncproof.certificate.evidence import WireInvariant
+from rncproof.certificate.file import Certificate
 from rncproof.checker import Theorem
 from rncproof.report.layout import count
 from rncproof.report.markup import clipped, code, element, folded, grid, note, section
