@@ -14,7 +14,6 @@ import re
 import sys
 import time
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 
 import torch
@@ -24,7 +23,6 @@ import rncproof
 from rncproof.files import write_atomically
 from rncproof.network.file import model_text
 from rncproof.torch import Cascade
-from rncproof.torch.cascade import Step, exact_unit, model_with_head, numbered
 
 ANY = -100  # The target that `cross_entropy` ignores.
 
@@ -81,19 +79,13 @@ class Layers(nn.Sequential):
     def forward(self, inputs: Tensor) -> tuple[Tensor, None]:
         return super().forward(inputs), None
 
-    def rncproof_step(self) -> Step:
-        inputs = sources = numbered("u", self[0].feed.in_features)
-        start, units = {}, []
-        for layer in self:
-            states = numbered("x", layer.feed.out_features, first=len(start) + 1)
-            start |= dict.fromkeys(states, Fraction(0))
-            rows = zip(states, layer.feed.bias, layer.feed.weight, layer.matrix(), strict=True)
-            units += [
-                exact_unit(x + "'", "tanh", bias, (sources, feed), (states, recurrent))
-                for x, bias, feed, recurrent in rows
-            ]
-            sources = [x + "'" for x in states]
-        return inputs, start, tuple(units), states
+
+class Classifier(nn.Sequential):
+    """A recurrent part, and a head on its last output."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        layer, head = self
+        return head(layer(inputs)[0][-1])
 
 
 def recurrence(recipe: Recipe, inputs: int) -> tuple[nn.Module, int]:
@@ -140,7 +132,7 @@ def train(spec: rncproof.Moore, recipe: Recipe, steps: int) -> rncproof.Model | 
     with torch.no_grad():
         if ((logits(words).argmax(2) != targets) & (targets != ANY)).any():
             return None
-    return model_with_head(layer.rncproof_step(), head, spec.letters, labels)
+    return rncproof.convert(Classifier(layer, head), letters=spec.letters, labels=labels)
 
 
 def main(argv: list[str] | None = None) -> int:

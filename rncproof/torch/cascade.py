@@ -1,34 +1,18 @@
 """The trainable RNC₊ layer, and its model together with a head."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from fractions import Fraction
 
 import torch
 from torch import Tensor, nn
 
+from rncproof.api.models import convert
 from rncproof.errors import InputError
-from rncproof.exact import quoted
-from rncproof.interop.options import Names, split_names
-from rncproof.network.faults import counted
-from rncproof.network.model import (
-    Activation,
-    Argmax,
-    Bits,
-    Interval,
-    Model,
-    Output,
-    Thresholds,
-    Unit,
-)
-from rncproof.network.signals import SignalAlphabet
+from rncproof.network.model import Activation, Model, Unit
 
 # The names of the inputs, the start state, the step's units, and the names of the layer's outputs.
 Step = tuple[tuple[str, ...], dict[str, Fraction], tuple[Unit, ...], tuple[str, ...]]
-
-_ACTIVATIONS: dict[type, Activation] = {nn.Tanh: "tanh", nn.Sigmoid: "sigmoid", nn.ReLU: "relu"}
 
 
 class Cascade(nn.Module):
@@ -134,18 +118,18 @@ class Cascade(nn.Module):
 
     def rncproof_step(self) -> Step:
         """One step in evaluation mode, from the zero state, with the exact present weights."""
-        inputs, states = numbered("u", self.input_size), numbered("x", self.hidden_size)
+        inputs, states = _numbered("u", self.input_size), _numbered("x", self.hidden_size)
         units: list[Unit] = []
         for i, state in enumerate(states):
-            hidden = numbered("h", self.relus, first=i * self.relus + 1)
+            hidden = _numbered("h", self.relus, first=i * self.relus + 1)
             for j, name in enumerate(hidden):
                 from_inputs = inputs, self.relu_input_weight[i, j]
                 from_earlier = states[:i], self.state_weight[i, j, :i]
                 units.append(
-                    exact_unit(name, "relu", self.relu_bias[i, j], from_inputs, from_earlier)
+                    _exact_unit(name, "relu", self.relu_bias[i, j], from_inputs, from_earlier)
                 )
             units.append(
-                exact_unit(
+                _exact_unit(
                     state + "'",
                     "tanh",
                     self.bias[i],
@@ -171,10 +155,12 @@ class Cascade(nn.Module):
         The label is that of the largest logit. A single logit is cut at 0, into two labels.
         Without `labels`, each logit is cut at 0 and gives one bit, as for a file of rules.
         """
-        require_no_hooks(self, "layer")
-        if type(self).forward is not Cascade.forward:
-            raise InputError(f"layer: {type(self).__name__} has a forward pass of its own")
-        return model_with_head(self.rncproof_step(), head, letters, labels, signals)
+        if (letters is None) == (signals is None):
+            raise InputError("give either letters, which are one-hot, or signals, which are 0 or 1")
+        network = _Classifier(self, head)
+        return convert(
+            network, letters=letters, signals=signals, labels=labels, bits=labels is None
+        )
 
     def extra_repr(self) -> str:
         return (
@@ -183,129 +169,21 @@ class Cascade(nn.Module):
         )
 
 
-def model_with_head(
-    step: Step,
-    head: nn.Module,
-    letters: Sequence[str] | None,
-    labels: Sequence[str] | None,
-    signals: Names | None = None,
-) -> Model:
-    """Letter i is the i-th one-hot vector, or signal i the i-th input. Label i is logit i's."""
-    inputs, state, units, outputs = step
-    alphabet = _alphabet(len(inputs), letters, signals)
-    readout, logits = _readout(head, outputs)
-    return Model(
-        inputs=inputs,
-        alphabet=alphabet,
-        state=state,
-        step=units,
-        readout=readout,
-        output=_output(logits, labels),
-    )
+class _Classifier(nn.Module):
+    def __init__(self, layer: Cascade, head: nn.Module) -> None:
+        super().__init__()
+        self.layer, self.head = layer, head
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.layer(inputs)[1][0])
+        return logits
 
 
-def require_no_hooks(module: nn.Module, place: str) -> None:
-    if module._forward_hooks or module._forward_pre_hooks:
-        raise InputError(
-            f"{place}: has a forward hook, which may change what it computes; remove the hook "
-            "(after pruning, with torch.nn.utils.prune.remove)"
-        )
-
-
-def _alphabet(
-    width: int, letters: Sequence[str] | None, signals: Names | None
-) -> Mapping[str, tuple[Interval, ...]]:
-    if letters is None and signals is not None:
-        return SignalAlphabet(_one_for_each(width, "signals", split_names(signals, "signals")))
-    if letters is None or signals is not None:
-        raise InputError("give either letters, which are one-hot, or signals, which are 0 or 1")
-    zero, one = (Fraction(0), Fraction(0)), (Fraction(1), Fraction(1))
-    return {
-        letter: tuple(one if other == letter else zero for other in letters)
-        for letter in _one_for_each(width, "letters", letters)
-    }
-
-
-def _one_for_each(width: int, place: str, names: Sequence[str]) -> Sequence[str]:
-    _require_distinct(place, names)
-    if len(names) != width:
-        raise InputError(
-            f"{place}: the layer has {counted(width, 'input')}, so it needs as many "
-            f"{place}, not {len(names)}"
-        )
-    return names
-
-
-def _require_distinct(place: str, names: Sequence[str]) -> None:
-    if isinstance(names, str) or not all(isinstance(name, str) for name in names):
-        raise InputError(f'{place}: expected a list of strings, such as ["0", "1"]')
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError(f"{place}: {quoted(name)} is listed more than once")
-
-
-def _layers(module: nn.Module, place: str) -> Iterator[tuple[str, nn.Module]]:
-    # Types are compared exactly, here and below, since a subclass may compute anything.
-    require_no_hooks(module, place)
-    if type(module) is nn.Sequential:
-        for i, child in enumerate(module):
-            yield from _layers(child, f"{place}[{i}]")
-    elif type(module) not in (nn.Identity, nn.Dropout):
-        yield place, module
-
-
-def _readout(head: nn.Module, sources: tuple[str, ...]) -> tuple[tuple[Unit, ...], tuple[str, ...]]:
-    """The head's units, and the names of the last layer's."""
-    units: list[Unit] = []
-    after_linear = False
-    for place, layer in _layers(head, "head"):
-        if type(layer) is nn.Linear:
-            if layer.in_features != len(sources):
-                raise InputError(
-                    f"{place}: reads {counted(layer.in_features, 'value')}, "
-                    f"but is given {len(sources)}"
-                )
-            names = numbered("y", layer.out_features, first=len(units) + 1)
-            biases = layer.weight.new_zeros(len(names)) if layer.bias is None else layer.bias
-            units += (
-                exact_unit(name, "linear", bias, (sources, row))
-                for name, bias, row in zip(names, biases, layer.weight, strict=True)
-            )
-            sources, after_linear = names, True
-        elif type(layer) in _ACTIVATIONS and after_linear:
-            activation, last = _ACTIVATIONS[type(layer)], -len(sources)
-            units[last:] = [replace(unit, activation=activation) for unit in units[last:]]
-            after_linear = False
-        else:
-            raise InputError(
-                f"{place}: {type(layer).__name__} cannot stand here; a head is a Linear, or a "
-                "Sequential of them with one Tanh, Sigmoid or ReLU between each two"
-            )
-    if not after_linear:
-        raise InputError("head: must end in a Linear, whose outputs are the logits")
-    return tuple(units), sources
-
-
-def _output(logits: tuple[str, ...], labels: Sequence[str] | None) -> Output:
-    if labels is None:
-        return Bits(logits)
-    _require_distinct("labels", labels)
-    needed = max(len(logits), 2)
-    if len(labels) != needed:
-        raise InputError(
-            f"labels: a head with {counted(len(logits), 'logit')} needs {needed} labels, "
-            f"not {len(labels)}"
-        )
-    if len(logits) == 1:
-        return Thresholds(logits[0], (Fraction(0),), tuple(labels))
-    return Argmax(dict(zip(labels, logits, strict=True)))
-
-
-def numbered(stem: str, count: int, first: int = 1) -> tuple[str, ...]:
+def _numbered(stem: str, count: int, first: int = 1) -> tuple[str, ...]:
     return tuple(f"{stem}{i}" for i in range(first, first + count))
 
 
-def exact_unit(
+def _exact_unit(
     name: str, activation: Activation, bias: Tensor, *parts: tuple[Sequence[str], Tensor]
 ) -> Unit:
     """Each part is some sources with their weights. A float is a rational, so none is rounded."""

@@ -115,40 +115,35 @@ class Negated(nn.Linear):
         return -super().forward(values)
 
 
+class Doubled(Cascade):
+    def forward(self, inputs):
+        return super().forward(2 * inputs)
+
+
 @pytest.mark.parametrize(
-    ("head", "message"),
+    "parts",
     [
-        (nn.Linear(5, 2), "head: reads 5 values, but is given 4"),
-        (nn.Linear(4, 3), "3 logits needs 3 labels, not 2"),
-        (nn.Sequential(nn.Linear(4, 1), nn.Sigmoid()), "must end in a Linear"),
-        (nn.Sequential(nn.Linear(4, 4), nn.GELU(), nn.Linear(4, 2)), r"head\[1\]: GELU"),
-        (nn.Sequential(nn.Tanh(), nn.Linear(4, 2)), r"head\[0\]: Tanh"),
-        (nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.ReLU(), nn.Linear(4, 2)), r"\[2\]: ReLU"),
-        (Negated(4, 2), "Negated"),
-        (hooked(), "forward hook"),
+        lambda: (Cascade(3, 4), nn.Sequential(nn.Linear(4, 4), nn.GELU(), nn.Linear(4, 2))),
+        lambda: (Cascade(3, 4), Negated(4, 2)),
+        lambda: (Cascade(3, 4), hooked()),
+        lambda: (Doubled(3, 4), nn.Linear(4, 2)),
     ],
 )
-def test_a_head_that_would_be_misread_is_refused(head, message):
-    with pytest.raises(InputError, match=message):
-        Cascade(3, 4).to_model(head, LETTERS, ["0", "1"])
-
-
-def test_a_subclass_with_its_own_forward_pass_is_refused():
-    class Doubled(Cascade):
-        def forward(self, inputs):
-            return super().forward(2 * inputs)
-
-    with pytest.raises(InputError, match="Doubled has a forward pass"):
-        Doubled(3, 4).to_model(nn.Linear(4, 2), LETTERS, ["0", "1"])
+def test_subclasses_and_hooks_are_read_as_they_run(parts):
+    layer, head = parts()
+    model, inputs = layer.to_model(head, LETTERS, ["0", "1"]), torch.eye(3)[[0, 2, 1]]
+    logits = head(layer(inputs)[0][-1]).tolist()
+    assert true_values(model, inputs.tolist()) == pytest.approx(logits, abs=1e-5)
+    assert model.rounding == "float32" and model.empty_word
 
 
 @pytest.mark.parametrize(
     ("letters", "labels", "message"),
     [
-        (["a", "b"], ["0", "1"], "3 inputs"),
-        (["a", "b", "a"], ["0", "1"], '"a" is listed more than once'),
-        ("a b", ["0", "1"], "letters: expected a list of strings"),
-        (LETTERS, [0, 1], "labels: expected a list of strings"),
+        (["a", "b"], ["0", "1"], "3"),
+        (["a", "b", "a"], ["0", "1"], '"a" is given twice'),
+        (LETTERS, ["0", "1", "2"], "labels"),
+        (None, ["0", "1"], "either letters"),
     ],
 )
 def test_wrong_names_are_refused(letters, labels, message):

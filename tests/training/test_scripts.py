@@ -54,7 +54,7 @@ def test_each_architecture_is_written_as_it_was_trained(architecture):
     torch.manual_seed(0)
     layer, width = benchmark.recurrence(benchmark.recipe(f"{architecture}4-noisy-0"), 2)
     head, inputs = torch.nn.Linear(width, 2), torch.randn(5, 1, 2)
-    model = benchmark.model_with_head(layer.rncproof_step(), head, ["a", "b"], ["0", "1"])
+    model = rncproof.convert(benchmark.Classifier(layer, head), letters="a b")
     logits = head(layer.eval()(inputs)[0][-1, 0]).tolist()
     assert true_values(model, inputs[:, 0].tolist()) == pytest.approx(logits, abs=1e-5)
     assert len(model.state) == 4
