@@ -46,7 +46,7 @@ class Runner:
         return self.scratch / "network.cert.json"
 
     def certify(self, network: Network, *options: object) -> Measured:
-        common = *network.claim, "--timeout", self.timeout, "-o", self.certificate
+        common = "--timeout", self.timeout, "-o", self.certificate
         return rncproof("certify", network.model_file(self.scratch), *options, *common)
 
     def trial(self, network: Network) -> Trial:
@@ -54,7 +54,7 @@ class Runner:
         answer = run.answer
         if answer["verdict"] != "unknown":
             question = "--model", network.model_file(self.scratch), "--spec", network.spec
-            check = rncproof("check", self.certificate, *question, *network.claim)
+            check = rncproof("check", self.certificate, *question)
             megabytes = self.certificate.stat().st_size / 1e6
             if check.answer["results"][0]["verdict"] != answer["verdict"]:
                 raise SystemExit(f"{network.path}: check disagrees with certify")
@@ -67,12 +67,14 @@ class Runner:
             return False
         automaton = json.loads(self.certificate.read_text(encoding="utf-8"))["automaton"]
         found, wanted = map(library.load_specification, (automaton, network.spec))
-        if not network.ignore_empty:
+        if network.model.empty_word:
             return difference(found, wanted) is None
         pairs = ((after(found, letter), after(wanted, letter)) for letter in found.letters)
         return all(difference(*pair) is None for pair in pairs)
 
     def holds_in_float32(self, network: Network) -> bool:
+        if network.model.rounding:  # Then its proof was for float32 already.
+            return True
         run = self.certify(network, "--spec", network.spec, "--float32")
         return run.answer["verdict"] == "proved"
 
@@ -112,10 +114,7 @@ def summarise(trials: list[Trial]) -> None:
 
 
 def compare_with_peer(wrong: list[Trial]) -> None:
-    tasks = [
-        (t.network.model, library.load_specification(t.network.spec), t.network.ignore_empty)
-        for t in wrong
-    ]
+    tasks = [(t.network.model, library.load_specification(t.network.spec)) for t in wrong]
     row("wrong networks exposed by rncproof", len(wrong))
     row("by AALpy at its defaults", sum(peer.exposes(*task) for task in tasks))
     timed = (peer.exposes(*task, t.run.seconds) for task, t in zip(tasks, wrong, strict=True))
@@ -143,14 +142,13 @@ def measure(networks: list[Network], runner: Runner, skipped: list[str]) -> None
 def main(scratch: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path, default=[CORPUS])
-    parser.add_argument("--ignore-empty", action="store_true")
     parser.add_argument("--timeout", type=float, default=60)
     parser.add_argument("--only", nargs="+", metavar="PATTERN", default=["*"], help="file names")
     parser.add_argument("--skip", nargs="+", choices=PARTS, default=[])
     arguments = parser.parse_args()
     runner = Runner(arguments.timeout, scratch)
     for folder in arguments.folders:
-        listed = networks_in(folder, arguments.ignore_empty)
+        listed = networks_in(folder)
         if not (networks := [n for n in listed if any(map(n.path.match, arguments.only))]):
             parser.error(f"{folder} has no such network")
         measure(networks, runner, arguments.skip)

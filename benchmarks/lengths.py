@@ -11,14 +11,13 @@ from networks import networks_in
 def main(scratch: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--ignore-empty", action="store_true")
     parser.add_argument("--max-length", default="max")
     parser.add_argument("--only", nargs="+", metavar="PATTERN", default=["*"], help="file names")
     arguments = parser.parse_args()
     row("network", "verdict", "max_length", "shortest", "seconds", "MB")
-    for network in networks_in(arguments.folder, arguments.ignore_empty):
+    for network in networks_in(arguments.folder):
         if any(map(network.path.match, arguments.only)):
-            question = "--spec", network.spec, *network.claim, "--max-length", arguments.max_length
+            question = "--spec", network.spec, "--max-length", arguments.max_length
             output = "-o", scratch / "network.cert.json"
             run = rncproof("certify", network.model_file(scratch), *question, *output)
             answer = map(run.answer.get, ("verdict", "max_length", "shortest"))

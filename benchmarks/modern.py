@@ -50,7 +50,7 @@ def main() -> None:
     build = runpy.run_path(str(arguments.folder / "models.py"))["build"]
     families: dict[str, list[Measured]] = defaultdict(list)
     row("network", "known", "verdict", "max_length", "letters", "wrong in PyTorch", "seconds")
-    for network in networks_in(arguments.folder, ignore_empty=True):
+    for network in networks_in(arguments.folder):
         name, known = network.path.stem, network.expected["verdict"]
         if arguments.known not in (None, known):
             continue

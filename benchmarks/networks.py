@@ -13,7 +13,6 @@ from pathlib import Path
 import rncproof
 
 CORPUS = Path(__file__).resolve().parent / "corpus"
-_IMPORT_OPTIONS = ("letters", "labels")
 
 
 @dataclass(frozen=True)
@@ -21,18 +20,15 @@ class Network:
     path: Path
     spec: Path
     expected: dict[str, str]
-    ignore_empty: bool
 
     @property
-    def flags(self) -> list[str]:
-        """All that `certify` and `check` need, but for the model and the specification."""
-        given = [key for key in _IMPORT_OPTIONS if key in self.expected]
-        flags = [part for key in given for part in (f"--{key}", self.expected[key])]
-        return flags + self.claim
-
-    @property
-    def claim(self) -> list[str]:
-        return ["--ignore-empty"] * self.ignore_empty
+    def import_options(self) -> dict[str, object]:
+        """For `rncproof.convert`. Bare weights are stock layers, and a plain RNN's are tanh."""
+        if self.path.suffix == ".json":
+            return {}
+        names = {key: self.expected[key].split() for key in ("letters", "labels")}
+        is_gated = "gru" in self.path.name or "lstm" in self.path.name
+        return names | {"forward": "plain"} | ({} if is_gated else {"activation": "tanh"})
 
     def model_file(self, scratch: Path) -> Path:
         """The network as a model file, which needs no import options."""
@@ -43,8 +39,8 @@ class Network:
 
     @cached_property
     def model(self) -> rncproof.Model:
-        given = {key: self.expected[key].split() for key in _IMPORT_OPTIONS if key in self.expected}
-        return rncproof.convert(self.path, **given) if given else rncproof.load_model(self.path)
+        options = self.import_options
+        return rncproof.convert(self.path, **options) if options else rncproof.load_model(self.path)
 
     @property
     def kind(self) -> tuple[str, str]:
@@ -55,10 +51,10 @@ class Network:
         return cell, " 1-16" if units <= 16 else "17-32" if units <= 32 else "33+"
 
 
-def networks_in(folder: Path, ignore_empty: bool) -> list[Network]:
+def networks_in(folder: Path) -> list[Network]:
     if not (listing := folder / "expected.tsv").exists():
         return [
-            Network(path, CORPUS / "specs" / f"{path.stem.split('-')[0]}.dot", {}, ignore_empty)
+            Network(path, CORPUS / "specs" / f"{path.stem.split('-')[0]}.dot", {})
             for path in sorted(folder.glob("*.json"))
         ]
     with listing.open(encoding="utf-8", newline="") as file:
@@ -68,7 +64,6 @@ def networks_in(folder: Path, ignore_empty: bool) -> list[Network]:
             folder / (row.get("file") or f"{row['name']}.json"),
             folder / "specs" / (row["spec"] if "file" in row else f"{row['spec']}.dot"),
             row,
-            ignore_empty,
         )
         for row in rows
     ]

@@ -21,9 +21,9 @@ class _ExposedError(Exception):
 
 
 class _Network(SUL):
-    def __init__(self, model: Model, specification: Moore, ignore_empty: bool):
+    def __init__(self, model: Model, specification: Moore):
         super().__init__()
-        self.ignore_empty = ignore_empty
+        self.has_empty_word = model.empty_word
         self.oracle, self.specification = Oracle(model), specification
         self.moves = {letter: np.array([i]) for i, letter in enumerate(model.letters)}
 
@@ -37,7 +37,7 @@ class _Network(SUL):
         if letter is not None:
             self.point = self.oracle.dynamics.step(self.point, self.moves[letter])
             self.state = self.specification.step(self.state, letter)
-        elif self.ignore_empty:
+        elif not self.has_empty_word:
             return self.specification.output[self.state]
         [label] = self.oracle.label(self.point)
         if label != self.specification.output[self.state]:
@@ -45,11 +45,11 @@ class _Network(SUL):
         return label
 
 
-def exposes(model: Model, specification: Moore, ignore_empty: bool, seconds: float = 0) -> bool:
+def exposes(model: Model, specification: Moore, seconds: float = 0) -> bool:
     """Learns once at the defaults, and then repeats the equivalence test until time is up."""
     deadline = time.perf_counter() + seconds
     random.seed(0)
-    letters, network = list(model.letters), _Network(model, specification, ignore_empty)
+    letters, network = list(model.letters), _Network(model, specification)
     try:
         learned = run_KV(
             letters, network, RandomWMethodEqOracle(letters, network), "moore", print_level=0

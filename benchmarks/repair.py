@@ -42,7 +42,7 @@ def main(scratch: Path) -> None:
     arguments = parser.parse_args()
     chosen = [
         network
-        for network in networks_in(arguments.folder, ignore_empty=False)
+        for network in networks_in(arguments.folder)
         if arguments.verdict in (None, network.expected.get("verdict"))
         and any(map(network.path.match, arguments.only))
     ][:: arguments.every]
