@@ -325,7 +325,7 @@ class Neuron:
         return f"<{head}, v = {shortened(format_number(self.v))}: {found}>"
 
     def _repr_svg_(self) -> str | None:
-        from rncproof.report.neuron_picture import neuron_svg
+        from rncproof.report.neuron import neuron_svg
 
         if self.w < 0:
             return None

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TextIO
 
 from rncproof.errors import InputError, InvalidCertificateError, UndecidedError
-from rncproof.report.inert import inert
+from rncproof.report.layout import inert
 
 _ERASE_LINE = "\r\x1b[K"
 # Seconds until a status is shown again, although the job has said nothing new.

@@ -18,8 +18,7 @@ from rncproof.cli.terminal import BY_VERDICT, Exit, exit_code
 from rncproof.errors import InvalidCertificateError, missing_extra
 from rncproof.exact import format_number
 from rncproof.files import inode
-from rncproof.report.inert import verdict_block
-from rncproof.report.layout import count, printable
+from rncproof.report.layout import count, printable, verdict_block
 from rncproof.report.theorem import caveats, proved_count, theorem_text
 
 if TYPE_CHECKING:

@@ -1,7 +1,18 @@
 """Plain text that no name from a user's file can disturb."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+
+# A verdict line is one of these words, two spaces and a claim. Users' text must not pass for one,
+# even where a terminal wraps the line.
+_WORDS = "PROVED|REFUTED|UNKNOWN|INVALID|ERROR|REJECTED|UNREADABLE|COMPILED|REPAIRED|STAR-FREE"
+# Labels such as INVALID or APPROVED are left alone, unless two spaces follow them.
+_LOOKALIKE = re.compile(
+    r"(?<!^)(?!(?<=^NOT )STAR-FREE)"  # One verdict has two words.
+    rf"(?:(?:{_WORDS})(?=  )|(?<!\bAP)(?<!\bIM)(?<!\bUN)(?:PROVED|REFUTED)(?=$| [^\\]))"
+)
+_PADDING = re.compile(r" {3,}")
 
 
 def printable(text: str) -> str:
@@ -14,6 +25,21 @@ def printable(text: str) -> str:
 def paragraph(head: str, details: Iterable[str]) -> str:
     """A line, and indented lines under it."""
     return "\n".join([printable(head), *(f"  {printable(line)}" for line in details)])
+
+
+def inert(line: str) -> str:
+    """The printable line, with the first letter of any later verdict word as an escape."""
+    return _LOOKALIKE.sub(lambda word: rf"\x{ord(word[0][0]):02x}{word[0][1:]}", printable(line))
+
+
+def verdict_block(verdict: str, head: str, details: Iterable[str]) -> str:
+    """The verdict line, and indented lines under it. Padding cannot push text to another row."""
+    lines = [(f"{verdict.upper()}  ", head), *(("  ", detail) for detail in details)]
+    return "\n".join(inert(start + _unpadded(text)) for start, text in lines)
+
+
+def _unpadded(text: str) -> str:
+    return _PADDING.sub(lambda spaces: f"<{len(spaces[0])} spaces>", text)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:

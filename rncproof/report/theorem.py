@@ -6,8 +6,7 @@ from fractions import Fraction
 
 from rncproof.checker import Theorem
 from rncproof.exact import format_number
-from rncproof.report.inert import verdict_block
-from rncproof.report.layout import count
+from rncproof.report.layout import count, verdict_block
 
 # How an importer's assumption starts if it had to name the letters itself.
 _GUESS = "The letters were guessed"

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from rncproof.certificate.outcome import Outcome
 from rncproof.checker import Theorem
-from rncproof.report.inert import inert, verdict_block
-from rncproof.report.layout import count, table
+from rncproof.report.layout import count, inert, table, verdict_block
 from rncproof.report.theorem import (
     assumed,
     caveats,

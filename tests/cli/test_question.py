@@ -12,7 +12,7 @@ import rncproof
 from rncproof.cli import COMMANDS, parser_of
 from rncproof.errors import InputError
 from rncproof.files import protecting_inputs, read_bytes, write_atomically
-from rncproof.report.inert import inert
+from rncproof.report.layout import inert
 from rncproof.words import parse_word, word_document
 
 DATA = Path(__file__).parents[1] / "data"
