@@ -4,6 +4,7 @@ import inspect
 import sys
 from functools import cached_property, partial, reduce
 from importlib import import_module
+from itertools import dropwhile
 from pathlib import Path
 from pkgutil import walk_packages
 from types import CodeType
@@ -65,10 +66,11 @@ class Checker:
             old, new = find_function(self.modules[module], function), find_code(code, function)
             if old.__code__.co_freevars == new.co_freevars:
                 return partial(setattr, old, "__code__", new)
-        return partial(self.run_again, self.codes | {module: code})
+        later = dropwhile(lambda entry: entry[0] != module, self.codes.items())
+        return partial(self.run_again, dict(later) | {module: code})
 
     def run_again(self, codes):
-        """Run all modules again, and point the tests at what they now define."""
+        """Run these modules again, and point the tests at what they now define."""
         old = [(m, key, value) for m in self.modules.values() for key, value in vars(m).items()]
         for name, code in codes.items():
             exec(code, vars(self.modules[name]))

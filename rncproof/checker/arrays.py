@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import chain, repeat
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 BITS = 28
 U = 1 << BITS  # Forms count units of 1/U.
@@ -19,6 +19,7 @@ PACKED_BITS = 96  # Up to this size of an entry, a dense matrix is quicker with 
 MIN_PACKED_ROWS = MIN_PACKED_USES = 16
 
 Rows = Sequence[tuple[Sequence[int], Sequence[int]]]  # Of a matrix: the columns and the weights.
+Entries = TypeVar("Entries", int, "Array")
 
 
 @dataclass(eq=False)
@@ -172,7 +173,7 @@ def times_up(a: Array, b: Array | int) -> Array:
     return a.each(product_up, b)
 
 
-def ceil_shift(x: Array, bits: int) -> Array:
+def ceil_shift(x: Entries, bits: int) -> Entries:
     """⌈x/2ᵇⁱᵗˢ⌉."""
     return x + ((1 << bits) - 1) >> bits
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from .errors import Rejected, Unreadable, decimal, first_few
 from .formats.circuit import Circuit
 from .formats.document import FORMATS, load
-from .formats.machine import Machine, implies, is_single, output_text
+from .formats.machine import Machine, implies, is_single, output_text, reachable
 from .formats.model import Gate, Model, Unit, primed
 from .theorem import Theorem
 
@@ -216,15 +216,14 @@ def table_of(machine: Machine) -> object:
 
 def check_product(own: Machine, asked: Machine, ignore_empty: bool, bits: bool) -> None:
     """On each word that `asked` offers, `own` asks no less. None is a word it does not offer."""
-    pending: list[tuple[int | None, int]] = [(own.initial, asked.initial)]
-    reached = set() if ignore_empty else set(pending)
-    while pending:
-        q, s = pending.pop()
+
+    def successors(pair: tuple[int | None, int]) -> list[tuple[int | None, int]]:
+        q, s = pair
         row = {} if q is None else own.next[q]
-        new = {(row.get(letter), t) for letter, t in asked.next[s].items()} - reached
-        pending += new
-        reached |= new
-    for q, s in reached:
+        return [(row.get(letter), t) for letter, t in asked.next[s].items()]
+
+    start = own.initial, asked.initial
+    for q, s in reachable(successors(start) if ignore_empty else [start], successors):
         found, wanted = None if q is None else own.output[q], asked.output[s]
         if not implies(found, wanted, bits):
             word = f"a word that the specification labels {output_text(wanted)}"

@@ -13,7 +13,8 @@ End = TypeVar("End", int, Fraction)
 Sides = tuple[tuple[End, End], ...]
 Interval = tuple[int, int]  # Low and high, over a scale.
 Box = tuple[Interval, ...]
-Bounds = tuple[tuple[Fraction, Fraction], ...]  # A box as it is written.
+Range = tuple[Fraction, Fraction]  # An interval as it is written.
+Bounds = tuple[Range, ...]
 
 
 def common(denominators: Iterable[int]) -> int:

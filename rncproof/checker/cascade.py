@@ -5,11 +5,11 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
-from .boxes import Box, Interval, check_inside, midpoint, outward, scale_of
+from .boxes import Box, Interval, Range, check_inside, midpoint, outward, scale_of
 from .errors import Rejected, decimal, interval, limit
 from .formats.certificate import Header
 from .formats.document import Node
-from .formats.machine import Machine
+from .formats.machine import Machine, reachable
 from .formats.model import Sum, primed
 from .intervals import IntervalArithmetic, Intervals
 
@@ -17,8 +17,6 @@ MAX_SETTLE = 1_000_000
 
 # An activation is tanh in the coordinate a·x + b, with its weight divided by a².
 COORDINATES = {"tanh": (1, 0), "sigmoid": (2, -1)}
-
-Range = tuple[Fraction, Fraction]
 
 
 class Neuron(NamedTuple):
@@ -139,18 +137,9 @@ def check_pivots(cascade: Cascade, weights: Weights) -> None:
             raise Rejected("pivots", f"{x!r} has w = {decimal(w)}, so its pivot is not {found}")
 
 
-def reachable(cascade: Cascade) -> set[int]:
-    reached, pending = {0}, [0]
-    while pending:
-        new = set(cascade.states[pending.pop()].next.values()) - reached
-        pending += new
-        reached |= new
-    return reached
-
-
 def check_digits(cascade: Cascade, weights: Weights) -> None:
     """Digit vectors are distinct, have 1 where w ≤ 1, and are reachable from state 0."""
-    reached = reachable(cascade)
+    reached = reachable([0], lambda i: cascade.states[i].next.values())
     owners: dict[tuple[int, ...], int] = {}
     for i, state in enumerate(cascade.states):
         digits = tuple(state.digits.values())
@@ -186,9 +175,10 @@ def one_less_square(x: Range) -> Range:
 def has_digit(digit: int, w: Fraction, x: Range, y: Range, kind: str) -> bool:
     """For period 2: in a box of this kind a neuron lies in x, and one step later in y."""
     if kind == "trap" and digit == 2:
-        return x == y == (0, 0)
+        return not any(x + y)
     if kind == "trap":  # Two steps contract.
-        return w * w * max(one_less_square(x)[1], 0) * max(one_less_square(y)[1], 0) < 1
+        a, b = (max(one_less_square(side)[1], Fraction(0)) for side in (x, y))
+        return w * w * a * b < 1
     # Two steps are convex where w·(y + w·x·(1 − y²)) is negative, and concave where it is positive.
     low, high = times((w, w), times(x, one_less_square(y)))
     low, high = times((w, w), (y[0] + low, y[1] + high))

@@ -8,7 +8,7 @@ from operator import add
 from typing import TYPE_CHECKING, Any
 
 from . import float32
-from .arrays import Matrix
+from .arrays import Matrix, ceil_shift
 from .boxes import MAX_BITS, Bounds, Box, ceil_div, common, floor_at, outward, rescaled
 from .errors import limit
 from .formats.certificate import Header
@@ -134,10 +134,6 @@ class ExactSums:
 
 def plus(totals: Sequence[int], factor: int, terms: Sequence[int]) -> list[int]:
     return list(map(add, totals, terms if factor == 1 else map(factor.__mul__, terms)))
-
-
-def ceil_shift(x: int, bits: int) -> int:
-    return -(-x >> bits)
 
 
 def check_overflow(operation: Operation, sizes: list[int], scale: int) -> None:

@@ -118,7 +118,8 @@ class Program:
         units: Sequence[Unit],
         wanted: Sequence[str],
     ) -> None:
-        self.units, self.wanted = {unit.name: unit for unit in units}, wanted
+        self.states, self.wanted = states, wanted
+        self.units = {unit.name: unit for unit in units}
         self.block = dict.fromkeys(inputs, INPUTS) | dict.fromkeys(states, STATES)
         self.column = {name: i for names in (inputs, states) for i, name in enumerate(names)}
         self.splits: dict[tuple[str, ...], dict[int, tuple[Sequence[int], Sequence[int]]]] = {}

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from itertools import repeat
-from typing import NamedTuple
 
 from .boxes import Box, midpoint, outward, scale_of
 from .errors import Rejected, decimal, interval, limit
@@ -42,46 +41,27 @@ class Item:
             raise Rejected("witness", f"{place}: {found}")
 
 
-class Power(NamedTuple):
-    base: "Item | list[Power]"
-    exponent: int
-
-
-def read_powers(node: Node, header: Header, before: int) -> tuple[list[Power], int]:
-    """The items and their length in letters. `before` letters of the word precede them."""
-    powers, length = [], 0
-    for item in node.items():
-        base: Item | list[Power]
-        if item.has("group"):
-            group, count = item.fields("group", "count")
-            base, base_length = read_powers(group, header, before + length)
-            group.need(base_length > 0, "non-empty")
-        else:
-            _, count = item.fields("letter", "count", optional=("input", "noise"))
-            base, base_length = Item(item, header), 1
-        exponent = count.natural(1)
-        length += exponent * base_length
-        limit(before + length, MAX_WORD_LENGTH, "the length of a word")
-        powers.append(Power(base, exponent))
-    return powers, length
-
-
 class Word:
     def __init__(self, node: Node, header: Header) -> None:
         self.items: list[Item] = []  # Each item with a letter, once.
         self.steps: list[Item] = []  # With the powers written out.
-        self.write_out(read_powers(node, header, before=0)[0])
+        self.write_out(node, header)
         self.letters = [item.letter for item in self.steps]
 
-    def write_out(self, powers: list[Power]) -> None:
+    def write_out(self, node: Node, header: Header) -> None:
         """Extends one list, so that nesting makes no copies."""
-        for base, exponent in powers:
+        for item in node.items():
             start = len(self.steps)
-            if isinstance(base, Item):
-                self.items.append(base)
-                self.steps.append(base)
+            if item.has("group"):
+                group, count = item.fields("group", "count")
+                self.write_out(group, header)
+                group.need(len(self.steps) > start, "non-empty")
             else:
-                self.write_out(base)
+                _, count = item.fields("letter", "count", optional=("input", "noise"))
+                self.items.append(Item(item, header))
+                self.steps.append(self.items[-1])
+            exponent, length = count.natural(1), len(self.steps) - start
+            limit(start + exponent * length, MAX_WORD_LENGTH, "the length of a word")
             if exponent > 1:
                 self.steps += self.steps[start:] * (exponent - 1)
 

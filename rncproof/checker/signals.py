@@ -2,17 +2,18 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple
 
-from .boxes import Interval, outward, scale_of
+from .boxes import End, Interval, outward, scale_of
 from .errors import Rejected, interval, limit
 from .float32 import check_overflow
 from .formats.certificate import Header
 from .formats.circuit import Circuit, Cone, Latch, Values, holds, label_of, letters_over
 from .formats.document import Node
-from .formats.machine import Allowed, Machine, implies, output_text
+from .formats.machine import Allowed, Machine, implies, output_text, reachable
 from .formats.model import Model, Output, Unit, primed
 from .intervals import IntervalArithmetic, Intervals
 from .outputs import judge_of
@@ -21,17 +22,29 @@ from .program import Program
 MAX_OVER = 12
 MAX_SEARCH = 1 << 22
 
-Range = tuple[Fraction, Fraction]
 Over = tuple[int, ...]
 ZERO, ONE = (Fraction(0), Fraction(0)), (Fraction(1), Fraction(1))
 
 
-class Tie(NamedTuple):
+@dataclass
+class Tie(Generic[End]):
     """A name lies in one interval when the literal is false, and in another when it is true."""
 
     literal: int
-    false: Range
-    true: Range
+    false: tuple[End, End]
+    true: tuple[End, End]
+
+    def enclosure(self, row: Values) -> tuple[End, End]:
+        """Where the name lies in a row, if the tie is right."""
+        if abs(self.literal) not in row:
+            return min(self.false + self.true), max(self.false + self.true)  # The hull.
+        return self.true if holds(self.literal, row) else self.false
+
+    def demands(self, row: Values) -> list[tuple[End, End]]:
+        """Where the name must lie in a row, for the tie to be right."""
+        if abs(self.literal) not in row:
+            return [self.false, self.true]
+        return [self.enclosure(row)]
 
 
 class WireInvariant:
@@ -66,7 +79,7 @@ class WireInvariant:
         limit(len(wires), MAX_OVER, "the number of wires in an over")
         return wires
 
-    def tie_of_state(self, state: str, ties: Node) -> Tie:
+    def tie_of_state(self, state: str, ties: Node) -> Tie[Fraction]:
         """x is tied to a latch's old wire as x′ is to its new wire."""
         if primed(state) not in self.overs:
             ties.fail(f"lacks key {primed(state)!r}")
@@ -75,27 +88,6 @@ class WireInvariant:
         if not isinstance(latch, Latch):
             ties.get(primed(state)).get("wire").fail("must be a latch's new wire or its negation")
         return Tie(latch.old if tie.literal > 0 else -latch.old, tie.false, tie.true)
-
-
-class ScaledTie:
-    """A tie, over the scale of the states."""
-
-    def __init__(self, tie: Tie, scale: int) -> None:
-        self.literal = tie.literal
-        self.false, self.true = outward((tie.false, tie.true), scale)
-        self.hull = min(self.false + self.true), max(self.false + self.true)
-
-    def enclosure(self, row: Values) -> Interval:
-        """Where the name lies in a row, if the tie is right."""
-        if abs(self.literal) not in row:
-            return self.hull
-        return self.true if holds(self.literal, row) else self.false
-
-    def demands(self, row: Values) -> list[Interval]:
-        """Where the name must lie in a row, for the tie to be right."""
-        if abs(self.literal) not in row:
-            return [self.false, self.true]
-        return [self.enclosure(row)]
 
 
 def rows(circuit: Circuit, over: Over, literals: Sequence[int]) -> Iterator[Values]:
@@ -112,45 +104,33 @@ def row_text(over: Over, row: Values) -> str:
     return f"in the row {[wire if row[wire] else -wire for wire in over]}"
 
 
-class Fragment(NamedTuple):
-    """A program whose states are tied names."""
-
-    program: Program
-    sources: list[str]
-
-
 class Rules:
     def __init__(self, header: Header, invariant: WireInvariant) -> None:
         self.header, self.invariant, self.circuit = header, invariant, invariant.circuit
         written = scale_of((tie.false, tie.true) for tie in invariant.ties.values())
         self.scale = header.scale_with(written)
-        self.ties = {name: ScaledTie(tie, self.scale) for name, tie in invariant.ties.items()}
+        self.ties = {
+            name: Tie(tie.literal, *outward((tie.false, tie.true), self.scale))
+            for name, tie in invariant.ties.items()
+        }
         self.network = IntervalArithmetic(header, self.scale)
-        self.units = header.model.step + header.model.readout
-        self.positions = {unit.name: i for i, unit in enumerate(self.units)}
+        self.units = {unit.name: unit for unit in header.model.step + header.model.readout}
+        self.positions = {name: i for i, name in enumerate(self.units)}
         self.next_states = set(map(primed, header.model.state))
 
-    def fragment(
-        self, names: Iterable[str], wanted: list[str], then: Iterable[Unit] = ()
-    ) -> Fragment:
-        """The untied units that these names need, and then some more."""
-        needed, sources = set[int](), dict[str, None]()
-        pending = list(names)
-        for name in pending:  # The list grows.
-            if name in self.ties:
-                sources[name] = None
-            elif self.positions[name] not in needed:
-                needed.add(self.positions[name])
-                pending += self.units[self.positions[name]].sources
-        units = [*(self.units[i] for i in sorted(needed)), *then]
-        return Fragment(Program((), list(sources), units, wanted), list(sources))
+    def fragment(self, names: Iterable[str], wanted: list[str], *then: Unit) -> Program:
+        """The untied units that these names need, and then some more. Its states are tied names."""
+        needed = reachable(names, lambda x: () if x in self.ties else self.units[x].sources)
+        untied = sorted((x for x in needed if x not in self.ties), key=self.positions.__getitem__)
+        units = [*(self.units[x] for x in untied), *then]
+        return Program((), [x for x in needed if x in self.ties], units, wanted)
 
-    def literals(self, fragment: Fragment) -> list[int]:
-        return [self.ties[name].literal for name in fragment.sources]
+    def literals(self, fragment: Program) -> list[int]:
+        return [self.ties[name].literal for name in fragment.states]
 
-    def state(self, fragment: Fragment, row: Values) -> Intervals:
-        """What the fragment's sources are read as."""
-        return Intervals(tuple([self.ties[x].enclosure(row) for x in fragment.sources]), self.scale)
+    def state(self, fragment: Program, row: Values) -> Intervals:
+        """What the fragment's states are read as."""
+        return Intervals(tuple([self.ties[x].enclosure(row) for x in fragment.states]), self.scale)
 
     def check_inside(self, found: Interval, tie: Interval, rule: str, place: str) -> None:
         if found[0] < tie[0] or found[1] > tie[1]:
@@ -164,10 +144,10 @@ class Rules:
         """
         if self.header.float32:
             for name, tie in self.ties.items():
-                check_overflow(max(map(abs, tie.hull)), self.scale, f"the tie of {name!r}")
-        if names := [unit.name for unit in self.units if unit.name not in self.ties]:
+                check_overflow(max(map(abs, tie.enclosure({}))), self.scale, f"the tie of {name!r}")
+        if names := [name for name in self.units if name not in self.ties]:
             untied = self.fragment(names, names)
-            self.network.evaluate(untied.program, self.state(untied, {}))
+            self.network.evaluate(untied, self.state(untied, {}))
 
     def check_start(self) -> None:
         """X₀ is faithful to latches that all hold false."""
@@ -178,10 +158,10 @@ class Rules:
     def check_step(self, unit: Unit) -> None:
         """In each row, if the earlier ties are right then so is this unit's."""
         tie, over, network = self.ties[unit.name], self.invariant.overs[unit.name], self.network
-        fragment = self.fragment(unit.sources, [unit.name], then=[unit])
+        fragment = self.fragment(unit.sources, [unit.name], unit)
         for row in rows(self.circuit, over, [tie.literal, *self.literals(fragment)]):
-            blocks = network.evaluate(fragment.program, self.state(fragment, row))
-            value = fragment.program.results(network.domain, blocks)
+            blocks = network.evaluate(fragment, self.state(fragment, row))
+            value = fragment.results(network.domain, blocks)
             if unit.name in self.next_states:
                 value = network.next_state(value)
             (found,) = value.over(self.scale)  # That of the ties, so rounding leaves none of them.
@@ -209,7 +189,7 @@ class Rules:
         fragment = self.fragment(output.names, output.names)
         judge = judge_of(output, self.header.float32)
         for row in rows(self.circuit, over, literals + self.literals(fragment)):
-            reading = self.network.reading(fragment.program, self.state(fragment, row))
+            reading = self.network.reading(fragment, self.state(fragment, row))
             judge.check(reading, [label_of(literals, row)], f"{what} {row_text(over, row)}")
         return judge.margin
 
@@ -314,10 +294,8 @@ class Search:
             found, wanted = certified.output(pair[0]), asked.output(pair[1])
             if not implies(found, wanted, self.bits):
                 word = word_text(last_step, reached_by, start)
-                values = (
-                    f"{output_text(found)} in the certificate and {output_text(wanted)} in yours"
-                )
-                raise Rejected("binding", f"the rules differ: on {word}, {what} is {values}")
+                both = f"{output_text(found)} in the certificate and {output_text(wanted)} in yours"
+                raise Rejected("binding", f"the rules differ: on {word}, {what} is {both}")
 
         if not self.ignore_empty:
             judge(start, None)

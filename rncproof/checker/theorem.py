@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from .errors import decimal
 
+CONSTANT = "The specification is constant over these letters"
 QUESTIONS = {
     "env": "stands for the environment",
     "require": "stands for the requirement",
@@ -56,11 +57,6 @@ class Theorem:
     question: dict[str, str] = field(default_factory=dict, hash=False)  # Its key of this name.
     sources: tuple[Source, ...] = ()
 
-    @property
-    def only_label(self) -> str | None:
-        """If the specification is constant over the model's letters, its label."""
-        return self.labels[0] if len(self.labels) == 1 else None
-
     def __repr__(self) -> str:
         length = "" if self.max_length is None else f" up to length {self.max_length}"
         return f"<Theorem {self.verdict}{length}>"
@@ -75,8 +71,8 @@ class Theorem:
             nothing = "so nothing is claimed about any output"
             return [f"The {kind(self)} has only null outputs, {nothing}."]
         said = [proof(self)]
-        if self.only_label is not None and not self.machine:
-            said.append(constant(self.only_label))
+        if len(self.labels) == 1 and not self.machine:
+            said.append(f"{CONSTANT}: its only label is {self.labels[0]!r}.")
         elif self.bitwise and not self.machine:
             said += constant_bits(self.labels)
         said += [
@@ -128,16 +124,11 @@ def counted(number: int, one: str, many: str) -> str:
     return f"{number} {one if number == 1 else many}"
 
 
-def constant(label: str) -> str:
-    return f"The specification is constant over these letters: its only label is {label!r}."
-
-
 def constant_bits(labels: tuple[str, ...]) -> list[str]:
     """A bit may stand for a rule of its own."""
     columns = list(zip(*labels, strict=False))
     return [
-        f"The specification is constant over these letters in bit {i} of {len(columns)}: "
-        f"that is always {column[0]!r}."
+        f"{CONSTANT} in bit {i} of {len(columns)}: that is always {column[0]!r}."
         for i, column in enumerate(columns, 1)
         if len(set(column)) == 1 and column[0] != "?"
     ]

@@ -219,7 +219,7 @@ def test_several_identities(certificate, letters, expected):
 def test_a_constant_specification_is_called_so():
     assert "constant over these letters" in theorem(HALVER).sentences()[1]
     assert "constant" not in theorem(LATCH).statement()
-    assert theorem(LATCH, specification=edit(SPEC, {"output.0": None})).only_label == "1"
+    assert theorem(LATCH, specification=edit(SPEC, {"output.0": None})).labels == ("1",)
 
 
 def test_so_is_one_constant_bit():

@@ -133,13 +133,6 @@ class Step(NamedTuple):
     place: str
 
 
-class Piece(NamedTuple):
-    """A piece of a box, and the leaves that have this piece."""
-
-    bounds: Bounds
-    steps: list[Step]
-
-
 class Exit(NamedTuple):
     """A target tree or an open leaf, and the letters on the path to it."""
 
@@ -162,12 +155,10 @@ class Invariant:
         items = boxes.items() if self.is_carried else boxes.some_items()
         self.size, self.axes = len(items), len(header.coordinates)
 
-        self.inputs: list[Bounds] = []  # Letters with equal input boxes have one entry.
-        self.letters: dict[str, int] = {}
-        entries: dict[Bounds, int] = {}
-        for letter in machine.letters:
-            self.letters[letter] = entries.setdefault(header.model.alphabet[letter], len(entries))
-        self.inputs += entries
+        entries: dict[Bounds, int] = {}  # Letters with equal input boxes have one entry.
+        alphabet = header.model.alphabet
+        self.letters = {a: entries.setdefault(alphabet[a], len(entries)) for a in machine.letters}
+        self.inputs = list(entries)
 
         self.images = self.depth = 0
         self.denominators = set[int]()  # Of the places of cuts and splits.
@@ -177,7 +168,7 @@ class Invariant:
 
         self.labels: list[int] = []
         self.boxes: list[Bounds] = []
-        self.pieces: list[Piece] = []
+        self.pieces: list[tuple[Bounds, list[Step]]] = []  # Of boxes, each with its leaves.
         self.outputs: list[tuple[int, Bounds, str]] = []  # Each output leaf: label, piece, place.
         for item in items:
             self.read_box(item)
@@ -202,7 +193,7 @@ class Invariant:
         parts: dict[Bounds, list[Step]] = {}
         for piece, step in self.read_steps(trees, box, s, place, 1, 0):
             (whole if piece is box else parts.setdefault(piece, [])).append(step)
-        self.pieces += [Piece(*own) for own in [(box, whole), *parts.items()] if own[1]]
+        self.pieces += [(piece, steps) for piece, steps in [(box, whole), *parts.items()] if steps]
 
         if not self.is_carried:
             for leaf, piece, _, where in self.leaves(node.get("output"), box, (), place):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..boxes import Bounds, point
 from ..errors import limit
 from .document import Node, repeats
+from .machine import reachable
 
 MAX_LISTED_SIGNALS = 16
 MAX_SIGNAL_LENGTH = 256
@@ -141,6 +142,12 @@ class Circuit:
             outputs.append(literal)
         return outputs
 
+    def sources(self, wire: int) -> list[int]:
+        """The wires that give it its value: its operands, or the new wire of an old wire."""
+        if wire in self.gates:
+            return list(map(abs, self.gates[wire].operands))
+        return [self.new[wire]] if wire in self.new else []
+
     def derivation(self, literal: int, given: Collection[int]) -> set[int] | None:
         """The gates that compute a literal from the given wires, if those determine it."""
         gates = set[int]()
@@ -150,7 +157,7 @@ class Circuit:
                 if wire not in self.gates:  # A signal, or an old wire.
                     return None
                 gates.add(wire)
-                wires += map(abs, self.gates[wire].operands)
+                wires += self.sources(wire)
         return gates
 
     def compute(self, gates: Iterable[int], values: Values) -> Values:
@@ -165,25 +172,12 @@ class Circuit:
         return cone.label_at(reduce(successor, word, cone.initial))
 
 
-def wires_behind(circuit: Circuit, outputs: Sequence[int]) -> list[int]:
-    wires, pending = set[int](), list(outputs)
-    while pending:
-        wire = abs(pending.pop())
-        if wire not in wires:
-            wires.add(wire)
-            if wire in circuit.gates:
-                pending += circuit.gates[wire].operands
-            if wire in circuit.new:
-                pending.append(circuit.new[wire])
-    return sorted(wires)
-
-
 class Cone:
     """The automaton whose states are contents of latches, and whose labels are these outputs."""
 
     def __init__(self, circuit: Circuit, outputs: Sequence[int]) -> None:
         self.circuit, self.outputs = circuit, outputs
-        wires = wires_behind(circuit, outputs)
+        wires = sorted(reachable(map(abs, outputs), circuit.sources))
         self.size = len(wires)
         self.signals = {w: circuit.signals[w - 1] for w in wires if w <= len(circuit.signals)}
         self.old = [wire for wire in wires if wire in circuit.new]

@@ -12,7 +12,7 @@ from functools import lru_cache
 from math import isfinite
 from typing import Any, NoReturn
 
-from ..boxes import Bounds, ceil_div, point
+from ..boxes import Bounds, Range, ceil_div, point
 from ..errors import Rejected, Unreadable, first_few, interval, limit
 
 MAX_BYTES = 128 << 20
@@ -172,18 +172,20 @@ class Node:
     def has(self, key: str) -> bool:
         return type(self.value) is dict and key in self.value
 
+    def mapping(self) -> dict[str, Any]:
+        if type(self.value) is not dict:
+            self.fail("must be an object")
+        return self.value
+
     def get(self, key: str, default: object = None) -> "Node":
-        self.need(type(self.value) is dict, "an object")
-        return Node(self.value.get(key, default), key, self)
+        return Node(self.mapping().get(key, default), key, self)
 
     def entries(self) -> dict[str, "Node"]:
-        self.need(type(self.value) is dict, "an object")
-        return {key: Node(value, key, self) for key, value in self.value.items()}
+        return {key: Node(value, key, self) for key, value in self.mapping().items()}
 
     def fields(self, *required: str, optional: Collection[str] = ()) -> list["Node"]:
         """The values of the required keys, in an object that has no key unaccounted for."""
-        self.need(type(self.value) is dict, "an object")
-        if wrong := (self.value.keys() ^ required).difference(optional):
+        if wrong := (self.mapping().keys() ^ required).difference(optional):
             key = min(wrong)
             self.fail(f"has the unknown key {key!r}" if self.has(key) else f"lacks key {key!r}")
         return [Node(self.value[key], key, self) for key in required]
@@ -240,13 +242,10 @@ class Node:
 
     def numbers_by_name(self) -> dict[str, Fraction]:
         """An object of numbers. Wide models are mostly these, so a decimal gets no node."""
-        self.need(type(self.value) is dict, "an object")
-        return {
-            name: x if type(x) is Fraction else Node(x, name, self).number()
-            for name, x in self.value.items()
-        }
+        items = self.mapping().items()
+        return {key: x if type(x) is Fraction else self.get(key).number() for key, x in items}
 
-    def interval(self) -> tuple[Fraction, Fraction]:
+    def interval(self) -> Range:
         """Large certificates are mostly these, so the ends get nodes only to name a fault."""
         is_pair = type(self.value) is list and len(self.value) == 2
         low, high = map(number_in, self.value) if is_pair else (None, None)

@@ -1,12 +1,14 @@
 """Automata and machines (section 3). An automaton is a machine that uses less of the format."""
 
-from collections.abc import Collection, Iterable
+from collections import deque
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from .document import FORMATS, Node
 
 Allowed = frozenset[str] | None  # The labels of an output. None asks nothing.
+Vertex = TypeVar("Vertex")
 
 
 class Case(NamedTuple):
@@ -41,6 +43,19 @@ def output_text(allowed: Allowed) -> str:
     if allowed is None:
         return "any label"
     return " or ".join(map(repr, sorted(allowed))) or "no label"
+
+
+def reachable(
+    starts: Iterable[Vertex], successors: Callable[[Vertex], Iterable[Vertex]]
+) -> Collection[Vertex]:
+    """The starts and all that they lead to, the nearest first."""
+    found: dict[Vertex, None] = {}
+    pending = deque(starts)
+    while pending:
+        if (vertex := pending.popleft()) not in found:
+            found[vertex] = None
+            pending += successors(vertex)
+    return found
 
 
 class Machine:

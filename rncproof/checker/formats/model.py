@@ -8,7 +8,7 @@ from fractions import Fraction
 from itertools import compress, pairwise
 from typing import Any
 
-from ..boxes import Bounds, common, point, scale_of
+from ..boxes import Bounds, Range, common, point, scale_of
 from ..curves import CURVES
 from ..errors import limit
 from .circuit import SignalAlphabet, read_signals
@@ -215,7 +215,7 @@ class Model:
         return count
 
 
-def read_input(node: Node) -> tuple[Fraction, Fraction]:
+def read_input(node: Node) -> Range:
     return node.interval() if node.is_list() else (node.number(), node.number())
 
 
