@@ -16,9 +16,8 @@ import torch
 from torch import Tensor, nn
 
 import rncproof
-from rncproof.api.outputs import require_writable
 from rncproof.api.specifications import Formula, Regex
-from rncproof.files import write_atomically
+from rncproof.files import require_writable, write_atomically
 from rncproof.network.file import model_text
 from rncproof.torch import Cascade, ProofLoss
 

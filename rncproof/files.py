@@ -7,14 +7,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
+from typing import TypeGuard
 
 from rncproof.errors import InputError
 
 MAX_FILE_BYTES = 128 * 2**20
 
-Inode = tuple[int, int]
+FilePath = str | os.PathLike[str]
 
+_DIRECTORY = "it is a directory, not a file"
 _INPUTS: ContextVar[list[str] | None] = ContextVar("inputs", default=None)
+
+
+def is_path(source: object) -> TypeGuard[FilePath]:
+    return isinstance(source, str | os.PathLike)
 
 
 @contextmanager
@@ -32,12 +38,12 @@ def noted_inputs() -> list[str]:
     return [] if inputs is None else inputs
 
 
-def note_input(path: str | os.PathLike[str]) -> None:
+def note_input(path: FilePath) -> None:
     """For a file that a library reads. `read_bytes` notes its own."""
     noted_inputs().append(os.fspath(path))
 
 
-def inode(path: str | os.PathLike[str]) -> Inode | None:
+def inode(path: FilePath) -> tuple[int, int] | None:
     """What all names and links of one regular file share. None for anything else."""
     with suppress(OSError, ValueError):
         if stat.S_ISREG((status := Path(path).stat()).st_mode):
@@ -45,40 +51,39 @@ def inode(path: str | os.PathLike[str]) -> Inode | None:
     return None
 
 
-def protected_inputs(others: Iterable[str] = ()) -> dict[Inode | None, str]:
-    """The noted inputs and these others, by their inodes."""
-    return {own: path for path in (*noted_inputs(), *others) if (own := inode(path))}
+def is_stream(path: FilePath) -> bool:
+    """A pipe or a device, which is written in place."""
+    return os.path.exists(path) and inode(path) is None  # noqa: PTH110 (`Path.exists` may raise)
 
 
-def read_bytes(path: str | os.PathLike[str]) -> bytes:
+def is_input(path: FilePath) -> bool:
+    return inode(path) is not None and inode(path) in map(inode, noted_inputs())
+
+
+def read_bytes(path: FilePath) -> bytes:
     note_input(path)
-    try:
+    with _failing(path, "read"):
         if Path(path).is_dir():
-            raise IsADirectoryError
+            raise ValueError(_DIRECTORY)
         with Path(path).open("rb") as file:
             # A pipe has no size to ask for, so the limit applies to what is read.
             data = file.read(MAX_FILE_BYTES + 1)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read: {_cause(error, 'no such file')}") from None
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path}: is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
     return data
 
 
-def digest(path: str | os.PathLike[str]) -> str | None:
+def digest(path: FilePath) -> str | None:
     """The SHA-256 of a regular file, or None if there is no such file."""
     import hashlib
 
     if inode(path) is None:
         return None
-    try:
-        with Path(path).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {_cause(error, 'no such file')}") from None
+    with _failing(path, "read"), Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
+def read_text(path: FilePath) -> str:
     return decode(read_bytes(path), str(path))
 
 
@@ -95,23 +100,65 @@ def decode(data: bytes, source: str) -> str:
         ) from None
 
 
-def write_atomically(path: str | os.PathLike[str], data: str | bytes) -> None:
+def require_writable(*paths: FilePath | None, inputs: Iterable[object] = ()) -> None:
+    """Refuse an output that cannot be written, is an input, or is named twice. Changes nothing."""
+    protected = {inode(x): os.fspath(x) for x in (*noted_inputs(), *inputs) if is_path(x)}
+    taken = set()
+    for name in (os.fspath(path) for path in paths if path is not None):
+        if not name:
+            raise InputError("the name of the output file is empty")
+        with _failing(name, "written"):
+            if obstacle := _obstacle(name, inode(name) and protected.get(inode(name))):
+                raise ValueError(obstacle)
+        # Writing replaces a name, so two hard links to one file do not collide.
+        if (place := os.path.normcase(os.path.realpath(name))) in taken:
+            raise InputError(f"{name}: cannot hold both outputs")
+        taken.add(place)
+
+
+def _obstacle(path: str, overwritten: str | None) -> str | None:
+    target = Path(path)
+    with suppress(FileNotFoundError, NotADirectoryError):
+        target.stat()  # Since Python 3.14 the tests below hide errors, such as too long a name.
+    if target.is_dir() or path.endswith(("/", os.sep)):
+        return _DIRECTORY
+    if is_stream(target):
+        return None
+    if overwritten is not None:
+        return f"that would overwrite the input {overwritten}"
+    folder = Path(os.path.realpath(target)).parent
+    if not folder.is_dir():
+        return "its folder does not exist"
+    needed = [folder, target] if target.exists() else [folder]
+    return None if all(os.access(x, os.W_OK) for x in needed) else "permission denied"
+
+
+def make_folder(path: FilePath) -> None:
+    with _failing(path, "written"):
+        if inode(path) is not None:
+            raise ValueError("it is a file, and several certificates need a folder")
+        Path(path).mkdir(parents=True, exist_ok=True)
+
+
+def write_atomically(path: FilePath, data: str | bytes) -> None:
     write_files({path: data})
 
 
-def write_files(contents: Mapping[str | os.PathLike[str], str | bytes]) -> None:
+def write_files(contents: Mapping[FilePath, str | bytes]) -> None:
     """Afterwards every file holds all of its data, or each is as it was. Text is written as UTF-8.
 
     All are first written under other names, and only then renamed.
     """
-    staged: dict[str | os.PathLike[str], Path] = {}
+    require_writable(*contents)
+    staged: dict[FilePath, Path] = {}
     try:
         for path, data in contents.items():
-            with _writing(path):
+            with _failing(path, "written"):
                 content = data.encode() if isinstance(data, str) else data
-                _require_allowed(path, content)
-                if Path(path).exists() and not Path(path).is_file():
-                    # Renaming would replace the pipe or device itself.
+                if len(content) > MAX_FILE_BYTES:
+                    limit = MAX_FILE_BYTES >> 20
+                    raise ValueError(f"it would be past the {limit} MiB that rncproof reads")
+                if is_stream(path):  # Renaming would replace the pipe or device itself.
                     Path(path).write_bytes(content)
                     continue
                 # Not `tempfile`, whose files only their owner can read.
@@ -119,19 +166,12 @@ def write_files(contents: Mapping[str | os.PathLike[str], str | bytes]) -> None:
                 staged[path] = Path(os.path.realpath(path)).with_name(name)
                 _write_like(Path(path), staged[path], content)
         for path, temporary in staged.items():
-            with _writing(path):
+            with _failing(path, "written"):
                 temporary.replace(os.path.realpath(path))
     finally:
         for temporary in staged.values():
             with suppress(OSError):
                 temporary.unlink()
-
-
-def _require_allowed(path: str | os.PathLike[str], content: bytes) -> None:
-    if source := protected_inputs().get(inode(path)):
-        raise ValueError(f"that would overwrite the input {source}")
-    if len(content) > MAX_FILE_BYTES:
-        raise ValueError(f"it would be past the {MAX_FILE_BYTES >> 20} MiB that rncproof reads")
 
 
 def _write_like(target: Path, temporary: Path, content: bytes) -> None:
@@ -144,19 +184,11 @@ def _write_like(target: Path, temporary: Path, content: bytes) -> None:
 
 
 @contextmanager
-def _writing(path: str | os.PathLike[str]) -> Iterator[None]:
+def _failing(path: FilePath, action: str) -> Iterator[None]:
     try:
         yield
+    except FileNotFoundError:
+        raise InputError(f"{path}: cannot be {action}: no such file") from None
     except (OSError, ValueError) as error:
-        cause = _cause(error, "its folder does not exist")
-        raise InputError(f"{path}: cannot be written: {cause}") from None
-
-
-def _cause(error: OSError | ValueError, when_missing: str) -> str:
-    if isinstance(error, FileNotFoundError):
-        return when_missing
-    if isinstance(error, IsADirectoryError):
-        return "it is a directory, not a file"
-    if isinstance(error, OSError) and error.strerror:
-        return error.strerror.lower()
-    return str(error)
+        cause = error.strerror.lower() if isinstance(error, OSError) and error.strerror else error
+        raise InputError(f"{path}: cannot be {action}: {cause}") from None

@@ -12,15 +12,13 @@ from rncproof.cli import parser_of
 
 ROOT = Path(__file__).resolve().parents[1]
 
-CLAIM = "identity=None ignore_empty=False noise=None float32=False require_cascade=False"
-CLAIM += " max_length=None"
 SEARCH = "seed=0 output=None progress=None"
 # The number of arguments without a name, and then each keyword, with its default if it has one.
 CALLS = {
     "analyse": "1 identity=None output=None",
-    "certify": f"1 spec=None {CLAIM} timeout=60.0 {SEARCH}",
+    "certify": f"1 spec=None timeout=60.0 {SEARCH}",
     "certify_all": f"1 spec=None timeout=60.0 {SEARCH} jobs=1",
-    "check": f"1 model=None spec=None {CLAIM} jobs=None",
+    "check": "1 model=None spec=None jobs=None",
     "check_all": "1 model=None spec=None jobs=1",
     "compile_specification": "1 identity signals noise float32 output certificate timeout progress",
     "convert": "1",
@@ -56,7 +54,7 @@ CALLS = {
     "Rules": "1 letters",
     "checker.check": "2",
     "checker.Question": "0 model specification",
-    "torch.repair": f"2 {CLAIM} timeout=300.0 {SEARCH} certificate=None",
+    "torch.repair": f"2 timeout=300.0 {SEARCH} certificate=None",
     "torch.Cascade": "2 relus noise batch_first",
     "torch.Cascade.to_model": "4",
     "torch.ProofLoss": "2 identity ignore_empty noise",
@@ -122,12 +120,15 @@ def test_a_documented_call(name):
         assert repr(signature.parameters[keyword].default) == default or not default, keyword
 
 
-def test_the_functions_for_many_files_take_the_claim_too(tmp_path):
+def test_the_keywords_of_a_claim_and_their_defaults(tmp_path):
     claim = {"identity": "{p}", "ignore_empty": True, "noise": 0, "float32": True}
     claim |= {"require_cascade": True, "max_length": None}
+    defaults = dict.fromkeys(claim, False) | {"identity": None, "noise": None, "max_length": None}
     model = ROOT / "tests/data/cases/since.json"
     assert all(rncproof.certify_all(model, output=tmp_path, **claim))
     assert all(rncproof.check_all(tmp_path, **claim))
+    assert rncproof.check(rncproof.certify(model, **claim), **claim).float32
+    assert rncproof.certify(model, **defaults) == rncproof.certify(model)
 
 
 @pytest.mark.parametrize("name", MEMBERS)

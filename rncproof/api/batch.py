@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack
+from typing import TYPE_CHECKING, Literal, NoReturn, TypeVar, Unpack
 
-from rncproof.api.check import Answer, Demand, certificate_text, require_unchanged
-from rncproof.api.sources import (
-    FilePath,
-    Identities,
-    Number,
-    files_among,
-    positive_integer,
-)
-from rncproof.checker import Theorem
-from rncproof.errors import InputError, InternalError, RncproofError
-from rncproof.files import inode, read_bytes
+from rncproof import files
+from rncproof.api.check import Checked, Demand, compared_with_files, recorded_files
+from rncproof.api.sources import ClaimOptions, positive_integer
+from rncproof.errors import InputError, InternalError, InvalidCertificateError, RncproofError
+from rncproof.files import FilePath, inode, is_path
 from rncproof.interop.formats import file_format
-from rncproof.interop.options import ImportOptions
 from rncproof.prover.scheduling import cores
 
 # `check_all` loads neither the prover nor, without a need, the readers.
@@ -31,34 +25,28 @@ if TYPE_CHECKING:
 
     from rncproof.api.certify import Claim, Job, Result
     from rncproof.api.models import ModelSource
-    from rncproof.api.requirements import AssumeSource, EnvironmentSource, RequireSource
     from rncproof.api.specifications import SpecificationSource
     from rncproof.prover.task import Progress
 
 T = TypeVar("T")
+# A file, and what to do with its content. The file is read by the caller's process, since it may be
+# a pipe or be on no other machine.
+Task = tuple[str, Callable[[bytes], T]]
 
 # The files that wait in an executor's queue may hold so much together.
 _QUEUED_BYTES = 2**30
 
 
-class ClaimOptions(ImportOptions, total=False):
-    """The keywords that `certify` and `check` share."""
-
-    assume: AssumeSource
-    require: RequireSource
-    env: EnvironmentSource | None
-    identity: Identities
-    ignore_empty: bool
-    noise: Number | None
-    float32: bool
-    require_cascade: bool
-    max_length: Any
-
-
 class Answers(list[T]):
     """One for each file. `skipped` names all else that the folders hold."""
 
-    skipped: Sequence[str] = ()
+    def __init__(self, answers: Iterable[T], skipped: Sequence[str]) -> None:
+        super().__init__(answers)
+        self.skipped = skipped
+
+    def __bool__(self) -> bool:
+        """Only a list of proofs is true, so that `assert check_all(...)` means what it seems to."""
+        return len(self) > 0 and all(self)
 
 
 @dataclass(frozen=True)
@@ -75,25 +63,6 @@ class Attempt:
 
     def __bool__(self) -> bool:
         """Only a proof is true, so that `assert all(certify_all(...))` means what it seems to."""
-        return self.verdict == "proved"
-
-
-@dataclass(frozen=True)
-class Checked:
-    """One file's theorem, or the error that stands in its place."""
-
-    file: str
-    theorem: Theorem | None = None
-    error: RncproofError | None = None
-    # What the verified checker says, if it was run.
-    verified: str | None = None
-
-    @property
-    def verdict(self) -> Literal["proved", "refuted", "invalid"]:
-        return "invalid" if self.theorem is None else self.theorem.verdict
-
-    def __bool__(self) -> bool:
-        """Only a proof is true, so that `assert all(check_all(...))` means what it seems to."""
         return self.verdict == "proved"
 
 
@@ -117,87 +86,62 @@ def certify_all(
     """
     from rncproof.api.certify import Claim
 
-    asked = Claim.of(spec, timeout=timeout, seed=seed, **claim)
+    asked = Claim.of(spec, claim, timeout, seed)
     return certify_files(paths, asked, output, Sharing(jobs, executor), progress)
 
 
 def certify_files(
     paths: FilePath | Iterable[FilePath],
     claim: Claim,
-    folder: FilePath | None,
+    output: FilePath | None,
     sharing: Sharing,
     progress: Progress | None,
     is_default: bool = False,
 ) -> Answers[Attempt]:
     from rncproof.api.certify import Job
-    from rncproof.api.outputs import Destination, certificate_names, make_folder
+    from rncproof.api.outputs import Destination, certificate_names
 
-    files, skipped = files_among(paths, partial(is_network, claim), "model")
-    places: list[Destination | None] = [None] * len(files)
-    if folder is not None:
-        make_folder(folder)
-        places = [Destination(Path(folder, x), is_default) for x in certificate_names(files)]
-    jobs = [Job(file, claim, place) for file, place in zip(files, places, strict=True)]
-    attempts = Answers(run_jobs(jobs, sharing, progress))
-    attempts.skipped = skipped
-    return attempts
-
-
-def is_network(claim: Claim, path: Path) -> bool:
-    """Whether a file of a folder is to be certified. Those that the claim names are not."""
-    if inode(path) is not None and inode(path) in map(inode, claim.files):
-        return False
-    if path.suffix.lower() == ".json":
-        # One that cannot be read may be a damaged model, so it stays.
-        kind = _declared_format(path) or "rncproof-model/"
-        return kind.startswith("rncproof-model/") and not path.name.endswith(".cert.json")
-    if path.suffix == ".py":  # Only its content tells an export for PyTorch from a script.
-        return path.is_file() and file_format("", read_bytes(path)) is not None
-    return file_format(path.name, b"") is not None
-
-
-def _declared_format(path: Path) -> str | None:
-    with suppress(OSError, ValueError, RecursionError):
-        match json.loads(path.read_bytes()) if path.is_file() else None:
-            case {"format": str(name)} if name.startswith("rncproof-"):
-                return name
-    return None
+    if output == "":
+        raise InputError("the name of the output folder is empty")
+    found, skipped = files_among(paths, partial(is_network, claim.files), "model")
+    jobs = []
+    for (file, folder), name in zip(found.items(), certificate_names(list(found)), strict=True):
+        place = None if output is None else Destination(Path(output, name), is_default)
+        jobs.append(Job(file, claim, place, folder))
+    return Answers(run_jobs(jobs, sharing, progress), skipped)
 
 
 def run_jobs(jobs: Sequence[Job], sharing: Sharing, progress: Progress | None) -> list[Attempt]:
     """Each job's model is a path. Its certificate is written here, as soon as it is there."""
-    from rncproof.api.outputs import require_outputs
-
-    files = [str(job.model) for job in jobs]
+    models = [str(job.model) for job in jobs]
     attempts: dict[int, Attempt] = {}
 
     def report(status: str | None = None) -> None:
         if progress is not None:
-            current = "" if status is None else f"; {files[len(attempts)]}: {status}"
+            current = "" if status is None else f"; {models[len(attempts)]}: {status}"
             progress(f"{len(attempts):,} of {len(jobs):,} done{current}")
 
-    def task(job: Job) -> tuple[Callable[[], Result], int]:
+    def task(job: Job) -> Task[Result]:
         if sharing.is_here(len(jobs)):
-            return partial(job.decide, report), 0
-        if sharing.executor is None:
-            return job.decide, 0
-        data = read_bytes(str(job.model))
-        return job.for_another_machine(data).decide, len(data)
+            return str(job.model), partial(job.decide, progress=report)
+        return str(job.model), (job.with_absolute_paths() if sharing.executor else job).decide
 
     claims = {id(job.claim): job.claim for job in jobs}.values()
     for claim in claims:
         claim.read_files()  # A fault in them is one error, and not one for each model.
-    shared = [file for claim in claims for file in claim.files]
-    require_outputs((path for job in jobs for path in job.outputs), [*files, *shared])
+    outputs = [path for job in jobs for path in job.outputs]
+    for folder in {Path(path).parent for path in outputs}:
+        files.make_folder(folder)
+    files.require_writable(*outputs, inputs=[*models, *(x for c in claims for x in c.files)])
     report()
-    with closing(sharing.answers([partial(task, job) for job in jobs])) as answers:
+    with closing(sharing.answers(list(map(task, jobs)))) as answers:
         for index, answer in answers:
             if not isinstance(answer, RncproofError):
                 answer = _answer(partial(jobs[index].written, answer))
             if isinstance(answer, RncproofError):
-                attempts[index] = Attempt(files[index], error=answer)
+                attempts[index] = Attempt(models[index], error=answer)
             else:
-                attempts[index] = Attempt(files[index], answer)
+                attempts[index] = Attempt(models[index], answer)
             report()
     return [attempts[index] for index in range(len(jobs))]
 
@@ -215,32 +159,118 @@ def check_all(
     """`check` each file, and each certificate in or below each folder.
 
     A bad certificate does not stop the others. Finding none is an `InputError`, never a success.
+    Where a folder's certificates were made from a folder, each network there must have one.
     Up to `jobs` processes share the files, or one large proof. With None the files take turns, and
     a large proof gets every core. `executor` shares the files instead. No result depends on these.
     """
     sharing = Sharing(1 if jobs is None else jobs, executor)
-    demand = Demand.of(model=model, spec=spec, verified=verified, **claim)
-    files, skipped = files_among(paths, _is_certificate, "certificate")
-    for_one_proof = (jobs or cores()) if sharing.is_here(len(files)) else 1
-
-    def task(file: str) -> tuple[Callable[[], Answer], int]:
-        # All reading happens in this process, since a file may be a pipe.
-        text = certificate_text(file)
-        return partial(demand.answer, text, file, for_one_proof), len(text)
-
-    answers = dict(sharing.answers([partial(task, file) for file in files]))
-    results = Answers(checked(file, answers[i], model is None) for i, file in enumerate(files))
-    results.skipped = skipped
-    return results
+    demand = Demand(model, spec, claim, verified)
+    found, skipped = files_among(paths, _is_certificate, "certificate")
+    for_one_proof = (jobs or cores()) if sharing.is_here(len(found)) else 1
+    results = run_checks([(x, partial(demand.answer, x, for_one_proof)) for x in found], sharing)
+    if model is None:
+        results = [_checked(x.file, _answer(partial(compared_with_files, x))) for x in results]
+        if any(found.values()) and not any(result.error for result in results):
+            results += _uncertified(results, demand.files)
+    return Answers(results, skipped)
 
 
-def checked(file: str, answer: Answer | RncproofError, by_digest: bool = False) -> Checked:
-    if isinstance(answer, RncproofError):
-        return Checked(file, error=answer)
-    theorem, verified = answer
-    if by_digest and (error := _answer(partial(require_unchanged, theorem, file))):
-        return Checked(file, error=error)
-    return Checked(file, theorem, verified=verified)
+def run_checks(tasks: Sequence[Task[Checked]], sharing: Sharing) -> list[Checked]:
+    answers = dict(sharing.answers(tasks))
+    return [_checked(file, answers[index]) for index, (file, _) in enumerate(tasks)]
+
+
+def missing_certificate(model: str, file: str) -> Checked:
+    message = f"{model} has no certificate; run `rncproof certify`"
+    return Checked(file, error=InvalidCertificateError(message, "missing"))
+
+
+def _checked(file: str, answer: Checked | RncproofError) -> Checked:
+    return Checked(file, error=answer) if isinstance(answer, RncproofError) else answer
+
+
+def _uncertified(results: Iterable[Checked], named: Sequence[str]) -> list[Checked]:
+    """An error for each network that is in a folder that was certified, and has no certificate."""
+    recorded = {path: own for result in results for path, own in recorded_files(result).items()}
+    known = {inode(path) for path in (*recorded, *named)} - {None}
+    folders = {path.resolve() for path, own in recorded.items() if not own and is_folder(path)}
+    new = {x for folder in folders for x in _below(folder) if inode(x) not in known}
+    models = sorted(os.path.relpath(x) for x in new if _is_visible(x) and is_network((), x))
+    return [missing_certificate(model, model) for model in models]
+
+
+def files_among(
+    paths: FilePath | Iterable[FilePath], wanted: Callable[[Path], bool], noun: str
+) -> tuple[dict[str, str | None], list[str]]:
+    """Each file, and in place of a folder the `wanted` files in or below it; then all the others.
+
+    Each file comes with the folder that was searched, if any. Finding none is an error, never a
+    success. `noun` says what was looked for.
+    """
+    given = [paths] if is_path(paths) else list(paths)  # type: ignore[arg-type]
+    if not given:
+        raise InputError(f"no {noun} is given")
+    found: dict[str, str | None] = {}
+    others = []
+    for path in given:
+        if not is_path(path):
+            raise InputError(f"expected the path of a {noun}, not {type(path).__name__}")
+        # `Path` would take an empty name, as from an unset variable, for the current folder.
+        if not (name := os.fspath(path)):
+            raise InputError(f"the name of a {noun} is empty")
+        if not is_folder(name):
+            found.setdefault(name)
+            continue
+        entries = list(_below(Path(name)))
+        if not (chosen := [str(x) for x in entries if _is_visible(x) and wanted(x)]):
+            raise InputError(f"{name}: there is no {noun} in this folder")
+        found |= dict.fromkeys(chosen, name)
+        others += map(str, entries)
+    return found, [other for other in others if other not in found]
+
+
+def is_folder(path: FilePath) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (`Path.is_dir` raises on an overlong name)
+
+
+def _is_visible(path: Path) -> bool:
+    return not path.name.startswith(".")
+
+
+def _below(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Links are followed, unless they lead back up. A hidden folder is given, and not entered."""
+    if (place := folder.resolve()) in ancestors:
+        return
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be read: {error.strerror}") from None
+    for entry in entries:
+        if is_folder(entry) and _is_visible(entry):
+            yield from _below(entry, (*ancestors, place))
+        else:
+            yield entry
+
+
+def is_network(named: Iterable[FilePath], path: Path) -> bool:
+    """Whether a file of a folder is to be certified. Those that the claim has `named` are not."""
+    if inode(path) is not None and inode(path) in map(inode, named):
+        return False
+    if path.suffix.lower() == ".json":
+        # One that cannot be read may be a damaged model, so it stays.
+        kind = _declared_format(path) or "rncproof-model/"
+        return kind.startswith("rncproof-model/") and not path.name.endswith(".cert.json")
+    if path.suffix == ".py":  # Only its content tells an export for PyTorch from a script.
+        return path.is_file() and file_format("", files.read_bytes(path)) is not None
+    return file_format(path.name, b"") is not None
+
+
+def _declared_format(path: Path) -> str | None:
+    with suppress(OSError, ValueError, RecursionError):
+        match json.loads(path.read_bytes()) if path.is_file() else None:
+            case {"format": str(name)} if name.startswith("rncproof-"):
+                return name
+    return None
 
 
 def _is_certificate(path: Path) -> bool:
@@ -248,10 +278,6 @@ def _is_certificate(path: Path) -> bool:
         return True
     kind = _declared_format(path) if path.suffix.lower() == ".json" else None
     return kind is not None and kind.startswith("rncproof-certificate/")
-
-
-# It reads what a task needs. It gives the task, which can be pickled, and the bytes that it holds.
-Preparation = Callable[[], tuple[Callable[[], T], int]]
 
 
 @dataclass(frozen=True)
@@ -268,32 +294,32 @@ class Sharing:
     def is_here(self, tasks: int) -> bool:
         return self.executor is None and min(self.jobs, tasks) == 1
 
-    def answers(
-        self, preparations: Sequence[Preparation[T]]
-    ) -> Generator[tuple[int, T | RncproofError], None, None]:
+    def answers(self, tasks: Sequence[Task[T]]) -> Generator[tuple[int, T | RncproofError]]:
         """Each task's index, with its result or its error, in the order in which they end."""
-        tasks = map(_prepared, preparations)
+        calls = (_call(*task) for task in tasks)
         if self.executor is not None:
-            yield from _on_executor(self.executor, tasks)
-        elif self.is_here(len(preparations)):
-            yield from enumerate(task() for task, _ in tasks)
-        elif preparations:
+            yield from _on_executor(self.executor, calls)
+        elif self.is_here(len(tasks)):
+            yield from enumerate(call() for call, _ in calls)
+        elif tasks:
             from rncproof.prover.scheduling.workers import as_finished
 
-            jobs = min(self.jobs, len(preparations))
-            with closing(as_finished((task for task, _ in tasks), jobs)) as finished:
+            jobs = min(self.jobs, len(tasks))
+            with closing(as_finished((call for call, _ in calls), jobs)) as finished:
                 yield from ((index, _answer(answer.result)) for index, answer in finished)
 
 
-def _prepared(prepare: Preparation[T]) -> tuple[Callable[[], T | RncproofError], int]:
+def _call(file: str, work: Callable[[bytes], T]) -> tuple[Callable[[], T | RncproofError], int]:
+    """The task as a call that can be pickled, and the bytes that it holds."""
     try:
-        task, size = prepare()
+        with files.protecting_inputs():  # A certificate that is checked may be replaced later.
+            data = files.read_bytes(file)
     except InputError as error:
-        task, size = partial(_raise, error), 0
-    return partial(_answer, task), size
+        return partial(_answer, partial(_raise, error)), 0
+    return partial(_answer, partial(work, data)), len(data)
 
 
-def _raise(error: Exception) -> Any:
+def _raise(error: Exception) -> NoReturn:
     raise error
 
 

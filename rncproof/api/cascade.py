@@ -9,11 +9,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Unpack
 
 from rncproof.api.check import CertificateSource, certificate_text
-from rncproof.api.models import ModelSource, load_with_options
+from rncproof.api.models import ModelSource, convert, identity_letter
 from rncproof.api.report import checked_contents
 from rncproof.api.run import TraceEntry, WordSource, state_text, word_for
-from rncproof.api.sources import Number, exact_number, name_of, require_import_options
-from rncproof.automata.algebra import listing
+from rncproof.api.sources import Number, exact_number, name_of
 from rncproof.automata.letters import spelling
 from rncproof.automata.moore import Moore
 from rncproof.certificate import evidence as written
@@ -202,21 +201,16 @@ def load_cascade(certificate: CertificateSource) -> Cascade:
 
 
 def extract_cascade(
-    model: ModelSource,
-    identity: str,
-    *,
-    timeout: float = 60.0,
-    **import_options: Unpack[ImportOptions],
+    model: ModelSource, identity: str, *, timeout: float = 60.0, **options: Unpack[ImportOptions]
 ) -> Cascade:
     """The tables of a cascade's fixpoints under any letter, **unproved**.
 
     Nothing shows that the letter is an identity, or that the network follows the cascade:
     `certify(model, identity=…)` decides that. Raises `UndecidedError` if a state does not settle.
     """
-    require_import_options("extract_cascade", import_options)
 
     def extract() -> Cascade:
-        network, shape, letter = _cascade_and_letter(model, identity, import_options)
+        network, shape, letter = _cascade_and_letter(model, identity, options)
         tables, automaton = unproved_cascade(network, shape, letter)
         return Cascade(network, automaton, False, tables, network.coordinates)
 
@@ -227,19 +221,13 @@ def _cascade_and_letter(
     source: ModelSource, identity: str, options: ImportOptions
 ) -> tuple[Model, Structure, str]:
     """The letter comes back as the model spells it."""
-    model = load_with_options(source, options).model
+    model = convert(source, **options)
     name, shape = name_of(source, "model"), structure(model)
     if shape.order is None:
         raise InputError(f"{name}: the network is no cascade, since {shape.reason}")
     if not isinstance(identity, str):
         raise InputError(f"identity: expected one letter, not {identity!r}")
-    letter = spelling(identity, model.letters)
-    if letter is None:
-        raise InputError(
-            f"{name}: the identity {quoted(identity)} is not one of its letters, which are "
-            + listing(model.letters)
-        )
-    return model, shape, letter
+    return model, shape, identity_letter(model, identity, name)
 
 
 @dataclass(frozen=True, repr=False)
@@ -258,7 +246,7 @@ def limit(
     model: ModelSource,
     state: WordSource | StateSource | TraceEntry,
     identity: str,
-    **import_options: Unpack[ImportOptions],
+    **options: Unpack[ImportOptions],
 ) -> Limit:
     """Where a state of a cascade tends when the letter `identity` repeats for ever.
 
@@ -267,8 +255,7 @@ def limit(
     `state` is a word that leads to it, an entry of a trace, or a value for each neuron. Any letter
     will do for `identity`. Raises `UndecidedError` if the enclosures cannot decide a digit.
     """
-    require_import_options("limit", import_options)
-    network, shape, letter = _cascade_and_letter(model, identity, import_options)
+    network, shape, letter = _cascade_and_letter(model, identity, options)
     if isinstance(state, TraceEntry):
         box = _box(network, state.state)
     elif isinstance(state, Mapping):

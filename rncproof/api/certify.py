@@ -2,68 +2,30 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from rncproof.api.models import (
-    Loaded,
-    ModelFile,
-    ModelSource,
-    content_of,
-    load_read,
-    needs_float32,
-    option_files,
-    with_absolute_files,
-)
-from rncproof.api.outputs import (
-    BOUNDED,
-    REFUTATION,
-    UNPROVED,
-    Destination,
-    input_files,
-    require_outputs,
-)
-from rncproof.api.requirements import (
-    AssumeSource,
-    EnvironmentSource,
-    Requirements,
-    RequireSource,
-    trace_of,
-)
-from rncproof.api.sources import (
-    FilePath,
-    Identities,
-    Number,
-    identity_tuple,
-    is_path,
-    length_bound,
-    name_of,
-    noise_bound,
-    require_import_options,
-)
-from rncproof.api.specifications import SpecificationSource, naming_advice
+from rncproof import files
+from rncproof.api import models
+from rncproof.api.outputs import BOUNDED, REFUTATION, UNPROVED, Destination
+from rncproof.api.requirements import Requirements, trace_of
+from rncproof.api.sources import ClaimOptions, imports_of, name_of, question_of, requirements_of
+from rncproof.api.specifications import SpecificationSource
 from rncproof.automata.files import writer_for
-from rncproof.automata.letters import spelling
+from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore, allows
 from rncproof.automata.traces import ErrorTrace, failing_trace
 from rncproof.certificate.outcome import Outcome
 from rncproof.errors import InputError
-from rncproof.exact import quoted
-from rncproof.files import (
-    MAX_FILE_BYTES,
-    digest,
-    inode,
-    noted_inputs,
-    protecting_inputs,
-    read_bytes,
-)
+from rncproof.files import FilePath
 from rncproof.interop.options import ImportOptions
 from rncproof.network.model import Bits, Model
 from rncproof.prover import certify as prover
+from rncproof.prover.fading import why_no_weights_help
 from rncproof.prover.task import Options, Progress
 from rncproof.report import verdict as wording
 from rncproof.time_limit import TimeLimit, TimeLimitError, check_time
@@ -72,6 +34,9 @@ from rncproof.words import length, steps
 if TYPE_CHECKING:
     from rncproof.api.cascade import Cascade
     from rncproof.interop.replay import Source
+
+# Hears a job's stage, its model, and each result that stands if the job is stopped.
+Report = Callable[[Any], None]
 
 # Replaying every prefix of a word takes quadratic time.
 _MOST_PREFIXES = 300
@@ -128,23 +93,14 @@ class Result(Outcome):
 
 
 def certify(
-    model: ModelSource,
+    model: models.ModelSource,
     spec: SpecificationSource | None = None,
     *,
-    assume: AssumeSource = None,
-    require: RequireSource = None,
-    env: EnvironmentSource | None = None,
-    identity: Identities = None,
-    ignore_empty: bool = False,
-    noise: Number | None = None,
-    float32: bool = False,
-    require_cascade: bool = False,
-    max_length: int | Literal["max"] | None = None,
     timeout: float = 60.0,
     seed: int = 0,
     output: FilePath | None = None,
     progress: Progress | None = None,
-    **import_options: Unpack[ImportOptions],
+    **claim: Unpack[ClaimOptions],
 ) -> Result:
     """Prove or refute that the network agrees with `spec` on all words, or up to `max_length`.
 
@@ -152,83 +108,10 @@ def certify(
     words. With nothing to meet, extract the network's automaton and prove that. A network from a
     framework is proved for float32 too, unless `exact`. Only a certificate that the checker has
     accepted is written to `output`. `noise="max"` and `max_length="max"` prove as much as they
-    can. `timeout` bounds the whole call. The other keywords are those of `convert`.
+    can. `timeout` bounds the whole call. `docs/api.md` lists the keywords of `claim`.
     """
-    require_import_options("certify", import_options)
-    claim = Claim.of(
-        spec,
-        assume,
-        require,
-        env,
-        identity=identity,
-        ignore_empty=ignore_empty,
-        noise=noise,
-        float32=float32,
-        require_cascade=require_cascade,
-        max_length=max_length,
-        timeout=timeout,
-        seed=seed,
-        **import_options,
-    )
-    return Job(model, claim, None if output is None else Destination(output)).run(progress)
-
-
-def search_options(
-    has_specification: bool,
-    *,
-    identity: Identities = None,
-    ignore_empty: bool = False,
-    noise: Number | None = None,
-    float32: bool = False,
-    require_cascade: bool = False,
-    max_length: int | str | None = None,
-    timeout: float = 60.0,
-    seed: int = 0,
-) -> Options:
-    """From a caller's keywords to what the prover is asked. What cannot apply is refused."""
-    if seed < 0:
-        raise InputError(f"seed: expected an integer ≥ 0, not {seed}")
-    if max_length is not None:
-        if not has_specification:
-            raise InputError("--max-length cannot apply without a specification")
-        if require_cascade:
-            raise InputError("--max-length cannot go with --require-cascade, which has no length")
-        if max_length == "max" and noise == "max":
-            raise InputError("--max-length and --noise cannot both be max: give a number for one")
-    return Options(
-        identities=identity_tuple(identity),
-        ignore_empty=bool(ignore_empty),
-        noise=noise_bound(0 if noise is None or noise == "max" else noise),
-        largest_noise=noise == "max",
-        float32=bool(float32),
-        require_cascade=bool(require_cascade),
-        max_length=None if max_length == "max" else length_bound(max_length, ignore_empty),
-        largest_length=max_length == "max",
-        timeout=TimeLimit(timeout).seconds,
-        seed=seed,
-    )
-
-
-def options_for(model: Model, options: Options, exact: bool, name: str) -> Options:
-    """The claim about what the user runs: in float32, and on the words that it can run on."""
-    if options.max_length == 0 and not model.empty_word:
-        raise InputError(f"{name}: cannot run on the empty word, so --max-length 0 leaves no word")
-    return replace(
-        options,
-        identities=tuple(dict.fromkeys(_letter(model, x, name) for x in options.identities)),
-        float32=needs_float32(model, options.float32, exact, name),
-        ignore_empty=options.ignore_empty or not model.empty_word,
-    )
-
-
-def _letter(model: Model, identity: str, name: str) -> str:
-    letter = spelling(identity, model.letters)
-    if letter is None:
-        raise InputError(
-            f"{name}: the identity {quoted(identity)} is not one of its letters, which are "
-            f"{', '.join(map(quoted, model.letters))}{naming_advice(model)}"
-        )
-    return letter
+    destination = None if output is None else Destination(output)
+    return Job(model, Claim.of(spec, claim, timeout, seed), destination).run(progress)
 
 
 @dataclass(frozen=True)
@@ -237,33 +120,66 @@ class Claim:
 
     asked: Requirements
     options: Options
-    import_options: ImportOptions
-
-    def __post_init__(self) -> None:
-        others = self.asked.assume, self.asked.require, self.asked.env
-        if self.options.require_cascade and any(other is not None for other in others):
-            raise InputError("--require-cascade cannot go with --assume, --require or --env")
+    imports: ImportOptions
 
     @classmethod
-    def of(
-        cls, spec: Any = None, assume: Any = None, require: Any = None, env: Any = None, **rest: Any
-    ) -> Self:
-        """From the keywords of `certify`."""
-        asked = Requirements(spec, assume, require, env)
-        imports: Any = {key: rest.pop(key) for key in ImportOptions.__annotations__ if key in rest}
-        return cls(asked, search_options(not asked.extracts, **rest), imports)
+    def of(cls, spec: Any, keywords: Mapping[str, Any], timeout: float, seed: int) -> Self:
+        """From the arguments of `certify`. What cannot apply is refused."""
+        largest = [key for key in ("noise", "max_length") if keywords.get(key) == "max"]
+        question = question_of({key: keywords[key] for key in keywords if key not in largest})
+        asked = Requirements(spec, **requirements_of(keywords))
+        if seed < 0:
+            raise InputError(f"seed: expected an integer ≥ 0, not {seed}")
+        if len(largest) == 2:
+            raise InputError("--max-length and --noise cannot both be max: give a number for one")
+        if question.require_cascade and requirements_of(keywords):
+            raise InputError("--require-cascade cannot go with --assume, --require or --env")
+        if keywords.get("max_length") is not None and asked.extracts:
+            raise InputError("--max-length cannot apply without a specification")
+        if keywords.get("max_length") is not None and question.require_cascade:
+            raise InputError("--max-length cannot go with --require-cascade, which has no length")
+        options = Options(
+            identities=question.identities,
+            ignore_empty=question.ignore_empty,
+            noise=question.noise or Fraction(0),
+            largest_noise="noise" in largest,
+            float32=question.float32,
+            require_cascade=question.require_cascade,
+            max_length=question.max_length,
+            largest_length="max_length" in largest,
+            timeout=TimeLimit(timeout).seconds,
+            seed=seed,
+        )
+        return cls(asked, options, imports_of(keywords))
 
     @property
-    def files(self) -> list[str]:
-        return input_files([*self.asked.files, *option_files(self.import_options)])
+    def exact(self) -> bool:
+        return bool(self.imports.get("exact"))
+
+    @property
+    def files(self) -> list[FilePath]:
+        return [*self.asked.files, *models.option_files(self.imports)]
 
     def read_files(self) -> None:
         """Before the claim is put to several models."""
         self.asked.read()
-        for file in option_files(self.import_options):
-            read_bytes(file)
-            if inode(file) is None:
+        for file in models.option_files(self.imports):
+            files.read_bytes(file)
+            if files.is_stream(file):
                 raise InputError(f"{file}: is read once for each model, so it cannot be a pipe")
+
+    def options_for(self, model: Model, name: str) -> Options:
+        """The claim about what the user runs: in float32, and on the words that it can run on."""
+        options = self.options
+        if options.max_length == 0 and not model.empty_word:
+            raise InputError(f"{name}: cannot run on the empty word: --max-length 0 leaves no word")
+        identities = (models.identity_letter(model, x, name) for x in options.identities)
+        return replace(
+            options,
+            identities=tuple(dict.fromkeys(identities)),
+            float32=models.needs_float32(model, self.exact, name) or options.float32,
+            ignore_empty=options.ignore_empty or not model.empty_word,
+        )
 
 
 @dataclass
@@ -293,42 +209,44 @@ class _Standing:
 class Job:
     """One claim about one network. If that is a file, the job can be sent to another process."""
 
-    model: ModelSource
+    model: models.ModelSource
     claim: Claim
-    destination: Destination | None
-    # Where the certificate will be, if it is written elsewhere than where the job runs.
-    remote_folder: Path | None = None
+    destination: Destination | None = None
+    # The folder that was searched for the model. From its record, `check` finds new models there.
+    folder: str | None = None
 
     def run(self, progress: Progress | None = None, in_worker: bool = False) -> Result:
-        require_outputs(self.outputs, [self.model, *self.claim.files])
-        with protecting_inputs():
-            return self.written(self.decide(progress, in_worker))
+        files.require_writable(*self.outputs, inputs=[self.model, *self.claim.files])
+        return self.written(self.decide(None, progress, in_worker))
 
     @property
-    def outputs(self) -> list[FilePath | None]:
+    def outputs(self) -> list[FilePath]:
         if self.destination is None:
             return []
         beside = REFUTATION if self.claim.options.largest_length else BOUNDED
         marks = "", UNPROVED if self.claim.asked.extracts else beside
-        return list(map(self.destination.file, marks))
+        return [file for file in map(self.destination.file, marks) if file is not None]
 
-    @property
-    def folder(self) -> Path | None:
-        return self.remote_folder if self.destination is None else self.destination.folder
+    def with_absolute_paths(self) -> Self:
+        """For a worker that has another current folder."""
 
-    def for_another_machine(self, data: bytes) -> "Job":
-        """The job with its model's content, and with no path that depends on the current folder."""
-        options = with_absolute_files(self.claim.import_options)
-        model = ModelFile(str(Path(name_of(self.model, "")).absolute()), {}, data)
-        return Job(model, replace(self.claim, import_options=options), None, self.folder)
+        def absolute(path: Any) -> Any:
+            return os.fspath(Path(path).absolute()) if files.is_path(path) else path
 
-    def decide(self, progress: Progress | None = None, in_worker: bool = False) -> Result:
-        """The best answer within the time limit.
+        imports: Any = dict(self.claim.imports)
+        imports |= {x: absolute(imports[x]) for x in imports.keys() & models.FILE_OPTIONS}
+        claim = replace(self.claim, imports=imports)
+        return replace(self, model=absolute(self.model), claim=claim, folder=absolute(self.folder))
+
+    def decide(
+        self, data: bytes | None = None, progress: Progress | None = None, in_worker: bool = False
+    ) -> Result:
+        """The best answer within the time limit. `data` is the model's file, if it has been read.
 
         `in_worker` also bounds the reading of files, wherever a worker starts at no cost.
         """
         limit, standing = TimeLimit(self.claim.options.timeout), _Standing(progress)
-        task = partial(self._decide, limit)
+        task = partial(self._decide, data, limit)
         try:
             result = _forked(task, limit, standing) if in_worker else task(standing.hear)
         except TimeLimitError:
@@ -358,24 +276,19 @@ class Job:
             automaton_path=paths.get(UNPROVED),
         )
 
-    def _decide(self, limit: TimeLimit, report: Callable[[Any], None]) -> Result:
-        with protecting_inputs():
-            return limit.run(partial(self._read_and_search, report))
+    def _decide(self, data: bytes | None, limit: TimeLimit, report: Report) -> Result:
+        with files.protecting_inputs():
+            return limit.run(partial(self._read_and_search, data, report))
 
-    def _read_and_search(self, report: Callable[[Any], None]) -> Result:
-        asked, import_options = self.claim.asked, self.claim.import_options
+    def _read_and_search(self, data: bytes | None, report: Report) -> Result:
+        asked, name = self.claim.asked, name_of(self.model, "model")
         report("reading the network")
-        loaded, source = self._load()
-        model = loaded.model
+        loaded, source = self._load(data)
+        model, text, machine = loaded.model, loaded.text(), None
         report(model)
-        name, text = name_of(self.model, "model"), loaded.text()
-        if len(text) > MAX_FILE_BYTES:
-            raise InputError(
-                f"{name}: a certificate of it would be past {MAX_FILE_BYTES >> 20} MiB"
-            )
-        exact = bool(import_options.get("exact"))
-        options = options_for(model, self.claim.options, exact, name)
-        options = replace(options, source=source)
+        if len(text) > (most := files.MAX_FILE_BYTES):
+            raise InputError(f"{name}: a certificate of it would be past {most >> 20} MiB")
+        options = replace(self.claim.options_for(model, name), source=source)
 
         def finished(outcome: Outcome) -> Result:
             if options.max_length is not None and outcome.theorem and outcome.theorem.asks_nothing:
@@ -383,58 +296,63 @@ class Job:
                     f"nothing is asked of any word within --max-length {options.max_length}"
                 )
             if outcome.words:
-                outcome = _as_run(outcome, loaded, exact)
-            outcome = replace(outcome, notes=(*outcome.notes, *self._advice(outcome)))
+                outcome = _as_run(outcome, loaded, self.claim.exact)
+            advice = _advice(outcome, self.claim, model, machine)
+            outcome = replace(outcome, notes=(*outcome.notes, *advice))
             return Result(**vars(outcome), model=None, trace=_trace(outcome, model))
-
-        report("reading the specification")
-        check_time()
-        if model.signals is not None and asked.is_plain:
-            from rncproof.api.monitors import certify_signals
-
-            read = asked.specification
-            require_outputs(self.outputs, [])
-            if (tied := certify_signals(model, text, read, options, report)) is not None:
-                return finished(tied)
-        posed = asked.for_model(model, options.identities, options.ignore_empty)
-        options = replace(options, assumption=posed.assumption, question=posed.question)
-        # Again, now that more inputs may be known, such as the weights beside an ONNX file.
-        require_outputs(self.outputs, [])
 
         def keep(outcome: Outcome) -> None:
             report(finished(outcome))
 
+        report("reading the specification")
+        check_time()
+        asked.read()
+        # Again, now that all inputs are known, such as the weights beside an ONNX file.
+        files.require_writable(*filter(files.is_input, self.outputs))
+        if model.signals is not None and asked.is_plain:
+            from rncproof.api.monitors import certify_signals
+
+            tied = certify_signals(model, text, asked.specification, options, report)
+            if tied is not None:
+                return finished(tied)
+        posed = asked.for_model(model, options.identities, options.ignore_empty)
+        machine = posed.machine
+        options = replace(options, assumption=posed.assumption, question=posed.question)
         report("searching")
-        return finished(prover.certify(model, posed.machine, options, report, text, keep))
+        return finished(prover.certify(model, machine, options, report, text, keep))
 
-    def _load(self) -> tuple[Loaded, dict[str, Any] | None]:
+    def _load(self, data: bytes | None) -> tuple[models.Loaded, dict[str, Any] | None]:
         """The network, and what a certificate records of the files that it was read from."""
-        data = content_of(self.model)
-        read_before = len(noted_inputs())
-        loaded = load_read(self.model, data, self.claim.import_options)
-        if data is None or (folder := self.folder) is None or not is_path(self.model):
-            return loaded, None
-        source: dict[str, Any] = _record(self.model, hashlib.sha256(data).hexdigest(), folder)
-        others = dict.fromkeys(noted_inputs()[read_before:])
-        if records := [_record(x, sha256, folder) for x in others if (sha256 := digest(x))]:
-            source["others"] = records
-        return loaded, source
-
-    def _advice(self, outcome: Outcome) -> Iterator[str]:
-        """What to try next, where the network is wrong on some word or is not proved."""
-        options = self.claim.options
-        if any(length(word) == 0 for word in outcome.words):
-            yield wording.EMPTY_WORD_ADVICE
-        if self.claim.asked.extracts or outcome.is_diagnosed:
-            return
-        if outcome.verdict != "proved" and not options.largest_length:
-            yield from wording.length_advice(outcome)
-        # A missing cascade is a matter of the architecture or the automaton, which `repair` keeps.
-        if outcome.words or (outcome.verdict == "unknown" and not options.require_cascade):
-            yield wording.REPAIR_ADVICE
+        if not files.is_path(self.model) or self.destination is None:
+            return models.load(self.model, self.claim.imports, data), None
+        data = files.read_bytes(self.model) if data is None else data
+        read_before = len(files.noted_inputs())
+        loaded = models.load(self.model, self.claim.imports, data)
+        digests = {self.model: hashlib.sha256(data).hexdigest()}
+        digests |= {x: own for x in files.noted_inputs()[read_before:] if (own := files.digest(x))}
+        if self.folder is not None:
+            digests[self.folder] = ""
+        return loaded, self.destination.source(digests)
 
 
-def _forked(task: Callable[[Any], Result], limit: TimeLimit, standing: _Standing) -> Result:
+def _advice(
+    outcome: Outcome, claim: Claim, model: Model, machine: Moore | Machine | None
+) -> Iterator[str]:
+    """What to try next, where the network is wrong on some word or is not proved."""
+    if any(length(word) == 0 for word in outcome.words):
+        yield wording.EMPTY_WORD_ADVICE
+    if claim.asked.extracts or outcome.is_diagnosed or outcome.verdict == "proved":
+        return
+    if not claim.options.largest_length:
+        yield from wording.length_advice(outcome)
+    # A missing cascade is a matter of the architecture or the automaton, which `repair` keeps.
+    if outcome.words or not claim.options.require_cascade:
+        for_ever = machine is not None and claim.options.max_length is None
+        obstacle = for_ever and why_no_weights_help(model, Machine.of(machine))
+        yield obstacle or wording.REPAIR_ADVICE
+
+
+def _forked(task: Callable[[Report], Result], limit: TimeLimit, standing: _Standing) -> Result:
     from rncproof.prover.scheduling.workers import WorkerLostError, can_fork, in_worker
 
     if not can_fork():
@@ -445,13 +363,6 @@ def _forked(task: Callable[[Any], Result], limit: TimeLimit, standing: _Standing
         return standing.best((f"The search did not end: {error}.",))
 
 
-def _record(file: FilePath, sha256: str, folder: Path) -> dict[str, str]:
-    path = os.path.abspath(file)  # noqa: PTH100 (a link stays one, as it may be pointed elsewhere)
-    with suppress(ValueError):  # Windows has no relative path to another drive.
-        path = os.path.relpath(path, folder)
-    return {"path": Path(path).as_posix(), "sha256": sha256}
-
-
 def _trace(outcome: Outcome, model: Model) -> ErrorTrace | None:
     if outcome.theorem is None or outcome.automaton is None or not outcome.words:
         return None
@@ -459,7 +370,7 @@ def _trace(outcome: Outcome, model: Model) -> ErrorTrace | None:
     return None if is_plain else trace_of(model, outcome.automaton, outcome.words[0])
 
 
-def _as_run(outcome: Outcome, loaded: Loaded, exact: bool) -> Outcome:
+def _as_run(outcome: Outcome, loaded: models.Loaded, exact: bool) -> Outcome:
     """The outcome, with what the user's own network says on its counterexample.
 
     If that network is right there, it is not refuted, unless the claim is about exact arithmetic.

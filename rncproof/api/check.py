@@ -7,35 +7,25 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Unpack
 
 from rncproof import checker
-from rncproof.api.sources import (
-    FilePath,
-    Identities,
-    Number,
-    identity_tuple,
-    is_path,
-    length_bound,
-    name_of,
-    noise_bound,
-    positive_integer,
-    require_import_options,
-)
-from rncproof.errors import InputError, InvalidCertificateError
+from rncproof.api import sources
+from rncproof.api.sources import ClaimOptions, name_of
+from rncproof.errors import InputError, InvalidCertificateError, RncproofError
 from rncproof.exact import format_number, load_json
-from rncproof.files import decode, digest, read_bytes
+from rncproof.files import FilePath, decode, digest, is_path, read_text
 from rncproof.interop.options import ImportOptions, flag, given, letters_were_guessed, names
 from rncproof.prover.scheduling import cores
 
 if TYPE_CHECKING:
     from rncproof.api.models import ModelSource
-    from rncproof.api.requirements import AssumeSource, EnvironmentSource, RequireSource
     from rncproof.api.specifications import SpecificationSource
     from rncproof.network.model import Model
 
@@ -64,10 +54,27 @@ class Certified(Protocol):
 
 # A string is always a path; the content of a file is given as bytes.
 CertificateSource = FilePath | bytes | Certified
-# From a certificate's claim to the JSON of a specification over its letters or signals.
-Speller = Callable[[checker.Claim], str]
-# With what the verified checker says, if it was run.
-Answer = tuple[checker.Theorem, str | None]
+
+
+@dataclass(frozen=True)
+class Checked:
+    """One file's theorem, or the error that stands in its place."""
+
+    file: str
+    theorem: checker.Theorem | None = None
+    error: RncproofError | None = None
+    # What the verified checker says, if it was run.
+    verified: str | None = None
+    # The files that the network was read from, and that are not there to be compared.
+    absent: Sequence[str] = ()
+
+    @property
+    def verdict(self) -> Literal["proved", "refuted", "invalid"]:
+        return "invalid" if self.theorem is None else self.theorem.verdict
+
+    def __bool__(self) -> bool:
+        """Only a proof is true, so that `assert all(check_all(...))` means what it seems to."""
+        return self.verdict == "proved"
 
 
 def check(
@@ -75,165 +82,131 @@ def check(
     *,
     model: ModelSource | None = None,
     spec: SpecificationSource | None = None,
-    assume: AssumeSource = None,
-    require: RequireSource = None,
-    env: EnvironmentSource | None = None,
-    identity: Identities = None,
-    ignore_empty: bool = False,
-    noise: Number | None = None,
-    float32: bool = False,
-    require_cascade: bool = False,
-    max_length: int | None = None,
     verified: bool = False,
     jobs: int | None = None,
-    **import_options: Unpack[ImportOptions],
+    **claim: Unpack[ClaimOptions],
 ) -> checker.Theorem:
     """What a valid certificate establishes: a proof, which is true, or a refutation.
 
     Raises `InvalidCertificateError` if it breaks a rule, is not about `model` and `spec`, or
-    promises less than the other keywords ask. Without `model`, the file that it was made from
-    must not have changed. The keywords of `convert` say how to read `model`. `verified` also
-    runs the checker that is proved sound in Coq. Up to `jobs` processes share a large proof: by
-    default, one for each core.
+    promises less than `claim` asks, which holds the keywords of `certify`. Without `model`, the
+    file that it was made from must not have changed. `verified` also runs the checker that is
+    proved sound in Coq. Up to `jobs` processes share a large proof: by default, one for each core.
     """
-    jobs = cores() if jobs is None else positive_integer(jobs, "jobs")
-    demand = Demand.of(
-        model=model,
-        spec=spec,
-        assume=assume,
-        require=require,
-        env=env,
-        identity=identity,
-        ignore_empty=ignore_empty,
-        noise=noise,
-        float32=float32,
-        require_cascade=require_cascade,
-        max_length=max_length,
-        verified=verified,
-        **import_options,
-    )
-    name = name_of(certificate, "certificate")
-    theorem, _ = demand.answer(certificate_text(certificate), name, jobs)
+    jobs = cores() if jobs is None else sources.positive_integer(jobs, "jobs")
+    demand, name = Demand(model, spec, claim, verified), name_of(certificate, "certificate")
+    result = demand.answer(name, jobs, certificate_text(certificate))
     if model is None and is_path(certificate):
-        require_unchanged(theorem, name)
-    return theorem
+        result = compared_with_files(result)
+    assert result.theorem is not None
+    return result.theorem
 
 
 def certificate_text(source: CertificateSource) -> str:
     if isinstance(source, bytes):
         return decode(source, "certificate")
     if isinstance(source, str | os.PathLike):
-        return decode(read_bytes(source), os.fspath(source))
+        return read_text(source)
     if source.certificate is None:
         raise InputError("the verdict is unknown, so there is no certificate")
     return source.certificate
 
 
-def require_unchanged(theorem: checker.Theorem, certificate: str) -> None:
-    """The files that the network was read from are as they were, or are not there."""
-    folder = Path(os.path.realpath(certificate)).parent
-    for path, recorded in theorem.sources:
-        if digest(folder / path) not in (recorded, None):
-            shown = os.path.relpath(folder / path)
-            message = f"{shown} has changed since the certificate was made; {_AGAIN}"
-            raise InvalidCertificateError(f"{certificate}: binding: {message}", "binding")
+def recorded_files(result: Checked) -> dict[Path, str]:
+    """The digest of each file that the network was read from. A folder that was searched has ""."""
+    folder = Path(os.path.realpath(result.file)).parent
+    recorded = () if result.theorem is None else result.theorem.sources
+    return {folder / path: sha256 for path, sha256 in recorded}
 
 
-@dataclass(frozen=True)
+def compared_with_files(result: Checked) -> Checked:
+    """Raises unless each file that the network was read from is as it was, or is not there."""
+    absent = []
+    for path, recorded in recorded_files(result).items():
+        if recorded and (found := digest(path)) is None:
+            absent.append(os.path.relpath(path))
+        elif recorded and found != recorded:
+            message = f"{os.path.relpath(path)} has changed since the certificate was made"
+            raise InvalidCertificateError(f"{result.file}: binding: {message}; {_AGAIN}", "binding")
+    return replace(result, absent=absent)
+
+
 class Demand:
     """What a certificate must answer. It holds the content of files, and can be pickled."""
 
-    question: checker.Question
-    spell: Speller | None = None
-    # The path of the verified checker, if that must accept too.
-    verifier: str | None = None
-
-    @classmethod
-    def of(
-        cls,
-        *,
-        model: ModelSource | None = None,
-        spec: SpecificationSource | None = None,
-        assume: AssumeSource = None,
-        require: RequireSource = None,
-        env: EnvironmentSource | None = None,
-        identity: Identities = None,
-        ignore_empty: bool = False,
-        noise: Number | None = None,
-        float32: bool = False,
-        require_cascade: bool = False,
-        max_length: int | None = None,
-        verified: bool = False,
+    def __init__(
+        self,
+        model: ModelSource | None,
+        spec: SpecificationSource | None,
+        claim: Mapping[str, Any],
+        verified: bool,
         as_certify: bool = False,
-        **options: Unpack[ImportOptions],
-    ) -> Self:
-        """From the keywords of `check`. `as_certify` demands float32 wherever `certify` would."""
-        require_import_options("check", options)
-        exact, outputs = bool(options.get("exact")), None
-        if exact and float32:
-            raise InputError("--exact cannot go with --float32")
-        verifier = _verifier(require_cascade) if verified else None
-        question = checker.Question(
-            identity=identity_tuple(identity) or None,
-            noise=None if noise is None else noise_bound(noise),
-            float32=float32,
-            ignore_empty=ignore_empty,
-            require_cascade=require_cascade,
-            max_length=length_bound(max_length, ignore_empty),
-        )
+    ) -> None:
+        """`as_certify` demands float32 wherever `certify` would."""
+        question, imports = sources.question_of(claim), sources.imports_of(claim)
+        # The path of the verified checker, if that must accept too.
+        self._verifier = _verifier(question.require_cascade) if verified else None
+        outputs, ignore_empty = None, question.ignore_empty
         if model is not None:
-            from rncproof.api.models import load_with_options, needs_float32
+            from rncproof.api.models import load, needs_float32
 
-            loaded = load_with_options(model, options)
-            if float32 or as_certify:
-                float32 = needs_float32(loaded.model, float32, exact, name_of(model, "model"))
-            question = replace(question, model=loaded.text(), float32=float32)
-            outputs, ignore_empty = (
-                loaded.model.output.sources,
-                not loaded.model.empty_word,
-            )
-        elif unused := [option for option in given(options) if option != "exact"]:
-            spec = _over_letters(spec, unused, options)
-        if spec is None and assume is None and require is None and env is None:
-            return cls(question, None, verifier)
-        from rncproof.api.requirements import Requirements
+            loaded, exact = load(model, imports), bool(imports.get("exact"))
+            question = replace(question, model=loaded.text())
+            may_need = question.float32 or as_certify
+            if may_need and needs_float32(loaded.model, exact, name_of(model, "model")):
+                question = replace(question, float32=True)
+            outputs = loaded.model.output.sources
+            ignore_empty |= not loaded.model.empty_word
+        elif unused := [option for option in given(imports) if option != "exact"]:
+            spec = _over_letters(spec, unused, imports)
+        self._question, self._spell, self.files = question, None, list[str]()
+        if (requirements := sources.requirements_of(claim)) or spec is not None:
+            from rncproof.api.requirements import Requirements
 
-        asked = Requirements(spec, assume, require, env)
-        exempt = question.ignore_empty or ignore_empty
-        return cls(question, asked.speller(question.identities, exempt, outputs), verifier)
+            asked = Requirements(spec, **requirements)
+            self._spell = asked.speller(question.identities, ignore_empty, outputs)
+            self.files = asked.files
 
-    def answer(self, text: str, name: str, jobs: int = 1) -> Answer:
-        theorem = self.theorem(text, name, jobs)
-        if self.verifier is None:
-            return theorem, None
-        from rncproof.api.verified import confirm
-
-        return theorem, confirm(self.verifier, text, name, bool(theorem))
-
-    def theorem(self, text: str, name: str, jobs: int = 1) -> checker.Theorem:
+    def answer(self, name: str, jobs: int, content: str | bytes) -> Checked:
+        text = content if isinstance(content, str) else decode(content, name)
         workers = None if jobs == 1 else checker.Workers(jobs, partial(_in_parallel, jobs=jobs))
-        try:
+        with rejections_of(name):
             claim = checker.validate(text, workers, use_numpy=True)
             theorem = _bound(text, claim, self._as_spelt(claim))
-        except checker.Rejected as error:
-            raise InvalidCertificateError(f"{name}: {error}", error.rule) from None
-        except checker.CheckError as error:
-            raise InputError(f"{name}: {error}") from None
-        if theorem.asks_nothing:
-            raise InputError(f"{name}: nothing is asked of any word, so it shows nothing")
-        return theorem
+        require_content(theorem, name)
+        if self._verifier is None:
+            return Checked(name, theorem)
+        from rncproof.api.verified import confirm
+
+        return Checked(name, theorem, verified=confirm(self._verifier, text, name, bool(theorem)))
 
     def _as_spelt(self, claim: checker.Claim) -> checker.Question:
         """The question, with each letter as the certificate spells it."""
-        question = self.question
-        if self.spell is not None:
-            question = replace(question, specification=self.spell(claim))
+        question = self._question
+        if self._spell is not None:
+            question = replace(question, specification=self._spell(claim))
         if question.identities:
             from rncproof.automata.letters import spelling
 
             spelt = [spelling(x, claim.letters) or x for x in question.identities]
             question = replace(question, identity=spelt)
         return question
+
+
+@contextmanager
+def rejections_of(name: str) -> Iterator[None]:
+    """Turns the checker's errors into the library's."""
+    try:
+        yield
+    except checker.Rejected as error:
+        raise InvalidCertificateError(f"{name}: {error}", error.rule) from None
+    except checker.CheckError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def require_content(theorem: checker.Theorem, name: str) -> None:
+    if theorem.asks_nothing:
+        raise InputError(f"{name}: nothing is asked of any word, so it shows nothing")
 
 
 def _verifier(require_cascade: bool) -> str:
@@ -257,7 +230,7 @@ def _over_letters(
     from rncproof.api.specifications import Written
 
     if unused != ["letters"] or not isinstance(spec, Written) or spec.letters is not None:
-        raise InputError(f"{', '.join(map(flag, unused))} cannot apply without a model")
+        raise InputError(f"{', '.join(map(flag, unused))} cannot apply without --model")
     return type(spec)(spec.text, names(options, "letters"))
 
 

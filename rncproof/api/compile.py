@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 from rncproof import checker
 from rncproof.api.monitors import circuit_of
-from rncproof.api.outputs import require_outputs
 from rncproof.api.sources import FilePath, Identities, Number, identity_tuple, noise_bound
 from rncproof.api.specifications import (
     Formula,
@@ -45,7 +44,7 @@ from rncproof.compiler.monitor import monitor_certificate
 from rncproof.compiler.neurons import MAX_NOISE, by_atom, by_kind, certificate_of, network_of
 from rncproof.errors import InputError, InternalError
 from rncproof.exact import format_number
-from rncproof.files import write_files
+from rncproof.files import require_writable, write_files
 from rncproof.interop.options import split_names
 from rncproof.network.file import model_text
 from rncproof.network.model import Model
@@ -151,7 +150,7 @@ def compile_specification(
         )
     identities, alphabet = identity_tuple(identity), _alphabet(signals)
     announce = progress or (lambda _: None)
-    require_outputs([output, certificate], inputs=[spec])
+    require_writable(output, certificate, inputs=[spec])
 
     def job() -> tuple[Compiled, str]:
         announce("reading the specification")

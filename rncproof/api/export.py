@@ -1,15 +1,15 @@
 """Writing a model for PyTorch and ONNX."""
 
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Literal, overload
+from typing import TYPE_CHECKING, Literal, Unpack, overload
 
-from rncproof.api.models import ModelSource, load_model
-from rncproof.api.outputs import require_writable
-from rncproof.api.sources import FilePath, name_of
+from rncproof.api.models import ModelSource, convert, option_files
+from rncproof.api.sources import name_of
 from rncproof.errors import InputError, missing_extra
-from rncproof.files import MAX_FILE_BYTES, write_atomically
+from rncproof.files import FilePath, require_writable, write_atomically
 from rncproof.interop.export.plan import Plan, plan
 from rncproof.interop.export.python import python_source
+from rncproof.interop.options import ImportOptions
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -24,6 +24,7 @@ def to_torch(
     *,
     float64: bool = False,
     stream: Literal[False] = False,
+    **options: Unpack[ImportOptions],
 ) -> "ExportedNetwork": ...
 
 
@@ -34,6 +35,7 @@ def to_torch(
     *,
     float64: bool = False,
     stream: Literal[True],
+    **options: Unpack[ImportOptions],
 ) -> "ExportedStep": ...
 
 
@@ -43,16 +45,17 @@ def to_torch(
     *,
     float64: bool = False,
     stream: bool = False,
+    **options: Unpack[ImportOptions],
 ) -> "ExportedNetwork | ExportedStep":
     """The model as a PyTorch module, in float32 unless `float64`. A `stream` takes one step.
 
     `output` gets a Python file that needs only PyTorch, and whose `load()` gives the same module.
     """
-    matrices = _prepare(model, output, float64, stream, "torch")
+    matrices = _prepare(model, output, float64, stream, "torch", options)
     from rncproof.interop.export.module import ExportedNetwork, ExportedStep
 
     if output is not None:
-        _write(output, python_source(matrices, stream).encode())
+        write_atomically(output, python_source(matrices, stream))
     return ExportedStep(*matrices) if stream else ExportedNetwork(*matrices)
 
 
@@ -63,37 +66,34 @@ def to_onnx(
     vectors: bool = False,
     float64: bool = False,
     stream: bool = False,
+    **options: Unpack[ImportOptions],
 ) -> "ModelProto":
     """The model in ONNX. It reads words of letter indices, or with `vectors` of input vectors.
 
     A model with signals always reads vectors. A `stream` reads one vector and a state.
     """
-    matrices = _prepare(model, output, float64, stream, "onnx")
+    matrices = _prepare(model, output, float64, stream, "onnx", options)
     from rncproof.interop.export.onnx import onnx_model
 
     as_vectors = vectors or matrices.signals
     exported = onnx_model(matrices, "step" if stream else "vectors" if as_vectors else "letters")
     if output is not None:
-        _write(output, exported.SerializeToString())
+        write_atomically(output, exported.SerializeToString())
     return exported
 
 
-def _write(output: FilePath, data: bytes) -> None:
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(
-            f"{output}: would be larger than the {MAX_FILE_BYTES >> 20} MiB that can be read back"
-        )
-    write_atomically(output, data)
-
-
 def _prepare(
-    model: ModelSource, output: FilePath | None, float64: bool, stream: bool, framework: str
+    model: ModelSource,
+    output: FilePath | None,
+    float64: bool,
+    stream: bool,
+    framework: str,
+    options: ImportOptions,
 ) -> Plan:
     if find_spec(framework) is None:
         raise missing_extra("this export", framework, framework)
-    network = load_model(model)
-    if output is not None:
-        require_writable(output, inputs=[model])
+    network = convert(model, **options)
+    require_writable(output, inputs=[model, *option_files(options)])
     try:
         return plan(network, "float64" if float64 else "float32", stream)
     except InputError as error:

@@ -1,22 +1,20 @@
 """Getting a model from a file, a trained network or weight matrices, and saving one."""
 
 import math
-import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, Unpack, cast
+from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
-from rncproof.api.outputs import require_writable
-from rncproof.api.sources import FilePath, exact_number, is_path
+from rncproof.api.sources import exact_number, name_of
 from rncproof.errors import InputError
-from rncproof.files import decode, read_bytes, write_atomically
+from rncproof.exact import quoted
+from rncproof.files import FilePath, decode, is_path, read_bytes, require_writable, write_atomically
 from rncproof.interop.formats import Format, file_format, object_format
 from rncproof.interop.options import ImportOptions, flag, given
 from rncproof.network.faults import counted, member
 from rncproof.network.file import model_from_document, model_text, parse_model
-from rncproof.network.model import Argmax, Model, Output, Thresholds, Unit, Vector
+from rncproof.network.model import Argmax, Model, Output, Thresholds, Unit
 from rncproof.words import parse_letters
 
 if TYPE_CHECKING:
@@ -34,40 +32,11 @@ ModelSource = FilePath | Model | Mapping[str, Any] | Module
 Array = Any
 Names = str | Iterable[str]
 
-
-@dataclass(frozen=True)
-class ModelFile:
-    """A path that carries its import options to wherever the model is loaded."""
-
-    path: str
-    options: ImportOptions
-    # The file's content, for a machine that may not have the file.
-    data: bytes | None = field(default=None, repr=False)
-
-    @property
-    def companions(self) -> list[FilePath]:
-        """The files that its options name."""
-        return option_files(self.options)
-
-    def __fspath__(self) -> str:
-        return self.path
-
-    def __str__(self) -> str:
-        return self.path
-
-
-def option_files(options: ImportOptions) -> list[FilePath]:
-    """The files that the options name."""
-    files = [options.get("alphabet"), options.get("probe")]
-    if isinstance(module := options.get("module"), str):
-        files.append(module.rpartition(":")[0])
-    return [file for file in files if is_path(file) and file]
-
-
-def with_absolute_files(options: ImportOptions) -> ImportOptions:
-    paths = {key: options.get(key) for key in ("alphabet", "probe", "module")}
-    absolute: Any = {key: str(Path(x).absolute()) for key, x in paths.items() if is_path(x)}
-    return cast(ImportOptions, options | absolute)
+# The options that may name a file.
+FILE_OPTIONS = frozenset({"alphabet", "probe", "module"})
+# Before version 3, only these assumptions say that a model was imported, and how its source rounds.
+_IMPORTED = "Letters are fed as ", "Letters are one-hot, in ", "Signals are fed as "
+_COARSER = "The source has less precision than float32"
 
 
 @dataclass(frozen=True)
@@ -88,7 +57,7 @@ def load_model(source: ModelSource) -> Model:
 
     A trained network is imported as `convert` does it without options.
     """
-    return load_with_options(source, {}).model
+    return load(source, {}).model
 
 
 def convert(source: ModelSource, **options: Unpack[ImportOptions]) -> Model:
@@ -98,7 +67,7 @@ def convert(source: ModelSource, **options: Unpack[ImportOptions]) -> Model:
     indices; `docs/importing.md` has the other options. What cannot be read for certain is an
     `InputError`, and what had to be assumed is in the model's `assumptions`.
     """
-    return load_with_options(source, options).model
+    return load(source, options).model
 
 
 def save_model(model: ModelSource, path: FilePath) -> None:
@@ -107,30 +76,27 @@ def save_model(model: ModelSource, path: FilePath) -> None:
     write_atomically(path, model_text(load_model(model)))
 
 
-def load_with_options(source: ModelSource, options: ImportOptions) -> Loaded:
-    return load_read(source, content_of(source), options)
-
-
-def content_of(source: ModelSource) -> bytes | None:
-    """None for a source that is no file."""
-    if isinstance(source, ModelFile) and source.data is not None:
-        return source.data
-    return read_bytes(os.fspath(source)) if is_path(source) else None
+def option_files(options: ImportOptions) -> list[FilePath]:
+    """The files that the options name."""
+    files = [options.get("alphabet"), options.get("probe")]
+    if isinstance(module := options.get("module"), str):
+        files.append(module.rpartition(":")[0])
+    return [file for file in files if is_path(file) and file]
 
 
 def identified(source: ModelSource, data: bytes | None) -> tuple[str, Format | None]:
     """What messages call it, and its format, which is None for a model. `data` is a file's."""
-    if is_path(source) and data is not None:
-        return os.fspath(source), file_format(os.fspath(source), data)
+    if data is not None:
+        return (name := name_of(source, "model")), file_format(name, data)
     kind = object_format(source)
     names = {"module": type(source).__name__, "dictionary": "state dict"}
     return names.get(kind or "", "model"), kind
 
 
-def load_read(source: ModelSource, data: bytes | None, options: ImportOptions) -> Loaded:
-    """For a caller that has read the file already."""
-    if isinstance(source, ModelFile):
-        options = source.options | options
+def load(source: ModelSource, options: ImportOptions, data: bytes | None = None) -> Loaded:
+    """`data` is the file's content, if the caller has read it already."""
+    if data is None and is_path(source):
+        data = read_bytes(source)
     name, kind = identified(source, data)
     if kind is not None:
         # NumPy alone would double the time of a small `check`.
@@ -144,24 +110,41 @@ def load_read(source: ModelSource, data: bytes | None, options: ImportOptions) -
         model = parse_model(text, name)
     else:
         model = source if isinstance(source, Model) else model_from_document(source)
+    for option in options.keys() - ImportOptions.__annotations__.keys():
+        raise InputError(f"there is no option {option!r}")
     if unused := [option for option in given(options) if option != "exact"]:
         raise InputError(
             f"{name}: is an rncproof model already, so {', '.join(map(flag, unused))} "
             "cannot apply: such options are for PyTorch, ONNX and Keras networks"
         )
+    if model.rounding is None and any(x.startswith(_IMPORTED) for x in model.assumptions):
+        is_coarser = any(x.startswith(_COARSER) for x in model.assumptions)
+        model = replace(model, rounding="coarser" if is_coarser else "float32")
     return Loaded(model, text)
 
 
-def needs_float32(model: Model, float32: bool, exact: bool, name: str) -> bool:
-    """Whether a proof must cover float32. One about a framework's network must, unless `exact`."""
-    if exact and float32:
-        raise InputError("--exact cannot go with --float32")
+def needs_float32(model: Model, exact: bool, name: str) -> bool:
+    """A proof about a framework's network must cover float32, unless the claim is `exact`."""
     if model.rounding == "coarser" and not exact:
         raise InputError(
             f"{name}: its source rounds more coarsely than float32, which no proof covers; use "
             "float32 throughout, or give --exact for a claim about real arithmetic alone"
         )
-    return float32 or (model.rounding is not None and not exact)
+    return model.rounding is not None and not exact
+
+
+def identity_letter(model: Model, identity: str, name: str) -> str:
+    """The letter as the model spells it."""
+    from rncproof.api.specifications import naming_advice
+    from rncproof.automata.algebra import listing
+    from rncproof.automata.letters import spelling
+
+    if (letter := spelling(identity, model.letters)) is None:
+        raise InputError(
+            f"{name}: the identity {quoted(identity)} is not one of its letters, which are "
+            f"{listing(model.letters)}{naming_advice(model)}"
+        )
+    return letter
 
 
 def model_from_weights(
@@ -183,54 +166,46 @@ def model_from_weights(
     Arrays keep their exact values; a float in a list means the decimal that it prints as.
     """
     size = len(_entries(recurrent, "recurrent"))
-    neurons = _numbered("x", size)
-    columns, alphabet = _alphabet(letters)
-    sources = _numbered("u", columns)
-    rows = zip(
-        neurons,
-        _matrix(recurrent, "recurrent", size, size),
-        _matrix(inputs, "inputs", size, columns),
-        _or_zeros(bias, "bias", size),
-        strict=True,
-    )
+    alphabet = _alphabet(letters)
+    neurons, sources = _numbered("x", size), _numbered("u", len(next(iter(alphabet.values()))))
+    own = _tensor(recurrent, "recurrent", size, size)
+    fed = _tensor(inputs, "inputs", size, len(sources))
+    biases = _tensor([0] * size if bias is None else bias, "bias", size)
+    first = _tensor([0] * size if start is None else start, "start", size)
     step = tuple(
-        Unit(f"{x}'", "tanh", (b,), _weights((*neurons, *sources), own + fed))
-        for x, own, fed, b in rows
+        _unit(f"{x}'", "tanh", biases[i], (*neurons, *sources), own[i] + fed[i])
+        for i, x in enumerate(neurons)
     )
     if readout is None:
         readout = [[int(x == neurons[-1]) for x in neurons]]
-    scores = _scores(readout, readout_bias, neurons)
+    scores = _numbered("y", len(_entries(readout, "readout")))
+    rows = _tensor(readout, "readout", len(scores), size)
+    offsets = [0] * len(scores) if readout_bias is None else readout_bias
+    offsets = _tensor(offsets, "readout_bias", len(scores))
     return Model(
         inputs=sources,
         alphabet={letter: tuple((u, u) for u in vector) for letter, vector in alphabet.items()},
-        state=dict(zip(neurons, _or_zeros(start, "start", size), strict=True)),
+        state=dict(zip(neurons, first, strict=True)),
         step=step,
-        readout=scores,
-        output=_output([unit.name for unit in scores], labels),
+        readout=tuple(
+            _unit(y, "linear", offsets[i], neurons, rows[i]) for i, y in enumerate(scores)
+        ),
+        output=_output(scores, labels),
     )
 
 
-def _alphabet(letters: Names | Mapping[str, Array]) -> tuple[int, dict[str, Vector]]:
-    """The number of inputs, and each letter's vector."""
+def _alphabet(letters: Names | Mapping[str, Array]) -> dict[str, Array]:
+    """Each letter's vector."""
     if not isinstance(letters, Mapping):
         names = _names(letters, "letters")
-        return len(names), {a: tuple(Fraction(a == b) for b in names) for a in names}
-    if not letters:
-        raise InputError("letters: there must be at least one")
-    places = {letter: member("letters", str(letter)) for letter in letters}
-    first = next(iter(letters))
-    size = len(_entries(letters[first], places[first]))
-    return size, {letter: _vector(u, places[letter], size) for letter, u in letters.items()}
+        return {a: [Fraction(a == b) for b in names] for a in names}
+    first, *_ = places = [member("letters", name) for name in _names(letters, "letters")]
+    size = len(_entries(next(iter(letters.values())), first))
+    return {a: _tensor(letters[a], place, size) for a, place in zip(letters, places, strict=True)}
 
 
-def _scores(readout: Array, bias: Array | None, neurons: Sequence[str]) -> tuple[Unit, ...]:
-    size = len(_entries(readout, "readout"))
-    rows = _matrix(readout, "readout", size, len(neurons))
-    biases = _or_zeros(bias, "readout_bias", size)
-    return tuple(
-        Unit(name, "linear", (b,), _weights(neurons, row))
-        for name, row, b in zip(_numbered("y", size), rows, biases, strict=True)
-    )
+def _unit(name: str, activation: Any, bias: Fraction, sources: Sequence[str], row: Array) -> Unit:
+    return Unit(name, activation, (bias,), {x: w for x, w in zip(sources, row, strict=True) if w})
 
 
 def _output(scores: Sequence[str], labels: Names | None) -> Output:
@@ -255,21 +230,16 @@ def _numbered(stem: str, size: int) -> tuple[str, ...]:
     return tuple(f"{stem}{i + 1}" for i in range(size))
 
 
-def _weights(sources: Sequence[str], row: Vector) -> dict[str, Fraction]:
-    return {source: weight for source, weight in zip(sources, row, strict=True) if weight}
-
-
-def _matrix(array: Array, place: str, rows: int, columns: int) -> list[Vector]:
-    entries = _entries(array, place, rows)
-    return [_vector(row, f"{place}[{i}]", columns) for i, row in enumerate(entries)]
-
-
-def _or_zeros(array: Array | None, place: str, size: int) -> Vector:
-    return (Fraction(0),) * size if array is None else _vector(array, place, size)
-
-
-def _vector(array: Array, place: str, size: int) -> Vector:
-    return tuple(_number(x, f"{place}[{i}]") for i, x in enumerate(_entries(array, place, size)))
+def _tensor(array: Array, place: str, *shape: int) -> Array:
+    """Nested lists of fractions."""
+    if shape:
+        entries = _entries(array, place, shape[0])
+        return [_tensor(x, f"{place}[{i}]", *shape[1:]) for i, x in enumerate(entries)]
+    if getattr(array, "ndim", None) == 0:
+        array = array.item()
+        if isinstance(array, float) and math.isfinite(array):
+            return Fraction(array)
+    return exact_number(array, place)
 
 
 def _entries(array: Array, place: str, size: int | None = None) -> list[Array]:
@@ -280,11 +250,3 @@ def _entries(array: Array, place: str, size: int | None = None) -> list[Array]:
     if size not in (None, len(array)):
         raise InputError(f"{place}: its length is {len(array)}, but must be {size}")
     return list(array)
-
-
-def _number(entry: Array, place: str) -> Fraction:
-    if getattr(entry, "ndim", None) == 0:
-        entry = entry.item()
-        if isinstance(entry, float) and math.isfinite(entry):
-            return Fraction(entry)
-    return exact_number(entry, place)

@@ -1,19 +1,20 @@
-"""The files that a job writes: refusing bad ones before it starts, and losing no earlier proof."""
+"""The certificates that a job writes: their names, and losing no earlier proof."""
 
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
+from hashlib import sha256
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from rncproof.api.sources import FilePath, is_path
+from rncproof.certificate.file import format_certificate, parse_certificate
 from rncproof.errors import InputError
 from rncproof.exact import parse_number
-from rncproof.files import inode, protected_inputs, write_files
+from rncproof.files import FilePath, is_input, is_stream, write_files
 
 CERTIFICATE_SUFFIX = ".cert.json"
 # What may go beside a certificate, by the mark in its name.
@@ -22,99 +23,42 @@ REFUTATION, BOUNDED, UNPROVED = ".refutation", ".bounded", ".unproved.dot"
 Document = Mapping[str, Any]
 
 
-def require_writable(path: FilePath, inputs: Iterable[object]) -> None:
-    require_outputs([path], inputs)
-
-
-def require_outputs(paths: Iterable[FilePath | None], inputs: Iterable[object]) -> None:
-    """Refuse an output that cannot be written, is an input, or is named twice. Changes nothing."""
-    protected, taken = protected_inputs(input_files(inputs)), set()
-    for name in (os.fspath(path) for path in paths if path is not None):
-        if not name:
-            raise InputError("the name of the output file is empty")
-        try:
-            obstacle = _obstacle(name, protected.get(inode(name)))
-        except (OSError, ValueError) as error:
-            obstacle = (getattr(error, "strerror", None) or str(error)).lower()
-        if obstacle:
-            raise InputError(f"{name}: cannot be written: {obstacle}")
-        # Writing replaces a name, so two hard links to one file do not collide.
-        if (place := os.path.normcase(os.path.realpath(name))) in taken:
-            raise InputError(f"{name}: cannot hold both outputs")
-        taken.add(place)
-
-
-def input_files(inputs: Iterable[object]) -> list[str]:
-    """The inputs that are files, with any that they name in turn, such as a model's alphabet."""
-    files = [source for source in inputs if is_path(source)]
-    companions = [other for file in files for other in getattr(file, "companions", ())]
-    return [os.fspath(file) for file in (*files, *companions)]
-
-
-def _obstacle(path: str, overwritten: str | None) -> str | None:
-    target = Path(path)
-    with suppress(FileNotFoundError, NotADirectoryError):
-        target.stat()  # Since Python 3.14 the tests below hide errors, such as too long a name.
-    if target.is_dir() or path.endswith(("/", os.sep)):
-        return "it is a directory, not a file"
-    if _is_stream(target):
-        return None
-    if overwritten is not None:
-        return f"that would overwrite the input {overwritten}"
-    folder = Path(os.path.realpath(target)).parent
-    if not folder.is_dir():
-        return "its folder does not exist"
-    needed = [folder, target] if target.exists() else [folder]
-    return None if all(os.access(x, os.W_OK) for x in needed) else "permission denied"
-
-
-def _is_stream(path: FilePath) -> bool:
-    """A pipe or a device, which is written in place."""
-    return os.path.exists(path) and inode(path) is None  # noqa: PTH110 (`Path.exists` may raise)
-
-
-def make_folder(path: FilePath) -> None:
-    if not os.fspath(path):
-        raise InputError("the name of the output folder is empty")
-    try:
-        Path(path).mkdir(parents=True, exist_ok=True)
-    except FileExistsError:
-        raise InputError(f"{path}: is a file, and several certificates need a folder") from None
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"{path}: the folder cannot be made: {cause}") from None
-
-
-@dataclass(frozen=True)
 class Destination:
     """A certificate's file, and those beside it.
 
     Under a name that the user did not choose, nothing that is still of use is replaced.
     """
 
-    path: FilePath
-    is_default: bool = False
+    def __init__(self, path: FilePath, is_default: bool = False) -> None:
+        self.path, self.is_default = path, is_default
+        self._folder = None if is_stream(path) else Path(os.path.realpath(path)).parent
+
+    def source(self, digests: Mapping[FilePath, str]) -> dict[str, Any] | None:
+        """The certificate's record of the model's file, which comes first, and of other files."""
+        if self._folder is None:
+            return None
+        records = []
+        for file, digest in digests.items():
+            path = os.path.abspath(file)  # noqa: PTH100 (a link may be pointed elsewhere later)
+            with suppress(ValueError):  # Windows has no relative path to another drive.
+                path = os.path.relpath(path, self._folder)
+            records.append({"path": Path(path).as_posix(), "sha256": digest})
+        return records[0] | ({"others": records[1:]} if records[1:] else {})
 
     def file(self, mark: str) -> FilePath | None:
         """The certificate's for no mark. Nothing goes beside a stream, such as /dev/null."""
         if not mark:
             return self.path
-        if _is_stream(self.path):
+        if is_stream(self.path):
             return None
         name = os.fspath(self.path)
         suffix = CERTIFICATE_SUFFIX if name.endswith(CERTIFICATE_SUFFIX) else Path(name).suffix
         return name.removesuffix(suffix) + mark + ("" if mark == UNPROVED else suffix)
 
-    @property
-    def folder(self) -> Path | None:
-        """The paths that a certificate records are relative to this."""
-        return None if _is_stream(self.path) else Path(os.path.realpath(self.path)).parent
-
     def write(self, texts: Mapping[str, str]) -> dict[str, Path]:
         """Writes the text of each mark, all or none, and says where."""
         new = {mark: json.loads(text) for mark, text in texts.items() if mark != UNPROVED}
-        # Beside a proof that says more, it would only fail a check of the whole folder.
-        if BOUNDED in new and _says_as_much(_certificate_at(self.path), new[BOUNDED]):
+        if BOUNDED in new and self._holds_more(new[BOUNDED]):
             return {}
         chosen = next(x for x in self._candidates() if not self.is_default or x._has_room(new))
         files = {mark: file for mark in texts if (file := chosen.file(mark)) is not None}
@@ -124,6 +68,12 @@ class Destination:
             with suppress(OSError):
                 Path(file).unlink()
         return {mark: Path(file) for mark, file in files.items()}
+
+    def _holds_more(self, bounded: Document) -> bool:
+        """Then a proof up to a length would replace a longer one, or fail a check of the folder."""
+        proof, beside = _certificate_at(self.path), _certificate_at(self.file(BOUNDED))
+        is_longer = _says_as_much(beside, bounded) and not _says_as_much(bounded, beside)
+        return is_longer or _says_as_much(proof, bounded)
 
     def _candidates(self) -> Iterator["Destination"]:
         yield self
@@ -141,7 +91,7 @@ class Destination:
         for mark in {REFUTATION, BOUNDED} - new.keys():
             file = self.file(mark)
             old = _certificate_at(file)
-            if file is None or old is None or inode(file) in protected_inputs():
+            if file is None or old is None or is_input(file):
                 continue
             if self.is_default and not _may_replace(old, new[""]):
                 continue
@@ -149,9 +99,16 @@ class Destination:
                 yield file
 
 
+def with_source(certificate: str, path: FilePath, model: FilePath, content: str | bytes) -> str:
+    """The certificate for the file `path`, with a record of the model's file, yet to be written."""
+    data = content.encode() if isinstance(content, str) else content
+    source = Destination(path).source({model: sha256(data).hexdigest()})
+    return format_certificate(replace(parse_certificate(certificate), source=source))
+
+
 def _certificate_at(path: FilePath | None) -> Document | None:
     """It is only compared, so it is not checked."""
-    if path is None or _is_stream(path):
+    if path is None or is_stream(path):
         return None
     with suppress(OSError, ValueError, RecursionError):
         match document := json.loads(Path(path).read_bytes()):
@@ -191,13 +148,13 @@ def _is_same_file(old: Document, new: Document) -> bool:
 
 
 def _has_same_model(first: Document, second: Document) -> bool:
-    unbound = {"format": None, "assumptions": None}
+    unbound = dict.fromkeys(("format", "assumptions", "rounding"))
     return bool(first["model"] | unbound == second["model"] | unbound)
 
 
-def _says_as_much(first: Document | None, second: Document) -> bool:
+def _says_as_much(first: Document | None, second: Document | None) -> bool:
     """Whether the first is a proof that implies the second. In doubt, it is not."""
-    if first is None or first.get("verdict") != "proved":
+    if first is None or second is None or first.get("verdict") != "proved":
         return False
     try:
         same = all(first.get(key) == second.get(key) for key in ("automaton", "circuit"))

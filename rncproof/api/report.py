@@ -1,14 +1,11 @@
 """Describing a certificate. Each function checks it first."""
 
-import json
-from dataclasses import replace
 from pathlib import Path
 
 from rncproof import checker
-from rncproof.api.check import CertificateSource, Demand, certificate_text
-from rncproof.api.outputs import require_writable
+from rncproof.api.check import CertificateSource, certificate_text, rejections_of, require_content
 from rncproof.api.requirements import trace_of
-from rncproof.api.sources import FilePath, name_of
+from rncproof.api.sources import name_of
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
 from rncproof.automata.traces import ErrorTrace
@@ -16,8 +13,7 @@ from rncproof.certificate.evidence import Counterexample, WordPair
 from rncproof.certificate.file import Certificate, parse_certificate
 from rncproof.certificate.outcome import Cause
 from rncproof.errors import InputError
-from rncproof.exact import load_json
-from rncproof.files import write_atomically
+from rncproof.files import FilePath, require_writable, write_atomically
 from rncproof.report.text import certificate_report, certificate_words
 from rncproof.words import length
 
@@ -93,39 +89,23 @@ def _cause(certificate: Certificate, theorem: checker.Theorem) -> Cause | None:
 
 def _automaton(certificate: CertificateSource) -> Moore:
     contents, _ = checked_contents(certificate_text(certificate), certificate)
+    if isinstance(contents.automaton, Moore):
+        return contents.automaton
     if contents.circuit is not None:
-        raise InputError(
-            f"{name_of(certificate, 'certificate')}: has a circuit, and no automaton to draw; "
-            "an .html report shows the rules and neurons"
-        )
-    if contents.automaton is None:
-        raise InputError(
-            f"{name_of(certificate, 'certificate')}: a refutation by two words has no automaton "
-            "to draw; an .html report shows the words"
-        )
-    if not isinstance(contents.automaton, Moore):
-        raise InputError(
-            f"{name_of(certificate, 'certificate')}: its machine reads the network's labels, and "
-            "cannot be drawn as an automaton; use an .html report"
-        )
-    return contents.automaton
+        why = "has a circuit, and no automaton to draw; an .html report shows the rules and neurons"
+    elif contents.automaton is None:
+        why = "a refutation by two words has no automaton to draw; an .html report shows the words"
+    else:
+        why = "its machine reads labels, and cannot be drawn as an automaton; use an .html report"
+    raise InputError(f"{name_of(certificate, 'certificate')}: {why}")
 
 
 def checked_contents(
     text: str, certificate: CertificateSource
 ) -> tuple[Certificate, checker.Theorem]:
-    source = name_of(certificate, "certificate")
-    document = load_json(text, source)
-    # A report asks no question of its own: it states the claim with whatever that exempts.
-    question = checker.Question()
-    match document:
-        case {"options": {"ignore_empty": True}}:
-            question = replace(question, ignore_empty=True)
-    match document:
-        case {"max_length": _}:
-            question = replace(question, max_length=0)
-    match document:
-        case {"question": {"assume": _}, "automaton": automaton}:
-            question = replace(question, specification=json.dumps(automaton, default=str))
-    theorem = Demand(question).theorem(text, source)
-    return parse_certificate(text, source), theorem
+    """A report asks no question of its own: it states the claim with whatever that exempts."""
+    name = name_of(certificate, "certificate")
+    with rejections_of(name):
+        theorem = checker.validate(text, use_numpy=True).theorem
+    require_content(theorem, name)
+    return parse_certificate(text, name), theorem

@@ -1,12 +1,11 @@
 """Running a network on one word: its label, and the states on the way."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Unpack, overload
+from typing import Unpack
 
-from rncproof.api.models import ModelSource, load_with_options
-from rncproof.api.sources import require_import_options
+from rncproof.api.models import ModelSource, convert
 from rncproof.automata.letters import spelling
 from rncproof.errors import InputError
 from rncproof.exact import shortened
@@ -24,16 +23,13 @@ MAX_ENCLOSURES = 2_000_000
 WordSource = str | Iterable[str | Power | Group]
 
 
-def run(
-    model: ModelSource, word: WordSource, **import_options: Unpack[ImportOptions]
-) -> str | None:
+def run(model: ModelSource, word: WordSource, **options: Unpack[ImportOptions]) -> str | None:
     """The exact network's label on the word, or None on a threshold or a tie.
 
     A word is text such as `"set e^42"`, a list of letters, or one of `Result.words`. The keywords
     are those of `convert`.
     """
-    require_import_options("run", import_options)
-    network = load_with_options(model, import_options).model
+    network = convert(model, **options)
     return runs.run(network, word_for(network, word)).label
 
 
@@ -85,22 +81,10 @@ class TraceEntry:
         return f"<TraceEntry: label {self.label!r}, {state_text(self.state)}>"
 
 
-@dataclass(frozen=True, repr=False)
-class Trace(Sequence[TraceEntry]):
+class Trace(tuple[TraceEntry, ...]):
     """One entry for each prefix of a word, the empty one first."""
 
     model: Model
-    entries: tuple[TraceEntry, ...]
-
-    def __len__(self) -> int:
-        return len(self.entries)
-
-    @overload
-    def __getitem__(self, index: int) -> TraceEntry: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[TraceEntry]: ...
-    def __getitem__(self, index: int | slice) -> TraceEntry | Sequence[TraceEntry]:
-        return self.entries[index]
 
     def __repr__(self) -> str:
         return f"<Trace of {count(len(self) - 1, 'letter')}, ending in label {self[-1].label!r}>"
@@ -113,13 +97,12 @@ class Trace(Sequence[TraceEntry]):
         return trace_svg(self.model, letters, values, [entry.label for entry in self])
 
 
-def trace(model: ModelSource, word: WordSource, **import_options: Unpack[ImportOptions]) -> Trace:
+def trace(model: ModelSource, word: WordSource, **options: Unpack[ImportOptions]) -> Trace:
     """Enclosures of the exact network's state, and its label, after each prefix of the word.
 
     The arguments are those of `run`, which gives the last of these labels.
     """
-    require_import_options("trace", import_options)
-    network = load_with_options(model, import_options).model
+    network = convert(model, **options)
     spelt = word_for(network, word)
     if length(spelt) > (longest := MAX_ENCLOSURES // len(network.state)):
         raise InputError(
@@ -127,11 +110,12 @@ def trace(model: ModelSource, word: WordSource, **import_options: Unpack[ImportO
             f"not {length(spelt):,}; `run` gives the last label of a longer word"
         )
     letters = [None, *(step.letter for step in steps(spelt))]
-    entries = (
+    entries = Trace(
         TraceEntry(letter, {name: Enclosure(*ends) for name, ends in state.items()}, label)
         for letter, (state, label) in zip(letters, runs.run_prefixes(network, spelt), strict=True)
     )
-    return Trace(network, tuple(entries))
+    entries.model = network
+    return entries
 
 
 def state_text(state: Mapping[str, Enclosure]) -> str:

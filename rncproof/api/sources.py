@@ -1,79 +1,74 @@
-"""Files, folders and numbers as callers give them."""
+"""Numbers, letters and the keywords of a claim, as callers give them."""
+
+from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
-from pathlib import Path
-from typing import TypeGuard
+from typing import TYPE_CHECKING, Any
 
+from rncproof.checker import Question
 from rncproof.errors import InputError
 from rncproof.exact import parse_number
+from rncproof.files import FilePath as FilePath
+from rncproof.files import is_path as is_path
 from rncproof.interop.options import ImportOptions
 
-FilePath = str | os.PathLike[str]
+if TYPE_CHECKING:
+    from rncproof.api.requirements import AssumeSource, EnvironmentSource, RequireSource
+
 Number = int | float | str | Fraction | Decimal
 # One letter, several, or none. Text is always one letter, which may hold spaces.
 Identities = str | Iterable[str] | None
 
 
-def is_path(source: object) -> TypeGuard[FilePath]:
-    return isinstance(source, str | os.PathLike)
+class ClaimOptions(ImportOptions, total=False):
+    """The keywords that `certify`, `check` and `repair` share: what is claimed of which network."""
+
+    assume: AssumeSource
+    require: RequireSource
+    env: EnvironmentSource | None
+    identity: Identities
+    ignore_empty: bool
+    noise: Number | None
+    float32: bool
+    require_cascade: bool
+    max_length: int | str | None
+
+
+def question_of(keywords: Mapping[str, Any]) -> Question:
+    """The conditions of a claim, without its model and specification."""
+    for keyword in keywords.keys() - ClaimOptions.__annotations__.keys():
+        raise TypeError(f"got an unexpected keyword argument {keyword!r}")
+    if keywords.get("exact") and keywords.get("float32"):
+        raise InputError("--exact cannot go with --float32")
+    noise, ignore_empty = keywords.get("noise"), bool(keywords.get("ignore_empty"))
+    return Question(
+        identity=identity_tuple(keywords.get("identity")) or None,
+        noise=None if noise is None else noise_bound(noise),
+        float32=bool(keywords.get("float32")),
+        ignore_empty=ignore_empty,
+        require_cascade=bool(keywords.get("require_cascade")),
+        max_length=_length_bound(keywords.get("max_length"), ignore_empty),
+    )
+
+
+def imports_of(keywords: Mapping[str, Any]) -> ImportOptions:
+    """Those that say how to read the network."""
+    imports: Any = {key: keywords[key] for key in keywords if key in ImportOptions.__annotations__}
+    return imports  # type: ignore[no-any-return]
+
+
+def requirements_of(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that go with the specification, if they are given."""
+    return {x: keywords[x] for x in ("assume", "require", "env") if keywords.get(x) is not None}
 
 
 def name_of(source: object, otherwise: str) -> str:
     """What messages call an input: its file, if it has one."""
     return os.fspath(source) if is_path(source) else otherwise
-
-
-def is_folder(path: FilePath) -> bool:
-    return os.path.isdir(path)  # noqa: PTH112 (`Path.is_dir` raises on an overlong name)
-
-
-def files_among(
-    paths: FilePath | Iterable[FilePath], wanted: Callable[[Path], bool], noun: str
-) -> tuple[list[str], list[str]]:
-    """Each file, and in place of a folder the `wanted` files in or below it; then all the others.
-
-    Finding none is an error, never a success. `noun` says what was looked for.
-    """
-    given = [paths] if is_path(paths) else list(paths)  # type: ignore[arg-type]
-    if not given:
-        raise InputError(f"no {noun} is given")
-    files, others = [], []
-    for path in given:
-        if not is_path(path):
-            raise InputError(f"expected the path of a {noun}, not {type(path).__name__}")
-        # `Path` would take an empty name, as from an unset variable, for the current folder.
-        if not os.fspath(path):
-            raise InputError(f"the name of a {noun} is empty")
-        if not is_folder(path):
-            files.append(os.fspath(path))
-            continue
-        entries = {str(x): not x.name.startswith(".") and wanted(x) for x in _below(Path(path))}
-        if not any(entries.values()):
-            raise InputError(f"{os.fspath(path)}: there is no {noun} in this folder")
-        files += [entry for entry, is_wanted in entries.items() if is_wanted]
-        others += [entry for entry, is_wanted in entries.items() if not is_wanted]
-    # A file that is named twice is read once.
-    chosen = dict.fromkeys(files)
-    return list(chosen), [other for other in others if other not in chosen]
-
-
-def _below(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Links are followed, unless they lead back up. A hidden folder is given, and not entered."""
-    if (place := folder.resolve()) in ancestors:
-        return
-    try:
-        entries = sorted(folder.iterdir())
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be read: {error.strerror}") from None
-    for entry in entries:
-        if is_folder(entry) and not entry.name.startswith("."):
-            yield from _below(entry, (*ancestors, place))
-        else:
-            yield entry
 
 
 def exact_number(value: Number, name: str) -> Fraction:
@@ -114,7 +109,7 @@ def positive_integer(value: object, name: str) -> int:
     return value
 
 
-def length_bound(max_length: int | str | None, ignore_empty: bool) -> int | None:
+def _length_bound(max_length: int | str | None, ignore_empty: bool) -> int | None:
     if max_length is None:
         return None
     if not re.fullmatch(r"[0-9]{1,18}", str(max_length)):
@@ -122,9 +117,3 @@ def length_bound(max_length: int | str | None, ignore_empty: bool) -> int | None
     if ignore_empty and int(max_length) == 0:
         raise InputError("--max-length 0 with --ignore-empty leaves no word to make a claim about")
     return int(max_length)
-
-
-def require_import_options(function: str, options: Mapping[str, object]) -> None:
-    """A function that takes the import options still refuses a keyword that nothing knows."""
-    for option in options.keys() - ImportOptions.__annotations__.keys():
-        raise TypeError(f"{function}() got an unexpected keyword argument {option!r}")

@@ -13,7 +13,7 @@ from types import ModuleType
 
 import rncproof
 from rncproof.cli import terminal
-from rncproof.cli.parser import Parser
+from rncproof.cli.parser import Parser, declare
 from rncproof.cli.terminal import Exit, exit_code
 from rncproof.errors import InputError, InternalError
 from rncproof.files import protecting_inputs
@@ -72,7 +72,7 @@ def parser_of(name: str) -> Parser:
     help_text = "\n".join(line.removeprefix("    ") for line in _description(name).splitlines())
     parser = Parser(f"rncproof {name}", help_text)
     getattr(_module(name), f"{name}_arguments")(parser)
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    declare(parser, "--json", "print one JSON object")
     return parser
 
 

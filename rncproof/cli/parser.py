@@ -6,21 +6,16 @@ Typer or Click would more than double the time of a small `check`.
 
 import argparse
 from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from rncproof.errors import InputError
 
 _SHORT_OPTIONS = ("-h", "-o")
-# Put before a value, this hides its dash from argparse. No real argument can contain it.
-_SHIELD = "\0"
 # These shape neither the claim nor the import, so a later one may override a script's own.
 _LAST_WINS = frozenset({"output", "certificate", "figures", "timeout", "seed", "jobs", "digits"})
 
 
 class Parser(argparse.ArgumentParser):
-    """Arguments are text, `int` or `float`: any other `type` would see the shield."""
-
     def __init__(self, prog: str, description: str | None) -> None:
         super().__init__(
             prog=prog,
@@ -31,10 +26,7 @@ class Parser(argparse.ArgumentParser):
         )
         self.given: set[str] = set()
         self.register("action", None, _StoreOnce)
-        self.register("action", "store", _StoreOnce)
-        self.register("type", None, _unshield)
-        self.register("type", int, partial(_number, int, "an integer"))
-        self.register("type", float, partial(_number, float, "a number"))
+        self.register("type", None, str)
 
     @property
     def options(self) -> Mapping[str, argparse.Action]:
@@ -43,11 +35,18 @@ class Parser(argparse.ArgumentParser):
     def parse(self, argv: Sequence[str]) -> argparse.Namespace:
         """Options and values may come in any order. All that follows `--` is a value."""
         end = argv.index("--") if "--" in argv else len(argv)
-        shielded = [text if _is_option(text) else _shield(text) for text in argv[:end]]
-        return self.parse_intermixed_args([*shielded, *map(_shield, argv[end + 1 :])])
+        return self.parse_intermixed_args([*argv[:end], *map(_Value, argv[end + 1 :])])
 
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message.replace(_SHIELD, '')} (see `{self.prog} --help`)")
+        raise InputError(f"{message} (see `{self.prog} --help`)")
+
+    def _parse_optional(self, text: str) -> Any:
+        is_option = text.startswith("--") or text in _SHORT_OPTIONS
+        return super()._parse_optional(text) if is_option and type(text) is not _Value else None
+
+
+class _Value(str):
+    """An argument that is no option, whatever it looks like."""
 
 
 class _StoreOnce(argparse.Action):
@@ -71,20 +70,11 @@ class _StoreOnce(argparse.Action):
         setattr(namespace, self.dest, value)
 
 
-def _is_option(text: str) -> bool:
-    return text.startswith("--") or text in _SHORT_OPTIONS
-
-
-def _shield(text: str) -> str:
-    return _SHIELD + text if text.startswith("-") else text
-
-
-def _unshield(text: str) -> str:
-    return text.removeprefix(_SHIELD)
-
-
-def _number(kind: type[float], noun: str, text: str) -> float:
-    try:
-        return kind(_unshield(text))
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{_unshield(text)!r} is not {noun}") from None
+def declare(group: argparse._ActionsContainer, usage: str, meaning: str, **more: Any) -> None:
+    """`usage` is as in the help: "-o --output FILE", or "--json" for a switch."""
+    *names, last = usage.split()
+    if last.startswith("-"):
+        group.add_argument(*names, last, action="store_true", help=meaning)
+    else:
+        default = "" if more.get("default") is None else " (default: %(default)s)"
+        group.add_argument(*names, metavar=last, help=meaning + default, **more)

@@ -9,26 +9,27 @@ import os
 import tomllib
 from argparse import Action, Namespace
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import chdir
-from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from rncproof.api.batch import Answers, Attempt, Checked, Sharing, checked, is_network, run_jobs
+from rncproof.api import batch
+from rncproof.api.batch import Answers, Attempt, Sharing, is_folder, is_network
 from rncproof.api.certify import Claim, Job, Result
-from rncproof.api.check import Answer, Demand, certificate_text
-from rncproof.api.outputs import Destination, certificate_names, make_folder
-from rncproof.api.sources import files_among, is_folder
-from rncproof.checker import Theorem
-from rncproof.cli import parser_of, terminal
-from rncproof.cli.verdicts import STORED, keywords
-from rncproof.errors import InputError, InvalidCertificateError
+from rncproof.api.check import Checked, Demand
+from rncproof.api.outputs import Destination, certificate_names
+from rncproof.certificate.evidence import Counterexample
+from rncproof.certificate.file import parse_certificate
+from rncproof.cli import options, parser_of, terminal
+from rncproof.cli.verdicts import STORED
+from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.files import protecting_inputs, read_text
-from rncproof.words import word_from_document
+from rncproof.files import read_text
+from rncproof.interop.options import flag
+from rncproof.words import Word
 
 FILE = "rncproof.toml"
 # They say how to work and not what is claimed, so the command line may give them.
@@ -36,8 +37,7 @@ _FOR_ALL_CLAIMS = ("json", "jobs", "timeout", "seed", "allow_refuted", "verified
 _NO_KEYS = ("help", "json", "jobs", "output")
 
 
-@dataclass(frozen=True)
-class _Entry:
+class _Entry(NamedTuple):
     """One model of one claim."""
 
     model: str
@@ -45,92 +45,68 @@ class _Entry:
     keywords: dict[str, Any]
     certificate: str
 
+    def check(self, verified: bool, data: bytes) -> Checked:
+        demand = Demand(self.model, self.claim.asked.spec, self.keywords, verified, as_certify=True)
+        return demand.answer(self.certificate, 1, data)
+
 
 def certify_project(arguments: Namespace, sharing: Sharing) -> Answers[Attempt]:
     """Certifies the entries whose certificates do not answer their claims."""
-    with chdir(_home(arguments)):
+    with chdir(_home(arguments, "MODEL")), terminal.progress() as progress:
         entries, skipped = _entries(arguments)
-        with terminal.progress() as progress:
-            current = list(map(_current, entries, _checked(entries, sharing)))
-            stale = [entry for entry, known in zip(entries, current, strict=True) if known is None]
-            for entry in stale:
-                make_folder(Path(entry.certificate).parent)
-            jobs = [Job(x.model, x.claim, Destination(x.certificate)) for x in stale]
-            redone = iter(run_jobs(jobs, sharing, progress))
-    attempts = Answers(next(redone) if known is None else known for known in current)
-    attempts.skipped = skipped
-    return attempts
+        current = list(map(_current, entries, _checked(entries, sharing, verified=False)))
+        stale = [entry for entry, known in zip(entries, current, strict=True) if known is None]
+        jobs = [Job(x.model, x.claim, Destination(x.certificate)) for x in stale]
+        redone = iter(batch.run_jobs(jobs, sharing, progress))
+    return Answers((next(redone) if known is None else known for known in current), skipped)
 
 
 def check_project(arguments: Namespace, sharing: Sharing) -> Answers[Checked]:
-    with chdir(_home(arguments)):
+    with chdir(_home(arguments, "CERT")):
         entries, skipped = _entries(arguments)
-        results = Answers(_checked(entries, sharing, arguments.verified))
         own = {Path(entry.certificate) for entry in entries}
-        folders = sorted({path.parent for path in own if path.parent.is_dir()})
-        unclaimed = [x for folder in folders for x in folder.glob("*.cert.json") if x not in own]
-    results.skipped = [*skipped, *sorted(map(str, unclaimed))]
-    return results
+        stored = {x for folder in {path.parent for path in own} for x in folder.glob("*.cert.json")}
+        results = _checked(entries, sharing, arguments.verified)
+    return Answers(results, [*skipped, *sorted(map(str, stored - own))])
 
 
-def _checked(entries: list[_Entry], sharing: Sharing, verified: bool = False) -> list[Checked]:
-    def task(entry: _Entry) -> tuple[Callable[[], Answer], int]:
-        if not Path(entry.certificate).exists():
-            return partial(_missing, entry.model, entry.certificate), 0
-        demand = Demand.of(model=entry.model, verified=verified, as_certify=True, **entry.keywords)
-        text = certificate_text(entry.certificate)
-        return partial(demand.answer, text, entry.certificate), len(text)
-
-    with protecting_inputs():  # Afterwards the certificates may be replaced.
-        answers = dict(sharing.answers([partial(task, entry) for entry in entries]))
-    return [checked(entry.certificate, answers[i]) for i, entry in enumerate(entries)]
-
-
-def _missing(model: str, certificate: str) -> Answer:
-    message = f"{certificate}: {model} has no certificate; run `rncproof certify`"
-    raise InvalidCertificateError(message, "missing")
+def _checked(entries: list[_Entry], sharing: Sharing, verified: bool) -> list[Checked]:
+    tasks = [(entry.certificate, partial(entry.check, verified)) for entry in entries]
+    return [
+        result if Path(result.file).exists() else batch.missing_certificate(x.model, result.file)
+        for x, result in zip(entries, batch.run_checks(tasks, sharing), strict=True)
+    ]
 
 
 def _current(entry: _Entry, stored: Checked) -> Attempt | None:
     """The stored verdict, if it answers the claim."""
-    theorem, words = stored.theorem, []
-    if theorem is None:
+    if (theorem := stored.theorem) is None:
         return None
+    path, words = Path(entry.certificate), tuple[Word, ...]()
     if theorem.verdict == "refuted":
+        refutation = parse_certificate(path.read_bytes())
         # Without a specification any refutation binds, and `exact` decides which ones count.
-        if entry.claim.asked.extracts or _is_about_rounding(entry, theorem):
+        is_about_reals = refutation.model.rounding and not (theorem.float32 or entry.claim.exact)
+        evidence = refutation.evidence
+        if entry.claim.asked.extracts or is_about_reals or not isinstance(evidence, Counterexample):
             return None
-        words = json.loads(certificate_text(entry.certificate), parse_float=str)["words"]
-    result = Result(
-        theorem.verdict,
-        theorem=theorem,
-        words=tuple(map(word_from_document, words)),
-        notes=(STORED,),
-        max_length=theorem.max_length,
-        model=None,
-        path=Path(entry.certificate),
+        words = evidence.words
+    known: Any = {"theorem": theorem, "words": words, "max_length": theorem.max_length}
+    return Attempt(
+        entry.model, Result(theorem.verdict, **known, notes=(STORED,), model=None, path=path)
     )
-    return Attempt(entry.model, result)
 
 
-def _is_about_rounding(entry: _Entry, theorem: Theorem) -> bool:
-    is_imported = Path(entry.model).suffix.lower() != ".json"
-    return is_imported and not theorem.float32 and not entry.keywords.get("exact")
-
-
-def _home(arguments: Namespace) -> Path:
+def _home(arguments: Namespace, needed: str) -> Path:
     """The current folder, or the nearest above it with a file of this user's: it may name code."""
     for name in vars(arguments).keys() - {*_FOR_ALL_CLAIMS, "parser", "is_program"}:
         if getattr(arguments, name) not in ([], arguments.parser.get_default(name)):
-            needed = "MODEL" if "output" in arguments else "CERT"
-            option = "--" + name.replace("_", "-")
-            arguments.parser.error(f"{option} needs a {needed}; or write it in {FILE}")
+            arguments.parser.error(f"{flag(name)} needs a {needed}; or write it in {FILE}")
     here = Path.cwd()
     for folder in (here, *here.parents):
         file = folder / FILE
         if file.exists() and (folder == here or file.stat().st_uid == here.stat().st_uid):
             return folder
-    needed = "MODEL" if "output" in arguments else "CERT"
     raise InputError(f"give a {needed}, or list claims in {FILE}; there is none here or above")
 
 
@@ -197,8 +173,8 @@ def _read_claim(table: dict[str, Any], arguments: Namespace) -> tuple[str, Claim
         name: getattr(arguments if name in arguments.parser.given else parsed, name)
         for name in ("timeout", "seed")
     }
-    asked = keywords(parsed)
-    return folder, Claim.of(**asked, **search), asked
+    keywords = options.keywords(parsed)
+    return folder, Claim.of(options.specification(parsed), keywords, **search), keywords
 
 
 def _as_arguments(key: str, value: object, action: Action) -> Iterator[str]:
@@ -229,10 +205,10 @@ def _models(patterns: object, claim: Claim) -> tuple[list[str], list[str]]:
         matches = sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
         # Under ** the files of a folder are matches themselves.
         matches = [x for x in matches if "**" not in pattern or not is_folder(x)]
-        found = [x for x in matches if is_folder(x) or is_network(claim, Path(x))]
+        found = [x for x in matches if is_folder(x) or is_network(claim.files, Path(x))]
         if not found:
             raise InputError(f"model: there is no network at {quoted(pattern)}")
         paths += found
         others += [match for match in matches if match not in found]
-    models, in_folders = files_among(paths, partial(is_network, claim), "model")
-    return models, [*others, *in_folders]
+    models, in_folders = batch.files_among(paths, partial(is_network, claim.files), "model")
+    return list(models), [*others, *in_folders]

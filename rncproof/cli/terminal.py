@@ -52,6 +52,15 @@ def say_json(document: Mapping[str, object]) -> None:
     _write(sys.stdout, json.dumps(document) + "\n")
 
 
+def answer(as_json: bool, text: str, keys: Mapping[str, object], code: Exit = Exit.DONE) -> Exit:
+    """The end of a command: it says its text or its keys, and gives its exit code."""
+    if as_json:
+        say_json(keys)
+    elif text:
+        say(text)
+    return code
+
+
 def flush() -> None:
     _write(sys.stdout, "")
 

@@ -5,22 +5,22 @@ from fractions import Fraction
 from pathlib import Path
 
 import rncproof
-from rncproof.api.outputs import require_writable
+from rncproof.api.sources import imports_of
 from rncproof.cli import options, terminal
-from rncproof.cli.terminal import Exit
+from rncproof.cli.parser import declare
+from rncproof.cli.terminal import Exit, answer
 from rncproof.cli.verdicts import theorem_keys
 from rncproof.errors import InputError
 from rncproof.exact import format_number
+from rncproof.files import require_writable
 from rncproof.report.layout import count, paragraph, printable
 from rncproof.report.theorem import assumed, guesses
 from rncproof.words import format_letters
 
 
 def analyse_arguments(parser: ArgumentParser) -> None:
-    options.add_specification(parser, standalone=True)
-    parser.add_argument(
-        "-o", "--output", metavar="FILE", help="write the minimal automaton, as .dot or .json"
-    )
+    options.add_specification(parser)
+    declare(parser, "-o --output FILE", "write the minimal automaton, as .dot or .json")
 
 
 def analyse(arguments: Namespace) -> Exit:
@@ -30,41 +30,29 @@ def analyse(arguments: Namespace) -> Exit:
     """
     spec = options.required_specification(arguments)
     analysis = rncproof.analyse(spec, identity=arguments.identity, output=arguments.output)
-    if not arguments.json:
-        terminal.say(str(analysis))
-        return Exit.DONE
     cycle, bounds = analysis.cycle, analysis.bounds
-    terminal.say_json(
-        {
-            "states": analysis.states,
-            "letters": analysis.automaton.letters,
-            "identity_letters": analysis.identity_letters,
-            "aperiodic": analysis.aperiodic,
-            "periodic_word": cycle and format_letters(cycle.word),
-            "period": cycle and cycle.period,
-            "lower_bounds": bounds
-            and {name: getattr(bounds, name) for name in ("corollary_1", "repetition", "noise")},
-            "automaton": analysis.path and str(analysis.path),
-        }
-    )
-    return Exit.DONE
+    keys = {
+        "states": analysis.states,
+        "letters": analysis.automaton.letters,
+        "identity_letters": analysis.identity_letters,
+        "aperiodic": analysis.aperiodic,
+        "periodic_word": cycle and format_letters(cycle.word),
+        "period": cycle and cycle.period,
+        "lower_bounds": bounds
+        and {name: getattr(bounds, name) for name in ("corollary_1", "repetition", "noise")},
+        "automaton": analysis.path and str(analysis.path),
+    }
+    return answer(arguments.json, str(analysis), keys)
 
 
 def compile_arguments(parser: ArgumentParser) -> None:
-    options.add_specification(parser, standalone=True)
-    parser.add_argument("-o", "--output", metavar="MODEL", required=True, help="the model to write")
-    parser.add_argument("--certificate", metavar="CERT", help="write the certificate too")
-    parser.add_argument(
-        "--signals",
-        metavar="NAMES",
-        help="the network's inputs, in order, each 0 or 1, as in 'door move'",
-    )
-    parser.add_argument(
-        "--timeout", type=float, metavar="S", help="give up after about S seconds in all"
-    )
-    group = parser.add_argument_group("claim")
-    group.add_argument("--noise", metavar="E", help="certify against state noise up to E ≤ 0.4")
-    group.add_argument("--float32", action="store_true", help="certify float32 runs too")
+    options.add_specification(parser)
+    declare(parser, "-o --output MODEL", "the model to write", required=True)
+    declare(parser, "--certificate CERT", "write the certificate too")
+    declare(parser, "--signals NAMES", "the network's 0/1 inputs, in order, as in 'door move'")
+    declare(parser, "--timeout S", "give up after about S seconds", type=float)
+    declare(parser, "--noise E", "certify against state noise up to E ≤ 0.4")
+    declare(parser, "--float32", "certify float32 runs too")
 
 
 def compile(arguments: Namespace) -> Exit:
@@ -73,49 +61,34 @@ def compile(arguments: Namespace) -> Exit:
     The network is an RNC₊, and the checker accepts its certificate before anything is written.
     Exits with 1, and shows a word that cycles its states, if the specification is not star-free.
     """
+    spec = options.required_specification(arguments)
+    names = "identity", "signals", "noise", "float32", "output", "certificate", "timeout"
+    given = {name: getattr(arguments, name) for name in names}
     try:
         with terminal.progress(logged=True) as progress:
-            compiled = rncproof.compile_specification(
-                options.required_specification(arguments),
-                identity=arguments.identity,
-                signals=arguments.signals,
-                noise=arguments.noise,
-                float32=arguments.float32,
-                output=arguments.output,
-                certificate=arguments.certificate,
-                timeout=arguments.timeout,
-                progress=progress,
-            )
+            compiled = rncproof.compile_specification(spec, progress=progress, **given)
     except rncproof.NotStarFreeError as error:
-        if arguments.json:
-            words = {"periodic_word": error.word, "access": error.access, "suffix": error.suffix}
-            spellings = {key: format_letters(word) for key, word in words.items()}
-            terminal.say_json({"neurons": None, **spellings, "outputs": error.outputs})
-        else:
-            consequence = "No RNC₊ with an output margin can do that. Nothing was written."
-            terminal.say(paragraph(f"NOT STAR-FREE  {error}.", [consequence]))
-        return Exit.REFUTED
-    if arguments.json:
-        cascade = compiled.decomposition
-        terminal.say_json(
-            {
-                "neurons": compiled.neurons,
-                "construction": "circuit" if cascade is None else cascade.construction,
-                **theorem_keys(compiled.theorem),
-                "model": arguments.output,
-                "certificate": arguments.certificate,
-            }
-        )
-    else:
-        terminal.say(str(compiled))
-    return Exit.DONE
+        consequence = "No RNC₊ with an output margin can do that. Nothing was written."
+        text = paragraph(f"NOT STAR-FREE  {error}.", [consequence])
+        words = {"periodic_word": error.word, "access": error.access, "suffix": error.suffix}
+        spelt = {key: format_letters(word) for key, word in words.items()}
+        keys: dict[str, object] = {"neurons": None, **spelt, "outputs": error.outputs}
+        return answer(arguments.json, text, keys, Exit.REFUTED)
+    cascade = compiled.decomposition
+    keys = {
+        "neurons": compiled.neurons,
+        "construction": "circuit" if cascade is None else cascade.construction,
+        **theorem_keys(compiled.theorem),
+        "model": arguments.output,
+        "certificate": arguments.certificate,
+    }
+    return answer(arguments.json, str(compiled), keys)
 
 
 def convert_arguments(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    parser.add_argument(
-        "-o", "--output", metavar="FILE", required=True, help="the model file to write"
-    )
+    declare(parser, "model MODEL", options.MODEL)
+    declare(parser, "-o --output FILE", "the model file to write", required=True)
+    options.add_import(parser)
 
 
 def convert(arguments: Namespace) -> Exit:
@@ -124,51 +97,37 @@ def convert(arguments: Namespace) -> Exit:
     Weights keep their exact values. Letters and labels are in index order, and default to the
     indices. `certify`, `run` and `check --model` take the same files and options directly.
     """
+    from rncproof.api.models import option_files
     from rncproof.network.structure import structure
 
-    output = arguments.output
-    source = options.model(arguments)
-    require_writable(output, inputs=[source])
-    model = rncproof.convert(source)
+    output, imports = arguments.output, imports_of(options.keywords(arguments))
+    require_writable(output, inputs=[arguments.model, *option_files(imports)])
+    model = rncproof.convert(arguments.model, **imports)
     shape = structure(model)
     rncproof.save_model(model, output)
     # The sets of signals may be too many to list.
     fed, names = ("letter", model.letters) if model.signals is None else ("signal", model.signals)
-    if arguments.json:
-        terminal.say_json(
-            {
-                "model": output,
-                "neurons": len(model.state),
-                f"{fed}s": names,
-                "rnc_plus": shape.is_rnc_plus,
-                "assumptions": model.assumptions,
-            }
-        )
-        return Exit.DONE
     size = f"{count(len(model.state), 'neuron')} and {count(len(names), fed)}"
     kind = "It is an RNC₊." if shape.is_rnc_plus else f"It is no RNC₊: {shape.reason}."
     lines = [f"Wrote {output}, with {size}.", kind]
     lines += [*guesses(model.assumptions), *assumed(model.assumptions)]
-    terminal.say("\n  ".join(map(printable, lines)))
-    return Exit.DONE
+    keys = {
+        "model": output,
+        "neurons": len(model.state),
+        f"{fed}s": names,
+        "rnc_plus": shape.is_rnc_plus,
+        "assumptions": model.assumptions,
+    }
+    return answer(arguments.json, "\n  ".join(map(printable, lines)), keys)
 
 
 def export_arguments(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    parser.add_argument(
-        "-o", "--output", metavar="FILE", required=True, help="a name that ends in .onnx or .py"
-    )
-    parser.add_argument(
-        "--stream",
-        action="store_true",
-        help="take one step at a time, with the state in and out, as a live monitor does",
-    )
-    parser.add_argument(
-        "--vectors",
-        action="store_true",
-        help="make the ONNX model read input vectors, not letter indices; PyTorch's reads both",
-    )
-    parser.add_argument("--float64", action="store_true", help="compute in float64")
+    declare(parser, "model MODEL", options.MODEL)
+    declare(parser, "-o --output FILE", "a name that ends in .onnx or .py", required=True)
+    declare(parser, "--stream", "take one step at a time, with the state in and out")
+    declare(parser, "--vectors", "ONNX reads input vectors, not letter indices; PyTorch reads both")
+    declare(parser, "--float64", "compute in float64")
+    options.add_import(parser)
 
 
 def export(arguments: Namespace) -> Exit:
@@ -177,41 +136,26 @@ def export(arguments: Namespace) -> Exit:
     FILE.onnx is an ONNX model. FILE.py is Python that needs only PyTorch; its load() gives the
     module. Both compute in float32, which `certify --float32` covers.
     """
-    output, float64, stream = arguments.output, arguments.float64, arguments.stream
-    model = options.model(arguments)
-    match Path(output).suffix.lower():
-        case ".onnx":
-            kind = "ONNX model"
-            rncproof.to_onnx(
-                model, output, vectors=arguments.vectors, float64=float64, stream=stream
-            )
-        case ".py":
-            kind = "PyTorch module"
-            rncproof.to_torch(model, output, float64=float64, stream=stream)
-        case _:
-            raise InputError(
-                f"{output}: the name must end in .onnx, or in .py for a PyTorch module"
-            )
-    precision = "float64" if float64 else "float32"
-    if arguments.json:
-        terminal.say_json({"file": output, "precision": precision})
+    output = arguments.output
+    given = options.keywords(arguments) | {"float64": arguments.float64, "stream": arguments.stream}
+    if (suffix := Path(output).suffix.lower()) == ".onnx":
+        rncproof.to_onnx(arguments.model, output, vectors=arguments.vectors, **given)
+    elif suffix == ".py":
+        rncproof.to_torch(arguments.model, output, **given)
     else:
-        steps = " that takes one step at a time" if stream else ""
-        terminal.say(f"Wrote {printable(output)}: a {precision} {kind}{steps}.")
-    return Exit.DONE
+        raise InputError(f"{output}: the name must end in .onnx, or in .py for a PyTorch module")
+    precision = "float64" if arguments.float64 else "float32"
+    kind = "ONNX model" if suffix == ".onnx" else "PyTorch module"
+    steps = " that takes one step at a time" if arguments.stream else ""
+    text = f"Wrote {printable(output)}: a {precision} {kind}{steps}."
+    return answer(arguments.json, text, {"file": output, "precision": precision})
 
 
 def neuron_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("w", metavar="W", help="the recurrent weight")
-    parser.add_argument("v", metavar="V", nargs="?", help="the constant input, for the fixpoints")
-    parser.add_argument("--activation", choices=("tanh", "sigmoid"), default="tanh")
-    parser.add_argument(
-        "--digits",
-        type=int,
-        default=20,
-        metavar="N",
-        help="decimal places of each enclosure (default: %(default)s)",
-    )
+    declare(parser, "w W", "the recurrent weight")
+    declare(parser, "v V", "the constant input, for the fixpoints", nargs="?")
+    declare(parser, "--activation NAME", "tanh or sigmoid", default="tanh")
+    declare(parser, "--digits N", "decimal places of each enclosure", type=int, default=20)
 
 
 def neuron(arguments: Namespace) -> Exit:
@@ -222,21 +166,15 @@ def neuron(arguments: Namespace) -> Exit:
     neuron = rncproof.describe_neuron(
         arguments.w, arguments.v, digits=arguments.digits, activation=arguments.activation
     )
-    if arguments.json:
-        fixpoints = [
+    keys = {
+        "pivot": _ends(neuron.pivot),
+        "tipping_point": _ends(neuron.tipping_point),
+        "fixpoints": [
             {"low": format_number(x.low), "high": format_number(x.high), "digit": x.digit}
             for x in neuron.fixpoints
-        ]
-        terminal.say_json(
-            {
-                "pivot": _ends(neuron.pivot),
-                "tipping_point": _ends(neuron.tipping_point),
-                "fixpoints": fixpoints,
-            }
-        )
-    else:
-        terminal.say(str(neuron))
-    return Exit.DONE
+        ],
+    }
+    return answer(arguments.json, str(neuron), keys)
 
 
 def _ends(interval: tuple[Fraction, Fraction] | None) -> list[str] | None:
@@ -244,33 +182,23 @@ def _ends(interval: tuple[Fraction, Fraction] | None) -> list[str] | None:
 
 
 def report_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("certificate", metavar="CERT", help="a certificate file")
-    parser.add_argument(
-        "-o",
-        "--output",
-        metavar="FILE",
-        help="write a page (.html), the automaton (.svg, .dot) or, under any other name, the text",
-    )
+    declare(parser, "certificate CERT", "a certificate file")
+    declare(parser, "-o --output FILE", "write a page (.html), the automaton (.svg, .dot), or text")
 
 
 def report(arguments: Namespace) -> Exit:
     """Check a certificate, and describe it in text or HTML, or draw its automaton."""
     if arguments.output is None:
-        report = rncproof.text_report(arguments.certificate)
-    else:
-        report = rncproof.write_report(arguments.certificate, arguments.output)
-    if arguments.json:
-        terminal.say_json({"report": report})
-    elif arguments.output is None:
-        terminal.say(report)
-    return Exit.DONE
+        text = rncproof.text_report(arguments.certificate)
+        return answer(arguments.json, text, {"report": text})
+    written = rncproof.write_report(arguments.certificate, arguments.output)
+    return answer(arguments.json, "", {"report": written})
 
 
 def run_arguments(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    parser.add_argument(
-        "word", metavar="WORD", nargs="+", help="the word; several arguments are joined by spaces"
-    )
+    declare(parser, "model MODEL", options.MODEL)
+    declare(parser, "word WORD", "the word; several arguments are joined by spaces", nargs="+")
+    options.add_import(parser)
 
 
 def run(arguments: Namespace) -> Exit:
@@ -278,9 +206,6 @@ def run(arguments: Namespace) -> Exit:
 
     A word is letters between spaces, with powers: "set e^293 (a b)^40". The empty word is "".
     """
-    label = rncproof.run(options.model(arguments), " ".join(arguments.word))
-    if arguments.json:
-        terminal.say_json({"label": label})
-    else:
-        terminal.say("no output (an exact tie)" if label is None else printable(label))
-    return Exit.DONE
+    label = rncproof.run(arguments.model, " ".join(arguments.word), **options.keywords(arguments))
+    text = "no output (an exact tie)" if label is None else printable(label)
+    return answer(arguments.json, text, {"label": label})

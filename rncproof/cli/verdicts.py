@@ -5,17 +5,18 @@ from __future__ import annotations
 import os
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from rncproof.api.batch import Answers, Attempt, Checked, Sharing, certify_files, check_all
-from rncproof.api.sources import is_folder
+from rncproof.api.batch import Answers, Attempt, Sharing, certify_files, check_all, is_folder
+from rncproof.api.check import Checked
 from rncproof.checker import Theorem
 from rncproof.cli import options, terminal
-from rncproof.cli.terminal import BY_VERDICT, Exit, exit_code
-from rncproof.errors import InvalidCertificateError, missing_extra
+from rncproof.cli.parser import declare
+from rncproof.cli.terminal import BY_VERDICT, Exit, answer, exit_code
+from rncproof.errors import InputError, InvalidCertificateError, missing_extra
 from rncproof.exact import format_number
 from rncproof.files import inode
 from rncproof.report.layout import count, printable, verdict_block
@@ -31,20 +32,12 @@ _THEOREM_KEYS = (
 
 
 def certify_arguments(parser: ArgumentParser) -> None:
-    options.add_model(parser, several=True)
-    options.add_specification(parser)
-    options.add_claim(parser)
-    parser.add_argument(
-        "-o",
-        "--output",
-        metavar="CERT",
-        help="the certificate to write, or the folder for several "
-        "(default: NAME.cert.json in the current folder)",
-    )
+    declare(parser, "model MODEL", f"{options.MODEL}; or a folder of them", nargs="*")
+    where = "the certificate, or the folder for several (default: NAME.cert.json, in this folder)"
+    declare(parser, "-o --output CERT", where)
+    declare(parser, "--jobs N", "up to N models at once", type=int, default=1)
     options.add_search(parser, timeout=60)
-    parser.add_argument(
-        "--jobs", metavar="N", type=int, default=1, help="up to N models at once (default: 1)"
-    )
+    options.add_claim(parser)
 
 
 def certify(arguments: Namespace) -> Exit:
@@ -64,7 +57,8 @@ def certify(arguments: Namespace) -> Exit:
         from rncproof.cli.project import certify_project
 
         return _say_attempts(certify_project(arguments, sharing), arguments.json)
-    claim = Claim.of(**keywords(arguments), timeout=arguments.timeout, seed=arguments.seed)
+    spec, keywords = options.specification(arguments), options.keywords(arguments)
+    claim = Claim.of(spec, keywords, arguments.timeout, arguments.seed)
     first, *others = arguments.model
     # Any further argument is a model, but a mistyped option should not start a long job.
     if stray := [name for name in others if name.startswith("-") and not os.path.lexists(name)]:
@@ -81,8 +75,7 @@ def certify(arguments: Namespace) -> Exit:
     job = Job(first, claim, default if output is None else Destination(output))
     with terminal.progress() as progress:
         result = job.run(progress, in_worker=arguments.is_program and not _is_quickly_read(job))
-    _say_result(result, arguments.json)
-    return BY_VERDICT[result.verdict]
+    return answer(arguments.json, str(result), result_keys(result), BY_VERDICT[result.verdict])
 
 
 def _is_quickly_read(job: Job) -> bool:
@@ -94,42 +87,20 @@ def _is_quickly_read(job: Job) -> bool:
     )
 
 
-def keywords(arguments: Namespace) -> dict[str, Any]:
-    """What is asked of a network, and how it is read, as the library takes them."""
-    return {
-        "spec": options.specification(arguments),
-        **options.requirement_options(arguments),
-        **options.claim(arguments),
-        **options.import_options(arguments),
-    }
-
-
-def _say_result(result: Result, as_json: bool, **more_keys: object) -> None:
-    if as_json:
-        terminal.say_json(result_keys(result) | more_keys)
-    else:
-        terminal.say(str(result))
-
-
 def _say_attempts(attempts: Answers[Attempt], as_json: bool) -> Exit:
     from rncproof.report.verdict import outcomes_table
 
-    rows = [{"file": x.file, **result_keys(x.result), "message": _message(x)} for x in attempts]
     for message in filter(None, map(_message, attempts)):
         terminal.complain(printable(message))
-    if as_json:
-        terminal.say_json({"results": rows, "skipped": attempts.skipped})
-    else:
-        folders = {
-            str(x.result.path.parent) for x in attempts if x.result is not None and x.result.path
-        }
-        terminal.say(outcomes_table([(x.file, x.result) for x in attempts], sorted(folders)))
-        if stored := sum(x.result is not None and STORED in x.result.notes for x in attempts):
-            terminal.say(
-                f"Not searched again: {count(stored, 'model')} with a current certificate."
-            )
-        _say_skipped(attempts.skipped)
-    return max(exit_code(x.error) if x.result is None else BY_VERDICT[x.verdict] for x in attempts)
+    results = [x.result for x in attempts if x.result is not None]
+    folders = sorted({str(result.path.parent) for result in results if result.path})
+    lines = [outcomes_table([(x.file, x.result) for x in attempts], folders)]
+    if stored := sum(STORED in result.notes for result in results):
+        lines.append(f"Not searched again: {count(stored, 'model')} with a current certificate.")
+    rows = [{"file": x.file, **result_keys(x.result), "message": _message(x)} for x in attempts]
+    code = max(exit_code(x.error) if x.error else BY_VERDICT[x.verdict] for x in attempts)
+    text = "\n".join([*lines, *_not_read(attempts.skipped)])
+    return answer(as_json, text, {"results": rows, "skipped": attempts.skipped}, code)
 
 
 def _message(attempt: Attempt) -> str | None:
@@ -141,30 +112,17 @@ def _message(attempt: Attempt) -> str | None:
     return text if text.startswith(attempt.file) else f"{attempt.file}: {text}"
 
 
-def _say_skipped(files: Sequence[str]) -> None:
-    if files:
-        terminal.say(printable(f"Not read: {', '.join(files)}"))
+def _not_read(files: Sequence[str]) -> list[str]:
+    return [printable(f"Not read: {', '.join(files)}")] if files else []
 
 
 def check_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", metavar="CERT", nargs="*", help="a certificate, or a folder")
-    options.add_model(parser, "--model")
-    options.add_specification(parser)
+    declare(parser, "paths CERT", "a certificate, or a folder", nargs="*")
+    declare(parser, "--model MODEL", options.MODEL)
+    declare(parser, "--allow-refuted", "exit with 0 on a valid refutation too")
+    declare(parser, "--verified", "also run the checker that is proved sound in Coq")
+    declare(parser, "--jobs N", "use up to N processes (default: all, for a large proof)", type=int)
     options.add_claim(parser)
-    parser.add_argument(
-        "--allow-refuted", action="store_true", help="exit with 0 on a valid refutation too"
-    )
-    parser.add_argument(
-        "--verified",
-        action="store_true",
-        help="also run the checker that is proved sound in Coq (make verified)",
-    )
-    parser.add_argument(
-        "--jobs",
-        metavar="N",
-        type=int,
-        help="use up to N processes (default: one file at a time, on every core if it is large)",
-    )
 
 
 def check(arguments: Namespace) -> Exit:
@@ -175,40 +133,36 @@ def check(arguments: Namespace) -> Exit:
     1 refuted, 2 unreadable, 4 invalid, stale or missing.
     """
     if arguments.paths:
-        options.optional_model(arguments)  # Without one, it refuses the import options.
-        asked = keywords(arguments) | {"verified": arguments.verified}
-        if arguments.model is None:
-            asked.pop("letters", None)  # They are the specification's.
-        results = check_all(arguments.paths, model=arguments.model, jobs=arguments.jobs, **asked)
+        given = {name: getattr(arguments, name) for name in ("model", "verified", "jobs")}
+        spec = options.specification(arguments)
+        results = check_all(arguments.paths, spec=spec, **given, **options.keywords(arguments))
     else:
         from rncproof.cli.project import check_project
 
         results = check_project(arguments, Sharing(1 if arguments.jobs is None else arguments.jobs))
-    if arguments.json:
-        rows = list(map(_checked_keys, results))
-        terminal.say_json({"results": rows, "skipped": results.skipped})
-    else:
-        _say_checked(results)
-        _say_skipped(results.skipped)
+    for x in results:
+        if x.error and exit_code(x.error) != Exit.INVALID and not arguments.json:
+            terminal.complain(printable(str(x.error)))
     refuted = Exit.DONE if arguments.allow_refuted else Exit.REFUTED
-    return max(exit_code(x.error) if x.error else Exit.DONE if x else refuted for x in results)
+    code = max(exit_code(x.error) if x.error else Exit.DONE if x else refuted for x in results)
+    text = "\n".join([*_checked_lines(results), *_not_read(results.skipped)])
+    keys = {"results": list(map(_checked_keys, results)), "skipped": results.skipped}
+    return answer(arguments.json, text, keys, code)
 
 
-def _say_checked(results: Sequence[Checked]) -> None:
+def _checked_lines(results: Sequence[Checked]) -> Iterator[str]:
     for result in results:
         if result.theorem is not None:
-            terminal.say(theorem_text(result.theorem, result.file))
-            if result.verified is not None:
-                terminal.say(f"  {result.verified}")
+            yield theorem_text(result.theorem, result.file)
+            yield from (printable(f"  {x} is not there to be compared.") for x in result.absent)
+            yield from [f"  {result.verified}"] if result.verified else []
         elif isinstance(result.error, InvalidCertificateError):
-            terminal.say(verdict_block("invalid", str(result.error), []))
-        else:
-            terminal.complain(printable(str(result.error)))
+            yield verdict_block("invalid", str(result.error), [])
     if len(results) > 1:
         tally = Counter(result.verdict for result in results)
         lengths = [result.theorem.max_length for result in results if result.theorem]
         parts = [proved_count(lengths), *(f"{tally[v]:,} {v}" for v in ("refuted", "invalid"))]
-        terminal.say(f"{count(len(results), 'certificate')}: {', '.join(parts)}.")
+        yield f"{count(len(results), 'certificate')}: {', '.join(parts)}."
 
 
 def _checked_keys(result: Checked) -> dict[str, object]:
@@ -221,19 +175,12 @@ def _checked_keys(result: Checked) -> dict[str, object]:
 
 
 def repair_arguments(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    options.add_specification(parser)
-    options.add_claim(parser)
-    parser.add_argument(
-        "-o", "--output", metavar="OUT", required=True, help="the repaired network's file"
-    )
-    parser.add_argument("--certificate", metavar="CERT", help="also write its proof")
-    parser.add_argument(
-        "--data",
-        metavar="FILE",
-        help="words whose outputs are to stay as they are, one on each line",
-    )
+    declare(parser, "model MODEL", options.MODEL)
+    declare(parser, "-o --output OUT", "the repaired network's file", required=True)
+    declare(parser, "--certificate CERT", "also write its proof")
+    declare(parser, "--data FILE", "words whose outputs are to stay as they are, one on each line")
     options.add_search(parser, timeout=300)
+    options.add_claim(parser)
 
 
 def repair(arguments: Namespace) -> Exit:
@@ -244,31 +191,23 @@ def repair(arguments: Namespace) -> Exit:
     """
     from rncproof.time_limit import TimeLimit
 
-    limit, asked = TimeLimit(arguments.timeout), keywords(arguments) | {"data": arguments.data}
-    if all(asked[key] is None for key in ("spec", "require", "env")):
-        options.required_specification(arguments)
+    limit, spec = TimeLimit(arguments.timeout), options.specification(arguments)
+    if spec is None and arguments.require is None and arguments.env is None:
+        raise InputError("give a specification: --spec, --formula, --regex, --require or --env")
     if find_spec("torch") is None:
         raise missing_extra("repair", "torch", "torch")
+    names = "data", "timeout", "seed", "output", "certificate"
+    given = options.keywords(arguments) | {name: getattr(arguments, name) for name in names}
     with terminal.progress(logged=True) as progress:
         if progress is not None:
             progress("loading PyTorch")
-        import rncproof.torch
+        from rncproof.torch import repair
 
         # The outer limit counts the time that loading has taken.
-        result = limit.run(
-            lambda: rncproof.torch.repair(
-                arguments.model,
-                **{key: value for key, value in asked.items() if value is not None},
-                timeout=arguments.timeout,
-                seed=arguments.seed,
-                output=arguments.output,
-                certificate=arguments.certificate,
-                progress=progress,
-            )
-        )
+        result = limit.run(lambda: repair(arguments.model, spec, progress=progress, **given))
     own = {name: getattr(result, name) for name in ("steps", "moved", "largest_change", "changes")}
-    _say_result(result, arguments.json, model=result.output and str(result.output), **own)
-    return BY_VERDICT[result.verdict]
+    keys = result_keys(result) | own | {"model": result.output and str(result.output)}
+    return answer(arguments.json, str(result), keys, BY_VERDICT[result.verdict])
 
 
 def theorem_keys(theorem: Theorem | None) -> dict[str, object]:
@@ -288,22 +227,22 @@ def result_keys(result: Result | None) -> dict[str, object]:
     from rncproof.api.certify import Result
     from rncproof.words import format_word
 
-    answer = Result("unknown", model=None) if result is None else result
+    outcome = Result("unknown", model=None) if result is None else result
     files = {
-        "certificate": answer.path,
-        "refutation_certificate": answer.refutation_path,
-        "bounded_certificate": answer.bounded_path,
-        "unproved_automaton": answer.automaton_path,
+        "certificate": outcome.path,
+        "refutation_certificate": outcome.refutation_path,
+        "bounded_certificate": outcome.bounded_path,
+        "unproved_automaton": outcome.automaton_path,
     }
-    further = () if answer.refutation is None else answer.refutation.notes
+    further = () if outcome.refutation is None else outcome.refutation.notes
     return {
         "verdict": "error" if result is None else result.verdict,
-        **theorem_keys(answer.theorem),
-        "bounded_length": None if answer.bounded is None else answer.bounded.max_length,
-        "words": [format_word(word) for word in answer.words],
-        "trace": None if answer.trace is None else answer.trace.document(),
-        "shortest": answer.shortest,
-        "holds_in_source": answer.holds_in_source,
-        "notes": (*further, *answer.notes),
+        **theorem_keys(outcome.theorem),
+        "bounded_length": None if outcome.bounded is None else outcome.bounded.max_length,
+        "words": [format_word(word) for word in outcome.words],
+        "trace": None if outcome.trace is None else outcome.trace.document(),
+        "shortest": outcome.shortest,
+        "holds_in_source": outcome.holds_in_source,
+        "notes": (*further, *outcome.notes),
         **{key: None if path is None else str(path) for key, path in files.items()},
     }

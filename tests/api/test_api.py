@@ -1,6 +1,8 @@
+import inspect
 import json
 import pickle
 import pkgutil
+import re
 from fractions import Fraction
 from pathlib import Path
 
@@ -17,7 +19,8 @@ PROOF = ROOT / "certificates/since.cert.json"
 
 
 def test_public_names_load_and_hide_no_submodule():
-    assert sorted(rncproof.__all__) == sorted(rncproof._MODULES)
+    typed = re.findall(r"from rncproof\.(\S+) import \w+ as (\w+)", inspect.getsource(rncproof))
+    assert {name: module for module, name in typed} == rncproof._MODULES
     assert all(getattr(rncproof, name).__name__ == name for name in rncproof.__all__)
     submodules = {module.name for module in pkgutil.iter_modules(rncproof.__path__)}
     assert not submodules & set(rncproof.__all__)

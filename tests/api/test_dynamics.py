@@ -14,6 +14,8 @@ from rncproof import InputError, UndecidedError, limit, model_from_weights, pape
 from rncproof.network.file import model_from_document
 from tests.checker.cells import cell_model
 
+TANGLED = model_from_weights([[1, 1], [1, 1]], [[1], [1]], letters="e")
+
 
 def neuron(w, start=0, **inputs):
     letters = {letter: [v] for letter, v in inputs.items()}
@@ -131,7 +133,7 @@ def test_a_model_from_matrices_computes_their_recurrence():
         (lambda: limit(LATCH, {"x": 0}, "e"), 'no neuron "x"'),
         (lambda: limit(LATCH, {}, "e"), "needs a value"),
         (lambda: limit(LATCH, "", "f"), "not one of its letters"),
-        (lambda: limit(neuron(-2, e=0), "", "e"), "no RNC₊, since x1 has the negative"),
+        (lambda: limit(TANGLED, "", "e"), "is no cascade, since"),
         (lambda: paper_model("tight-3.spec"), "there are counter, even-length, lost-state"),
         (lambda: rncproof.paper_specification("counter"), "there are even-length, lost-state"),
     ],

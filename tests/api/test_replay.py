@@ -12,7 +12,7 @@ torch = pytest.importorskip("torch")
 from torch import nn
 
 import rncproof
-from rncproof.api.models import load_with_options
+from rncproof.api.models import load
 from rncproof.cli.verdicts import result_keys
 from rncproof.interop.replay import NotReplayedError
 from rncproof.words import parse_word
@@ -44,7 +44,7 @@ class Net(nn.Module):
     ],
 )
 def test_the_source_is_read_as_the_model_is(net, options):
-    loaded = load_with_options(net, {"letters": "a b c", **options})
+    loaded = load(net, {"letters": "a b c", **options})
     words = [parse_word(" ".join(word)) for word in product(loaded.model.letters, repeat=3)]
     labels = [rncproof.run(loaded.model, word) for word in words]
     assert [loaded.source.label(word) for word in words] == labels and len(set(labels)) > 1
@@ -83,7 +83,7 @@ def test_one_that_rounding_hides():
 def test_words_that_the_source_cannot_run(tmp_path):
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(Net(), (torch.zeros(1, 4, 3),), tmp_path / "net.onnx", dynamo=False)
-    source = load_with_options(tmp_path / "net.onnx", {"letters": "a b c"}).source
+    source = load(tmp_path / "net.onnx", {"letters": "a b c"}).source
     assert source.label(parse_word("a^4")) == rncproof.run(source.model, "a^4")
     for word, cause in ("a^9", "length 9"), ("a^1000000", "more than"), ("a~[1,0]^4", "noise"):
         with pytest.raises(NotReplayedError, match=cause):

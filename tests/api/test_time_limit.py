@@ -55,7 +55,7 @@ def test_a_search_counts_the_time_spent_before_it():
 @pytest.mark.parametrize(
     ("place", "note"),
     [
-        ("rncproof.api.certify.content_of", "while reading the network"),
+        ("rncproof.api.models.load", "while reading the network"),
         ("rncproof.prover.certify.Investigation", "while searching"),
         ("rncproof.prover.certify._check", "found, but the time ran out before it was checked"),
     ],

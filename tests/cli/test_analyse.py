@@ -64,7 +64,7 @@ def test_letters(cli):
     [
         ("", "give a specification"),
         ("--regex a --formula a", "only one specification"),
-        ("--regex a --regex b", "only one specification"),
+        ("--regex a --regex b", "is given twice"),
         ("--formula a&", "formula: column 3"),
         ("--spec examples/latch.dot --letters a", "a file has its own letters"),
         ("--spec examples/latch.dot -o examples/latch.dot", "would overwrite"),

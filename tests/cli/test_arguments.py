@@ -55,7 +55,7 @@ def test_neuron_without_pivots_or_input(cli):
         ("certify", "MODEL"),
         ("certify m.json --float", "--float"),
         ("certify m.json -x", "arguments: -x "),
-        ("neuron -2", "negative"),
+        ("neuron 2 --activation relu", "sigmoid"),
         ("neuron two", "two"),
         ("neuron 2 1/0", "zero"),
         ("neuron 2 --digits -1", "digits"),

@@ -156,4 +156,5 @@ def test_each_file_of_a_folder_is_read_or_named(cli, project):
     ]
     assert answer["skipped"] == ["models/.cache", "models/train.py"]
     Path("run/proofs/other.cert.json").rename("run/proofs/renamed.json")
+    Path("models/last.ckpt").unlink()
     assert verdicts(cli("check models --json")) == (1, ["proved", "refuted"])

@@ -3,7 +3,7 @@
 import re
 
 import rncproof
-from rncproof.cli.options.models import _IMPORT_OPTIONS
+from rncproof.cli import parser_of
 from rncproof.interop.options import ImportOptions, flag
 from tests.importing.reference import ROOT, parts
 
@@ -24,6 +24,7 @@ def test_the_probe(tmp_path):
 
 
 def test_each_option_is_a_keyword_a_flag_and_documented():
-    assert _IMPORT_OPTIONS.keys() == ImportOptions.__annotations__.keys() - {"example"}
+    flags = set(map(flag, ImportOptions.__annotations__.keys() - {"example"}))
+    assert flags == parser_of("run").options.keys() - {"-h", "--help", "--json"}
     pages = PAGE + (ROOT / "docs/commands.md").read_text(encoding="utf-8")
-    assert [name for name in _IMPORT_OPTIONS if f"`{flag(name)}" not in pages] == []
+    assert [name for name in flags if f"`{name}" not in pages] == []

@@ -7,14 +7,12 @@ import random
 import shutil
 import subprocess
 import sys
-from argparse import ArgumentParser
 from fractions import Fraction
 
 import pytest
 
 import rncproof
 from rncproof import save_model
-from rncproof.cli.options.models import add_model, optional_model
 from rncproof.errors import InputError
 from rncproof.network.model import units
 from tests.cli.conftest import cli  # noqa: F401
@@ -100,12 +98,10 @@ def test_import_options_are_refused_with_a_json_model(cli, command, option):
     assert ran.is_refusal("is an rncproof model already", option.split()[0])
 
 
-def test_without_a_model_only_letters_may_be_given():
-    parser = ArgumentParser()
-    add_model(parser, "--model")
-    assert optional_model(parser.parse_args(["--letters", "a b"])) is None
-    with pytest.raises(InputError, match="--bos cannot apply without --model"):
-        optional_model(parser.parse_args(["--bos", "a"]))
+def test_without_a_model_only_letters_may_be_given(cli):
+    line = "check certificates/since.cert.json --formula (p)S(q)"
+    assert cli(line, "--letters", "{} {p} {q} {p,q}").code == 0
+    assert cli(line, "--bos", "a").is_refusal("--bos cannot apply without --model")
 
 
 def test_check_imports_no_framework_for_a_json_model():

@@ -9,15 +9,9 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from rncproof.api.models import load_with_options
+from rncproof.api.models import load
 from rncproof.api.requirements import AssumeSource, EnvironmentSource, Requirements, RequireSource
-from rncproof.api.sources import (
-    Identities,
-    Number,
-    identity_tuple,
-    noise_bound,
-    require_import_options,
-)
+from rncproof.api.sources import Identities, Number, identity_tuple, noise_bound
 from rncproof.api.specifications import SpecificationSource
 from rncproof.interop.options import ImportOptions
 from rncproof.network.arrays import to_float
@@ -164,9 +158,8 @@ class ProofLoss(nn.Module):
         **import_options: Any,
     ) -> None:
         super().__init__()
-        require_import_options("ProofLoss", import_options)
         options = cast(ImportOptions, import_options)
-        model = load_with_options(module, options).model
+        model = load(module, options).model
         asked = Requirements(spec, assume, require, env)
         game = game_for(model, asked, identity_tuple(identity), ignore_empty)
         weights = ModuleWeights(module, options | {"probe": None})

@@ -11,38 +11,29 @@ from typing import Any, Unpack
 import torch
 from torch import Tensor
 
-from rncproof.api.certify import Claim, Job, Result, options_for, search_options
+from rncproof.api.certify import Claim, Job, Result
 from rncproof.api.models import ModelSource
-from rncproof.api.outputs import require_outputs
-from rncproof.api.requirements import AssumeSource, EnvironmentSource, Requirements, RequireSource
-from rncproof.api.sources import (
-    FilePath,
-    Identities,
-    Number,
-    is_path,
-    name_of,
-    require_import_options,
-)
+from rncproof.api.outputs import with_source
+from rncproof.api.sources import ClaimOptions, FilePath, is_path, name_of
 from rncproof.api.specifications import SpecificationSource
 from rncproof.automata.letters import spelling
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.files import protecting_inputs, read_text, write_files
-from rncproof.interop.options import ImportOptions
+from rncproof.files import protecting_inputs, read_text, require_writable, write_files
 from rncproof.network.faults import counted
 from rncproof.network.model import Model
+from rncproof.prover.fading import why_no_weights_help
 from rncproof.prover.task import Options, Progress
 from rncproof.report.layout import printable
 from rncproof.report.verdict import EMPTY_WORD_ADVICE
 from rncproof.time_limit import TimeLimit, TimeLimitError, check_time
-from rncproof.torch.repairing.fading import is_linear_recurrence, word_to_outlast
 from rncproof.torch.repairing.fidelity import MAIN
 from rncproof.torch.repairing.network import flattened
 from rncproof.torch.repairing.places import game_for
 from rncproof.torch.repairing.sources import CheckpointWeights, Opened, open_source
 from rncproof.torch.repairing.training import Goal, Training
 from rncproof.torch.repairing.weights import ModuleWeights
-from rncproof.words import format_letters, length, parse_word, steps
+from rncproof.words import length, parse_word, steps
 
 # A file with a word on each line; or words, each as text or as a list of letters.
 Data = FilePath | Iterable[str | Sequence[str]]
@@ -78,22 +69,13 @@ def repair(
     model: ModelSource,
     spec: SpecificationSource | None = None,
     *,
-    assume: AssumeSource = None,
-    require: RequireSource = None,
-    env: EnvironmentSource | None = None,
     data: Data | None = None,
-    identity: Identities = None,
-    ignore_empty: bool = False,
-    noise: Number | None = None,
-    float32: bool = False,
-    require_cascade: bool = False,
-    max_length: int | None = None,
     timeout: float = 300.0,
     seed: int = 0,
     output: FilePath | None = None,
     certificate: FilePath | None = None,
     progress: Progress | None = None,
-    **import_options: Unpack[ImportOptions],
+    **keywords: Unpack[ClaimOptions],
 ) -> Repaired:
     """Retrain a network until it is proved to do what is asked, keeping its architecture.
 
@@ -102,26 +84,13 @@ def repair(
     `output`, in the source's file type, and its proof to `certificate`. Without a proof nothing is
     changed or written. The other keywords are those of `certify`.
     """
-    require_import_options("repair", import_options)
-    if str(max_length) == "max":
+    if keywords.get("max_length") == "max":
         raise InputError("--max-length max sets no goal to repair for: give a number, or none")
-    limit = TimeLimit(timeout)
-    options = search_options(
-        True,
-        identity=identity,
-        ignore_empty=ignore_empty,
-        noise=noise,
-        float32=float32,
-        require_cascade=require_cascade,
-        max_length=max_length,
-        timeout=timeout,
-        seed=seed,
-    )
-    claim = Claim(Requirements(spec, assume, require, env), options, import_options)
+    limit, claim = TimeLimit(timeout), Claim.of(spec, keywords, timeout, seed)
     if claim.asked.extracts:
         raise InputError("repair needs a specification, a requirement or an environment")
     files = [output, certificate]
-    require_outputs(files, [model, data, *claim.files])
+    require_writable(*files, inputs=[model, data, *claim.files])
     job = _Repair(claim, data, progress)
     with protecting_inputs(), _training_arithmetic():
         try:
@@ -153,19 +122,18 @@ class _Repair:
 
     def run(self, model: ModelSource, files: list[FilePath | None]) -> _Found:
         self._enter("reading the network")
-        imports = self.claim.import_options
-        source = open_source(model, imports, output=files[0])
-        exact, name = bool(imports.get("exact")), name_of(model, "model")
-        options = options_for(source.model, self.claim.options, exact, name)
+        source = open_source(model, self.claim.imports, output=files[0])
+        options = self.claim.options_for(source.model, name_of(model, "model"))
         samples = [] if self.data is None else _samples(self.data, source.model)
         self.claim.asked.read()
-        require_outputs(files, [])  # Again, now that all inputs are known.
+        require_writable(*files)  # Again, now that all inputs are known.
         patient = _PROVER_SHARE * options.timeout
         brief = min(_BRIEF_SECONDS, patient)
 
         def prove(network: Model, seconds: float) -> Result:
-            claim = Claim(self.claim.asked, replace(options, timeout=seconds), {"exact": exact})
-            return Job(network, claim, None).decide()
+            briefly = replace(options, timeout=seconds)
+            claim = Claim(self.claim.asked, briefly, {"exact": self.claim.exact})
+            return Job(network, claim).decide()
 
         self._enter("trying the network as it is")
         self.before = prove(source.model, brief)
@@ -184,15 +152,10 @@ class _Repair:
 
     def _goal(self, source: Opened, options: Options, samples: list[list[int]]) -> Goal:
         game = game_for(source.model, self.claim.asked, options.identities, options.ignore_empty)
-        word = is_linear_recurrence(source.model) and word_to_outlast(game.machine)
-        if word and options.max_length is None:
-            raise InputError(
-                "no weights of this architecture can be proved for all lengths. Its state enters "
-                "each step linearly, so its memory fades or gathers rounding errors, but the "
-                f"specification remembers across any number of {quoted(format_letters(word))}. "
-                "Give --max-length N, or use a layer whose gates read its state, such as a GRU"
-            )
-        return Goal(game, options, source.other_outputs, samples, has_boxes=not word)
+        obstacle = why_no_weights_help(source.model, game.machine)
+        if obstacle and options.max_length is None:
+            raise InputError(obstacle)
+        return Goal(game, options, source.other_outputs, samples, has_boxes=not obstacle)
 
     def failure(self) -> Repaired:
         steps = 0 if self.training is None else self.training.steps
@@ -262,8 +225,10 @@ def _delivered(found: _Found, output: FilePath | None, certificate: FilePath | N
     weights, contents = source.weights, dict[FilePath, str | bytes]()
     if output is not None:
         contents[output] = (None if found.steps else source.data) or weights.file(tensors)
-    if certificate is not None and proof.certificate is not None:
-        contents[certificate] = proof.certificate
+    if certificate is not None and (text := proof.certificate) is not None:
+        if output is not None:
+            text = with_source(text, certificate, output, contents[output])
+        contents[certificate], proof = text, replace(proof, certificate=text)
     write_files(contents)
     if isinstance(weights, ModuleWeights) and found.steps:
         weights.assign(tensors)

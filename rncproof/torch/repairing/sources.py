@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rncproof.api.models import ModelFile, ModelSource, identified, load_read
+from rncproof.api.models import ModelSource, identified, load
 from rncproof.api.sources import FilePath, is_path
 from rncproof.errors import InputError
 from rncproof.files import read_bytes
@@ -44,13 +44,11 @@ class Opened:
 
 
 def open_source(source: ModelSource, options: ImportOptions, output: FilePath | None) -> Opened:
-    if isinstance(source, ModelFile):
-        options = source.options | options
     data = read_bytes(source) if is_path(source) else None
     name, kind = identified(source, data)
     if output is not None:
         _require_suffix(output, kind, data)
-    loaded = load_read(source, data, options)
+    loaded = load(source, options, data)
     model = loaded.model
     weights = ModelWeights(model) if kind is None else _weights(kind, data or source, name, options)
     others = {} if loaded.source is None else loaded.source.network.other_outputs

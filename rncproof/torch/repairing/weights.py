@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import prune
 
-from rncproof.api.models import load_with_options
+from rncproof.api.models import load
 from rncproof.interop.options import ImportOptions
 from rncproof.network import tensors as exact
 from rncproof.network.arrays import to_float
@@ -64,7 +64,7 @@ class ModuleWeights(Weights):
 
     def model(self, tensors: Sequence[Tensor], options: ImportOptions | None = None) -> Model:
         with self._holding(tensors):
-            return load_with_options(self._module, self._options | (options or {})).model
+            return load(self._module, self._options | (options or {})).model
 
     def file(self, tensors: Sequence[Tensor]) -> bytes:
         with self._holding(tensors):

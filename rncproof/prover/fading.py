@@ -8,15 +8,16 @@ proof can keep them apart for ever.
 from collections.abc import Sequence
 from itertools import combinations
 
-import networkx
 import numpy as np
 
 from rncproof.automata.machine import Machine
+from rncproof.exact import quoted
 from rncproof.network.arrays import Floats
 from rncproof.network.curves import CurveKind
 from rncproof.network.domains.floats import Points
 from rncproof.network.model import Model
 from rncproof.network.program import Affine, interpret
+from rncproof.words import format_letters
 
 _MOST_PAIRED_STATES = 200
 
@@ -39,7 +40,19 @@ class _Degrees(Points):
         return self.product(z, np.maximum(a, b))
 
 
-def is_linear_recurrence(model: Model) -> bool:
+def why_no_weights_help(model: Model, machine: Machine) -> str | None:
+    """Why no network of this architecture can be proved for all lengths, if that is known."""
+    if not (word := _is_linear_recurrence(model) and _word_to_outlast(machine)):
+        return None
+    return (
+        "No weights of this architecture can be proved for all lengths. Its state enters each step "
+        "linearly, so its memory fades or gathers rounding errors, but the specification "
+        f"remembers across any number of {quoted(format_letters(word))}. Repair it with "
+        "--max-length N, or use a layer whose gates read its state, such as a GRU."
+    )
+
+
+def _is_linear_recurrence(model: Model) -> bool:
     """Whether the states that feed each other do so linearly, as in each layer of a Mamba."""
 
     def degrees(groups: Floats) -> Floats:
@@ -47,14 +60,22 @@ def is_linear_recurrence(model: Model) -> bool:
         return interpret(model.step_program, _Degrees(), groups, no_input)
 
     size = len(model.state)
+    # One of these settles it for most networks, and then a small job need not load NetworkX.
+    ends = np.array([np.arange(size) == end for end in (0, size - 1)], float)
+    if (degrees(ends) * ends).max() > 1:
+        return False
+    import networkx
+
     feeds = networkx.from_numpy_array(degrees(np.eye(size)), create_using=networkx.DiGraph)
     loops = [sorted(states) for states in networkx.strongly_connected_components(feeds)]
     groups = np.array([np.isin(np.arange(size), states) for states in loops], float)
     return bool((degrees(groups) * groups).max() <= 1)
 
 
-def word_to_outlast(machine: Machine) -> Sequence[str] | None:
+def _word_to_outlast(machine: Machine) -> Sequence[str] | None:
     """A word that keeps two states apart however often it is repeated, if there is one."""
+    import networkx
+
     if any(machine.then) or machine.size > _MOST_PAIRED_STATES:
         return None
     pairs: networkx.DiGraph[tuple[int, ...]] = networkx.DiGraph()
