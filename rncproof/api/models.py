@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, Protocol, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Unpack
 
 from rncproof.api.sources import exact_number, name_of
 from rncproof.errors import InputError
@@ -157,8 +157,9 @@ def model_from_weights(
     readout: Array | None = None,
     readout_bias: Array | None = None,
     labels: Names | None = None,
+    activation: Literal["tanh", "sigmoid"] = "tanh",
 ) -> Model:
-    """x′ = tanh(recurrent·x + inputs·u + bias), with the neurons x1, x2, … as rows.
+    """x′ = activation(recurrent·x + inputs·u + bias), with the neurons x1, x2, … as rows.
 
     `letters` names the columns of `inputs`, or maps each letter to its vector u. The label is
     that of the largest entry of readout·x + readout_bias, or for one row, of its sign. Without
@@ -173,7 +174,7 @@ def model_from_weights(
     biases = _tensor([0] * size if bias is None else bias, "bias", size)
     first = _tensor([0] * size if start is None else start, "start", size)
     step = tuple(
-        _unit(f"{x}'", "tanh", biases[i], (*neurons, *sources), own[i] + fed[i])
+        _unit(f"{x}'", activation, biases[i], (*neurons, *sources), own[i] + fed[i])
         for i, x in enumerate(neurons)
     )
     if readout is None:

@@ -129,6 +129,7 @@ def test_a_model_from_matrices_computes_their_recurrence():
         (lambda: model_from_weights(np.array([[np.nan]]), [[1]], letters="a"), "not a number"),
         (lambda: model_from_weights([[1]], [[1]], letters="a", labels="x"), "needs 2, not 1"),
         (lambda: trace(LATCH, "e^9000000"), "at most 2,000,000 letters"),
+        (lambda: model_from_weights([[1]], [[1]], letters="a", activation="tahn"), "tahn"),
         (lambda: trace(LATCH, "sett"), "did you mean"),
         (lambda: limit(LATCH, {"x": 0}, "e"), 'no neuron "x"'),
         (lambda: limit(LATCH, {}, "e"), "needs a value"),
@@ -174,3 +175,9 @@ def test_a_trace_is_drawn_with_a_curve_for_each_neuron():
     texts = [text.text for text in root.findall("{*}text")]
     assert len(root.findall("{*}polyline")) == 3 and {"x1", "x3", "e^5"} <= set(texts)
     assert "automaton" not in texts
+
+
+def test_weights_of_sigmoid_neurons():
+    model = model_from_weights([[4]], [[-2]], letters="e", start=[0.5], activation="sigmoid")
+    low, high = trace(model, "e^3")[-1].state["x1"]
+    assert 0.499 < low <= 0.5 <= high < 0.501
