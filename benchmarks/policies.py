@@ -18,7 +18,9 @@ from rncproof import convert, save_model
 from rncproof.words import parse_word
 
 
-def replays(policy: torch.nn.Module, trace: dict, world: dict, alphabet: dict, actions: list) -> bool:
+def replays(
+    policy: torch.nn.Module, trace: dict, world: dict, alphabet: dict, actions: list
+) -> bool:
     """Whether the module takes each action, and the environment can make each move and fail."""
     possible, inputs = world["initial"], []
     for step in trace["steps"]:

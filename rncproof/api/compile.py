@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from rncproof import checker
 from rncproof.api.monitors import circuit_of
@@ -28,15 +27,14 @@ from rncproof.automata.algebra import identity_letters, listing, minimise
 from rncproof.automata.circuit import Circuit, circuit_document
 from rncproof.automata.documents import automaton_document
 from rncproof.automata.guards import Guarded
-from rncproof.automata.letters import atoms_of, spelling
-from rncproof.automata.monitors import formula_letters, skipped_letter
-from rncproof.automata.moore import Moore
+from rncproof.automata.letters import spelling, true_atoms
+from rncproof.automata.monitors import same_letter
+from rncproof.automata.moore import Moore, errors_in
 from rncproof.certificate.file import Certificate, Conditions, format_certificate
 from rncproof.compiler.decomposition import (
     Decomposition,
     NotStarFreeError,
     aperiodic_machine,
-    decompose_formula,
     decompose_machine,
     require_aperiodic,
 )
@@ -119,10 +117,9 @@ def decompose(spec: SpecificationSource, *, identity: Identities = None) -> Deco
     read, name = read_specification(spec), specification_name(spec)
     request = _Request(read, name, identity_tuple(identity))
     machine = _machine(request)
-    if isinstance(read, Formula):
-        return decompose_formula(read.tree, machine, _skipped(request, machine))
-    require_aperiodic(machine)
-    return decompose_machine(machine)
+    if not isinstance(read, Formula):
+        require_aperiodic(machine)
+    return _decomposed(request, machine)
 
 
 def compile_specification(
@@ -172,7 +169,15 @@ def _alphabet(signals: str | Iterable[str] | None) -> SignalAlphabet | None:
 
 def _checked(request: _Request) -> tuple[Compiled, str]:
     """Also the text of the model."""
-    certificate, specification, decomposition = _build(request)
+    source, decomposition = _source(request), None
+    if isinstance(source, Circuit):
+        request.announce(f"building a network of {len(source.latches):,} neurons")
+        with errors_in(request.name):
+            certificate = monitor_certificate(source, request.conditions)
+        specification = circuit_document(source)
+    else:
+        certificate, decomposition = _listed(request, source)
+        specification = automaton_document(source)
     request.announce("checking the certificate")
     proof, text = format_certificate(certificate), model_text(certificate.model)
     question = checker.Question(
@@ -197,48 +202,27 @@ def _checked(request: _Request) -> tuple[Compiled, str]:
     return Compiled(certificate.model, proof, theorem, decomposition), text
 
 
-class _Built(NamedTuple):
-    """`specification` is the JSON to which the checker must bind the certificate."""
-
-    certificate: Certificate
-    specification: dict[str, Any]
-    decomposition: Decomposition | None
-
-
-def _build(request: _Request) -> _Built:
+def _source(request: _Request) -> Circuit | Moore:
+    """What to build the network from."""
     spec, alphabet = request.spec, request.alphabet
     has_letters = isinstance(spec, Written) and spec.letters is not None
     if has_letters and alphabet is not None:
         raise InputError("the letters are all sets of the signals, so give no other letters")
     if not isinstance(spec, Formula | Rules) or has_letters or request.identities:
-        return _listed(request, _machine(request))
+        return _machine(request)
     if isinstance(spec, Rules) or alphabet is not None:
-        return _monitor(request, circuit_of(spec, None if alphabet is None else alphabet.signals))
+        return circuit_of(spec, None if alphabet is None else alphabet.signals)
     if not all(map(is_signal_name, spec.tree.atoms)):
-        return _listed(request, _machine(request))
+        return _machine(request)
     circuit = circuit_of(spec, spec.tree.atoms)
-    machine = _small_machine(request, spec, circuit)
-    return _monitor(request, circuit) if machine is None else _listed(request, machine)
-
-
-def _monitor(request: _Request, circuit: Circuit) -> _Built:
-    request.announce(f"building a network of {len(circuit.latches):,} neurons")
-    try:
-        certificate = monitor_certificate(circuit, request.conditions)
-    except InputError as error:
-        raise InputError(f"{request.name}: {error}") from None
-    return _Built(certificate, circuit_document(circuit), None)
-
-
-def _small_machine(request: _Request, formula: Formula, circuit: Circuit) -> Moore | None:
-    signals, windows = len(circuit.signals), any(x.window for x in formula.tree.subformulas)
+    signals, windows = len(circuit.signals), any(x.window for x in spec.tree.subformulas)
     if signals + len(circuit.latches) > _MOST_BITS and (windows or signals > _FEW_SIGNALS):
-        return None
+        return circuit
     try:
         machine = _machine(request)
     except InputError:  # It is past a limit of automata.
-        return None
-    return machine if machine.size * len(machine.letters) <= _MOST_TRANSITIONS else None
+        return circuit
+    return machine if machine.size * len(machine.letters) <= _MOST_TRANSITIONS else circuit
 
 
 def _machine(request: _Request) -> Moore:
@@ -253,42 +237,34 @@ def _machine(request: _Request) -> Moore:
     return specification_over(letters, lambda _: True, spec, identities, name)
 
 
-def _listed(request: _Request, machine: Moore) -> _Built:
+def _listed(request: _Request, machine: Moore) -> tuple[Certificate, Decomposition]:
     if not machine.labels:
         raise InputError(f"{request.name}: it asks nothing: it allows any label on every word")
     request.announce(f"decomposing {machine.size:,} states into flip-flops")
-    spec, alphabet, skipped = request.spec, request.alphabet, _skipped(request, machine)
-    if isinstance(spec, Formula):
-        cascade = decompose_formula(spec.tree, machine, skipped)
-    else:
-        cascade = decompose_machine(aperiodic_machine(machine))
+    spec, alphabet = request.spec, request.alphabet
+    chosen = machine if isinstance(spec, Formula) else aperiodic_machine(machine)
+    cascade = _decomposed(request, chosen)
     request.announce(f"building a network of {cascade.flip_flops:,} neurons")
     if alphabet is not None:
         model = network_of(cascade, by_atom(alphabet.signals, machine.letters, ()))
         model = replace(model, alphabet=alphabet)
-    elif isinstance(spec, Formula):
-        model = network_of(cascade, by_atom(spec.tree.atoms, machine.letters, skipped))
-    elif isinstance(spec, Guarded):
-        model = network_of(cascade, by_atom(spec.atoms, machine.letters, skipped))
+    elif isinstance(spec, Formula | Guarded):
+        atoms = spec.atoms if isinstance(spec, Guarded) else spec.tree.atoms
+        model = network_of(cascade, by_atom(atoms, machine.letters, _skipped(request, machine)))
     else:
         model = network_of(cascade, by_kind(cascade.machine))
-    identities = (*_identities(request, machine), *identity_letters(cascade.machine), None)
-    certificate = certificate_of(cascade, model, request.conditions, identities[0])
-    return _Built(certificate, automaton_document(machine), cascade)
+    given = [same_letter(name, machine.letters) for name in request.identities]
+    identity = next(iter([*given, *identity_letters(cascade.machine)]), None)
+    return certificate_of(cascade, model, request.conditions, identity), cascade
 
 
-def _identities(request: _Request, machine: Moore) -> list[str]:
-    """As the machine spells them."""
-    if isinstance(request.spec, Formula):
-        tree = request.spec.tree
-        return [formula_letters(tree, machine.letters, x)[1] or x for x in request.identities]
-    return [spelling(letter, machine.letters) or letter for letter in request.identities]
+def _decomposed(request: _Request, machine: Moore) -> Decomposition:
+    formula = request.spec.tree if isinstance(request.spec, Formula) else None
+    return decompose_machine(machine, formula, _skipped(request, machine))
 
 
 def _skipped(request: _Request, machine: Moore) -> list[str]:
-    """The identities that are no step of a formula's trace, or no set of a machine's atoms."""
-    spec, identities = request.spec, _identities(request, machine)
-    if isinstance(spec, Formula):
-        return [letter for letter in identities if skipped_letter(spec.tree, letter)]
-    atoms = spec.atoms if isinstance(spec, Guarded) else ()
-    return [x for x in identities if (on := atoms_of(x)) is None or not on.issubset(atoms)]
+    """The identities, but for those that are steps of a formula's trace."""
+    atoms = request.spec.tree.atoms if isinstance(request.spec, Formula) else ()
+    identities = (same_letter(name, machine.letters) for name in request.identities)
+    return [letter for letter in identities if true_atoms(letter).isdisjoint(atoms)]

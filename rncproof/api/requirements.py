@@ -29,7 +29,7 @@ from rncproof.automata.files import commented_json, text_unless_network
 from rncproof.automata.letters import UnknownLettersError
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore, Vocabulary
-from rncproof.automata.tables import restricted
+from rncproof.automata.tables import product
 from rncproof.automata.traces import ErrorTrace, failing_trace
 from rncproof.errors import InputError
 from rncproof.words import Word, length, steps
@@ -162,7 +162,7 @@ class Requirements:
                 raise InputError("--identity cannot go with --require or --env")
             machine = self._combined(vocabulary, specification, assumption)
         elif specification is not None and assumption is not None:
-            machine = restricted(specification, assumption)
+            machine = product(specification, assumption, lambda x, y: x if y == "1" else None)
         if machine is not None and not _can_fail(machine, vocabulary, ignore_empty):
             raise InputError(self._why_empty(assumption is not None))
         return Posed(machine, assumption, self.question)
@@ -179,7 +179,7 @@ class Requirements:
                 machine = replace(machine, output=tuple(all_hold))
             if not machine.is_acceptor:
                 raise InputError(f'{name}: an assumption has only the outputs "0" and "1"')
-            admitted = restricted(machine, admitted or machine, otherwise="0")
+            admitted = product(machine, admitted or machine, lambda x, y: x if y == "1" else "0")
         if admitted is None:
             return None
         after_a_letter = {admitted.output[q] for row in admitted.next for q in row}

@@ -18,7 +18,7 @@ from rncproof.automata.algebra import (
     identity_letters,
     listing,
     minimise,
-    with_required_identity,
+    with_required_identities,
 )
 from rncproof.automata.documents import automaton_from_document
 from rncproof.automata.files import (
@@ -193,9 +193,7 @@ def own_machine(read: Specification, identities: Sequence[str], name: str) -> Mo
     """The machine over the specification's own letters, and the identities."""
     if not isinstance(read, Moore):
         return read.automaton(None, identities)
-    for letter in identities:
-        read = with_required_identity(read, letter, name)
-    return read
+    return with_required_identities(read, identities, name)
 
 
 def save_specification(source: SpecificationSource, path: FilePath) -> None:
@@ -223,17 +221,6 @@ def naming_advice(model: "Model") -> str:
     return comma_advice(model.letters) if model.signals is None else ""
 
 
-def refuse_text_as_path(source: object) -> None:
-    """A string is always a path, but one that names no file may have been meant as a regex."""
-    if not isinstance(source, str) or not source or os.path.lexists(source):
-        return
-    if not _FILE_SUFFIX.search(source):
-        raise InputError(
-            f"{source}: cannot be read: no such file. Give a regular expression or a formula "
-            "as rncproof.Regex(…) or rncproof.Formula(…), or with --regex or --formula"
-        )
-
-
 def specification_name(source: SpecificationSource, otherwise: str = "specification") -> str:
     """What messages call it."""
     return source.name if isinstance(source, Written) else name_of(source, otherwise)
@@ -244,8 +231,13 @@ def read_specification(source: SpecificationSource) -> Specification:
     if isinstance(source, Written | Moore):
         return source
     if is_path(source):
-        refuse_text_as_path(source)
         path = os.fspath(source)
+        # A string is always a path, but one that names no file may have been meant as a regex.
+        if path and path is source and not os.path.lexists(path) and not _FILE_SUFFIX.search(path):
+            raise InputError(
+                f"{path}: cannot be read: no such file. Give a regular expression or a formula "
+                "as rncproof.Regex(…) or rncproof.Formula(…), or with --regex or --formula"
+            )
         text = text_unless_network(path, "a specification")
         rewards = source.reading if isinstance(source, RewardMachine) else None
         finite_words = isinstance(source, FiniteWords)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import TypeVar
 
 from rncproof.automata.letters import Letters, UnknownLettersError, atoms_of, each, spelling
@@ -31,6 +32,20 @@ def explore(
                 number[target] = len(states)
                 states.append(target)
         yield state, tuple(map(number.__getitem__, targets))
+
+
+def reachable(
+    starts: Iterable[State], successors: Callable[[State], Iterable[State]]
+) -> list[State]:
+    """The `starts` and all that they lead to, breadth first."""
+    states = list(dict.fromkeys(starts))
+    seen = set(states)
+    for state in states:
+        check_time()
+        fresh = [target for target in dict.fromkeys(successors(state)) if target not in seen]
+        seen.update(fresh)
+        states += fresh
+    return states
 
 
 def shortest_word(
@@ -130,31 +145,29 @@ def reorder(machine: Moore, letters: Sequence[str]) -> Moore:
 
 
 def with_identity(machine: Moore, letter: str) -> Moore:
-    """The machine with one more letter, which fixes every state."""
+    """The machine with the letter, which is added as one that fixes every state if it is new."""
     if letter in machine.letters:
-        raise InputError(f"the automaton already has the letter {listing([letter])}")
+        return machine
     rows = tuple((*row, state) for state, row in enumerate(machine.next))
     return replace(machine, letters=(*machine.letters, letter), next=rows)
 
 
-def with_required_identity(machine: Moore, letter: str, source: str) -> Moore:
-    """The machine with the letter added as an identity; if it has the letter, that must be one."""
-    letter = spelling(letter, machine.letters) or letter
-    if letter not in machine.letters:
-        return with_identity(machine, letter)
-    require_identity(minimise(machine), letter, source)
+def with_required_identities(machine: Moore, letters: Iterable[str], source: str) -> Moore:
+    """The same for several letters. Any that the machine has already must be an identity."""
+    for letter in letters:
+        if spelt := spelling(letter, machine.letters):
+            require_identity(minimise(machine), spelt, source)
+        machine = with_identity(machine, spelt or letter)
     return machine
 
 
 def access_words(machine: Moore) -> dict[int, tuple[str, ...]]:
     """A shortest word to each reachable state, in breadth-first order."""
     words: dict[int, tuple[str, ...]] = {machine.initial: ()}
-    queue = [machine.initial]
-    for state in queue:
+    for state in reachable([machine.initial], machine.next.__getitem__):
         for letter, target in zip(machine.letters, machine.next[state], strict=True):
             if target not in words:
                 words[target] = (*words[state], letter)
-                queue.append(target)
     return words
 
 
@@ -186,10 +199,7 @@ def align(
             f"{source}: the identity {listing(strangers[:1])} is not a letter of the model, "
             f"which has {listing(letters)}"
         )
-    machine = _respell_sets(machine, letters)
-    for letter in identities:
-        if letter not in machine.letters:
-            machine = with_identity(machine, letter)
+    machine = reduce(with_identity, identities, _respell_sets(machine, letters))
     if set(machine.letters) != set(letters):
         lacking = [letter for letter in machine.letters if letter not in letters]
         raise UnknownLettersError(
@@ -224,8 +234,6 @@ def _respell_sets(machine: Moore, letters: Sequence[str]) -> Moore:
         for atoms, ours in unmatched(machine.letters, set(letters)).items()
         if len(ours) == len(theirs.get(atoms, ())) == 1
     }
-    if not respelt:
-        return machine
     return replace(machine, letters=tuple(respelt.get(x, x) for x in machine.letters))
 
 

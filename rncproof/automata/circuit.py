@@ -1,9 +1,11 @@
 """A circuit of gates and latches, its runs and its JSON: `docs/certificate.md`, section 12."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
+
+from rncproof.automata.algebra import reachable
 
 FORMAT = "rncproof-circuit/1"
 
@@ -66,14 +68,12 @@ class Circuit:
 
     def cone(self, literals: Iterable[Literal]) -> set[int]:
         """The wires on which these depend, at any step, and their own."""
-        found, pending = set[int](), list(map(abs, literals))
-        while pending:
-            if (wire := pending.pop()) not in found:
-                found.add(wire)
-                pending += self.operands(wire)
-                if isinstance(self.computed.get(wire + 1), Latch):
-                    pending.append(wire + 1)
-        return found
+
+        def sources(wire: int) -> tuple[int, ...]:
+            is_old = isinstance(self.computed.get(wire + 1), Latch)
+            return (wire + 1,) if is_old else self.operands(wire)
+
+        return set(reachable(map(abs, literals), sources))
 
     def value(self, wire: int, values: Mapping[int, int]) -> int:
         """That of a computed wire, from those of its operands."""
@@ -99,13 +99,6 @@ class Circuit:
         direct = all(abs(output) in held for output in self.outputs)
         values = held if direct else self._values(held, [0] * len(self.signals))
         return [signed(output, values) for output in self.outputs]
-
-    def labels(self, word: Iterable[Collection[str]]) -> list[str]:
-        """The label of each prefix, the empty one first. A letter is the signals that are on."""
-        states = [self.start]
-        for letter in word:
-            states.append(self.step(states[-1], [-(name in letter) for name in self.signals]))
-        return ["".join(str(bit & 1) for bit in self.read(held)) for held in states]
 
     def _values(self, held: Mapping[int, int], signals: Sequence[int]) -> dict[int, int]:
         values = {**dict(enumerate(signals, start=1)), **held}

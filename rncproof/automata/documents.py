@@ -3,7 +3,7 @@
 from typing import Any
 
 from rncproof.automata.machine import Machine
-from rncproof.automata.moore import Moore
+from rncproof.automata.moore import Moore, errors_in
 from rncproof.errors import InputError
 
 FORMAT = "rncproof-automaton/1"
@@ -41,26 +41,23 @@ def automaton_document(machine: Moore | Machine) -> dict[str, Any]:
 
 
 def automaton_from_document(document: object, source: str) -> Moore:
-    try:
+    with errors_in(source):
         fields = checked_object(document, "an automaton", (FORMAT, FORMAT_WITH_SETS), _KEYS)
         automaton = Moore(*_table(fields))
         if fields["format"] == FORMAT and list in map(type, fields["output"]):
             raise InputError(f'output: a list of labels needs "format": "{FORMAT_WITH_SETS}"')
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
     return automaton
 
 
-def machine_from_document(document: object, source: str) -> Moore | Machine:
-    """An automaton or a machine, as the document's format says."""
-    if not isinstance(document, dict) or document.get("format") != MACHINE_FORMAT:
+def machine_from_document(document: dict[str, Any], source: str) -> Moore | Machine:
+    """Only for an automaton or a machine that the checker has accepted."""
+    if document["format"] != MACHINE_FORMAT:
         return automaton_from_document(document, source)
-    try:
-        checked_object(document, "a machine", (MACHINE_FORMAT,), (*_KEYS, "then"), ("names",))
-        names = _tuple(document["names"], "names") if "names" in document else None
-        return Machine(*_table(document), _tuple(document["then"], "then"), names)
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
+    then = tuple(
+        None if cases is None else tuple((label, tuple(states)) for label, states in cases)
+        for cases in document["then"]
+    )
+    return Machine(*_table(document), then, tuple(document.get("names", ())) or None)
 
 
 def checked_object(

@@ -11,11 +11,11 @@ from enum import Enum
 from pathlib import Path
 from typing import Any
 
-from rncproof.automata.algebra import explore, listing
+from rncproof.automata.algebra import listing, reachable
 from rncproof.automata.documents import checked_object
 from rncproof.automata.files import text_unless_network
 from rncproof.automata.letters import set_letter
-from rncproof.automata.moore import shown
+from rncproof.automata.moore import errors_in, shown
 from rncproof.automata.tables import MAX_STATES
 from rncproof.errors import InputError, missing_extra
 from rncproof.exact import quoted
@@ -113,7 +113,7 @@ def _text(value: object) -> str:
 
 
 def environment_from_document(document: object, source: str) -> Environment:
-    try:
+    with errors_in(source):
         keys = ("format", "initial", "bad", "observation", "next")
         fields = checked_object(document, "an environment", (FORMAT,), keys, ("end",))
         initial, bad, ends = (_names(fields.get(key, []), key) for key in ("initial", "bad", "end"))
@@ -139,8 +139,6 @@ def environment_from_document(document: object, source: str) -> Environment:
         _refuse_misspelt(entered, {*letters, *bad, *ends}, is_complete="end" in fields)
         for state in sorted(set(initial) - {*letters, *bad, *ends}):
             raise InputError(f"initial: the state {quoted(state)} has no observation")
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
     return Environment(
         initial=initial,
         actions={action for row in rows.values() for action in row},
@@ -334,12 +332,9 @@ class _Pomdp:
 
     def settled(self, states: Collection[str]) -> list[str]:
         """Where the run is once the environment has made its own moves, the unnamed commands."""
-
-        def own_moves(state: str | None) -> Collection[str | None]:
-            return states if state is None else self.choices[state].get("", ())
-
-        reached = (state for state, _ in explore(None, own_moves) if state is not None)
-        return [state for state in reached if set(own_moves(state)) <= {state}]
+        reached = reachable(states, lambda state: self.choices[state].get("", ()))
+        # If those go round for ever, the run has ended.
+        return [x for x in reached if self.choices[x].get("", {x}) == {x}] or list(states)
 
 
 def _valuation(valuations: Any, index: int, bare: bool = False) -> str:

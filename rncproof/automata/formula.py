@@ -1,10 +1,11 @@
 """Past LTL in the syntax of ltlf2dfa and Reelay: its tree, its parser, and files of rules."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
+from operator import and_, or_
 from typing import NamedTuple
 
 from lark import Lark, Token, Tree
@@ -83,21 +84,26 @@ class Term:
         """The names of the atoms, sorted."""
         return tuple(sorted(names_in([self])))
 
-    @property
-    def on_empty_trace(self) -> bool:
-        """The value before any letter, by ltlf2dfa's convention."""
+    def value(self, atoms: Mapping[str, int]) -> int:
+        """The value in many cases at once, with a bit for each, so true is −1.
+
+        Other atoms are false, and a temporal operator is as on the empty trace, so `value({})` is
+        the value before any letter, by ltlf2dfa's convention.
+        """
         if self.operator in TEMPORAL:
-            return TEMPORAL[self.operator]
-        values = [operand.on_empty_trace for operand in self.operands]
+            return -TEMPORAL[self.operator]
+        values = [operand.value(atoms) for operand in self.operands]
         match self.operator:
+            case Operator.ATOM:
+                return atoms.get(self.name, 0)
             case Operator.NOT:
-                return not values[0]
+                return ~values[0]
             case Operator.IFF:
-                return values[0] == values[1]
+                return ~(values[0] ^ values[1])
             case Operator.AND | Operator.TRUE:
-                return all(values)
+                return reduce(and_, values, -1)
             case _:
-                return any(values)
+                return reduce(or_, values, 0)
 
 
 TRUE, FALSE = Term(Operator.TRUE), Term(Operator.FALSE)

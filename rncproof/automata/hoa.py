@@ -1,36 +1,31 @@
 """Deterministic automata in HOA (https://adl.github.io/hoaf/), read over finite words."""
 
 import re
+from collections.abc import Hashable, Iterator
 from functools import cache
 
 from lark import Lark, Token, Tree
 
-from rncproof.automata.formula import FALSE, TRUE, Operator, Term, joined, negated
-from rncproof.automata.guards import Guarded, Transition, guarded_moore
-from rncproof.automata.parsing import MAX_DEPTH, Text, subtrees, tokens_of
+from rncproof.automata.formula import Operator, Term, joined, negated
+from rncproof.automata.guards import Guarded, parse_guard
+from rncproof.automata.parsing import Text, subtrees, tokens_of
+from rncproof.automata.tables import Arc, Diagram, Vertex, error_at
 from rncproof.errors import InputError
 
 # Aliases that use each other can make a short text a huge guard.
-_MAX_GUARD_PARTS = 100_000
+_LONGEST_GUARD = 100_000
 
 _GRAMMAR = r"""
 start: header* "--BODY--" state* "--END--"
-header: "Alias:" ALIAS any -> alias
-      | NAME (INT | STRING | WORD | SIGN)*
+header: NAME (INT | STRING | WORD | SIGN | ALIAS)*
 state: "State:" label? INT STRING? marks? edge*
 edge: label? INT ("&" INT)* marks?
-label: "[" any "]"
+label: "[" (INT | WORD | SIGN | ALIAS)+ "]"
 marks: "{" INT* "}"
-?any: all ("|" all)*
-?all: _literal ("&" _literal)*
-_literal: leaf | negation | "(" any ")"
-negation: "!" _literal
-leaf: INT | ALIAS | TRUTH
 
 NAME: /[A-Za-z_][\w.-]*:/
 WORD: /[A-Za-z_][\w.-]*+(?!:)/
 SIGN: /[!&|()]/
-TRUTH: /[tf]\b/
 ALIAS: /@[\w-]+/
 INT: /[0-9]{1,18}(?![0-9])/
 STRING: /"(?:[^"\\]|\\.)*"/s
@@ -44,7 +39,7 @@ _ONCE_ONLY = ("HOA", "States", "Start", "AP", "Acceptance")
 def parse_hoa(text: str, source: str) -> Guarded:
     """A word is accepted if it ends in an accepting state. A missing edge rejects."""
     typed = Text(_without_comments(re.sub(r"\r\n?", "\n", text)), source)
-    return _Reader(typed).machine(typed.parse(_parser(), _advice))
+    return _Reader(source).machine(typed.parse(_parser(), _advice))
 
 
 @cache
@@ -76,46 +71,46 @@ def _without_comments(text: str) -> str:
 
 
 class _Reader:
-    def __init__(self, text: Text) -> None:
-        self.text = text
+    def __init__(self, source: str) -> None:
+        self.source = source
         self.headers: dict[str, list[Token]] = {}
         self.atoms: list[str] = []
-        # Each alias's guard, with its depth and its number of parts.
-        self.aliases: dict[str, tuple[Term, int, int]] = {}
+        # How `parse_guard` spells each sign, atom and alias.
+        self.spelt = {"t": "1", "f": "0", **{sign: sign for sign in "!&|()"}}
 
     def error(self, token: Token, cause: str) -> InputError:
-        return InputError(f"{self.text.source}: line {token.line}: {cause}")
+        return error_at(self.source, token.line, cause)
 
     def machine(self, tree: Tree[Token]) -> Guarded:
-        for header in subtrees(tree, "header"):
-            self.header(tokens_of(header))
+        headers = list(map(tokens_of, subtrees(tree, "header")))
+        for tokens in headers:
+            self.header(tokens)
         for name in ("HOA", "Start", "Acceptance"):
             if name not in self.headers:
-                raise InputError(f"{self.text.source}: the header {name}: is missing")
+                raise InputError(f"{self.source}: the header {name}: is missing")
         if self.headers["HOA"][1:] not in (["v1"], ["v1.1"]):
             raise self.error(self.headers["HOA"][0], "only version v1 of HOA is read")
         self.read_atoms()
-        for alias in subtrees(tree, "alias"):
-            name = tokens_of(alias)[0]
-            if name in self.aliases:
-                raise self.error(name, f"{name} is defined twice")
-            self.aliases[name] = self.guard(subtrees(alias)[0])
+        for header, *tokens in (tokens for tokens in headers if tokens[0] == "Alias:"):
+            if len(tokens) < 2 or tokens[0].type != "ALIAS" or tokens[0] in self.spelt:
+                raise self.error(header, "Alias: needs a new @name, and a guard")
+            self.guard(tokens[1:])
+            self.spelt[tokens[0]] = f"({self.text_of(tokens[1:])})"
         verdict = self.unmarked_output()
         start = self.state_number(self.headers["Start"][1:], self.headers["Start"][0])
 
-        rows: dict[int, list[Transition[int]]] = {}
-        outputs: dict[int, str] = {}
+        states: dict[Hashable, Vertex] = {}
+        arcs: list[Arc[Term]] = []
         for state in subtrees(tree, "state"):
             token = tokens_of(state)[0]
             number = self.state_number([token], token)
-            if number in rows:
+            if number in states:
                 raise self.error(token, f"the state {number} is listed twice")
-            rows[number] = self.edges(state)
-            outputs[number] = verdict or str(int(self.is_marked(state)))
-        for number in [start, *(arc.target for row in rows.values() for arc in row)]:
-            rows.setdefault(number, [])
-            outputs.setdefault(number, verdict or "0")
-        return guarded_moore(self.atoms, start, rows, outputs, self.text.source)
+            arcs += self.edges(state, number)
+            states[number] = Vertex(str(number), verdict or str(int(self.is_marked(state))))
+        for named in [start, *(arc.head for arc in arcs)]:
+            states.setdefault(named, Vertex(str(named), verdict or "0"))
+        return Guarded(Diagram(self.source, "acceptor", start, states, arcs), tuple(self.atoms))
 
     def header(self, tokens: list[Token]) -> None:
         name = tokens[0][:-1]
@@ -124,7 +119,7 @@ class _Reader:
         if name in _ONCE_ONLY and name in self.headers:
             raise self.error(tokens[0], f"the header {name}: is given twice")
         # By the format's rule, only a header in capitals can change the meaning.
-        if name[0].isupper() and name not in _ONCE_ONLY:
+        if name[0].isupper() and name not in (*_ONCE_ONLY, "Alias"):
             raise self.error(tokens[0], f"the header {name}: is not understood")
         self.headers[name] = tokens
 
@@ -135,6 +130,7 @@ class _Reader:
             self.atoms = [re.sub(r"\\(.)", r"\1", name[1:-1]) for name in names]
             if values != [str(len(set(self.atoms))), *names] or len(set(self.atoms)) < len(names):
                 raise self.error(header, "AP: needs a number, and that many different quoted names")
+            self.spelt |= {str(i): name for i, name in enumerate(names)}
 
     def unmarked_output(self) -> str | None:
         """The output of every state, or None where the marks of a Büchi automaton decide."""
@@ -159,7 +155,7 @@ class _Reader:
             raise self.error(place, f"there is no state {tokens[0]}, since States: is {limit[0]}")
         return int(tokens[0])
 
-    def edges(self, state: Tree[Token]) -> list[Transition[int]]:
+    def edges(self, state: Tree[Token], tail: int) -> Iterator[Arc[Term]]:
         edges, shared = subtrees(state, "edge"), subtrees(state, "label")
         labelled = sum(bool(subtrees(edge, "label")) for edge in edges)
         implicit = bool(edges) and not shared and not labelled
@@ -167,7 +163,6 @@ class _Reader:
             raise self.error(tokens_of(state)[0], "label the state, or all its edges, or neither")
         if implicit and len(edges) != 1 << len(self.atoms):
             raise self.error(tokens_of(state)[0], "without labels, each set of atoms needs an edge")
-        row = []
         for i, edge in enumerate(edges):
             targets = tokens_of(edge)
             if self.is_marked(edge) and self.unmarked_output() is None:
@@ -181,26 +176,17 @@ class _Reader:
                 literals = [atom if i >> j & 1 else negated(atom) for j, atom in enumerate(atoms)]
                 guard = joined(Operator.AND, literals)
             else:
-                guard = self.guard((shared or subtrees(edge, "label"))[0])[0]
-            target = self.state_number(targets, targets[0])
-            row.append(Transition(guard, target, targets[0].line or 0))
-        return row
+                guard = self.guard(tokens_of((shared or subtrees(edge, "label"))[0]))
+            yield Arc(tail, guard, self.state_number(targets, targets[0]), line=targets[0].line)
 
-    def guard(self, tree: Tree[Token]) -> tuple[Term, int, int]:
-        if tree.data == "leaf":
-            return self.leaf(tokens_of(tree)[0])
-        parts, depths, sizes = zip(*map(self.guard, subtrees(tree)), strict=True)
-        if max(depths) > MAX_DEPTH or sum(sizes) > _MAX_GUARD_PARTS:
-            first = next(tree.scan_values(lambda _: True))
-            raise self.error(first, "with its aliases written out, this guard is too large")
-        node = joined(Operator.AND if tree.data == "all" else Operator.OR, parts)
-        return negated(node) if tree.data == "negation" else node, max(depths) + 1, sum(sizes) + 1
+    def guard(self, tokens: list[Token]) -> Term:
+        if (guard := parse_guard(self.text_of(tokens))) is None:
+            raise self.error(tokens[0], "this guard is malformed, or nested too deeply")
+        return guard
 
-    def leaf(self, token: Token) -> tuple[Term, int, int]:
-        if token.type == "TRUTH":
-            return TRUE if token == "t" else FALSE, 1, 1
-        if token.type == "INT" and int(token) < len(self.atoms):
-            return Term(Operator.ATOM, name=self.atoms[int(token)]), 1, 1
-        if token not in self.aliases:
-            raise self.error(token, f"no earlier AP: or Alias: defines {token}")
-        return self.aliases[token]
+    def text_of(self, tokens: list[Token]) -> str:
+        if unknown := [token for token in tokens if token not in self.spelt]:
+            raise self.error(unknown[0], f"no earlier AP: or Alias: defines {unknown[0]}")
+        if sum(len(self.spelt[token]) for token in tokens) > _LONGEST_GUARD:
+            raise self.error(tokens[0], "with its aliases written out, this guard is too large")
+        return " ".join(self.spelt[token] for token in tokens)

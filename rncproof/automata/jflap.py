@@ -1,11 +1,12 @@
 """JFLAP's `.jff` files: finite automata, and Moore and Mealy machines."""
 
 import re
+from collections.abc import Hashable, Iterator, Mapping
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from rncproof.automata.letters import SILENT
 from rncproof.automata.moore import Moore
-from rncproof.automata.tables import from_mealy, from_partial
+from rncproof.automata.tables import Arc, Diagram, Kind, Vertex
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 
@@ -17,9 +18,7 @@ _OTHER_TYPES = {
     "re": "a regular expression",
     "lsystem": "an L-system",
 }
-
-# For each state and letter, the next state and a Mealy machine's output.
-_Rows = dict[str, dict[str, tuple[str, str | None]]]
+_KINDS: dict[str, Kind] = {"fa": "acceptor", "moore": "Moore", "mealy": "Mealy"}
 
 
 def parse_jflap(text: str, source: str) -> Moore:
@@ -30,67 +29,42 @@ def parse_jflap(text: str, source: str) -> Moore:
     kind = structure.findtext("type", "").strip()
     if structure.tag != "structure" or not kind:
         raise InputError(f"{source}: expected a <structure> with a <type>, as JFLAP 7 saves it")
-    if kind not in ("fa", "moore", "mealy"):
+    if kind not in _KINDS:
         raise InputError(
             f"{source}: this JFLAP file holds {_OTHER_TYPES.get(kind, quoted(kind))}; "
             "only finite automata and Moore and Mealy machines are read"
         )
-    states = _states(structure, source)
-    starts = [key for key, state in states.items() if state.find("initial") is not None]
+    states: dict[Hashable, Vertex] = {}
+    starts = []
+    for state in structure.iter("state"):
+        key, accepts = state.get("id", "").strip(), state.find("final") is not None
+        if key in states:
+            raise InputError(f"{source}: two states have the id {quoted(key)}")
+        output = str(int(accepts)) if kind == "fa" else state.findtext("output", "")
+        states[key] = Vertex(state.get("name") or key, output)
+        if state.find("initial") is not None:
+            starts.append(key)
     if len(starts) != 1:
         raise InputError(f"{source}: one state must be initial, and {len(starts)} are")
-    letters, rows = _transitions(structure, states, kind, source)
-    outputs: dict[str, str | None] = {}
-    for key, state in states.items():
-        if kind == "fa":
-            outputs[key] = "0" if state.find("final") is None else "1"
-            continue
-        outputs[key] = state.findtext("output", "")
-        if missing := [letter for letter in letters if letter not in rows[key]]:
-            raise InputError(
-                f"{source}: {_named(state)} has no transition for {quoted(missing[0])}, "
-                "and a machine with outputs needs one"
-            )
-    if kind == "mealy":
-        return from_mealy(letters, starts[0], rows, source)
-    targets = {key: {x: arc[0] for x, arc in row.items()} for key, row in rows.items()}
-    return from_partial(letters, starts[0], targets, outputs, source)
+    arcs = list(_arcs(structure, states, kind, source))
+    if not arcs:
+        raise InputError(f"{source}: there is no transition, so the automaton has no letters")
+    letters = list(dict.fromkeys(arc.label for arc in arcs))
+    return Diagram(source, _KINDS[kind], starts[0], states, arcs).machine(letters)
 
 
-def _named(state: Element) -> str:
-    return f"the state {quoted(state.get('name') or state.get('id', ''))}"
-
-
-def _states(structure: Element, source: str) -> dict[str, Element]:
-    states: dict[str, Element] = {}
-    for state in structure.iter("state"):
-        if states.setdefault(state.get("id", "").strip(), state) is not state:
-            raise InputError(f"{source}: {_named(state)} has the id of an earlier one")
-    return states
-
-
-def _transitions(
-    structure: Element, states: dict[str, Element], kind: str, source: str
-) -> tuple[list[str], _Rows]:
-    rows: _Rows = {key: {} for key in states}
-    letters: dict[str, None] = {}
+def _arcs(
+    structure: Element, states: Mapping[Hashable, Vertex], kind: str, source: str
+) -> Iterator[Arc[str]]:
     for number, transition in enumerate(structure.iter("transition"), 1):
         tail, head = (transition.findtext(end, "").strip() for end in ("from", "to"))
         place = f"{source}: transition {number}"
         if unknown := [end for end in (tail, head) if end not in states]:
             raise InputError(f"{place}: no state has the id {quoted(unknown[0])}")
-        place += f", from {_named(states[tail])}"
-        arc = head, transition.findtext("transout", "") if kind == "mealy" else None
+        place += f", from the state {quoted(states[tail].name)}"
+        output = transition.findtext("transout", "") if kind == "mealy" else None
         for letter in _letters(transition.findtext("read", ""), kind, place):
-            if rows[tail].setdefault(letter, arc) != arc:
-                raise InputError(
-                    f"{place}: the automaton is nondeterministic: "
-                    f"an earlier transition also reads {quoted(letter)}"
-                )
-            letters[letter] = None
-    if not letters:
-        raise InputError(f"{source}: there is no transition, so the automaton has no letters")
-    return list(letters), rows
+            yield Arc(tail, letter, head, output)
 
 
 def _letters(read: str, kind: str, place: str) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from rncproof.errors import InputError
+from rncproof.exact import quoted
 
 # How files mark a move that reads no letter.
 SILENT = frozenset({"ε", "ϵ", "<eps>"})
@@ -50,12 +51,28 @@ def true_atoms(letter: str) -> frozenset[str]:
     return frozenset([letter]) if atoms is None else atoms
 
 
-def all_sets(atoms: Sequence[str]) -> list[str]:
+def all_sets(atoms: Sequence[str], most: int, source: str) -> list[str]:
     """Every set of the atoms. Letter i holds atom j when bit j of i is set."""
+    if len(atoms) > most:
+        raise InputError(
+            f"{source}: {len(atoms)} atoms are too many; every set of atoms is a letter, "
+            f"so at most {most} are allowed unless the letters are given"
+        )
+    for atom in atoms:
+        if atoms_of(set_letter([atom])) != frozenset([atom]):
+            raise InputError(
+                f"{source}: the atom {quoted(atom)} cannot stand in a set such as {{p,q}}; "
+                "give the letters, or name it without commas or outer spaces"
+            )
     return [
         set_letter(atom for j, atom in enumerate(atoms) if i >> j & 1)
         for i in range(1 << len(atoms))
     ]
+
+
+def truth_tables(atoms: Iterable[str], sets: Sequence[frozenset[str]]) -> dict[str, int]:
+    """For each atom, an integer whose bit i says whether the i-th set has it."""
+    return {atom: sum(1 << i for i, held in enumerate(sets) if atom in held) for atom in atoms}
 
 
 def spelling(name: str, letters: Sequence[str]) -> str | None:

@@ -3,16 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from rncproof.automata.moore import (
-    Allowed,
-    Moore,
-    allows,
-    check_state,
-    check_table,
-    checked_outputs,
-    labels_of,
-)
-from rncproof.errors import InputError
+from rncproof.automata.algebra import reachable
+from rncproof.automata.moore import Allowed, Moore, allows, checked_outputs, labels_of
 
 # A label, or None for any, and the states from which the run may go on after it.
 Case = tuple[str | None, tuple[int, ...]]
@@ -24,7 +16,7 @@ class Machine:
 
     On arriving in q, and in `initial` at the start, `output[q]` must allow the network's label;
     the empty tuple allows none. If `then[q]` is None, the next letter is read from q. Otherwise
-    it is read from any state of any case that the label matches.
+    it is read from any state of any case that the label matches. The checker validates machines.
     """
 
     letters: tuple[str, ...]
@@ -35,20 +27,7 @@ class Machine:
     names: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "letters", tuple(self.letters))
-        object.__setattr__(self, "next", tuple(map(tuple, self.next)))
         object.__setattr__(self, "output", checked_outputs(self.output))
-        check_table(self.letters, self.initial, self.next, self.output, partial=True)
-        if len(self.then) != self.size:
-            raise InputError(
-                f"then: expected one entry per state ({self.size}), found {len(self.then)}"
-            )
-        then = (_cases(cases, self.size, f"then[{q}]") for q, cases in enumerate(self.then))
-        object.__setattr__(self, "then", tuple(then))
-        if self.names is not None:
-            object.__setattr__(self, "names", tuple(self.names))
-            if len(self.names) != self.size or set(map(type, self.names)) != {str}:
-                raise InputError(f"names: expected one string per state ({self.size})")
 
     def __repr__(self) -> str:
         return f"<Machine: {self.size:,} states by {len(self.letters):,} letters>"
@@ -90,38 +69,13 @@ class Machine:
     @cached_property
     def live(self) -> tuple[bool, ...]:
         """For each state, whether one letter or more can lead from it to a state that asks."""
-        offered_by: list[list[int]] = [[] for _ in self.next]
-        continues: list[list[int]] = [[] for _ in self.next]
+        asking: list[int] = []
+        before: list[list[int]] = [[] for _ in self.next]
         for q, row in enumerate(self.next):
-            for target in set(row):
-                if target is not None:
-                    offered_by[target].append(q)
-            for _, states in self.cases(q):
-                for source in states:
-                    continues[source].append(q)
-
-        live = [False] * self.size
-        arrivals = [q for q, allowed in enumerate(self.output) if allowed is not None]
-        seen = set(arrivals)
-        for arrival in arrivals:
-            for source in offered_by[arrival]:
-                if not live[source]:
-                    live[source] = True
-                    arrivals += [q for q in continues[source] if q not in seen]
-                    seen.update(continues[source])
-        return tuple(live)
-
-
-def _cases(cases: object, size: int, place: str) -> tuple[Case, ...] | None:
-    if cases is None:
-        return None
-    checked = []
-    for i, case in enumerate(cases if isinstance(cases, list | tuple) else [None]):
-        match case:
-            case [str() | None as label, [*states]]:
-                for state in states:
-                    check_state(state, size, f"{place}[{i}]")
-                checked.append((label, tuple(states)))
-            case _:
-                raise InputError(f"{place}: expected null or a list of [label or null, [states]]")
-    return tuple(checked)
+            for target in {target for target in row if target is not None}:
+                if self.output[target] is not None:
+                    asking.append(q)
+                for after in (after for _, states in self.cases(target) for after in states):
+                    before[after].append(q)
+        live = set(reachable(asking, before.__getitem__))
+        return tuple(q in live for q in range(self.size))

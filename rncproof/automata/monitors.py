@@ -11,12 +11,11 @@ from rncproof.automata.letters import (
     Letters,
     UnknownLettersError,
     all_sets,
-    atoms_of,
     each,
-    set_letter,
     true_atoms,
+    truth_tables,
 )
-from rncproof.automata.moore import Moore
+from rncproof.automata.moore import Moore, errors_in
 from rncproof.automata.tables import by_classes, minimal_reachable
 from rncproof.errors import InputError
 from rncproof.time_limit import check_time
@@ -45,10 +44,8 @@ def formula_circuit(
     if signals is not None and (missing := sorted(set(atoms).difference(signals), key=atoms.index)):
         message = f"{source}: the signals, {listing(signals)}, lack {listing(missing)}"
         raise UnknownLettersError(message, missing)
-    try:
+    with errors_in(source):
         return _CircuitBuilder(atoms if signals is None else signals).circuit(formulas, names)
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
 
 
 def _refuse_says(formulas: Sequence[Term], source: str) -> None:
@@ -149,7 +146,7 @@ class _CircuitBuilder:
     def circuit(self, formulas: Sequence[Term], names: Sequence[str] | None) -> Circuit:
         """An output for each formula, without the gates that none of them needs."""
         values = list(map(self.formula, formulas))
-        starts = (formula.on_empty_trace for formula in formulas)
+        starts = (bool(formula.value({})) for formula in formulas)
         outputs = list(map(self.output, values, starts))
         whole = Circuit(tuple(self.signals), tuple(self._wires), tuple(outputs))
         kept = sorted(whole.cone(outputs).union(self.signals.values()))
@@ -209,7 +206,10 @@ def formula_automaton(
     identity: Letters = None,
     source: str = "formula",
 ) -> Moore:
-    """The minimal acceptor over `formula_letters`, in which `identity` fixes every state."""
+    """The minimal acceptor over the letters, by default all sets of atoms, and `identity`.
+
+    An identity that has none of the atoms is no step of the trace.
+    """
     return rules_automaton([tree], letters, identity, source)
 
 
@@ -218,14 +218,13 @@ def rules_automaton(
 ) -> Moore:
     """The same for several formulas. An output has one character for each, `0` or `1`."""
     _refuse_says(trees, source)
-    together = Term(Operator.AND, tuple(trees))
-    letters, _ = formula_letters(together, letters, None, source)
-    identities = []
-    for given in each(identity):
-        letters, spelt = formula_letters(together, letters, given, source)
-        identities.append(spelt or given)
-    skipped = {skipped_letter(together, letter) for letter in identities}
-    kinds = {x: true_atoms(x).intersection(together.atoms) for x in letters if x not in skipped}
+    atoms = sorted(names_in(trees))
+    letters = all_sets(atoms, MAX_ATOMS, source) if letters is None else letters
+    require_atoms(atoms, letters, source)
+    identities = [same_letter(name, letters) for name in each(identity)]
+    letters = list(dict.fromkeys([*letters, *identities]))
+    truths = {letter: true_atoms(letter).intersection(atoms) for letter in letters}
+    kinds = {letter: on for letter, on in truths.items() if on or letter not in identities}
 
     def build(stand_ins: list[str]) -> Moore:
         return minimal_monitor(trees, {letter: kinds[letter] for letter in stand_ins})
@@ -241,46 +240,16 @@ def minimal_monitor(trees: Sequence[Term], letters: Mapping[str, frozenset[str]]
     return minimal_reachable(list(letters), 0, monitor.successors, monitor.label, most)
 
 
-def formula_letters(
-    tree: Term,
-    letters: Sequence[str] | None = None,
-    identity: str | None = None,
-    source: str = "formula",
-) -> tuple[tuple[str, ...], str | None]:
-    """The alphabet, by default every set of the atoms, and the identity as it is spelt there."""
-    letters = list(_every_set(tree.atoms, source) if letters is None else letters)
-    if missing := set(tree.atoms).difference(*map(true_atoms, letters)):
-        raise UnknownLettersError(
-            f"{source}: no letter makes {listing(sorted(missing))} true; "
-            f"the letters are {listing(letters)}",
-            sorted(missing),
-        )
-    if identity is not None and identity not in letters:
-        same = [letter for letter in letters if true_atoms(letter) == true_atoms(identity)]
-        if same:
-            identity = same[0]
-        else:
-            letters.append(identity)
-    return tuple(letters), identity
+def require_atoms(atoms: Iterable[str], letters: Sequence[str], source: str) -> None:
+    if missing := sorted(set(atoms).difference(*map(true_atoms, letters))):
+        message = f"no letter makes {listing(missing)} true; the letters are {listing(letters)}"
+        raise UnknownLettersError(f"{source}: {message}", missing)
 
 
-def skipped_letter(tree: Term, identity: str | None) -> str | None:
-    """The identity, if it has none of the formula's atoms: then it is no step of the trace."""
-    return identity if identity and true_atoms(identity).isdisjoint(tree.atoms) else None
-
-
-def _every_set(atoms: Sequence[str], source: str) -> list[str]:
-    if len(atoms) > MAX_ATOMS:
-        raise InputError(
-            f"{source}: {len(atoms)} atoms are too many; every set of atoms is a letter, "
-            f"so at most {MAX_ATOMS} are allowed unless the letters are given"
-        )
-    for atom in atoms:
-        if atoms_of(set_letter([atom])) != frozenset([atom]):
-            raise InputError(
-                f"{source}: the atom {listing([atom])} cannot stand in a set, so give the letters"
-            )
-    return all_sets(atoms)
+def same_letter(name: str, letters: Sequence[str]) -> str:
+    """The letter that makes the same atoms true, or else the name itself."""
+    same = (letter for letter in letters if true_atoms(letter) == true_atoms(name))
+    return name if name in letters else next(same, name)
 
 
 def _factored(tree: Term) -> Term:
@@ -312,10 +281,7 @@ class Monitor:
     def __init__(self, formulas: Sequence[Term], letters: Sequence[frozenset[str]]) -> None:
         self.circuit = _CircuitBuilder(names_in(formulas)).circuit(formulas, None)
         self._width = len(letters)
-        self._signals = [
-            sum(1 << i for i, atoms in enumerate(letters) if atom in atoms)
-            for atom in self.circuit.signals
-        ]
+        self._signals = list(truth_tables(self.circuit.signals, letters).values())
 
     def label(self, state: int) -> str:
         return "".join(str(bit & 1) for bit in self.circuit.read(self._held(state)))

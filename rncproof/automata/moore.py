@@ -1,11 +1,11 @@
 """Complete deterministic Moore machines."""
 
 import reprlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import cast
 
 from rncproof.errors import InputError
 
@@ -84,7 +84,8 @@ class Moore:
         object.__setattr__(self, "letters", tuple(self.letters))
         object.__setattr__(self, "next", tuple(map(tuple, self.next)))
         object.__setattr__(self, "output", checked_outputs(self.output))
-        check_table(self.letters, self.initial, self.next, self.output)
+        _check_letters(self.letters)
+        _check_table(self)
         if () in self.output:
             raise InputError(f"output[{self.output.index(())}]: the list of labels is empty")
 
@@ -144,49 +145,36 @@ def checked_outputs(outputs: Iterable[object]) -> tuple[Allowed, ...]:
 def _allowed(output: object, state: int) -> Allowed:
     if output is None or isinstance(output, str):
         return output
-    is_several = isinstance(output, list | tuple | set | frozenset)
-    labels = list(cast("Iterable[object]", output)) if is_several else [output]
+    labels = output if isinstance(output, list | tuple | set | frozenset) else [output]
     for label in labels:
         if not isinstance(label, str):
             raise InputError(
                 f"output[{state}]: an output is a label, which is a string, or a list of labels, "
                 f"or null; it cannot hold {shown(label)}"
             )
-    distinct = tuple(sorted(set(map(str, labels))))
+    distinct = tuple(sorted(set(labels)))
     return distinct[0] if len(distinct) == 1 else distinct
 
 
-def check_table(
-    letters: Sequence[str],
-    initial: int,
-    rows: Sequence[Sequence[int | None]],
-    outputs: Sequence[Allowed],
-    partial: bool = False,
-) -> None:
-    """Only a `partial` table may have None in place of a state."""
-    _check_letters(letters)
-    size = len(rows)
+def _check_table(machine: Moore) -> None:
+    size, width = machine.size, len(machine.letters)
     if not size:
         raise InputError("next: an automaton needs at least one state")
-    check_state(initial, size, "initial")
-    for q, row in enumerate(rows):
-        if len(row) != len(letters):
+    _check_state(machine.initial, size, "initial")
+    for q, row in enumerate(machine.next):
+        if len(row) != width:
             raise InputError(
-                f"next[{q}]: expected one state per letter ({len(letters)}), found {len(row)}"
+                f"next[{q}]: expected one state per letter ({width}), found {len(row)}"
             )
         # Whole rows first: tables can have millions of entries.
-        targets = cast("Sequence[int]", [t for t in row if t is not None] if partial else row)
-        if targets and (
-            set(map(type, targets)) != {int} or min(targets) < 0 or max(targets) >= size
-        ):
+        if set(map(type, row)) != {int} or min(row) < 0 or max(row) >= size:
             for i, target in enumerate(row):
-                if target is not None or not partial:
-                    check_state(target, size, f"next[{q}][{i}]")
-    if len(outputs) != size:
-        raise InputError(f"output: expected one label per state ({size}), found {len(outputs)}")
+                _check_state(target, size, f"next[{q}][{i}]")
+    if (found := len(machine.output)) != size:
+        raise InputError(f"output: expected one label per state ({size}), found {found}")
 
 
-def check_state(state: object, size: int, place: str) -> None:
+def _check_state(state: object, size: int, place: str) -> None:
     if type(state) is not int or not 0 <= state < size:
         raise InputError(f"{place}: a state is an integer from 0 to {size - 1}, not {shown(state)}")
 
@@ -210,3 +198,12 @@ def shown(value: object) -> str:
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     return reprlib.repr(value)
+
+
+@contextmanager
+def errors_in(place: str) -> Iterator[None]:
+    """Starts the message of any `InputError` with the file or line that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

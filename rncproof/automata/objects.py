@@ -3,10 +3,10 @@
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+from rncproof.automata.algebra import reachable
 from rncproof.automata.moore import Moore
-from rncproof.automata.tables import from_mealy, from_partial
+from rncproof.automata.tables import Arc, Diagram, Kind, Vertex
 from rncproof.errors import InputError
-from rncproof.exact import quoted
 
 
 def from_object(automaton: Any) -> Moore:
@@ -27,54 +27,44 @@ def _from_automata_lib(dfa: Any, source: str) -> Moore:
     names = _letters(dfa.input_symbols, source)
     # Its sets have no fixed order, so the states are numbered as they are reached.
     letters = sorted(names, key=names.__getitem__)
-    states, rows = [dfa.initial_state], {}
-    for state in states:
-        if state not in rows:
-            arcs = dfa.transitions.get(state, {})
-            rows[state] = {names[letter]: arcs[letter] for letter in letters if letter in arcs}
-            states += rows[state].values()
-    outputs = {state: "1" if state in dfa.final_states else "0" for state in rows}
-    return from_partial(sorted(names.values()), dfa.initial_state, rows, outputs, source)
+
+    def row(state: Hashable) -> dict[str, Hashable]:
+        targets = dfa.transitions.get(state, {})
+        return {names[letter]: targets[letter] for letter in letters if letter in targets}
+
+    reached = reachable([dfa.initial_state], lambda state: row(state).values())
+    states = {q: Vertex(str(q), _label(q in dfa.final_states)) for q in reached}
+    arcs = [Arc(q, letter, head) for q in reached for letter, head in row(q).items()]
+    diagram = Diagram(source, "acceptor", dfa.initial_state, states, arcs)
+    return diagram.machine(sorted(names.values()))
 
 
 def _from_aalpy(automaton: Any, source: str) -> Moore:
     # States are told apart as objects, since nothing makes their `state_id` unique.
     start = automaton.initial_state
-    states = {id(state): state for state in (start, *automaton.states)}
-    for state in states.values():
+    objects = {id(state): state for state in (start, *automaton.states)}
+    for state in objects.values():
         if not isinstance(state.transitions, dict) or any(
-            id(target) not in states for target in state.transitions.values()
+            id(target) not in objects for target in state.transitions.values()
         ):
             raise InputError(
                 f"{source}: a transition of {state.state_id} does not lead to one of its states; "
                 "only a Dfa, a MooreMachine or a MealyMachine is read"
             )
-    names = _letters((x for state in states.values() for x in state.transitions), source)
-    letters = list(names.values())
-    rows = {
-        key: {names[x]: id(target) for x, target in state.transitions.items()}
-        for key, state in states.items()
-    }
-    if hasattr(start, "is_accepting"):
-        verdicts = {key: "1" if state.is_accepting else "0" for key, state in states.items()}
-        return from_partial(letters, id(start), rows, verdicts, source)
-
-    is_mealy = hasattr(start, "output_fun")
-    for state in states.values():
-        for x in names:
-            if x not in state.transitions or (is_mealy and x not in state.output_fun):
-                raise InputError(
-                    f"{source}: {state.state_id} has no transition for {quoted(names[x])}, "
-                    "and a machine with outputs needs one"
-                )
-    if is_mealy:
-        arcs = {
-            key: {names[x]: (id(state.transitions[x]), _label(state.output_fun[x])) for x in names}
-            for key, state in states.items()
-        }
-        return from_mealy(letters, id(start), arcs, source)
-    outputs = {key: _label(state.output) for key, state in states.items()}
-    return from_partial(letters, id(start), rows, outputs, source)
+    names = _letters((x for state in objects.values() for x in state.transitions), source)
+    is_dfa, is_mealy = hasattr(start, "is_accepting"), hasattr(start, "output_fun")
+    states: dict[Hashable, Vertex] = {}
+    arcs = []
+    for key, state in objects.items():
+        output = bool(state.is_accepting) if is_dfa else None if is_mealy else state.output
+        states[key] = Vertex(str(state.state_id), _label(output))
+        for x, target in state.transitions.items():
+            if not is_mealy:
+                arcs.append(Arc(key, names[x], id(target)))
+            elif x in state.output_fun:
+                arcs.append(Arc(key, names[x], id(target), _label(state.output_fun[x])))
+    kind: Kind = "acceptor" if is_dfa else "Mealy" if is_mealy else "Moore"
+    return Diagram(source, kind, id(start), states, arcs).machine(list(names.values()))
 
 
 def _letters(symbols: Iterable[Hashable], source: str) -> dict[Hashable, str]:

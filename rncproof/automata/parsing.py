@@ -29,27 +29,31 @@ class Text:
     text: str
     source: str
 
-    def parse(self, parser: Lark, advice: Callable[[str], str]) -> Tree[Token]:
-        """`advice` says what is wrong with the rest of the text, or is empty."""
+    def parse(
+        self, parser: Lark, advice: Callable[[str], str], levels: int = MAX_DEPTH, rules: int = 1
+    ) -> Tree[Token]:
+        """`advice` says what is wrong with the rest of the text, or is empty.
+
+        The text may nest so many `levels`, each of which takes so many `rules` of the grammar.
+        """
+        too_deep = InputError(f"{self.source}: it is nested more than {levels} deep")
         try:
             reading = parser.parse_interactive(self.text)
             for _ in reading.iter_parse():
                 check_time()
                 # A level takes a few entries, so this stops early only what is far too deep.
                 if len(reading.parser_state.state_stack) > 16 * MAX_DEPTH:
-                    raise self._too_deep()
+                    raise too_deep
             tree: Tree[Token] = reading.resume_parse()  # type: ignore[no-untyped-call]
         except (UnexpectedCharacters, UnexpectedToken) as error:
             ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
             position = len(self.text.rstrip()) if ended else error.pos_in_stream or 0
             raise self.error(position, self._cause(position, advice)) from None
-        depths: dict[int, int] = {}
-        for subtree in tree.iter_subtrees():
-            depths[id(subtree)] = 1 + max(
-                (depths.get(id(c), 0) for c in subtree.children), default=0
-            )
-        if depths[id(tree)] > MAX_DEPTH:
-            raise self._too_deep()
+        deepest = [tree]
+        for _ in range(levels * rules):
+            deepest = [child for parent in deepest for child in subtrees(parent)]
+        if deepest:
+            raise too_deep
         return tree
 
     def unquoted(self, token: Token) -> str:
@@ -72,16 +76,12 @@ class Text:
             place += f", at {rest.splitlines()[0][:_SHOWN]!r}"
         return InputError(f"{self.source}: {place}: {cause}")
 
-    def _too_deep(self) -> InputError:
-        return InputError(f"{self.source}: operators are nested more than {MAX_DEPTH} deep")
-
     def _cause(self, position: int, advice: Callable[[str], str]) -> str:
         rest = self.text[position:]
         if not rest.strip():
-            if self.text.count("[") > self.text.count("]"):
-                return "the text ends before every [ is closed"
-            if self.text.count("(") > self.text.count(")"):
-                return "the text ends before every ( is closed"
+            for opening, closing in ("[]", "()", "{}"):
+                if self.text.count(opening) > self.text.count(closing):
+                    return f"the text ends before every {opening} is closed"
             return "the text ends too early"
         if rest[0] == '"' and '"' not in rest[1:]:
             return 'this " is never closed'

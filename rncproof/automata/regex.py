@@ -6,16 +6,15 @@ What other dialects read differently is refused.
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, reduce
-from typing import Literal
+from functools import cache, cached_property, reduce
 
 from lark import Lark, Token, Tree
 
-from rncproof.automata.algebra import listing
+from rncproof.automata.algebra import listing, minimise
 from rncproof.automata.letters import Letters, UnknownLettersError, atoms_of, each, spelling
 from rncproof.automata.moore import Moore
 from rncproof.automata.parsing import Text, subtrees, tokens_of
-from rncproof.automata.tables import MAX_STATES, by_classes, minimal_reachable
+from rncproof.automata.tables import MAX_STATES, by_classes, minimal_reachable, product
 from rncproof.errors import InputError
 
 MAX_RANGE = 4096
@@ -36,14 +35,12 @@ start: union
 ?sequence: _factor*
 _factor: complement | _repeatable
 complement: "~" _factor
-_repeatable: repeat | letter | any | class | ("(" | "(?:") group ")"
+_repeatable: repeat | choice | ("(" | "(?:") group ")"
 repeat: _repeatable QUANTIFIER
 group: union
-letter: CHARACTER | ESCAPED | QUOTED
-any: "."
-class: OPEN (range | MEMBER | ESCAPED | QUOTED)+ "]"
-range: RANGE
+choice: CHARACTER | ESCAPED | QUOTED | ANY | OPEN (RANGE | MEMBER | ESCAPED | QUOTED)+ "]"
 
+ANY: "."
 QUANTIFIER: /[*+?]|\{\s*(?:[0-9]+\s*(?:,\s*[0-9]*)?|,\s*[0-9]+)\s*\}/
 CHARACTER: /[^\s\ufeff|&~*+?.()\[\]{}"'^$\\εϵ∅Σ“”„‘’]/
 ESCAPED: /\\[^A-Za-z0-9]/
@@ -70,42 +67,28 @@ _COUNTS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 
 
 @dataclass(frozen=True)
-class Choice:
-    """One letter: among `names` or in one of `ranges`, or, if `negated`, any other."""
+class Pattern:
+    """A union, intersection, sequence, complement or repeat of its operands, or a choice.
 
+    A choice is one letter: among `names` or in one of `ranges`, or, if `negated`, any other.
+    """
+
+    kind: str
+    operands: tuple["Pattern", ...] = ()
+    counts: tuple[int, int | None] = (1, 1)
     names: tuple[str, ...] = ()
     ranges: tuple[tuple[str, str], ...] = ()
     negated: bool = False
 
-
-@dataclass(frozen=True)
-class Repeat:
-    operand: "Expression"
-    least: int
-    most: int | None
-
-
-@dataclass(frozen=True)
-class Combination:
-    kind: Literal["union", "intersection", "sequence", "complement"]
-    operands: tuple["Expression", ...]
-
-
-Expression = Choice | Repeat | Combination
-
-
-@dataclass(frozen=True)
-class Pattern:
-    """An expression, and each distinct choice of a letter in it."""
-
-    expression: Expression
-    choices: tuple[Choice, ...]
+    @cached_property
+    def choices(self) -> tuple["Pattern", ...]:
+        inner = (choice for operand in self.operands for choice in operand.choices)
+        return (self,) if self.kind == "choice" else tuple(dict.fromkeys(inner))
 
 
 def parse_regex(text: str, source: str = "regex") -> Pattern:
     typed = Text(text, source)
-    reader = _Reader(typed)
-    return Pattern(reader.expression(typed.parse(_parser(), _advice)), tuple(reader.choices))
+    return _pattern(typed.parse(_parser(), _advice), typed)
 
 
 @cache
@@ -117,59 +100,44 @@ def _advice(rest: str) -> str:
     return next((advice for signs, advice in _ADVICE.items() if rest[0] in signs), "")
 
 
-class _Reader:
-    def __init__(self, text: Text) -> None:
-        self.text = text
-        self.choices: dict[Choice, None] = {}
-
-    def expression(self, tree: Tree[Token]) -> Expression:
-        if tree.data in ("letter", "any", "class"):
-            choice = self.choice(tree)
-            self.choices[choice] = None
-            return choice
-        operands = tuple(map(self.expression, subtrees(tree)))
-        match tree.data:
-            case "repeat":
-                (sign,) = tokens_of(tree)
-                if subtrees(tree)[0].data == "repeat" and sign in ("?", "+"):
-                    raise self.text.error(
-                        sign.start_pos,
-                        f"after another count, {sign} means something else in other tools; "
-                        "drop it, or put what it repeats in parentheses",
-                    )
-                return Repeat(operands[0], *self.counts(sign))
-            case "union" | "intersection" | "sequence" | "complement" as kind:
-                return Combination(kind, operands)
-            case _:
-                return operands[0]
-
-    def choice(self, tree: Tree[Token]) -> Choice:
-        tokens = list(tree.scan_values(lambda x: isinstance(x, Token) and x.type != "OPEN"))
-        return Choice(
-            tuple(self.name(token) for token in tokens if token.type != "RANGE"),
-            tuple(self.range(token) for token in tokens if token.type == "RANGE"),
-            tree.data == "any" or (tree.data == "class" and "^" in str(tree.children[0])),
+def _pattern(tree: Tree[Token], text: Text) -> Pattern:
+    if tree.data == "choice":
+        tokens = tokens_of(tree)
+        names = (x for x in tokens if x.type not in ("OPEN", "ANY", "RANGE"))
+        return Pattern(
+            "choice",
+            names=tuple(text.unquoted(x) if x.type == "QUOTED" else x[-1] for x in names),
+            ranges=tuple(_range(x, text) for x in tokens if x.type == "RANGE"),
+            negated=tokens[0].type == "ANY" or (tokens[0].type == "OPEN" and "^" in tokens[0]),
         )
+    operands = tuple(_pattern(child, text) for child in subtrees(tree))
+    if tree.data != "repeat":
+        return operands[0] if tree.data in ("start", "group") else Pattern(str(tree.data), operands)
+    (sign,) = tokens_of(tree)
+    if subtrees(tree)[0].data == "repeat" and sign in ("?", "+"):
+        raise text.error(
+            sign.start_pos,
+            f"after another count, {sign} means something else in other tools; "
+            "drop it, or put what it repeats in parentheses",
+        )
+    return Pattern("repeat", operands, _COUNTS.get(sign) or _counts(sign, text))
 
-    def name(self, token: Token) -> str:
-        return self.text.unquoted(token) if token.type == "QUOTED" else token[-1]
 
-    def range(self, token: Token) -> tuple[str, str]:
-        first, last = token[1 if token[0] == "\\" else 0], token[-1]
-        if first > last:
-            raise self.text.error(token.start_pos, "this range runs backwards")
-        return first, last
+def _range(token: Token, text: Text) -> tuple[str, str]:
+    first, last = token[1 if token[0] == "\\" else 0], token[-1]
+    if first > last:
+        raise text.error(token.start_pos, "this range runs backwards")
+    return first, last
 
-    def counts(self, sign: Token) -> tuple[int, int | None]:
-        if sign in _COUNTS:
-            return _COUNTS[sign]
-        ends = re.sub(r"[{}\s]", "", sign).split(",")
-        if any(len(end) > 20 or int(end or 0) > MAX_STATES for end in ends):
-            raise self.text.error(sign.start_pos, f"a count may be at most {MAX_STATES:,}")
-        least, most = int(ends[0] or 0), int(ends[-1]) if ends[-1] else None
-        if most is not None and most < least:
-            raise self.text.error(sign.start_pos, "this count runs backwards")
-        return least, most
+
+def _counts(sign: Token, text: Text) -> tuple[int, int | None]:
+    ends = re.sub(r"[{}\s]", "", sign).split(",")
+    if any(len(end) > 20 or int(end or 0) > MAX_STATES for end in ends):
+        raise text.error(sign.start_pos, f"a count may be at most {MAX_STATES:,}")
+    least, most = int(ends[0] or 0), int(ends[-1]) if ends[-1] else None
+    if most is not None and most < least:
+        raise text.error(sign.start_pos, "this count runs backwards")
+    return least, most
 
 
 def regex_automaton(
@@ -201,7 +169,7 @@ def regex_automaton(
     }
 
     def build(stand_ins: list[str]) -> Moore:
-        return _Builder(stand_ins, chosen).machine(pattern.expression)
+        return _Builder(stand_ins, chosen).machine(pattern)
 
     return by_classes(alphabet, kinds, build, identities, source)
 
@@ -243,7 +211,7 @@ def _in_range(ends: tuple[str, str], letters: Sequence[str]) -> list[str]:
     return [letter for letter in letters if len(letter) == 1 and ends[0] <= letter <= ends[1]]
 
 
-def _chosen(choice: Choice, names: dict[str, str], letters: Sequence[str]) -> set[str]:
+def _chosen(choice: Pattern, names: dict[str, str], letters: Sequence[str]) -> set[str]:
     members = {names[name] for name in choice.names}
     members.update(*(_in_range(ends, letters) for ends in choice.ranges))
     return set(letters) - members if choice.negated else members
@@ -252,43 +220,39 @@ def _chosen(choice: Choice, names: dict[str, str], letters: Sequence[str]) -> se
 class _Builder:
     """Every result is minimised, so only an operation whose own subsets explode is refused."""
 
-    def __init__(self, letters: Sequence[str], chosen: dict[Choice, set[str]]) -> None:
+    def __init__(self, letters: Sequence[str], chosen: dict[Pattern, set[str]]) -> None:
         self.letters = letters
         self.work = 0
         self.single = {choice: self.one_of(members) for choice, members in chosen.items()}
 
-    def machine(self, expression: Expression) -> Moore:
-        if isinstance(expression, Choice):
-            return self.single[expression]
-        if isinstance(expression, Repeat):
-            return self.repeat(self.machine(expression.operand), expression.least, expression.most)
-        parts = list(map(self.machine, expression.operands))
-        if expression.kind == "sequence":
-            return self.sequence(parts)
-        if expression.kind == "complement":
-            return replace(parts[0], output=tuple(_label(x == "0") for x in parts[0].output))
-        accepts = any if expression.kind == "union" else all
-        return reduce(lambda a, b: self.product(a, b, accepts), parts)
+    def machine(self, pattern: Pattern) -> Moore:
+        parts = list(map(self.machine, pattern.operands))
+        match pattern.kind:
+            case "choice":
+                return self.single[pattern]
+            case "repeat":
+                return self.repeat(parts[0], *pattern.counts)
+            case "sequence":
+                return self.sequence(parts)
+            case "complement":
+                return replace(parts[0], output=tuple(_label(x == "0") for x in parts[0].output))
+        accepts = any if pattern.kind == "union" else all
+        return reduce(lambda a, b: self.both(a, b, accepts), parts)
 
     def one_of(self, letters: Collection[str]) -> Moore:
-        first = [1 if letter in letters else 2 for letter in self.letters]
-        rest = [2] * len(first)
         self._spend(3)
-        return minimal_reachable(
-            self.letters, 0, lambda q: rest if q else first, lambda q: _label(q == 1)
+        first, rest = (
+            tuple(1 if x in letters else 2 for x in self.letters),
+            (2,) * len(self.letters),
         )
+        return minimise(Moore(tuple(self.letters), 0, (first, rest, rest), ("0", "1", "0")))
 
-    def product(self, a: Moore, b: Moore, accepts: Callable[[Iterable[bool]], bool]) -> Moore:
-        def successors(pair: tuple[int, int]) -> Iterator[tuple[int, int]]:
+    def both(self, a: Moore, b: Moore, accepts: Callable[[Iterable[bool]], bool]) -> Moore:
+        def output(*outputs: object) -> str:
             self._spend(2)
-            return zip(a.next[pair[0]], b.next[pair[1]], strict=True)
+            return _label(accepts(x == "1" for x in outputs))
 
-        return minimal_reachable(
-            self.letters,
-            (a.initial, b.initial),
-            successors,
-            lambda pair: _label(accepts((a.output[pair[0]] == "1", b.output[pair[1]] == "1"))),
-        )
+        return product(a, b, output)
 
     def sequence(self, parts: Sequence[Moore]) -> Moore:
         dead = [_dead_state(part) for part in parts]

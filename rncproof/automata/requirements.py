@@ -4,18 +4,18 @@ The first three become a *safety monitor*, which reads each letter together with
 label for it. The machine allows the labels that keep the monitor from failing.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import NamedTuple
 
-from rncproof.automata.algebra import explore, listing, minimise, shortest_word
+from rncproof.automata.algebra import State, explore, listing, minimise, shortest_word
 from rncproof.automata.environment import Environment
 from rncproof.automata.formula import Operator, Term, names_in
 from rncproof.automata.letters import UnknownLettersError, spelling, true_atoms
-from rncproof.automata.machine import Case, Machine
-from rncproof.automata.monitors import formula_letters, minimal_monitor
+from rncproof.automata.machine import Machine
+from rncproof.automata.monitors import minimal_monitor, require_atoms
 from rncproof.automata.moore import Allowed, Moore, Vocabulary, allows
 from rncproof.automata.tables import minimal_reachable, require_size
 from rncproof.errors import InputError
@@ -43,7 +43,7 @@ def combined(
     specification = specification or Moore(letters, 0, ((0,) * len(letters),), (None,))
     assumption = assumption or Moore(letters, 0, ((0,) * len(letters),), ("1",))
     requirement = requirement or Term(Operator.TRUE)
-    formula_letters(requirement, letters, source="--require")
+    require_atoms(requirement.atoms, letters, "--require")
     said = names_in([requirement], Operator.SAYS)
     actions = () if environment is None else environment.actions
     _require_labels(vocabulary, said, "--require")
@@ -55,7 +55,7 @@ def combined(
         return _open_loop(monitor, asked if is_assumed else None)
     _require_labels(vocabulary, actions, environment.name)
     _require_prefix_closed(assumption)
-    return _ClosedLoop(monitor, environment, assumption).machine()
+    return _closed_loop(monitor, environment, assumption)
 
 
 def _require_labels(vocabulary: Vocabulary, labels: Iterable[str], source: str) -> None:
@@ -167,6 +167,32 @@ def _prime_implicants(labels: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(primes))
 
 
+# What a state allows, where each letter that it offers leads, and where each answer leads.
+_Description = tuple[Allowed, dict[str, State], dict[str | None, list[State]]]
+
+
+def _explored(
+    letters: tuple[str, ...], start: State, describe: Callable[[State], _Description[State]]
+) -> tuple[Machine, list[State]]:
+    """The machine of the states that `start` reaches, and those states."""
+    described = cache(describe)
+
+    def successors(state: State) -> list[State]:
+        _, offers, cases = described(state)
+        return [*offers.values(), *(target for targets in cases.values() for target in targets)]
+
+    number: dict[State, int] = {}
+    for state, _ in explore(start, successors):
+        number[state] = len(number)
+        require_size(len(number), len(letters))
+    rows, outputs, then = [], [], []
+    for allowed, offers, cases in map(described, number):
+        rows.append(tuple(number[offers[x]] if x in offers else None for x in letters))
+        outputs.append(allowed)
+        then.append(tuple((x, tuple(number[q] for q in to)) for x, to in cases.items()) or None)
+    return Machine(letters, 0, tuple(rows), tuple(outputs), tuple(then)), list(number)
+
+
 class _Arrival(NamedTuple):
     """What a state allows, and the monitor's state; or, if that depends on the answer, `cases`."""
 
@@ -176,8 +202,6 @@ class _Arrival(NamedTuple):
 
 
 def _open_loop(monitor: _SafetyMonitor, on_empty_word: Allowed) -> Moore | Machine:
-    letters = sorted(monitor.letters)
-
     @cache
     def arrival(state: int, letter: str) -> _Arrival:
         moves = monitor.moves(state, letter)
@@ -186,23 +210,15 @@ def _open_loop(monitor: _SafetyMonitor, on_empty_word: Allowed) -> Moore | Machi
             return _Arrival(allowed, targets.pop())
         return _Arrival(allowed, None, tuple(moves.items()))
 
-    def successors(here: _Arrival) -> list[_Arrival]:
+    def describe(here: _Arrival) -> _Description[_Arrival]:
         if here.state is None:
-            return [_Arrival(None, state) for _, state in here.cases]
-        return [arrival(here.state, letter) for letter in letters]
+            return here.allowed, {}, {x: [_Arrival(None, state)] for x, state in here.cases}
+        return here.allowed, {x: arrival(here.state, x) for x in sorted(monitor.letters)}, {}
 
-    rows, outputs = [], []
-    then: list[tuple[Case, ...] | None] = []
-    for here, targets in explore(_Arrival(on_empty_word, 0), successors):
-        offered = {} if here.state is None else dict(zip(letters, targets, strict=True))
-        rows.append(tuple(map(offered.get, monitor.letters)))
-        outputs.append(here.allowed)
-        cases = zip(here.cases, targets, strict=False)
-        then.append(tuple((answer, (target,)) for (answer, _), target in cases) or None)
-        require_size(len(rows), len(letters))
-    if any(None in row for row in rows):
-        return Machine(monitor.letters, 0, tuple(rows), tuple(outputs), tuple(then))
-    return minimise(Moore(monitor.letters, 0, tuple(rows), tuple(outputs)))  # type: ignore[arg-type]
+    machine, _ = _explored(monitor.letters, _Arrival(on_empty_word, 0), describe)
+    if any(None in row for row in machine.next):
+        return machine
+    return minimise(Moore(machine.letters, 0, machine.next, machine.output))  # type: ignore[arg-type]
 
 
 def _require_prefix_closed(assumption: Moore) -> None:
@@ -231,93 +247,66 @@ class _Position(NamedTuple):
     assumption: int = 0
 
 
-@dataclass
-class _ClosedLoop:
-    """Each position offers only its observation, and leads to itself. None is the start."""
+# No other position has a negative state.
+_START = _Position("start", -1)
 
-    monitor: _SafetyMonitor
-    environment: Environment
-    assumption: Moore
 
-    def __post_init__(self) -> None:
-        source, letters = self.environment.name, self.monitor.letters
-        spelt = {
-            x: spelling(x, letters) for x in sorted(set(self.environment.observation.values()))
-        }
-        if unknown := [name for name, letter in spelt.items() if letter is None]:
-            raise UnknownLettersError(
-                f"{source}: the model has no letter for the observation {listing(unknown)}: "
-                f"its letters are {listing(letters)}",
-                unknown,
-            )
-        self.letter = {state: spelt[x] or x for state, x in self.environment.observation.items()}
-        self.actions = {
-            answer: [x for x in self.environment.actions if self.monitor.allows(x, answer)]
-            for answer in self.monitor.answers
-        }
-        if bad := self.environment.bad.intersection(self.environment.initial):
-            raise InputError(f"{source}: the initial state {listing(sorted(bad))} is bad")
+def _closed_loop(monitor: _SafetyMonitor, environment: Environment, assumption: Moore) -> Machine:
+    """Each position offers only its observation, which leads to itself.
 
-    def machine(self) -> Machine:
-        moves = cache(self.moves)
+    An answer that can fail leads to its bad states, so that a trace can name them.
+    """
+    letter_in = _observed_letters(environment, monitor.letters)
+    if bad := environment.bad.intersection(environment.initial):
+        raise InputError(f"{environment.name}: the initial state {listing(sorted(bad))} is bad")
+    actions = {
+        answer: [action for action in environment.actions if monitor.allows(action, answer)]
+        for answer in monitor.answers
+    }
 
-        def successors(here: _Position | None) -> list[_Position | None]:
-            return [target for targets in moves(here)[1].values() for target in targets]
-
-        number: dict[_Position | None, int] = {}
-        for here, _ in explore(None, successors):
-            number[here] = len(number)
-            require_size(len(number), len(self.monitor.letters))
-        rows, then = [], []
-        for here, q in number.items():
-            observed = here and self.letter.get(here.name)
-            rows.append(tuple(q if letter == observed else None for letter in self.monitor.letters))
-            cases = moves(here)[1].items()
-            numbered = tuple(
-                (answer, tuple(number[x] for x in targets)) for answer, targets in cases
-            )
-            then.append(numbered or None)
-        return Machine(
-            self.monitor.letters,
-            0,
-            tuple(rows),
-            tuple(moves(here)[0] for here in number),
-            tuple(then),
-            tuple("start" if here is None else here.name for here in number),
-        )
-
-    def moves(self, here: _Position | None) -> tuple[Allowed, dict[str | None, list[_Position]]]:
-        """The answers that are allowed, and where each answer leads.
-
-        One that can fail leads to its bad states, so that a trace can name them.
-        """
-        if here is None:
-            return None, {None: self.entered(self.environment.initial, 0, self.assumption.initial)}
-        if here.name not in self.letter:
-            return None, {}
-        letter, row = self.letter[here.name], self.environment.next[here.name]
-        monitored = self.monitor.moves(here.monitor, letter)
-        assumed = self.assumption.step(here.assumption, letter)
-        allowed = []
-        cases: dict[str | None, list[_Position]] = {}
-        for answer, actions in self.actions.items():
-            targets = sorted({target for action in actions for target in row.get(action, ())})
-            if bad := [_Position(name) for name in targets if name in self.environment.bad]:
-                cases[answer] = bad
-            elif targets and answer in monitored:
-                allowed.append(answer)
-                cases[answer] = self.entered(targets, monitored[answer], assumed)
-        output = self.monitor.allowing(tuple(allowed))
-        if output is None and all(targets == cases[allowed[0]] for targets in cases.values()):
-            return None, {None: cases[allowed[0]]}
-        return output, cases or {None: []}
-
-    def entered(self, names: Iterable[str], monitor: int, assumed: int) -> list[_Position]:
+    def entered(names: Iterable[str], monitored: int, assumed: int) -> list[_Position]:
         """Without those whose letter breaks the assumption."""
         positions = []
         for name in names:
-            if name not in self.letter:
+            if name not in letter_in:
                 positions.append(_Position(name))
-            elif self.assumption.output[self.assumption.step(assumed, self.letter[name])] == "1":
-                positions.append(_Position(name, monitor, assumed))
+            elif assumption.output[assumption.step(assumed, letter_in[name])] == "1":
+                positions.append(_Position(name, monitored, assumed))
         return positions
+
+    def describe(here: _Position) -> _Description[_Position]:
+        if here == _START:
+            return None, {}, {None: entered(environment.initial, 0, assumption.initial)}
+        if here.name not in letter_in:
+            return None, {}, {}
+        letter, row = letter_in[here.name], environment.next[here.name]
+        monitored = monitor.moves(here.monitor, letter)
+        assumed = assumption.step(here.assumption, letter)
+        allowed = []
+        cases: dict[str | None, list[_Position]] = {}
+        for answer, meant in actions.items():
+            targets = sorted({target for action in meant for target in row.get(action, ())})
+            if failures := [_Position(name) for name in targets if name in environment.bad]:
+                cases[answer] = failures
+            elif targets and answer in monitored:
+                allowed.append(answer)
+                cases[answer] = entered(targets, monitored[answer], assumed)
+        output = monitor.allowing(tuple(allowed))
+        if output is None and all(targets == cases[allowed[0]] for targets in cases.values()):
+            cases = {None: cases[allowed[0]]}
+        return output, {letter: here}, cases or {None: []}
+
+    machine, positions = _explored(monitor.letters, _START, describe)
+    return replace(machine, names=tuple(position.name for position in positions))
+
+
+def _observed_letters(environment: Environment, letters: Sequence[str]) -> dict[str, str]:
+    """For each state that has one, as the model spells it."""
+    spelt = {x: spelling(x, letters) for x in sorted(set(environment.observation.values()))}
+    if unknown := [name for name, letter in spelt.items() if letter is None]:
+        raise UnknownLettersError(
+            f"{environment.name}: the model has no letter for the observation {listing(unknown)}: "
+            f"its letters are {listing(letters)}",
+            unknown,
+        )
+    return {state: spelt[x] or x for state, x in environment.observation.items()}

@@ -4,13 +4,14 @@ That project runs each line as Python. Here they are only matched against patter
 """
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 
 from rncproof.automata.algebra import difference
 from rncproof.automata.formula import FALSE, TRUE, Operator, Term, joined, names_in, negated
-from rncproof.automata.guards import Guarded, Transition, disjoint, guarded_mealy
-from rncproof.automata.moore import Moore
+from rncproof.automata.guards import Guarded
+from rncproof.automata.moore import Moore, errors_in
+from rncproof.automata.tables import Arc, Diagram, Vertex
 from rncproof.errors import InputError
 from rncproof.exact import format_number, parse_number, quoted
 from rncproof.words import format_letters
@@ -21,9 +22,6 @@ _EDGE = re.compile(rf"""\({_STATE},{_STATE},\s*(?:'([^']*)'|"([^"]*)")\s*,(.*)\)
 _REWARD = re.compile(r"\s*ConstantRewardFunction\s*\((?:\s*c\s*=)?([^()]*)\)\s*")
 _LITERAL = re.compile(r"\s*(!?)\s*(\w+)\s*")
 _ENDED = "ended"
-
-
-_Rows = dict[str, list[Transition[str]]]
 
 
 @dataclass(frozen=True)
@@ -37,10 +35,10 @@ class _Ambiguous(Guarded):
         if (word := difference(ours, theirs)) is not None:
             written, paid = (x.output_on(word) or "none (it has ended)" for x in (ours, theirs))
             raise InputError(
-                f"{self.name}: this reward machine has two meanings: after {format_letters(word)} "
-                f"its reward is {written} as written, but {paid} in the reward_machines library. "
-                "Choose with --rewards written or --rewards library, or in Python with "
-                'RewardMachine(path, "library")'
+                f"{self.diagram.source}: this reward machine has two meanings: after "
+                f"{format_letters(word)} its reward is {written} as written, but {paid} in the "
+                "reward_machines library. Choose with --rewards written or --rewards library, "
+                'or in Python with RewardMachine(path, "library")'
             )
         return ours
 
@@ -62,41 +60,41 @@ def parse_reward_machine(text: str, source: str, reading: str | None = None) -> 
     if start in terminal:
         raise InputError(f"{source}: line {first}: the initial state is terminal")
 
-    rows: _Rows = {start: []}
+    arcs = []
     for number, line in lines:
-        try:
+        with errors_in(f"{source}: line {number}"):
             tail, head, guard, reward = _edge(line)
-        except InputError as error:
-            raise InputError(f"{source}: line {number}: {error}") from None
         if tail not in terminal:
-            head = _ENDED if head in terminal else head
-            rows.setdefault(tail, []).append(Transition(guard, head, number, reward))
-            rows.setdefault(head, [])
-    arcs = sorted((arc for row in rows.values() for arc in row), key=lambda arc: arc.line)
-    atoms = names_in(arc.guard for arc in arcs)
-    written, library = (
-        guarded_mealy(atoms, start, _completed(rows, as_library, source), source)
-        for as_library in (False, True)
-    )
+            arcs.append(Arc(tail, guard, _ENDED if head in terminal else head, reward))
+    rows: dict[Hashable, list[Arc[Term]]] = {start: [], **{arc.head: [] for arc in arcs}}
+    for arc in arcs:
+        rows.setdefault(arc.tail, []).append(arc)
+    rows[_ENDED] = [Arc(_ENDED, TRUE, _ENDED, None)]
+    states, atoms = {q: Vertex(str(q)) for q in rows}, names_in(arc.label for arc in arcs)
+
+    def read(as_library: bool) -> Guarded:
+        taken = [arc for q, row in rows.items() for arc in _taken(q, row, as_library)]
+        return Guarded(Diagram(source, "Mealy", start, states, taken), atoms)
+
     if reading is None:
-        return _Ambiguous(**vars(written), library=library)
-    return library if reading == "library" else written
+        return _Ambiguous(**vars(read(as_library=False)), library=read(as_library=True))
+    return read(as_library=reading == "library")
 
 
-def _completed(rows: _Rows, as_library: bool, source: str) -> _Rows:
-    """With an edge that ends the episode where no guard holds. As written, its reward is 0.
+def _taken(state: Hashable, row: list[Arc[Term]], as_library: bool) -> Iterator[Arc[Term]]:
+    """Each edge where no earlier guard holds, and then one that ends the episode with reward 0.
 
     The library keeps the last edge between two states, in the place of the first, and all
     terminal states are one to it. It pays the reward of the edge to that state if no guard holds.
     """
-    completed = {}
-    for state, row in rows.items():
-        fall = Transition(TRUE, _ENDED, 0, "0")
-        if as_library:
-            last = {arc.target: arc for arc in row}
-            row, fall = list(last.values()), replace(last.get(_ENDED, fall), guard=TRUE)
-        completed[state] = disjoint([*row, fall], state, source, first_wins=True)
-    return completed | {_ENDED: [Transition(TRUE, _ENDED, 0, None)]}
+    fall = Arc(state, TRUE, _ENDED, "0")
+    if as_library:
+        last = {arc.head: arc for arc in row}
+        row, fall = list(last.values()), last.get(_ENDED, fall)._replace(label=TRUE)
+    failed: list[Term] = []
+    for arc in [*row, fall]:
+        yield arc._replace(label=joined(Operator.AND, [arc.label, *failed]))
+        failed.append(negated(arc.label))
 
 
 def _edge(line: str) -> tuple[str, str, Term, str]:

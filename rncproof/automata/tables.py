@@ -1,10 +1,14 @@
-"""Building Moore machines within limits: from tables with named states, and from functions."""
+"""Building Moore machines within limits: from the states and arcs of a file, or by exploring."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from rncproof.automata.algebra import State, explore, minimise, require_identity
-from rncproof.automata.moore import Allowed, Moore
+from rncproof.automata.moore import Allowed, Moore, errors_in
 from rncproof.errors import InputError
+from rncproof.exact import quoted
+from rncproof.time_limit import check_time
 
 # A short file can describe a huge table, by leaving most of it out.
 MAX_ENTRIES = 50_000_000
@@ -12,52 +16,104 @@ MAX_ENTRIES = 50_000_000
 MAX_STATES = 100_000
 MAX_TRANSITIONS = 4_000_000
 
-
-def from_partial(
-    letters: Sequence[str],
-    start: State,
-    rows: Mapping[State, Mapping[str, State]],
-    outputs: Mapping[State, str | None],
-    source: str,
-) -> Moore:
-    """Missing arcs lead to one more state, which rejects."""
-    require_room(len(rows), letters, source)
-    index = {state: q for q, state in enumerate(rows)}
-    sink = len(index)
-    table = [tuple(index[row[x]] if x in row else sink for x in letters) for row in rows.values()]
-    labels = [outputs[state] for state in rows]
-    if any(sink in row for row in table):
-        table.append((sink,) * len(letters))
-        labels.append("0")
-    return Moore(tuple(letters), index[start], tuple(table), tuple(labels))
+Kind = Literal["acceptor", "Moore", "Mealy"]
+Label = TypeVar("Label")
 
 
-def from_mealy(
-    letters: Sequence[str],
-    start: State,
-    rows: Mapping[State, Mapping[str, tuple[State, str | None]]],
-    source: str,
-) -> Moore:
-    """A state for each pair of a Mealy state and the last output, which is None at the start."""
+class Vertex(NamedTuple):
+    """A state as a file has it. `name` and `line` are for messages."""
 
-    def successors(pair: tuple[State, str | None]) -> Iterable[tuple[State, str | None]]:
-        return map(rows[pair[0]].__getitem__, letters)
-
-    first: tuple[State, str | None] = start, None
-    table, outputs = [], []
-    for (_, output), row in explore(first, successors):
-        table.append(row)
-        outputs.append(output)
-        require_room(len(table), letters, source)
-    return Moore(tuple(letters), 0, tuple(table), tuple(outputs))
+    name: str
+    output: str | None = None
+    line: int | None = None
 
 
-def require_room(states: int, letters: Sequence[str], source: str) -> None:
-    if states * len(letters) > MAX_ENTRIES:
-        raise InputError(
-            f"{source}: too large: {states:,} states and {len(letters):,} letters "
-            f"make more than {MAX_ENTRIES:,} transitions"
-        )
+class Arc(NamedTuple, Generic[Label]):
+    """A transition, whose `label` is a letter or a guard. A Mealy machine's has an `output`."""
+
+    tail: Hashable
+    label: Label
+    head: Hashable
+    output: str | None = None
+    line: int | None = None
+
+
+def error_at(source: str, line: int | None, cause: str) -> InputError:
+    return InputError(f"{source}: {cause}" if line is None else f"{source}: line {line}: {cause}")
+
+
+@dataclass(frozen=True)
+class Diagram(Generic[Label]):
+    """What every reader of a format makes. It may be partial, or nondeterministic."""
+
+    source: str
+    kind: Kind
+    start: Hashable
+    states: Mapping[Hashable, Vertex]
+    arcs: Sequence[Arc[Label]]
+
+    def machine(
+        self,
+        letters: Sequence[str],
+        read_by: Callable[[Label], Iterable[str]] = lambda letter: [str(letter)],
+    ) -> Moore:
+        """It must be deterministic over these letters. Only an acceptor may lack an arc."""
+        self._require_room(len(self.states), letters)
+        rows: dict[Hashable, dict[str, Arc[Label]]] = {state: {} for state in self.states}
+        for arc in self.arcs:
+            check_time()
+            for letter in read_by(arc.label):
+                first = rows[arc.tail].setdefault(letter, arc)
+                if first.head != arc.head or first.output != arc.output:
+                    raise error_at(
+                        self.source,
+                        arc.line,
+                        f"the automaton is nondeterministic: {quoted(self.states[arc.tail].name)} "
+                        f"has another edge for the letter {quoted(letter)}"
+                        + (f" on line {first.line}" if first.line else ""),
+                    )
+        partial = [state for state, row in rows.items() if len(row) < len(letters)]
+        if partial and self.kind != "acceptor":
+            name, _, line = self.states[partial[0]]
+            missing = next(letter for letter in letters if letter not in rows[partial[0]])
+            raise error_at(
+                self.source,
+                line,
+                f"the state {name} has no transition for {quoted(missing)}, and a {self.kind} "
+                "machine needs one" + ("; where any output is right, make it ?" if line else ""),
+            )
+        if self.kind == "Mealy":
+            return self._mealy(letters, rows)
+        number = {state: q for q, state in enumerate(rows)}
+        outputs, sink = [state.output for state in self.states.values()], len(rows)
+        table = [
+            tuple(number[row[x].head] if x in row else sink for x in letters)
+            for row in rows.values()
+        ]
+        if partial:
+            table.append((sink,) * len(letters))
+            outputs.append("0")
+        return Moore(tuple(letters), number[self.start], tuple(table), tuple(outputs))
+
+    def _mealy(self, letters: Sequence[str], rows: dict[Hashable, dict[str, Arc[Label]]]) -> Moore:
+        """A state for each pair of a Mealy state and the last output: at the start, None."""
+
+        def successors(pair: tuple[Hashable, str | None]) -> list[tuple[Hashable, str | None]]:
+            return [(arc.head, arc.output) for arc in map(rows[pair[0]].__getitem__, letters)]
+
+        table, outputs = [], []
+        for (_, output), row in explore((self.start, None), successors):
+            table.append(row)
+            outputs.append(output)
+            self._require_room(len(table), letters)
+        return Moore(tuple(letters), 0, tuple(table), tuple(outputs))
+
+    def _require_room(self, states: int, letters: Sequence[str]) -> None:
+        if states * len(letters) > MAX_ENTRIES:
+            raise InputError(
+                f"{self.source}: too large: {states:,} states and {len(letters):,} letters "
+                f"make more than {MAX_ENTRIES:,} transitions"
+            )
 
 
 def minimal_reachable(
@@ -76,13 +132,13 @@ def minimal_reachable(
     return minimise(Moore(tuple(letters), 0, tuple(rows), tuple(outputs)))
 
 
-def restricted(machine: Moore, acceptor: Moore, otherwise: Allowed = None) -> Moore:
-    """The machine's outputs on the acceptor's words. Both have the same letters, in one order."""
+def product(a: Moore, b: Moore, output: Callable[[Allowed, Allowed], Allowed]) -> Moore:
+    """The minimal machine that combines their outputs. Both have the same letters, in one order."""
     return minimal_reachable(
-        machine.letters,
-        (machine.initial, acceptor.initial),
-        lambda pair: zip(machine.next[pair[0]], acceptor.next[pair[1]], strict=True),
-        lambda pair: machine.output[pair[0]] if acceptor.output[pair[1]] == "1" else otherwise,
+        a.letters,
+        (a.initial, b.initial),
+        lambda pair: zip(a.next[pair[0]], b.next[pair[1]], strict=True),
+        lambda pair: output(a.output[pair[0]], b.output[pair[1]]),
     )
 
 
@@ -110,11 +166,9 @@ def by_classes(
         raise InputError(f"{source}: there is no letter besides the identity")
     first: dict[Hashable, str] = {}
     stand_ins = {letter: first.setdefault(kind, letter) for letter, kind in kinds.items()}
-    try:
+    with errors_in(source):
         small = build(list(first.values()))
         require_size(small.size, len(letters))
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
     columns = [small.column(stand_ins[x]) if x in stand_ins else -1 for x in letters]
     rows = tuple(tuple(map((*row, q).__getitem__, columns)) for q, row in enumerate(small.next))
     machine = Moore(tuple(letters), small.initial, rows, small.output)

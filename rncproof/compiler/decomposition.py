@@ -146,20 +146,15 @@ def _preferring(machine: Moore, label: str | None) -> Moore:
     return minimise(replace(machine, output=tuple(outputs)))
 
 
-def decompose_machine(machine: Moore) -> Decomposition:
-    """The cheapest decomposition of a minimal, aperiodic machine."""
-    return _cheapest(machine, None)
+def decompose_machine(
+    machine: Moore, formula: Term | None = None, skipped: Collection[str] = ()
+) -> Decomposition:
+    """The cheapest decomposition of a minimal, aperiodic machine.
 
-
-def decompose_formula(tree: Term, machine: Moore, skipped: Collection[str]) -> Decomposition:
-    """The same for a formula's machine, with at most one flip-flop per temporal operator, plus one.
-
-    The letters `skipped` are no steps of the trace.
+    That of a `formula` has at most one flip-flop per temporal operator, plus one. The letters
+    `skipped` are no steps of its trace.
     """
-    return _cheapest(machine, _from_formula(tree, machine, skipped, _budget(machine, None)))
-
-
-def _cheapest(machine: Moore, direct: Decomposition | None) -> Decomposition:
+    direct = formula and _from_formula(formula, machine, skipped, _budget(machine, None))
     best = direct = direct and pruned(direct)
     for construction in ("quotients", "partition", "holonomy"):
         if found := _from_machine(machine, construction, _budget(machine, best)):

@@ -1,10 +1,11 @@
 """A decomposition under way, and the two methods that find its next flip-flops."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from rncproof.automata.algebra import explore
 from rncproof.time_limit import check_time
 
 States = frozenset[int]
@@ -61,38 +62,24 @@ class Stage:
 
     def followed_by(self, register: Register) -> "Stage":
         """The reachable part of the longer cascade."""
-        start = (0, register.initial)
-        number, fibres = {start: 0}, [{0}]
-        rows: dict[int, list[int]] = {}
-        fresh: dict[int, set[int]] = defaultdict(set, {0: {0}})
-        pairs, queue = [start], deque([0])
-        while queue:
+
+        def successors(pair: tuple[int, int]) -> list[tuple[int, int]]:
+            c, held = pair
+            values = (held if written is None else written for written in register.writes[c])
+            return list(zip(self.next[c], values, strict=True))
+
+        pairs, rows = zip(*explore((0, register.initial), successors), strict=True)
+        fibres, fresh = [{0}, *(set[int]() for _ in rows[1:])], {0: {0}}
+        while fresh:
             check_time()
-            source = queue.popleft()
-            if source not in rows:
-                c, value = pairs[source]
-                rows[source] = []
-                for target, written in zip(self.next[c], register.writes[c], strict=True):
-                    pair = (target, value if written is None else written)
-                    if pair not in number:
-                        number[pair] = len(pairs)
-                        pairs.append(pair)
-                        fibres.append(set())
-                    rows[source].append(number[pair])
-            arrived = fresh.pop(source)
+            arrived = fresh.pop(source := next(iter(fresh)))
             for move, target in zip(self.moves, rows[source], strict=True):
                 if new := set(map(move.__getitem__, arrived)) - fibres[target]:
                     fibres[target] |= new
-                    if target not in fresh:
-                        queue.append(target)
-                    fresh[target] |= new
-        return Stage(
-            self.moves,
-            self.width + register.width,
-            [self.codes[c] | value << self.width for c, value in pairs],
-            [rows[c] for c in range(len(pairs))],
-            list(map(frozenset, fibres)),
-        )
+                    fresh.setdefault(target, set()).update(new)
+        codes = [self.codes[c] | value << self.width for c, value in pairs]
+        width = self.width + register.width
+        return Stage(self.moves, width, codes, rows, list(map(frozenset, fibres)))
 
 
 # A set of the machine's states in some states of the stage, closed under the letters that hold.

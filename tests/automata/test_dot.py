@@ -170,7 +170,7 @@ def test_letters_in_a_label(label, letters):
         ("start -> p [dir=back]" + ACCEPT + EDGES, "dir=back"),
         (START + ACCEPT + 'p -> q [label="x>1"] p -> p [label="!x>1"]', "not a guard"),
         ("p -- q", "line 2: .*->"),
-        ("p -> q [label=5c]", "line 2, column 15: .*double quotes"),
+        ("p -> q [label=5c]", "line 2, column 15.*double quotes"),
         ("p -> q [label=“a”]", "double quotes"),
         ('p -> q [label="a]', "never closed"),
         ("{", "ends before"),
@@ -229,5 +229,5 @@ def test_a_message_shortens_a_long_label():
 
 
 def test_deep_subgraphs_are_refused_before_the_rest_is_read():
-    with pytest.raises(InputError, match="line 1: subgraphs are nested more than 64 deep"):
-        parse_dot("digraph " + "{" * 65 + "$", "deep.dot")
+    with pytest.raises(InputError, match="it is nested more than 64 deep"):
+        parse_dot("digraph " + "{" * 3000 + "$", "deep.dot")

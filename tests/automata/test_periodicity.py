@@ -1,4 +1,5 @@
 import random
+from itertools import repeat
 
 import networkx as nx
 import pytest
@@ -63,7 +64,7 @@ def monotone(size):
 def test_agrees_with_the_whole_monoid(monkeypatch, quick):
     if not quick:
         monkeypatch.setattr(periodicity, "_QUICK", 1)
-        monkeypatch.setattr(periodicity, "_first_cycle", lambda *_: None)
+        monkeypatch.setattr(periodicity, "elements", lambda _: repeat(None))
     periodic = 0
     for machine in random_machines(500):
         times = {settling_time(map_) for map_ in monoid(machine)}
@@ -106,7 +107,7 @@ def test_a_huge_monoid_is_decided_or_refused_but_never_guessed(monkeypatch):
 
 
 def test_a_long_counter_needs_neither_its_pairs_nor_its_images(monkeypatch):
-    monkeypatch.setattr(periodicity, "_Images", None)
+    monkeypatch.setattr(periodicity, "explore", None)
     rows = [(min(q + 1, 1999), max(q - 1, 0), 0) for q in range(2000)]
     outputs = ["1"] + ["0"] * 1999
     assert find_cycle(Moore(("up", "down"), 700, [row[:2] for row in rows], outputs)) is None

@@ -2,7 +2,6 @@ import random
 import re
 
 import pytest
-import reelay
 
 from rncproof import InputError, Regex, load_specification
 from rncproof.api.specifications import Rules, read_specification
@@ -32,6 +31,7 @@ def reelay_formula(rng, depth):
 
 
 def test_every_step_agrees_with_reelay():
+    reelay = pytest.importorskip("reelay")
     rng = random.Random(0)
     for _ in range(25):
         formulas = [reelay_formula(rng, 2), "{p} since[1:2] {q}"]
@@ -71,7 +71,8 @@ def test_many_rules_need_no_automaton_and_share_their_parts():
 
 def test_a_window_has_the_value_of_its_operator_on_the_empty_word():
     formulas = map(parse_formula, ["O[0,2] !a", "H[0,2] a", "a S[0,0] !b"])
-    assert formula_circuit(list(formulas)).labels([]) == ["010"]
+    circuit = formula_circuit(list(formulas))
+    assert circuit.read(circuit.start) == [0, -1, 0]
 
 
 @pytest.mark.parametrize(

@@ -135,9 +135,9 @@ def test_a_list_of_labels_survives_its_file(tmp_path):
 
 
 def test_a_machine_survives_its_document_and_knows_its_live_states():
-    rows = [[None], [1], [2], [3]]
-    then = [[(None, [1, 3])], [("x", [2]), ("y", [3])], None, None]
-    built = Machine("a", 0, rows, [None, None, [], None], then, ["start", "b", "c", "d"])
+    rows = ((None,), (1,), (2,), (3,))
+    then = (((None, (1, 3)),), (("x", (2,)), ("y", (3,))), None, None)
+    built = Machine(("a",), 0, rows, (None, None, (), None), then, ("start", "b", "c", "d"))
     assert machine_from_document(json.loads(json.dumps(automaton_document(built))), "m") == built
     assert built.live == (False, True, True, False)
 

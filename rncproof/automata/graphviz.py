@@ -9,13 +9,13 @@ from functools import cache
 from html.entities import name2codepoint
 from itertools import pairwise, product
 
-from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+from lark import Lark, Token, Tree
 
 from rncproof.automata.files import ANY_OUTPUT, ENTITY
-from rncproof.automata.parsing import subtrees, tokens_of
+from rncproof.automata.parsing import Text, subtrees, tokens_of
+from rncproof.automata.tables import error_at
 from rncproof.errors import InputError
 from rncproof.exact import shortened
-from rncproof.time_limit import check_time
 
 _MAX_DEPTH = 64
 
@@ -92,8 +92,7 @@ class Graph:
     default_shapes: set[str] = field(default_factory=set)
 
     def error(self, line: int | None, cause: str) -> InputError:
-        place = self.source if line is None else f"{self.source}: line {line}"
-        return InputError(f"{place}: {cause}")
+        return error_at(self.source, line, cause)
 
 
 @dataclass
@@ -112,14 +111,7 @@ def cited(text: str) -> str:
 
 def parse_graph(text: str, source: str) -> Graph:
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    try:
-        tree = _parse(text, source)
-    except (UnexpectedCharacters, UnexpectedToken) as error:
-        raise InputError(
-            f"{source}: line {error.line}, column {error.column}: "
-            f"not valid DOT: {_syntax_cause(error, text)}"
-        ) from None
-
+    tree = Text(text, source).parse(_parser(), _advice, _MAX_DEPTH, rules=4)
     graph = Graph(source)
     keywords = {child.type: child for child in tree.children if isinstance(child, Token)}
     if "GRAPH" in keywords:
@@ -132,35 +124,15 @@ def parse_graph(text: str, source: str) -> Graph:
     return graph
 
 
-def _parse(text: str, source: str) -> Tree[Token]:
-    """Token by token, to stop as soon as the nesting is too deep to walk."""
-    parser, depth = _parser().parse_interactive(text), 0
-    for token in parser.iter_parse():
-        check_time()
-        depth += {"LBRACE": 1, "RBRACE": -1}.get(token.type, 0)
-        if depth > _MAX_DEPTH:
-            raise InputError(
-                f"{source}: line {token.line}: subgraphs are nested more than {_MAX_DEPTH} deep"
-            )
-    tree: Tree[Token] = parser.resume_parse()  # type: ignore[no-untyped-call]
-    return tree
-
-
 @cache
 def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr")
 
 
-def _syntax_cause(error: UnexpectedCharacters | UnexpectedToken, text: str) -> str:
-    if isinstance(error, UnexpectedToken):
-        if error.token.type == "$END":
-            return "the file ends before the graph's closing }"
-        found = str(error.token)
-    else:
-        found = text[error.pos_in_stream :].split(maxsplit=1)[0]
-        if found.startswith(('"', "<", "/*")):
-            return f"this {'comment' if found[0] == '/' else found[0]} is never closed"
-    return f'unexpected {found[:30]!r}; text other than a name or a number needs "double quotes"'
+def _advice(rest: str) -> str:
+    if rest.startswith(("<", "/*")):
+        return f"not valid DOT: this {'<' if rest[0] == '<' else 'comment'} is never closed"
+    return 'not valid DOT: it is out of place, or is text that needs "double quotes"'
 
 
 class _Builder:

@@ -1,0 +1,498 @@
+"""Acceptors, Moore machines and Mealy machines from DOT graphs."""
+
+import re
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
+from itertools import pairwise
+
+from rncproof.automata.files import ANY_OUTPUT, VERBATIM
+from rncproof.automata.formula import Term, names_in
+from rncproof.automata.graphviz import (
+    Edge,
+    Graph,
+    Html,
+    Node,
+    cited,
+    guard_text,
+    parse_graph,
+    plain_label,
+    split_unescaped,
+    unescape,
+    unescape_output,
+    with_names,
+)
+from rncproof.automata.guards import Guarded, has_operator, parse_guard
+from rncproof.automata.letters import SILENT
+from rncproof.automata.moore import Moore
+from rncproof.automata.tables import Arc, Diagram, Kind, Vertex
+
+_DOUBLE_SHAPES = {"doublecircle", "doubleoctagon"}
+_MARKER_SHAPES = {"none", "point", "plain", "plaintext"}
+_MARKER_NAME = re.compile(r"__start\w*|start|init|initial", re.IGNORECASE)
+_PORT = re.compile(r"(\\.)|<\w+>(?=\s*[^\s|}])")
+_MONA = "MONA_DFA"
+_BITS = re.compile(r"[01X][01X ,\n]*")
+
+
+def parse_dot(text: str, source: str) -> Moore | Guarded:
+    """The machine that a DOT file draws. What could be read in two ways is an `InputError`."""
+    graph = parse_graph(text, source)
+    by_spot = not _is_verbatim(graph) and _is_spot(graph)
+    if by_spot:
+        _require_whole(graph)
+        graph.edges = [_without_markup(edge, graph) for edge in graph.edges]
+    start, edges = _find_start(graph)
+    arcs = _labelled_arcs(edges, graph)
+    used = {start, *(edge.tail for edge in edges), *(edge.head for edge in edges)}
+    nodes = [node for node in graph.nodes.values() if node.name in used]
+    kind, outputs = _outputs(nodes, arcs, graph, by_spot)
+    states: dict[Hashable, Vertex] = {
+        x.name: Vertex(x.name, outputs[x.name], x.line) for x in nodes
+    }
+    if kind == "Mealy":
+        arcs = [part for arc in arcs for part in _split_output(arc, graph)]
+    if by_spot or (not _is_verbatim(graph) and _are_guards(arcs, graph)):
+        guarded = [_with_guard(arc, graph) for arc in arcs]
+        atoms = names_in(dict.fromkeys(arc.label for arc in guarded))
+        return Guarded(Diagram(source, kind, start, states, guarded), atoms)
+    arcs = [part for arc in arcs for part in _split_letters(arc, graph)]
+    letters = list(dict.fromkeys(arc.label for arc in arcs))
+    return Diagram(source, kind, start, states, arcs).machine(letters)
+
+
+def _outputs(
+    nodes: list[Node], arcs: list[Arc[str]], graph: Graph, by_spot: bool
+) -> tuple[Kind, Mapping[str, str | None]]:
+    """Where the machine has its outputs, and that of each state."""
+    accepting = {node.name for node in graph.nodes.values() if _is_accepting(node, graph)}
+    # Spot names states by formulas, in which a bar does not start an output.
+    if by_spot and (marked := _accepted_by_spot(graph, accepting)) is not None:
+        return "acceptor", {node.name: str(int(node.name in marked)) for node in nodes}
+    written = _written_outputs(nodes, graph)
+    outputs = {node.name: str(int(node.name in accepting)) for node in nodes} | written
+    is_moore = len(written) == len(nodes) or any(x is not None for x in written.values())
+    # Where the states give the outputs, a slash on some edges is part of a letter.
+    count = all if is_moore or accepting else any
+    if not _is_verbatim(graph) and count(map(_has_output, arcs)):
+        if is_moore or accepting:
+            raise graph.error(
+                arcs[0].line,
+                'both the states and the edges ("input/output") have outputs; '
+                "keep one kind, or write \\/ for a slash in a letter",
+            )
+        return "Mealy", outputs
+    if is_moore:
+        _check_moore_outputs(written, accepting, nodes, graph)
+        return "Moore", outputs
+    if by_spot:
+        raise graph.error(None, "no state accepts, and Spot's acceptance condition is not shown")
+    if not accepting:
+        _require_empty_on_purpose(nodes, graph)
+    return "acceptor", outputs
+
+
+def _check_moore_outputs(
+    outputs: dict[str, str | None], accepting: set[str], nodes: list[Node], graph: Graph
+) -> None:
+    for node in nodes:
+        if node.name not in outputs:
+            raise graph.error(
+                node.line,
+                f"{cited(node.name)} has no output, though {cited(next(iter(outputs)))} has one; "
+                'label every state "name|output", or write \\| and \\/ in names',
+            )
+    if accepting and set(outputs.values()) <= {"0", "1", None}:
+        for node in nodes:
+            if outputs[node.name] == ("0" if node.name in accepting else "1"):
+                raise graph.error(
+                    node.line,
+                    f"the output {outputs[node.name]} of {cited(node.name)} contradicts the double "
+                    "circles, which mark the accepting states",
+                )
+
+
+def _require_empty_on_purpose(nodes: list[Node], graph: Graph) -> None:
+    """Without a double circle, outputs are most likely marked in some way that we cannot see."""
+    if _is_verbatim(graph) or _declares_accepting_shape(graph):
+        return
+    coloured = [node for node in nodes if node.get("color") or node.get("fillcolor")]
+    names = [node.get("label", "\\N").replace("\\N", node.name) for node in nodes]
+    if coloured:
+        line, hint = coloured[0].line, "A colour does not say which states accept. "
+    elif len(set(names)) < len(names):
+        line, hint = nodes[0].line, "A plain label is read as a name, not as an output. "
+    elif len(nodes) > 1:
+        line, hint = nodes[0].line, ""
+    else:
+        return
+    raise graph.error(
+        line,
+        f"no state accepts or has an output. {hint}"
+        'Give accepting states shape=doublecircle, or label every state "name|output"',
+    )
+
+
+def _find_start(graph: Graph) -> tuple[str, list[Edge]]:
+    """The start state, and the edges that are transitions."""
+    entered = {edge.head for edge in graph.edges}
+    reading = {edge.tail for edge in graph.edges if not _may_be_start_arrow(edge, graph)}
+    markers = {name for name, node in graph.nodes.items() if _looks_like_marker(node)}
+    markers -= entered | reading
+
+    starts = {}
+    for edge in graph.edges:
+        if edge.tail in markers:
+            _require_direction(edge, graph)
+            starts[edge.head] = edge.line
+    for node in graph.nodes.values():
+        if _is_true(node.get("root")) and node.name not in markers:
+            starts.setdefault(node.name, node.line)
+    transitions = [
+        edge for edge in graph.edges if edge.tail not in markers and not _is_for_layout(edge)
+    ]
+    if not any(edge.attributes.get("label") for edge in transitions):
+        line = transitions[0].line if transitions else None
+        raise graph.error(line, "no edge has a label, so the automaton has no letters")
+    if not starts:
+        raise graph.error(
+            None,
+            "there is no start state; mark one with "
+            f'__start0 [shape=none, label=""]; __start0 -> "{transitions[0].tail}";',
+        )
+    first, *others = starts
+    if others:
+        raise graph.error(
+            starts[others[0]],
+            f"{cited(others[0])} is a second start state, after {cited(first)} "
+            f"on line {starts[first]}",
+        )
+    return first, transitions
+
+
+def _integer(value: str) -> int | None:
+    """Graphviz reads as much of an integer as there is, so `2.0` is 2."""
+    match = re.match(r"\s*[-+]?[0-9]{1,18}", value)
+    return int(match[0]) if match else None
+
+
+def _is_true(value: str) -> bool:
+    return value.lower() in ("true", "yes") or bool(value[:1].isdigit() and _integer(value))
+
+
+def _label(edge: Edge) -> str:
+    return edge.attributes.get("label", "").strip()
+
+
+def _may_be_start_arrow(edge: Edge, graph: Graph) -> bool:
+    tail = graph.nodes[edge.tail]
+    return not _label(edge) or (_label(edge).lower() == "start" and _is_hidden(tail))
+
+
+def _is_for_layout(edge: Edge) -> bool:
+    return "invis" in edge.attributes.get("style", "") and not _label(edge)
+
+
+def _is_hidden(node: Node) -> bool:
+    return node.get("shape") in _MARKER_SHAPES or "invis" in node.get("style")
+
+
+def _looks_like_marker(node: Node) -> bool:
+    return (
+        _is_hidden(node)
+        or not node.get("label", node.name).strip()
+        or _MARKER_NAME.fullmatch(node.name) is not None
+    )
+
+
+def _is_accepting(node: Node, graph: Graph) -> bool:
+    if written := node.get("peripheries"):
+        rings = _integer(written)
+        if rings is None or rings > 2:
+            raise graph.error(
+                node.line,
+                f"{cited(node.name)} has peripheries={cited(written)}; "
+                "an accepting state has 2, and any other 1",
+            )
+        if rings == 2:
+            return True
+    shape = node.get("shape")
+    if shape in _DOUBLE_SHAPES and not written:
+        return True
+    if shape not in _DOUBLE_SHAPES and re.match(r"(?i)\s*(double|triple)", shape):
+        raise graph.error(
+            node.line, f"{cited(node.name)} has shape={cited(shape)}; write shape=doublecircle"
+        )
+    late = {key: value for key, value in node.late.items() if key not in node.own}
+    if _integer(late.get("peripheries", "")) == 2 or (
+        late.get("shape") in _DOUBLE_SHAPES and not written
+    ):
+        raise graph.error(
+            node.line,
+            f"{cited(node.name)} appears here before the default that makes nodes accept, so "
+            "Graphviz draws it with one circle; give it a shape of its own",
+        )
+    return False
+
+
+def _declares_accepting_shape(graph: Graph) -> bool:
+    """ltlf2dfa sets the shape of accepting states even when there is none."""
+    return bool(graph.default_shapes & _DOUBLE_SHAPES)
+
+
+def _written_outputs(nodes: list[Node], graph: Graph) -> dict[str, str | None]:
+    """The outputs of those nodes whose labels read `name|output`, `name / output` or `?`."""
+    outputs: dict[str, str | None] = {}
+    for node in nodes:
+        label = plain_label(node.get("label", "\\N"))
+        if isinstance(label, Html):
+            continue
+        label = with_names(label, {"N": node.name, "G": graph.name}).strip()
+        if node.get("shape") in ("record", "Mrecord"):
+            label = _PORT.sub(r"\1", label)
+        fields = _fields(label)
+        if label == ANY_OUTPUT:
+            outputs[node.name] = None
+        elif len(fields) == 2:
+            outputs[node.name] = unescape_output(fields[1])
+        elif len(fields) > 2:
+            raise graph.error(
+                node.line,
+                f"it is unclear which part of {cited(label)} is the output; "
+                'write "name|output", with \\| for a bar in either',
+            )
+    return outputs
+
+
+def _fields(label: str) -> list[str]:
+    fields = split_unescaped(label, "|")
+    if len(fields) == 1:
+        spaced = split_unescaped(label, " / ")
+        return spaced if len(spaced) > 1 else split_unescaped(label, "/")
+    # Braces round a whole record only turn it on its side.
+    if label.startswith("{") and label.endswith("}") and "}" not in fields[0]:
+        return split_unescaped(label[1:-1], "|")
+    return fields
+
+
+def _is_verbatim(graph: Graph) -> bool:
+    key, value = VERBATIM
+    return graph.attributes.get(key) == value
+
+
+def _labelled_arcs(edges: list[Edge], graph: Graph) -> list[Arc[str]]:
+    """One arc for each line of each label, still with its escapes."""
+    edges = [_with_plain_label(edge, graph) for edge in edges]
+    if _is_verbatim(graph):
+        return [Arc(e.tail, e.attributes["label"], e.head, line=e.line) for e in edges]
+    labels = [unescape(edge.attributes["label"]) for edge in edges]
+    if all(map(_BITS.fullmatch, labels)) and (
+        graph.name == _MONA or any("\n" in label and "X" in label for label in labels)
+    ):
+        raise graph.error(
+            edges[0].line,
+            "the labels are MONA's columns of bits, which do not name their atoms; "
+            'use guards such as "a & ~b", as ltlf2dfa writes them',
+        )
+    return [Arc(e.tail, text, e.head, line=e.line) for e in edges for text in _lines(e, graph)]
+
+
+def _named(edge: Edge) -> str:
+    return f"the edge {cited(edge.tail)} -> {cited(edge.head)}"
+
+
+def _with_plain_label(edge: Edge, graph: Graph) -> Edge:
+    label = plain_label(edge.attributes.get("label", ""))
+    if not label:
+        raise graph.error(edge.line, f"{_named(edge)} has no label")
+    if isinstance(label, Html):
+        raise graph.error(edge.line, f"{_named(edge)} has HTML markup; write its label in quotes")
+    if "invis" in edge.attributes.get("style", ""):
+        raise graph.error(edge.line, f"{_named(edge)} has a label, but is invisible")
+    _require_direction(edge, graph)
+    names = {"T": edge.tail, "H": edge.head, "E": f"{edge.tail}->{edge.head}", "G": graph.name}
+    return replace(edge, attributes={"label": with_names(label, names)})
+
+
+def _require_direction(edge: Edge, graph: Graph) -> None:
+    direction = edge.attributes.get("dir")
+    if direction in ("back", "both", "none") and edge.tail != edge.head:
+        raise graph.error(
+            edge.line, f"{_named(edge)} has dir={direction}, so its direction is unclear"
+        )
+
+
+def _lines(edge: Edge, graph: Graph) -> list[str]:
+    label = edge.attributes["label"]
+    label = re.sub(r"\\(.)", lambda match: "\n" if match[1] in "nlr" else match[0], label)
+    lines = [line.strip() for line in label.split("\n") if line.strip()]
+    if not lines:
+        raise graph.error(edge.line, f"{_named(edge)} has a blank label")
+    # A list that is broken over lines has a comma at the end of each but the last.
+    return [line.removesuffix(",") or line for line in lines[:-1]] + lines[-1:]
+
+
+def _has_output(arc: Arc[str]) -> bool:
+    parts = split_unescaped(arc.label, "/")
+    return len(parts) > 1 and bool(parts[0].strip() and parts[-1].strip())
+
+
+def _split_output(arc: Arc[str], graph: Graph) -> Iterator[Arc[str]]:
+    """The arcs of a Mealy machine, with `input/output` taken apart."""
+    several = len(split_unescaped(arc.label, "/")) > 2
+    for text in _listed(arc, graph) if several else [arc.label]:
+        parts = split_unescaped(text, " / ")
+        if len(parts) != 2:
+            parts = split_unescaped(text, "/")
+        if len(parts) != 2 or not parts[0].strip() or not parts[1].strip():
+            raise graph.error(
+                arc.line,
+                f'other edges read "input/output", but {cited(arc.label)} does not have one of '
+                "each; write \\/ for a slash in either",
+            )
+        yield arc._replace(label=parts[0].strip(), output=unescape_output(parts[1]))
+
+
+def _split_letters(arc: Arc[str], graph: Graph) -> Iterator[Arc[str]]:
+    """One arc for each of its letters."""
+    for letter in map(unescape, [arc.label] if _is_verbatim(graph) else _listed(arc, graph)):
+        if letter in SILENT and not _is_verbatim(graph):
+            cause = f"{cited(letter)} marks a silent move; the automaton must be deterministic"
+            raise graph.error(arc.line, cause)
+        yield arc._replace(label=letter)
+
+
+def _listed(arc: Arc[str], graph: Graph) -> list[str]:
+    if "," not in arc.label or arc.label == ",":
+        return [arc.label]
+    ends = [-1, *_separators(arc.label), len(arc.label)]
+    texts = [arc.label[before + 1 : end].strip() for before, end in pairwise(ends)]
+    if not all(texts):
+        raise graph.error(
+            arc.line,
+            f"the list {cited(arc.label)} has an empty letter; write \\, for a comma in a letter",
+        )
+    return texts
+
+
+def _separators(text: str) -> list[int]:
+    """Where the commas between letters are. `{p,q}` and `f(1)[2,3]` are one letter, `(,)` two."""
+    commas: list[int] = []
+    opened: list[tuple[int, int]] = []
+    for match in re.finditer(r"\\.|[][(){},]", text):
+        if match[0] == ",":
+            commas.append(match.start())
+        elif match[0] in "([{":
+            opened.append((match.end(), len(commas)))
+        elif match[0] in ")]}" and opened:
+            start, before = opened.pop()
+            inside = commas[before:]
+            ends = (text[start : inside[0]], text[inside[-1] + 1 : match.start()]) if inside else ()
+            if all(map(str.strip, ends)):
+                del commas[before:]
+    return commas
+
+
+def _are_guards(arcs: list[Arc[str]], graph: Graph) -> bool:
+    texts = {guard_text(arc.label) for arc in arcs}
+    if graph.name == _MONA or any(re.search(" (?:&&?|\\|\\|?|∧|∨) ", text) for text in texts):
+        return True
+    if any(text[:1] in "!~¬" and text[1:] in texts for text in texts):
+        return True
+    # Otherwise `!` and `&` are as likely to be letters, or parts of them.
+    return any(map(has_operator, texts)) and all(map(parse_guard, texts))
+
+
+def _with_guard(arc: Arc[str], graph: Graph) -> Arc[Term]:
+    guard = parse_guard(guard_text(arc.label))
+    if guard is None:
+        raise graph.error(
+            arc.line,
+            f"{cited(arc.label)} is not a guard made of atoms, ~, &, | and parentheses; "
+            "if each label is one letter, give the graph the attribute letters=verbatim",
+        )
+    return Arc(arc.tail, guard, arc.head, arc.output, arc.line)
+
+
+# The conventions of Spot (https://spot.lre.epita.fr), whose drawings have guards and marks.
+_STATE = re.compile(r"I|u?[0-9]+|-[0-9.]+|T[0-9]+T[-0-9.]+")
+# A last line such as `{0,1}`, or the same numbers in black circles.
+_MARKS = re.compile(r"\n(?:\{[0-9,]+\}|[⓿❶-❿⓫-⓴]+)\s*\Z")
+_CONDITION = re.compile(r"(?:\A|\n)\[([^\[\]\n]+)\]\s*\Z")
+_FORMULA = re.compile(r"(?:\A|\n)(t|f|[^\n]*(?:Inf|Fin)\([^\n]*)\s*\Z")
+_NAMES = {"t": "all", "f": "none", "Inf(0)": "Büchi", "Inf(⓿)": "Büchi"}
+
+
+def _is_spot(graph: Graph) -> bool:
+    """People copy Spot's header for automata with plain letters, such as `0` or `a,b`."""
+    marker = graph.nodes.get("I")
+    if marker is None or "invis" not in marker.get("style") or marker.get("label", "I"):
+        return False
+    if not all(map(_STATE.fullmatch, graph.nodes)):
+        return False
+    return _condition(graph) is not None or not _has_plain_letters(graph)
+
+
+def _has_plain_letters(graph: Graph) -> bool:
+    arcs = {(edge.tail, edge.attributes.get("label", "")) for edge in graph.edges}
+    texts = {label for _, label in arcs}
+    if not all(re.fullmatch(r"[\w, ]*", label) for label in texts):
+        return False
+    if any("," in label or (label[:1].isdigit() and label != "1") for label in texts):
+        return True
+    # As guards, two different names at one state would overlap.
+    return "1" not in texts and len({tail for tail, _ in arcs}) < len(arcs)
+
+
+def _require_whole(graph: Graph) -> None:
+    for node in graph.nodes.values():
+        cause = {
+            "-": "is a universal branch; an alternating automaton is not read",
+            "u": "stands for states that Spot left out; draw it with no limit on their number",
+            "T": "is an accepting sink that Spot hid; draw it without the option u",
+        }.get(node.name[0])
+        if cause:
+            raise graph.error(node.line, f"{cited(node.name)} {cause}")
+
+
+def _without_markup(edge: Edge, graph: Graph) -> Edge:
+    label = _with_breaks(edge.attributes.get("label", ""))
+    if _MARKS.search(unescape(label)):
+        raise graph.error(
+            edge.line,
+            "this edge has an acceptance mark, but a finite word ends in a state; "
+            "draw the automaton with state-based acceptance (Spot's -S)",
+        )
+    return replace(edge, attributes=edge.attributes | {"label": label})
+
+
+def _accepted_by_spot(graph: Graph, circled: set[str]) -> set[str] | None:
+    """None if the drawing names no acceptance condition and has no double circle."""
+    condition = _condition(graph)
+    marked = {
+        name
+        for name, node in graph.nodes.items()
+        if _MARKS.search(unescape(_with_breaks(node.get("label"))))
+    }
+    if condition is None and marked:
+        raise graph.error(None, "states have marks, but the acceptance condition is not shown")
+    if condition is None:
+        return circled or None
+    if condition not in _NAMES.values():
+        raise graph.error(
+            None,
+            f"the acceptance condition {cited(condition)} has no meaning on finite words; "
+            "only Büchi, all and none are read",
+        )
+    return {"all": set(graph.nodes), "none": set(), "Büchi": circled | marked}[condition]
+
+
+def _condition(graph: Graph) -> str | None:
+    title = unescape(_with_breaks(graph.attributes.get("label", "")))
+    if named := _CONDITION.search(title):
+        return named[1]
+    formula = _FORMULA.search(title)
+    return formula and _NAMES.get(formula[1], formula[1])
+
+
+def _with_breaks(label: str) -> str:
+    return plain_label(label, breaks=True) if isinstance(label, Html) else label
