@@ -304,6 +304,9 @@ Proof. intros A B N F [RNC _] I E. now apply any_weights. Qed.
 Theorem corollary_1 : Corollary_1.
 Proof. intros A B N F [RNC _] I E. now apply any_weights. Qed.
 
+Theorem theorem_3 : Theorem_3.
+Proof. intros A B N F plus I E. exists (3 ^ size N)%nat. now apply corollary_1. Qed.
+
 Theorem theorem_4 : Theorem_4.
 Proof.
   intros A B N F [RNC _] I E. destruct (any_weights A B N F RNC I E) as (_ & ? & ?). split; eexists; eassumption.

@@ -68,6 +68,19 @@ Proof.
   apply (monotone_converges G H x monotone pointwise recurrence low high isolated). now exists O.
 Qed.
 
+Theorem lemma_3_for_tanh : Lemma_3_for_tanh.
+Proof.
+  intros w u x v W U recurrence.
+  apply (monotone_converges (fun t c => tanh (w * c + u t)) (fun c => tanh (w * c + v))) with (low := -1) (high := 1);
+    auto.
+  - intros t a b L. apply tanh_le. nra.
+  - intros c eps [T near]%U. exists T. intros t ?%near. unfold R_dist in *.
+    eapply Rle_lt_trans; [apply tanh_lipschitz|]. now replace (w * c + u t - (w * c + v)) with (u t - v) by ring.
+  - intros a b L. destruct (three_no_interval _ (tanh_twice w v v) a b L) as (c & ? & moved).
+    exists c. split; auto. intros E. apply moved. now rewrite !E.
+  - exists 1%nat. intros [|t] ?; [lia|]. rewrite recurrence. pose proof (tanh_bounds (w * x t + u t)). lra.
+Qed.
+
 (** * Vectors *)
 
 Definition agree (k : nat) (x y : vector) : Prop := forall i, (i < k)%nat -> x i = y i.
@@ -243,6 +256,6 @@ Proof.
     destruct (three_no_interval _ three a b L) as (c & between & moved).
     exists c. split; auto. unfold T. rewrite (step_at N RNC i u _ y I (set_agree y i c)), set_at.
     intros E. apply moved. unfold neuron in E. now rewrite !E.
-  - exists l. intros i I. split; [exact (converges_at _ _ _ i C I)|].
+  - exists l. split; intros i I; [exact (converges_at _ _ _ i C I)|].
     pose proof (limit_fixed _ T CT x l C i I) as E. unfold T, step in E. now rewrite (proj1 (plus i I)) in E.
 Qed.

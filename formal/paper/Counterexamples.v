@@ -13,6 +13,9 @@ Qed.
 Lemma constant_continuous k c : continuous_in k (fun _ => c).
 Proof. apply (lipschitz_continuous k 1); [lra|]. intros. split_Rabs; lra. Qed.
 
+Lemma coordinate_continuous k i : (i < k)%nat -> continuous_in k (fun x => x i).
+Proof. intros I x eps E. exists eps. auto. Qed.
+
 Lemma tanh_half : tanh (1 / 4) < 1 / 2 < tanh (3 / 4).
 Proof.
   pose proof (tanh_exp (1 / 4)). pose proof (tanh_exp (3 / 4)). pose proof (exp_pos (2 * (1 / 4))).
@@ -145,7 +148,9 @@ Section Recorder.
 
   Lemma recorder_conditions : (forall b, exists word, F word = b) -> side_conditions recorder input decoder.
   Proof.
-    intros all. split; [now apply integers_constant|]. split; [apply decoder_constant|]. split.
+    intros all. split; [intros; apply coordinate_continuous, Nat.lt_0_1|].
+    split; [exact (coordinate_continuous 1)|]. split; [intros; simpl; lra|].
+    split; [now apply integers_constant|]. split; [apply decoder_constant|]. split.
     - intros b. destruct (all b) as [word <-]. exists (fun _ => record word).
       split; [now exists word|now apply decoder_spec].
     - exists (fun _ c => exists word, c = record word). repeat split.

@@ -1,6 +1,6 @@
-(** Three networks that meet the theorems' hypotheses, and the list of all results. *)
+(** Networks that meet the theorems' hypotheses, one with a ReLU that does not, and the list of all results. *)
 From Coq Require Import Lra Lia.
-From Rncproof Require Import Counterexamples.
+From Rncproof Require Import Homomorphisms Steps.
 
 Definition bits : grounding bool := integers Z.b2z (inhabits false).
 
@@ -52,6 +52,9 @@ Proof. intros I C. exists bits, one_sign. split; auto. now apply (margin_if_clos
 Definition latch : network := {|
   size := 1; activation _ := Spec.Tanh; weight _ := 2; beta _ u _ := 3 * u O; start _ := -1; readout x := x |}.
 
+Lemma latch_plus : rnc_plus latch.
+Proof. split; intros i I; split; simpl; auto using constant_continuous; lra. Qed.
+
 Lemma latch_step b a x : holds b x -> holds (b || a) (tanh (2 * x + 3 * IZR (Z.b2z a))).
 Proof. intros X. apply tanh_holds. destruct b, a; simpl in *; lra. Qed.
 
@@ -63,6 +66,9 @@ Qed.
 
 Lemma latch_conditions : side_conditions latch bits one_sign.
 Proof.
+  split; [intros i x _; apply (lipschitz_continuous _ 3); [lra|]|].
+  { intros d u v _ C. specialize (C O Nat.lt_0_1). simpl. split_Rabs; lra. }
+  split; [exact (coordinate_continuous 1)|]. split; [intros; simpl; lra|].
   split; [apply integers_constant, Z.b2z_inj|]. split; [apply one_sign_constant|]. split.
   - intros b. exists (fun _ => if b then 1 else -1). apply one_sign_holds. destruct b; simpl; lra.
   - exists (fun _ c => exists b, holds b c). repeat split.
@@ -79,11 +85,35 @@ Qed.
 
 Theorem tanh_example : Tanh_example.
 Proof.
-  exists latch, bits, one_sign. split; [split; intros i I; split; simpl; auto using constant_continuous; lra|].
+  exists latch, bits, one_sign. split; [apply latch_plus|].
   split; [exists false; intros; unfold once; now rewrite !existsb_app|].
   assert (outputs_closed latch one_sign).
   { apply one_sign_closed. intros x eps E. exists eps. split; auto. }
   auto 7 using latch_implements, latch_conditions, latch_apart, margin_if_apart.
+Qed.
+
+(** The sign of the latch's state, on the two closed intervals that it keeps to. *)
+Definition latch_sign : grounding bool := {|
+  dimension := 1; domain x := 1 / 2 <= Rabs (x O) <= 1; letter := letter one_sign |}.
+
+Lemma latch_sign_holds b x : holds b (x O) <-> domain latch_sign x /\ letter latch_sign x = b.
+Proof. simpl. destruct b, Rlt_dec; simpl; split_Rabs; intuition (discriminate || lra). Qed.
+
+Theorem homomorphism_example : Homomorphism_example.
+Proof.
+  exists latch, bits, latch_sign, (fun _ => 0). split; [apply latch_plus|]. split; [|split].
+  - split; [apply integers_onto, Z.b2z_inj|]. split; auto. split; [|split].
+    + intros b. exists (fun _ => if b then 1 else -1). apply latch_sign_holds. destruct b; simpl; lra.
+    + intros x [X _]. destruct (one_sign_constant x X) as (d & ? & near). exists d. split; auto.
+      intros y [Y _]. now apply near.
+    + intros x u X U%integers_spec. apply latch_sign_holds. unfold step. cbn [latch activation weight beta].
+      rewrite U. now apply latch_step, latch_sign_holds.
+  - intros x near. simpl. split; apply Rnot_lt_le; intros L;
+      [destruct (near (1 / 2 - Rabs (x O))) as (y & Y & D)|destruct (near (Rabs (x O) - 1)) as (y & Y & D)]; try lra;
+      specialize (D O Nat.lt_0_1); simpl in Y; split_Rabs; lra.
+  - assert (U : domain bits (fun _ => 0)) by now exists false.
+    split; auto. apply integers_spec, eq_IZR in U. fold bits in U. destruct (letter bits _); [discriminate|].
+    apply Bool.orb_false_r.
 Qed.
 
 (** * The same neuron as a sigmoid *)
@@ -130,17 +160,71 @@ Proof.
     apply Rabs_def2 in C0, C1. simpl. apply Rabs_def1; split_Rabs; lra.
 Qed.
 
+(** * A ReLU that counts *)
+
+Definition height (word : list sign) (from : Z) : Z := fold_left (fun n s => Z.max (n + value s) 0) word from.
+
+Lemma height_app x y from : height (x ++ y) from = height y (height x from).
+Proof. apply fold_left_app. Qed.
+
+Lemma height_nonnegative word : (0 <= height word 0)%Z.
+Proof. destruct word using rev_ind; [easy|]. rewrite height_app. apply Z.le_max_r. Qed.
+
+Lemma height_repeat s k : forall from, (0 <= from)%Z -> height (repeat s k) from = Z.max (from + Z.of_nat k * value s) 0.
+Proof.
+  induction k as [|k IH]; intros from ?; [simpl; lia|].
+  change (height (repeat s (S k)) from) with (height (repeat s k) (Z.max (from + value s) 0)).
+  rewrite IH by lia. destruct s; simpl value; lia.
+Qed.
+
+Lemma relu_height us :
+  Forall (domain increments) us -> run relu_counter us O = IZR (height (map (letter increments) us) 0).
+Proof.
+  induction us as [|u us IH] using rev_ind; auto. intros [E%IH U%Forall_inv%integers_spec]%Forall_app.
+  fold increments in U. rewrite run_snoc, map_app, height_app. unfold step.
+  cbn [relu_counter activation weight beta Spec.activate]. rewrite E, U, Rmult_1_l, <- plus_IZR.
+  set (n := height _ 0). cbn [map height fold_left].
+  apply Z.max_case_strong; intros ?%IZR_le; [now apply Rmax_left|now apply Rmax_right].
+Qed.
+
+Definition above_half : grounding bool := {|
+  dimension := 1; domain y := y O <= 0 \/ 1 <= y O; letter y := if Rlt_dec (1 / 2) (y O) then true else false |}.
+
+Theorem relu_counts : Relu_counts.
+Proof.
+  assert (pending_height : forall word, pending word = (0 <? height word 0)%Z) by reflexivity.
+  assert (I : implements relu_counter increments above_half pending).
+  { split; [apply integers_onto, value_injective|]. intros us U. rewrite pending_height.
+    cbn [above_half domain letter relu_counter readout]. rewrite (relu_height us U). set (n := height _ 0).
+    destruct (Z.ltb_spec 0 n) as [L%Zlt_le_succ%IZR_le|L%IZR_le], Rlt_dec; simpl in L; split; auto; lra. }
+  split; [|split].
+  - exists increments, above_half. split; auto. apply margin_if_apart. exists 1. split; [lra|].
+    intros x y (us & U & ->) (vs & V & ->) C. specialize (C O Nat.lt_0_1).
+    apply I in U as [U _], V as [V _]. unfold same_output. simpl in *. repeat destruct Rlt_dec; auto; split_Rabs; lra.
+  - exists Zero. intros x y. rewrite !pending_height, !height_app. pose proof (height_nonnegative x).
+    unfold height at 3. cbn [fold_left value]. now rewrite Z.add_0_r, Z.max_l.
+  - apply (not_regular _ (repeat Plus)). intros i j same.
+    pose proof (same (repeat Minus i)) as E. specialize (same (repeat Minus j)).
+    rewrite !pending_height, !height_app, !(height_repeat Plus), !height_repeat in E, same by lia.
+    apply Bool.eq_iff_eq_true in E, same. rewrite !Z.ltb_lt in E, same. simpl value in *. lia.
+Qed.
+
 (** * Every statement of Statements.v, with its proof *)
 
 Definition results := (
-  proposition_8 : Proposition_8, proposition_11 : Proposition_11, proposition_12 : Proposition_12,
-  sigmoid_is_tanh : Sigmoid_is_tanh, lemma_3_replacement : Lemma_3_replacement,
+  proposition_8 : Proposition_8, proposition_9 : Proposition_9, proposition_10 : Proposition_10,
+  proposition_11 : Proposition_11, proposition_12 : Proposition_12, sigmoid_is_tanh : Sigmoid_is_tanh,
+  lemma_3_replacement : Lemma_3_replacement, lemma_3_for_tanh : Lemma_3_for_tanh,
   propositions_4_and_5 : Propositions_4_and_5,
   margin_if_apart : Margin_if_apart, margin_if_closed : Margin_if_closed,
-  theorem_2 : Theorem_2, corollary_1 : Corollary_1, theorem_4 : Theorem_4,
+  theorem_2 : Theorem_2, corollary_1 : Corollary_1, theorem_3 : Theorem_3, theorem_4 : Theorem_4,
   any_weights : Any_weights, no_parity : No_parity,
-  tanh_example : Tanh_example, sigmoid_example : Sigmoid_example, negative_example : Negative_example,
+  proposition_6 : Proposition_6, proposition_7 : Proposition_7, lemma_1 : Lemma_1,
+  tanh_example : Tanh_example, homomorphism_example : Homomorphism_example,
+  sigmoid_example : Sigmoid_example, negative_example : Negative_example,
   recorder_implements_all : Recorder_implements_all, sum_without_margin : Sum_without_margin,
-  parity_without_margin : Parity_without_margin, counter_without_margin : Counter_without_margin).
+  parity_without_margin : Parity_without_margin, homomorphism_without_margin : Homomorphism_without_margin,
+  counter_without_margin : Counter_without_margin, relu_counts : Relu_counts,
+  lemma_3_fails : Lemma_3_fails, proposition_2_fails : Proposition_2_fails).
 
 Print Assumptions results.

@@ -89,22 +89,20 @@ Section Neuron.
       split; [exact C|]. set (s := 1 - c ^ 2) in *. set (t := w * s) in *. clear E. split; nra.
   Qed.
 
-  Definition g (v x : R) : R := x - tanh (w * x + v).
-
-  Lemma g_derivative v x : derivable_pt_lim (g v) x (1 - w * (1 - tanh (w * x + v) ^ 2)).
+  Lemma g_derivative v x : derivable_pt_lim (g w v) x (1 - w * (1 - tanh (w * x + v) ^ 2)).
   Proof. apply derivable_pt_lim_minus; [apply derivable_pt_lim_id|apply is_derive_Reals, neuron_derivative]. Qed.
 
-  Lemma g_ends v : g v (-1) < 0 < g v 1.
+  Lemma g_ends v : g w v (-1) < 0 < g w v 1.
   Proof. unfold g. pose proof (tanh_bounds (w * -1 + v)). pose proof (tanh_bounds (w * 1 + v)). lra. Qed.
 
-  Lemma g_sign u v x : fixpoint w u x -> (u < v -> g v x < 0) /\ (v < u -> 0 < g v x).
+  Lemma g_sign u v x : fixpoint w u x -> (u < v -> g w v x < 0) /\ (v < u -> 0 < g w v x).
   Proof.
     unfold fixpoint, g. pose proof (tanh_lt (w * x + u) (w * x + v)). pose proof (tanh_lt (w * x + v) (w * x + u)). lra.
   Qed.
 
-  Lemma fixpoint_between v a b : a < b -> g v a * g v b < 0 -> exists x, fixpoint w v x /\ a < x < b.
+  Lemma fixpoint_between v a b : a < b -> g w v a * g w v b < 0 -> exists x, fixpoint w v x /\ a < x < b.
   Proof.
-    intros L S. destruct (IVT_cor (g v) a b) as (x & X & Z); try lra.
+    intros L S. destruct (IVT_cor (g w v) a b) as (x & X & Z); try lra.
     - intros x. apply derivable_continuous_pt. eexists. apply g_derivative.
     - exists x. split; [unfold g, fixpoint in *; lra|].
       assert (x <> a /\ x <> b) by (split; intros <-; rewrite Z in S; lra). lra.
@@ -194,18 +192,71 @@ Proof.
   pose proof (phi_rises w x y W). pose proof (phi_rises w y x W). lra.
 Qed.
 
+Section Turns.
+  Variables w v : R.
+  Hypothesis W : 1 < w.
+
+  Lemma tanh_at_turns : tanh (w * peak w v + v) = - pivot w /\ tanh (w * trough w v + v) = pivot w.
+  Proof.
+    destruct (pivot_spec w W) as [P _]. unfold peak, trough. rewrite <- artanh_odd by lra.
+    assert (undo : forall y, w * ((y - v) / w) + v = y) by (intros; field; lra).
+    rewrite !undo, !tanh_artanh; lra.
+  Qed.
+
+  Lemma step_lt x y : x < y -> tanh (w * x + v) < tanh (w * y + v).
+  Proof. intros L. apply tanh_lt. nra. Qed.
+
+  Lemma peak_before_trough : peak w v < trough w v.
+  Proof.
+    destruct (pivot_spec w W) as [P _], tanh_at_turns as [A B].
+    destruct (Rtotal_order (peak w v) (trough w v)) as [?|[E|?%step_lt]]; [|rewrite E in A|]; lra.
+  Qed.
+
+  Lemma slope_sign x : let a := peak w v in let b := trough w v in let s := 1 - w * (1 - tanh (w * x + v) ^ 2) in
+    (x < a \/ b < x) /\ 0 < s <= 1 \/ (x = a \/ x = b) /\ s = 0 \/ a < x < b /\ s < 0.
+  Proof.
+    destruct (pivot_spec w W) as [P E], tanh_at_turns as [A B]. pose proof (tanh_bounds (w * x + v)). cbv zeta.
+    assert (outside : forall h, -1 < h < 1 -> h < - pivot w \/ pivot w < h -> 0 < 1 - w * (1 - h ^ 2) <= 1).
+    { clear - W P E. intros h ? S. assert (pivot w ^ 2 < h ^ 2 < 1) by (destruct S; nra). clear S. nra. }
+    destruct (Rtotal_order x (peak w v)) as [L|[->|L]]; [|right; left; rewrite A; lra|].
+    { left. split; auto. apply step_lt in L. apply outside; lra. }
+    destruct (Rtotal_order x (trough w v)) as [M|[->|M]]; [|right; left; rewrite B; lra|].
+    - right. right. split; auto. apply step_lt in L, M. rewrite A, B in *. clear outside A B.
+      assert (tanh (w * x + v) ^ 2 < pivot w ^ 2) by nra. nra.
+    - left. split; auto. apply step_lt in M. apply outside; lra.
+  Qed.
+End Turns.
+
+Theorem proposition_9 : Proposition_9.
+Proof.
+  intros w v W a b. subst a b. pose proof (peak_before_trough w v W) as AB. pose proof (slope_sign w v W) as sign.
+  cbv zeta in sign. pose proof (g_derivative w v) as D.
+  assert (mean := fun x y L => MVT_cor2 (g w v) _ x y L (fun c _ => D c)).
+  split; [intros x; unfold g; pose proof (tanh_bounds (w * x + v)); lra|]. split; auto. split; [|repeat split].
+  - intros x. specialize (sign x). split.
+    + intros ?%(uniqueness_limite _ _ _ _ (D x)). lra.
+    + intros turn. replace 0 with (1 - w * (1 - tanh (w * x + v) ^ 2)) by lra. apply D.
+  - intros x y L S. destruct (mean x y L) as (c & E & C). specialize (sign c).
+    set (s := 1 - _) in *. assert (0 < s) by lra. clear sign S. nra.
+  - intros x y L S. destruct (mean x y L) as (c & E & C). specialize (sign c).
+    set (s := 1 - _) in *. assert (s < 0) by lra. clear sign S. nra.
+  - intros x S. eexists. split; [apply D|]. specialize (sign x). lra.
+Qed.
+
+Theorem proposition_10 : Proposition_10.
+Proof.
+  intros w u v x W d. assert (E : w * (x + d) + v = w * x + u) by (unfold d; now field).
+  split; [unfold g; rewrite E; ring|]. split; [|unfold peak, trough, d; split; now field].
+  eexists. split; [|apply g_derivative]. rewrite E. apply g_derivative.
+Qed.
+
 Theorem proposition_11 : Proposition_11.
 Proof.
-  intros w W. destruct (pivot_spec w W) as [P E]. split; [exact P|]. split; [now apply tangency_positive|].
-  intros v x. pose proof (g_derivative w v x) as D. cbv zeta. fold (g w v). split.
-  - intros [Z S]. assert (X : fixpoint w v x) by (unfold fixpoint, g in *; lra).
-    pose proof (uniqueness_limite _ _ _ _ D S) as flat. rewrite X in flat.
-    assert (x ^ 2 = pivot w ^ 2) by nra.
-    assert (x = - pivot w \/ x = pivot w) by (destruct (Rle_dec 0 x); [right|left]; nra).
-    pose proof (fixpoint_place w W X). lra.
-  - intros S. assert (X : fixpoint w v x) by (destruct S as [[-> ->]|[-> ->]]; now apply pivots_fixed).
-    unfold g at 1. rewrite X in *. split; [ring|]. replace 0 with (1 - w * (1 - x ^ 2)); [exact D|].
-    destruct S as [[_ ->]|[_ ->]]; lra.
+  intros w W. pose proof (tangency_positive w W). split; [now apply pivot_spec|]. split; [lra|].
+  assert (heights : forall v, w * g w v (peak w v) = tangency w - v /\ w * g w v (trough w v) = - tangency w - v).
+  { intros v. unfold g. destruct (tanh_at_turns w v W) as [-> ->]. unfold peak, trough, tangency. split; field; lra. }
+  split; [intros v; destruct (heights v); split; nra|]. split; [intros v; destruct (heights v); split; nra|].
+  unfold peak, trough, tangency. split; field; lra.
 Qed.
 
 Theorem proposition_12 : Proposition_12.
