@@ -34,12 +34,12 @@ def paper_arguments(parser: ArgumentParser) -> None:
 def paper(arguments: Namespace) -> Exit:
     """Check the claims of Knorozova and Ronca's paper on cascades with identity.
 
-    With no CLAIM, list all of them. To see how far the checks of one go:
+    With no CLAIM, list all of them, each with its Coq theorems. To see one in detail:
 
       rncproof paper "Proposition 12"
 
     The exit code is 1 if a check fails, and 3 if one cannot be decided. The statuses are our own
-    analysis, which the authors have not confirmed; docs/paper.md has the proofs.
+    analysis, which the authors have not confirmed; docs/paper.md explains them.
     """
     if arguments.figures is not None:
         return _draw(arguments)
@@ -65,38 +65,40 @@ def paper(arguments: Namespace) -> Exit:
     return Exit.DONE if all(results) else Exit.UNKNOWN
 
 
+def _what_the_checks_do(result: ClaimResult) -> str:
+    """Only a check with the role "claim" speaks for the claim itself."""
+    roles = {check.role for check in result.checks}
+    if not result:
+        return "DISAGREE" if result.outcome == "failed" else "are UNDECIDED"
+    if "claim" in roles:
+        return "agree"
+    if "counterexample" in roles:
+        return "refute it"
+    return "try its replacement" if "replacement" in roles else "only illustrate it"
+
+
 def _overview(results: list[ClaimResult]) -> str:
-    from rncproof.paper.results import Method
-
-    checked = [result for result in results if result.method != Method.ILLUSTRATED]
-    illustrated = [result for result in results if result.method == Method.ILLUSTRATED]
-
-    def outcome(result: ClaimResult) -> str:
-        if not result:
-            return result.outcome.upper()
-        return "passed" if result in checked else "illustrated"
-
     header, *rows = table(
-        ["claim", "status", "method", "checks"],
-        [[r.name, r.status, r.method, outcome(r)] for r in results],
+        ["claim", "status", "method of the checks", "the checks"],
+        [[r.name, r.status, r.method, _what_the_checks_do(r)] for r in results],
     )
     lines = [header]
     for row, result in zip(rows, results, strict=True):
         lines += [row, f"  {result.statement}"]
+        if result.formal:
+            lines.append(f"  Coq: {', '.join(result.formal)}")
         lines += [f"  {c.outcome}: {c.finding}" for c in result.checks if c.outcome != "passed"]
-    lines += ["", f"The checks of {sum(map(bool, checked))} of {len(checked)} claims passed."]
-    if illustrated:
-        lines.append(
-            f"{len(illustrated)} more are only illustrated: their status rests on a written proof."
-        )
+    passed, formal = sum(map(bool, results)), sum(bool(result.formal) for result in results)
     statuses = Counter(result.status for result in results).most_common()
     return "\n".join(
         [
             *lines,
+            "",
             "; ".join(f"{status}: {number}" for status, number in statuses).capitalize() + ".",
-            "Where a claim fails, the checks are of its counterexample and its replacement.",
+            f"The checks found what we expect for {passed} of {len(results)} claims.",
+            f"{formal} have Coq theorems. `make formal` checks them, in formal/paper.",
             "The statuses are our own analysis, and instances are no proof of a general statement.",
-            'To see how far the checks of a claim go: rncproof paper "Proposition 12"',
+            'To see how far the evidence for a claim goes: rncproof paper "Proposition 12"',
         ]
     )
 

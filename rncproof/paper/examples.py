@@ -1,8 +1,6 @@
 """Examples 1 to 5: networks for those that have one, and witnesses for those that have none."""
 
-import math
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from itertools import combinations
 from typing import TypeVar
 
@@ -13,12 +11,8 @@ from rncproof.automata.monitors import formula_automaton
 from rncproof.automata.moore import Moore
 from rncproof.automata.periodicity import find_cycle
 from rncproof.automata.tables import minimal_reachable
-from rncproof.paper import counter
-from rncproof.paper.claim import Claim
-from rncproof.paper.failure import require
-from rncproof.paper.instances import PaperNetworks
-from rncproof.paper.recorder import words_reach_isolated_states
-from rncproof.paper.results import Method, Status
+from rncproof.paper.instances import Instances
+from rncproof.paper.results import CheckFailedError, require
 from rncproof.report.layout import count
 
 Letter = TypeVar("Letter")
@@ -74,39 +68,34 @@ def _implemented(what: str, machine: Moore, identity: str) -> str:
     )
 
 
-def eventually_has_a_network(_: PaperNetworks) -> str:
+def eventually_has_a_network(_: Instances) -> str:
     return _implemented("Eventually p", eventually(), "{}")
 
 
-def since_has_a_network(networks: PaperNetworks) -> str:
-    word = difference(since(), networks.certified("trained-since").automaton)
+def since_has_a_network(instances: Instances) -> str:
+    word = difference(since(), instances.cascade("trained-since").automaton)
     require(word is None, f"trained-since differs from p S q on {word}.")
     return _implemented("p S q", since(), "{p}") + " So does that of trained-since."
 
 
-def the_finite_grid_has_a_network(_: PaperNetworks) -> str:
+def the_finite_grid_has_a_network(_: Instances) -> str:
     return _implemented(f"The {WIDTH} by {HEIGHT} grid with its goal at {GOAL}", grid(), "stayed")
 
 
-def sixteen_has_a_network(_: PaperNetworks) -> str:
+def sixteen_has_a_network(_: Instances) -> str:
     return _implemented("F3", sixteen(), "0")
 
 
-def modulo_seven_cycles(_: PaperNetworks) -> str:
+def modulo_seven_cycles(_: Instances) -> str:
     machine = modulo_seven()
     require(identity_letters(machine) == ("0",), "0 is not the identity of F4.")
     cycle = find_cycle(machine)
-    require(cycle, "No word cycles the states of F4.")
-    assert cycle is not None
-    sums = [
-        sum(map(int, cycle.access + cycle.word * k + cycle.suffix)) % 7
-        for k in range(cycle.period + 1)
-    ]
+    if cycle is None:
+        raise CheckFailedError("No word cycles the states of F4.")
+    repeats = (cycle.access + cycle.word * k + cycle.suffix for k in range(cycle.period + 1))
+    sums = [sum(map(int, word)) % 7 for word in repeats]
     require(sums[0] == sums[-1] and len(set(sums)) > 1, f"F4 gives {sums} along the cycle.")
-    return (
-        f"F4 has the identity 0 and is not aperiodic: repeating the word {' '.join(cycle.word)} "
-        f"gives {', '.join(map(str, sums))}, …"
-    )
+    return f"F4 has the identity 0 and is not aperiodic: repeating a word gives {sums}."
 
 
 def require_distinct_residuals(
@@ -121,119 +110,29 @@ def require_distinct_residuals(
     for value, (prefix, suffix) in zip(values, pairs, strict=True):
         require(function([*prefix, identity, *suffix]) == value, f"{identity} is no identity.")
     for i, j in combinations(range(len(pairs)), 2):
-        require(
-            function(pairs[j][0] + pairs[i][1]) != values[i],
-            f"The suffix does not tell the prefixes {i} and {j} apart.",
-        )
+        later = function(pairs[j][0] + pairs[i][1])
+        require(later != values[i], f"The suffix does not tell the prefixes {i} and {j} apart.")
     return (
         f"For i = 0 to {len(pairs) - 1} all pairs differ, so it needs more than 3^{neurons} "
         f"states; inserting {identity} changes none of the values."
     )
 
 
-def _sign_of_sum(numbers: Sequence[int | Fraction]) -> int:
-    total = sum(numbers)
-    return (total > 0) - (total < 0)
-
-
 def _is_at_goal(moves: Sequence[str]) -> bool:
-    counts = {move: moves.count(move) for move in MOVES}
-    cell = tuple(
-        start + sum(n * MOVES[move][axis] for move, n in counts.items())
-        for axis, start in enumerate(START)
-    )
-    return cell == GOAL
+    x = START[0] + moves.count("right") - moves.count("left")
+    y = START[1] + moves.count("up") - moves.count("down")
+    return (x, y) == GOAL
 
 
-def sums_need_many_states(networks: PaperNetworks) -> str:
-    found = require_distinct_residuals(sum, 0, lambda i: ([i], []), networks.neurons)
+def sums_need_many_states(instances: Instances) -> str:
+    found = require_distinct_residuals(sum, 0, lambda i: ([i], []), instances.neurons)
     return f"The sum: the prefix is the letter i, and the suffix is empty. {found}"
 
 
-def products_need_many_states(networks: PaperNetworks) -> str:
-    found = require_distinct_residuals(math.prod, 1, lambda i: ([i + 1], []), networks.neurons)
-    return f"F1: the prefix is the letter i + 1, and the suffix is empty. {found}"
-
-
-def signs_of_reals_need_many_states(networks: PaperNetworks) -> str:
-    def pair(i: int) -> tuple[list[Fraction], list[Fraction]]:
-        return [Fraction(i, 2)], [Fraction(-i, 2)]
-
-    found = require_distinct_residuals(_sign_of_sum, Fraction(0), pair, networks.neurons)
-    return f"F2: the prefix is the letter i/2, and the suffix −i/2. {found}"
-
-
-def signs_of_increments_need_many_states(networks: PaperNetworks) -> str:
-    found = require_distinct_residuals(
-        _sign_of_sum, 0, lambda i: ([1] * i, [-1] * i), networks.neurons
-    )
-    return f"F5: the prefix is +1^i, and the suffix -1^i. {found}"
-
-
-def the_infinite_grid_needs_many_states(networks: PaperNetworks) -> str:
+def far_cells_need_many_states(instances: Instances) -> str:
     route = ["right"] * (GOAL[0] - START[0]) + ["up"] * (GOAL[1] - START[1])
     found = require_distinct_residuals(
-        _is_at_goal, "stayed", lambda i: (["right"] * i, ["left"] * i + route), networks.neurons
+        _is_at_goal, "stayed", lambda i: (["right"] * i, ["left"] * i + route), instances.neurons
     )
     suffix = " ".join(["left^i", *route])
     return f"The infinite grid: the prefix is right^i, and the suffix {suffix}. {found}"
-
-
-_ONE_SIZE = "What is not regular is only illustrated: the prefixes rule out one number of neurons."
-
-CLAIMS = (
-    Claim(
-        name="Example 1",
-        statement="'Eventually p' has the identity {}, and an RNC₊ recognises it.",
-        status=Status.HOLDS,
-        method=Method.INSTANCES,
-        reach="Complete: the certificate covers all words.",
-        checks=(eventually_has_a_network,),
-    ),
-    Claim(
-        name="Example 2",
-        statement="The sum of integers has the identity 0, and no RNC₊ implements it.",
-        status=Status.MARGIN,
-        method=Method.ILLUSTRATED,
-        reach="The sum has infinitely many values, so Theorem 3 rules it out; only a few are "
-        "listed here. Without a margin the recorder implements it, by a written proof; that is "
-        "shown here for three letters.",
-        illustrations=(sums_need_many_states, words_reach_isolated_states),
-    ),
-    Claim(
-        name="Example 3",
-        statement="An RNC₊ can follow an agent on a finite grid, but not on an infinite one.",
-        status=Status.MARGIN,
-        method=Method.INSTANCES,
-        reach=f"One finite grid is certified. {_ONE_SIZE} Without a margin, one counter for each "
-        "axis follows the infinite grid.",
-        checks=(the_finite_grid_has_a_network,),
-        illustrations=(the_infinite_grid_needs_many_states, *counter.CHECKS),
-    ),
-    Claim(
-        name="Example 4",
-        statement="'p since q' has the identity {p}, and an RNC₊ recognises it.",
-        status=Status.HOLDS,
-        method=Method.INSTANCES,
-        reach="Complete: the certificates cover all words. The empty trace is rejected, as it must "
-        "be for {p} to be an identity.",
-        checks=(since_has_a_network,),
-    ),
-    Claim(
-        name="Example 5",
-        statement="Five arithmetic functions have an identity, and an RNC₊ implements only F3.",
-        status=Status.MARGIN,
-        method=Method.INSTANCES,
-        reach=f"Complete for F3; the cycle rules out F4 by Theorem 4. {_ONE_SIZE} Without a margin "
-        "the counter computes F5, and a recorder F1 and F4. F2 is impossible either way, by a "
-        f"written proof. {counter.REACH}",
-        checks=(sixteen_has_a_network, modulo_seven_cycles),
-        counterexample=counter.CHECKS,
-        illustrations=(
-            products_need_many_states,
-            signs_of_reals_need_many_states,
-            signs_of_increments_need_many_states,
-            words_reach_isolated_states,
-        ),
-    ),
-)

@@ -11,22 +11,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import sympy
 from numpy.typing import NDArray
 
 from rncproof import neuron
-from rncproof.api.models import load_model
 from rncproof.errors import InputError, missing_extra
 from rncproof.files import write_atomically
-from rncproof.paper import one_neuron
-from rncproof.paper.counter import Counter
-from rncproof.paper.instances import NETWORKS
+from rncproof.paper.cascades import Orbits
+from rncproof.paper.instances import paper_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Array = NDArray[np.float64]
+Curve = Callable[[NDArray[np.float64], float], NDArray[np.float64]]
 
 _SMALL_WEIGHT, _LARGE_WEIGHT = Fraction(4, 5), Fraction(2)
 _BLUE, _ORANGE, _GREEN, _GREY = "#0072b2", "#d55e00", "#009e73", "#a0a0a0"
@@ -61,11 +58,8 @@ def write_figures(folder: str | os.PathLike[str]) -> list[Path]:
     return paths
 
 
-def _curve(expression: sympy.Expr, w: Fraction) -> Callable[[Array, float], Array]:
-    arguments = one_neuron.x, one_neuron.v
-    function: Callable[[Array, float], Array]
-    function = sympy.lambdify(arguments, expression.subs(one_neuron.w, w), "numpy")
-    return function
+def _g(w: Fraction) -> Curve:
+    return lambda x, v: x - np.tanh(float(w) * x + v)
 
 
 def _pivot_and_tipping_point(w: Fraction) -> tuple[float, float]:
@@ -79,9 +73,7 @@ def _frame(axes: Axes, title: str, x: str, y: str) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _family(
-    axes: Axes, curve: Callable[[Array, float], Array], marked: dict[str, tuple[float, str]]
-) -> None:
+def _family(axes: Axes, curve: Curve, marked: dict[str, tuple[float, str]]) -> None:
     x = np.linspace(-2, 2, 161)
     axes.axhline(0, color="black", linewidth=0.6)
     for v in (-2, -1.5, -1, 1, 1.5, 2):
@@ -99,7 +91,7 @@ def _tangencies(figure: Figure) -> None:
         "v = 0": (0, "black"),
         f"v = v₊ = −{tipping_point:.4f}": (-tipping_point, _ORANGE),
     }
-    _family(axes, _curve(one_neuron.g, _LARGE_WEIGHT), marked)
+    _family(axes, _g(_LARGE_WEIGHT), marked)
     for name, x, colour, offset in (("p₋", -pivot, _BLUE, -16), ("p₊", pivot, _ORANGE, 9)):
         axes.plot(x, 0, "o", color=colour)
         axes.annotate(
@@ -111,47 +103,48 @@ def _tangencies(figure: Figure) -> None:
 
 def _curve_and_slope(figure: Figure, w: Fraction) -> None:
     left, right = figure.subplots(1, 2)
-    slope = sympy.diff(one_neuron.g, one_neuron.x)
-    _family(left, _curve(one_neuron.g, w), {"v = 0": (0, _BLUE)})
-    _family(right, _curve(slope, w), {"v = 0": (0, _BLUE)})
+    _family(left, _g(w), {"v = 0": (0, _BLUE)})
+    _family(
+        right, lambda x, v: 1 - float(w) / np.cosh(float(w) * x + v) ** 2, {"v = 0": (0, _BLUE)}
+    )
     _frame(left, f"(a) g(x) = x − tanh({float(w):g}x + v)", "x", "g(x)")
     _frame(right, "(b) Its derivative", "x", "g′(x)")
-    figure.legend(
-        *left.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
-    )
+    handles, labels = left.get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=2, frameon=False)
 
 
 def _fixpoints(figure: Figure) -> None:
     axes, (pivot, tipping_point) = figure.subplots(), _pivot_and_tipping_point(_LARGE_WEIGHT)
-    phi, edge = _curve(one_neuron.PHI, _LARGE_WEIGHT), 1.5
     bands = ((-1, -pivot, _BLUE), (-pivot, pivot, _GREEN), (pivot, 1, _ORANGE))
     for digit, (low, high, colour) in enumerate(bands, start=1):
         axes.axhspan(low, high, color=colour, alpha=0.12, linewidth=0)
         # Even steps in artanh x keep the flat ends of the curve smooth.
         first, last = np.arctanh(np.clip([low, high], -0.9999, 0.9999))
         x = np.tanh(np.linspace(first, last, 100))
+        v = np.arctanh(x) - float(_LARGE_WEIGHT) * x
         stability = "repelling" if digit == 2 else "attracting"
         label = f"κ = {digit}, {stability}"
-        axes.plot(phi(x, 0), x, "--" if digit == 2 else "-", color=colour, linewidth=2, label=label)
+        axes.plot(v, x, "--" if digit == 2 else "-", color=colour, linewidth=2, label=label)
     axes.plot([tipping_point, -tipping_point], [-pivot, pivot], "o", color="black")
     axes.set_xticks([-1, -tipping_point, 0, tipping_point, 1], ["−1", "v₊", "0", "v₋", "1"])
     axes.set_yticks([-1, -pivot, 0, pivot, 1], ["−1", "p₋", "0", "p₊", "1"])
-    axes.set(xlim=(-edge, edge), ylim=(-1.05, 1.05))
+    axes.set(xlim=(-1.5, 1.5), ylim=(-1.05, 1.05))
     _frame(axes, f"The fixpoints of tanh({_LARGE_WEIGHT}x + v)", "input v", "fixpoint x")
     figure.legend(loc="outside right center", frameon=False, reverse=True)
 
 
 def _counter(figure: Figure) -> None:
     left, right = figure.subplots(1, 2)
-    counter = Counter(load_model(NETWORKS / "counter.json"))
+    orbits = Orbits(paper_model("counter"))
     inputs = [1] * 5 + [0] * 6 + [-1] * 9 + [0] * 6 + [1] * 4 + [0] * 5 + [1] * 2 + [0] * 3
-    states = list(counter.states(f"{z:+}" if z else "0" for z in inputs))
-    sums = np.cumsum([0, *inputs]).tolist()
-    left.plot(sums, color=_GREY, label="running sum")
-    left.plot([float(s["b"] / s["a"]) for s in states], ".", color=_BLUE, label="b/a")
+    word = [f"{z:+}" if z else "0" for z in inputs]
+    states = [orbits.after(word[:length]) for length in range(len(word) + 1)]
+    a, b = (np.array([float(state[x][0]) for state in states]) for x in "ab")
+    left.plot(np.cumsum([0, *inputs]), color=_GREY, label="running sum")
+    left.plot(b / a, ".", color=_BLUE, label="b/a")
     _frame(left, "(a) The ratio counts", "letters read", "")
     left.legend(frameon=False)
-    margins = [float(counter.margin(*run)) for run in zip(states, sums, strict=True)]
+    margins = abs(abs(b) - a / 2)  # The output changes at b = ±a/2.
     right.plot(np.log10(margins), ".-", color=_ORANGE)
     _frame(right, "(b) The margin falls to 0", "letters read", "log₁₀ of the output margin")
 

@@ -5,8 +5,20 @@ from enum import StrEnum
 from textwrap import fill
 from typing import Literal
 
+from rncproof.errors import RncproofError
+
 Outcome = Literal["passed", "failed", "undecided"]
 _WIDTH = 100
+
+
+class CheckFailedError(RncproofError):
+    """A computation contradicts what we say of a claim."""
+
+
+def require(condition: object, otherwise: str) -> None:
+    """Like `assert`, but `python -O` keeps it."""
+    if not condition:
+        raise CheckFailedError(otherwise)
 
 
 class Status(StrEnum):
@@ -17,19 +29,12 @@ class Status(StrEnum):
 
 
 class Method(StrEnum):
+    """How the checks go about it. They do not run Coq."""
+
     SYMBOLIC = "symbolic for all parameters"
     INSTANCES = "certificate on named instances"
     EXHAUSTIVE = "exhaustive on all small machines"
     ILLUSTRATED = "written proof, only illustrated"
-
-
-class Role(StrEnum):
-    """What a computation tests. Only an illustration may pass whatever the truth of the claim."""
-
-    CLAIM = "claim"
-    COUNTEREXAMPLE = "counterexample"
-    REPLACEMENT = "replacement"
-    ILLUSTRATION = "illustration"
 
 
 @dataclass(frozen=True)
@@ -39,18 +44,19 @@ class CheckResult:
     code: str
     outcome: Outcome
     finding: str
-    role: Role = Role.CLAIM
+    role: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Description:
-    """`reach` says how far the checks go, and what is left to a written proof."""
+    """`formal` names theorems of formal/paper. `reach` says how far they and the checks go."""
 
     name: str
     statement: str
     status: Status
     method: Method
     reach: str
+    formal: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,13 +82,13 @@ class ClaimResult(Description):
         entries = [
             ("claim", self.statement),
             ("status", self.status),
+            ("in Coq", ", ".join(self.formal) or "no theorem"),
             ("method", self.method),
             ("reach", self.reach),
-            *(
-                (check.outcome, f"({check.role}) {check.finding} [{check.code}]")
-                for check in self.checks
-            ),
         ]
+        for check in self.checks:
+            label = "found" if check.outcome == "passed" else check.outcome.upper()
+            entries.append((label, f"({check.role}) {check.finding} [{check.code}]"))
         return "\n".join([self.name, *(_entry(label, text) for label, text in entries)])
 
 

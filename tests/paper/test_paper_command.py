@@ -10,7 +10,7 @@ import pytest
 
 from rncproof import InputError
 from rncproof.cli import main
-from rncproof.paper import figures, instances, one_neuron, reproduce, reproduce_paper
+from rncproof.paper import claims, figures, instances, one_neuron, reproduce_paper
 
 ROOT = Path(__file__).resolve().parents[2]
 COUNTS = {"Proposition": 17, "Lemma": 3, "Theorem": 6, "Corollary": 1, "Example": 5}
@@ -27,40 +27,46 @@ def test_all_32_claims_pass(capsys):
     failing = [name for name, claim in claims.items() if claim["status"] == "fails as stated"]
     assert failing == ["Proposition 2", "Lemma 2", "Lemma 3"]
     illustrated = [name for name, claim in claims.items() if "illustrated" in claim["method"]]
-    assert illustrated == [*(f"Proposition {n}" for n in (2, 14, 15, 17)), "Theorem 3", "Example 2"]
-    assert {check["role"] for check in claims["Example 2"]["checks"]} == {"illustration"}
+    assert illustrated == [f"Proposition {n}" for n in (14, 15, 17)]
+    assert {check["role"] for check in claims["Proposition 14"]["checks"]} == {"illustration"}
+    assert claims["Theorem 2"]["formal"] == ["theorem_2", "sum_without_margin"]
+    assert claims["Theorem 6"]["formal"] == []
 
     def findings(name):
         return " ".join(check["finding"] for check in claims[name]["checks"])
 
     # 1, 12 and 216 connected semiautomata, with 2, 4 and 8 labellings.
     assert "all 1,778 connected machines" in findings("Theorem 6")
-    assert all(f"{3**n} states for n = {n}" in findings("Corollary 1") for n in range(1, 5))
+    assert "All 45 aperiodic semiautomata, of 229" in findings("Theorem 1")
     assert "gives 2 states for an automaton that needs 3" in findings("Lemma 2")
     assert "(1, 3, 3) and (1, 1, 3)" in findings("Proposition 14")
     assert "F3 has 18 states" in findings("Example 5")
-    assert "176/5157" in findings("Theorem 3")
+
+
+def listed(monkeypatch, *names):
+    monkeypatch.setattr(claims, "CLAIMS", [claim for claim in claims.CLAIMS if claim.name in names])
 
 
 def test_the_list_shows_a_failure_with_its_cause(monkeypatch, capsys):
-    some = {name: reproduce.CLAIMS[name] for name in ("Proposition 8", "Proposition 11")}
-    monkeypatch.setattr(reproduce, "CLAIMS", some)
+    listed(monkeypatch, "Proposition 8", "Proposition 11")
     monkeypatch.setattr(one_neuron, "PIVOT", 1 - 1 / one_neuron.w)
     assert main(["paper"]) == 1
     lines = capsys.readouterr().out.splitlines()
-    assert lines[1].startswith("Proposition 8 ") and lines[1].endswith("passed")
-    assert lines[3].startswith("Proposition 11") and lines[3].endswith("FAILED")
-    assert lines[5].startswith("  failed: sympy does not confirm")
-    assert "The checks of 1 of 2 claims passed." in lines
+    assert lines[1].startswith("Proposition 8 ") and lines[1].endswith("agree")
+    assert lines[3] == "  Coq: proposition_8"
+    assert lines[4].startswith("Proposition 11") and lines[4].endswith("DISAGREE")
+    assert lines[7].startswith("  failed: sympy does not confirm")
+    assert "The checks found what we expect for 1 of 2 claims." in lines
 
 
-def test_the_list_does_not_count_an_illustration_as_a_check(monkeypatch, capsys):
-    some = {name: reproduce.CLAIMS[name] for name in ("Example 1", "Example 2")}
-    monkeypatch.setattr(reproduce, "CLAIMS", some)
+def test_the_list_says_what_the_checks_are_of(monkeypatch, capsys):
+    listed(monkeypatch, "Proposition 2", "Proposition 14", "Lemma 3", "Example 1")
     assert main(["paper"]) == 0
-    lines = capsys.readouterr().out.splitlines()
-    assert lines[1].endswith("passed") and lines[3].endswith("illustrated")
-    assert lines[6] == "The checks of 1 of 1 claims passed."
+    table = capsys.readouterr().out.split("\n\n")[0]
+    rows = [line for line in table.splitlines()[1:] if not line.startswith(" ")]
+    ends = [row.rpartition("  ")[2] for row in rows]
+    assert ends == ["try its replacement", "only illustrate it", "refute it", "agree"]
+    assert "passed" not in table
 
 
 @pytest.mark.parametrize("name", [["Proposition 12"], ["proposition", "12"], ["Prop.12"]])
@@ -69,7 +75,7 @@ def test_one_claim_in_detail(name, capsys):
     text = " ".join(capsys.readouterr().out.split())
     assert text.startswith("Proposition 12 claim For w > 1")
     assert "method symbolic for all parameters" in text
-    assert "not mechanised" in text and "[reference.fixpoints]" in text
+    assert "in Coq proposition_12" in text and "[one_neuron.one_fixpoint_in_each_region]" in text
 
 
 def test_the_number_of_prefixes_follows_neurons():
@@ -136,7 +142,6 @@ def test_figures_without_matplotlib(tmp_path, monkeypatch, capsys):
 
 def test_the_docs_list_each_claim_as_the_command_does():
     lines = (ROOT / "docs/paper.md").read_text(encoding="utf-8").splitlines()
-    for claim in reproduce.CLAIMS.values():
-        assert (
-            f"| {' | '.join((claim.name, claim.statement, claim.status, claim.method))} |" in lines
-        )
+    for claim in claims.CLAIMS:
+        theorems = ", ".join(f"`{name}`" for name in claim.formal)
+        assert f"| {claim.name} | {claim.status} | {theorems or 'none'} |" in lines

@@ -16,7 +16,7 @@ STORED = ROOT / "certificates/paper"
 def test_each_network_with_a_specification_is_in_the_index():
     index = (ROOT / "certificates/index.tsv").read_text(encoding="utf-8")
     specifications = list(instances.NETWORKS.glob("*.spec.json"))
-    assert len(specifications) > len(instances.IDENTITIES)
+    assert len(specifications) == 10
     for path in specifications:
         assert f"--spec rncproof/paper/networks/{path.name}" in index
 
