@@ -170,7 +170,8 @@ Proof. apply fold_left_app. Qed.
 Lemma height_nonnegative word : (0 <= height word 0)%Z.
 Proof. destruct word using rev_ind; [easy|]. rewrite height_app. apply Z.le_max_r. Qed.
 
-Lemma height_repeat s k : forall from, (0 <= from)%Z -> height (repeat s k) from = Z.max (from + Z.of_nat k * value s) 0.
+Lemma height_repeat s k :
+  forall from, (0 <= from)%Z -> height (repeat s k) from = Z.max (from + Z.of_nat k * value s) 0.
 Proof.
   induction k as [|k IH]; intros from ?; [simpl; lia|].
   change (height (repeat s (S k)) from) with (height (repeat s k) (Z.max (from + value s) 0)).

@@ -71,7 +71,9 @@ Proof.
 Qed.
 
 Lemma halved j k : fold_left halver (repeat Minus j) (half k) = half (j + k).
-Proof. revert k. induction j as [|j IH]; intros k; auto. cbn [repeat fold_left]. rewrite halve_half, IH. f_equal. lia. Qed.
+Proof.
+  revert k. induction j as [|j IH]; intros k; auto. cbn [repeat fold_left]. rewrite halve_half, IH. f_equal. lia.
+Qed.
 
 Lemma doubled j k : fold_left halver (repeat Plus j) (half k) = half (k - j).
 Proof.

@@ -7,7 +7,7 @@ from itertools import product
 
 from rncproof.api.compile import compile_specification
 from rncproof.automata.algebra import access_words, difference, minimise
-from rncproof.automata.moore import Moore
+from rncproof.automata.moore import Allowed, Moore
 from rncproof.paper.instances import Instances
 from rncproof.paper.results import require
 
@@ -39,7 +39,7 @@ def _is_numbered_breadth_first(table: Table) -> bool:
 
 
 @cache
-def machines() -> dict[Moore, dict[Word, tuple[object, ...]]]:
+def machines() -> dict[Moore, dict[Word, tuple[Allowed, ...]]]:
     """Each connected machine with two labels, up to the names of states, with its residuals."""
     found = {}
     for table in filter(_is_numbered_breadth_first, _tables()):
