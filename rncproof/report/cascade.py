@@ -59,13 +59,15 @@ def departures(network: Structure) -> Iterator[str]:
 def standing(cascade: Cascade, proved: bool) -> str:
     """What the cascade says of the network."""
     size, identity = count(len(cascade.states), "state"), quoted(cascade.identity)
+    steps = identity if cascade.period == 1 else f"two steps of {identity}"
     if proved:
         return (
-            f"The network's fixpoints under {identity} form a cascade of {size}, which ψ′ maps "
+            f"The network's fixpoints under {steps} form a cascade of {size}, which ψ′ maps "
             "onto the automaton that the network follows."
         )
+    times = "for ever" if cascade.period == 1 else "a large odd number of times"
     return (
-        f"This cascade of {size} is what the network does if {identity} repeats for ever after "
+        f"This cascade of {size} is what the network does if {identity} repeats {times} after "
         "each letter. On real words the network may do something else."
     )
 

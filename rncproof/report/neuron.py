@@ -44,7 +44,10 @@ def neuron_text(
             "w/4 + v/2. The pivots and tipping points, and w and v beside them, are that neuron's.",
         ]
     if w < 0:
-        lines.append("As w < 0, the fixpoints are those of two steps. With three, it swings.")
+        lines += [
+            "As w < 0, the fixpoints are those of two steps, and the digits are not the pivots'",
+            "bands. With three fixpoints the digit is the rank, and it swings between 1 and 3.",
+        ]
     if pivot is None or tipping_point is None:
         size = "|w|" if w < 0 else "w"
         lines += [f"No pivots, since {size} ≤ 1: for every v there is one fixpoint, with digit 1."]

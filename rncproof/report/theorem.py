@@ -52,7 +52,8 @@ def claim_as_asked(theorem: Theorem) -> list[str]:
         broken = ", breaks the requirement" if "require" in question else ""
         holds = f"no run reaches a bad state{broken} or takes a forbidden action{within}"
     elif "require" in question:
-        holds = f"the requirement holds after every letter{within}"
+        when = "at the end of every assumed word" if "assume" in question else "after every letter"
+        holds = f"the requirement holds {when}{within}"
     else:
         first, *_ = claim(theorem)
         return [first, *questions(theorem), *_constants(theorem)]

@@ -55,7 +55,7 @@ def test_the_neurons_tables_compose_to_the_cascade_and_map_onto_the_automaton(na
 
 
 def test_a_missing_cascade_is_explained():
-    assert "needs no cascade, and has none: the network is no RNC₊" in report("parity")
+    assert "needs no cascade, and has none: the network is no cascade" in report("parity")
 
 
 def test_refutations_show_their_words():
