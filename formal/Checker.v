@@ -1,5 +1,5 @@
 (** The checker, and the theorem that what it accepts is true. *)
-From Rncproof Require Export Forms Invariants Refutations.
+From Rncproof Require Export Forms Invariants Refutations Runs.
 
 Inductive evidence :=
   | Invariant (M : machine) (max_length : option N) (inv : invariant)
@@ -23,7 +23,7 @@ Definition claim (c : certificate) : Prop :=
   | TwoWords e w w' => no_identity (network c) (with_mode Exact) e (spell w) (spell w')
   end.
 
-(** * The parts of the rules [float32] and [range] that look only at the model *)
+(** * The parts of the rules [shape], [float32] and [range] that look only at the model *)
 
 Definition smaller (p : N) (l : list Q) : bool := let bound := inject_Z (power p) in forallb (fun q => below (Qabs q) bound) l.
 
@@ -36,8 +36,8 @@ Definition check_unit (float32 carried : bool) (op : operation) : result unit :=
   | _ => Ok tt
   end.
 
-Definition check_model (net : model) (float32 carried : bool) : result unit :=
-  do _ <- require Shape (well_formed net);
+Definition check_model (net : model) (noise : Q) (float32 carried : bool) : result unit :=
+  do _ <- require Shape (runnable net noise);
   do _ <- each (fun '(n, op) => located (AtUnit n) (check_unit float32 carried op)) (step_units net ++ readout_units net);
   require Overflow match output_of net with Thresholds _ _ above => negb float32 || smaller 126 (map fst above) | _ => true end.
 
@@ -57,7 +57,7 @@ Definition check (c : certificate) : result unit :=
   match grounds c with
   | Invariant M max_length inv =>
       let opts := {| mode := if float32 c then Float32 else Real; noise := noise_bound c; ignore_empty := ignores_empty c |} in
-      do _ <- check_model (network c) (float32 c) (carried inv);
+      do _ <- check_model (network c) (noise_bound c) (float32 c) (carried inv);
       if carried inv
       then check_invariant (forms (mode opts)) opts (network c) (coordinates c) M max_length (round_boxes inv) round_cut
       else check_invariant (intervals (mode opts) (precision c)) opts (network c) (coordinates c) M max_length inv (fun c => c)
@@ -71,9 +71,20 @@ Proof.
   destruct check_model; [|easy]. destruct (carried inv); eapply check_invariant_sound; [apply forms_sound|apply intervals_sound].
 Qed.
 
-(** The model of an accepted proof has runs: see [step_solvable] and [readout_solvable]. *)
-Theorem check_well_formed c M max_length inv :
-  grounds c = Invariant M max_length inv -> check c = Ok tt -> well_formed (network c) = true.
-Proof. unfold check, check_model. intros ->. now destruct well_formed. Qed.
+Lemma check_unit_few_terms carried op : check_unit true carried op = Ok tt -> few_terms op.
+Proof. destruct op; cbn [check_unit few_terms negb orb]; auto. intros. passed. now apply Z.leb_le. Qed.
+
+(** An accepted proof, with or without float32, holds over the reals, and there every word has a run and an answer. *)
+Theorem check_not_vacuous c M max_length inv : grounds c = Invariant M max_length inv -> check c = Ok tt ->
+  let real := {| mode := Real; noise := noise_bound c; ignore_empty := ignores_empty c |} in
+  follows (network c) real M max_length /\ never_stuck (network c) real.
+Proof.
+  intros Grounds Run. pose proof (check_sound c Run) as Claim. unfold check, claim in *. rewrite Grounds in *.
+  destruct check_model eqn:Model; [clear Run|easy]. unfold check_model in Model.
+  destruct runnable eqn:Runnable; [|easy]. destruct each as [[]|] eqn:Units; [|easy]. split; [|now apply runnable_ok].
+  destruct (float32 c); auto. apply float32_includes_real; auto.
+  intros n op Passes%(each_ok _ _ _ Units)%located_ok. eauto using check_unit_few_terms.
+Qed.
 
 Print Assumptions check_sound.
+Print Assumptions check_not_vacuous.

@@ -1,6 +1,9 @@
 (** Section 5: the enclosure of a unit, in rational intervals. *)
 From Rncproof Require Export Domain Series.
 
+(** Section 8 limits the size of an enclosure, and the denominator of a sum. *)
+Definition too_large : Z := power 32768.
+
 Section Intervals.
   Variables (mode : arithmetic) (p : N).
   Local Open Scope Q_scope.
@@ -34,7 +37,7 @@ Section Intervals.
   Definition no_overflow (size : Q) : result unit :=
     if below size largest then Ok tt
     else if is_float32 mode then Reject Overflow []
-    else require Limit (below size (inject_Z (power 32768))).
+    else require Limit (below size (inject_Z too_large)).
 
   Definition round_up (q : Q) : Q := dyadic p (scale_up p q).
 
@@ -85,6 +88,7 @@ Section Intervals.
 
   Definition enclose_curve (f : curve) (i : interval) : result interval :=
     do _ <- require Domain (in_domain f i);
+    do _ <- require Limit (Zpos (Qden (fst i)) <? too_large)%Z;
     let y := curve_of f i in
     do _ <- match f with Exp | Softplus | Rsqrt | Square => no_overflow (snd y) | _ => Ok tt end;
     Ok (in_float32 (curve_allowance f y) y).

@@ -1,4 +1,4 @@
-(** A well-formed program has a solution, whatever its states and inputs are. So no claim holds for want of runs. *)
+(** A well-formed program has a solution, whatever its states and inputs are. *)
 From Rncproof Require Export Domain Tables.
 
 Definition sources (op : operation) : list name :=

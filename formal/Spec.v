@@ -1,5 +1,5 @@
 (** What a certificate claims: sections 2 to 5 of docs/certificate.md, over the real numbers.
-    This file is all that must be read to know what the theorems of Checker.v say. *)
+    This file is all that must be read to know what a kept theorem says. [claim] in Checker.v picks one of its three claims. *)
 From Coq Require Export String Ascii QArith Qreals Reals List.
 From Coquelicot Require Import Hierarchy RInt.
 Export ListNotations.
@@ -89,7 +89,7 @@ Definition computes (mode : arithmetic) (v : values) (op : operation) (y : R) : 
   | Mix z a b => within (mix_error (Rabs (v z)) (Rabs (v a)) (Rabs (v b))) (value v op) y
   end.
 
-(** [v] gives each unit its value. Solutions.v shows that a well-formed program has such a [v]. *)
+(** [v] gives each unit its value. Runs.v shows that there is such a [v], so that runs exist. *)
 Definition solves (mode : arithmetic) (v : values) (units : program) : Prop :=
   forall unit op, In (unit, op) units -> computes mode v op (v unit) /\ (mode = Exact -> defined v op).
 

@@ -142,6 +142,17 @@ let length word =
   in
   count Z.zero word
 
+let largest_noise words =
+  let rec largest so_far = function
+    | V.Nothing -> so_far
+    | V.Letter (_, _, shift) -> List.fold_left (fun so_far d -> Q.max so_far (Q.abs (Terms.of_rational d))) so_far shift
+    | V.Repeat (_, w) -> largest so_far w
+    | V.Concat (w, rest) -> largest (largest so_far w) rest
+  in
+  List.fold_left largest Q.zero words
+
+let words_of = function V.Invariant _ -> [] | V.OneWord (_, w) -> [ w ] | V.TwoWords (_, w, w') -> [ w; w' ]
+
 (* Certificates *)
 
 (* What the file says beside the certificate that the checker gets. *)
@@ -217,6 +228,8 @@ let read root =
     | _ -> fail root "unknown verdict"
   in
   Option.iter (source [ "path"; "sha256"; "others" ]) (given "source");
+  (* Section 9: a refutation's theorem names the noise that its words use, which may be less than it declares. *)
+  let noise = match words_of grounds with [] -> noise | words -> Q.min noise (largest_noise words) in
   ( { V.network; noise_bound = Terms.rational noise; float32 = boolean (get "float32" options); ignores_empty;
       precision = Terms.natural precision; coordinates; grounds },
     { cascade = given "cascade" <> None; assumes = Option.fold ~none:false ~some:question (given "question"); empty_word } )

@@ -160,6 +160,15 @@ let name node =
   expect node (text node <> "") "expected a name";
   text node
 
+(* Of a text that [parse] has read. A byte after the first of a character adds six bits. *)
+let code_points text =
+  let add points c =
+    match (Char.code c, points) with
+    | byte, last :: earlier when byte lsr 6 = 2 -> ((last lsl 6) lor (byte land 63)) :: earlier
+    | byte, _ -> (byte land if byte < 0x80 then 0x7f else if byte < 0xe0 then 0x1f else if byte < 0xf0 then 0xf else 7) :: points
+  in
+  List.rev (String.fold_left add [] text)
+
 let natural node =
   match node.value with
   | Number s when (not (String.exists (String.contains ".eE") s)) && Z.sign (Z.of_string s) >= 0 ->

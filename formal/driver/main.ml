@@ -10,7 +10,9 @@ let usage = "usage: rncproof-verified CERT [--ignore-empty] [--max-length N] [--
 
 let set_length text =
   if text = "" || not (String.for_all (fun c -> '0' <= c && c <= '9') text) then raise (Arg.Bad "--max-length needs a natural number");
-  max_length := Some (Z.of_string_base 10 text)
+  let length = Some (Z.of_string_base 10 text) in
+  if !max_length <> None && !max_length <> length then raise (Arg.Bad "--max-length has two different values");
+  max_length := length
 
 let options =
   Arg.align
@@ -28,12 +30,9 @@ let place_name = function
   | V.OnLetter a -> sprintf ", letter %S" (Terms.of_string a)
   | V.AtUnit n -> sprintf ", unit %S" (Terms.of_string n)
 
-let words (c : V.certificate) =
-  match c.grounds with V.Invariant _ -> [] | V.OneWord (_, w) -> [ w ] | V.TwoWords (_, w, w') -> [ w; w' ]
-
 (* Section 7, for a user who supplies no model and no specification: why the claim is not the one asked for. *)
 let mismatch (c : V.certificate) (notes : Certificates.notes) =
-  let ignoring = !ignore_empty || not notes.empty_word and lengths = List.map Certificates.length (words c) in
+  let ignoring = !ignore_empty || not notes.empty_word and lengths = List.map Certificates.length (Certificates.words_of c.grounds) in
   match (c.grounds, !max_length) with
   | V.Invariant _, _ when c.ignores_empty && not ignoring -> Some "the proof leaves out the empty word; pass --ignore-empty"
   | V.Invariant _, _ when notes.assumes -> Some "the proof makes an assumption; pass --as-stated"
@@ -48,12 +47,12 @@ let asks_nothing (c : V.certificate) =
 
 let describe (c : V.certificate) (notes : Certificates.notes) =
   let only_if condition text = if condition then text else "" in
-  let noise = only_if (Z.sign c.noise_bound.qnum > 0) (", with noise up to " ^ Q.to_string (Q.make c.noise_bound.qnum c.noise_bound.qden)) in
+  let noise = only_if (Z.sign c.noise_bound.qnum > 0) (", with noise up to " ^ Q.to_string (Terms.of_rational c.noise_bound)) in
   match c.grounds with
   | V.Invariant (_, length, _) ->
-      sprintf "PROVED  each answer is allowed on every %sword%s%s%s.%s" (only_if c.ignores_empty "non-empty ")
+      sprintf "PROVED  each answer is allowed on every %sword%s%s%s%s.%s" (only_if c.ignores_empty "non-empty ")
         (Option.fold ~none:"" ~some:(fun n -> sprintf " of at most %s letters" (Z.to_string (Terms.of_natural n))) length)
-        noise (only_if c.float32 ", in float32 too")
+        (only_if notes.assumes " that meets its assumption") noise (only_if c.float32 ", in float32 too")
         (only_if notes.cascade "\n  Not checked: the cascade, which is no part of this claim.")
   | V.OneWord (_, w) -> sprintf "REFUTED  a word of %s letters gets an answer that is not allowed%s." (Z.to_string (Certificates.length w)) noise
   | V.TwoWords (e, _, _) -> sprintf "REFUTED  two words that differ only in %S get different outputs%s." (Terms.of_string e) noise
@@ -66,21 +65,29 @@ let write_new text path =
 let verdict path =
   let c, notes = Certificates.read (Json.read path) in
   match (V.check c, if !as_stated then None else mismatch c notes) with
-  | V.Reject (V.Limit, _), _ -> (2, "error: past the limit on the size of an enclosure")
+  | V.Reject (V.Limit, _), _ -> (2, "error: past the limit on the size or the denominator of an enclosure")
   | V.Reject (rule, places), _ -> (4, "REJECTED  rule " ^ rule_name rule ^ String.concat "" (List.map place_name places))
   | V.Ok (), Some reason -> (4, "REJECTED  rule binding: " ^ reason)
   | V.Ok (), None when (not !as_stated) && asks_nothing c -> (2, "error: nothing is asked of any word, so the proof shows nothing")
   | V.Ok (), None ->
       Option.iter (fun path -> write_new (Theorems.file c) path) !theorem;
-      ((if words c = [] then 0 else 1), describe c notes)
+      ((match c.grounds with V.Invariant _ -> 0 | V.OneWord _ | V.TwoWords _ -> 1), describe c notes)
+
+let command () =
+  let paths = ref [] in
+  Arg.parse_argv Sys.argv options (fun path -> paths := path :: !paths) usage;
+  match !paths with
+  | _ when !as_stated && (!ignore_empty || !max_length <> None) -> (2, "error: --as-stated cannot go with --ignore-empty or --max-length")
+  | [ path ] -> verdict path
+  | _ -> (2, usage)
 
 let () =
   (* Generators live for about one image, so a large minor heap spares most copying. *)
   Gc.set { (Gc.get ()) with minor_heap_size = 1 lsl 20; space_overhead = 200 };
-  let paths = ref [] in
-  Arg.parse options (fun path -> paths := path :: !paths) usage;
   let code, message =
-    try match !paths with [ path ] -> verdict path | _ -> (2, usage) with
+    try command () with
+    (* Only a proof may exit with 0, so --help does not. *)
+    | Arg.Help text | Arg.Bad text -> (2, String.trim text)
     | Json.Unreadable reason | Sys_error reason -> (2, "error: " ^ reason)
     | Json.Malformed reason -> (4, "REJECTED  rule shape, at " ^ String.escaped reason)
     | Certificates.Outside what -> (3, "UNKNOWN  not checked: " ^ what ^ " is outside this checker.")

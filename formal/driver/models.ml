@@ -17,6 +17,15 @@ let unique node names =
   expect node (distinct names) "a name is repeated";
   names
 
+(* Past this limit, merely adding the numbers could take hours. *)
+let limit_denominator numbers =
+  let common multiple (q : V.q) =
+    let multiple = Z.lcm multiple q.qden in
+    limit (Z.numbits multiple <= 32768) "denominators";
+    multiple
+  in
+  ignore (List.fold_left common Z.one numbers)
+
 (* Units. The checker itself tests that their names are distinct, and that they read only earlier ones. *)
 
 let curves =
@@ -95,7 +104,10 @@ let layer version node =
   mapi (fun i n -> (Terms.string n, operation i)) names
 
 let program version node =
-  List.concat_map (fun entry -> if has "names" entry then layer version entry else [ single_unit version entry ]) (items node)
+  let read entry = if has "names" entry then layer version entry else [ single_unit version entry ] in
+  let units = List.concat_map read (items node) in
+  List.iter (function _, V.Sum (_, bias, _) -> limit_denominator bias | _ -> ()) units;
+  units
 
 (* Models *)
 
@@ -134,8 +146,16 @@ let sets_of signals =
   in
   List.init (1 lsl List.length signals) letter
 
+(* The code points that no signal's name has: a comma, the braces and white space. *)
+let separators =
+  [ (0x9, 0xd); (0x1c, 0x20); (0x2c, 0x2c); (0x7b, 0x7b); (0x7d, 0x7d); (0x85, 0x85); (0xa0, 0xa0); (0x1680, 0x1680);
+    (0x2000, 0x200a); (0x2028, 0x2029); (0x202f, 0x202f); (0x205f, 0x205f); (0x3000, 0x3000) ]
+
 let signal node =
-  expect node (not (String.exists (String.contains ",{} \t\n\011\012\r\028\029\030\031") (name node))) "not a signal's name";
+  let characters = code_points (name node) in
+  limit (List.length characters <= 256) "characters in a signal's name";
+  let separates c = List.exists (fun (low, high) -> low <= c && c <= high) separators in
+  expect node (not (List.exists separates characters)) "not a signal's name";
   name node
 
 (* The model, and its input boxes by letter. *)

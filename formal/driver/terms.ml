@@ -2,6 +2,7 @@
 module V = Verified
 
 let rational (q : Q.t) : V.q = { qnum = Q.num q; qden = Q.den q }
+let of_rational (q : V.q) = Q.make q.qnum q.qden
 let interval (low, high) = (rational low, rational high)
 let natural z = if Z.sign z = 0 then V.N0 else V.Npos z
 let index i = natural (Z.of_int i)

@@ -33,8 +33,11 @@ def confirm(program: str, text: str, name: str, proved: bool) -> str:
         copy = Path(folder, "certificate.json")
         copy.write_text(text, encoding="utf-8")
         command = [program, str(copy), "--as-stated"]
-        run = subprocess.run(command, capture_output=True, text=True, check=False)
-    verdict, *said = (run.stdout or run.stderr or "nothing").split()
+        try:
+            run = subprocess.run(command, capture_output=True, text=True, check=False)
+        except OSError as error:
+            raise InputError(f"cannot run {program}: {error.strerror}") from None
+    verdict, *said = run.stdout.split() or run.stderr.split() or ["nothing"]
     message = f"{name}: {PROGRAM} says {verdict} {' '.join(said)}"
     match run.returncode, verdict, proved:
         case (0, "PROVED", True) | (1, "REFUTED", False):

@@ -12,6 +12,18 @@ import rncproof
 from rncproof import checker
 from rncproof.api.verified import find_verified
 from rncproof.errors import InputError, InternalError, InvalidCertificateError, UndecidedError
+from tests.checker.builders import (
+    CARRIED,
+    DROP,
+    LATCH,
+    LEAK,
+    VERSION_2,
+    edit,
+    outcome,
+    text,
+    unit,
+    word,
+)
 from tests.soundness.effort import THOROUGH
 
 ROOT = Path(__file__).parents[2]
@@ -47,6 +59,7 @@ def test_a_missing_program_is_an_error(monkeypatch, tmp_path):
         ("echo REJECTED rule step; exit 4", InvalidCertificateError),
         ("echo REFUTED; exit 1", InternalError),
         ("exit 0", InternalError),
+        ("echo", InternalError),
     ],
 )
 def test_both_checkers_must_agree(monkeypatch, tmp_path, script, error):
@@ -55,6 +68,14 @@ def test_both_checkers_must_agree(monkeypatch, tmp_path, script, error):
     program.chmod(0o755)
     monkeypatch.setenv("RNCPROOF_VERIFIED", str(program))
     with pytest.raises(error):
+        rncproof.check(SINCE, verified=True)
+
+
+def test_a_program_that_cannot_run_is_an_error(monkeypatch, tmp_path):
+    (program := tmp_path / "program").write_bytes(b"\0")
+    program.chmod(0o755)
+    monkeypatch.setenv("RNCPROOF_VERIFIED", str(program))
+    with pytest.raises(InputError, match="cannot run"):
         rncproof.check(SINCE, verified=True)
 
 
@@ -81,10 +102,49 @@ def test_it_says_what_it_did_not_check(verified):
         ("3/assumed", ["--ignore-empty"], 4),
         ("3/assumed", ["--as-stated"], 0),
         ("1/absent", [], 2),
+        ("1/imported", ["--help"], 2),
+        ("2/boxes-to-length", ["--as-stated", "--max-length", 3], 2),
+        ("2/boxes-to-length", ["--max-length", 3, "--max-length", 2], 2),
     ],
 )
 def test_a_narrower_claim_must_be_asked_for(verified, name, options, code):
     assert verified(FORMATS / f"{name}.cert.json", *options) == code
+
+
+def test_a_refutation_claims_only_the_noise_that_it_uses(verified, tmp_path):
+    noisy = json.loads((FORMATS / "1/noisy-word.cert.json").read_bytes())
+    for document, used in (noisy, True), (LEAK, False):
+        (path := tmp_path / "word.cert.json").write_text(text(edit(document, {"options.noise": 7})))
+        [result] = rncproof.check_all(path, verified=True)
+        assert ("noise up to" in result.verified) == used
+        assert "up to 7" not in result.verified
+
+
+def with_signal(name):
+    letters = ["{}", f"{{{name}}}"]
+    changes = {"model.signals": [name], "model.alphabet": DROP, "automaton.letters": letters}
+    changes |= {"automaton.next": [[0, 0], [1, 1]], "words": [word(("{}", 1))]}
+    return edit(LEAK, VERSION_2 | changes | {"automaton.initial": 1})
+
+
+FINE = [unit(f"y{i + 1}", {f"y{i}" if i else "x": "1e-2000"}) for i in range(6)]
+COPRIME = [f"1/{10**1500 + i}" for i in range(8)]
+EDGES = {
+    "a signal in another script": (with_signal("é門𝑥"), 1),
+    "a no-break space in a signal": (with_signal("a\xa0b"), 4),
+    "a wide space in a signal": (with_signal("a\u3000b"), 4),
+    "the longest signal": (with_signal("門" * 256), 1),
+    "a longer signal": (with_signal("a" * 257), 2),
+    "the denominator of a sum": (edit(LATCH, {"model.readout": FINE}), 2),
+    "the denominator of a bias": (edit(LATCH, CARRIED | {"model.step.0.bias": COPRIME}), 2),
+}
+
+
+@pytest.mark.parametrize(("document", "code"), EDGES.values(), ids=EDGES)
+def test_both_read_a_file_alike(verified, tmp_path, document, code):
+    (path := tmp_path / "edge.cert.json").write_text(text(document))
+    assert verified(path) == code
+    assert {"refuted": 1, "limit": 2, "shape": 4}[outcome(document)] == code
 
 
 def test_a_theorem_overwrites_nothing(verified, tmp_path):
@@ -109,7 +169,7 @@ def random_proof(rng, curve):
     def number(size=1):
         return str(Fraction(rng.randint(-999, 999), rng.choice([1000, 1024])) * size)
 
-    def unit(name, activation, sources, size=1):
+    def drawn(name, activation, sources, size=1):
         weights = {source: number(size) for source in sources}
         bias = [5 if activation == "rsqrt" else number(size), number()]
         return {"name": name, "activation": activation, "weights": weights, "bias": bias}
@@ -117,14 +177,14 @@ def random_proof(rng, curve):
     sources = ["x", "y", "u"]
     size = 1 if curve in ("exp", "rsqrt", "square") else rng.choice([1, 4, 20])
     step = [
-        unit("a", curve, sources, size),
-        unit("z", "sigmoid", sources, 3),
-        unit("t", "tanh", [*sources, "a", "z"]),
+        drawn("a", curve, sources, size),
+        drawn("z", "sigmoid", sources, 3),
+        drawn("t", "tanh", [*sources, "a", "z"]),
         {"name": "p", "product": ["a", "t"]},
         {"name": "x'", "mix": ["z", "x", "t"]},
-        unit("y'", "erf", ["a", "p", "y"], Fraction(1, 8)),
+        drawn("y'", "erf", ["a", "p", "y"], Fraction(1, 8)),
     ]
-    readout = [unit("no", rng.choice(["linear", curve]), "xy"), unit("yes", "linear", "xy")]
+    readout = [drawn("no", rng.choice(["linear", curve]), "xy"), drawn("yes", "linear", "xy")]
     readout[1]["bias"][0] = 100
     model = {
         "format": "rncproof-model/3",
