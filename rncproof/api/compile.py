@@ -7,11 +7,13 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 from rncproof import checker
 from rncproof.api.monitors import circuit_of
-from rncproof.api.sources import FilePath, Identities, Number, identity_tuple, noise_bound
+from rncproof.api.outputs import Destination
+from rncproof.api.sources import Identities, Number, identity_tuple, noise_bound
 from rncproof.api.specifications import (
     Formula,
     Rules,
@@ -42,7 +44,7 @@ from rncproof.compiler.monitor import monitor_certificate
 from rncproof.compiler.neurons import MAX_NOISE, by_atom, by_kind, certificate_of, network_of
 from rncproof.errors import InputError, InternalError
 from rncproof.exact import format_number
-from rncproof.files import require_writable, write_files
+from rncproof.files import FilePath, require_writable, write_files
 from rncproof.interop.options import split_names
 from rncproof.network.file import model_text
 from rncproof.network.model import Model
@@ -152,13 +154,13 @@ def compile_specification(
     def job() -> tuple[Compiled, str]:
         announce("reading the specification")
         read, name = read_specification(spec), specification_name(spec)
-        return _checked(_Request(read, name, identities, alphabet, conditions, announce))
+        request = _Request(read, name, identities, alphabet, conditions, announce)
+        return _checked(request, output, certificate)
 
     compiled, text = job() if timeout is None else TimeLimit(timeout).run(job)
     contents = (output, text), (certificate, compiled.certificate)
     write_files({path: content for path, content in contents if path is not None})
-    paths = [None if path is None else Path(path) for path in (output, certificate)]
-    return replace(compiled, model_path=paths[0], certificate_path=paths[1])
+    return compiled
 
 
 def _alphabet(signals: str | Iterable[str] | None) -> SignalAlphabet | None:
@@ -167,8 +169,10 @@ def _alphabet(signals: str | Iterable[str] | None) -> SignalAlphabet | None:
     return None if signals is None else SignalAlphabet(split_names(signals, "signals"))
 
 
-def _checked(request: _Request) -> tuple[Compiled, str]:
-    """Also the text of the model."""
+def _checked(
+    request: _Request, model_path: FilePath | None, proof_path: FilePath | None
+) -> tuple[Compiled, str]:
+    """Also the text of the model. Nothing is written yet."""
     source, decomposition = _source(request), None
     if isinstance(source, Circuit):
         request.announce(f"building a network of {len(source.latches):,} neurons")
@@ -179,7 +183,11 @@ def _checked(request: _Request) -> tuple[Compiled, str]:
         certificate, decomposition = _listed(request, source)
         specification = automaton_document(source)
     request.announce("checking the certificate")
-    proof, text = format_certificate(certificate), model_text(certificate.model)
+    text = model_text(certificate.model)
+    if model_path is not None and proof_path is not None:
+        digests = {model_path: sha256(text.encode()).hexdigest()}
+        certificate = replace(certificate, source=Destination(proof_path).source(digests))
+    proof = format_certificate(certificate)
     question = checker.Question(
         model=text,
         specification=json.dumps(specification),
@@ -199,7 +207,8 @@ def _checked(request: _Request) -> tuple[Compiled, str]:
         if error.rule == "limit":
             raise InputError(f"{request.name}: too large to compile: {error}") from None
         raise InternalError(f"the checker rejects our own certificate: {error}") from error
-    return Compiled(certificate.model, proof, theorem, decomposition), text
+    paths = (None if path is None else Path(path) for path in (model_path, proof_path))
+    return Compiled(certificate.model, proof, theorem, decomposition, *paths), text
 
 
 def _source(request: _Request) -> Circuit | Moore:

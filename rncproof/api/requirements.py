@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rncproof import checker
-from rncproof.api.sources import FilePath, is_path
 from rncproof.api.specifications import (
     Formula,
     Rules,
@@ -22,7 +21,7 @@ from rncproof.api.specifications import (
     specification_name,
     specification_over,
 )
-from rncproof.automata.algebra import listing
+from rncproof.automata.algebra import listing, minimise
 from rncproof.automata.documents import automaton_document
 from rncproof.automata.environment import Environment, Prism, environment_from_document
 from rncproof.automata.files import commented_json, text_unless_network
@@ -32,6 +31,7 @@ from rncproof.automata.moore import Moore, Vocabulary
 from rncproof.automata.tables import product
 from rncproof.automata.traces import ErrorTrace, failing_trace
 from rncproof.errors import InputError
+from rncproof.files import FilePath, is_path
 from rncproof.words import Word, length, steps
 
 # Formulas and networks are imported on use, so that `check` starts quickly.
@@ -148,23 +148,26 @@ class Requirements:
 
     def _over(self, vocabulary: Vocabulary, identities: Sequence[str], ignore_empty: bool) -> Posed:
         assumption = self._assumption_over(vocabulary, identities, ignore_empty)
-        specification = None
+        machine: Moore | Machine | None = None
         if self.specification is not None:
             letters, has_label = vocabulary.letters, vocabulary.has_label
-            specification = specification_over(
+            machine = specification_over(
                 letters, has_label, self.specification, identities, self.name
             )
-            if not _can_fail(specification, vocabulary, ignore_empty):
+            # From here on, only None asks nothing.
+            outputs = tuple(None if vocabulary.allows_all(x) else x for x in machine.output)
+            if outputs != machine.output:
+                machine = minimise(replace(machine, output=outputs))
+            if not _can_fail(machine, ignore_empty):
                 raise InputError(f"{self.name}: it asks nothing: it allows any label on every word")
-        machine: Moore | Machine | None = specification
         if self._reads_labels:
             if identities:
                 raise InputError("--identity cannot go with --require or --env")
-            machine = self._combined(vocabulary, specification, assumption)
-        elif specification is not None and assumption is not None:
-            machine = product(specification, assumption, lambda x, y: x if y == "1" else None)
-        if machine is not None and not _can_fail(machine, vocabulary, ignore_empty):
-            raise InputError(self._why_empty(assumption is not None))
+            machine = self._combined(vocabulary, machine, assumption)
+        elif machine is not None and assumption is not None:
+            machine = product(machine, assumption, lambda x, y: x if y == "1" else None)
+        if machine is not None:
+            self._refuse_empty(machine, ignore_empty)
         return Posed(machine, assumption, self.question)
 
     def _assumption_over(
@@ -203,20 +206,31 @@ class Requirements:
                     f"--require: no label could break {text}, since it has no says(LABEL); "
                     "to compare the label with a formula, use --formula"
                 )
-            alone = combined(vocabulary, None, None, formulas[-1], None)
-            if not _can_fail(alone, vocabulary, ignore_empty=True):
-                raise InputError(f"--require: no label could break {text}")
+            alone = combined(vocabulary, None, assumption, formulas[-1], None)
+            if not _can_fail(alone, ignore_empty=True):
+                raise InputError(f"--require: no label could break {text}{self._assuming}")
         requirement = joined(Operator.AND, formulas)
         return combined(vocabulary, specification, assumption, requirement, self.environment)
 
-    def _why_empty(self, is_assuming: bool) -> str:
-        assuming = " under the assumption" if is_assuming else ""
-        if self.environment is None:
-            return f"nothing is asked{assuming}: no label on any word could be wrong"
-        return (
-            f"{self.environment.name}: there is nothing to prove{assuming}: whatever the actions, "
-            "no run reaches a bad state or breaks a rule"
-        )
+    @property
+    def _assuming(self) -> str:
+        return " under the assumption" if self._assumptions else ""
+
+    def _refuse_empty(self, machine: Moore | Machine, ignore_empty: bool) -> None:
+        env, can_fail = self.environment, _can_fail(machine, ignore_empty)
+        if env is None:
+            if not can_fail:
+                raise InputError(f"nothing is asked{self._assuming}: no label could be wrong")
+        elif not can_fail:
+            raise InputError(
+                f"{env.name}: there is nothing to prove{self._assuming}: whatever the actions, "
+                "no run reaches a bad state or breaks a rule"
+            )
+        elif env.defines_bad and not env.bad and env.ends and not (self.spec or self._formulas):
+            raise InputError(
+                f"{env.name}: no bad state is in reach of any actions, but a run can end well in "
+                f"{listing(env.ends)}. If only forbidden actions matter, define no bad state"
+            )
 
     def _spell(
         self,
@@ -256,13 +270,11 @@ def _several(value: Any) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _can_fail(machine: Moore | Machine, vocabulary: Vocabulary, ignore_empty: bool) -> bool:
+def _can_fail(machine: Moore | Machine, ignore_empty: bool) -> bool:
     """All of the machine's states are reachable."""
-    arrivals = {q for row in machine.next for q in row if q is not None}
-    outputs = {
-        machine.output[q] for q in (arrivals if ignore_empty else {machine.initial, *arrivals})
-    }
-    return not all(map(vocabulary.allows_all, outputs))
+    if not ignore_empty and machine.output[machine.initial] is not None:
+        return True
+    return any(Machine.of(machine).live)
 
 
 def _phrase(read: Specification, name: str) -> str:
@@ -272,7 +284,8 @@ def _phrase(read: Specification, name: str) -> str:
 
 
 def _described(environment: Environment) -> str:
-    phrase = f"{Path(environment.name).name} ({len(environment.states):,} states)"
+    none_bad = "" if environment.bad else ", none of them bad"
+    phrase = f"{Path(environment.name).name} ({len(environment.states):,} states{none_bad})"
     if environment.ends:
         phrase += f", where a run ends well in {listing(environment.ends)}"
     if environment.is_probabilistic:

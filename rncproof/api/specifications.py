@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
-from rncproof.api.sources import FilePath, Identities, identity_tuple, is_path, name_of
+from rncproof.api.sources import Identities, identity_tuple, name_of
 from rncproof.automata.algebra import (
     align,
     identity_letters,
@@ -31,7 +31,7 @@ from rncproof.automata.files import (
 from rncproof.automata.letters import comma_advice
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
-from rncproof.files import require_writable
+from rncproof.files import FilePath, is_path, require_writable
 from rncproof.interop.options import letters_were_guessed
 
 # The parsers are imported on use, so that `check` does not pay for a parser generator.

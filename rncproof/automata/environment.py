@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import Enum
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -40,11 +42,11 @@ class Environment:
         actions: Iterable[Any],
         observation: Callable[[Any], object],
         next: Callable[[Any, Any], Iterable[Any] | None],
-        bad: Callable[[Any], object] = lambda _: False,
+        bad: Callable[[Any], object] | None = None,
         name: str = "environment",
     ) -> None:
         self.name = name
-        self.is_probabilistic = False
+        self.is_probabilistic, self.defines_bad = False, bad is not None
         self.bad: set[str] = set()
         self.observation: dict[str, str] = {}
         self.next: dict[str, dict[str, list[str]]] = {}
@@ -59,7 +61,7 @@ class Environment:
         while self._pending:
             check_time()
             state, value = self._pending.pop()
-            if bad(value):
+            if bad is not None and bad(value):
                 self.bad.add(state)
             elif (letter := observation(value)) is not None:
                 self.observation[state] = _text(letter)
@@ -144,31 +146,44 @@ def environment_from_document(document: object, source: str) -> Environment:
         actions={action for row in rows.values() for action in row},
         observation=letters.get,
         next=lambda state, action: rows[state].get(action),
-        bad=set(bad).__contains__,
+        bad=set(bad).__contains__ if bad else None,
         name=source,
     )
 
 
 def _refuse_misspelt(entered: set[str], declared: set[str], is_complete: bool) -> None:
     """A run ends well in any other state, so a slip in a name would hide all that follows it."""
-    folded = {state.strip().casefold(): state for state in declared}
-    never_entered: dict[str, list[str]] = {}
-    for state in declared - entered:
-        never_entered.setdefault(_digits(state), []).append(state)
+    alike: dict[tuple[str, ...], dict[str, str]] = {}
+    for state in sorted(declared):
+        indices, words = _parts(state)
+        alike.setdefault(indices, {})[state] = words
     for state in sorted(entered - declared):
-        # Names that differ in their digits are more likely neighbours than slips.
-        close = get_close_matches(state, never_entered.get(_digits(state), []), 1, cutoff=0.7)
-        meant = folded.get(state.strip().casefold(), close[0] if close else None)
-        if meant is not None or is_complete:
+        indices, words = _parts(state)
+        others = alike.get(indices, {})
+        meant = [other for other in others if _within_one_edit(words, others[other])]
+        # A state that nothing leads to is more likely to have been meant.
+        meant += get_close_matches(state, [x for x in others if x not in entered], cutoff=0.7)
+        if meant or is_complete:
             raise InputError(
                 f"the state {quoted(state)} has no observation and is not bad"
-                + (f"; did you mean {quoted(meant)}? " if meant is not None else ". ")
+                + (f"; did you mean {quoted(meant[0])}? " if meant else ". ")
                 + 'List the states in which a run ends well under "end"'
             )
 
 
-def _digits(name: str) -> str:
-    return "".join(filter(str.isdigit, name))
+def _parts(name: str) -> tuple[tuple[str, ...], str]:
+    """The numbers, signs and single letters, in which neighbours differ; and the words."""
+    pattern = r"-?\d+|[A-Z]{2,}|[^\W\d_][^\W\d_A-Z]*|[^\s_:,;.-]"
+    tokens = [token.casefold() for token in re.findall(pattern, name)]
+    words = [token for token in tokens if token.isalpha() and len(token) > 1]
+    return tuple(token for token in tokens if token not in words), "".join(words)
+
+
+def _within_one_edit(a: str, b: str) -> bool:
+    """An edit adds, drops or replaces a character, or swaps two that are neighbours."""
+    shared = next((i for i, (x, y) in enumerate(zip_longest(a, b)) if x != y), len(a))
+    a, b = a[shared:], b[shared:]
+    return a[1:] in (b, b[1:]) or b in (a[1::-1] + a[2:], b[:1] + a)
 
 
 def _members(value: object, place: str) -> Mapping[str, object]:
@@ -218,22 +233,23 @@ class Prism:
 
     def environment(self) -> Environment:
         """A transition is possible if its probability is not 0."""
-        pomdp = _Pomdp(self._built(), self.avoid, os.fspath(self))
+        path = os.fspath(self)
+        texts = _with_one_observable(text_unless_network(path, "an environment"))
+        pomdp = _Pomdp(list(map(self._built, texts)), self.avoid, path)
         environment = Environment(
             initial=pomdp.settled(pomdp.initial),
             actions=pomdp.actions,
             observation=pomdp.letters.get,
             next=lambda state, action: pomdp.settled(pomdp.choices[state].get(action, ())),
             bad=pomdp.bad.__contains__,
-            name=f"{os.fspath(self)}, avoiding {quoted(self.avoid)}",
+            name=f"{path}, avoiding {quoted(self.avoid)}",
         )
         environment.is_probabilistic = True
         return environment
 
-    def _built(self) -> Any:
+    def _built(self, text: str) -> Any:
         """In rationals, since a tiny probability could vanish in floats."""
         path = os.fspath(self)
-        text = text_unless_network(path, "an environment")
         try:
             import stormpy
         except ImportError:
@@ -271,6 +287,19 @@ class Prism:
         return program
 
 
+def _with_one_observable(text: str) -> list[str]:
+    """A program for each `observable "name" = …`, as Storm gives all the value of the first."""
+    text = re.sub(r'(?s)("[^"\n]*")|//[^\r\n]*|/\*.*?\*/', lambda x: x[1] or _blank(x[0]), text)
+    pattern = re.compile(r'\bobservable\s*"[^"]*"[^;]*;')
+    none = pattern.sub(lambda x: _blank(x[0]), text)
+    return [none[: x.start()] + x[0] + none[x.end() :] for x in pattern.finditer(text)] or [text]
+
+
+def _blank(text: str) -> str:
+    """Errors keep their line and column."""
+    return re.sub(r"\S", " ", text)
+
+
 def _has_too_many_states(storm: Any, program: Any) -> bool:
     """Only Storm's builder in floats can stop early."""
     limits = storm.ExplicitModelBuilderOptions[float]()
@@ -298,10 +327,18 @@ def _storm_errors(path: str) -> Iterator[None]:
 
 
 class _Pomdp:
-    """A model of Storm, by the names of its states. A command without a name has the action ""."""
+    """Models of Storm that differ only in what is observed, by the names of their states.
 
-    def __init__(self, model: Any, avoid: str, source: str) -> None:
-        names = [_valuation(model.state_valuations, q) for q in range(model.nr_states)]
+    A command without a name has the action "".
+    """
+
+    def __init__(self, models: list[Any], avoid: str, source: str) -> None:
+        observed: dict[str, dict[str, Any]] = {}
+        for model in models:
+            names = [_as_set(_values(model.state_valuations, q)) for q in range(model.nr_states)]
+            for q, name in enumerate(names):
+                values = _values(model.observation_valuations, model.get_observation(q))
+                observed.setdefault(name, {}).update(values)
         self.initial = [names[q] for q in model.initial_states]
         self.bad = {names[state.id] for state in model.states if avoid in state.labels}
         self.choices: dict[str, dict[str, set[str]]] = {name: {} for name in names}
@@ -319,7 +356,7 @@ class _Pomdp:
             for action in row.keys() - {""}
         }
         self.letters = {}
-        for q, state in enumerate(names):
+        for state, values in observed.items():
             if self.actions.isdisjoint(self.choices[state]):
                 continue
             if "" in self.choices[state]:
@@ -327,8 +364,8 @@ class _Pomdp:
                     f"{source}: in the state {state} some commands have an action and some have "
                     "none, so it is unclear whether the policy moves"
                 )
-            observed = model.observation_valuations, model.get_observation(q)
-            self.letters[state] = _valuation(*observed, bare=True)
+            is_number = [type(value) for value in values.values()] == [int]
+            self.letters[state] = str(*values.values()) if is_number else _as_set(values)
 
     def settled(self, states: Collection[str]) -> list[str]:
         """Where the run is once the environment has made its own moves, the unnamed commands."""
@@ -337,11 +374,12 @@ class _Pomdp:
         return [x for x in reached if self.choices[x].get("", {x}) == {x}] or list(states)
 
 
-def _valuation(valuations: Any, index: int, bare: bool = False) -> str:
-    """A set such as `{open,x=2}`, or, if `bare` and there is just one number, that number."""
-    values = json.loads(str(valuations.to_json(index))) or {}
-    if bare and [type(value) for value in values.values()] == [int]:
-        return str(*values.values())
+def _values(valuations: Any, index: int) -> dict[str, Any]:
+    return json.loads(str(valuations.to_json(index))) or {}
+
+
+def _as_set(values: dict[str, Any]) -> str:
+    """Such as `{open,x=2}`."""
     return set_letter(
         name if value is True else f"{name}={value}"
         for name, value in values.items()

@@ -6,7 +6,15 @@ from random import Random
 
 import pytest
 
-from rncproof import InputError, InternalError, Moore, UndecidedError, certify, check
+from rncproof import (
+    InputError,
+    InternalError,
+    InvalidCertificateError,
+    Moore,
+    UndecidedError,
+    certify,
+    check,
+)
 from rncproof.api.compile import NotStarFreeError, compile_specification
 from rncproof.api.specifications import Formula, Regex, load_specification
 from rncproof.automata.algebra import identity_letters
@@ -152,3 +160,11 @@ def test_nothing_is_written_unless_the_checker_accepts(monkeypatch, tmp_path):
     with pytest.raises(InternalError, match="checker rejects"):
         compile_specification(Formula("p S q"), output=tmp_path / "m", certificate=tmp_path / "c")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_proof_notices_that_its_model_was_replaced(tmp_path):
+    compile_specification(Formula("O p"), output=tmp_path / "m", certificate=tmp_path / "c")
+    assert check(tmp_path / "c")
+    compile_specification(Formula("H p"), output=tmp_path / "m")
+    with pytest.raises(InvalidCertificateError, match="has changed"):
+        check(tmp_path / "c")

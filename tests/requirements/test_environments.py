@@ -107,6 +107,13 @@ def test_an_assumption_or_a_length_bounds_the_runs():
         machine(MAZE, assume=rncproof.Regex("23"))
 
 
+def test_a_proof_under_an_assumption_is_none_about_the_whole_environment():
+    proof = rncproof.certify(policy("0.5"), env=MAZE, assume=Formula('H !("2" & Y "2")'))
+    for weaker in ({}, {"env": MAZE}):
+        with pytest.raises(InvalidCertificateError):
+            rncproof.check(proof, **weaker)
+
+
 def test_no_order_in_the_file_matters():
     def backwards(value):
         if isinstance(value, dict):
@@ -125,6 +132,13 @@ def test_no_order_in_the_file_matters():
         (changed('"left": ["pit"]', '"left": ["Pit"]'), 'did you mean "pit"?'),
         (changed('"bad": ["pit"]', '"bad": ["pits"]'), 'did you mean "pits"?'),
         (changed('"fork left"]', '"frok left"]'), 'did you mean "fork left"?'),
+        # The state that was meant is entered from elsewhere, too.
+        (changed('"left": ["pit"]', '"left": ["pti"]'), 'did you mean "pit"?'),
+        (changed('["hall left"]', '["hall lefft"]'), 'did you mean "hall left"?'),
+        (changed('["hall left"]', '["hal left"]'), 'did you mean "hall left"?'),
+        (changed('["hall left"]', '["hall_lwft"]'), 'did you mean "hall left"?'),
+        (changed('"bad": ["pit"]', '"bad": ["hole"]'), 'can end well in "goal", "pit"'),
+        (as_functions(bad=lambda state: state == "Pit"), "no bad state is in reach"),
         (changed('"left": ["pit"]', '"left": ["hole"]') | {"end": ["goal"]}, '"hole" has no obs'),
         (changed('"fork left": "3"', '"frok left": "3"'), "has an observation, but no actions"),
         (changed('"fork left": "3", ', ""), "has actions, but no observation"),
@@ -142,6 +156,26 @@ def test_no_order_in_the_file_matters():
 def test_a_slip_or_an_empty_claim_is_refused(env, message):
     with pytest.raises(InputError, match=re.escape(message)):
         machine(env)
+
+
+@pytest.mark.parametrize(
+    ("end", "bad"),
+    [("safe", "unsafe"), ("goal", "gold"), ("s1", "s2"), ("roomA", "roomB"), ("1", "-1")],
+)
+def test_an_end_may_be_named_much_like_another_state(end, bad):
+    renamed = json.loads(json.dumps(MAZE).replace("goal", end).replace("pit", bad))
+    assert {end, bad} <= set(machine(renamed).names)
+
+
+def test_a_length_that_leaves_nothing_to_ask_is_refused():
+    anywhere = {action: ["hall left"] for action in ("on", "left", "right")}
+    maze = MAZE | {"initial": ["sign left"], "next": MAZE["next"] | {"sign left": anywhere}}
+    every_label = rncproof.Moore(
+        "0123", 0, [[1] * 4, [2] * 4, [2] * 4], [None, list(anywhere), "on"]
+    )
+    for asked in ({"env": maze}, {"spec": every_label}):
+        with pytest.raises(InputError, match="nothing is asked of any word within"):
+            rncproof.certify(policy(2), max_length=1, **asked)
 
 
 @pytest.mark.parametrize(
@@ -175,6 +209,22 @@ def test_a_prism_pomdp(cli):
     assert (trace.steps[0].state, trace.bad) == ("{pit=0,x=0}", "{pit=0,x=4}")
     assert cli(f"certify p.json --env {CORRIDOR}").is_refusal("--avoid", '"fell"')
     assert cli(f"certify p.json --env {CORRIDOR} --avoid fell").is_refusal("--constants N=")
+
+
+def test_each_observable_of_a_pomdp_has_its_own_value(tmp_path):
+    pytest.importorskip("stormpy")
+    more = 'observable "near" = x>=2; // observable "no" = 0;\nobservable "left" =\n N-x;\nmodule '
+    (tmp_path / "m.prism").write_text(CORRIDOR.read_text().replace("module ", more))
+    letters = Prism(tmp_path / "m.prism", "fell", "N=3").environment().observation
+    assert letters["{pit=1,x=0}"] == "{left=3,o=1}"
+    assert letters["{pit=0,x=3}"] == "{left=0,near,o=3}"
+
+
+def test_a_run_ends_where_a_pomdp_only_makes_its_own_moves(tmp_path):
+    pytest.importorskip("stormpy")
+    circling = CORRIDOR.read_text().replace("[done] x>N -> true", "[] x>N -> (pit'=1-pit)")
+    (tmp_path / "m.prism").write_text(circling)
+    assert rncproof.certify(policy(2), env=Prism(tmp_path / "m.prism", "fell", "N=3"))
 
 
 @pytest.mark.parametrize(

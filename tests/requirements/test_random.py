@@ -1,5 +1,6 @@
 """Machines and verdicts against exhaustive search."""
 
+import re
 from collections import Counter
 from random import Random
 
@@ -55,7 +56,7 @@ def test_a_machine_fails_exactly_when_the_definitions_say_so():
             posed = Requirements(**keywords(world)).for_model(model, (), ignore_empty=True)
         except rncproof.InputError as error:
             # An empty part is refused even beside another part that asks something.
-            is_one_part = "no label could break" in str(error) or "asks nothing" in str(error)
+            is_one_part = re.search("no label could break|asks nothing|no bad state is", str(error))
             assert is_one_part or world.shortest_failure(ANY_NETWORK) is None, world
             seen["empty"] += 1
             continue

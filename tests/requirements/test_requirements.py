@@ -156,7 +156,14 @@ def test_a_machine_survives_its_document_and_knows_its_live_states():
         ({"require": "says(0) | says(1)"}, "no label could break"),
         ({"require": "set & reset -> says(1)"}, "no label could break"),
         ({"require": ["says(1)", "H !reset"]}, "it has no says(LABEL)"),
-        ({"require": "reset -> says(0)", "assume": Formula("H !reset")}, "nothing is asked under"),
+        (
+            {"require": ["set -> says(1)", "reset -> says(0)"], "assume": Formula("H !reset")},
+            "no label could break reset -> says(0) under the assumption",
+        ),
+        (
+            {"spec": Moore(LETTERS, 0, [[0, 1, 0]] * 2, [None, "0"]), "assume": Formula("!reset")},
+            "nothing is asked under the assumption",
+        ),
         ({"require": "says(on)"}, 'no label "on": its labels are "0", "1"'),
         ({"require": "says(1)", "model": BITS}, "a string of 2 bits"),
         ({"require": "rest -> says(0)"}, 'no letter makes "rest" true'),
