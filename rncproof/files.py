@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 from rncproof.errors import InputError
 
@@ -85,6 +85,15 @@ def digest(path: FilePath) -> str | None:
 
 def read_text(path: FilePath) -> str:
     return decode(read_bytes(path), str(path))
+
+
+def declared_document(path: Path) -> dict[str, Any]:
+    """The JSON of a file that declares one of our formats, or {} for any other. It is not noted."""
+    with suppress(OSError, ValueError, RecursionError):
+        match document := path.is_file() and json.loads(path.read_bytes()):
+            case {"format": str(name)} if name.startswith("rncproof-"):
+                return dict(document)
+    return {}
 
 
 def decode(data: bytes, source: str) -> str:

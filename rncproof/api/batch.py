@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -258,26 +257,17 @@ def is_network(named: Iterable[FilePath], path: Path) -> bool:
         return False
     if path.suffix.lower() == ".json":
         # One that cannot be read may be a damaged model, so it stays.
-        kind = _declared_format(path) or "rncproof-model/"
+        kind: str = files.declared_document(path).get("format", "rncproof-model/")
         return kind.startswith("rncproof-model/") and not path.name.endswith(".cert.json")
     if path.suffix == ".py":  # Only its content tells an export for PyTorch from a script.
         return path.is_file() and file_format("", files.read_bytes(path)) is not None
     return file_format(path.name, b"") is not None
 
 
-def _declared_format(path: Path) -> str | None:
-    with suppress(OSError, ValueError, RecursionError):
-        match json.loads(path.read_bytes()) if path.is_file() else None:
-            case {"format": str(name)} if name.startswith("rncproof-"):
-                return name
-    return None
-
-
 def _is_certificate(path: Path) -> bool:
-    if path.name.endswith(".cert.json"):
-        return True
-    kind = _declared_format(path) if path.suffix.lower() == ".json" else None
-    return kind is not None and kind.startswith("rncproof-certificate/")
+    if path.name.endswith(".cert.json") or path.suffix.lower() != ".json":
+        return path.name.endswith(".cert.json")
+    return str(files.declared_document(path).get("format")).startswith("rncproof-certificate/")
 
 
 @dataclass(frozen=True)

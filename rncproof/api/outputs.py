@@ -14,7 +14,7 @@ from typing import Any
 from rncproof.certificate.file import format_certificate, parse_certificate
 from rncproof.errors import InputError
 from rncproof.exact import parse_number
-from rncproof.files import FilePath, is_input, is_stream, write_files
+from rncproof.files import FilePath, declared_document, is_input, is_stream, write_files
 
 CERTIFICATE_SUFFIX = ".cert.json"
 # What may go beside a certificate, by the mark in its name.
@@ -58,45 +58,39 @@ class Destination:
     def write(self, texts: Mapping[str, str]) -> dict[str, Path]:
         """Writes the text of each mark, all or none, and says where."""
         new = {mark: json.loads(text) for mark, text in texts.items() if mark != UNPROVED}
-        if BOUNDED in new and self._holds_more(new[BOUNDED]):
+        # It would replace a longer proof, or fail a check of the folder that a full one passes.
+        if BOUNDED in new and any(_says_more(self._held(x), new[BOUNDED]) for x in ("", BOUNDED)):
             return {}
-        chosen = next(x for x in self._candidates() if not self.is_default or x._has_room(new))
+        chosen, numbers = self, count(2)
+        stem = os.fspath(self.path).removesuffix(CERTIFICATE_SUFFIX)
+        while self.is_default and not all(_may_replace(chosen._held(x), new[x]) for x in new):
+            chosen = Destination(f"{stem}.{next(numbers)}{CERTIFICATE_SUFFIX}", is_default=True)
         files = {mark: file for mark in texts if (file := chosen.file(mark)) is not None}
-        outdated = list(chosen._outdated(new))
+        others = {REFUTATION, BOUNDED} - new.keys() if "" in new else ()
+        outdated = [chosen.file(mark) for mark in others if chosen._is_outdated(mark, new[""])]
         write_files({file: texts[mark] for mark, file in files.items()})
         for file in outdated:
-            with suppress(OSError):
-                Path(file).unlink()
+            if file is not None and not is_input(file):
+                with suppress(OSError):
+                    Path(file).unlink()
         return {mark: Path(file) for mark, file in files.items()}
 
-    def _holds_more(self, bounded: Document) -> bool:
-        """Then a proof up to a length would replace a longer one, or fail a check of the folder."""
-        proof, beside = _certificate_at(self.path), _certificate_at(self.file(BOUNDED))
-        is_longer = _says_as_much(beside, bounded) and not _says_as_much(bounded, beside)
-        return is_longer or _says_as_much(proof, bounded)
+    def _held(self, mark: str) -> Document:
+        """The certificate in a file, or {}. It is only compared, so it is not checked."""
+        if (path := self.file(mark)) is None or is_stream(path):
+            return {}
+        document = declared_document(Path(path))
+        is_certificate = document.get("format", "").startswith("rncproof-certificate/")
+        return document if is_certificate and isinstance(document.get("model"), dict) else {}
 
-    def _candidates(self) -> Iterator["Destination"]:
-        yield self
-        stem = os.fspath(self.path).removesuffix(CERTIFICATE_SUFFIX)
-        yield from (Destination(f"{stem}.{number}{CERTIFICATE_SUFFIX}") for number in count(2))
-
-    def _has_room(self, new: Mapping[str, Document]) -> bool:
-        return all(_may_replace(_certificate_at(self.file(mark)), new[mark]) for mark in new)
-
-    def _outdated(self, new: Mapping[str, Document]) -> Iterator[FilePath]:
-        """The certificates that went beside an earlier verdict on this model, or in this file."""
-        if "" not in new:
-            return
-        verdicts = [x for x in (new[""], _certificate_at(self.path)) if x is not None]
-        for mark in {REFUTATION, BOUNDED} - new.keys():
-            file = self.file(mark)
-            old = _certificate_at(file)
-            if file is None or old is None or is_input(file):
-                continue
-            if self.is_default and not _may_replace(old, new[""]):
-                continue
-            if any(_is_same_file(old, verdict) for verdict in verdicts):
-                yield file
+    def _is_outdated(self, mark: str, new: Document) -> bool:
+        """Whether it went beside an earlier verdict on this model or in this file, and is done."""
+        if not (old := self._held(mark)) or (self.is_default and not _may_replace(old, new)):
+            return False
+        # A proof up to a length leaves a longer proof, or a counterexample, as true as it was.
+        if "max_length" in new and _is_same_question(old, new) and not _says_as_much(new, old):
+            return False
+        return any(x and _is_same_file(old, x) for x in (new, self._held("")))
 
 
 def with_source(certificate: str, path: FilePath, model: FilePath, content: str | bytes) -> str:
@@ -106,19 +100,8 @@ def with_source(certificate: str, path: FilePath, model: FilePath, content: str 
     return format_certificate(replace(parse_certificate(certificate), source=source))
 
 
-def _certificate_at(path: FilePath | None) -> Document | None:
-    """It is only compared, so it is not checked."""
-    if path is None or is_stream(path):
-        return None
-    with suppress(OSError, ValueError, RecursionError):
-        match document := json.loads(Path(path).read_bytes()):
-            case {"format": str(kind), "model": dict()} if kind.startswith("rncproof-certificate/"):
-                return document  # type: ignore[no-any-return]
-    return None
-
-
-def _may_replace(old: Document | None, new: Document) -> bool:
-    if old is None:
+def _may_replace(old: Document, new: Document) -> bool:
+    if not old:
         return True
     if not _is_same_file(old, new):
         return False
@@ -152,17 +135,22 @@ def _has_same_model(first: Document, second: Document) -> bool:
     return bool(first["model"] | unbound == second["model"] | unbound)
 
 
-def _says_as_much(first: Document | None, second: Document | None) -> bool:
+def _is_same_question(first: Document, second: Document) -> bool:
+    same = all(first.get(key) == second.get(key) for key in ("automaton", "circuit"))
+    return same and _has_same_model(first, second)
+
+
+def _says_as_much(first: Document, second: Document) -> bool:
     """Whether the first is a proof that implies the second. In doubt, it is not."""
-    if first is None or second is None or first.get("verdict") != "proved":
-        return False
-    try:
-        same = all(first.get(key) == second.get(key) for key in ("automaton", "circuit"))
+    with suppress(KeyError, TypeError, InputError):
         strengths = zip(_strengths(first), _strengths(second), strict=True)
         at_least = all(own >= other for own, other in strengths)
-    except (KeyError, TypeError, InputError):
-        return False
-    return same and at_least and _has_same_model(first, second)
+        return first["verdict"] == "proved" and at_least and _is_same_question(first, second)
+    return False
+
+
+def _says_more(first: Document, second: Document) -> bool:
+    return _says_as_much(first, second) and not _says_as_much(second, first)
 
 
 def _strengths(proof: Document) -> tuple[Any, ...]:

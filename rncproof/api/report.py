@@ -23,7 +23,7 @@ _NOT_WRITTEN = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".eps", ".ps",
 
 def text_report(certificate: CertificateSource) -> str:
     """The theorem and the tables, or the words, of a certificate."""
-    contents, theorem = checked_contents(certificate_text(certificate), certificate)
+    contents, theorem = checked_contents(certificate)
     return certificate_report(contents, theorem, _trace(contents))
 
 
@@ -35,7 +35,7 @@ def html_report(certificate: CertificateSource) -> str:
     from rncproof.report.page.document import certificate_page
 
     text = certificate_text(certificate)
-    contents, theorem = checked_contents(text, certificate)
+    contents, theorem = checked_contents(certificate, text)
     digest = sha256(text.encode()).hexdigest()
     name = Path(name_of(certificate, "certificate")).name
     return certificate_page(
@@ -88,7 +88,7 @@ def _cause(certificate: Certificate, theorem: checker.Theorem) -> Cause | None:
 
 
 def _automaton(certificate: CertificateSource) -> Moore:
-    contents, _ = checked_contents(certificate_text(certificate), certificate)
+    contents, _ = checked_contents(certificate)
     if isinstance(contents.automaton, Moore):
         return contents.automaton
     if contents.circuit is not None:
@@ -101,10 +101,10 @@ def _automaton(certificate: CertificateSource) -> Moore:
 
 
 def checked_contents(
-    text: str, certificate: CertificateSource
+    certificate: CertificateSource, text: str | None = None
 ) -> tuple[Certificate, checker.Theorem]:
     """A report asks no question of its own: it states the claim with whatever that exempts."""
-    name = name_of(certificate, "certificate")
+    name, text = name_of(certificate, "certificate"), text or certificate_text(certificate)
     with rejections_of(name):
         theorem = checker.validate(text, use_numpy=True).theorem
     require_content(theorem, name)

@@ -34,6 +34,15 @@ def test_repair_is_named_where_it_applies(cli, question, applies):
     assert ran.out and ("`repair`" in ran.out) == applies
 
 
+@pytest.mark.parametrize("length", ["", "--max-length 50"])
+def test_a_linear_recurrence_is_not_sent_to_a_repair_that_is_refused(cli, edit, length):
+    step = {"name": "x'", "weights": {"x": "1/2", "u": 1}}
+    edit("examples/latch.json", lambda model: model.update(inputs=["u"], step=[step]))
+    ran = cli(f"certify {LEAKY} {length}")
+    assert ran.code == 1 and ("`repair` retrains" in ran.out) == bool(length)
+    assert ('across any number of "e"' in ran.out) != bool(length)
+
+
 def test_searches_that_give_up_claim_no_tie(cli, monkeypatch):
     def give_up(*_):
         yield 0

@@ -14,6 +14,18 @@ PAGE = (Path(__file__).parents[2] / "docs/ci.md").read_text(encoding="utf-8")
 RIGHT, WRONG = "cases/latch-holds.json", "examples/latch.json"
 ASK = "--spec examples/latch.dot"
 CLAIM = '[[claim]]\nmodel = "models/*"\nspec = "examples/latch.dot"\ncertificates = "proofs"\n'
+MODULE = """
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.head = nn.Embedding(2, 8), nn.Linear(16, 2)
+        self.rnn = nn.GRU(8, 16, batch_first=True)
+
+    def forward(self, x):
+        return self.head(self.rnn(self.embed(x))[0][:, -1])
+"""
 
 
 @pytest.fixture
@@ -120,6 +132,26 @@ def test_a_folder_of_proofs_fails_once_a_model_is_replaced(cli, project, monkeyp
     # With the model given, or its file gone, the certificate stands on its own.
     assert cli(f"check proofs --model {RIGHT}").code == 0
     Path("models/net.json").unlink()
+    ran = cli("check proofs")
+    assert ran.code == 0 and "models/net.json is not there to be compared" in ran.out
+
+
+@pytest.mark.parametrize("new", ["models/new.json", "models/v2/net.json", "models/last.ckpt"])
+def test_a_folder_of_proofs_fails_for_a_model_that_has_none(cli, project, new):
+    Path("models/v2").mkdir()
+    rncproof.save_specification("examples/latch.dot", "models/spec.json")
+    assert (cli(f"certify models {ASK} -o proofs").code, cli("check proofs").code) == (0, 0)
+    shutil.copy(WRONG, new)
+    ran = cli(f"check proofs {ASK}")
+    assert ran.code == 4 and f"{new} has no certificate" in ran.out
+    assert cli("check proofs/net.cert.json").code == 0
+    assert cli(f"certify models {ASK} -o proofs --timeout 0").code in (2, 3)
+    Path("models/net.json").unlink()
+    assert not rncproof.check_all("proofs")
+
+
+def test_models_that_were_named_one_by_one_say_nothing_of_their_folder(cli):
+    assert cli(f"certify {RIGHT} cases/latch-noisy-input.json {ASK} -o proofs").code == 0
     assert cli("check proofs").code == 0
 
 
@@ -133,10 +165,26 @@ def test_a_file_that_the_import_reads_is_recorded_too(cli):
     assert cli("check net.cert.json").code == 4
 
 
+def test_a_changed_module_is_seen(cli):
+    pytest.importorskip("torch")
+    Path("net.py").write_text(MODULE)
+    Path("rncproof.toml").write_text(
+        '[[claim]]\nmodel = "examples/gru.safetensors"\ncertificates = "proofs"\n'
+        'module = "net.py:Net"\nletters = "a b"\nregex = ".*aba"\nmax-length = 3\n'
+    )
+    lines = "check", "check proofs --max-length 3"
+    assert [cli(line).code for line in ("certify", *lines)] == [0, 0, 0]
+    Path("net.py").write_text(MODULE.replace("return ", "return -"))
+    assert [cli(line).code for line in lines] == [4, 4]
+
+
 def test_no_assertion_passes_for_a_refuted_network(cli):
     refuted = rncproof.certify(WRONG, "examples/latch.dot")
     assert not rncproof.check(refuted, model=WRONG, spec="examples/latch.dot")
     assert not rncproof.certify(WRONG, "examples/latch.dot", max_length="max")
+    assert not rncproof.certify_all([RIGHT, WRONG], "examples/latch.dot", output="proofs")
+    assert not rncproof.check_all("proofs")
+    assert rncproof.check_all("proofs/latch-holds.cert.json")
     assert cli("certify examples/good.json --regex () --max-length max").code == 1
 
 

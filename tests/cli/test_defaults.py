@@ -46,6 +46,17 @@ def test_only_a_frameworks_network_is_proved_for_float32(cli, source):
     assert cli(f"certify {SINCE} --exact --float32").is_refusal("--exact cannot go with")
 
 
+def test_a_model_that_was_converted_before_version_3_is_a_frameworks_too(cli, edit):
+    notes = ['Letters are one-hot, in the order "a", "b".']
+    edit("cases/since.json", lambda model: model.update(assumptions=notes))
+    assert cli(f"certify {SINCE} --json").json["float32"] is True
+    notes.append("The source has less precision than float32 (float16), and its rounding is …")
+    edit("cases/since.json", lambda model: model.update(assumptions=notes))
+    assert cli(f"certify {SINCE}").is_refusal("more coarsely")
+    stored = Path(__file__).parents[1] / "data/formats/1/imported.model.json"
+    assert rncproof.load_model(stored).rounding == "float32"
+
+
 def test_a_project_demands_what_certify_would_prove(cli, source):
     source(rounding="float32")
     claim = '[[claim]]\nmodel = "cases/since.json"\nformula = "p S q"\ncertificates = "proofs"\n'

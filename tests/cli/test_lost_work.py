@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
+import rncproof
 from rncproof import files
+from rncproof.certificate.outcome import Outcome
+from rncproof.prover import certify as prover
 
 RIGHT, WRONG = "cases/latch-noisy-input.json", "examples/latch.json"
 NET = "certify net.json --spec examples/latch.dot"
@@ -61,6 +64,24 @@ def test_a_refutation_does_not_outlive_a_later_proof(cli, output):
     shutil.copy(RIGHT, "net.json")
     assert cli(f"{NET} {output}").code == 0
     assert certificates().keys() == {"net.cert.json"}
+
+
+@pytest.mark.parametrize("output", ["", "-o latch.cert.json"])
+def test_a_counterexample_outlives_a_proof_of_shorter_words(cli, output):
+    line = f"certify {WRONG} --spec examples/latch.dot {output} --max-length"
+    assert (cli(f"{line} max").code, cli(f"{line} 42").code) == (1, 0)
+    assert cli("check latch.refutation.cert.json").code == 1
+
+
+def test_a_longer_proof_that_went_beside_the_output_stays(cli, monkeypatch):
+    short, long = (rncproof.certify(WRONG, "examples/latch.dot", max_length=n) for n in (3, 30))
+    line = f"certify {WRONG} --spec examples/latch.dot -o out.cert.json"
+    for outcome in Outcome("unknown", bounded=long), Outcome("unknown", bounded=short):
+        with monkeypatch.context() as patch:
+            patch.setattr(prover, "certify", lambda *_, answer=outcome: answer)
+            assert cli(line).code == 3
+    assert cli(f"{line} --max-length 3").code == 0
+    assert cli("check out.bounded.cert.json --max-length 30").code == 0
 
 
 def test_another_models_certificate_is_not_taken_for_an_outdated_one(cli):

@@ -16,15 +16,18 @@ def test_from_refuted_to_proved(cli):
     assert answer["steps"] > 0 and answer["moved"] > 0
     assert cli("check proof.json --model mended.json --spec examples/latch.dot").code == 0
     assert cli("check proof.json --model examples/latch.json").code == 4
+    assert cli("check proof.json").code == 0
 
     again = cli("repair mended.json --spec examples/latch.dot -o same.json").out
     assert "proved as it is" in again and "Wrote same.json" in again
     assert "not saved: --certificate" in again and "not saved" not in ran.out
+    Path("mended.json").write_bytes(Path("examples/latch.json").read_bytes())
+    assert cli("check proof.json").code == 4
 
 
 def test_a_fault_on_the_empty_word_points_to_the_option(cli, edit):
     edit("cases/since.json", lambda model: model["state"].update(x=1))
-    ran = cli("repair cases/since.json --spec cases/since.spec.json -o mended.json --timeout 4")
+    ran = cli("repair cases/since.json --spec cases/since.spec.json -o mended.json")
     assert "wrong on the empty word" in ran.out and "use --ignore-empty" in ran.out
 
 
