@@ -136,14 +136,11 @@ class _Parser:
                 self.fail(_TOO_LONG, start)
             if size:
                 items.append(item)
-            if not self.take(_SPACE) and self.peek() not in ("", "(", ")"):
-                self.after_item()
+            # Only a parenthesis may stand in for the space between two items.
+            is_joined = not self.take(_SPACE) and self.text[self.at - 1] != ")"
+            if is_joined and self.peek() not in ("", "(", ")"):
+                self.fail(f"expected a space before {self.peek()}")
         return tuple(items), total
-
-    def after_item(self) -> None:
-        """Only a closing parenthesis may stand in for the space between two items."""
-        if self.text[self.at - 1] != ")":
-            self.fail(f"expected a space before {self.peek()}")
 
     def group(self, depth: int) -> tuple[Group, int]:
         start = self.at

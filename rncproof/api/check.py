@@ -242,7 +242,7 @@ def _bound(text: str, claim: checker.Claim, question: checker.Question) -> check
         if error.rule != "binding":
             raise
         if question.model is None or not error.message.startswith(_OTHER_MODEL):
-            message = error.message + _way_to_accept(claim, question)
+            message = _with_way_to_accept(error.message, claim, question)
         else:
             message = _difference(error.message, text, question.model)
         raise checker.Rejected(error.rule, message) from None
@@ -288,18 +288,16 @@ def _swaps_inputs(proved: Model, yours: Model) -> bool:
     return before != now and Counter(before.values()) == Counter(now.values())
 
 
-def _way_to_accept(claim: checker.Claim, question: checker.Question) -> str:
-    """The options that accept a narrower proof. They are tried, so that the advice is true."""
+def _with_way_to_accept(message: str, claim: checker.Claim, question: checker.Question) -> str:
+    """Adds the options that accept a narrower proof. They are tried, so the advice is true."""
     concessions = dict(_concessions(claim.theorem, question))
-    if not concessions:
-        return ""
     for change in concessions.values():
         question = replace(question, **change)
     try:
         checker.bind(claim, question)
     except checker.CheckError as error:
-        return f". Besides, {error.message}"
-    return f". If that is enough, check it {' and '.join(concessions)}; if not, {_AGAIN}"
+        return message if error.message == message else f"{message}. Besides, {error.message}"
+    return f"{message}. If that is enough, check it {' and '.join(concessions)}; if not, {_AGAIN}"
 
 
 def _concessions(

@@ -163,7 +163,7 @@ def model_from_weights(
 
     `letters` names the columns of `inputs`, or maps each letter to its vector u. The label is
     that of the largest entry of readout·x + readout_bias, or for one row, of its sign. Without
-    `readout` that row is the last neuron. `bias`, `start` and `readout_bias` default to zeros.
+    `readout` that row is the last neuron, less ½ for a sigmoid. Other defaults are zeros.
     Arrays keep their exact values; a float in a list means the decimal that it prints as.
     """
     size = len(_entries(recurrent, "recurrent"))
@@ -179,6 +179,8 @@ def model_from_weights(
     )
     if readout is None:
         readout = [[int(x == neurons[-1]) for x in neurons]]
+        if readout_bias is None and activation == "sigmoid":
+            readout_bias = ["-1/2"]
     scores = _numbered("y", len(_entries(readout, "readout")))
     rows = _tensor(readout, "readout", len(scores), size)
     offsets = [0] * len(scores) if readout_bias is None else readout_bias

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any
 from rncproof.checker import Question
 from rncproof.errors import InputError
 from rncproof.exact import parse_number
-from rncproof.files import FilePath as FilePath
-from rncproof.files import is_path as is_path
+from rncproof.files import is_path
 from rncproof.interop.options import ImportOptions
 
 if TYPE_CHECKING:

@@ -181,3 +181,5 @@ def test_weights_of_sigmoid_neurons():
     model = model_from_weights([[4]], [[-2]], letters="e", start=[0.5], activation="sigmoid")
     low, high = trace(model, "e^3")[-1].state["x1"]
     assert 0.499 < low <= 0.5 <= high < 0.501
+    below = model_from_weights([[4]], [[-2]], letters="e", start=[0.4], activation="sigmoid")
+    assert rncproof.run(below, "e") == "0"

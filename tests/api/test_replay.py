@@ -73,7 +73,7 @@ def test_one_that_rounding_hides():
         parameter.data.zero_()
     net.rnn.bias_ih_l0.data[0], net.out.weight.data[0, 0] = 12, 1
     ask = {"spec": EVERYTHING, "letters": "a b c", "thresholds": "0.99999999999"}
-    result = rncproof.certify(net, **ask, timeout=2)
+    result = rncproof.certify(net, **ask)
     assert (result.verdict, result.certificate) == ("unknown", None) and "--exact" in str(result)
     result = rncproof.certify(net, **ask, exact=True)
     assert (result.verdict, result.holds_in_source) == ("refuted", False)

@@ -69,7 +69,6 @@ def test_a_proof_without_a_cascade_says_that_it_needs_none(cli):
     ],
 )
 def test_commas_between_names(cli, options):
-    pytest.importorskip("safetensors")
     ran = cli("certify examples/gru.safetensors --forward plain --regex .*aba", *options)
     assert ran.is_refusal("separated by spaces")
 
@@ -78,7 +77,6 @@ def test_commas_between_names(cli, options):
     "question", ["--regex .*aba", "--formula login", "--spec examples/no-aaa.dot", "--identity e"]
 )
 def test_letters_that_were_never_named(cli, question):
-    pytest.importorskip("safetensors")
     line = f"certify examples/gru.safetensors --forward plain {question}"
     assert cli(line).is_refusal("in order, with --letters")
     assert not cli(f"{line} --letters", "x y").is_refusal("guesses")

@@ -41,7 +41,6 @@ def verdicts(ran):
 
 
 def test_the_project_of_the_docs(cli):
-    pytest.importorskip("safetensors")
     Path("rncproof.toml").write_text(re.search(r"```toml\n(.*?)```", PAGE, re.DOTALL)[1])
     assert set(re.findall(r"(?:run|entry): rncproof (.*)", PAGE)) == {"check"}
     assert [cli(command).code for command in ("check", "certify", "check")] == [4, 0, 0]
@@ -156,7 +155,6 @@ def test_models_that_were_named_one_by_one_say_nothing_of_their_folder(cli):
 
 
 def test_a_file_that_the_import_reads_is_recorded_too(cli):
-    pytest.importorskip("safetensors")
     shutil.copy(Path(__file__).parents[1] / "data/exports/tomita7-tri8-noisy-1.safetensors", "net")
     Path("inputs.json").write_text('{"a": [1, 0, 0], "b": [0, 1, 0]}')
     line = "certify net --forward plain --activation tanh --alphabet inputs.json --regex b*"

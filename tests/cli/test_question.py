@@ -33,7 +33,6 @@ def pads(cli):
 
 @pytest.fixture
 def net(cli):
-    pytest.importorskip("safetensors")
     return shutil.copy(NET, "net.safetensors")
 
 

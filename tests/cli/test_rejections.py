@@ -111,3 +111,4 @@ def test_no_option_is_named_if_it_would_not_help(cli):
     cli(f"certify {SINCE} --spec cases/since.spec.json --ignore-empty -o proof.json")
     message = rejection(cli, "--formula", "q S p")
     assert "leaves out the empty word. Besides, a word" in message and "--" not in message
+    assert "Besides" not in rejection(cli, "--ignore-empty --formula", "q S p")

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from rncproof.time_limit import current_limit
+
 pytest.importorskip("torch")
 
 LEAKY = "examples/latch.json --spec examples/latch.dot"
@@ -25,7 +27,11 @@ def test_from_refuted_to_proved(cli):
     assert cli("check proof.json").code == 4
 
 
-def test_a_fault_on_the_empty_word_points_to_the_option(cli, edit):
+def test_a_fault_on_the_empty_word_points_to_the_option(cli, edit, monkeypatch):
+    def stopped(*_):
+        raise current_limit().error()
+
+    monkeypatch.setattr("rncproof.torch.repairing.training.Training.candidates", stopped)
     edit("cases/since.json", lambda model: model["state"].update(x=1))
     ran = cli("repair cases/since.json --spec cases/since.spec.json -o mended.json")
     assert "wrong on the empty word" in ran.out and "use --ignore-empty" in ran.out

@@ -14,12 +14,19 @@ from torch import Tensor
 from rncproof.api.certify import Claim, Job, Result
 from rncproof.api.models import ModelSource
 from rncproof.api.outputs import with_source
-from rncproof.api.sources import ClaimOptions, FilePath, is_path, name_of
+from rncproof.api.sources import ClaimOptions, name_of
 from rncproof.api.specifications import SpecificationSource
 from rncproof.automata.letters import spelling
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.files import protecting_inputs, read_text, require_writable, write_files
+from rncproof.files import (
+    FilePath,
+    is_path,
+    protecting_inputs,
+    read_text,
+    require_writable,
+    write_files,
+)
 from rncproof.network.faults import counted
 from rncproof.network.model import Model
 from rncproof.prover.fading import why_no_weights_help

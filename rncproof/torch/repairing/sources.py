@@ -14,9 +14,8 @@ import torch
 from torch import Tensor
 
 from rncproof.api.models import ModelSource, identified, load
-from rncproof.api.sources import FilePath, is_path
 from rncproof.errors import InputError
-from rncproof.files import read_bytes
+from rncproof.files import FilePath, is_path, read_bytes
 from rncproof.interop.checkpoints import array_of, open_checkpoint
 from rncproof.interop.conversion import import_model, read_own
 from rncproof.interop.formats import Format
