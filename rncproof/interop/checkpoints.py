@@ -255,6 +255,8 @@ def actor_of(data: bytes, options: ImportOptions) -> tuple[dict[str, Any], Impor
         # An image is divided by 255.
         if len(observations["_shape"]) > 2:
             raise _needs_the_library("observations that may be images")
+        if saved.get("_last_original_obs") is not None and "low" in observations:
+            raise behind_vec_normalize()
     kind = type(actions).__name__.rpartition(".")[2]
     if kind not in ("Discrete", "MultiBinary"):
         raise InputError(f"is a RecurrentPPO whose actions are a {kind}, and not labels or bits")
@@ -268,6 +270,14 @@ def actor_of(data: bytes, options: ImportOptions) -> tuple[dict[str, Any], Impor
         "bits": kind == "MultiBinary" or options.get("bits"),
     }
     return actor, cast(ImportOptions, {**options, **known})
+
+
+def behind_vec_normalize() -> InputError:
+    """An agent keeps `_last_original_obs` only if it was trained with one."""
+    return InputError(
+        "was trained behind a VecNormalize, whose statistics it does not hold; give "
+        "RecurrentPPO.load(FILE, env) with that wrapper to rncproof.convert"
+    )
 
 
 def _value(saved: Any) -> Any:

@@ -248,10 +248,6 @@ class _Comparison:
         return self._simulation.finish(ours, self._network.final).admits(found)
 
 
-def input_vectors(word: Sequence[Power], words: Vocabulary) -> Array:
-    return words.vectors(word)
-
-
 def difference(word: Sequence[Power], ours: Array, other: str, found: Array) -> str:
     text = quoted(format_word(compress(word)))
     return f"on {text} the import gives {_shown(ours)}, but {other} gives {_shown(found)}"

@@ -79,7 +79,7 @@ def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> Impor
             raise InputError(f"--module gives the forward pass, so leave out {flag(option)}")
         source = loaded_module(checkpoint, options["module"])
     if kind == "onnx":
-        require("onnx", "onnx")
+        require("onnxruntime", "onnx")
         from rncproof.interop.onnx.reader import read_onnx
 
         network = read_onnx(source, path, options)

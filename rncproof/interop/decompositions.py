@@ -8,7 +8,8 @@ there is a choice, each part reads its argument once or rises with it, which kee
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import partial
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -46,7 +47,7 @@ def scale(x: Traced, factor: Weight) -> Traced:
 
 def mix(z: Operand, a: Operand, b: Operand) -> Traced:
     """z·a + (1 − z)·b."""
-    return _graph(z, a, b).apply("mix", z, a, b)
+    return graph_of(z, a, b).apply("mix", z, a, b)
 
 
 # Powers and quotients. `rsqrt` has no value at or below 0, so no claim can rest on such a run.
@@ -72,7 +73,7 @@ def divide(a: Operand, b: Operand) -> Traced:
         raise unsupported("division by zero")
     distinct, places = np.unique(b, return_inverse=True)
     factors = np.array([1 / exact(number) for number in distinct.tolist()], object)
-    return _graph(a).lift(a) * _graph(a).lift(factors)[places.reshape(np.shape(b))]
+    return graph_of(a).lift(a) * graph_of(a).lift(factors)[places.reshape(np.shape(b))]
 
 
 def power(x: Traced, exponent: Weight) -> Traced:
@@ -119,13 +120,17 @@ def leaky_relu(x: Traced, slope: Weight) -> Traced:
     return relu(x) + scale(relu(-x), -slope)
 
 
+def learned_relu(x: Traced, slopes: Value) -> Traced:
+    return relu(x) + relu(-x) * -slopes
+
+
 def absolute(x: Traced) -> Traced:
     return relu(unmerged(x)) + relu(-x)
 
 
 def maximum(a: Operand, b: Operand) -> Traced:
     a, b = (a, b) if isinstance(a, Traced) else (b, a)
-    a = _graph(a).lift(a)
+    a = graph_of(a).lift(a)
     if not isinstance(b, Traced) and np.size(b) == 1 and np.ndim(b) <= a.ndim:
         return clip(a, np.asarray(b).item(), None)
     return relu(a - b) + b
@@ -135,9 +140,16 @@ def minimum(a: Operand, b: Operand) -> Traced:
     return -maximum(-a, -b)
 
 
-def greater(a: Operand, b: Operand) -> Traced:
-    """A mask for `where`, which is continuous, so that > and ≥ are one."""
-    return _graph(a, b).apply("greater", a, b)
+def greater(a: Operand, b: Operand, or_equal: bool = False) -> Value:
+    """A mask for `where`, which is continuous, so that > and ≥ are one; or a test of an index."""
+    graph, is_above = graph_of(a, b), isinstance(a, Traced)
+    x, bound = (graph.lift(a), b) if is_above else (graph.lift(b), a)
+    if graph.kinds(x) != {"token"} or isinstance(bound, Traced) or np.any(np.asarray(bound) > 0):
+        return graph.apply("greater", a, b)
+    # No index is negative, so x > 0 and x ≤ 0 are tests for padding.
+    if is_above != or_equal and np.any(np.asarray(bound) == 0):
+        equal(x, np.array(0))
+    return np.full(np.broadcast_shapes(x.shape, np.asarray(bound).shape), is_above)
 
 
 def where(mask: Traced, yes: Operand, no: Operand) -> Traced:
@@ -187,7 +199,7 @@ def _substituted(value: Traced, old: Traced, new: Traced) -> Traced:
 
 def equal(a: Value, b: Value) -> Value:
     """A one-hot encoding; or a test for padding, which fails once padding is no letter."""
-    graph = _graph(a, b)
+    graph = graph_of(a, b)
     tokens, other = (a, b) if isinstance(a, Traced) else (graph.lift(b), a)
     if isinstance(other, Traced) or graph.kinds(tokens) - {"token"}:
         raise unsupported("comparing values that depend on the word")
@@ -284,6 +296,18 @@ def mean(x: Traced, axes: Sequence[int], keep: bool = False) -> Traced:
     return total(unmerged(x), axes, keep) * Fraction(1, math.prod(x.shape[i] for i in axes))
 
 
+def largest(x: Traced, axes: Sequence[int], keep: bool = False) -> Traced:
+    for axis in axes:
+        if np.ptp(x.graph["time"][x.nodes], axis=axis).any():
+            raise unsupported("a maximum over the steps, as pooling takes it,")
+        x = stack([reduce(maximum, unstack(x, axis))], axis)
+    return x if keep else x.moved(lambda nodes: nodes.squeeze(tuple(axes)))
+
+
+def smallest(x: Traced, axes: Sequence[int], keep: bool = False) -> Traced:
+    return -largest(-x, axes, keep)
+
+
 def variance(x: Traced, axes: Sequence[int], keep: bool = False, correction: float = 0) -> Traced:
     count = math.prod(x.shape[i] for i in axes) - exact(correction)
     return total(square(unmerged(x) - mean(x, axes, True)), axes, keep) * (1 / count)
@@ -313,14 +337,14 @@ def group_norm(
     x: Traced, groups: int, eps: Weight, weight: Value | None = None, bias: Value | None = None
 ) -> Traced:
     """The channels are on axis 1, and `weight` and `bias` have one number for each."""
-    grouped = x.moved(lambda nodes: nodes.reshape(len(nodes), groups, -1))
-    normalised = layer_norm(grouped, [2], eps).moved(lambda nodes: nodes.reshape(x.shape))
+    normalised = layer_norm(x.reshape(x.shape[0], groups, -1), [2], eps).reshape(*x.shape)
     column = (slice(None), *[None] * (x.ndim - 2))
     return _affine(normalised, *(None if y is None else y[column] for y in (weight, bias)))
 
 
 def batch_norm(
     x: Traced,
+    axis: int,
     mean: Array,
     variance: Array,
     eps: Weight,
@@ -329,7 +353,8 @@ def batch_norm(
 ) -> Traced:
     """In evaluation mode. The factor is rounded to the variance's type, as the frameworks' is."""
     factor = (1.0 if weight is None else weight) / np.sqrt(variance.astype(np.float64) + float(eps))
-    return _affine(x - mean, factor.astype(np.promote_types(variance.dtype, np.float32)), bias)
+    factor = factor.astype(np.promote_types(variance.dtype, np.float32))
+    return _affine(x.moveaxis(axis, -1) - mean, factor, bias).moveaxis(-1, axis)
 
 
 def _affine(x: Traced, weight: Value | None, bias: Value | None) -> Traced:
@@ -355,7 +380,7 @@ def convolve(
     vectors = windows.reshape(batch, groups, -1, places, taps).swapaxes(2, 3)
     vectors = vectors.reshape(batch, groups, places, -1)
     sums = Traced(graph, vectors) @ weight.reshape(groups, outputs // groups, -1).mT
-    result = sums.moved(lambda nodes: nodes.mT.reshape(batch, outputs, places))
+    result = sums.swapaxes(2, 3).reshape(batch, outputs, places)
     return result if bias is None else result + bias[:, None]
 
 
@@ -368,7 +393,19 @@ def final(kind: Final, x: Traced, axis: int) -> Traced:
     else:
         vectors = graph.add("vector", nodes).nodes
     result = graph.add(kind, vectors[..., None, None], 0 if kind == "argmax" else coordinates)
-    return result.moved(lambda nodes: np.moveaxis(nodes, -1, axis))
+    return result.moveaxis(-1, axis)
+
+
+def argmax(x: Traced, axis: int, keep: bool = False) -> Traced:
+    choice = final("argmax", x, axis)
+    return choice if keep else choice.moveaxis(axis, 0)[0]
+
+
+def log(x: Traced) -> Traced:
+    """Only that of a softmax, which keeps the largest output the largest."""
+    if not (vectors := _operands(x, "softmax")):
+        raise unsupported("a logarithm, but for that of a final softmax,")
+    return x.graph.add("log_softmax", vectors[0].nodes[..., None], x.graph["data"][x.nodes])
 
 
 def _is_whole_softmax(x: Traced) -> bool:
@@ -382,16 +419,22 @@ def _is_whole_softmax(x: Traced) -> bool:
 
 
 def concatenate(parts: Sequence[Value], axis: int) -> Traced:
-    graph = _graph(*parts)
+    graph = graph_of(*parts)
     return Traced(graph, np.concatenate([graph.lift(x).nodes for x in parts], axis))
 
 
-def stack(parts: Sequence[Value], axis: int) -> Traced:
-    graph = _graph(*parts)
-    return Traced(graph, np.stack([graph.lift(x).nodes for x in parts], axis))
+def stack(parts: Sequence[Any], axis: int) -> Any:
+    if not any(isinstance(part, Traced) for part in parts):
+        return np.stack(parts, axis)
+    return concatenate([part[None] for part in parts], 0).moveaxis(0, axis)
 
 
-def _graph(*values: Operand) -> Graph:
+def unstack(x: Value, axis: int) -> list[Any]:
+    before = (slice(None),) * (axis % x.ndim)
+    return [x[(*before, i, ...)] for i in range(x.shape[axis])]
+
+
+def graph_of(*values: Operand) -> Graph:
     return next(x.graph for x in values if isinstance(x, Traced))
 
 

@@ -6,12 +6,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
+from inspect import getattr_static
 from pathlib import Path
 from types import ModuleType
 
 from rncproof.errors import InputError, RncproofError, missing_extra
 from rncproof.exact import quoted
-from rncproof.files import read_bytes
+from rncproof.files import note_input, read_bytes
 from rncproof.network.faults import did_you_mean
 
 
@@ -48,12 +49,10 @@ def made_by(reference: str, option: str) -> object:
     path = Path(file).absolute()
     root = next((x for x in path.parents if not (x / "__init__.py").exists()), path.parent)
     dotted = ".".join(path.relative_to(root).with_suffix("").parts)
-    # The file imports its neighbours as it would if the user ran it.
-    searched, doing = sys.path[:], f"running {file}"
-    sys.path[:0] = map(os.fspath, (path.parent, root, Path.cwd()))
+    doing = f"running {file}"
     try:
         # What it prints must not mix with a verdict in JSON.
-        with redirect_stdout(sys.stderr):
+        with _importing_from(path.parent, root, Path.cwd()), redirect_stdout(sys.stderr):
             defined = runpy.run_path(file, run_name=dotted)
             if name not in defined:
                 hint = did_you_mean(name, defined)
@@ -64,5 +63,21 @@ def made_by(reference: str, option: str) -> object:
         raise
     except (Exception, SystemExit) as error:
         raise InputError(f"{option}: {doing} fails ({summary(error)})") from None
+
+
+@contextmanager
+def _importing_from(*folders: Path) -> Iterator[None]:
+    """A file's neighbours are inputs as it is, and those of the next file may have their names."""
+    searched, loaded = sys.path[:], set(sys.modules)
+    sys.path[:0] = map(os.fspath, folders)
+    try:
+        yield
     finally:
         sys.path[:] = searched
+        for name in sys.modules.keys() - loaded:
+            package = name.partition(".")[0]
+            file = getattr_static(sys.modules[name], "__file__", None)
+            places = (folder / x for folder in folders for x in (package, f"{package}.py"))
+            if package != "rncproof" and file and any(map(Path(file).is_relative_to, places)):
+                note_input(file)
+                del sys.modules[name]

@@ -263,8 +263,8 @@ def _at_each_step(layer: Layer, x: Traced) -> Traced:
     inner = layer.part(layer.config["layer"])
     if x.ndim < 3:
         raise layer.misused()
-    steps: Traced = inner(x.moved(lambda nodes: nodes.reshape(-1, *x.shape[2:])))
-    return steps.moved(lambda nodes: nodes.reshape(*x.shape[:2], *steps.shape[1:]))
+    steps: Traced = inner(x.reshape(-1, *x.shape[2:]))
+    return steps.reshape(*x.shape[:2], *steps.shape[1:])
 
 
 @computes("SimpleRNN", f"{_CELL} {_SEQUENCE}")
@@ -274,12 +274,11 @@ def _at_each_step(layer: Layer, x: Traced) -> Traced:
 def _recurrent(layer: Layer, x: Traced) -> Any:
     layer.require_spare_steps(x, 0, exactly=True)
     cells = layer.part(layer.config["cell"])() if layer.kind == "RNN" else _cell(layer)
-    every, states = x.moved(lambda nodes: nodes.swapaxes(0, 1)), []
+    every, states = x.swapaxes(0, 1), []
     for cell in cells:
         every, last = cell.run(every)
         states += last
-    every = every.moved(lambda nodes: nodes.swapaxes(0, 1))
-    output = every if layer.config["return_sequences"] else every[:, -1]
+    output = every.swapaxes(0, 1) if layer.config["return_sequences"] else every[-1]
     return (output, *states) if layer.config.get("return_state") else output
 
 
@@ -328,9 +327,8 @@ def _convolution(layer: Layer, x: Traced) -> Traced:
         kernel, groups = kernel.reshape(len(kernel), 1, -1), kernel.shape[1]
     padding = reach if config["padding"] == "causal" else 0, 0
     layer.require_spare_steps(x, reach - padding[0])
-    channels = x.moved(lambda nodes: nodes.swapaxes(1, 2))
-    sums = ops.convolve(channels, kernel.T, bias, padding, int(dilation), groups)
-    result: Traced = layer.activation()(sums.moved(lambda nodes: nodes.swapaxes(1, 2)))
+    sums = ops.convolve(x.swapaxes(1, 2), kernel.T, bias, padding, int(dilation), groups)
+    result: Traced = layer.activation()(sums.swapaxes(1, 2))
     return result
 
 
@@ -382,7 +380,7 @@ def _batch_norm(layer: Layer, x: Traced) -> Traced:
     gamma, beta, mean, variance = layer.read(
         gamma=config["scale"], beta=config["center"], moving_mean=True, moving_variance=True
     )
-    return ops.batch_norm(x, mean, variance, config["epsilon"], gamma, beta)
+    return ops.batch_norm(x, -1, mean, variance, config["epsilon"], gamma, beta)
 
 
 @computes("Activation", "activation")
@@ -406,8 +404,7 @@ def _relu(layer: Layer, x: Traced) -> Any:
 
 @computes("PReLU", "shared_axes")
 def _learned_relu(layer: Layer, x: Traced) -> Any:
-    (slopes,), relu = layer.read("alpha"), _ACTIVATIONS["relu"]
-    return relu(x) - relu(-x) * _same_at_each_step(layer, slopes)
+    return ops.learned_relu(x, _same_at_each_step(layer, *layer.read("alpha")))
 
 
 @computes("ELU Elu", "alpha")

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -17,9 +17,9 @@ from rncproof.interop.extras import blaming_the_file
 from rncproof.interop.grounding import vocabulary
 from rncproof.interop.keras_file import Saved, layer_name, load_keras
 from rncproof.interop.keras_layers import HARD_SLOPES, Layer, Run, computes, known_class
-from rncproof.interop.network import FLOAT32_ROUNDOFF, ImportedNetwork, roundoff, unsupported
+from rncproof.interop.network import FLOAT32_ROUNDOFF, Array, ImportedNetwork, roundoff, unsupported
 from rncproof.interop.options import ImportOptions
-from rncproof.interop.probes import Probe, forward_of
+from rncproof.interop.probes import Probe
 from rncproof.interop.recurrent import network_of
 from rncproof.interop.tracing.graph import Traced
 from rncproof.network.model import Interval
@@ -28,13 +28,6 @@ _MODEL_KEYS = "layers input_layers output_layers build_input_shape"
 _UNNAMED_MODULES = (
     "An .h5 file does not say where its classes are defined: each is taken for Keras's own."
 )
-
-
-@dataclass(frozen=True)
-class _Mask:
-    """True wherever the word is fed. `partial`: it still has an entry for each input."""
-
-    partial: bool = False
 
 
 def read_keras(data: bytes, options: ImportOptions) -> ImportedNetwork:
@@ -55,12 +48,7 @@ def read_keras(data: bytes, options: ImportOptions) -> ImportedNetwork:
                 "file and 1/6 when Keras 3 does; give --keras 2 or --keras 3, or --probe FILE"
             )
         networks = {"Keras 2": network, "Keras 3": _network(saved, 3, options)[0]}
-    probe = Probe(options)
-    network = networks.pop(name := probe.best([*networks], networks.__getitem__))
-    probe.require_decisive(
-        name, network, ((k, forward_of(x, options)) for k, x in networks.items())
-    )
-    return network
+    return networks[Probe(options).choose(networks)]
 
 
 def _network(
@@ -76,7 +64,7 @@ def _network(
     wanted, positions = str(options.get("output_name") or 0), list[str]()
 
     def forward(word: Traced) -> Traced:
-        run.word = word.moved(lambda nodes: nodes.swapaxes(0, 1))
+        run.word = word.swapaxes(0, 1)
         with blaming_the_file("is not a valid Keras file"):
             result = Layer(saved.model, saved.weights, run, "the model")(run.word)
         outputs = result if isinstance(result, tuple) else (result,)
@@ -86,7 +74,7 @@ def _network(
                 f"has the outputs {', '.join(positions)}; choose one with --output-name"
             )
         output: Traced = outputs[int(wanted)]
-        return output.moved(lambda nodes: nodes.swapaxes(0, 1)) if output.ndim > 2 else output
+        return output.swapaxes(0, 1) if output.ndim > 2 else output
 
     reads_indices = re.search(r'"class_name": "(Embedding|CategoryEncoding)"', text)
     network = network_of(forward, None if reads_indices else _width(saved))
@@ -200,7 +188,7 @@ def _arguments(layer: Layer, call: Any, tensor: Any) -> list[Any]:
             continue
         if key in ("key", "slice_spec", "y"):
             arguments.append(_decoded(value, tensor))
-        elif key != "mask" or any(x not in (None, _Mask()) for x in _listed(value, tensor)):
+        elif key != "mask" or not _marks_letters(_decoded(value, tensor)):
             raise unsupported(f"the argument {key} of {layer.where}")
     is_recurrent = "return_sequences" in layer.config
     if is_recurrent and (len(arguments) > 1 or isinstance(arguments[0], list)):
@@ -208,9 +196,10 @@ def _arguments(layer: Layer, call: Any, tensor: Any) -> list[Any]:
     return [*arguments]
 
 
-def _listed(value: Any, tensor: Any) -> list[Any]:
-    decoded = _decoded(value, tensor)
-    return decoded if isinstance(decoded, list) else [decoded]
+def _marks_letters(mask: Any) -> bool:
+    if isinstance(mask, list):
+        return all(map(_marks_letters, mask))
+    return mask is None or (isinstance(mask, np.ndarray) and mask.ndim == 2)
 
 
 def _decoded(value: Any, tensor: Any) -> Any:
@@ -233,16 +222,16 @@ def _decoded(value: Any, tensor: Any) -> Any:
 
 
 @computes("NotEqual")
-def _differs(layer: Layer, x: Any, value: Any) -> _Mask:
-    """Keras 3 may spell out the mask of an Embedding or Masking layer."""
+def _differs(layer: Layer, x: Any, value: Any) -> Array:
+    """Keras 3 may spell out the mask of an Embedding or Masking layer. No letter is masked."""
     if x is not layer.run.word or not isinstance(value, int | float):
         raise layer.misused()
     layer.run.masked.add(float(value))
-    return _Mask(partial=x.ndim == 3)
+    return np.ones(x.shape, bool)
 
 
 @computes("Any", "axis keepdims")
-def _any(layer: Layer, mask: Any) -> _Mask:
-    if mask != _Mask(partial=True) or layer.config.get("axis") not in (-1, [-1]):
+def _any(layer: Layer, mask: Any) -> Array:
+    if not isinstance(mask, np.ndarray) or layer.config.get("axis") not in (-1, [-1]):
         raise layer.misused()
-    return _Mask()
+    return np.asarray(mask.any(-1))

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import partial
+from itertools import product
 from random import Random
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,7 +14,7 @@ import numpy as np
 from rncproof.errors import InputError
 from rncproof.exact import load_json, parse_number, quoted
 from rncproof.files import read_text
-from rncproof.interop.comparison import Estimate, Simulation, difference, input_vectors
+from rncproof.interop.comparison import Estimate, Simulation, difference
 from rncproof.interop.decompositions import ACTIVATIONS
 from rncproof.interop.grounding import Vocabulary, vocabulary
 from rncproof.interop.network import FLOAT32_ROUNDOFF, Array, ImportedNetwork
@@ -47,10 +49,10 @@ class Forward(NamedTuple):
 
     def on(self, word: Sequence[Power]) -> Estimate:
         first, last = ([*map(Power, tokens)] for tokens in (self.words.prefix, self.words.suffix))
-        return self.run(input_vectors([*first, *word, *last], self.words))
+        return self.run(self.words.vectors([*first, *word, *last]))
 
 
-def forward_of(network: ImportedNetwork, options: ImportOptions) -> Forward:
+def _forward_of(network: ImportedNetwork, options: ImportOptions) -> Forward:
     simulation = Simulation(network, max(network.roundoff, FLOAT32_ROUNDOFF))
     return Forward(vocabulary(network, options), simulation, simulation.run)
 
@@ -87,43 +89,36 @@ class Probe:
                 "pooling and the start state"
             )
 
-    def can_feed(self, network: ImportedNetwork) -> bool:
-        try:
-            self._forward(network)
-        except InputError:
-            return False
-        return True
-
-    def best(
-        self, readings: Sequence[Reading], network: Callable[[Reading], ImportedNetwork]
+    def choose(
+        self,
+        networks: Mapping[Reading, ImportedNetwork],
+        variants: Callable[[Reading], Iterable[tuple[str, Forward]]] = lambda _: (),
     ) -> Reading:
-        """The first that fits. If none does, the error is about the first that takes the words."""
-        closest = None
-        for reading in readings:
-            if self.can_feed(built := network(reading)):
-                closest = closest or built
-                if self._fits(self._forward(built)):
-                    return reading
-        self.require(closest or network(readings[0]))
-        return readings[0]
-
-    def require_decisive(
-        self, name: str, network: ImportedNetwork, rivals: Iterable[tuple[str, Forward]]
-    ) -> None:
-        """A rival that fits the probe too must be the same function, on some further words."""
-        ours, random = self._forward(network), Random(0)
+        """The first that fits. Others that fit, and its `variants`, must be the same function."""
+        forwards = {}
+        for reading, network in networks.items():
+            with suppress(InputError):
+                forwards[reading] = self._forward(network)
+        fitting = [reading for reading, forward in forwards.items() if self._fits(forward)]
+        if not fitting:
+            # This says what is wrong with the first that takes the words.
+            self.require(networks[next(iter(forwards or networks))])
+        chosen, *others = fitting
+        rivals = [(str(reading), forwards[reading]) for reading in others]
+        rivals += [(name, rival) for name, rival in variants(chosen) if self._fits(rival)]
+        ours, random = forwards[chosen], Random(0)
         letters = [x for x in ours.words.sample(random, 100) if x in ours.words.letters]
         words = [[*map(Power, random.choices(letters, k=size))] for size in _LENGTHS]
-        for other, rival in rivals:
-            for word in words if self._fits(rival) else ():
-                if not ours.on(word).admits(rival.on(word).values, 2 * _PRINTING):
-                    raise InputError(
-                        f"{self._name} fits {name}, but also {other}. Add the logits of a word on "
-                        f"which they differ, such as {quoted(format_word(compress(word)))}"
-                    )
+        for (other, rival), word in product(rivals, words):
+            if not ours.on(word).admits(rival.on(word).values, 2 * _PRINTING):
+                raise InputError(
+                    f"{self._name} fits {chosen}, but also {other}. Add the logits of a word on "
+                    f"which they differ, such as {quoted(format_word(compress(word)))}"
+                )
+        return chosen
 
     def _forward(self, network: ImportedNetwork) -> Forward:
-        forward = forward_of(network, self._options)
+        forward = _forward_of(network, self._options)
         for step in {step for word, _ in self._rows for step in word}:
             if step.letter not in forward.words.letters:
                 raise InputError(f"{self._name}: {forward.words.why_unknown(step.letter)}")
@@ -161,16 +156,16 @@ def without_weights(
     layers: Sequence[Any], start: Vector | None, embedding: Array | None, options: ImportOptions
 ) -> Iterator[tuple[str, Forward]]:
     """The usual changes to a chain of layers that leave no tensor to show them."""
-    ours = forward_of(chain(layers, start, embedding), options)
+    ours = _forward_of(chain(layers, start, embedding), options)
     yield "that chain on the reversed word", ours._replace(run=lambda x: ours.run(x[::-1]))
     for letter in () if options.get("signals") else ours.words.letters:
-        vector = input_vectors([Power(letter)], ours.words)
+        vector = ours.words.vectors([Power(letter)])
         if "pad" in letter.lower() or (embedding is not None and not vector.any()):
             skipping = ours._replace(run=partial(_without, ours.run, vector))
             yield f"that chain with {quoted(letter)} masked", skipping
     for i in range(embedding is None, len(layers)):
         changed = chain([*layers[:i], ACTIVATIONS["relu"], *layers[i:]], start, embedding)
-        yield f"that chain with a ReLU before {layers[i].name}", forward_of(changed, options)
+        yield f"that chain with a ReLU before {layers[i].name}", _forward_of(changed, options)
     end = 1 + max(i for i, layer in enumerate(layers) if layer.state_sizes)
     size = layers[end - 1].size
     # A recurrence that keeps only its last input lets the head be run alone.

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -11,9 +11,9 @@ from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.interop import decompositions as ops
 from rncproof.interop.decompositions import Activation
-from rncproof.interop.network import Array, ImportedNetwork, Weight, require_few_weights
+from rncproof.interop.network import Array, ImportedNetwork, Weight
 from rncproof.interop.tracing.graph import Graph, Traced, Value
-from rncproof.interop.tracing.source import Feed, recover
+from rncproof.interop.tracing.source import Feed, Recovery, WrongShapeError
 from rncproof.network.model import Vector
 
 
@@ -36,8 +36,8 @@ class Dense:
         return len(self.weight)
 
     @property
-    def state_sizes(self) -> dict[str, int]:
-        return {}
+    def state_sizes(self) -> tuple[int, ...]:
+        return ()
 
     def __call__(self, x: Traced) -> Traced:
         _require_width(self, x)
@@ -75,8 +75,8 @@ class Recurrent(ABC):
         return int(self.recurrent.shape[1])
 
     @property
-    @abstractmethod
-    def state_sizes(self) -> dict[str, int]: ...
+    def state_sizes(self) -> tuple[int, ...]:
+        return (self.size,)
 
     @abstractmethod
     def step(self, x: Traced, state: Sequence[Traced]) -> list[Traced]: ...
@@ -88,10 +88,11 @@ class Recurrent(ABC):
         """
         _require_width(self, word)
         state, outputs = [], []
-        for size, start in zip(self.state_sizes.values(), [*starts, None, None], strict=False):
+        for size, start in zip(self.state_sizes, [*starts, None, None], strict=False):
             shape = word.shape[1], size
-            nodes = word.graph.lift(np.zeros(shape) if start is None else start).nodes
-            state.append(Traced(word.graph, nodes.reshape(shape)))
+            state.append(
+                word.graph.lift(np.zeros(shape) if start is None else start).reshape(*shape)
+            )
         for time in range(word.shape[0]):
             state = self.step(word[time], state)
             outputs.append(state[0])
@@ -100,8 +101,12 @@ class Recurrent(ABC):
     def _fits(self) -> bool:
         rows = self.neurons * len(self.order)
         biases = (bias for bias in (self.input_bias, self.recurrent_bias) if bias is not None)
-        has_rows = len(self.weight) == len(self.recurrent) == rows
+        has_rows = len(self.weight) == rows and self.recurrent.shape == (rows, self._outputs)
         return has_rows and all(bias.shape == (rows,) for bias in biases)
+
+    @property
+    def _outputs(self) -> int:
+        return self.neurons
 
     def _from_input(self, gate: str, x: Traced) -> Traced:
         return self._sum(gate, x, self.weight, self.input_bias)
@@ -141,13 +146,6 @@ class Rnn(Recurrent):
     activation: Activation = ops.tanh
     relus: Relus | None = None
 
-    def _fits(self) -> bool:
-        return super()._fits() and self.size == self.neurons
-
-    @property
-    def state_sizes(self) -> dict[str, int]:
-        return {"x": self.size}
-
     def step(self, x: Traced, state: Sequence[Traced]) -> list[Traced]:
         sums = self._from_input("g", x) + self._from_state("g", state[0])
         if self.relus is not None:
@@ -165,13 +163,6 @@ class Gru(Recurrent):
     gate_curve: Activation = ops.sigmoid
     candidate_curve: Activation = ops.tanh
     reset_after: bool = True
-
-    def _fits(self) -> bool:
-        return super()._fits() and self.size == self.neurons
-
-    @property
-    def state_sizes(self) -> dict[str, int]:
-        return {"h": self.size}
 
     def step(self, x: Traced, state: Sequence[Traced]) -> list[Traced]:
         (h,) = state
@@ -197,14 +188,18 @@ class Lstm(Recurrent):
     # f = 1 − i, and f's weights are not used.
     coupled: bool = False
 
-    def _fits(self) -> bool:
-        shape = (self.neurons,) * 2 if self.projection is None else self.projection.shape
-        peeps = self.peepholes is None or self.peepholes.shape == (3, self.neurons)
-        return super()._fits() and peeps and shape == (self.size, self.neurons)
+    @property
+    def _outputs(self) -> int:
+        return self.neurons if self.projection is None else len(self.projection)
 
     @property
-    def state_sizes(self) -> dict[str, int]:
-        return {"h": self.size, "c": self.neurons}
+    def state_sizes(self) -> tuple[int, ...]:
+        return self.size, self.neurons
+
+    def _fits(self) -> bool:
+        peeps = self.peepholes is None or self.peepholes.shape == (3, self.neurons)
+        projects = self.projection is None or self.projection.shape[1:] == (self.neurons,)
+        return peeps and projects and super()._fits()
 
     def step(self, x: Traced, state: Sequence[Traced]) -> list[Traced]:
         h, c = state
@@ -222,20 +217,14 @@ class Lstm(Recurrent):
 
 
 def chain(
-    layers: Sequence[Recurrent | Activation],
-    start: Vector | None,
-    embedding: Array | None,
-    width: int | None = None,
+    layers: Sequence[Recurrent | Activation], start: Vector | None, embedding: Array | None
 ) -> ImportedNetwork:
     """The layers one after the other, each on the axes (time, batch, feature).
 
     `start` has the first layer first, and an LSTM's h before its c.
     """
     recurrent = [layer for layer in layers if isinstance(layer, Recurrent)]
-    if not recurrent:
-        raise InputError("has no recurrent layer")
-    require_few_weights(sum(layer.weight.size + layer.recurrent.size for layer in recurrent))
-    sizes = [size for layer in recurrent for size in layer.state_sizes.values()]
+    sizes = [size for layer in recurrent for size in layer.state_sizes]
     values = np.array([start_values(start, sum(sizes))], object if start else float)
 
     def forward(x: Traced) -> Traced:
@@ -247,8 +236,7 @@ def chain(
                 x = layer(x)
         return x
 
-    if width is None and isinstance(layers[0], Dense | Recurrent):
-        width = layers[0].weight.shape[1]
+    width = layers[0].weight.shape[1] if isinstance(layers[0], Dense | Recurrent) else None
     return network_of(forward, width, embedding)
 
 
@@ -260,21 +248,14 @@ def network_of(
     With neither a width nor an embedding, it takes the letters' indices.
     """
     feed = Feed("tbf", width, 1) if width and embedding is None else Feed("tb", None, 1)
-    network = recover(_Function(forward, embedding), [feed], "", {}, lengths=())
-    return replace(network, runtime=None, assumptions=())
 
+    def trace(graph: Graph, feed: Feed, word: Traced) -> Mapping[str, Value]:
+        return {"0": forward(word if embedding is None else graph.lookup(embedding, word))}
 
-@dataclass(frozen=True)
-class _Function:
-    forward: Callable[[Traced], Traced]
-    embedding: Array | None
-
-    def trace(self, graph: Graph, feed: Feed, word: Traced) -> Mapping[str, Value]:
-        vectors = word if self.embedding is None else graph.lookup(self.embedding, word)
-        return {"0": self.forward(vectors)}
-
-    def run(self, feed: Feed, word: Array) -> Mapping[str, Array]:
-        raise InputError("can only be traced")
+    try:
+        return Recovery(trace, feed, {}).network()
+    except WrongShapeError as error:
+        raise InputError(f"does not run a recurrence over a whole word: it {error}") from None
 
 
 def start_values(start: Vector | None, size: int) -> Vector:

@@ -35,7 +35,7 @@ from rncproof.interop.network import (
     roundoff,
 )
 from rncproof.interop.options import ImportOptions, flag, given, names, numbers
-from rncproof.interop.probes import Forward, Probe, forward_of, without_weights
+from rncproof.interop.probes import Forward, Probe, without_weights
 from rncproof.interop.recurrent import Dense, Gru, Lstm, Relus, Rnn, chain
 from rncproof.interop.tensor_files import quantised
 from rncproof.network.faults import did_you_mean
@@ -86,7 +86,7 @@ class Part:
 Order = tuple[Part, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Reading:
     """One forward pass that the tensors allow. `activations` has the value of each option."""
 
@@ -206,19 +206,11 @@ def _unknown_forward(reading: Reading, options: ImportOptions) -> InputError:
 
 
 def _shown_by_probe(readings: Sequence[Reading], options: ImportOptions) -> Reading:
-    """The first that fits the probe, if all else that fits it is the same function."""
-    probe = Probe(options)
-    reading = probe.best(readings, Reading.network)
-
-    def rivals() -> Iterator[tuple[str, Forward]]:
-        for other in readings:
-            if other is not reading and probe.can_feed(network := other.network()):
-                yield str(other), forward_of(network, options)
+    def variants(reading: Reading) -> Iterator[tuple[str, Forward]]:
         if options.get("forward") is None:
             yield from without_weights(reading.layers(), reading.start, reading.embedding, options)
 
-    probe.require_decisive(str(reading), reading.network(), rivals())
-    return reading
+    return Probe(options).choose({reading: reading.network() for reading in readings}, variants)
 
 
 def _require_agreement(
@@ -515,7 +507,7 @@ def _start_values(tensors: Arrays, options: ImportOptions, order: Order) -> Vect
     if not tensors:
         return None if wanted is None else numbers(wanted, "start")
     layers = [layer for part in order if part.is_recurrent for layer in part.layers]
-    parts = [(stem == "c", n) for layer in layers for stem, n in layer.state_sizes.items()]
+    parts = [(i == 1, n) for layer in layers for i, n in enumerate(layer.state_sizes)]
     is_cell = np.array([of_cell for of_cell, size in parts for _ in range(size)])
     of_cells = [bool(CELL_START.fullmatch(name)) for name in tensors]
     is_told = len(set(of_cells)) == len(tensors) and all(

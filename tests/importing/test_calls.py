@@ -52,7 +52,12 @@ def test_a_module_must_treat_one_word_as_it_treats_several():
 
 def test_an_example_settles_the_axes():
     every = Written(lambda m, x: m.fc(m.rnn(x)[0]), rnn=nn.GRU(3, 4))
-    assert "(time, batch, input)" in convert(every, example=(WORDS,)).assumptions[1]
+    for example in (None, (WORDS,)):
+        with pytest.raises(InputError, match=r"as it would if batch_first=True were forgotten"):
+            convert(every, example=example)
+    assert "(time, batch, input)" in convert(every, example=(WORDS[:, :1],)).assumptions[1]
+    every.example_input_array = WORDS[:, :1]
+    assert "(time, batch, input)" in convert(every).assumptions[1]
     with pytest.raises(InputError, match="mixes the words"):
         convert(every, example=(WORDS[:1],))
     unbatched = Written(lambda m, x: m.fc(m.last(x.view(1, -1, 3))))
@@ -70,7 +75,14 @@ def test_an_exported_module_has_the_sizes_of_its_example():
 def test_an_exported_step_has_the_batch_of_its_example():
     example = WORDS[:, 0], torch.zeros(5, 4)
     module = torch.export.export(Mealy(), example).module()
-    assert parts(convert(module, example=example)) == parts(convert(Mealy()))
+    assert parts(convert(module, example=example)) == parts(convert(Mealy(), start=0))
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+def test_a_saved_step_of_fixed_shapes(batch, tmp_path):
+    example = WORDS[:batch, 0], torch.zeros(batch, 4)
+    torch.export.save(torch.export.export(Mealy(), example), path := tmp_path / "step.pt2")
+    assert parts(convert(path, example=example)) == parts(convert(Mealy(), start=0))
 
 
 class Masked(Written):
@@ -140,6 +152,12 @@ def test_lengths_and_a_state_come_from_the_example(batch, container):
     assert parts(model) == parts(convert(Continued(), start="0.5 0.5 0.25 0.25"))
 
 
+def test_an_example_whose_words_are_all_padded_is_named():
+    state = torch.zeros(1, 1, 2), torch.zeros(1, 1, 2)
+    with pytest.raises(InputError, match="must have no padding"):
+        convert(Continued(), example=(WORDS[:1], state, [3]))
+
+
 def test_a_start_that_the_caller_passes_is_not_guessed():
     with pytest.raises(InputError, match="needs the argument hidden"):
         convert(Continued())
@@ -186,13 +204,12 @@ class Mealy(nn.Module):
 
 def test_a_module_that_takes_one_letter_and_a_state():
     module, start = Mealy(), torch.tensor([[0.5, -1, 0, 2]])
-    assert logits(convert(module), [2, 0, 1]) == module.on([2, 0, 1], 0 * start)
+    with pytest.raises(InputError, match=r"needs the argument hidden; .* give --start"):
+        convert(module)
+    assert logits(convert(module, start=0), [2, 0, 1]) == module.on([2, 0, 1], 0 * start)
     for options in ({"start": start}, {"example": (WORDS[:1, 0], start)}):
         model = convert(module, **options)
         assert logits(model, [2, 0]) == module.on([2, 0], start) and not model.empty_word
-    module.h0 = nn.Parameter(start)
-    with pytest.raises(InputError, match='"h0" may be the start state'):
-        convert(module)
 
 
 def test_a_module_that_pools_whole_words_is_not_read_as_a_step():
@@ -208,7 +225,7 @@ def test_a_module_that_pools_whole_words_is_not_read_as_a_step():
 def test_logits_in_the_shape_of_the_state_need_stepwise():
     module, start = Mealy(size=2), torch.tensor([[0.5, -1]])
     with pytest.raises(InputError, match=r"several of its results fit as the state.*Stepwise"):
-        convert(module)
+        convert(module, start=0)
     assert logits(convert(Stepwise(module, start)), [2, 0, 1]) == module.on([2, 0, 1], start)
 
 
@@ -226,7 +243,9 @@ def test_a_step_with_two_states_and_indices():
     result = (None, torch.zeros(1, 3), torch.zeros(1, 3))
     for token in indices([1, 2, 0]).T:
         result = module(token, *result[1:])
-    assert logits(convert(module), [1, 2, 0]) == pytest.approx(result[0][0].tolist(), abs=1e-6)
+    assert logits(convert(module, start=0), [1, 2, 0]) == pytest.approx(
+        result[0][0].tolist(), abs=1e-6
+    )
 
 
 class Scan(Written):

@@ -18,6 +18,7 @@ from torch import nn
 import rncproof
 from rncproof import convert
 from rncproof.errors import InputError
+from rncproof.files import noted_inputs, protecting_inputs
 from rncproof.interop.tensor_files import load_pt
 from tests.importing.modules import Written, one_hot, plain
 from tests.importing.reference import EXPORTS, logits, parts, words
@@ -131,6 +132,17 @@ def test_a_module_gives_the_forward_pass(wrap, capsys):
 def test_a_module_must_fit(reference, layers, cause):
     with pytest.raises(InputError, match=cause):
         convert(plain(**layers()).state_dict(), module=reference)
+
+
+def test_each_file_gets_its_own_neighbours_which_count_as_inputs(tmp_path):
+    assert len(convert(with_relu().state_dict(), module="net.py:Net").state) == 4
+    (other := tmp_path / "other").mkdir()
+    (other / "net.py").write_text(SOURCE)
+    (other / "neighbour.py").write_text("WIDTH = 5")
+    weights = plain(rnn=nn.RNN(3, 5), fc=nn.Linear(5, 2)).state_dict()
+    with protecting_inputs():
+        assert len(convert(weights, module="other/net.py:Net").state) == 5
+        assert str(other / "neighbour.py") in noted_inputs()
 
 
 def test_a_probe_chooses_the_activations_and_the_order():

@@ -83,6 +83,7 @@ def cut_below_a_bound(x):
         (lambda: Latch(lambda x: torch.stack([*deque(x.T, 20)], 1)), "other operators"),
         (lambda: Latch(each=lambda t, h: h * 0 if t % 16 == 15 else h), "other operators"),
         (lambda: Latch(each=lambda t, h: h * torch.tensor(20.0 - t).clamp(0, 1)), "number 20"),
+        (lambda: Latch(each=lambda t, h, k=30: h * 0 if t > k * 11 else h), "word of 332 letters"),
         (lambda: Latch(cut_below_a_bound), "word of 1,501 letters"),
         (lambda: torch.jit.script(Scripted()), "word of 3,001 letters"),
     ],
@@ -114,6 +115,9 @@ def is_too_long(length, pieces=600):
         (lambda n: n > WINDOW["letters"], "400,000"),
         (lambda n, settings=Settings(): n > settings.window, "500,000"),  # noqa: B008
         (is_too_long, "600,000"),
+        (lambda n, pieces=800: n > pieces * 1_000, "800,000"),
+        (lambda n, bits=20: n > 1 << bits, "1,048,576"),
+        (lambda n, sizes={"side": 900}: n > sizes["side"] ** 2, "810,000"),
         (lambda n, limit=torch.tensor(700_000): n > int(limit), "700,000"),  # noqa: B008
     ],
 )

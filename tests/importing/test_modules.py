@@ -27,7 +27,7 @@ pytestmark = pytest.mark.usefixtures("short_comparisons")
 @pytest.mark.parametrize("seed", range(12))
 def test_random_modules_agree_with_pytorch(seed):
     module = Drawn(seed).double()
-    model = convert(module)
+    model = convert(module, example=None if module.batch_first else (module.batch([0] * 5),))
     assert module.training
     for word in words(range(3), seed):
         theirs = module.logits(word)
@@ -102,6 +102,10 @@ WRITTEN = {
         b=nn.Linear(3, 3),
     ),
     "float64": lambda: plain(fc=nn.Sequential(nn.GELU(), nn.Linear(4, 2))).double(),
+    "a label ruled out": lambda: Written(
+        lambda m, x: m.fc(m.last(x)).masked_fill(torch.tensor([False, True]), -8)
+    ),
+    "least": lambda: Written(lambda m, x: m.last(x).nan_to_num().view(-1, 2, 2).min(2)[0]),
     "in place": lambda: Written(in_place),
     "scaled": lambda: Written(lambda m, x: 1 - 2 * m.fc(m.last(x * 0.5 + 1))),
     "flattened": lambda: Written(lambda m, x: m.fc(m.rnn(x)[0].reshape(-1, 4))),
@@ -268,6 +272,7 @@ def position_matters(m, x):
         (lambda: Written(lambda m, x: m.fc(m.last(x)).long()), "torch.int64"),
         (lambda: Written(position_matters), "same weights for every letter"),
         (lambda: Written(remembers), "does not repeat one cell"),
+        (lambda: plain().to("meta"), "is on meta; pass module.cpu.*TF32"),
         (lambda: nn.Linear(3, 2), "carries no value"),
     ],
 )

@@ -16,8 +16,11 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import nn
 
 from rncproof import convert
+from rncproof import run as run_model
+from rncproof.api.models import load
 from rncproof.errors import InputError
 from rncproof.network.model import units
+from rncproof.words import parse_word
 from tests.importing.modules import Drawn, Written, one_hot, plain
 from tests.importing.reference import EXPORTS, logits, parts, words
 
@@ -57,8 +60,9 @@ def test_random_modules_agree_with_onnx_runtime(seed, exported):
     unrolled = not isinstance(module.core, nn.RNN)
     any_length = not unrolled and seed % 3 > 0
     opset = (9, 11, 13, 17, 20)[seed % 5]
+    axes = ("batch", "time") if module.batch_first else ("time", "batch")
     path = exported(
-        module, module.batch([0] * 5), (0, 1) if any_length else (), opset_version=opset
+        module, module.batch([0] * 5), (0, 1) if any_length else (), axes, opset_version=opset
     )
     model = convert(path)
     for word in words(range(3), seed, (1, 9) if any_length else (5, 5)):
@@ -112,6 +116,7 @@ def forgetting_batch_first(read):
         (lambda _, last: last[-1], (0, 1), ("N", "seq")),
         (lambda _, last: last[-1], (1,), ("", "s1")),
         (lambda every, _: every, (), ()),
+        (lambda every, _: every, (0, 1), ("s0", "s1")),
     ],
 )
 def test_a_forgotten_batch_first_is_named(read, dynamic, names, exported):
@@ -156,6 +161,37 @@ def test_the_layers_of_today(opset, exported):
     for word in words(range(3)):
         expected = module(torch.tensor([word]))[0].tolist()
         assert logits(model, word) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("opset", [13, 20])
+def test_a_runtime_that_subtracts_squares_for_a_variance_is_refused(opset, exported, monkeypatch):
+    def by_squares(node, inputs):
+        x = inputs[0]
+        return [(x - x.mean()) / np.sqrt((x * x).mean() - x.mean() ** 2 + np.float32(1e-5))]
+
+    module = plain(fc=nn.Sequential(nn.LayerNorm(4), nn.Linear(4, 2)))
+    monkeypatch.setattr("rncproof.interop.onnx.runtime.evaluate", by_squares)
+    with pytest.raises(InputError, match=r"has a LayerNorm, .* upgrade onnxruntime"):
+        convert(exported(module, one_hot([0] * 4), opset_version=opset))
+
+
+def test_a_convolution_that_was_exported_for_short_words_names_the_length(exported):
+    def forward(m, x):
+        return m.fc(m.last(m.conv(x.transpose(1, 2))[..., :length].transpose(1, 2)))
+
+    module = Written(forward, conv=nn.Conv1d(3, 3, 4, padding=3))
+    for length in (1, 3, 6):
+        with pytest.raises(InputError, match=r"too short to show its step.* 7 letters"):
+            convert(exported(module, one_hot([0] * length)))
+    length, word = 7, [0, 2, 1, 1, 0, 2, 2]
+    model = convert(exported(module, one_hot(word)))
+    assert logits(model, word) == pytest.approx(module(one_hot(word))[0].tolist(), abs=1e-5)
+
+
+def test_the_logarithm_of_a_final_softmax(exported):
+    module = Written(lambda m, x: m.fc(m.last(x)).softmax(1).log())
+    for source in (module, exported(module, one_hot([0] * 4))):
+        assert parts(convert(source)) == parts(convert(plain().state_dict(), **PLAIN))
 
 
 def test_an_unrolled_export_that_has_multiplied_out_its_start_names_the_flag(exported):
@@ -257,12 +293,13 @@ def test_what_the_runtime_lacks_is_compared_all_the_same(written):
     ):
         model = convert(path())
         assert parts(model) == expected
-        assert "not compared" not in " ".join(model.assumptions)
+        assert load(path(), {}).source.label(parse_word("0 2")) == run_model(model, "0 2")
 
 
 def test_without_the_runtime(written, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert "which is not installed" in " ".join(convert(written(rnn())).assumptions)
+    with pytest.raises(InputError, match="needs the package onnxruntime"):
+        convert(written(rnn()))
 
 
 def test_float16(written):
@@ -274,9 +311,11 @@ def test_float16(written):
 
 def test_start_state_and_lengths_as_inputs(written):
     inputs = [tensor("h0", (1, "b", 4)), tensor("n", ("b",), TensorProto.INT32)]
-    assert 'The start state "h0" is zero.' in (
-        convert(written(rnn("B", "n", "h0"), inputs=inputs)).assumptions
-    )
+    path = written(rnn("B", "n", "h0"), inputs=inputs)
+    with pytest.raises(InputError, match=r'from its caller, as the input "h0"; .* --start'):
+        convert(path)
+    assert 'The start state "h0" is as given.' in convert(path, start=0).assumptions
+    assert {*convert(path, example={"h0": np.zeros((1, 1, 4))}).state.values()} == {0}
     path = written(rnn("B", "", "h0"), inputs=inputs[:1])
     assert_agrees(convert(path, start="1 0 -1 0.5"), path, h0=np.float32([[[1, 0, -1, 0.5]]]))
 

@@ -188,7 +188,7 @@ def test_the_flag_of_a_new_episode_needs_an_example(name, tmp_path):
     [
         ("GRU", {"direction": "reverse"}, "is reverse"),
         ("GRU", {"activations": ["Sigmoid", "Softplus"]}, "softplus"),
-        ("GRU", {"input_forget": 1}, 'attribute "input_forget"'),
+        ("GRU", {"input_forget": 1}, "attribute: input_forget"),
         ("LSTM", {"activations": ["Sigmoid", "Tanh"]}, "2 activations"),
         ("LSTM", {"activations": ["Sigmoid", "Tanh", "Affine"]}, "affine"),
         ("LSTM", {"input_forget": 2}, "input_forget=2"),
@@ -222,11 +222,11 @@ def test_a_step_with_a_flag_that_keeps_its_state_needs_an_example(tmp_path):
         ends = {"inputs": [tensor("h", (1, 1, 2)), *flags], "outputs": [tensor(last, (1, 1, 2))]}
         return g.save(tmp_path, g.head(last), (1, 1, 3), **ends)
 
-    expected = convert(saved(lambda g: "h"))
+    expected = convert(saved(lambda g: "h"), start=0)
     path = saved(lambda g: g.Mul("h", "masks"), tensor("masks", (1, 1)))
     with pytest.raises(InputError, match="example="):
-        convert(path)
-    model = convert(path, example={"masks": [[1.0]]})
+        convert(path, start=0)
+    model = convert(path, start=0, example={"masks": [[1.0]]})
     assert logits(model, [0, 2, 1]) == pytest.approx(logits(expected, [0, 2, 1]))
 
 

@@ -1,7 +1,6 @@
 """ONNX programs are refused, or else equal to their import on a batch of long words."""
 
 import random
-import sys
 
 import numpy as np
 import pytest
@@ -84,6 +83,7 @@ DECOMPOSED = {
     },
     "PRelu": lambda g, x: g.PRelu(g.Sub(x, 0.5), g.weights(3)),
     "Max and Min": lambda g, x: g.Min(g.Max(x, g.MatMul(x, g.weights(3, 3))), g.weights(3)),
+    "maxout": lambda g, x: g.Sub(g.Add(x, g.ReduceMax(x, [-1])), g.ReduceMin(g.Neg(x), [-1])),
     "a choice": lambda g, x: g.Where(g.Less(x, 0.25), 0.25, x),
     "LayerNorm": lambda g, x: g.LayerNormalization(x, g.weights(3), g.weights(3), epsilon=0.1),
     "RMSNorm": lambda g, x: g.Div(x, g.Sqrt(g.Add(g.ReduceMean(g.Pow(x, 2.0), [-1]), 0.1))),
@@ -215,9 +215,9 @@ def program(folder, steps, seed=0, **saving):
 
 
 @pytest.fixture
-def no_runtime(monkeypatch):
+def no_comparison(monkeypatch):
     """The import must not need the comparison to find what is wrong."""
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.setattr("rncproof.interop.conversion.compared", lambda network, _: network)
 
 
 # What a further input does to the word, and its value at each letter.
@@ -230,9 +230,7 @@ MASKS = {
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_a_random_program_is_refused_or_equal_to_its_source(seed, tmp_path, monkeypatch):
-    # The import must not need the comparison to find what is wrong.
-    monkeypatch.setattr("rncproof.interop.conversion.compared", lambda network, _: network)
+def test_a_random_program_is_refused_or_equal_to_its_source(seed, tmp_path, no_comparison):
     draw = random.Random(seed)
     good = [*HARMLESS.values(), *DECOMPOSED.values()]
     bad = [*LENGTH_DEPENDENT.values(), *UNSUPPORTED.values(), *[*MISPLACED.values()] * 3]
@@ -257,14 +255,14 @@ def test_a_random_program_is_refused_or_equal_to_its_source(seed, tmp_path, monk
 
 
 @pytest.mark.parametrize("name", MISPLACED)
-def test_a_word_that_does_not_get_its_own_output_is_seen(name, tmp_path, no_runtime):
+def test_a_word_that_does_not_get_its_own_output_is_seen(name, tmp_path, no_comparison):
     path = program(tmp_path, [MISPLACED[name], RECURRENCES["RNN"]], shape=("time", "batch", 3))
     with pytest.raises(InputError):
         convert(path)
 
 
 @pytest.mark.parametrize("name", [*LENGTH_DEPENDENT, *SHORT_SIGHTED])
-def test_dependence_on_the_length_is_seen(name, tmp_path, no_runtime):
+def test_dependence_on_the_length_is_seen(name, tmp_path, no_comparison):
     steps = (
         [SHORT_SIGHTED[name]]
         if name in SHORT_SIGHTED
@@ -275,7 +273,7 @@ def test_dependence_on_the_length_is_seen(name, tmp_path, no_runtime):
 
 
 @pytest.mark.parametrize("cause", UNSUPPORTED)
-def test_what_is_not_understood_is_refused_by_name(cause, tmp_path, no_runtime):
+def test_what_is_not_understood_is_refused_by_name(cause, tmp_path, no_comparison):
     with pytest.raises(InputError, match=cause):
         convert(program(tmp_path, [UNSUPPORTED[cause], RECURRENCES["RNN"]]))
 
@@ -314,11 +312,10 @@ def test_opset_11_has_its_own_softmax_and_negative_axes(dtype, tmp_path):
     model = imported(by_softmax)
     expected = imported(lambda g, state: g.MatMul(state, np.exp(matrix) / np.exp(matrix).sum()))
     assert logits(model, [0, 2, 1]) == pytest.approx(logits(expected, [0, 2, 1]), abs=1e-6)
-    assert not any("not compared" in text for text in model.assumptions)
 
 
 @pytest.mark.parametrize("name", HARMLESS | DECOMPOSED)
-def test_what_treats_all_lengths_alike_is_imported(name, tmp_path, no_runtime):
+def test_what_treats_all_lengths_alike_is_imported(name, tmp_path, no_comparison):
     path = program(tmp_path, [(HARMLESS | DECOMPOSED)[name], RECURRENCES["RNN"]])
     assert_agrees(convert(path), path)
 

@@ -71,6 +71,16 @@ def test_a_policy_by_its_deterministic_action(kind):
     assert len(set(theirs)) > 1
 
 
+def test_an_agent_that_was_saved_without_its_normalisation_is_refused(tmp_path):
+    ppo = agent(lambda s: s.Box(-1, 1, (3,)), lambda s: s.Discrete(2), normalised=True)
+    ppo.env.venv.envs[0].reset = lambda **_: (np.zeros(3, np.float32), {})
+    ppo.learn(0).save(path := tmp_path / "agent.zip")
+    for source in (path, type(ppo).load(path)):
+        with pytest.raises(rncproof.InputError, match="trained behind a VecNormalize"):
+            rncproof.convert(source)
+    assert rncproof.convert(type(ppo).load(path, ppo.env)) == rncproof.convert(ppo)
+
+
 def test_a_value_head_is_bounded_with_thresholds():
     ppo = agent(lambda s: s.Discrete(2), lambda s: s.Discrete(2))
     with pytest.raises(rncproof.InputError, match="give thresholds="):

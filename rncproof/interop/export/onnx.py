@@ -18,6 +18,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped, 
 from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 from rncproof.interop.export.plan import Circuit, Form, Matrix, Plan, Stage, model_of, unaltered
+from rncproof.interop.network import input_names
 from rncproof.network.model import Model
 
 # Old enough for the runtimes that people have; the library's default is often too new for them.
@@ -340,7 +341,7 @@ def _read_plan(tensors: _Tensors, reads: Reads, metadata: Mapping[str, str]) -> 
         if reads == "letters":
             midpoints = tensors.array(states, 1, 0, 0, 0).tolist()
     signals = noted("signals")
-    inputs = noted("inputs") if "inputs" in metadata else _numbered(len(midpoints[0]))
+    inputs = noted("inputs") if "inputs" in metadata else [*input_names(len(midpoints[0]))]
     if signals is not None and (signals != inputs or reads == "letters"):
         raise ValueError
     form, thresholds = _read_decision(tensors)
@@ -363,10 +364,6 @@ def _read_plan(tensors: _Tensors, reads: Reads, metadata: Mapping[str, str]) -> 
         units=noted("units", []),
         empty_word=noted("empty_word", True),
     )
-
-
-def _numbered(width: int) -> list[str]:
-    return [f"u{i + 1}" for i in range(width)]
 
 
 def _fed(tensors: _Tensors, state: str) -> tuple[Matrix, str]:

@@ -1,21 +1,12 @@
 """An ONNX graph as plain values, in which an operator reads alike in every opset."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
-from onnx import (
-    AttributeProto,
-    GraphProto,
-    ModelProto,
-    NodeProto,
-    TensorProto,
-    defs,
-    helper,
-    numpy_helper,
-)
+from onnx import AttributeProto, GraphProto, NodeProto, defs, helper, numpy_helper
 
 from rncproof.exact import quoted
 from rncproof.interop.network import Array, unsupported
@@ -36,8 +27,11 @@ _FORMER_ATTRIBUTES = {
 MEASURES = ("Shape", "Size")
 RECURRENT = ("RNN", "GRU", "LSTM")
 COMPARISONS = ("Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual")
-REALS = ("FLOAT", "DOUBLE", "FLOAT16", "BFLOAT16")
-_TYPES = {*REALS, "BOOL", *(f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))}
+_CONSTANT_TYPES = {
+    "value": None,
+    **dict.fromkeys(("value_float", "value_floats"), np.float32),
+    **dict.fromkeys(("value_int", "value_ints"), np.int64),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +44,6 @@ class Operation:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attributes: Mapping[str, Any]
-    # The attributes as the file names them, also those that have become inputs.
-    written: tuple[str, ...]
     opset: int
 
     def __getitem__(self, key: str) -> Any:
@@ -104,14 +96,6 @@ class Graph:
             for body in node.bodies:
                 yield from body.every_node()
 
-    def fed_by(self, names: Iterable[str]) -> set[str]:
-        """These tensors, and all that their values, and not just their shapes, reach."""
-        found = set(names)
-        for node in self.nodes:
-            if node.kind not in MEASURES and found & node.reads:
-                found.update(node.outputs)
-        return found
-
 
 def padded(inputs: Sequence[Any], count: int) -> list[Any]:
     """A node may leave out its last inputs."""
@@ -122,14 +106,19 @@ def parse_graph(graph: GraphProto, opset: int) -> Graph:
     if graph.sparse_initializer:
         raise unsupported(f"the sparse tensor {quoted(graph.sparse_initializer[0].values.name)}")
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    nodes = tuple(_operation(node, constants, opset) for node in graph.node)
+    nodes = tuple(filter(None, (_operation(node, constants, opset) for node in graph.node)))
     inputs, outputs = (tuple(x.name for x in ends) for ends in (graph.input, graph.output))
     return Graph(inputs, outputs, constants, nodes).leading_to(outputs)
 
 
-def _operation(node: NodeProto, constants: dict[str, Array], opset: int) -> Operation:
+def _operation(node: NodeProto, constants: dict[str, Array], opset: int) -> Operation | None:
+    """What is fixed is added to `constants`, and so a Constant is no operation."""
     attributes = {attribute.name: _attribute(attribute, opset) for attribute in node.attribute}
-    inputs, written = list(node.input), tuple(attributes)
+    if node.op_type == "Constant" and attributes.keys() <= _CONSTANT_TYPES.keys():
+        ((key, value),) = attributes.items()
+        constants[node.output[0]] = np.asarray(value, _CONSTANT_TYPES[key])
+        return None
+    inputs = list(node.input)
     former = _FORMER_ATTRIBUTES.get(node.op_type, ())
     if attributes.keys() & former:
         for key in former:
@@ -139,9 +128,7 @@ def _operation(node: NodeProto, constants: dict[str, Array], opset: int) -> Oper
                 constants[inputs[-1]] = np.array(attributes.pop(key))
     domain = "" if node.domain == "ai.onnx" else node.domain
     name = node.name or next(filter(None, node.output), "")
-    return Operation(
-        node.op_type, domain, name, (*inputs,), (*node.output,), attributes, written, opset
-    )
+    return Operation(node.op_type, domain, name, (*inputs,), (*node.output,), attributes, opset)
 
 
 @cache
@@ -161,38 +148,3 @@ def _attribute(attribute: AttributeProto, opset: int) -> Any:
             return [text.decode(errors="replace") for text in attribute.strings]
         case _:
             return helper.get_attribute_value(attribute)
-
-
-def number_types(model: ModelProto, graph: Graph) -> set[str]:
-    """The types of all tensors on which the graph's outputs depend."""
-    used = graph.free | {*graph.outputs}.union(*(node.reads for node in graph.nodes))
-    ends = [x for x in (*model.graph.input, *model.graph.output) if x.name in used]
-    found = [(x.type.tensor_type.elem_type, f"the tensor {quoted(x.name)}") for x in ends]
-    names = set()
-    for code, place in (*found, *_made_types(graph)):
-        name = TensorProto.DataType.Name(code)
-        if name not in _TYPES:
-            raise unsupported(f"the type {name.lower()}, of {place},")
-        names.add({"FLOAT": "float32", "DOUBLE": "float64"}.get(name, name.lower()))
-    return names
-
-
-def _made_types(graph: Graph) -> Iterator[tuple[int, str]]:
-    """Every other tensor has the type of one of these, or holds indices or truth values."""
-    for name, value in graph.constants.items():
-        if "\0" not in name:
-            yield helper.np_dtype_to_tensor_dtype(value.dtype), f"the tensor {quoted(name)}"
-    for node in graph.nodes:
-        yield from ((code, node.place) for code in _named_types(node))
-        for body in node.bodies:
-            yield from _made_types(body)
-
-
-def _named_types(node: Operation) -> Iterator[int]:
-    for key, value in node.attributes.items():
-        if key in ("to", "dtype"):
-            yield value
-        elif key in ("value_float", "value_floats"):
-            yield TensorProto.FLOAT
-        elif isinstance(value, np.ndarray):
-            yield helper.np_dtype_to_tensor_dtype(value.dtype)

@@ -14,8 +14,6 @@ from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.interop.network import Array
 from rncproof.interop.onnx.graph import MEASURES, RECURRENT, Graph, Operation
-from rncproof.interop.onnx.lengths import LengthRecord
-from rncproof.interop.onnx.operators import Constants
 from rncproof.interop.onnx.tracer import Tracer
 from rncproof.interop.options import ImportOptions, numbers, skipped_indices
 from rncproof.interop.recurrent import start_values
@@ -108,9 +106,14 @@ def _batches(size: int | None) -> tuple[int, ...]:
     return (2, 1) if size is None else (size,)
 
 
-def find_roles(source: GraphProto, graph: Graph) -> Roles:
+def _inputs(source: GraphProto) -> list[Port]:
+    """Old exporters list the weights among them."""
     stored = {tensor.name for tensor in source.initializer}
-    inputs = [_port(value) for value in source.input if value.name not in stored]
+    return [_port(value) for value in source.input if value.name not in stored]
+
+
+def find_roles(source: GraphProto, graph: Graph) -> Roles:
+    inputs = _inputs(source)
     if len(inputs) == 1:
         return Roles(inputs[0])
     layers = [node for node in graph.nodes if node.kind in REPEATING]
@@ -228,7 +231,7 @@ class OtherInputs:
         self, model: ModelProto, graph: Graph, roles: Roles, options: ImportOptions
     ) -> None:
         self._graph, self._roles, self._skipped = graph, roles, skipped_indices(options)
-        self._start, self._origin = None, "zero"
+        self._start, self._origin = None, "zero, as in the example"
         example = _example(model, options.get("example"))
         metadata = {entry.key: entry.value for entry in model.metadata_props}
         if (start := options.get("start")) is not None:
@@ -240,6 +243,11 @@ class OtherInputs:
         elif roles.carried and "start" in metadata:
             self._start = tuple(map(Fraction, json.loads(metadata["start"])))
             self._origin = "that of the file's metadata"
+        elif unknown := [quoted(x.name) for x in roles.starts if x.name not in example]:
+            raise InputError(
+                f"gets its start state from its caller, as the input {unknown[0]}; say what that "
+                "is with --start, which is 0 for zeros"
+            )
         self.fills = {x.name: _fill(x, example[x.name]) for x in roles.flags if x.name in example}
         self._states: dict[Feed, dict[str, Array]] = {}
 
@@ -311,18 +319,16 @@ class OtherInputs:
         trace = tracing.Graph(feed.length or 1, tracing.Shared(self._skipped))
         word = trace.words(feed.batch, feed.width).moved(feed.batched)
         if self._roles.carried:
-            word = word.moved(lambda nodes: nodes.reshape(self._roles.word.shape(feed.batch)))
+            word = word.reshape(*self._roles.word.shape(feed.batch))
         given = {**self._extents(feed, trace.length), **marks, self._roles.word.name: word}
-        tracer = Tracer(trace, Constants(), LengthRecord())
-        taken = tracer.run(self._graph.leading_to(names), given, {})
+        taken = Tracer(trace).run(self._graph.leading_to(names), given, {})
         met = (x - _MARK for part in taken if isinstance(part, np.ndarray) for x in part.flat)
         return [int(k) for k in dict.fromkeys(met) if k in range(count)]
 
 
 def _example(model: ModelProto, example: Any) -> dict[str, Array]:
     """The inputs of one real run, by name or in order."""
-    stored = {tensor.name for tensor in model.graph.initializer}
-    names = [value.name for value in model.graph.input if value.name not in stored]
+    names = [port.name for port in _inputs(model.graph)]
     if example is not None and not isinstance(example, Mapping):
         example = dict(
             zip(names, example if isinstance(example, tuple) else [example], strict=False)

@@ -18,10 +18,8 @@ import numpy as np
 from rncproof.errors import InputError
 from rncproof.interop.network import Array
 from rncproof.interop.onnx.graph import COMPARISONS, MEASURES, Operation, padded
-from rncproof.interop.onnx.moves import MOVES
+from rncproof.interop.onnx.runtime import MOVES
 
-# The shortest words are traced themselves, since most graphs take some decision differently there.
-TRACED_LENGTHS = (1, 2, 7)
 # Exporters write numbers from here on for "to the end".
 _ENDLESS = 2**31 - 2**10
 # Up to here float32 holds every whole number.
@@ -39,21 +37,12 @@ _COUNTERS = ("int32", "int64", "float32", "float64", "bool")
 
 
 @dataclass(frozen=True)
-class Seen:
-    """An input or result. It has no `values` if it depends on the word, or is a sequence."""
-
-    shape: tuple[int, ...]
-    values: Array | None
-
-
-@dataclass(frozen=True)
 class _Visit:
-    inputs: Sequence[Seen | None]
-    results: Sequence[Seen | None]
-
-    def settings(self) -> list[Any]:
-        """Five inputs or more, with None for each that is absent or depends on the word."""
-        return padded([None if seen is None else seen.values for seen in self.inputs], 5)
+    # That of the first input.
+    shape: tuple[int, ...]
+    # Five or more, with None for each that is absent, depends on the word or is a sequence.
+    inputs: Sequence[Any]
+    results: Sequence[Any]
 
 
 class LengthRecord:
@@ -64,9 +53,13 @@ class LengthRecord:
         self.margins: dict[Operation, list[Array]] = defaultdict(list)
 
     def visit(
-        self, node: Operation, inputs: Sequence[Seen | None], results: Sequence[Seen | None]
+        self, node: Operation, shape: tuple[int, ...], inputs: list[Any], results: list[Any]
     ) -> None:
-        self.visits[node].append(_Visit(inputs, results))
+        fixed = (
+            [x if isinstance(x, np.ndarray) else None for x in values]
+            for values in (padded(inputs, 5), results)
+        )
+        self.visits[node].append(_Visit(shape, *fixed))
 
     def loop(self, node: Operation, spare: int, carried: Sequence[Sequence[Array]]) -> None:
         """`spare` more rounds were allowed. `carried` has each counter's value in each round."""
@@ -96,15 +89,13 @@ def require_any_length(records: Mapping[int, LengthRecord]) -> None:
 def _require_affine(node: Operation, short: Sequence[_Visit], long: Sequence[_Visit]) -> None:
     def series(visits: Sequence[_Visit], i: int) -> list[Array]:
         met = ((*visit.inputs, *visit.results)[i] for visit in visits)
-        return [seen.values for seen in met if seen is not None and seen.values is not None]
+        return [values for values in met if values is not None]
 
     kind, last = node.kind, long[-1]
     everything = [*last.inputs, *last.results]
     varying = [i for i in range(len(everything)) if _varies(series(short, i), series(long, i))]
     inputs = [i for i in varying if i < len(last.inputs)]
-    before, after = (v[-1].inputs[0] if v[-1].inputs else None for v in (short, long))
-    growing = np.not_equal(before.shape, after.shape) if before and after else np.zeros(0, bool)
-    settings = last.settings()
+    growing, settings = np.not_equal(short[-1].shape, last.shape), last.inputs
 
     uneven = bool(varying) and kind not in _AFFINE
     if kind in _SUMS:
@@ -152,19 +143,16 @@ def _margins(node: Operation, visit: _Visit) -> Array:
 
 
 def _differences(node: Operation, visit: _Visit) -> Iterator[Any]:
-    given = visit.settings()
+    given, shape = visit.inputs, np.array(visit.shape)
     data, second = (_reals(values) for values in given[:2])
-    shape = np.array(visit.inputs[0].shape if visit.inputs and visit.inputs[0] else ())
     match node.kind:
         case kind if kind in _COMPARISONS:
             operands = [_reals(values) for values in given if values is not None]
             yield from (a - b for a, b in combinations(operands, 2))
         case "Abs" | "Relu" | "ConstantOfShape" if data is not None:
             yield data
-        case "Cast" | "CastLike" if data is not None:
-            result = visit.results[0]
-            if result is not None and result.values is not None and result.values.dtype == bool:
-                yield data
+        case "Cast" | "CastLike" if data is not None and visit.results[0].dtype == bool:
+            yield data
         case "Reshape" | "Expand" | "Tile" | "Split" if second is not None:
             yield second
         case "Range":

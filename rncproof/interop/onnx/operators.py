@@ -1,103 +1,32 @@
-"""What each operator computes: on values that depend on the word, and on those that do not."""
+"""What each operator computes: on values that depend on the word."""
 
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from fractions import Fraction
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, defs, helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
+from onnx import TensorProto, helper
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.interop import decompositions as ops
-from rncproof.interop.network import Array, backward, unsupported
-from rncproof.interop.onnx.graph import COMPARISONS, REALS, Operation, padded
-from rncproof.interop.onnx.moves import flatten
+from rncproof.interop.network import Final, backward, unsupported
+from rncproof.interop.onnx.graph import Operation, padded
 from rncproof.interop.recurrent import Gru, Lstm, Recurrent, Rnn
 from rncproof.interop.tracing.graph import Traced, Value
 
 # Each takes the node, and its inputs of which at least one is traced.
 Rule = Callable[..., Any]
 
-# From here on, all that `parse_graph` makes an input is one.
-_EVALUATED_OPSET = 18
-_CONSTANT_TYPES = {
-    "value": None,
-    **dict.fromkeys(("value_float", "value_floats"), np.float32),
-    **dict.fromkeys(("value_int", "value_ints"), np.int64),
-}
-# Every runtime gives the same bits for these.
-_EXACTLY_ROUNDED = (
-    *("Add", "Sub", "Neg", "Mul", "Div", "Sqrt", "Reciprocal", "Abs", "Relu", "Clip", "Min", "Max"),
-    *("Cast", "CastLike", "ConstantOfShape", "Range", "Trilu", "Mod", "OneHot", "ReduceMax"),
-)
+_REALS = ("FLOAT", "DOUBLE", "FLOAT16", "BFLOAT16")
 # The largest float32, which Clip has for "no bound".
 _UNBOUNDED = float(np.finfo(np.float32).max)
 # From here on, softplus(x) and x are one number in float32.
 _SOFTPLUS_IS_LINEAR = 20
-_MIRRORED = {"Less": "Greater", "LessOrEqual": "GreaterOrEqual"}
-_MIRRORED |= {b: a for a, b in _MIRRORED.items()}
 _DEFAULT_CURVES = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}
-
-
-class Constants:
-    """Computes what does not depend on the word: shapes, indices and prepared weights.
-
-    It is ONNX's own evaluator, but for the operators on which that departs from the specification.
-    """
-
-    def __init__(self) -> None:
-        # The operators whose results a runtime may round in another way.
-        self.approximated: set[str] = set()
-        self._evaluators: dict[Operation, ReferenceEvaluator] = {}
-
-    def evaluate(self, node: Operation, inputs: Sequence[Any]) -> Array:
-        if node.kind == "Constant":
-            ((key, value),) = node.attributes.items()
-            if key not in _CONSTANT_TYPES:
-                raise unsupported(f"the attribute {key} of {node.place}")
-            return np.asarray(value, _CONSTANT_TYPES[key])
-        if node.kind == "Div" and inputs[0].dtype.kind in "iu":
-            # The quotient of integers is cut towards zero.
-            a, b = inputs
-            return np.asarray((a - np.fmod(a, b)) // b)
-        if node.kind in ("Softmax", "LogSoftmax"):
-            rows, axis = _softmax_axis(node, inputs[0])
-            return self._by_onnx(node, [rows], {"axis": axis}).reshape(inputs[0].shape)
-        return self._by_onnx(node, inputs, dict(node.attributes))
-
-    def _by_onnx(self, node: Operation, inputs: Sequence[Any], attributes: dict[str, Any]) -> Array:
-        names = ["" if value is None else f"input {i}" for i, value in enumerate(inputs)]
-        feeds = {name: value for name, value in zip(names, inputs, strict=True) if name}
-        if node not in self._evaluators:
-            opset = max(node.opset, _EVALUATED_OPSET)
-            known = defs.get_schema(node.kind, opset).attributes
-            written: dict[str, Any] = {
-                key: numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
-                for key, value in attributes.items()
-                if key in known
-            }
-            alone = helper.make_node(node.kind, names, ["result"], **written)
-            opsets = [helper.make_opsetid("", opset)]
-            function = helper.make_function("", "node", [*feeds], ["result"], [alone], opsets)
-            self._evaluators[node] = ReferenceEvaluator(function)
-        with np.errstate(all="ignore"):
-            (value,) = self._evaluators[node].run(None, feeds, {})
-            result = np.asarray(value)
-            # Whole numbers count letters, or come from a start state of zero.
-            if node.kind not in _EXACTLY_ROUNDED and np.any(result % 1):
-                self.approximated.add(node.kind)
-        return result
-
-
-def on_the_word(node: Operation) -> InputError:
-    return unsupported(
-        f"the operator {node.kind} on values that depend on the word, in {node.place},"
-    )
 
 
 def _fixed(node: Operation, *values: Any) -> None:
@@ -128,21 +57,16 @@ def _divide(node: Operation, a: Value, b: Value) -> Traced:
 
 
 def _gemm(node: Operation, a: Any, b: Any, c: Any = None) -> Any:
-    def turned(x: Any, key: str) -> Any:
-        if not node[key]:
-            return x
-        return x.moved(np.transpose) if isinstance(x, Traced) else x.T
-
-    graph = next(x.graph for x in (a, b, c) if isinstance(x, Traced))
-    a = turned(a, "transA")
-    product = (a if isinstance(b, Traced) else graph.lift(a)) @ turned(b, "transB")
+    graph = ops.graph_of(a, b, c)
+    a, b = a.swapaxes(0, 1) if node["transA"] else a, b.swapaxes(0, 1) if node["transB"] else b
+    product = (a if isinstance(b, Traced) else graph.lift(a)) @ b
     product = ops.scale(product, node["alpha"])
     return product if c is None else product + ops.scale(graph.lift(c), node["beta"])
 
 
 def _einsum(node: Operation, *operands: Value) -> Traced:
     """Multiplies from left to right, and sums over an axis once no later operand has it."""
-    graph = next(x.graph for x in operands if isinstance(x, Traced))
+    graph = ops.graph_of(*operands)
     equation = node["equation"].replace(" ", "")
     *terms, wanted = re.split(",|->", equation)
     is_explicit = re.fullmatch("[a-zA-Z,]+->[a-zA-Z]*", equation)
@@ -159,7 +83,7 @@ def _einsum(node: Operation, *operands: Value) -> Traced:
         if finished := [k for k, x in enumerate(axes) if x not in needed]:
             result = ops.total(result, finished, keep=True)
         factors = [result]
-    return result.moved(lambda nodes: nodes.reshape(nodes.shape[: len(wanted)]))
+    return result.reshape(*result.shape[: len(wanted)])
 
 
 def _reduce(function: Rule, node: Operation, x: Traced, axes: Any = None) -> Any:
@@ -190,11 +114,6 @@ def _extreme(node: Operation, *inputs: Any) -> Any:
     return x
 
 
-def _learned_relu(node: Operation, x: Traced, slopes: Value) -> Traced:
-    _fixed(node, slopes)
-    return ops.relu(x) - ops.relu(-x) * slopes
-
-
 def _axes_from(node: Operation, x: Traced) -> list[int]:
     return [*range(node["axis"] % x.ndim, x.ndim)]
 
@@ -211,9 +130,8 @@ def _batch_norm(node: Operation, x: Traced, *parameters: Any) -> Traced:
     _fixed(node, *parameters)
     if node.attributes.get("training_mode") or len([*filter(None, node.outputs)]) > 1:
         raise unsupported(f"batch normalisation in training mode, in {node.place},")
-    column = (-1, *[1] * (x.ndim - 2))
-    scale, bias, mean, variance = (values.reshape(column) for values in parameters)
-    return ops.batch_norm(x, mean, variance, node["epsilon"], scale, bias)
+    scale, bias, mean, variance = parameters
+    return ops.batch_norm(x, 1, mean, variance, node["epsilon"], scale, bias)
 
 
 def _convolve(node: Operation, x: Traced, weight: Any, bias: Any = None) -> Traced:
@@ -226,23 +144,11 @@ def _convolve(node: Operation, x: Traced, weight: Any, bias: Any = None) -> Trac
     return ops.convolve(x, weight, bias, (before, after), dilation, node["group"])
 
 
-def _softmax_axis(node: Operation, values: Array) -> tuple[Array, int]:
+def _softmax(kind: Final, node: Operation, x: Traced) -> Traced:
     """Before opset 13, a softmax takes all axes from its own on together."""
-    return (values, node["axis"]) if node.opset >= 13 else (flatten(values, node["axis"]), -1)
-
-
-def _softmax(node: Operation, x: Traced) -> Traced:
-    rows, axis = _softmax_axis(node, x.nodes)
-    result = ops.final(
-        "softmax" if node.kind == "Softmax" else "log_softmax", Traced(x.graph, rows), axis
-    )
-    return result.moved(lambda nodes: nodes.reshape(x.shape))
-
-
-def _argmax(node: Operation, x: Traced) -> Traced:
-    """`select_last_index` matters only in a tie, which has no label."""
-    choice = ops.final("argmax", x, node["axis"])
-    return choice if node["keepdims"] else choice.moved(lambda nodes: nodes.squeeze(node["axis"]))
+    if node.opset >= 13:
+        return ops.final(kind, x, node["axis"])
+    return ops.final(kind, x.reshape(*x.shape[: node["axis"]], -1), -1).reshape(*x.shape)
 
 
 def _cast(node: Operation, x: Any, like: Any = None) -> Any:
@@ -254,34 +160,17 @@ def _cast(node: Operation, x: Any, like: Any = None) -> Any:
         return x.astype(np.float32) if is_fixed else x
     code = node["to"] if like is None else helper.np_dtype_to_tensor_dtype(like.dtype)
     target = TensorProto.DataType.Name(code)
-    if target in REALS or (target in ("INT32", "INT64") and x.graph.is_whole(x)):
+    if target in _REALS or (target in ("INT32", "INT64") and x.graph.is_whole(x)):
         return x
     raise unsupported(f"the Cast to {target.lower()}, in {node.place},")
-
-
-def _gather(node: Operation, table: Value, indices: Traced) -> Traced:
-    return indices.graph.lookup(table, indices, node["axis"])
 
 
 def _one_hot(node: Operation, x: Traced, depth: Any, values: Any) -> Traced:
     _fixed(node, depth, values)
     off, on = values.tolist()
-    rows = x.graph.lookup(np.where(np.eye(int(depth.item())), on, off), x)
-    return rows.moved(lambda nodes: np.moveaxis(nodes, -1, node["axis"]))
-
-
-def _compare(node: Operation, a: Any, b: Any) -> Value:
-    """An index is never negative; and a test for padding fails once padding is no letter."""
-    if node.kind == "Equal":
-        return ops.equal(a, b)
-    kind, x, bound = (node.kind, a, b) if isinstance(a, Traced) else (_MIRRORED[node.kind], b, a)
-    if x.graph.kinds(x) != {"token"}:
-        return ops.greater(x, bound) if kind.startswith("Greater") else ops.greater(bound, x)
-    if isinstance(bound, Traced) or not np.all(bound <= 0):
-        raise on_the_word(node)
-    if kind in ("Greater", "LessOrEqual") and np.any(bound == 0):
-        ops.equal(x, np.array(0))
-    return np.full(np.broadcast_shapes(x.shape, bound.shape), kind.startswith("Greater"))
+    return x.graph.lookup(np.where(np.eye(int(depth.item())), on, off), x).moveaxis(
+        -1, node["axis"]
+    )
 
 
 def _where(node: Operation, mask: Traced, yes: Value, no: Value) -> Traced:
@@ -315,7 +204,7 @@ RULES: dict[str, Rule] = {
     "Celu": lambda node, x: ops.elu(x, node["alpha"], 1, 1 / Fraction(node["alpha"])),
     "Gelu": lambda node, x: (ops.gelu_tanh if node["approximate"] == "tanh" else ops.gelu)(x),
     "Swish": lambda node, x: x * ops.sigmoid(ops.scale(ops.unmerged(x), node["alpha"])),
-    "PRelu": _learned_relu,
+    "PRelu": lambda node, x, slopes: ops.learned_relu(x, slopes),
     "Clip": _clip,
     **dict.fromkeys(("Min", "Max"), _extreme),
     **dict.fromkeys(("Add", "Sum"), partial(_fold, operator.add)),
@@ -330,6 +219,8 @@ RULES: dict[str, Rule] = {
     "Conv": _convolve,
     "ReduceSum": partial(_reduce, ops.total),
     "ReduceMean": partial(_reduce, ops.mean),
+    "ReduceMax": partial(_reduce, ops.largest),
+    "ReduceMin": partial(_reduce, ops.smallest),
     "ReduceL2": partial(_reduce, ops.norm),
     "ReduceSumSquare": partial(_reduce, lambda x, *rest: ops.total(ops.square(x), *rest)),
     "LayerNormalization": lambda node, x, *rest: ops.layer_norm(
@@ -340,12 +231,19 @@ RULES: dict[str, Rule] = {
     ),
     **dict.fromkeys(("GroupNormalization", "InstanceNormalization"), _group_norm),
     "BatchNormalization": _batch_norm,
-    **dict.fromkeys(("Softmax", "LogSoftmax"), _softmax),
-    "ArgMax": _argmax,
+    "Softmax": partial(_softmax, "softmax"),
+    "LogSoftmax": partial(_softmax, "log_softmax"),
+    "Log": _unary(ops.log),
+    # `select_last_index` matters only in a tie, which has no label.
+    "ArgMax": _unary(ops.argmax, "axis", "keepdims"),
     **dict.fromkeys(("Cast", "CastLike"), _cast),
-    "Gather": _gather,
+    "Gather": lambda node, table, indices: indices.graph.lookup(table, indices, node["axis"]),
     "OneHot": _one_hot,
-    **dict.fromkeys(COMPARISONS, _compare),
+    "Equal": lambda node, a, b: ops.equal(a, b),
+    "Greater": lambda node, a, b: ops.greater(a, b),
+    "Less": lambda node, a, b: ops.greater(b, a),
+    "GreaterOrEqual": lambda node, a, b: ops.greater(a, b, or_equal=True),
+    "LessOrEqual": lambda node, a, b: ops.greater(b, a, or_equal=True),
     "Where": _where,
 }
 
@@ -367,15 +265,14 @@ def run_layer(node: Operation, x: Traced, *inputs: Any) -> list[Traced]:
     _fixed(node, weight, recurrent, bias, lengths, peepholes)
     layer = _layer(node, weight, recurrent, bias, peepholes)
     is_batch_first = node.attributes.get("layout")
-    steps = x.moved(lambda nodes: nodes.swapaxes(0, 1)) if is_batch_first else x
+    steps = x.swapaxes(0, 1) if is_batch_first else x
     if lengths is not None and lengths.shape != steps.shape[1:2]:
         raise ValueError("sequence_lens has not one entry for each word")
     if lengths is not None and np.any(lengths != steps.shape[0]):
         raise unsupported(f"{node.place}, whose sequence_lens stop before the word ends,")
     every, last = layer.run(steps, [h, c])
     if is_batch_first:
-        every = every.moved(lambda nodes: nodes.swapaxes(0, 1))
-        return [every[:, :, None], *(state[:, None] for state in last)]
+        return [every.swapaxes(0, 1)[:, :, None], *(state[:, None] for state in last)]
     return [every[:, None], *(state[None] for state in last)]
 
 

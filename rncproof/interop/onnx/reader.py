@@ -1,6 +1,7 @@
 """Reading an ONNX file, and running it in ONNX Runtime to compare the import with."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -8,21 +9,12 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import (
-    AttributeProto,
-    GraphProto,
-    ModelProto,
-    TensorProto,
-    external_data_helper,
-    helper,
-    inliner,
-    numpy_helper,
-)
+from onnx import ModelProto, external_data_helper, inliner
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.files import note_input
-from rncproof.interop.extras import blaming_the_file, summary
+from rncproof.interop.extras import blaming_the_file
 from rncproof.interop.network import (
     FLOAT32_ROUNDOFF,
     Array,
@@ -30,52 +22,33 @@ from rncproof.interop.network import (
     require_few_weights,
     roundoff,
 )
-from rncproof.interop.onnx.graph import RECURRENT, Graph, number_types, parse_graph
+from rncproof.interop.onnx.graph import RECURRENT, Graph, parse_graph
 from rncproof.interop.onnx.inputs import REPEATING, OtherInputs, Port, find_roles
-from rncproof.interop.onnx.lengths import TRACED_LENGTHS, LengthRecord, require_any_length
-from rncproof.interop.onnx.operators import Constants
+from rncproof.interop.onnx.lengths import LengthRecord, require_any_length
+from rncproof.interop.onnx.runtime import require_stable_variance, session
 from rncproof.interop.onnx.tracer import Tracer, opset_of, require_known
 from rncproof.interop.options import ImportOptions, skipped_indices
 from rncproof.interop.tracing import graph as tracing
 from rncproof.interop.tracing.graph import Traced, Value
-from rncproof.interop.tracing.source import Feed, NoCellError, NoRecurrenceError, recover
+from rncproof.interop.tracing.source import Feed, NoCellError, Recovery, doubtful_axes, recover
 
 Tensors = dict[str, Any]
-
-
-class NoRuntimeError(Exception):
-    """Says why not, as what follows "ONNX Runtime, which"."""
+# The runtime fuses these into one LayerNormalization.
+_VARIANCE = {"ReduceMean", "Sub", "Pow", "Sqrt"}
 
 
 def read_onnx(data: bytes, path: str, options: ImportOptions) -> ImportedNetwork:
     with blaming_the_file("is not a valid ONNX file"):
         program = _Program(_load(data, path), options)
-    program.settle_masks()
-    network = _recovered(program, options)
-    with blaming_the_file("depends on the word's length in a way that cannot be followed"):
-        program.require_any_length()
-    notes = [*network.assumptions, *program.notes()]
     try:
-        program.session()
-    except NoRuntimeError as obstacle:
-        network = replace(network, runtime=None)
-        notes.append(f"The import was not compared with ONNX Runtime, which {obstacle}.")
-    # The runtime computes a file of float64 in float32.
-    error_bound = max(roundoff(program.types), FLOAT32_ROUNDOFF)
-    return replace(network, roundoff=error_bound, assumptions=tuple(notes))
-
-
-def _recovered(program: "_Program", options: ImportOptions) -> ImportedNetwork:
-    """Floats may be vectors or indices, and a refusal of one reading says nothing of the other."""
-    feeds, errors = program.roles.feeds(), []
-    for width in dict.fromkeys(feed.width for feed in feeds):
-        try:
-            alike = [feed for feed in feeds if feed.width == width]
-            return recover(program, alike, "ONNX Runtime", options, TRACED_LENGTHS)
-        except InputError as error:
-            errors.append(error)
-    cause = min(errors, key=lambda error: isinstance(error, NoRecurrenceError))
-    raise InputError(f"{cause}{program.advice(cause) if isinstance(cause, NoCellError) else ''}")
+        network = recover(program, program.roles.feeds(), options)
+    except NoCellError as error:
+        raise InputError(f"{error}{program.advice(error)}") from None
+    return replace(
+        network,
+        roundoff=max(roundoff(program.types), FLOAT32_ROUNDOFF),
+        assumptions=(*network.assumptions, *program.notes()),
+    )
 
 
 def _load(data: bytes, path: str) -> ModelProto:
@@ -90,6 +63,8 @@ def _load(data: bytes, path: str) -> ModelProto:
 
 
 class _Program:
+    name = "ONNX Runtime"
+
     def __init__(self, model: ModelProto, options: ImportOptions) -> None:
         whole = parse_graph(model.graph, opset_of(model))
         self.roles = find_roles(model.graph, whole)
@@ -100,28 +75,30 @@ class _Program:
         self._graph = whole.leading_to([*dict.fromkeys([*self._outputs, *carried])])
         require_known(self._graph)
         onnx.checker.check_model(model)
-        self.types = number_types(model, self._graph)
+        self._kinds = {node.kind for node in self._graph.every_node()}
+        if "LayerNormalization" in self._kinds or self._kinds >= _VARIANCE:
+            require_stable_variance()
 
-        self._model, self._constants, self._skipped = model, Constants(), skipped_indices(options)
+        self._session, self._skipped = session(model), skipped_indices(options)
         self._others = OtherInputs(model, self._graph, self.roles, options)
-        self._session: _Session | None = None
-        # The way of feeding that was traced last, and its traces by the word's length.
-        self._feed: Feed | None = None
-        self._records: dict[int, LengthRecord] = {}
+        self._settle_masks()
+        self.types: set[object] = {x.dtype for x in (self.roles.word, *self.roles.starts)}
+        self._weight_operators: set[str] = set()
+        # The traces of each way of feeding, by the word's length.
+        self._records: dict[Feed, dict[int, LengthRecord]] = defaultdict(dict)
 
     def trace(self, graph: tracing.Graph, feed: Feed, word: Traced) -> Mapping[str, Value]:
-        if feed != self._feed:
-            self._feed, self._records = feed, {}
-        self._records[graph.length] = record = LengthRecord()
+        tracer = Tracer(graph)
+        self._records[feed][graph.length] = tracer.record
         # An earlier trace may have multiplied out a start state, which later ones follow.
-        self._constants.approximated.clear()
-        tracer = Tracer(graph, self._constants, record)
+        self._weight_operators = tracer.weight_operators
         given: Tensors = self._others.values(feed, graph.length)
         given |= {start.name: graph.lift(given[start.name]) for start in self.roles.starts}
 
         def once(inputs: Tensors, letters: Array) -> Tensors:
             inputs = inputs | {self.roles.word.name: Traced(graph, letters)}
             results = tracer.run(self._graph, inputs, {})
+            self.types |= tracer.types
             if any(isinstance(result, list) for result in results):
                 raise InputError("has an output that is a sequence, and not a tensor")
             return dict(zip(self._graph.outputs, results, strict=True))
@@ -131,21 +108,16 @@ class _Program:
     def run(self, feed: Feed, word: Array, changed: Tensors | None = None) -> Mapping[str, Array]:
         def once(inputs: Tensors, letters: Array) -> Tensors:
             own = {self.roles.word.name: letters.astype(self.roles.word.dtype)}
-            return self.session().run(self._graph.outputs, inputs | own)
+            results = self._session.run([*self._graph.outputs], inputs | own)
+            return dict(zip(self._graph.outputs, results, strict=True))
 
         length = word.shape[feed.axes.index("t")]
-        if not length and any(
-            node.kind in (*RECURRENT, "Scan") for node in self._graph.every_node()
-        ):
+        if not length and self._kinds & {*RECURRENT, "Scan"}:
             raise ValueError("these operators are not defined on no letters, and may crash")
         given = self._others.values(feed, length)
         return self._over_the_word(once, given | (changed or {}), word)
 
-    def session(self) -> "_Session":
-        self._session = self._session or _Session(self._model)
-        return self._session
-
-    def settle_masks(self) -> None:
+    def _settle_masks(self) -> None:
         """A name does not say whether a mask marks letters, padding or new episodes."""
         fills = self._others.fills
         unknown = [flag for flag in self.roles.flags if flag.name not in fills]
@@ -185,27 +157,33 @@ class _Program:
         try:
             return matters(full) and not matters(cut)
         except Exception:
-            return False  # The runtime is missing, or the graph does not run in this shape.
+            return False  # The graph does not run in this shape.
 
-    def require_any_length(self) -> None:
-        if self._feed is not None and self._feed.length is None:
-            require_any_length(self._records)
+    def inspect(self, recovery: Recovery) -> None:
+        if (
+            recovery.may_lack_batch_first
+            and self._kinds & {*RECURRENT}
+            and not any(self.roles.word.axes)
+        ):
+            raise doubtful_axes("export it with its axes named time and batch")
+        if recovery.feed.length is None:
+            with blaming_the_file("depends on the word's length in a way that cannot be followed"):
+                require_any_length(self._records[recovery.feed])
 
     def advice(self, error: NoCellError) -> str:
-        kinds = {node.kind for node in self._graph.every_node()}
-        if not self.roles.carried and kinds.isdisjoint(REPEATING):
+        if not self.roles.carried and self._kinds.isdisjoint(REPEATING):
             return (
                 ". PyTorch keeps the recurrence of an nn.RNN, nn.GRU or nn.LSTM with "
                 "torch.onnx.export(..., dynamo=False); or import the module itself"
             )
-        if isinstance(error, NoRecurrenceError) and "carries no value" in str(error):
+        if "carries no value" in str(error):
             return ". Its recurrent layer may lack batch_first=True, or have it wrongly"
         return ""
 
     def notes(self) -> Iterator[str]:
         yield from self._others.notes()
         yield from _runtime_notes(self._graph)
-        if kinds := ", ".join(sorted(self._constants.approximated)):
+        if kinds := ", ".join(sorted(self._weight_operators)):
             yield (
                 f"The weights that the graph computes ({kinds}) are taken as the import rounds "
                 "them; a runtime may differ in their last bits."
@@ -224,40 +202,6 @@ class _Program:
         return {name: results[name] for name in self._outputs}
 
 
-class _Session:
-    """The runtime has no recurrent layer in float64 or with `layout=1`, so it gets a copy that
-    computes in float32 and transposes."""
-
-    def __init__(self, source: ModelProto) -> None:
-        try:
-            import onnxruntime
-        except ImportError:
-            raise NoRuntimeError("is not installed") from None
-        model = ModelProto()
-        model.CopyFrom(source)
-        for graph in _graphs(model.graph):
-            _narrow(graph)
-            _put_time_first(graph)
-        # A library writes its own newest version, which the runtime may not know yet.
-        needed = helper.find_min_ir_version_for(model.opset_import, ignore_unknown=True)
-        model.ir_version = min(model.ir_version, max(needed, 8))
-        settings = onnxruntime.SessionOptions()
-        settings.log_severity_level, settings.intra_op_num_threads = 4, 1
-        try:
-            self._session = onnxruntime.InferenceSession(
-                model.SerializeToString(), settings, providers=["CPUExecutionProvider"]
-            )
-        except Exception as error:
-            cause = summary(error).partition(":")[0]
-            raise NoRuntimeError(f"cannot load the file ({cause})") from None
-
-    def run(self, outputs: Sequence[str], inputs: Mapping[str, Array]) -> dict[str, Array]:
-        narrow = {
-            k: x.astype(np.float32) if x.dtype == np.float64 else x for k, x in inputs.items()
-        }
-        return dict(zip(outputs, self._session.run(list(outputs), narrow), strict=True))
-
-
 def _runtime_notes(graph: Graph) -> Iterator[str]:
     """Where the specification leaves a choice, the import follows ONNX Runtime."""
     settings = [node.attributes for node in graph.every_node() if node.kind == "LSTM"]
@@ -267,45 +211,3 @@ def _runtime_notes(graph: Graph) -> Iterator[str]:
         yield "As in ONNX Runtime, clip bounds the sums of an LSTM's gates, and not its cell state."
     if any(node.kind == "Einsum" and len(node.inputs) > 2 for node in graph.every_node()):
         yield "An Einsum is taken to multiply its operands from left to right."
-
-
-def _graphs(graph: GraphProto) -> Iterator[GraphProto]:
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.type == AttributeProto.GRAPH:
-                yield from _graphs(attribute.g)
-
-
-def _narrow(graph: GraphProto) -> None:
-    attributes = [attribute for node in graph.node for attribute in node.attribute]
-    for tensor in (*graph.initializer, *(attribute.t for attribute in attributes)):
-        if tensor.data_type == TensorProto.DOUBLE:
-            values = numpy_helper.to_array(tensor).astype(np.float32)
-            tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
-    for attribute in attributes:
-        if attribute.name in ("to", "dtype") and attribute.i == TensorProto.DOUBLE:
-            attribute.i = TensorProto.FLOAT
-    for value in (*graph.input, *graph.output, *graph.value_info):
-        for declared in (value.type, value.type.sequence_type.elem_type):
-            if declared.tensor_type.elem_type == TensorProto.DOUBLE:
-                declared.tensor_type.elem_type = TensorProto.FLOAT
-
-
-def _put_time_first(graph: GraphProto) -> None:
-    """The runtime sorts the nodes itself, so new ones may stand last."""
-    for node in [node for node in graph.node if node.op_type in RECURRENT]:
-        for layout in (x for x in node.attribute if x.name == "layout" and x.i):
-            layout.i, stem = 0, "|".join(node.output)
-            for i, name in enumerate(node.input):
-                # The word and the start states.
-                if name and i in (0, 5, 6):
-                    node.input[i] = turned = f"{stem} input {i}"
-                    graph.node.append(
-                        helper.make_node("Transpose", [name], [turned], perm=[1, 0, 2])
-                    )
-            for i, name in enumerate(node.output):
-                if name:
-                    node.output[i] = turned = f"{stem} output {i}"
-                    order = [1, 0, 2] if i else [2, 0, 1, 3]
-                    graph.node.append(helper.make_node("Transpose", [turned], [name], perm=order))

@@ -2,29 +2,24 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import permutations
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, defs
+from onnx import ModelProto, defs, helper
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
+from rncproof.interop import decompositions as ops
 from rncproof.interop.network import Array, unsupported
 from rncproof.interop.onnx.graph import MEASURES, RECURRENT, REDUCTIONS, Graph, Operation, padded
-from rncproof.interop.onnx.lengths import LengthRecord, Seen
-from rncproof.interop.onnx.moves import MOVES, moved_inputs
-from rncproof.interop.onnx.operators import (
-    RULES,
-    Constants,
-    on_the_word,
-    require_supported_layer,
-    run_layer,
-)
+from rncproof.interop.onnx.lengths import LengthRecord
+from rncproof.interop.onnx.operators import RULES, require_supported_layer, run_layer
+from rncproof.interop.onnx.runtime import MOVES, evaluate, move
 from rncproof.interop.tensor_files import quantised
 from rncproof.interop.tracing import graph as tracing
-from rncproof.interop.tracing.graph import Traced, Value
+from rncproof.interop.tracing.graph import Traced
 
 # Before the first, Add and Mul broadcast by other rules. The last is the newest whose
 # specification of the known operators has been read.
@@ -37,19 +32,16 @@ _KNOWN = {
     *(*RULES, *MOVES, *MEASURES, *RECURRENT, *_SEQUENCES, "Scan", "Loop", "If"),
     *("Identity", "Dropout"),
     # These may only prepare shapes and weights.
-    *("Constant", "ConstantOfShape", "Range", "EyeLike", "Trilu", "Not", "And", "Or", "Mod"),
-    *("Floor", "Ceil", "Log", "Sin", "Cos", *REDUCTIONS),
+    *("ConstantOfShape", "Range", "EyeLike", "Trilu", "Not", "And", "Or", "Mod"),
+    *("Floor", "Ceil", "Sin", "Cos", *REDUCTIONS),
 }
 # A loop over a traced word, or over layers, ends long before this.
 _MAX_ROUNDS = 10_000
-
-
-@dataclass(frozen=True)
-class _Untraceable:
-    """A result that is refused, unless it only meets a choice that makes it irrelevant."""
-
-    shape: tuple[int, ...]
-    refusal: InputError
+# Every runtime gives the same bits for these.
+_EXACTLY_ROUNDED = (
+    *("Add", "Sub", "Neg", "Mul", "Div", "Sqrt", "Reciprocal", "Abs", "Relu", "Clip", "Min", "Max"),
+    *("Cast", "CastLike", "ConstantOfShape", "Range", "Trilu", "Mod", "OneHot", "ReduceMax"),
+)
 
 
 def opset_of(model: ModelProto) -> int:
@@ -75,10 +67,6 @@ def require_known(graph: Graph) -> None:
         schema = defs.get_schema(node.kind, node.opset)
         if schema.since_version > _NEWEST_OPSET or (node.kind, node.opset) == ("Scan", 8):
             raise unsupported(f"{node.kind} as opset {schema.since_version} defines it")
-        for key in sorted(set(node.written) - schema.attributes.keys()):
-            raise unsupported(
-                f"the attribute {quoted(key)} of {node.place}, in opset {node.opset},"
-            )
         if node.kind in RECURRENT:
             require_supported_layer(node)
 
@@ -86,8 +74,11 @@ def require_known(graph: Graph) -> None:
 class Tracer:
     """A value is a fixed array, a traced tensor, or a list of either for an ONNX sequence."""
 
-    def __init__(self, trace: tracing.Graph, constants: Constants, record: LengthRecord) -> None:
-        self._trace, self._constants, self._record = trace, constants, record
+    def __init__(self, trace: tracing.Graph) -> None:
+        self._trace, self.record = trace, LengthRecord()
+        # The types that it met, and the operators whose results a runtime may round otherwise.
+        self.types: set[object] = set()
+        self.weight_operators: set[str] = set()
 
     def run(self, graph: Graph, given: Mapping[str, Any], scope: Mapping[str, Any]) -> list[Any]:
         """`scope` holds the values of the graphs around this one."""
@@ -100,17 +91,15 @@ class Tracer:
                 if isinstance(error, InputError) or node.bodies:
                     raise
                 raise ValueError(f"in {node.place}, {error}") from None
-            self._record.visit(node, [*map(_seen, inputs)], [*map(_seen, results)])
+            self.record.visit(node, _shape(inputs[0] if inputs else None), inputs, results)
+            self.types.update(x.dtype for x in inputs if isinstance(x, np.ndarray))
             values.update(pair for pair in zip(node.outputs, results, strict=False) if pair[0])
-        return _require_traceable([values[name] for name in graph.outputs])
+        return [values[name] for name in graph.outputs]
 
     def _node(self, node: Operation, inputs: list[Any], scope: Mapping[str, Any]) -> list[Any]:
         kind = node.kind
-        if kind == "Where" and isinstance(inputs[0], np.ndarray):
-            return [self._where(*inputs)]
         if (result := self._by_neutral_integers(kind, inputs)) is not None:
             return [result]
-        _require_traceable(inputs)
         if kind in RECURRENT:
             return run_layer(node, self._trace.lift(inputs[0]), *inputs[1:])
         if kind == "Scan":
@@ -133,40 +122,42 @@ class Tracer:
             return [self._sequence(node, *inputs)]
         if kind == "Pad" and padded(inputs, 3)[2] is None:
             inputs = [*inputs[:2], np.array(0), *inputs[3:]]
-        if kind in MOVES and _only_moves(kind, inputs):
-            settings = dict(node.attributes)
-            if kind == "Split":
-                settings["num_outputs"] = len(node.outputs)
-            return self._move(kind, inputs, settings)
+        # The places that values go to must be the same for every word.
+        if kind in MOVES and len(_traced(inputs)) == len(_traced(inputs[MOVES[kind]])):
+            return self._move(node, inputs)
         return [self._compute(node, inputs)]
 
     def _compute(self, node: Operation, inputs: list[Any]) -> Any:
-        if node.kind in RULES and node.kind not in ("Cast", "CastLike", "Gather", "Where"):
-            inputs = self._trace.with_start(node.kind, inputs)
-        if not any(map(_is_traced, inputs)):
-            return self._constants.evaluate(node, inputs)
-        if node.kind not in RULES:
-            raise on_the_word(node)
+        kind = node.kind
+        if kind == "Cast":
+            self.types.add(helper.tensor_dtype_to_np_dtype(node["to"]))
+        elif kind in RULES and kind not in ("CastLike", "Gather", "Where"):
+            inputs = self._trace.with_start(kind, inputs)
+        if not (traced := _traced(inputs)):
+            result = evaluate(node, inputs)[0]
+            # Whole numbers count letters, or come from a start state of zero.
+            if kind not in _EXACTLY_ROUNDED and np.any(result != np.round(result + 0.0)):
+                self.weight_operators.add(kind)
+            return result
+        if kind == "Add" and self._trace.kinds(traced[0]) == {"token"}:
+            # tf2onnx wraps a negative index round, in a choice that never takes this sum.
+            return self._trace.unreadable(np.broadcast_shapes(*map(_shape, inputs)))
         try:
-            return RULES[node.kind](node, *inputs)
+            if kind not in RULES:
+                raise unsupported(f"the operator {kind} on values that depend on the word")
+            return RULES[kind](node, *inputs)
         except InputError as error:
-            named = node.place in str(error)
-            refusal = error if named else InputError(f"in {node.place}, {error}")
-            if node.kind != "Add":
-                raise refusal from None
-            # tf2onnx wraps a negative index round.
-            return _Untraceable(np.broadcast_shapes(*map(_shape, inputs)), refusal)
+            place = "" if node.place in str(error) else f"in {node.place}, "
+            raise InputError(f"{place}{error}") from None
 
-    def _move(self, kind: str, inputs: Sequence[Any], settings: Mapping[str, Any]) -> list[Any]:
-        inputs, moved = [*inputs], moved_inputs(kind)
-        traced = [x for x in inputs[moved] if _is_traced(x)]
-        if traced:
-            inputs[moved] = (self._trace.lift(x).nodes for x in inputs[moved])
-        results = MOVES[kind](*inputs, **settings)
-        arrays = [*map(np.asarray, results if isinstance(results, tuple) else [results])]
-        if traced and kind in ("Pad", "Concat"):
-            self._note_delay(traced[0], arrays[0])
-        return [Traced(self._trace, nodes) for nodes in arrays] if traced else arrays
+    def _move(self, node: Operation, inputs: list[Any]) -> list[Any]:
+        if not (traced := _traced(inputs)):
+            return move(node, inputs)
+        inputs[MOVES[node.kind]] = (self._trace.lift(x).nodes for x in inputs[MOVES[node.kind]])
+        results = move(node, inputs)
+        if node.kind in ("Pad", "Concat"):
+            self._note_delay(traced[0], results[0])
+        return [Traced(self._trace, nodes) for nodes in results]
 
     def _note_delay(self, word: Traced, longer: Array) -> None:
         """What is put before a word may hide it from every trace that is not longer."""
@@ -174,13 +165,6 @@ class Tracer:
         for axis in np.flatnonzero(np.not_equal(word.shape, longer.shape)).tolist():
             if word.nodes.size and is_fixed.size:
                 self._trace.note_delay(word, axis, int(is_fixed.sum(axis).min()))
-
-    def _where(self, condition: Array, yes: Any, no: Any) -> Any:
-        shape = np.broadcast_shapes(*map(_shape, (condition, yes, no)))
-        if condition.all() or not condition.any():
-            chosen = _require_traceable([yes if condition.all() else no])
-            return self._move("Expand", [*chosen, np.array(shape, np.int64)], {})[0]
-        return self._move("Where", [condition, *_require_traceable([yes, no])], {})[0]
 
     def _by_neutral_integers(self, kind: str, inputs: Sequence[Any]) -> Any:
         """tf2onnx writes a choice between indices as 1·a + 0·b. None if it is no part of one."""
@@ -212,15 +196,16 @@ class Tracer:
                 return [*first[:at], second, *first[at:]]
             case "ConcatFromSequence":
                 if node.attributes.get("new_axis"):
-                    return self._stack(first, axis)
-                return self._move("Concat", first, {"axis": axis})[0]
+                    return ops.stack(first, axis)
+                return self._move(replace(node, kind="Concat"), [*first])[0]
             case _:
+                if second is None and not node.attributes.get("keepdims", 1):
+                    return ops.unstack(first, axis)
                 size, sizes = _shape(first)[axis], np.array(1) if second is None else second
                 if sizes.ndim == 0:
                     sizes = np.diff([*range(0, size, sizes.item()), size])
-                if second is None and not node.attributes.get("keepdims", 1):
-                    return self._unstack(first, axis)
-                return self._move("Split", [first, sizes], {"axis": axis, "num_outputs": 0})
+                split = replace(node, kind="Split", outputs=("",) * len(sizes))
+                return self._move(split, [first, sizes.astype(np.int64)])
 
     def _scan(self, node: Operation, inputs: list[Any], scope: Mapping[str, Any]) -> list[Any]:
         settings, (body,) = node.attributes, node.bodies
@@ -228,18 +213,16 @@ class Tracer:
             raise unsupported(f"a Scan in reverse, in {node.place},")
         count = len(inputs) - settings["num_scan_inputs"]
         axes = settings.get("scan_input_axes") or [0] * settings["num_scan_inputs"]
-        steps = zip(*map(self._unstack, inputs[count:], axes), strict=True)
-        rounds = [self._carried(body, body.inputs, inputs, scope)[:count]]
-        rows = []
+        steps = zip(*map(ops.unstack, inputs[count:], axes), strict=True)
+        rounds, rows = [inputs[:count]], []
         for step in steps:
-            results = self.run(
-                body, dict(zip(body.inputs, (*rounds[-1], *step), strict=True)), scope
-            )
+            given = [*rounds[-1], *step]
+            results = self.run(body, dict(zip(body.inputs, given, strict=True)), scope)
             rounds.append(results[:count])
             rows.append(results[count:])
-        self._record.loop(node, 0, _counters(rounds))
+        self.record.loop(node, 0, _counters(rounds))
         axes = settings.get("scan_output_axes") or [0] * (len(body.outputs) - count)
-        return [*rounds[-1], *map(self._stack, zip(*rows, strict=True), axes)]
+        return [*rounds[-1], *map(ops.stack, zip(*rows, strict=True), axes)]
 
     def _loop(self, node: Operation, inputs: list[Any], scope: Mapping[str, Any]) -> list[Any]:
         (body,), (limit, condition, *state) = node.bodies, inputs
@@ -248,13 +231,13 @@ class Tracer:
                 f"a Loop whose number of rounds depends on the word, in {node.place},"
             )
         most = np.iinfo(np.int64).max if limit is None else limit.item()
-        rounds = [self._carried(body, body.inputs[2:], state, scope, 1)]
+        rounds = [state]
         rows: list[list[Any]] = []
         going = condition is None or _decided(node, condition)
         while going and len(rows) < most:
             if len(rows) == _MAX_ROUNDS:
                 raise unsupported(f"{node.place}, a Loop of over {_MAX_ROUNDS:,} rounds,")
-            given = (np.array(len(rows), np.int64), np.array(True), *rounds[-1])
+            given = [np.array(len(rows), np.int64), np.array(True), *rounds[-1]]
             again, *results = self.run(body, dict(zip(body.inputs, given, strict=True)), scope)
             going = _decided(node, again)
             if condition is None and not going and len(rows) + 1 < most:
@@ -262,65 +245,20 @@ class Tracer:
                 raise unsupported(f"{node.place}, a Loop that stops with no condition as input,")
             rounds.append(results[: len(state)])
             rows.append(results[len(state) :])
-        self._record.loop(node, most - len(rows), _counters(rounds))
-        return [*rounds[-1], *(self._stack(row, 0) for row in zip(*rows, strict=True))]
-
-    def _carried(
-        self,
-        body: Graph,
-        names: Sequence[str],
-        inputs: Sequence[Any],
-        scope: Mapping[str, Any],
-        first_output: int = 0,
-    ) -> list[Any]:
-        """Traces the start of each real value that the word will reach in some round."""
-        given = dict(zip(names, inputs, strict=True))
-        known = {name: scope[name] for name in body.free} | given
-        reached = {name for name, value in known.items() if _holds_traced(value)}
-        updates = dict(zip(names, body.outputs[first_output:], strict=False))
-        while more := {x for x, y in updates.items() if y in body.fed_by(reached)} - reached:
-            reached |= more
-        return [
-            self._trace.lift(value)
-            if name in reached and isinstance(value, np.ndarray) and value.dtype.kind not in "iub"
-            else value
-            for name, value in given.items()
-        ]
-
-    def _stack(self, parts: Sequence[Value], axis: int) -> Any:
-        raised = [self._move("Unsqueeze", [part, np.array([axis])], {})[0] for part in parts]
-        return self._move("Concat", raised, {"axis": axis})[0]
-
-    def _unstack(self, value: Value, axis: int) -> list[Any]:
-        positions = map(np.array, range(_shape(value)[axis]))
-        return [self._move("Gather", [value, i], {"axis": axis})[0] for i in positions]
+        self.record.loop(node, most - len(rows), _counters(rounds))
+        return [*rounds[-1], *(ops.stack(row, 0) for row in zip(*rows, strict=True))]
 
 
 def _is_traced(value: Any) -> bool:
     return isinstance(value, Traced)
 
 
-def _only_moves(kind: str, inputs: Sequence[Any]) -> bool:
-    """Whether the places that the values go to are the same for every word."""
-    return sum(map(_is_traced, inputs)) == sum(map(_is_traced, inputs[moved_inputs(kind)]))
-
-
-def _holds_traced(value: Any) -> bool:
-    return any(map(_is_traced, value)) if isinstance(value, list) else _is_traced(value)
+def _traced(values: Sequence[Any]) -> list[Traced]:
+    return [*filter(_is_traced, values)]
 
 
 def _shape(value: Any) -> tuple[int, ...]:
-    if isinstance(value, list):
-        return (len(value),)
-    return tuple(value.shape)
-
-
-def _seen(value: Any) -> Seen | None:
-    return (
-        None
-        if value is None
-        else Seen(_shape(value), value if isinstance(value, np.ndarray) else None)
-    )
+    return (len(value),) if isinstance(value, list) else getattr(value, "shape", ())
 
 
 def _counters(rounds: Sequence[Sequence[Any]]) -> list[Sequence[Array]]:
@@ -332,10 +270,3 @@ def _decided(node: Operation, condition: Any) -> bool:
     if not isinstance(condition, np.ndarray):
         raise unsupported(f"{node.place}, whose {node.kind} decides by the word's letters,")
     return bool(condition.item())
-
-
-def _require_traceable(values: list[Any]) -> list[Any]:
-    for value in values:
-        if isinstance(value, _Untraceable):
-            raise value.refusal
-    return values

@@ -2,16 +2,21 @@
 
 1. Symbolic sizes note each comparison with the length, and each bound of a slice.
 2. A loop's counter, a list and TorchScript give plain numbers, which note nothing. So any whole
-   number in the module's code or settings may be a limit, and a longer word must run the operators
-   that short words predict.
+   number that the module's code holds, names or computes may be a limit, and a longer word must run
+   the operators that short words predict.
 """
 
+import dis
 import inspect
+import math
+import operator
 import sys
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from numbers import Integral
 from types import CodeType, FrameType
 from typing import Any
@@ -19,11 +24,10 @@ from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 from rncproof.errors import InputError
 from rncproof.interop.extras import blaming_the_file
-from rncproof.interop.torch.tracer import OperatorMode, operator_name
+from rncproof.interop.torch.tracer import OnFunctions, OnOperators, operator_name
 from rncproof.interop.tracing.source import Recovery
 
 # Calls the module on words of some length.
@@ -49,6 +53,14 @@ _COMPARISONS = (
     *("lt", "le", "eq", "ne", "ge", "gt", "minimum", "maximum"),
     *("clamp", "clamp_min", "clamp_max", "remainder", "fmod", "floor_divide"),
 )
+# Cutting gradients every so many steps changes no value.
+_WITHOUT_EFFECT = ("detach", "clone", "alias", "contiguous")
+# On reals, their values depend on the weights.
+_CHOICES = ("argmax", "max", "min", "topk", "gt", "ge", "lt", "le")
+_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv},
+    **{"**": math.pow, "<<": lambda a, b: a * math.pow(2, b)},
+}
 
 
 class LengthError(InputError):
@@ -83,7 +95,7 @@ class _Search:
                 self._passes(limit, why)
 
     def follow_numbers(self) -> None:
-        numbers = sorted(n for n in _numbers_of(self.module, self.run) if 2 < n < _ENDLESS)
+        numbers = sorted(n for n in _numbers_of(self.module, self.run) if n > 2)
         short = [_counts(self.run, _WATCHED + more) for more in range(3)]
         weights = 1 + sum(tensor.numel() for tensor in self.module.parameters())
         has_loop = _calls(short[0]) != _calls(short[1])
@@ -162,7 +174,8 @@ class _Watch:
         self.margins: dict[Hashable, float] = {}
         # The ends of slices, and the sizes of pieces, that reach beyond their tensors.
         self.bounds: set[int] = set()
-        with _WatchedFunctions(self), _WatchedOperators(self), patch("builtins.len", self._len):
+        functions, operators = OnFunctions(self._on_function), OnOperators(self._on_operator)
+        with functions, operators, patch("builtins.len", self._len):
             run(length)
 
     def _len(self, sized: Any) -> int:
@@ -176,6 +189,38 @@ class _Watch:
     def note_bounds(self, bounds: Iterable[Any], size: int) -> None:
         reaches = (abs(int(bound)) for bound in bounds if bound is not None)
         self.bounds.update(reach for reach in reaches if int(size) < reach < _ENDLESS)
+
+    def _on_function(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        name, result = getattr(func, "__name__", ""), func(*args, **kwargs)
+        if name in ("__getitem__", "__setitem__"):
+            # PyTorch runs no operator for a slice that leaves the tensor whole.
+            self._note_slices(args[0], args[1] if isinstance(args[1], tuple) else (args[1],))
+        if isinstance(result, torch.Size):
+            return torch.Size([_SymbolicSize(size, self) for size in result])
+        is_size = name in ("size", "numel", "nelement")
+        return _SymbolicSize(result, self) if is_size else result
+
+    def _note_slices(self, tensor: Tensor, index: Sequence[Any]) -> None:
+        items, axis = [item for item in index if item is not None], 0
+        for position, item in enumerate(items):
+            if isinstance(item, slice) and axis < tensor.dim():
+                self.note_bounds((item.start, item.stop), tensor.shape[axis])
+            axis = tensor.dim() - len(items) + position + 1 if item is Ellipsis else axis + 1
+
+    def _on_operator(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """Notes slices, pieces, and comparisons of tensors such as `lengths` or `arange(n)`."""
+        name = operator_name(func)
+        if name == "slice" and len(args) > 2:
+            self.note_bounds(args[2:4], args[0].shape[args[1]])
+        elif name in ("split", "unsafe_split"):
+            self.note_bounds(args[1:2], args[0].shape[args[2] if args[2:] else 0])
+        elif name in _COMPARISONS and _holds_whole_numbers(args[0]):
+            for other in args[1:]:
+                if isinstance(other, int | float) or _holds_whole_numbers(other):
+                    margins = args[0] - torch.as_tensor(other, dtype=torch.float64)
+                    limit = None if isinstance(other, Tensor | _SymbolicSize) else other
+                    self.note_margin((name, limit), float(margins.max()))
+        return func(*args, **kwargs)
 
 
 def _limits(run: Run, length: int) -> list[tuple[int, str]]:
@@ -223,53 +268,6 @@ for _name in ("add", "radd", "sub", "rsub", "mul", "rmul", "neg"):
     setattr(_SymbolicSize, f"__{_name}__", _size_method(f"__{_name}__", compares=False))
 
 
-class _WatchedFunctions(TorchFunctionMode):
-    def __init__(self, watch: _Watch) -> None:
-        super().__init__()
-        self._watch = watch
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        name, result = getattr(func, "__name__", ""), func(*args, **(kwargs or {}))
-        if name in ("__getitem__", "__setitem__"):
-            # PyTorch runs no operator for a slice that leaves the tensor whole.
-            self._note_slices(args[0], args[1] if isinstance(args[1], tuple) else (args[1],))
-        if isinstance(result, torch.Size):
-            return torch.Size([_SymbolicSize(size, self._watch) for size in result])
-        is_size = name in ("size", "numel", "nelement")
-        return _SymbolicSize(result, self._watch) if is_size else result
-
-    def _note_slices(self, tensor: Tensor, index: Sequence[Any]) -> None:
-        items, axis = [item for item in index if item is not None], 0
-        for position, item in enumerate(items):
-            if isinstance(item, slice) and axis < tensor.dim():
-                self._watch.note_bounds((item.start, item.stop), tensor.shape[axis])
-            axis = tensor.dim() - len(items) + position + 1 if item is Ellipsis else axis + 1
-
-
-class _WatchedOperators(OperatorMode):  # type: ignore[no-untyped-call]
-    """Notes slices, pieces, and comparisons of tensors such as `lengths` or `arange(length)`."""
-
-    def __init__(self, watch: _Watch) -> None:
-        super().__init__()
-        self._watch = watch
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, watch = operator_name(func), self._watch
-        if name == "slice" and len(args) > 2:
-            watch.note_bounds(args[2:4], args[0].shape[args[1]])
-        elif name in ("split", "unsafe_split"):
-            watch.note_bounds(args[1:2], args[0].shape[args[2] if args[2:] else 0])
-        elif name in _COMPARISONS and _holds_whole_numbers(args[0]):
-            for other in args[1:]:
-                if isinstance(other, int | float) or _holds_whole_numbers(other):
-                    margins = args[0] - torch.as_tensor(other, dtype=torch.float64)
-                    limit = None if isinstance(other, Tensor | _SymbolicSize) else other
-                    watch.note_margin((name, limit), float(margins.max()))
-        return func(*args, **(kwargs or {}))
-
-
 def _holds_whole_numbers(value: object) -> bool:
     is_filled = isinstance(value, Tensor) and value.numel() > 0
     return is_filled and getattr(value, "dtype", None) in (torch.int32, torch.int64)
@@ -279,18 +277,21 @@ def _holds_whole_numbers(value: object) -> bool:
 
 
 def _numbers_of(module: nn.Module, run: Run) -> set[int]:
-    values: dict[CodeType, list[object]] = {}
+    codes: set[CodeType] = set()
+    pending: list[tuple[object, object]] = []
 
     def on_call(frame: FrameType, *_: object) -> Any:
         code = frame.f_code
-        if code in values or not _is_the_users(frame.f_globals):
+        if code in codes or not _is_the_users(frame.f_globals):
             return None
-        values[code] = [*code.co_consts, *map(frame.f_globals.get, code.co_names)]
+        codes.add(code)
+        pending.extend((constant, constant) for constant in code.co_consts)
+        pending.extend((name, frame.f_globals.get(name)) for name in code.co_names)
         return on_line(frame)
 
     def on_line(frame: FrameType, *_: object) -> Any:
-        own = frame.f_locals.values()
-        values[frame.f_code] += (x for x in own if not isinstance(x, Tensor) or x.dim() == 0)
+        own = frame.f_locals.items()
+        pending.extend((name, x) for name, x in own if not isinstance(x, Tensor) or x.dim() == 0)
         return on_line
 
     debugger = sys.gettrace()
@@ -300,25 +301,45 @@ def _numbers_of(module: nn.Module, run: Run) -> set[int]:
         run(2)
     finally:
         sys.settrace(debugger)
-    names = {x for code in values for x in (*code.co_names, *code.co_consts) if isinstance(x, str)}
+    names = {x for code in codes for x in (*code.co_names, *code.co_consts) if isinstance(x, str)}
     # These lead from a setting to its class, and so to defaults that it has replaced.
     names = {name for name in names if not name.startswith("__")}
     scripts = (x for x in module.modules() if isinstance(x, torch.jit.ScriptModule))
-    pending: list[object] = [*values.values()]
-    pending += [_in_script(x.forward, x) for x in scripts if hasattr(x, "forward")]
-    numbers: set[int] = set()
+    pending += [("", _in_script(x.forward, x)) for x in scripts if hasattr(x, "forward")]
+    by_name: defaultdict[object, set[float]] = defaultdict(set)
     seen: dict[int, object] = {}
     while pending:
-        value = pending.pop()
-        # A large negative float is no length, but what a mask fills with.
-        if isinstance(value, float) and value > 0 and value.is_integer():
-            numbers.add(int(value))
-        elif isinstance(value, Integral):
-            numbers.add(abs(int(value)))
+        name, value = pending.pop()
+        if isinstance(value, float | Integral):
+            by_name[name].add(value if isinstance(value, float) else abs(int(value)))
         elif id(value) not in seen:
             seen[id(value)] = value
-            pending += _parts(value, names)
-    return numbers
+            pending += _parts(name, value, names)
+    found = set().union(*by_name.values(), *(_computed(code, by_name) for code in codes))
+    # A large negative float is no length, but what a mask fills with.
+    return {int(x) for x in found if 0 < x < _ENDLESS and x % 1 == 0}
+
+
+def _computed(code: CodeType, by_name: Mapping[object, set[float]]) -> Iterator[float]:
+    """The values of expressions such as `self.pages * 1024`, which no variable ever holds."""
+    stack: list[set[float]] = []
+    for step in dis.get_instructions(code):
+        if step.opname == "LOAD_ATTR":
+            stack[-1:] = [by_name.get(step.argval, set())]
+        elif step.opname.startswith("LOAD_"):
+            loaded = step.argval if step.opname.count("LOAD_") > 1 else [step.argval]
+            stack += (by_name.get(name, set()) for name in loaded)
+        elif step.opname == "BINARY_SUBSCR" or step.argrepr == "[]":
+            stack[-2:] = [set().union(*stack[-2:])]
+        elif step.opname == "BINARY_OP" and step.argrepr in _ARITHMETIC and len(stack) > 1:
+            results = set()
+            for a, b in product(*stack[-2:]):
+                with suppress(ArithmeticError, ValueError):
+                    results.add(_ARITHMETIC[step.argrepr](a, b))
+            stack[-2:] = [results]
+            yield from results
+        else:
+            stack.clear()
 
 
 def _is_the_users(namespace: Mapping[str, Any]) -> bool:
@@ -328,24 +349,26 @@ def _is_the_users(namespace: Mapping[str, Any]) -> bool:
     return not (is_imported and name.partition(".")[0] in _LIBRARIES)
 
 
-def _parts(value: object, names: set[str]) -> Iterable[object]:
-    """Its items, and its attributes and entries that have one of the names."""
+def _parts(name: object, value: object, names: set[str]) -> Iterable[tuple[object, object]]:
+    """Its items under its own name, and its attributes and entries that have one of the names."""
     if isinstance(value, nn.Parameter | str | None) or inspect.isroutine(value):
-        return _in_script(value, None)
+        return [(name, x) for x in _in_script(value, None)]
     if isinstance(value, Tensor):
         # A buffer may be a table with a row for each position.
-        return [*value.shape, value.item() if value.numel() == 1 else None]
+        return [("", [*value.shape]), (name, value.item() if value.numel() == 1 else None)]
     if isinstance(value, tuple | list | set | frozenset):
-        return value
+        return [(name, item) for item in value]
     if isinstance(value, Mapping):
-        return [value[name] for name in names if name in value]
+        return [(key, value[key]) for key in names if key in value]
     if inspect.ismodule(value) and not _is_the_users(vars(value)):
         return ()
-    parts = [inspect.getattr_static(value, name, None) for name in names.intersection(dir(value))]
-    parts += [slot.__get__(value) for slot in parts if _is_filled_slot(slot, value)]
+    own = [
+        (key, inspect.getattr_static(value, key, None)) for key in names.intersection(dir(value))
+    ]
+    own += [(key, slot.__get__(value)) for key, slot in own if _is_filled_slot(slot, value)]
     if isinstance(value, nn.Module):
-        parts += [value._modules, value._buffers]
-    return [*parts, *_in_script(value, None)]
+        own += [("", value._modules), ("", value._buffers)]
+    return [*own, *((name, x) for x in _in_script(value, None))]
 
 
 def _is_filled_slot(slot: object, owner: object) -> bool:
@@ -370,11 +393,28 @@ def _in_script(function: Any, owner: object) -> list[object]:
 
 
 def _counts(run: Run, length: int) -> Counts:
+    counts: Counts = Counter()
+
+    def count(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        result, name = func(*args, **kwargs), operator_name(func)
+        if name in _WITHOUT_EFFECT:
+            return result
+        weights = (id(x) for x in args if isinstance(x, nn.Parameter))
+        key = (name, *weights, *(x.hex() for x in args if isinstance(x, float)))
+        counts[key, "calls"] += 1
+        counts[key, "arguments"] += sum(x for x in args if isinstance(x, int))
+        is_regular = _holds_whole_numbers(args[0]) if name in _CHOICES else "empty" not in name
+        for tensor in result if isinstance(result, tuple | list) else [result]:
+            if isinstance(tensor, Tensor):
+                counts[key, "sizes"] += tensor.numel()
+                if is_regular and not (tensor.is_floating_point() or tensor.is_complex()):
+                    counts[key, "values"] += int(tensor.sum())
+        return result
+
     # Below autograd, a layer such as `nn.GRU` is one operator.
-    counting = _Counting()
-    with torch._C._AutoDispatchBelowAutograd(), counting:
+    with torch._C._AutoDispatchBelowAutograd(), OnOperators(count):
         run(length)
-    return counting.counts
+    return counts
 
 
 def _calls(counts: Counts) -> int:
@@ -388,45 +428,3 @@ def _predicts(short: Sequence[Counts], steps: int, found: Counts) -> bool:
         if found[key] != a + steps * (b - a) + steps * (steps - 1) // 2 * (c - 2 * b + a):
             return False
     return True
-
-
-class _Counting(OperatorMode):  # type: ignore[no-untyped-call]
-    # Cutting gradients every so many steps changes no value.
-    _WITHOUT_EFFECT = ("detach", "clone", "alias", "contiguous")
-    # Their values depend on the weights, or on nothing at all.
-    _IRREGULAR = (
-        "argmax",
-        "max",
-        "topk",
-        "gt",
-        "ge",
-        "lt",
-        "le",
-        "empty",
-        "empty_like",
-        "new_empty",
-    )
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.counts: Counts = Counter()
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result, name = func(*args, **(kwargs or {})), operator_name(func)
-        if name in self._WITHOUT_EFFECT:
-            return result
-        weights = (id(x) for x in args if isinstance(x, nn.Parameter))
-        key = (name, *weights, *(x.hex() for x in args if isinstance(x, float)))
-        self.counts[key, "calls"] += 1
-        self.counts[key, "arguments"] += sum(x for x in args if isinstance(x, int))
-        is_regular = name not in self._IRREGULAR or (args and _holds_whole_numbers(args[0]))
-        for tensor in result if isinstance(result, tuple | list) else [result]:
-            if isinstance(tensor, Tensor):
-                self.counts[key, "sizes"] += tensor.numel()
-                if (
-                    is_regular
-                    and "empty" not in name
-                    and not (tensor.is_floating_point() or tensor.is_complex())
-                ):
-                    self.counts[key, "values"] += int(tensor.sum())
-        return result

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -28,7 +27,7 @@ class Complex:
 
 def compute(graph: Graph, name: str, operands: Sequence[Any], settings: Mapping[str, Any]) -> Any:
     """The value of the operator's result, or a tuple for its first few results."""
-    if name not in _RULES:
+    if name not in _RULES or (name == "log" and graph.kinds(operands[0]) != {"softmax"}):
         advice = f"; {STEPWISE_ADVICE}" if name in _SCANS else ""
         raise InputError(f"the operator {name.strip('_')} is not supported{advice}")
     if name in _FUSED and not any(isinstance(x, Traced) for x in operands[1:3]):
@@ -97,8 +96,7 @@ def _bilinear(left: Any, weights: Array, right: Any, *axes: Any) -> Traced:
     """Σ leftᵢ·weightsₖᵢⱼ·rightⱼ, summed over i first, as `nn.Bilinear` does it."""
     if list(axes[:4]) != [[1, 3], [0], [1, 2], [2, 3]] or isinstance(weights, Traced):
         raise unsupported("a trilinear product other than that of nn.Bilinear")
-    graph = (left if isinstance(left, Traced) else right).graph
-    halves = (graph.lift(left) @ weights).moved(lambda nodes: nodes.swapaxes(0, 1))
+    halves = (ops.graph_of(left, right).lift(left) @ weights).swapaxes(0, 1)
     return ops.total(halves * right[:, None], [2])
 
 
@@ -151,23 +149,9 @@ def _norm(x: Traced, order: float = 2, *arguments: Any, **settings: Any) -> Trac
     return _reducing(ops.norm)(x, *arguments, **settings)
 
 
-def _largest(x: Traced, axes: Sequence[int], keep: bool) -> Traced:
-    for axis in axes:
-        if np.ptp(x.graph["time"][x.nodes], axis=axis).any():
-            raise unsupported("a maximum over the steps, as pooling takes it,")
-        parts = (Traced(x.graph, nodes) for nodes in np.split(x.nodes, x.shape[axis], axis))
-        x = reduce(ops.maximum, parts)
-    return x if keep else x.moved(lambda nodes: nodes.squeeze(tuple(axes)))
-
-
-def _argmax(x: Traced, dim: int, keepdim: bool = False) -> Traced:
-    choice = ops.final("argmax", x, dim)
-    return choice if keepdim else choice.moved(lambda nodes: nodes.squeeze(dim))
-
-
 def _max(x: Traced, dim: int, keepdim: bool = False) -> tuple[Traced | None, Traced]:
     is_real = x.graph.kinds(x).isdisjoint(("softmax", "log_softmax"))
-    return _largest(x, [dim], keepdim) if is_real else None, _argmax(x, dim, keepdim)
+    return ops.largest(x, [dim], keepdim) if is_real else None, ops.argmax(x, dim, keepdim)
 
 
 def _top(x: Traced, k: int, dim: int = -1, largest: bool = True, *_: Any) -> Any:
@@ -181,12 +165,10 @@ def _layer_norm(x: Traced, shape: Sequence[int], weight: Any, bias: Any, eps: fl
 
 
 def _batch_norm(x: Traced, *arguments: Any) -> Traced:
-    *tensors, training, _, eps = arguments
+    weight, bias, mean, variance, training, _, eps = arguments
     if training:
         raise unsupported("normalising by the statistics of the batch or of the whole word")
-    column = (slice(None), *[None] * (x.ndim - 2))
-    weight, bias, mean, variance = (None if y is None else y[column] for y in tensors)
-    return ops.batch_norm(x, mean, variance, eps, weight, bias)  # type: ignore[arg-type]
+    return ops.batch_norm(x, 1, mean, variance, eps, weight, bias)
 
 
 def _convolution(x: Traced, weight: Array, bias: Any, *settings: Any) -> Traced:
@@ -203,12 +185,6 @@ def _unequal(a: Value, b: Value) -> Array:
     return ~same
 
 
-def _greater(a: Any, b: Any) -> Value:
-    # No index is negative, so `> 0` is a test for padding too.
-    is_token = isinstance(a, Traced) and a.graph.kinds(a) == {"token"}
-    return _unequal(a, b) if is_token and isinstance(b, int) and b == 0 else ops.greater(a, b)
-
-
 def _scatter(blank: Any, axis: int, indices: Traced, value: Any) -> Traced:
     """A one-hot encoding: a single 1 in each row of zeros."""
     is_fixed = not isinstance(blank, Traced) and not isinstance(value, Traced)
@@ -216,9 +192,8 @@ def _scatter(blank: Any, axis: int, indices: Traced, value: Any) -> Traced:
         raise unsupported("the operator scatter, but for a one-hot encoding,")
     if indices.shape != blank.sum(axis, keepdims=True).shape:
         raise unsupported("scattering several letters into one row")
-    tokens = indices.moved(lambda nodes: nodes.squeeze(axis))
-    rows = tokens.graph.lookup(np.eye(blank.shape[axis]), tokens)
-    return rows.moved(lambda nodes: np.moveaxis(nodes, -1, axis))
+    tokens = indices.moveaxis(axis, 0)[0]
+    return tokens.graph.lookup(np.eye(blank.shape[axis]), tokens).moveaxis(-1, axis)
 
 
 _SAME_NAME = (
@@ -242,6 +217,8 @@ _RULES: Mapping[str, Callable[..., Any]] = {
     "convolution": _convolution,
     # Activations.
     **{name: ops.ACTIVATIONS[name] for name in _SAME_NAME},
+    # A proof shows that no value overflows.
+    "nan_to_num": lambda x, *_: x,
     "expm1": lambda x: ops.exp(x) - 1,
     "softplus": _softplus,
     "log_sigmoid_forward": ops.log_sigmoid,
@@ -249,7 +226,7 @@ _RULES: Mapping[str, Callable[..., Any]] = {
     "celu": lambda x, alpha=1: ops.elu(x, alpha, 1, 1 / exact(alpha)),
     "glu": _glu,
     "leaky_relu": lambda x, slope=0.01: ops.leaky_relu(x, slope),
-    "_prelu_kernel": lambda x, slopes: ops.relu(x) + ops.relu(-x) * -slopes,
+    "_prelu_kernel": ops.learned_relu,
     "hardsigmoid": ops.hard_sigmoid,
     "hardswish": ops.hard_swish,
     "hardtanh": lambda x, low=-1, high=1: ops.clip(x, low, high),
@@ -259,9 +236,10 @@ _RULES: Mapping[str, Callable[..., Any]] = {
     "maximum": ops.maximum,
     "minimum": ops.minimum,
     # Choices.
-    "gt": _greater,
-    "ge": ops.greater,
-    **dict.fromkeys(("lt", "le"), lambda a, b: ops.greater(b, a)),
+    "gt": ops.greater,
+    "lt": lambda a, b: ops.greater(b, a),
+    "ge": lambda a, b: ops.greater(a, b, or_equal=True),
+    "le": lambda a, b: ops.greater(b, a, or_equal=True),
     "where": ops.where,
     "masked_fill": lambda x, mask, value: ops.where(mask, value, x),
     # Reductions and normalisations.
@@ -271,7 +249,8 @@ _RULES: Mapping[str, Callable[..., Any]] = {
     "std": lambda *arguments, **settings: ops.sqrt(_reducing(_variance)(*arguments, **settings)),
     "var_mean": _variance_and_mean,
     "linalg_vector_norm": _norm,
-    "amax": _reducing(_largest),
+    "amax": _reducing(ops.largest),
+    "amin": _reducing(ops.smallest),
     "native_layer_norm": _layer_norm,
     "native_group_norm": lambda x, w, b, *sizes: ops.group_norm(x, sizes[3], sizes[4], w, b),
     **dict.fromkeys(("native_batch_norm", "_native_batch_norm_legit"), _batch_norm),
@@ -279,7 +258,9 @@ _RULES: Mapping[str, Callable[..., Any]] = {
     # What may stand at the very end.
     "_softmax": lambda x, axis, _: ops.final("softmax", x, axis),
     "_log_softmax": lambda x, axis, _: ops.final("log_softmax", x, axis),
-    "argmax": _argmax,
+    "log": ops.log,
+    "argmax": ops.argmax,
+    "min": lambda x, dim, keepdim=False: ops.smallest(x, [dim], keepdim),
     "max": _max,
     "topk": _top,
     # What a module does with the indices of letters.

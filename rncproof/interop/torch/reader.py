@@ -32,6 +32,7 @@ from rncproof.interop.options import ImportOptions
 from rncproof.interop.torch.calls import Call, StepCall, Ways, named, wrapped
 from rncproof.interop.torch.lengths import LengthError, require_any_length
 from rncproof.interop.torch.operators import STEPWISE_ADVICE
+from rncproof.interop.torch.saved_program import SavedProgram
 from rncproof.interop.torch.stepwise import (
     Stepwise,
     is_policy,
@@ -41,10 +42,12 @@ from rncproof.interop.torch.stepwise import (
 from rncproof.interop.torch.tracer import Tracer, as_array, storages
 from rncproof.interop.tracing.graph import Graph, Traced, Value
 from rncproof.interop.tracing.source import (
+    EarlierOutputError,
     Feed,
     MixedWordsError,
     NoRecurrenceError,
     Recovery,
+    doubtful_axes,
     recover,
 )
 
@@ -84,7 +87,7 @@ def _read(
         for call, feeds in chain(ways.on_words(), ways.on_letters()):
             program = _Program(module, ways, call, setting)
             try:
-                network = recover(program, feeds, "the module", options, inspect=program.inspect)
+                network = recover(program, feeds, options)
             except LengthError:
                 raise
             except InputError as error:
@@ -113,6 +116,8 @@ def _refusal(
         error = min(refusals, key=lambda error: isinstance(error, NoRecurrenceError))
         if isinstance(error, MixedWordsError) and options.get("example") is None:
             return InputError(f"{error}. If it takes no batch, show that with example=")
+        if isinstance(error, EarlierOutputError) and ways.required:
+            return InputError(f"{error}; the words of an example must have no padding")
         has_step = any(callable(getattr(type(x), "step", None)) for x in module.modules())
         if has_step and not isinstance(module, Stepwise) and STEPWISE_ADVICE not in str(error):
             return type(error)(f"{error}; {STEPWISE_ADVICE}")
@@ -123,11 +128,13 @@ def _refusal(
         return NoRecurrenceError("--start: its state has no shape with so many values")
     return NoRecurrenceError(
         f"its forward pass needs the argument {ways.required[0]}; give the arguments of one real "
-        "call as example=(x, …), or wrap it in a module that takes only the word"
+        "call as example=(x, …), or if that is its state, give --start, which is 0 for zeros"
     )
 
 
 class _Program:
+    name = "the module"
+
     def __init__(
         self, module: nn.Module, ways: Ways, call: Call, setting: Callable[[], Any]
     ) -> None:
@@ -155,13 +162,18 @@ class _Program:
             return {name: as_array(output) for name, output in outputs}
 
     def inspect(self, recovery: Recovery) -> None:
-        """A step never sees the length, and all of its state is traced."""
-        if not isinstance(self._call, StepCall):
-            feed = recovery.feed
+        if isinstance(self._call, StepCall):
+            return  # A step never sees the length, and all of its state is traced.
+        feed, ways = recovery.feed, self._ways
+        if (
+            recovery.may_lack_batch_first
+            and _has_time_first_layer(self._module)
+            and not ways.has_one_word
+        ):
+            raise doubtful_axes("show it with example=(word,), whose shape is (time, 1, …)")
+        if feed.length is None:
             require_any_length(
-                self._module,
-                lambda n: self._call.outputs(feed, self._ways.filler(feed, n)),
-                recovery,
+                self._module, lambda n: self._call.outputs(feed, ways.filler(feed, n)), recovery
             )
 
     def parallel_forms(self) -> tuple[Runtime, ...]:
@@ -190,6 +202,14 @@ class _Program:
         return logits.astype(np.float64).reshape(len(words), -1)
 
 
+def _has_time_first_layer(module: nn.Module) -> bool:
+    """Whether PyTorch's default order of the axes may hold for a layer within it."""
+    if isinstance(module, torch.fx.GraphModule | torch.jit.ScriptModule | SavedProgram):
+        return True
+    is_bare = type(module) in (nn.RNN, nn.GRU, nn.LSTM)
+    return not is_bare and not all(getattr(x, "batch_first", True) for x in module.modules())
+
+
 def _only_spreads(module: nn.Module) -> bool:
     """A stock wrapper without hooks changes nothing, but would want its other devices."""
     changed = module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module)
@@ -211,7 +231,11 @@ def _require_plain_layers(module: nn.Module) -> None:
         if nn.parameter.is_lazy(tensor):
             raise InputError(f"{quoted(name)} has no values yet; run the module once")
         if tensor.device.type != "cpu":
-            raise InputError(f"{quoted(name)} is on {tensor.device}; pass module.cpu()")
+            raise InputError(
+                f"{quoted(name)} is on {tensor.device}; pass module.cpu(). A proof does not hold "
+                "on a GPU where cuDNN rounds to TF32, so set torch.backends.cudnn.allow_tf32 "
+                "= False wherever it runs"
+            )
         if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__:
             raise unsupported(f"{quoted(name)}, of the class {type(tensor).__name__},")
     require_few_weights(sum(tensor.numel() for tensor in module.parameters()))

@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
+from rncproof.interop.checkpoints import behind_vec_normalize
 from rncproof.interop.network import unsupported
 from rncproof.interop.options import ImportOptions
 from rncproof.interop.torch.tracer import storages
@@ -182,6 +183,12 @@ def _observations(source: Any, space: Any) -> Callable[[Tensor], Tensor]:
     if kind not in ("Discrete", "Box", "MultiBinary"):
         raise unsupported(f"an observation space of the kind {kind}")
     wrapper = getattr(source, "get_vec_normalize_env", lambda: None)()
+    if (
+        kind == "Box"
+        and wrapper is None
+        and getattr(source, "_last_original_obs", None) is not None
+    ):
+        raise behind_vec_normalize()
 
     def observed(letters: Tensor) -> Tensor:
         if letters.is_floating_point() == (kind == "Discrete"):

@@ -21,6 +21,8 @@ from rncproof.interop.network import Array, unsupported
 from rncproof.interop.torch.operators import Complex, compute, compute_complex
 from rncproof.interop.tracing.graph import Graph, Traced, Value
 
+Handler = Callable[[Any, Any, dict[str, Any]], Any]
+
 # Operators that only move values, with the positions of the arguments that hold those values.
 _MOVES = {
     **dict.fromkeys(("clone", "cat", "stack", "repeat", "flip", "roll"), (0,)),
@@ -87,20 +89,36 @@ def operator_name(func: Any) -> str:
     return name if func.namespace == "aten" else f"{func.namespace}::{name}"
 
 
-class OperatorMode(TorchDispatchMode):
+class OnOperators(TorchDispatchMode):
+    """Within it, `handler(operator, args, kwargs)` runs in place of each operator."""
+
+    def __init__(self, handler: Handler) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._handler = handler
+
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         # Otherwise the first operator imports the compiler, which takes seconds.
         return False
 
-    def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return self._handler(func, args, kwargs or {})
+
+
+class OnFunctions(TorchFunctionMode):
+    """Likewise for each function of PyTorch that Python calls."""
+
+    def __init__(self, handler: Handler) -> None:
+        self._handler = handler
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return self._handler(func, args, kwargs or {})
 
 
 class Tracer:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.is_paused = False
+        self._is_paused = False
         # The types in which the word's values were held or multiplied.
         self.types: set[object] = set()
         # The storages that any operator read, and the operators that computed weights.
@@ -111,17 +129,17 @@ class Tracer:
 
     @contextmanager
     def tracing(self) -> Iterator[None]:
-        with _Functions(self), _Operators(self):
+        with OnFunctions(self._on_function), OnOperators(self._on_operator):
             yield
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         """What the tracer itself does with tensors is not traced."""
-        was_paused, self.is_paused = self.is_paused, True
+        was_paused, self._is_paused = self._is_paused, True
         try:
             yield
         finally:
-            self.is_paused = was_paused
+            self._is_paused = was_paused
 
     def follows(self, *values: object) -> bool:
         with self.paused():
@@ -171,23 +189,14 @@ class Tracer:
             raise unsupported("resizing a tensor in place, or viewing its bits as another type,")
         return as_strided(nodes[offset:], tuple(tensor.shape), strides)
 
-
-class _Functions(TorchFunctionMode):
-    """The calls that take a value out of its tensor, or that no operator shows whole."""
-
-    def __init__(self, tracer: Tracer) -> None:
-        super().__init__()
-        self._tracer = tracer
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        tracer, name, kwargs = self._tracer, getattr(func, "__name__", ""), kwargs or {}
-        if tracer.is_paused or not tracer.follows(*args, *kwargs.values()):
+    def _on_function(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """The calls that take a value out of its tensor, or that no operator shows whole."""
+        name = getattr(func, "__name__", "")
+        if self._is_paused or not self.follows(*args, *kwargs.values()):
             return func(*args, **kwargs)
         if name in ("one_hot", "one_hot.default"):
             return self._one_hot(func, *args, **kwargs)
-        if name in _CALLBACKS or tracer.follows(_read_as_numbers(name, args, kwargs)):
+        if name in _CALLBACKS or self.follows(_read_as_numbers(name, args, kwargs)):
             raise _escape(name)
         result = func(*args, **kwargs)
         if name not in _HARMLESS and not all(isinstance(x, Tensor) for x in tree_leaves(result)):
@@ -197,81 +206,59 @@ class _Functions(TorchFunctionMode):
     def _one_hot(self, func: Callable[..., Tensor], input: Tensor, num_classes: int = -1) -> Tensor:
         if num_classes < 0:
             raise unsupported("one_hot without num_classes, whose width depends on the word,")
-        tracer = self._tracer
-        with tracer.paused():
+        with self.paused():
             result = func(input, num_classes)
-        tracer.write(result, tracer.graph.lookup(np.eye(num_classes), tracer.read(input)))
+        self.write(result, self.graph.lookup(np.eye(num_classes), self.read(input)))
         return result
 
-
-def _read_as_numbers(name: str, args: Any, kwargs: Any) -> list[Any]:
-    if name in _CONSTRUCTORS:
-        given = [*args, *kwargs.values()]
-    elif name in ("__getitem__", "__setitem__"):
-        given = [*args[1]] if isinstance(args[1], tuple) else [args[1]]
-    else:
-        return []
-    return [items for items in given if isinstance(items, list | tuple)]
-
-
-def _escape(name: str) -> InputError:
-    return unsupported(f"taking a value that depends on the word out of its tensor ({name})")
-
-
-class _Operators(OperatorMode):  # type: ignore[no-untyped-call]
-    def __init__(self, tracer: Tracer) -> None:
-        super().__init__()
-        self._tracer, self._graph = tracer, tracer.graph
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        if self._tracer.is_paused:
+    def _on_operator(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if self._is_paused:
             return func(*args, **kwargs)
         if torch.is_inference_mode_enabled():
             # In this mode PyTorch passes on operators that it otherwise breaks into parts.
-            with self:
+            with OnOperators(self._on_operator):
                 result = func.decompose(*args, **kwargs)
             if result is not NotImplemented:
                 return result
-        with self._tracer.paused():
-            self._tracer.storages_read.update(storages(args))
+        with self.paused():
+            self.storages_read.update(storages(args))
             return self._trace(func, args, kwargs)
 
     def _trace(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        tracer, name = self._tracer, operator_name(func)
+        name = operator_name(func)
         if torch.Tag.nondeterministic_seeded in func.tags:
             raise unsupported(f"randomness in evaluation mode (the operator {name})")
         if (func.is_view and func.namespace == "aten") or name in _RESHAPES or "_assert" in name:
             return func(*args, **kwargs)
-        is_followed = tracer.follows(*args, *kwargs.values())
+        is_followed = self.follows(*args, *kwargs.values())
         if is_followed and name == "_local_scalar_dense":
             raise _escape("item")
         values: list[Any] = []
-        if is_followed or self._graph.may_read_start(name):
-            values = tree_map(lambda x: tracer.read(x) if isinstance(x, Tensor) else x, list(args))
+        if is_followed or self.graph.may_read_start(name):
+            values = tree_map(lambda x: self.read(x) if isinstance(x, Tensor) else x, list(args))
             if func._schema.is_mutable and isinstance(values[0], np.ndarray):
                 values[0] = values[0].copy()
             if not any(name in group for group in (_BLANKS, _MOVES, _COPIES)):
-                values = self._graph.with_start(name, values)
+                values = self.graph.with_start(name, values)
         result = func(*args, **kwargs)
         if is_followed or _any_traced(values):
-            self._write(name, result, self._value(func, args, values, kwargs, result))
+            self._write_results(name, result, self._value(func, args, values, kwargs, result))
             if "batch_norm" in name:
-                tracer.weight_operators.add("batch_norm")
+                self.weight_operators.add("batch_norm")
         elif name in _IRRATIONAL and any(isinstance(x, Tensor) and x.any() for x in args):
-            tracer.weight_operators.add(name.strip("_"))
+            self.weight_operators.add(name.strip("_"))
         return result
 
-    def _write(self, name: str, result: Any, value: Any) -> None:
+    def _write_results(self, name: str, result: Any, value: Any) -> None:
         results = result if isinstance(result, tuple) else [result]
         values = value if isinstance(value, tuple) else [value]
         if name == "_pack_padded_sequence":
             results = results[:1]
         for tensor, own in zip(results, [*values, None, None], strict=False):
             # A result that no rule gives, such as a normalisation's mean, must not be read.
-            self._tracer.write(tensor, self._graph.apply("greater", 0, 0) if own is None else own)
+            self.write(tensor, self.graph.unreadable() if own is None else own)
         if name in _MATRIX_PRODUCTS and result.dtype == torch.float32:
-            self._tracer.types.update(matrix_product_types())
+            self.types.update(_matrix_product_types())
 
     def _value(
         self, func: Any, args: Sequence[Any], values: list[Any], kwargs: Any, result: Any
@@ -286,10 +273,10 @@ class _Operators(OperatorMode):  # type: ignore[no-untyped-call]
         if name in _MOVES and (mask is None or not isinstance(values[mask], Traced)):
             return self._moved(func, args, values, kwargs, first.is_complex())
         if first.is_complex() or isinstance(values[0], Complex):
-            return compute_complex(self._graph, name, values, **kwargs)
+            return compute_complex(self.graph, name, values, **kwargs)
         if name == "gelu":
             kwargs = {**kwargs, "real": np.float64 if first.dtype == torch.float64 else np.float32}
-        value = compute(self._graph, name, values, kwargs)
+        value = compute(self.graph, name, values, kwargs)
         if name not in _DISCRETE and not first.is_floating_point():
             reads_reals = any(isinstance(x, Tensor) and x.is_floating_point() for x in args)
             if reads_reals or first.dtype not in _INDICES:
@@ -299,7 +286,7 @@ class _Operators(OperatorMode):  # type: ignore[no-untyped-call]
     def _moved(
         self, func: Any, args: Sequence[Any], values: list[Any], kwargs: Any, is_complex: bool
     ) -> Traced | Complex:
-        name, graph = operator_name(func), self._graph
+        name, graph = operator_name(func), self.graph
         data = _MOVES[name]
         if name in ("index", "index_select") and _any_traced(values[1:]) and not is_complex:
             *passed, tokens = values[1] if name == "index" else [values[2]]
@@ -333,15 +320,29 @@ class _Operators(OperatorMode):  # type: ignore[no-untyped-call]
             return as_array(torch.tensor(value).to(dtype.to_real()))
         if dtype.is_floating_point or dtype.is_complex:
             # A narrow float cannot hold every index.
-            fits = dtype.itemsize >= 4 or "token" not in self._graph.kinds(value)
+            fits = dtype.itemsize >= 4 or "token" not in self.graph.kinds(value)
         else:
-            fits = dtype in _INDICES and self._graph.is_whole(value)
+            fits = dtype in _INDICES and self.graph.is_whole(value)
         if not fits:
             raise unsupported(f"converting a value that depends on the word to {dtype}")
         return value
 
 
-def matrix_product_types() -> set[str]:
+def _read_as_numbers(name: str, args: Any, kwargs: Any) -> list[Any]:
+    if name in _CONSTRUCTORS:
+        given = [*args, *kwargs.values()]
+    elif name in ("__getitem__", "__setitem__"):
+        given = [*args[1]] if isinstance(args[1], tuple) else [args[1]]
+    else:
+        return []
+    return [items for items in given if isinstance(items, list | tuple)]
+
+
+def _escape(name: str) -> InputError:
+    return unsupported(f"taking a value that depends on the word out of its tensor ({name})")
+
+
+def _matrix_product_types() -> set[str]:
     """The narrower types to which PyTorch has been allowed to round a product in float32."""
     backends = torch.backends
     settings = (

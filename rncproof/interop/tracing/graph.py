@@ -6,6 +6,7 @@ values is traced by running it on those indices, and just the arithmetic needs r
 | kind of node                           | operands   | data                       |
 |----------------------------------------|------------|----------------------------|
 | constant, rational                     |            | its value, or its index    |
+| unknown                                |            |                            |
 | token, input                           |            | the input's coordinate     |
 | sum, difference, negative, copy        | its terms  |                            |
 | product, mix, greater, and each curve  | 1 to 3     |                            |
@@ -30,7 +31,7 @@ from rncproof.network.curves import CURVES
 
 FINALS = ("softmax", "log_softmax", "argmax")
 KINDS = (
-    *("constant", "rational", "token", "input", "sum", "difference", "negative", "copy"),
+    *("constant", "rational", "unknown", "token", "input", "sum", "difference", "negative", "copy"),
     *("product", "mix", "greater", "vector", "row", *CURVES, *FINALS),
 )
 # The `word` of a node that reads several words of the batch.
@@ -38,8 +39,9 @@ SEVERAL_WORDS = 2**31 - 1
 MAX_NODES = 10_000_000
 
 _UNREADABLE = {
-    **{kind: f"{kind} anywhere but at the very end" for kind in FINALS},
+    **{kind: f"{kind} anywhere but at the very end, as in attention," for kind in FINALS},
     "token": "arithmetic on a letter's index, in place of an embedding,",
+    "unknown": "reading a shifted index, or a normalisation's own statistics,",
     "greater": "comparing values that depend on the word",
 }
 _IS_UNREADABLE = np.array([kind in _UNREADABLE for kind in KINDS])
@@ -80,6 +82,15 @@ class Traced:
 
     def moved(self, move: Callable[[Array], Any]) -> "Traced":
         return Traced(self.graph, np.asarray(move(self.nodes)))
+
+    def reshape(self, *shape: int) -> "Traced":
+        return Traced(self.graph, self.nodes.reshape(shape))
+
+    def swapaxes(self, first: int, second: int) -> "Traced":
+        return Traced(self.graph, self.nodes.swapaxes(first, second))
+
+    def moveaxis(self, old: int, new: int) -> "Traced":
+        return Traced(self.graph, np.moveaxis(self.nodes, old, new))
 
     def __getitem__(self, index: Any) -> "Traced":
         return self.moved(lambda nodes: nodes[index])
@@ -223,6 +234,10 @@ class Graph:
         nodes = self._leaves("rational", np.array([*map(self.shared.rational, exact)], float))
         self["residue"][nodes] = [*map(fingerprints.of_rational, exact)]
         return Traced(self, nodes.reshape(numbers.shape))
+
+    def unreadable(self, shape: tuple[int, ...] = ()) -> Traced:
+        """Values that are not traced, and are refused once anything is computed from them."""
+        return Traced(self, np.full(shape, self._leaves("unknown", np.zeros(1))[0]))
 
     def apply(self, kind: str, *operands: Operand) -> Traced:
         """An operation on each number, with broadcasting."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import permutations
 from typing import NamedTuple, Protocol
 
@@ -12,13 +13,11 @@ import numpy as np
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.interop.extras import summary
-from rncproof.interop.network import Array, ImportedNetwork, Runtime, unsupported
+from rncproof.interop.network import Array, ImportedNetwork, Runtime
 from rncproof.interop.options import ImportOptions, skipped_indices
 from rncproof.interop.tracing.cell import Cell, NoCellError, next_values
 from rncproof.interop.tracing.graph import Following, Graph, Shared, Traced, Value
 from rncproof.interop.tracing.layers import network_of_cell
-
-__all__ = ["Feed", "NoCellError", "Program", "recover"]
 
 # The cell is read off the first of these lengths that is over twice as long as it looks back.
 _CELL_LENGTHS = (4, 10, 22)
@@ -32,8 +31,12 @@ class NoRecurrenceError(NoCellError):
     """The program is not recurrent in any shape that it was given."""
 
 
-class _WrongShapeError(InputError):
+class WrongShapeError(InputError):
     """The program does not take words in this shape. It may take them in another."""
+
+
+class EarlierOutputError(InputError):
+    """The program's output is that of some earlier step."""
 
 
 class MixedWordsError(InputError):
@@ -74,49 +77,47 @@ class Feed:
         return f"{kind} with the axes ({', '.join(_AXES[axis] for axis in self.axes)})"
 
 
+Trace = Callable[[Graph, Feed, Traced], Mapping[str, Value]]
+
+
 class Program(Protocol):
-    """Both methods give the outputs by name."""
+    """`trace` and `run` give the outputs by name. `inspect` may refuse the cell that is found."""
+
+    name: str
 
     def trace(self, graph: Graph, feed: Feed, word: Traced) -> Mapping[str, Value]: ...
 
     def run(self, feed: Feed, word: Array) -> Mapping[str, Array]: ...
 
+    def inspect(self, recovery: "Recovery") -> None: ...
 
-def recover(
-    program: Program,
-    feeds: Iterable[Feed],
-    runtime: str,
-    options: ImportOptions,
-    lengths: Sequence[int] | None = None,
-    inspect: Callable[["Recovery"], None] | None = None,
-) -> ImportedNetwork:
+
+def recover(program: Program, feeds: Iterable[Feed], options: ImportOptions) -> ImportedNetwork:
     """Under the wrong axes a recurrence runs across words, so at most one order can succeed.
 
-    A batch of one word would hide that, and is tried only if no larger one has run. The cell is
-    verified at `lengths`, and `inspect` may verify it at more.
+    A batch of one word would hide that, and is tried only if no larger one has run.
     """
-    lengths = _OTHER_LENGTHS if lengths is None else lengths
-    refusals: list[InputError] = []
+    refusals: list[tuple[Feed, InputError]] = []
     misfits: list[str] = []
     is_too_short = False
     for feed in feeds:
-        if refusals and feed.batch == 1:
+        # Floats may be vectors or indices, and a refusal of one reading says nothing of the other.
+        if feed.batch == 1 and any(other.width == feed.width for other, _ in refusals):
             continue
         try:
-            recovery = Recovery(program, feed, options)
-            for length in lengths if feed.length is None else (feed.length,):
+            recovery = Recovery(program.trace, feed, options)
+            for length in _OTHER_LENGTHS if feed.length is None else (feed.length,):
                 recovery.verify(length)
-        except _WrongShapeError as error:
+        except WrongShapeError as error:
             misfits.append(f"given {feed}, it {error}")
             is_too_short |= feed.length in (1, 2)
         except InputError as error:
-            refusals.append(error)
+            refusals.append((feed, error))
         else:
-            if inspect is not None and feed.length is None:
-                inspect(recovery)
-            return recovery.network(runtime)
+            program.inspect(recovery)
+            return recovery.with_runtime(program)
     if refusals:
-        raise min(refusals, key=lambda error: isinstance(error, MixedWordsError))
+        raise min((error for _, error in refusals), key=lambda x: isinstance(x, MixedWordsError))
     if is_too_short:
         raise NoRecurrenceError(_TOO_SHORT)
     raise NoRecurrenceError(
@@ -146,14 +147,16 @@ class _Layout(NamedTuple):
 
     def keeps_steps_apart(self, graph: Graph, result: Array, batch: int) -> bool:
         times = self.arranged(graph["time"][result], batch, graph.length)
-        return bool(np.all(times == np.arange(graph.length)[-times.shape[1] :, None]))
+        is_own = times == np.arange(graph.length)[-times.shape[1] :, None]
+        # An output may be a constant, as that of a label which is ruled out is.
+        return bool(np.all(is_own | (times < 0)) and is_own.any(axis=2).all())
 
 
 class Recovery:
     """The cell of a program that is fed in one way."""
 
-    def __init__(self, program: Program, feed: Feed, options: ImportOptions) -> None:
-        self.feed, self._program = feed, program
+    def __init__(self, trace: Trace, feed: Feed, options: ImportOptions) -> None:
+        self.feed, self._traced = feed, trace
         self._shared = Shared(skipped_indices(options))
         self._verified: set[int] = set()
         graph, outputs = self._run(_CELL_LENGTHS[0] if feed.length is None else max(feed.length, 3))
@@ -161,9 +164,21 @@ class Recovery:
         self._name = _chosen_output(outputs, self._heads, options.get("output_name"))
         self._has_others = len(outputs) > 1
         result = graph.lift(outputs[self._name]).nodes
-        self._layout = _layout(graph, result, feed)
-        first = Cell.proposed(graph, self._arranged(graph, result)[0])
-        self._cell = self._with_start(*self._regular(first, self._arranged(graph, result)))
+        try:
+            self._layout = _layout(graph, result, feed)
+            first = self._arranged(graph, result)
+            self._cell = self._with_start(*self._regular(Cell.proposed(graph, first[0]), first))
+        except InputError:
+            # A longer word than its own may not fit the sizes that an export has built in.
+            needed = 2 * graph.reach + 1
+            if graph.reach and feed.length is not None and feed.length < needed:
+                raise InputError(f"{_TOO_SHORT}, of {needed} letters") from None
+            raise
+
+    @property
+    def may_lack_batch_first(self) -> bool:
+        """Whether a caller who puts the batch first would get a result of the expected shape."""
+        return self.feed.axes[:2] == "tb" and self.feed.batch > 1 and self._layout.has_every_step
 
     @property
     def nodes_per_letter(self) -> int:
@@ -174,8 +189,14 @@ class Recovery:
             raise _no_cell(length)
         self._verified.add(length)
 
-    def network(self, runtime: str) -> ImportedNetwork:
-        feed, table = self.feed, self._shared.embedding
+    def network(self) -> ImportedNetwork:
+        table = self._shared.embedding
+        return network_of_cell(
+            self._cell, self.feed.width or (0 if table is None else table.shape[1])
+        )
+
+    def with_runtime(self, program: Program) -> ImportedNetwork:
+        feed = self.feed
         traced = f"words of up to {max(self._verified):,} letters"
         notes = [
             f"The source takes {feed}, and is taken to repeat at any length the step that was "
@@ -183,12 +204,9 @@ class Recovery:
         ]
         if self._has_others:
             notes.append(f"The label is read from the source's output {quoted(self._name)}.")
-        network = network_of_cell(
-            self._cell, feed.width or (0 if table is None else table.shape[1])
-        )
         return replace(
-            network,
-            runtime=Runtime(runtime, self._forward, feed.length),
+            self.network(),
+            runtime=Runtime(program.name, partial(self._forward, program), feed.length),
             other_outputs={x: {"output_name": x} for x in self._heads if x != self._name},
             assumptions=tuple(notes),
         )
@@ -206,7 +224,7 @@ class Recovery:
             except NoCellError:
                 if self.feed.length is None:
                     raise
-                raise InputError(_TOO_SHORT) if cell.graph.reach else cell.why_irregular() from None
+                raise cell.why_irregular() from None
             cell = Cell.proposed(graph, outputs[0])
         return cell, outputs
 
@@ -231,7 +249,7 @@ class Recovery:
     def _trace(self, length: int) -> tuple[Graph, Array]:
         try:
             graph, outputs = self._run(length)
-        except _WrongShapeError as error:
+        except WrongShapeError as error:
             raise NoCellError(f"given {self.feed}, it {error}") from None
         if self._name not in outputs:
             raise InputError(f"has no output {quoted(self._name)} on a word of length {length}")
@@ -249,26 +267,26 @@ class Recovery:
         graph, feed = Graph(length, self._shared), self.feed
         words = graph.words(feed.batch, feed.width).moved(feed.batched)
         try:
-            return graph, self._program.trace(graph, feed, words)
+            return graph, self._traced(graph, feed, words)
         except InputError:
             raise
         except Exception as error:
             # The program is the user's, and may raise anything on a shape that it does not expect.
-            raise _WrongShapeError(f"fails at length {length} ({summary(error)})") from None
+            raise WrongShapeError(f"fails at length {length} ({summary(error)})") from None
 
-    def _forward(self, words: Array) -> Array:
+    def _forward(self, program: Program, words: Array) -> Array:
         """The last outputs, from one batch if the program takes that many words."""
         size = self.feed.batch
         if size > 1 and len(words) != size:
             with suppress(Exception):
-                return self._last_outputs(words)
+                return self._last_outputs(program, words)
         filled = words[np.arange(len(words) + -len(words) % size) % len(words)]
         batches = np.split(filled, len(filled) // size)
-        return np.concatenate([*map(self._last_outputs, batches)])[: len(words)]
+        return np.concatenate([self._last_outputs(program, x) for x in batches])[: len(words)]
 
-    def _last_outputs(self, words: Array) -> Array:
+    def _last_outputs(self, program: Program, words: Array) -> Array:
         feed = replace(self.feed, batch=len(words))
-        result = self._program.run(feed, feed.batched(words))[self._name]
+        result = program.run(feed, feed.batched(words))[self._name]
         return self._layout.arranged(result, *words.shape[:2])[:, -1].astype(np.float64)
 
 
@@ -285,11 +303,11 @@ def _layout(graph: Graph, result: Array, feed: Feed) -> _Layout:
         raise _mixed_words(feed)
     times = graph["time"][graph.operands(np.arange(len(graph)))]
     if not np.any((times >= 0) & (times < np.repeat(graph["time"], graph["arity"]))):
-        raise _WrongShapeError("carries no value from one letter to the next")
+        raise WrongShapeError("carries no value from one letter to the next")
     for layout in layouts:
         if layout.keeps_steps_apart(graph, result, batch):
             return layout
-    raise unsupported("an output that is neither the last step's nor one for each step")
+    raise EarlierOutputError("has an output that is neither the last step's nor one for each step")
 
 
 def _heads(graph: Graph, outputs: Mapping[str, Value]) -> list[str]:
@@ -329,6 +347,13 @@ def _chosen_output(outputs: Collection[str], heads: Sequence[str], wanted: str |
 def _no_cell(length: int) -> NoCellError:
     return NoCellError(
         f"on a word of length {length:,}, does not repeat one cell from a known start state"
+    )
+
+
+def doubtful_axes(advice: str) -> InputError:
+    return InputError(
+        "reads time first and has an output at each step, as it would if batch_first=True were "
+        f"forgotten; if time does come first, {advice}"
     )
 
 
