@@ -52,7 +52,7 @@ benchmark: $(VENV)/.dev
 
 # The next three are too slow for CI. docs/trust.md describes them.
 thorough: $(VENV)/.frameworks
-	RNCPROOF_THOROUGH=1 $(BIN)/python -m pytest tests/soundness
+	RNCPROOF_THOROUGH=1 $(BIN)/python -m pytest tests/soundness tests/checker/test_curves.py tests/api/test_verified.py
 	$(BIN)/python benchmarks/float32_error.py
 	$(BIN)/python benchmarks/limits.py
 

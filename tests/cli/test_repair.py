@@ -35,6 +35,7 @@ def test_a_fault_on_the_empty_word_points_to_the_option(cli, edit, monkeypatch):
     edit("cases/since.json", lambda model: model["state"].update(x=1))
     ran = cli("repair cases/since.json --spec cases/since.spec.json -o mended.json")
     assert "wrong on the empty word" in ran.out and "use --ignore-empty" in ran.out
+    assert "limit of 300 s" in ran.out
 
 
 def test_without_time_nothing_is_written(cli):

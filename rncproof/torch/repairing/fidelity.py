@@ -81,7 +81,7 @@ class Fidelity:
     def losses(self, networks: Mapping[str, Network]) -> tuple[Tensor, Tensor]:
         """On the next window: the change of the outputs, and the shortfall of the labels."""
         rows, chosen = next(self._windows)
-        is_right, change, outputs = self._is_right[rows, chosen], torch.zeros(()), {}
+        is_right, changes, outputs = self._is_right[rows, chosen], [], {}
         for name, network in networks.items():
             states = [self._states[name] if rows.start else network.start(len(chosen))]
             for letters in self._letters[rows, chosen]:
@@ -90,7 +90,9 @@ class Fidelity:
             outputs[name] = network.outputs(torch.cat(states[1:])).reshape(*is_right.shape, -1)
             gap = self._gap(name, outputs[name], self._targets[name][rows, chosen])
             gap = gap * is_right[..., None]
-            change = change + smooth_l1_loss(gap, torch.zeros_like(gap), beta=_NEGLIGIBLE)
+            changes.append(smooth_l1_loss(gap, torch.zeros_like(gap), beta=_NEGLIGIBLE))
+        # This norm presses hardest on the output that has changed most.
+        change = len(changes) * torch.stack(changes).norm(3)
         margins = self._margins(outputs[MAIN], self._samples.places[rows, chosen])
         return change, (1 - margins).relu().sum(-1).mean()
 

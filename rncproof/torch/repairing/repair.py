@@ -168,8 +168,9 @@ class _Repair:
         steps = 0 if self.training is None else self.training.steps
         advice = ["a longer --timeout", "another --seed", "a network with more neurons"]
         notes = (
-            f"The time ran out before a repair was proved, after {counted(steps, 'step')} of "
-            "training. Nothing was changed or written.",
+            f"The time ran out at the limit of {self.claim.options.timeout:g} s, before a repair "
+            f"was proved, after {counted(steps, 'step')} of training.",
+            "Nothing was changed or written.",
             *self._history(),
             f"Try {', or '.join(advice)}.",
         )

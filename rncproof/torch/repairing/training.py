@@ -15,6 +15,7 @@ from rncproof.network.arrays import to_float
 from rncproof.network.model import Model
 from rncproof.network.structure import structure
 from rncproof.prover.task import Options
+from rncproof.time_limit import seconds_left
 from rncproof.torch.repairing.fidelity import MAIN, SAMPLE_LENGTH, Fidelity, Samples
 from rncproof.torch.repairing.loss import Objective
 from rncproof.torch.repairing.network import Network, WiredModel, flattened, shaped_like
@@ -61,6 +62,7 @@ class Goal(NamedTuple):
 class Training:
     def __init__(self, weights: Weights, model: Model, goal: Goal) -> None:
         self.steps, self._goal = 0, goal
+        self._time_to_prove = seconds_left() / 2
         self._tensors, self._entries = weights.tensors, flattened(weights.tensors)
         self._movable = flattened(weights.movable()).bool()
         if not self._movable.any():
@@ -150,9 +152,8 @@ class Training:
                 patience -= loss.item() >= _PROGRESS * least_loss
                 least_loss = min(least_loss, loss.item())
 
-            if nearest and (
-                not patience or not weight or _largest_change(nearest) <= _SMALL_CHANGE
-            ):
+            may_wait = patience and weight and seconds_left() >= self._time_to_prove
+            if nearest and (not may_wait or _largest_change(nearest) <= _SMALL_CHANGE):
                 yield nearest
                 # If the prover has failed on these, it will on those of the next few steps.
                 nearest, next_test = None, 2 * step
