@@ -90,9 +90,9 @@ def read_text(path: FilePath) -> str:
 def declared_document(path: Path) -> dict[str, Any]:
     """The JSON of a file that declares one of our formats, or {} for any other. It is not noted."""
     with suppress(OSError, ValueError, RecursionError):
-        match document := path.is_file() and json.loads(path.read_bytes()):
-            case {"format": str(name)} if name.startswith("rncproof-"):
-                return dict(document)
+        match json.loads(path.read_bytes()) if path.is_file() else None:
+            case {"format": str(name), **rest} if name.startswith("rncproof-"):
+                return {"format": name, **rest}
     return {}
 
 

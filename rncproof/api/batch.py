@@ -191,7 +191,7 @@ def _checked(file: str, answer: Checked | RncproofError) -> Checked:
 def _uncertified(results: Iterable[Checked], named: Sequence[str]) -> list[Checked]:
     """An error for each network that is in a folder that was certified, and has no certificate."""
     recorded = {path: own for result in results for path, own in recorded_files(result).items()}
-    known = {inode(path) for path in (*recorded, *named)} - {None}
+    known = {*map(inode, recorded), *map(inode, named)} - {None}
     folders = {path.resolve() for path, own in recorded.items() if not own and is_folder(path)}
     new = {x for folder in folders for x in _below(folder) if inode(x) not in known}
     models = sorted(os.path.relpath(x) for x in new if _is_visible(x) and is_network((), x))
@@ -210,7 +210,7 @@ def files_among(
     if not given:
         raise InputError(f"no {noun} is given")
     found: dict[str, str | None] = {}
-    others = []
+    others: list[str] = []
     for path in given:
         if not is_path(path):
             raise InputError(f"expected the path of a {noun}, not {type(path).__name__}")

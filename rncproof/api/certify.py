@@ -347,8 +347,8 @@ def _advice(
         yield from wording.length_advice(outcome)
     # A missing cascade is a matter of the architecture or the automaton, which `repair` keeps.
     if outcome.words or not claim.options.require_cascade:
-        for_ever = machine is not None and claim.options.max_length is None
-        obstacle = for_ever and why_no_weights_help(model, Machine.of(machine))
+        for_ever = claim.options.max_length is None
+        obstacle = for_ever and machine and why_no_weights_help(model, Machine.of(machine))
         yield obstacle or wording.REPAIR_ADVICE
 
 
