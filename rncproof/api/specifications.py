@@ -13,13 +13,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from rncproof.api.sources import Identities, identity_tuple, name_of
-from rncproof.automata.algebra import (
-    align,
-    identity_letters,
-    listing,
-    minimise,
-    with_required_identities,
-)
+from rncproof.automata.algebra import align, identity_letters, listing, minimise, with_identities
 from rncproof.automata.documents import automaton_from_document
 from rncproof.automata.files import (
     holds_rules,
@@ -116,10 +110,10 @@ class Rules(Written):
         return parse_rules(self.text, self.name)
 
     def automaton(self, letters: Sequence[str] | None, identity: Identities) -> Moore:
-        from rncproof.automata.monitors import rules_automaton
+        from rncproof.automata.monitors import formula_automaton
 
         formulas = [rule.formula for rule in self.tree]
-        return rules_automaton(
+        return formula_automaton(
             formulas, self.letters or letters, identity_tuple(identity), self.name
         )
 
@@ -193,7 +187,7 @@ def own_machine(read: Specification, identities: Sequence[str], name: str) -> Mo
     """The machine over the specification's own letters, and the identities."""
     if not isinstance(read, Moore):
         return read.automaton(None, identities)
-    return with_required_identities(read, identities, name)
+    return with_identities(read, identities, name)
 
 
 def save_specification(source: SpecificationSource, path: FilePath) -> None:

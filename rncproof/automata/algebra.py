@@ -1,12 +1,11 @@
 """Exploring, minimising and comparing Moore machines, and fitting them to a model."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import TypeVar
 
-from rncproof.automata.letters import Letters, UnknownLettersError, atoms_of, each, spelling
+from rncproof.automata.letters import Letters, UnknownLettersError, each, spellings
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 from rncproof.exact import json_string
@@ -131,34 +130,24 @@ def identity_letters(machine: Moore) -> tuple[str, ...]:
     )
 
 
-def reorder(machine: Moore, letters: Sequence[str]) -> Moore:
-    """The same machine with its letters in the given order."""
-    if tuple(letters) == machine.letters:
+def relettered(machine: Moore, acts_as: Mapping[str, str | None]) -> Moore:
+    """Over new letters, each of which acts as an old one, or with None fixes every state."""
+    if tuple(acts_as) == machine.letters == tuple(acts_as.values()):
         return machine
-    if sorted(letters) != sorted(machine.letters):
-        raise InputError(
-            f"the letters differ: {listing(machine.letters)} against {listing(letters)}"
-        )
-    columns = [machine.column(letter) for letter in letters]
-    rows = tuple(tuple(map(row.__getitem__, columns)) for row in machine.next)
-    return replace(machine, letters=tuple(letters), next=rows)
+    columns = [-1 if old is None else machine.column(old) for old in acts_as.values()]
+    rows = tuple(tuple(map((*row, q).__getitem__, columns)) for q, row in enumerate(machine.next))
+    return replace(machine, letters=tuple(acts_as), next=rows)
 
 
-def with_identity(machine: Moore, letter: str) -> Moore:
-    """The machine with the letter, which is added as one that fixes every state if it is new."""
-    if letter in machine.letters:
-        return machine
-    rows = tuple((*row, state) for state, row in enumerate(machine.next))
-    return replace(machine, letters=(*machine.letters, letter), next=rows)
-
-
-def with_required_identities(machine: Moore, letters: Iterable[str], source: str) -> Moore:
-    """The same for several letters. Any that the machine has already must be an identity."""
-    for letter in letters:
-        if spelt := spelling(letter, machine.letters):
-            require_identity(minimise(machine), spelt, source)
-        machine = with_identity(machine, spelt or letter)
-    return machine
+def with_identities(machine: Moore, letters: Iterable[str], source: str) -> Moore:
+    """With these letters, which fix every state. Any that the machine has already must do so."""
+    added = {}
+    for name, letter in spellings(letters, machine.letters).items():
+        if letter is None:
+            added[name] = None
+        else:
+            require_identity(minimise(machine), letter, source)
+    return relettered(machine, {letter: letter for letter in machine.letters} | added)
 
 
 def access_words(machine: Moore) -> dict[int, tuple[str, ...]]:
@@ -173,7 +162,9 @@ def access_words(machine: Moore) -> dict[int, tuple[str, ...]]:
 
 def difference(a: Moore, b: Moore) -> tuple[str, ...] | None:
     """A shortest word on which the outputs differ, None counting as an output of its own."""
-    b = reorder(b, a.letters)
+    if set(a.letters) != set(b.letters):
+        raise InputError(f"the letters differ: {listing(a.letters)} against {listing(b.letters)}")
+    b = relettered(b, {letter: letter for letter in a.letters})
     return shortest_word(
         a.letters,
         (a.initial, b.initial),
@@ -199,13 +190,14 @@ def align(
             f"{source}: the identity {listing(strangers[:1])} is not a letter of the model, "
             f"which has {listing(letters)}"
         )
-    machine = reduce(with_identity, identities, _respell_sets(machine, letters))
-    if set(machine.letters) != set(letters):
-        lacking = [letter for letter in machine.letters if letter not in letters]
-        raise UnknownLettersError(
-            f"{source}: {_letter_mismatch(machine.letters, letters)}", lacking
-        )
-    machine = minimise(reorder(machine, letters))
+    acts_as: dict[str, str | None] = dict.fromkeys(identities)
+    respelt = {spelt or own: own for own, spelt in spellings(machine.letters, letters).items()}
+    # Two spellings of one set must not hide each other.
+    acts_as |= respelt if len(respelt) == len(machine.letters) else {x: x for x in machine.letters}
+    if set(acts_as) != set(letters):
+        lacking = [letter for letter in acts_as if letter not in letters]
+        raise UnknownLettersError(f"{source}: {_letter_mismatch(list(acts_as), letters)}", lacking)
+    machine = minimise(relettered(machine, {letter: acts_as[letter] for letter in letters}))
 
     labels = machine.labels
     if foreign := [label for label in labels if not has_label(label)]:
@@ -216,25 +208,6 @@ def align(
     for letter in identities:
         require_identity(machine, letter, source)
     return machine
-
-
-def _respell_sets(machine: Moore, letters: Sequence[str]) -> Moore:
-    """Spell each set letter as the model does, where just one on each side is that set."""
-
-    def unmatched(these: Sequence[str], others: set[str]) -> dict[frozenset[str], list[str]]:
-        spellings = defaultdict(list)
-        for letter in these:
-            if letter not in others and (atoms := atoms_of(letter)) is not None:
-                spellings[atoms].append(letter)
-        return spellings
-
-    theirs = unmatched(letters, set(machine.letters))
-    respelt = {
-        ours[0]: theirs[atoms][0]
-        for atoms, ours in unmatched(machine.letters, set(letters)).items()
-        if len(ours) == len(theirs.get(atoms, ())) == 1
-    }
-    return replace(machine, letters=tuple(respelt.get(x, x) for x in machine.letters))
 
 
 def _letter_mismatch(ours: Sequence[str], theirs: Sequence[str]) -> str:

@@ -4,11 +4,10 @@ The format is a table: `source target letter [letter] [weight]` or `state [weigh
 """
 
 import re
-from collections.abc import Hashable
 from functools import cache
 
 from rncproof.automata.letters import SILENT
-from rncproof.automata.moore import Moore
+from rncproof.automata.moore import Moore, errors_in
 from rncproof.automata.tables import Arc, Diagram, Vertex, error_at
 from rncproof.errors import InputError
 from rncproof.exact import quoted
@@ -30,7 +29,15 @@ _AMBIGUOUS = {
 
 
 def parse_att(text: str, source: str) -> Moore:
-    # The start comes first. A state that has no line of its own has None.
+    with errors_in(source):
+        accepts, arcs = _read(text)
+    states = {q: Vertex(str(q), "1" if verdict else "0") for q, verdict in accepts.items()}
+    letters = sorted({arc.label for arc in arcs})
+    return Diagram(source, "acceptor", arcs[0].tail, states, arcs).machine(letters)
+
+
+def _read(text: str) -> tuple[dict[int, bool | None], list[Arc[str]]]:
+    """Whether each state accepts, or None if no line says; and the arcs."""
     accepts: dict[int, bool | None] = {}
     arcs: list[Arc[str]] = []
     # The first line of each form that is ambiguous beside another.
@@ -52,24 +59,19 @@ def parse_att(text: str, source: str) -> Moore:
                     accepts[q] = verdict
                     forms.setdefault(" ".join(["final", *weight]), number)
         except InputError as error:
-            raise error_at(source, number, str(error)) from None
+            raise error_at(number, str(error)) from None
     if not arcs:
-        raise InputError(f"{source}: there is no arc, so the automaton has no letters")
+        raise InputError("there is no arc, so the automaton has no letters")
     if arcs[0].tail != (start := next(iter(accepts))):
         raise error_at(
-            source,
             arcs[0].line,
             f"the start is unclear: the file begins with state {start}, but this first arc "
             f"leaves state {arcs[0].tail}; put an arc of the start first",
         )
     for (one, other), cause in _AMBIGUOUS.items():
         if one in forms and other in forms:
-            raise error_at(source, forms[one], cause.format(forms[other]))
-    states: dict[Hashable, Vertex] = {
-        q: Vertex(str(q), "1" if verdict else "0") for q, verdict in accepts.items()
-    }
-    letters = sorted({arc.label for arc in arcs})
-    return Diagram(source, "acceptor", start, states, arcs).machine(letters)
+            raise error_at(forms[one], cause.format(forms[other]))
+    return accepts, arcs
 
 
 def _columns(line: str) -> list[str]:

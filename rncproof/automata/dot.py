@@ -1,8 +1,7 @@
 """Acceptors, Moore machines and Mealy machines from DOT graphs."""
 
 import re
-from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 from rncproof.automata.files import ANY_OUTPUT, VERBATIM
@@ -23,8 +22,9 @@ from rncproof.automata.graphviz import (
 )
 from rncproof.automata.guards import Guarded, has_operator, parse_guard
 from rncproof.automata.letters import SILENT
-from rncproof.automata.moore import Moore
-from rncproof.automata.tables import Arc, Diagram, Kind, Vertex
+from rncproof.automata.moore import Moore, errors_in
+from rncproof.automata.tables import Arc, Diagram, Kind, Vertex, error_at
+from rncproof.errors import InputError
 
 _DOUBLE_SHAPES = {"doublecircle", "doubleoctagon"}
 _MARKER_SHAPES = {"none", "point", "plain", "plaintext"}
@@ -37,34 +37,41 @@ _BITS = re.compile(r"[01X][01X ,\n]*")
 def parse_dot(text: str, source: str) -> Moore | Guarded:
     """The machine that a DOT file draws. What could be read in two ways is an `InputError`."""
     graph = parse_graph(text, source)
+    with errors_in(source):
+        diagram = _diagram(graph, source)
+    if isinstance(diagram, Guarded):
+        return diagram
+    return diagram.machine(list(dict.fromkeys(arc.label for arc in diagram.arcs)))
+
+
+def _diagram(graph: Graph, source: str) -> Diagram[str] | Guarded:
     by_spot = not _is_verbatim(graph) and _is_spot(graph)
     if by_spot:
-        _require_whole(graph)
-        graph.edges = [_without_markup(edge, graph) for edge in graph.edges]
+        _remove_spots_markup(graph)
     start, edges = _find_start(graph)
     arcs = _labelled_arcs(edges, graph)
     used = {start, *(edge.tail for edge in edges), *(edge.head for edge in edges)}
     nodes = [node for node in graph.nodes.values() if node.name in used]
     kind, outputs = _outputs(nodes, arcs, graph, by_spot)
-    states: dict[Hashable, Vertex] = {
-        x.name: Vertex(x.name, outputs[x.name], x.line) for x in nodes
-    }
+    states = {node.name: Vertex(node.name, outputs[node.name], node.line) for node in nodes}
     if kind == "Mealy":
-        arcs = [part for arc in arcs for part in _split_output(arc, graph)]
-    if by_spot or (not _is_verbatim(graph) and _are_guards(arcs, graph)):
-        guarded = [_with_guard(arc, graph) for arc in arcs]
+        arcs = [part for arc in arcs for part in _split_output(arc)]
+    if _is_verbatim(graph):
+        arcs = [arc._replace(label=unescape(arc.label)) for arc in arcs]
+    elif by_spot or _are_guards(arcs, graph):
+        guarded = list(map(_with_guard, arcs))
         atoms = names_in(dict.fromkeys(arc.label for arc in guarded))
         return Guarded(Diagram(source, kind, start, states, guarded), atoms)
-    arcs = [part for arc in arcs for part in _split_letters(arc, graph)]
-    letters = list(dict.fromkeys(arc.label for arc in arcs))
-    return Diagram(source, kind, start, states, arcs).machine(letters)
+    else:
+        arcs = [part for arc in arcs for part in _split_letters(arc)]
+    return Diagram(source, kind, start, states, arcs)
 
 
 def _outputs(
     nodes: list[Node], arcs: list[Arc[str]], graph: Graph, by_spot: bool
 ) -> tuple[Kind, Mapping[str, str | None]]:
     """Where the machine has its outputs, and that of each state."""
-    accepting = {node.name for node in graph.nodes.values() if _is_accepting(node, graph)}
+    accepting = {node.name for node in graph.nodes.values() if _is_accepting(node)}
     # Spot names states by formulas, in which a bar does not start an output.
     if by_spot and (marked := _accepted_by_spot(graph, accepting)) is not None:
         return "acceptor", {node.name: str(int(node.name in marked)) for node in nodes}
@@ -75,45 +82,40 @@ def _outputs(
     count = all if is_moore or accepting else any
     if not _is_verbatim(graph) and count(map(_has_output, arcs)):
         if is_moore or accepting:
-            raise graph.error(
-                arcs[0].line,
+            raise InputError(
                 'both the states and the edges ("input/output") have outputs; '
-                "keep one kind, or write \\/ for a slash in a letter",
+                "keep one kind, or write \\/ for a slash in a letter"
             )
         return "Mealy", outputs
     if is_moore:
-        _check_moore_outputs(written, accepting, nodes, graph)
+        _check_moore_outputs(written, accepting, nodes)
         return "Moore", outputs
     if by_spot:
-        raise graph.error(None, "no state accepts, and Spot's acceptance condition is not shown")
+        raise InputError("no state accepts, and Spot's acceptance condition is not shown")
     if not accepting:
         _require_empty_on_purpose(nodes, graph)
     return "acceptor", outputs
 
 
 def _check_moore_outputs(
-    outputs: dict[str, str | None], accepting: set[str], nodes: list[Node], graph: Graph
+    outputs: dict[str, str | None], accepting: set[str], nodes: list[Node]
 ) -> None:
     for node in nodes:
         if node.name not in outputs:
-            raise graph.error(
-                node.line,
-                f"{cited(node.name)} has no output, though {cited(next(iter(outputs)))} has one; "
-                'label every state "name|output", or write \\| and \\/ in names',
+            raise node.error(
+                f"has no output, though {cited(next(iter(outputs)))} has one; "
+                'label every state "name|output", or write \\| and \\/ in names'
             )
     if accepting and set(outputs.values()) <= {"0", "1", None}:
         for node in nodes:
             if outputs[node.name] == ("0" if node.name in accepting else "1"):
-                raise graph.error(
-                    node.line,
-                    f"the output {outputs[node.name]} of {cited(node.name)} contradicts the double "
-                    "circles, which mark the accepting states",
-                )
+                raise node.error("has an output that contradicts the double circles")
 
 
 def _require_empty_on_purpose(nodes: list[Node], graph: Graph) -> None:
     """Without a double circle, outputs are most likely marked in some way that we cannot see."""
-    if _is_verbatim(graph) or _declares_accepting_shape(graph):
+    # ltlf2dfa sets the shape of accepting states even when there is none.
+    if _is_verbatim(graph) or graph.default_shapes & _DOUBLE_SHAPES:
         return
     coloured = [node for node in nodes if node.get("color") or node.get("fillcolor")]
     names = [node.get("label", "\\N").replace("\\N", node.name) for node in nodes]
@@ -125,7 +127,7 @@ def _require_empty_on_purpose(nodes: list[Node], graph: Graph) -> None:
         line, hint = nodes[0].line, ""
     else:
         return
-    raise graph.error(
+    raise error_at(
         line,
         f"no state accepts or has an output. {hint}"
         'Give accepting states shape=doublecircle, or label every state "name|output"',
@@ -142,7 +144,7 @@ def _find_start(graph: Graph) -> tuple[str, list[Edge]]:
     starts = {}
     for edge in graph.edges:
         if edge.tail in markers:
-            _require_direction(edge, graph)
+            _require_direction(edge)
             starts[edge.head] = edge.line
     for node in graph.nodes.values():
         if _is_true(node.get("root")) and node.name not in markers:
@@ -150,21 +152,18 @@ def _find_start(graph: Graph) -> tuple[str, list[Edge]]:
     transitions = [
         edge for edge in graph.edges if edge.tail not in markers and not _is_for_layout(edge)
     ]
-    if not any(edge.attributes.get("label") for edge in transitions):
+    if not any(edge.get("label") for edge in transitions):
         line = transitions[0].line if transitions else None
-        raise graph.error(line, "no edge has a label, so the automaton has no letters")
+        raise error_at(line, "no edge has a label, so the automaton has no letters")
     if not starts:
-        raise graph.error(
-            None,
+        raise InputError(
             "there is no start state; mark one with "
-            f'__start0 [shape=none, label=""]; __start0 -> "{transitions[0].tail}";',
+            f'__start0 [shape=none, label=""]; __start0 -> "{transitions[0].tail}";'
         )
     first, *others = starts
     if others:
-        raise graph.error(
-            starts[others[0]],
-            f"{cited(others[0])} is a second start state, after {cited(first)} "
-            f"on line {starts[first]}",
+        raise error_at(
+            starts[others[0]], f"{cited(others[0])} is a second start state, after {cited(first)}"
         )
     return first, transitions
 
@@ -179,17 +178,13 @@ def _is_true(value: str) -> bool:
     return value.lower() in ("true", "yes") or bool(value[:1].isdigit() and _integer(value))
 
 
-def _label(edge: Edge) -> str:
-    return edge.attributes.get("label", "").strip()
-
-
 def _may_be_start_arrow(edge: Edge, graph: Graph) -> bool:
-    tail = graph.nodes[edge.tail]
-    return not _label(edge) or (_label(edge).lower() == "start" and _is_hidden(tail))
+    label = edge.get("label").strip().lower()
+    return not label or (label == "start" and _is_hidden(graph.nodes[edge.tail]))
 
 
 def _is_for_layout(edge: Edge) -> bool:
-    return "invis" in edge.attributes.get("style", "") and not _label(edge)
+    return "invis" in edge.get("style") and not edge.get("label").strip()
 
 
 def _is_hidden(node: Node) -> bool:
@@ -204,14 +199,12 @@ def _looks_like_marker(node: Node) -> bool:
     )
 
 
-def _is_accepting(node: Node, graph: Graph) -> bool:
+def _is_accepting(node: Node) -> bool:
     if written := node.get("peripheries"):
         rings = _integer(written)
         if rings is None or rings > 2:
-            raise graph.error(
-                node.line,
-                f"{cited(node.name)} has peripheries={cited(written)}; "
-                "an accepting state has 2, and any other 1",
+            raise node.error(
+                f"has peripheries={cited(written)}; an accepting state has 2, and any other 1"
             )
         if rings == 2:
             return True
@@ -219,24 +212,16 @@ def _is_accepting(node: Node, graph: Graph) -> bool:
     if shape in _DOUBLE_SHAPES and not written:
         return True
     if shape not in _DOUBLE_SHAPES and re.match(r"(?i)\s*(double|triple)", shape):
-        raise graph.error(
-            node.line, f"{cited(node.name)} has shape={cited(shape)}; write shape=doublecircle"
-        )
+        raise node.error(f"has shape={cited(shape)}; write shape=doublecircle")
     late = {key: value for key, value in node.late.items() if key not in node.own}
     if _integer(late.get("peripheries", "")) == 2 or (
         late.get("shape") in _DOUBLE_SHAPES and not written
     ):
-        raise graph.error(
-            node.line,
-            f"{cited(node.name)} appears here before the default that makes nodes accept, so "
-            "Graphviz draws it with one circle; give it a shape of its own",
+        raise node.error(
+            "appears here before the default that makes nodes accept, so "
+            "Graphviz draws it with one circle; give it a shape of its own"
         )
     return False
-
-
-def _declares_accepting_shape(graph: Graph) -> bool:
-    """ltlf2dfa sets the shape of accepting states even when there is none."""
-    return bool(graph.default_shapes & _DOUBLE_SHAPES)
 
 
 def _written_outputs(nodes: list[Node], graph: Graph) -> dict[str, str | None]:
@@ -255,10 +240,9 @@ def _written_outputs(nodes: list[Node], graph: Graph) -> dict[str, str | None]:
         elif len(fields) == 2:
             outputs[node.name] = unescape_output(fields[1])
         elif len(fields) > 2:
-            raise graph.error(
-                node.line,
-                f"it is unclear which part of {cited(label)} is the output; "
-                'write "name|output", with \\| for a bar in either',
+            raise node.error(
+                f"does not show which part of {cited(label)} is the output; "
+                'write "name|output", with \\| for a bar in either'
             )
     return outputs
 
@@ -281,54 +265,49 @@ def _is_verbatim(graph: Graph) -> bool:
 
 def _labelled_arcs(edges: list[Edge], graph: Graph) -> list[Arc[str]]:
     """One arc for each line of each label, still with its escapes."""
-    edges = [_with_plain_label(edge, graph) for edge in edges]
+    arcs = [Arc(edge.tail, _label(edge, graph), edge.head, line=edge.line) for edge in edges]
     if _is_verbatim(graph):
-        return [Arc(e.tail, e.attributes["label"], e.head, line=e.line) for e in edges]
-    labels = [unescape(edge.attributes["label"]) for edge in edges]
+        return arcs
+    labels = [unescape(arc.label) for arc in arcs]
     if all(map(_BITS.fullmatch, labels)) and (
         graph.name == _MONA or any("\n" in label and "X" in label for label in labels)
     ):
-        raise graph.error(
-            edges[0].line,
-            "the labels are MONA's columns of bits, which do not name their atoms; "
-            'use guards such as "a & ~b", as ltlf2dfa writes them',
+        raise edges[0].error(
+            "has MONA's columns of bits, which do not name their atoms; "
+            'use guards such as "a & ~b", as ltlf2dfa writes them'
         )
-    return [Arc(e.tail, text, e.head, line=e.line) for e in edges for text in _lines(e, graph)]
+    return [arc._replace(label=line) for arc in arcs for line in _lines(arc)]
 
 
-def _named(edge: Edge) -> str:
-    return f"the edge {cited(edge.tail)} -> {cited(edge.head)}"
-
-
-def _with_plain_label(edge: Edge, graph: Graph) -> Edge:
-    label = plain_label(edge.attributes.get("label", ""))
+def _label(edge: Edge, graph: Graph) -> str:
+    label = plain_label(edge.get("label"))
     if not label:
-        raise graph.error(edge.line, f"{_named(edge)} has no label")
+        raise edge.error("has no label")
     if isinstance(label, Html):
-        raise graph.error(edge.line, f"{_named(edge)} has HTML markup; write its label in quotes")
-    if "invis" in edge.attributes.get("style", ""):
-        raise graph.error(edge.line, f"{_named(edge)} has a label, but is invisible")
-    _require_direction(edge, graph)
+        raise edge.error("has HTML markup; write its label in quotes")
+    if "invis" in edge.get("style"):
+        raise edge.error("has a label, but is invisible")
+    _require_direction(edge)
     names = {"T": edge.tail, "H": edge.head, "E": f"{edge.tail}->{edge.head}", "G": graph.name}
-    return replace(edge, attributes={"label": with_names(label, names)})
+    return with_names(label, names)
 
 
-def _require_direction(edge: Edge, graph: Graph) -> None:
-    direction = edge.attributes.get("dir")
-    if direction in ("back", "both", "none") and edge.tail != edge.head:
-        raise graph.error(
-            edge.line, f"{_named(edge)} has dir={direction}, so its direction is unclear"
-        )
+def _require_direction(edge: Edge) -> None:
+    if edge.get("dir") in ("back", "both", "none") and edge.tail != edge.head:
+        raise edge.error(f"has dir={edge.get('dir')}, so its direction is unclear")
 
 
-def _lines(edge: Edge, graph: Graph) -> list[str]:
-    label = edge.attributes["label"]
-    label = re.sub(r"\\(.)", lambda match: "\n" if match[1] in "nlr" else match[0], label)
+def _lines(arc: Arc[str]) -> list[str]:
+    label = re.sub(r"\\(.)", lambda match: "\n" if match[1] in "nlr" else match[0], arc.label)
     lines = [line.strip() for line in label.split("\n") if line.strip()]
     if not lines:
-        raise graph.error(edge.line, f"{_named(edge)} has a blank label")
+        raise _refused(arc, "is a blank label")
     # A list that is broken over lines has a comma at the end of each but the last.
     return [line.removesuffix(",") or line for line in lines[:-1]] + lines[-1:]
+
+
+def _refused(arc: Arc[str], cause: str) -> InputError:
+    return error_at(arc.line, f"{cited(arc.label)} {cause}")
 
 
 def _has_output(arc: Arc[str]) -> bool:
@@ -336,41 +315,31 @@ def _has_output(arc: Arc[str]) -> bool:
     return len(parts) > 1 and bool(parts[0].strip() and parts[-1].strip())
 
 
-def _split_output(arc: Arc[str], graph: Graph) -> Iterator[Arc[str]]:
+def _split_output(arc: Arc[str]) -> Iterator[Arc[str]]:
     """The arcs of a Mealy machine, with `input/output` taken apart."""
-    several = len(split_unescaped(arc.label, "/")) > 2
-    for text in _listed(arc, graph) if several else [arc.label]:
+    for text in _listed(arc) if len(split_unescaped(arc.label, "/")) > 2 else [arc.label]:
         parts = split_unescaped(text, " / ")
         if len(parts) != 2:
             parts = split_unescaped(text, "/")
         if len(parts) != 2 or not parts[0].strip() or not parts[1].strip():
-            raise graph.error(
-                arc.line,
-                f'other edges read "input/output", but {cited(arc.label)} does not have one of '
-                "each; write \\/ for a slash in either",
-            )
+            raise _refused(arc, 'needs one of each in "input/output"; a plain slash is \\/')
         yield arc._replace(label=parts[0].strip(), output=unescape_output(parts[1]))
 
 
-def _split_letters(arc: Arc[str], graph: Graph) -> Iterator[Arc[str]]:
-    """One arc for each of its letters."""
-    for letter in map(unescape, [arc.label] if _is_verbatim(graph) else _listed(arc, graph)):
-        if letter in SILENT and not _is_verbatim(graph):
-            cause = f"{cited(letter)} marks a silent move; the automaton must be deterministic"
-            raise graph.error(arc.line, cause)
-        yield arc._replace(label=letter)
+def _split_letters(arc: Arc[str]) -> list[Arc[str]]:
+    letters = list(map(unescape, _listed(arc)))
+    if SILENT.intersection(letters):
+        raise _refused(arc, "marks a silent move; the automaton must be deterministic")
+    return [arc._replace(label=letter) for letter in letters]
 
 
-def _listed(arc: Arc[str], graph: Graph) -> list[str]:
+def _listed(arc: Arc[str]) -> list[str]:
     if "," not in arc.label or arc.label == ",":
         return [arc.label]
     ends = [-1, *_separators(arc.label), len(arc.label)]
     texts = [arc.label[before + 1 : end].strip() for before, end in pairwise(ends)]
     if not all(texts):
-        raise graph.error(
-            arc.line,
-            f"the list {cited(arc.label)} has an empty letter; write \\, for a comma in a letter",
-        )
+        raise _refused(arc, "lists an empty letter; write \\, for a comma in a letter")
     return texts
 
 
@@ -402,12 +371,12 @@ def _are_guards(arcs: list[Arc[str]], graph: Graph) -> bool:
     return any(map(has_operator, texts)) and all(map(parse_guard, texts))
 
 
-def _with_guard(arc: Arc[str], graph: Graph) -> Arc[Term]:
+def _with_guard(arc: Arc[str]) -> Arc[Term]:
     guard = parse_guard(guard_text(arc.label))
     if guard is None:
-        raise graph.error(
-            arc.line,
-            f"{cited(arc.label)} is not a guard made of atoms, ~, &, | and parentheses; "
+        raise _refused(
+            arc,
+            "is not a guard made of atoms, ~, &, | and parentheses; "
             "if each label is one letter, give the graph the attribute letters=verbatim",
         )
     return Arc(arc.tail, guard, arc.head, arc.output, arc.line)
@@ -433,7 +402,7 @@ def _is_spot(graph: Graph) -> bool:
 
 
 def _has_plain_letters(graph: Graph) -> bool:
-    arcs = {(edge.tail, edge.attributes.get("label", "")) for edge in graph.edges}
+    arcs = {(edge.tail, edge.get("label")) for edge in graph.edges}
     texts = {label for _, label in arcs}
     if not all(re.fullmatch(r"[\w, ]*", label) for label in texts):
         return False
@@ -443,7 +412,7 @@ def _has_plain_letters(graph: Graph) -> bool:
     return "1" not in texts and len({tail for tail, _ in arcs}) < len(arcs)
 
 
-def _require_whole(graph: Graph) -> None:
+def _remove_spots_markup(graph: Graph) -> None:
     for node in graph.nodes.values():
         cause = {
             "-": "is a universal branch; an alternating automaton is not read",
@@ -451,48 +420,39 @@ def _require_whole(graph: Graph) -> None:
             "T": "is an accepting sink that Spot hid; draw it without the option u",
         }.get(node.name[0])
         if cause:
-            raise graph.error(node.line, f"{cited(node.name)} {cause}")
-
-
-def _without_markup(edge: Edge, graph: Graph) -> Edge:
-    label = _with_breaks(edge.attributes.get("label", ""))
-    if _MARKS.search(unescape(label)):
-        raise graph.error(
-            edge.line,
-            "this edge has an acceptance mark, but a finite word ends in a state; "
-            "draw the automaton with state-based acceptance (Spot's -S)",
-        )
-    return replace(edge, attributes=edge.attributes | {"label": label})
+            raise node.error(cause)
+    for edge in graph.edges:
+        edge.attributes["label"] = plain_label(edge.get("label"), breaks=True)
+        if _MARKS.search(unescape(edge.get("label"))):
+            raise edge.error(
+                "has an acceptance mark, but a finite word ends in a state; "
+                "draw the automaton with state-based acceptance (Spot's -S)"
+            )
 
 
 def _accepted_by_spot(graph: Graph, circled: set[str]) -> set[str] | None:
     """None if the drawing names no acceptance condition and has no double circle."""
     condition = _condition(graph)
-    marked = {
-        name
-        for name, node in graph.nodes.items()
-        if _MARKS.search(unescape(_with_breaks(node.get("label"))))
-    }
+    marked = {x.name for x in graph.nodes.values() if _MARKS.search(_drawn(x.get("label")))}
     if condition is None and marked:
-        raise graph.error(None, "states have marks, but the acceptance condition is not shown")
+        raise InputError("states have marks, but the acceptance condition is not shown")
     if condition is None:
         return circled or None
     if condition not in _NAMES.values():
-        raise graph.error(
-            None,
+        raise InputError(
             f"the acceptance condition {cited(condition)} has no meaning on finite words; "
-            "only Büchi, all and none are read",
+            "only Büchi, all and none are read"
         )
     return {"all": set(graph.nodes), "none": set(), "Büchi": circled | marked}[condition]
 
 
 def _condition(graph: Graph) -> str | None:
-    title = unescape(_with_breaks(graph.attributes.get("label", "")))
+    title = _drawn(graph.attributes.get("label", ""))
     if named := _CONDITION.search(title):
         return named[1]
     formula = _FORMULA.search(title)
     return formula and _NAMES.get(formula[1], formula[1])
 
 
-def _with_breaks(label: str) -> str:
-    return plain_label(label, breaks=True) if isinstance(label, Html) else label
+def _drawn(label: str) -> str:
+    return unescape(plain_label(label, breaks=True))

@@ -21,7 +21,6 @@ from rncproof.automata.moore import errors_in, shown
 from rncproof.automata.tables import MAX_STATES
 from rncproof.errors import InputError, missing_extra
 from rncproof.exact import quoted
-from rncproof.time_limit import check_time
 
 FORMAT = "rncproof-environment/1"
 
@@ -50,30 +49,25 @@ class Environment:
         self.bad: set[str] = set()
         self.observation: dict[str, str] = {}
         self.next: dict[str, dict[str, list[str]]] = {}
-        self._values: dict[str, object] = {}
-        self._pending: list[tuple[str, object]] = []
-
+        values: dict[str, object] = {}
         moves = {_text(action): action for action in actions}
         self.actions = sorted(moves)
-        self.initial = self._named(initial, "initial")
+
+        def successors(state: str) -> Iterator[str]:
+            if bad is not None and bad(values[state]):
+                self.bad.add(state)
+            elif (letter := observation(values[state])) is not None:
+                self.observation[state], self.next[state] = _text(letter), {}
+                for label in self.actions:
+                    found = next(values[state], moves[label])
+                    if targets := _named(found, values, f"{name}: next({state}, {label})"):
+                        self.next[state][label] = targets
+                        yield from targets
+
+        self.initial = _named(initial, values, f"{name}: initial")
         if not self.initial:
             raise InputError(f"{name}: there is no initial state")
-        while self._pending:
-            check_time()
-            state, value = self._pending.pop()
-            if bad is not None and bad(value):
-                self.bad.add(state)
-            elif (letter := observation(value)) is not None:
-                self.observation[state] = _text(letter)
-                self.next[state] = {
-                    label: targets
-                    for label in self.actions
-                    if (
-                        targets := self._named(next(value, moves[label]), f"next({state}, {label})")
-                    )
-                }
-        self.states = sorted(self._values)
-        self._values.clear()  # The user's objects may not survive pickling.
+        self.states = sorted(reachable(self.initial, successors))
 
     def __repr__(self) -> str:
         return f"<Environment: {len(self.states):,} states, {len(self.actions):,} actions>"
@@ -83,26 +77,23 @@ class Environment:
         """The states in which a run ends well."""
         return [x for x in self.states if x not in self.bad and x not in self.observation]
 
-    def _named(self, values: Iterable[object] | None, place: str) -> list[str]:
-        """The sorted names of some states. New ones wait to be explored."""
-        if isinstance(values, str | tuple) or not isinstance(values, Iterable | None):
-            raise InputError(
-                f"{self.name}: {place}: expected a list of states, not {shown(values)}; "
-                "write one state as [state]"
-            )
-        names = set()
-        for value in values or ():
-            names.add(name := _text(value))
-            if not isinstance(value, Hashable):
-                raise InputError(f"{self.name}: {place}: the state {name} is not hashable")
-            if name not in self._values:
-                self._values[name] = value
-                self._pending.append((name, value))
-            elif self._values[name] != value:
-                raise InputError(f"{self.name}: two different states are both written {name}")
-        if len(self._values) > MAX_STATES:
-            raise InputError(f"{self.name}: too large: it has more than {MAX_STATES:,} states")
-        return sorted(names)
+
+def _named(states: Iterable[object] | None, known: dict[str, object], place: str) -> list[str]:
+    """The sorted names of some states. New ones are added to those that are `known`."""
+    if isinstance(states, str | tuple) or not isinstance(states, Iterable | None):
+        raise InputError(
+            f"{place}: expected a list of states, not {shown(states)}; write one state as [state]"
+        )
+    names = set()
+    for state in () if states is None else states:
+        names.add(name := _text(state))
+        if not isinstance(state, Hashable):
+            raise InputError(f"{place}: the state {name} is not hashable")
+        if known.setdefault(name, state) != state:
+            raise InputError(f"{place}: two different states are both written {name}")
+        if len(known) > MAX_STATES:
+            raise InputError(f"{place}: too large: there are more than {MAX_STATES:,} states")
+    return sorted(names)
 
 
 def _text(value: object) -> str:

@@ -12,6 +12,7 @@ from itertools import pairwise, product
 from lark import Lark, Token, Tree
 
 from rncproof.automata.files import ANY_OUTPUT, ENTITY
+from rncproof.automata.moore import errors_in
 from rncproof.automata.parsing import Text, subtrees, tokens_of
 from rncproof.automata.tables import error_at
 from rncproof.errors import InputError
@@ -70,6 +71,9 @@ class Node:
     def get(self, key: str, default: str = "") -> str:
         return self.own.get(key, self.inherited.get(key, default))
 
+    def error(self, cause: str) -> InputError:
+        return error_at(self.line, f"{cited(self.name)} {cause}")
+
 
 @dataclass(frozen=True)
 class Edge:
@@ -78,21 +82,23 @@ class Edge:
     line: int
     attributes: Attributes
 
+    def get(self, key: str) -> str:
+        return self.attributes.get(key, "")
+
+    def error(self, cause: str) -> InputError:
+        return error_at(self.line, f"the edge {cited(self.tail)} -> {cited(self.head)} {cause}")
+
 
 @dataclass
 class Graph:
     """Names and values keep their backslashes, whose meaning depends on the attribute."""
 
-    source: str
     name: str = ""
     strict: bool = False
     attributes: Attributes = field(default_factory=dict)
     nodes: dict[str, Node] = field(default_factory=dict)
     edges: list[Edge] = field(default_factory=list)
     default_shapes: set[str] = field(default_factory=set)
-
-    def error(self, line: int | None, cause: str) -> InputError:
-        return error_at(self.source, line, cause)
 
 
 @dataclass
@@ -112,15 +118,14 @@ def cited(text: str) -> str:
 def parse_graph(text: str, source: str) -> Graph:
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     tree = Text(text, source).parse(_parser(), _advice, _MAX_DEPTH, rules=4)
-    graph = Graph(source)
-    keywords = {child.type: child for child in tree.children if isinstance(child, Token)}
-    if "GRAPH" in keywords:
-        raise graph.error(keywords["GRAPH"].line, "an automaton is a digraph, not a graph")
-    graph.strict = "STRICT" in keywords
+    keywords = {token.type: token for token in tokens_of(tree)}
     *name, body = subtrees(tree)
-    graph.name = _value(name[0]) if name else ""
+    graph = Graph(_value(name[0]) if name else "", strict="STRICT" in keywords)
     defaults = {"GRAPH": ChainMap(graph.attributes), "NODE": ChainMap(), "EDGE": ChainMap()}
-    _Builder(graph).body(body, _Scope(defaults))
+    with errors_in(source):
+        if "GRAPH" in keywords:
+            raise error_at(keywords["GRAPH"].line, "an automaton is a digraph, not a graph")
+        _Builder(graph).body(body, _Scope(defaults))
     return graph
 
 
@@ -166,7 +171,7 @@ class _Builder:
                 node.late = dict(scope.defaults["NODE"])
         for arrow, (tails, heads) in zip(arrows, pairwise(names), strict=True):
             if arrow != "->":
-                raise self.graph.error(arrow.line, "an edge of a digraph is written ->, not --")
+                raise error_at(arrow.line, "an edge of a digraph is written ->, not --")
             for tail, head in product(tails, heads):
                 self.edge(tail, head, arrow.line or 0, attributes, scope)
 
@@ -186,11 +191,7 @@ class _Builder:
             meant = scope.defaults["EDGE"].get("label") if new is None else new
             other_key = attributes.get("key") not in (None, earlier.attributes.get("key"))
             if other_key or (old and meant and meant != old):
-                raise self.graph.error(
-                    line,
-                    f"the edge {cited(tail)} -> {cited(head)} merges with the one on line "
-                    f"{earlier.line}; remove the word strict",
-                )
+                raise earlier.error(f"merges with the one on line {line}; remove the word strict")
         earlier.attributes.update(attributes)
 
     def operand(self, operand: Tree[Token], scope: _Scope) -> Collection[str]:

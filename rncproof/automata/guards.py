@@ -8,7 +8,7 @@ from itertools import compress
 
 from lark import Lark, Token, Tree
 
-from rncproof.automata.algebra import with_required_identities
+from rncproof.automata.algebra import with_identities
 from rncproof.automata.formula import FALSE, TRUE, Operator, Term, joined, negated
 from rncproof.automata.letters import all_sets, atoms_of, true_atoms, truth_tables
 from rncproof.automata.moore import Moore
@@ -83,7 +83,7 @@ class Guarded:
             return compress(read, map(int, reversed(f"{table:b}")))
 
         machine = self.diagram.machine(read, read_by)
-        return with_required_identities(machine, identities, self.diagram.source)
+        return with_identities(machine, identities, self.diagram.source)
 
     def _is_foreign(self, letter: str) -> bool:
         return bool(true_atoms(letter)) and true_atoms(letter).isdisjoint(self.atoms)

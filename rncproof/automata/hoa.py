@@ -8,6 +8,7 @@ from lark import Lark, Token, Tree
 
 from rncproof.automata.formula import Operator, Term, joined, negated
 from rncproof.automata.guards import Guarded, parse_guard
+from rncproof.automata.moore import errors_in
 from rncproof.automata.parsing import Text, subtrees, tokens_of
 from rncproof.automata.tables import Arc, Diagram, Vertex, error_at
 from rncproof.errors import InputError
@@ -38,8 +39,9 @@ _ONCE_ONLY = ("HOA", "States", "Start", "AP", "Acceptance")
 
 def parse_hoa(text: str, source: str) -> Guarded:
     """A word is accepted if it ends in an accepting state. A missing edge rejects."""
-    typed = Text(_without_comments(re.sub(r"\r\n?", "\n", text)), source)
-    return _Reader(source).machine(typed.parse(_parser(), _advice))
+    tree = Text(_without_comments(re.sub(r"\r\n?", "\n", text)), source).parse(_parser(), _advice)
+    with errors_in(source):
+        return _Reader().machine(tree, source)
 
 
 @cache
@@ -70,30 +72,30 @@ def _without_comments(text: str) -> str:
     return "".join(parts) + text[position:]
 
 
+def _error(token: Token, cause: str) -> InputError:
+    return error_at(token.line, cause)
+
+
 class _Reader:
-    def __init__(self, source: str) -> None:
-        self.source = source
+    def __init__(self) -> None:
         self.headers: dict[str, list[Token]] = {}
         self.atoms: list[str] = []
         # How `parse_guard` spells each sign, atom and alias.
         self.spelt = {"t": "1", "f": "0", **{sign: sign for sign in "!&|()"}}
 
-    def error(self, token: Token, cause: str) -> InputError:
-        return error_at(self.source, token.line, cause)
-
-    def machine(self, tree: Tree[Token]) -> Guarded:
+    def machine(self, tree: Tree[Token], source: str) -> Guarded:
         headers = list(map(tokens_of, subtrees(tree, "header")))
         for tokens in headers:
             self.header(tokens)
         for name in ("HOA", "Start", "Acceptance"):
             if name not in self.headers:
-                raise InputError(f"{self.source}: the header {name}: is missing")
+                raise InputError(f"the header {name}: is missing")
         if self.headers["HOA"][1:] not in (["v1"], ["v1.1"]):
-            raise self.error(self.headers["HOA"][0], "only version v1 of HOA is read")
+            raise _error(self.headers["HOA"][0], "only version v1 of HOA is read")
         self.read_atoms()
         for header, *tokens in (tokens for tokens in headers if tokens[0] == "Alias:"):
             if len(tokens) < 2 or tokens[0].type != "ALIAS" or tokens[0] in self.spelt:
-                raise self.error(header, "Alias: needs a new @name, and a guard")
+                raise _error(header, "Alias: needs a new @name, and a guard")
             self.guard(tokens[1:])
             self.spelt[tokens[0]] = f"({self.text_of(tokens[1:])})"
         verdict = self.unmarked_output()
@@ -105,22 +107,22 @@ class _Reader:
             token = tokens_of(state)[0]
             number = self.state_number([token], token)
             if number in states:
-                raise self.error(token, f"the state {number} is listed twice")
+                raise _error(token, f"the state {number} is listed twice")
             arcs += self.edges(state, number)
             states[number] = Vertex(str(number), verdict or str(int(self.is_marked(state))))
         for named in [start, *(arc.head for arc in arcs)]:
             states.setdefault(named, Vertex(str(named), verdict or "0"))
-        return Guarded(Diagram(self.source, "acceptor", start, states, arcs), tuple(self.atoms))
+        return Guarded(Diagram(source, "acceptor", start, states, arcs), tuple(self.atoms))
 
     def header(self, tokens: list[Token]) -> None:
         name = tokens[0][:-1]
         if name == "Start" and name in self.headers:
-            raise self.error(tokens[0], "a second start state; the automaton must be deterministic")
+            raise _error(tokens[0], "a second start state; the automaton must be deterministic")
         if name in _ONCE_ONLY and name in self.headers:
-            raise self.error(tokens[0], f"the header {name}: is given twice")
+            raise _error(tokens[0], f"the header {name}: is given twice")
         # By the format's rule, only a header in capitals can change the meaning.
         if name[0].isupper() and name not in (*_ONCE_ONLY, "Alias"):
-            raise self.error(tokens[0], f"the header {name}: is not understood")
+            raise _error(tokens[0], f"the header {name}: is not understood")
         self.headers[name] = tokens
 
     def read_atoms(self) -> None:
@@ -129,7 +131,7 @@ class _Reader:
             names = [value for value in values[1:] if value.type == "STRING"]
             self.atoms = [re.sub(r"\\(.)", r"\1", name[1:-1]) for name in names]
             if values != [str(len(set(self.atoms))), *names] or len(set(self.atoms)) < len(names):
-                raise self.error(header, "AP: needs a number, and that many different quoted names")
+                raise _error(header, "AP: needs a number, and that many different quoted names")
             self.spelt |= {str(i): name for i, name in enumerate(names)}
 
     def unmarked_output(self) -> str | None:
@@ -137,7 +139,7 @@ class _Reader:
         header, *values = self.headers["Acceptance"]
         condition = "".join(value for value in values[1:] if value not in ("(", ")"))
         if condition not in ("t", "f", "Inf0"):
-            raise self.error(
+            raise _error(
                 header,
                 "this acceptance condition has no meaning on finite words; "
                 "only Büchi's Inf(0), t and f are read",
@@ -149,10 +151,10 @@ class _Reader:
 
     def state_number(self, tokens: list[Token], place: Token) -> int:
         if len(tokens) != 1 or tokens[0].type != "INT":
-            raise self.error(place, "expected one state; an alternating automaton is not read")
+            raise _error(place, "expected one state; an alternating automaton is not read")
         limit = self.headers.get("States", [])[1:2]
         if limit and limit[0].type == "INT" and int(tokens[0]) >= int(limit[0]):
-            raise self.error(place, f"there is no state {tokens[0]}, since States: is {limit[0]}")
+            raise _error(place, f"there is no state {tokens[0]}, since States: is {limit[0]}")
         return int(tokens[0])
 
     def edges(self, state: Tree[Token], tail: int) -> Iterator[Arc[Term]]:
@@ -160,13 +162,13 @@ class _Reader:
         labelled = sum(bool(subtrees(edge, "label")) for edge in edges)
         implicit = bool(edges) and not shared and not labelled
         if labelled and (shared or labelled < len(edges)):
-            raise self.error(tokens_of(state)[0], "label the state, or all its edges, or neither")
+            raise _error(tokens_of(state)[0], "label the state, or all its edges, or neither")
         if implicit and len(edges) != 1 << len(self.atoms):
-            raise self.error(tokens_of(state)[0], "without labels, each set of atoms needs an edge")
+            raise _error(tokens_of(state)[0], "without labels, each set of atoms needs an edge")
         for i, edge in enumerate(edges):
             targets = tokens_of(edge)
             if self.is_marked(edge) and self.unmarked_output() is None:
-                raise self.error(
+                raise _error(
                     targets[0],
                     "an edge accepts, but a finite word ends in a state; "
                     "write the automaton with state-based acceptance (Spot's -S)",
@@ -181,12 +183,12 @@ class _Reader:
 
     def guard(self, tokens: list[Token]) -> Term:
         if (guard := parse_guard(self.text_of(tokens))) is None:
-            raise self.error(tokens[0], "this guard is malformed, or nested too deeply")
+            raise _error(tokens[0], "this guard is malformed, or nested too deeply")
         return guard
 
     def text_of(self, tokens: list[Token]) -> str:
         if unknown := [token for token in tokens if token not in self.spelt]:
-            raise self.error(unknown[0], f"no earlier AP: or Alias: defines {unknown[0]}")
+            raise _error(unknown[0], f"no earlier AP: or Alias: defines {unknown[0]}")
         if sum(len(self.spelt[token]) for token in tokens) > _LONGEST_GUARD:
-            raise self.error(tokens[0], "with its aliases written out, this guard is too large")
+            raise _error(tokens[0], "with its aliases written out, this guard is too large")
         return " ".join(self.spelt[token] for token in tokens)

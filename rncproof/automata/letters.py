@@ -75,10 +75,14 @@ def truth_tables(atoms: Iterable[str], sets: Sequence[frozenset[str]]) -> dict[s
     return {atom: sum(1 << i for i, held in enumerate(sets) if atom in held) for atom in atoms}
 
 
+def spellings(names: Iterable[str], letters: Sequence[str]) -> dict[str, str | None]:
+    """The letter that each name stands for: itself, or the only one that is the same set."""
+    known = set(letters)
+    sets: dict[frozenset[str] | None, str | None] = {None: None}
+    for letter, atoms in zip(letters, map(atoms_of, letters), strict=True):
+        sets[atoms] = None if atoms in sets else letter
+    return {name: name if name in known else sets.get(atoms_of(name)) for name in names}
+
+
 def spelling(name: str, letters: Sequence[str]) -> str | None:
-    """The letter that a name stands for: itself, or the only one that is the same set."""
-    if name in letters:
-        return name
-    atoms = atoms_of(name)
-    same = [letter for letter in letters if atoms is not None and atoms_of(letter) == atoms]
-    return same[0] if len(same) == 1 else None
+    return name if name in letters else spellings([name], letters)[name]

@@ -201,22 +201,16 @@ def _digest(description: bytes) -> bytes:
 
 
 def formula_automaton(
-    tree: Term,
+    trees: Term | Sequence[Term],
     letters: Sequence[str] | None = None,
     identity: Letters = None,
     source: str = "formula",
 ) -> Moore:
-    """The minimal acceptor over the letters, by default all sets of atoms, and `identity`.
+    """The minimal machine over the letters, by default all sets of atoms, and `identity`.
 
-    An identity that has none of the atoms is no step of the trace.
+    An output has a `0` or `1` for each formula. An identity with none of the atoms is skipped.
     """
-    return rules_automaton([tree], letters, identity, source)
-
-
-def rules_automaton(
-    trees: Sequence[Term], letters: Sequence[str] | None, identity: Letters, source: str
-) -> Moore:
-    """The same for several formulas. An output has one character for each, `0` or `1`."""
+    trees = [trees] if isinstance(trees, Term) else trees
     _refuse_says(trees, source)
     atoms = sorted(names_in(trees))
     letters = all_sets(atoms, MAX_ATOMS, source) if letters is None else letters

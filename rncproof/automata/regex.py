@@ -11,7 +11,7 @@ from functools import cache, cached_property, reduce
 from lark import Lark, Token, Tree
 
 from rncproof.automata.algebra import listing, minimise
-from rncproof.automata.letters import Letters, UnknownLettersError, atoms_of, each, spelling
+from rncproof.automata.letters import Letters, UnknownLettersError, atoms_of, each, spellings
 from rncproof.automata.moore import Moore
 from rncproof.automata.parsing import Text, subtrees, tokens_of
 from rncproof.automata.tables import MAX_STATES, by_classes, minimal_reachable, product
@@ -151,11 +151,8 @@ def regex_automaton(
     An identity that the expression never names is skipped: `.`, classes and `~` do not see it.
     """
     alphabet = list(_occurring(pattern, source) if letters is None else letters)
-    identities = []
-    for given in each(identity):
-        spelt = spelling(given, alphabet)
-        alphabet += [] if spelt else [given]
-        identities.append(spelt or given)
+    identities = [spelt or name for name, spelt in spellings(each(identity), alphabet).items()]
+    alphabet = list(dict.fromkeys([*alphabet, *identities]))
     names = _names(pattern, alphabet, source)
     skipped = set(identities).difference(names.values())
     if letters is None and skipped.issuperset(alphabet):
@@ -192,7 +189,7 @@ def _occurring(pattern: Pattern, source: str) -> list[str]:
 
 def _names(pattern: Pattern, letters: Sequence[str], source: str) -> dict[str, str]:
     """The letter for each name. A name or a range that matches none is most likely a slip."""
-    spelt = {name: spelling(name, letters) for choice in pattern.choices for name in choice.names}
+    spelt = spellings((name for choice in pattern.choices for name in choice.names), letters)
     unknown = [name for name, letter in spelt.items() if letter is None]
     for choice in pattern.choices:
         unknown += (ends[0] for ends in choice.ranges if not _in_range(ends, letters))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from rncproof.automata.algebra import State, explore, listing, minimise, shortest_word
 from rncproof.automata.environment import Environment
 from rncproof.automata.formula import Operator, Term, names_in
-from rncproof.automata.letters import UnknownLettersError, spelling, true_atoms
+from rncproof.automata.letters import UnknownLettersError, spellings, true_atoms
 from rncproof.automata.machine import Machine
 from rncproof.automata.monitors import minimal_monitor, require_atoms
 from rncproof.automata.moore import Allowed, Moore, Vocabulary, allows
@@ -302,7 +302,7 @@ def _closed_loop(monitor: _SafetyMonitor, environment: Environment, assumption: 
 
 def _observed_letters(environment: Environment, letters: Sequence[str]) -> dict[str, str]:
     """For each state that has one, as the model spells it."""
-    spelt = {x: spelling(x, letters) for x in sorted(set(environment.observation.values()))}
+    spelt = spellings(sorted(set(environment.observation.values())), letters)
     if unknown := [name for name, letter in spelt.items() if letter is None]:
         raise UnknownLettersError(
             f"{environment.name}: the model has no letter for the observation {listing(unknown)}: "

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from rncproof.automata.algebra import State, explore, minimise, require_identity
+from rncproof.automata.algebra import State, explore, minimise, relettered, require_identity
 from rncproof.automata.moore import Allowed, Moore, errors_in
 from rncproof.errors import InputError
 from rncproof.exact import quoted
@@ -38,8 +38,11 @@ class Arc(NamedTuple, Generic[Label]):
     line: int | None = None
 
 
-def error_at(source: str, line: int | None, cause: str) -> InputError:
-    return InputError(f"{source}: {cause}" if line is None else f"{source}: line {line}: {cause}")
+_Rows = dict[Hashable, dict[str, Arc[Any]]]
+
+
+def error_at(line: int | None, cause: str) -> InputError:
+    return InputError(cause if line is None else f"line {line}: {cause}")
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Diagram(Generic[Label]):
     source: str
     kind: Kind
     start: Hashable
-    states: Mapping[Hashable, Vertex]
+    states: Mapping[Any, Vertex]
     arcs: Sequence[Arc[Label]]
 
     def machine(
@@ -58,26 +61,28 @@ class Diagram(Generic[Label]):
         read_by: Callable[[Label], Iterable[str]] = lambda letter: [str(letter)],
     ) -> Moore:
         """It must be deterministic over these letters. Only an acceptor may lack an arc."""
-        self._require_room(len(self.states), letters)
-        rows: dict[Hashable, dict[str, Arc[Label]]] = {state: {} for state in self.states}
-        for arc in self.arcs:
-            check_time()
-            for letter in read_by(arc.label):
-                first = rows[arc.tail].setdefault(letter, arc)
-                if first.head != arc.head or first.output != arc.output:
-                    raise error_at(
-                        self.source,
-                        arc.line,
-                        f"the automaton is nondeterministic: {quoted(self.states[arc.tail].name)} "
-                        f"has another edge for the letter {quoted(letter)}"
-                        + (f" on line {first.line}" if first.line else ""),
-                    )
+        with errors_in(self.source):
+            _require_room(len(self.states), letters)
+            rows: _Rows = {state: {} for state in self.states}
+            for arc in self.arcs:
+                check_time()
+                for letter in read_by(arc.label):
+                    first = rows[arc.tail].setdefault(letter, arc)
+                    if first.head != arc.head or first.output != arc.output:
+                        raise error_at(
+                            arc.line,
+                            f"the automaton is nondeterministic: the state "
+                            f"{self.states[arc.tail].name} has another edge for {quoted(letter)}"
+                            + (f" on line {first.line}" if first.line else ""),
+                        )
+            return self._completed(letters, rows)
+
+    def _completed(self, letters: Sequence[str], rows: _Rows) -> Moore:
         partial = [state for state, row in rows.items() if len(row) < len(letters)]
         if partial and self.kind != "acceptor":
             name, _, line = self.states[partial[0]]
             missing = next(letter for letter in letters if letter not in rows[partial[0]])
             raise error_at(
-                self.source,
                 line,
                 f"the state {name} has no transition for {quoted(missing)}, and a {self.kind} "
                 "machine needs one" + ("; where any output is right, make it ?" if line else ""),
@@ -95,7 +100,7 @@ class Diagram(Generic[Label]):
             outputs.append("0")
         return Moore(tuple(letters), number[self.start], tuple(table), tuple(outputs))
 
-    def _mealy(self, letters: Sequence[str], rows: dict[Hashable, dict[str, Arc[Label]]]) -> Moore:
+    def _mealy(self, letters: Sequence[str], rows: _Rows) -> Moore:
         """A state for each pair of a Mealy state and the last output: at the start, None."""
 
         def successors(pair: tuple[Hashable, str | None]) -> list[tuple[Hashable, str | None]]:
@@ -105,15 +110,16 @@ class Diagram(Generic[Label]):
         for (_, output), row in explore((self.start, None), successors):
             table.append(row)
             outputs.append(output)
-            self._require_room(len(table), letters)
+            _require_room(len(table), letters)
         return Moore(tuple(letters), 0, tuple(table), tuple(outputs))
 
-    def _require_room(self, states: int, letters: Sequence[str]) -> None:
-        if states * len(letters) > MAX_ENTRIES:
-            raise InputError(
-                f"{self.source}: too large: {states:,} states and {len(letters):,} letters "
-                f"make more than {MAX_ENTRIES:,} transitions"
-            )
+
+def _require_room(states: int, letters: Sequence[str]) -> None:
+    if states * len(letters) > MAX_ENTRIES:
+        raise InputError(
+            f"too large: {states:,} states and {len(letters):,} letters "
+            f"make more than {MAX_ENTRIES:,} transitions"
+        )
 
 
 def minimal_reachable(
@@ -169,9 +175,7 @@ def by_classes(
     with errors_in(source):
         small = build(list(first.values()))
         require_size(small.size, len(letters))
-    columns = [small.column(stand_ins[x]) if x in stand_ins else -1 for x in letters]
-    rows = tuple(tuple(map((*row, q).__getitem__, columns)) for q, row in enumerate(small.next))
-    machine = Moore(tuple(letters), small.initial, rows, small.output)
+    machine = relettered(small, {letter: stand_ins.get(letter) for letter in letters})
     for identity in identities:
         require_identity(machine, identity, source)
     return machine

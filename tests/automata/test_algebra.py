@@ -10,8 +10,8 @@ from rncproof.automata.algebra import (
     difference,
     identity_letters,
     minimise,
-    reorder,
-    with_identity,
+    relettered,
+    with_identities,
 )
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
@@ -55,11 +55,11 @@ def test_a_long_chain_takes_no_quadratic_time():
 def test_identity_letters_are_those_of_the_minimal_machine():
     swapping = Moore(("a", "b"), 0, ((2, 1), (2, 0), (2, 2)), ("0", "0", "1"))
     assert identity_letters(swapping) == ("b",)
-    assert identity_letters(with_identity(swapping, "e")) == ("b", "e")
+    assert identity_letters(with_identities(swapping, "e", "m")) == ("b", "e")
 
 
 def test_difference_is_shortest_whatever_the_order_of_letters():
-    assert difference(chain(4), reorder(chain(6), "ea")) == ("a",) * 3
+    assert difference(chain(4), relettered(chain(6), {"e": "e", "a": "a"})) == ("a",) * 3
     assert difference(ONCE, replace(ONCE, output=(None, "1"))) == ()
     with pytest.raises(InputError, match="letters differ"):
         difference(ONCE, chain(2))
