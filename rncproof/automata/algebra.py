@@ -141,7 +141,7 @@ def relettered(machine: Moore, acts_as: Mapping[str, str | None]) -> Moore:
 
 def with_identities(machine: Moore, letters: Iterable[str], source: str) -> Moore:
     """With these letters, which fix every state. Any that the machine has already must do so."""
-    added = {}
+    added: dict[str, None] = {}
     for name, letter in spellings(letters, machine.letters).items():
         if letter is None:
             added[name] = None

@@ -180,7 +180,10 @@ def _within_one_edit(a: str, b: str) -> bool:
 def _members(value: object, place: str) -> Mapping[str, object]:
     if not isinstance(value, Mapping):
         raise InputError(f"{place}: expected an object, not {shown(value)}")
-    return {_name(key, place): member for key, member in value.items()}
+    members = {_name(key, place): member for key, member in value.items()}
+    if len(members) < len(value):
+        raise InputError(f"{place}: two keys are the same as text, like 1 and '1'")
+    return members
 
 
 def _row(value: object, place: str) -> dict[str, list[str]]:

@@ -152,7 +152,7 @@ def _allowed(output: object, state: int) -> Allowed:
                 f"output[{state}]: an output is a label, which is a string, or a list of labels, "
                 f"or null; it cannot hold {shown(label)}"
             )
-    distinct = tuple(sorted(set(labels)))
+    distinct = tuple(sorted(set(map(str, labels))))
     return distinct[0] if len(distinct) == 1 else distinct
 
 

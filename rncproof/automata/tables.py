@@ -106,8 +106,9 @@ class Diagram(Generic[Label]):
         def successors(pair: tuple[Hashable, str | None]) -> list[tuple[Hashable, str | None]]:
             return [(arc.head, arc.output) for arc in map(rows[pair[0]].__getitem__, letters)]
 
+        first: tuple[Hashable, str | None] = self.start, None
         table, outputs = [], []
-        for (_, output), row in explore((self.start, None), successors):
+        for (_, output), row in explore(first, successors):
             table.append(row)
             outputs.append(output)
             _require_room(len(table), letters)

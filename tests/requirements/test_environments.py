@@ -144,6 +144,7 @@ def test_no_order_in_the_file_matters():
         (changed('"fork left": "3", ', ""), "has actions, but no observation"),
         (changed('["hall left"]', "[]"), "there is no successor"),
         (changed('["hall left"]', '"hall left"'), 'next["sign left"]["on"]: expected a list'),
+        (MAZE | {"next": {1: {}, "1": {}}}, "the same as text"),
         (MAZE | {"initial": []}, "there is no initial state"),
         (MAZE | {"initial": ["pit"]}, 'the initial state "pit" is bad'),
         (MAZE | {"initial": ["sign left", "sign"]}, 'the state "sign" has no observation'),
