@@ -222,6 +222,8 @@ def strong_components(successors: Sequence[Iterable[int]]) -> list[set[int]]:
         if node not in first:
             groups[node] = reachable([node], lambda p: (q for q in targets[p] if p in targets[q]))
             first |= dict.fromkeys(groups[node], node)
-    graph = {i: {first[q] for p in group for q in targets[p]} for i, group in groups.items()}
-    components = networkx.strongly_connected_components(networkx.DiGraph(graph))
+    graph: networkx.DiGraph[int] = networkx.DiGraph()
+    graph.add_nodes_from(groups)
+    graph.add_edges_from({(first[p], first[q]) for p, row in enumerate(targets) for q in row})
+    components = networkx.strongly_connected_components(graph)
     return [{node for i in component for node in groups[i]} for component in components]

@@ -154,7 +154,7 @@ def decompose_machine(
     That of a `formula` has at most one flip-flop per temporal operator, plus one. The letters
     `skipped` are no steps of its trace.
     """
-    direct = formula and _from_formula(formula, machine, skipped, _budget(machine, None))
+    direct = _from_formula(formula, machine, skipped, _budget(machine, None)) if formula else None
     best = direct = direct and pruned(direct)
     for construction in ("quotients", "partition", "holonomy"):
         if found := _from_machine(machine, construction, _budget(machine, best)):
