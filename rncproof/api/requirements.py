@@ -218,6 +218,7 @@ class Requirements:
 
     def _refuse_empty(self, machine: Moore | Machine, ignore_empty: bool) -> None:
         env, can_fail = self.environment, _can_fail(machine, ignore_empty)
+        is_alone = self.spec is None and not self._formulas
         if env is None:
             if not can_fail:
                 raise InputError(f"nothing is asked{self._assuming}: no label could be wrong")
@@ -226,7 +227,7 @@ class Requirements:
                 f"{env.name}: there is nothing to prove{self._assuming}: whatever the actions, "
                 "no run reaches a bad state or breaks a rule"
             )
-        elif env.defines_bad and not env.bad and env.ends and not (self.spec or self._formulas):
+        elif env.defines_bad and not env.bad and env.ends and is_alone:
             raise InputError(
                 f"{env.name}: no bad state is in reach of any actions, but a run can end well in "
                 f"{listing(env.ends)}. If only forbidden actions matter, define no bad state"
