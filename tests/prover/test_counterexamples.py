@@ -12,7 +12,6 @@ from rncproof.network.dynamics import EXACT, Tolerance
 from rncproof.network.margins import replay
 from rncproof.prover.certify import certify
 from rncproof.prover.counterexamples.causes import cause_of
-from rncproof.prover.counterexamples.cycles import find_lassos
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.search import search_counterexample
 from rncproof.prover.counterexamples.witness import Confirmer
@@ -148,9 +147,6 @@ def test_a_fading_memory_is_pumped_along_the_one_cycle_that_keeps_it():
         ],
     )
     problem = SearchProblem(model, automaton, EXACT, False)
-    runs = TrueRuns(problem, 0)
-    lassos = Clock(600).finish(find_lassos(runs.automaton, 4, runs.random))
-    assert {len(lasso.cycle) for lasso in lassos} == {size}
     # x = 1.198·0.99ⁿ − 0.2 turns negative after 179 more letters, and is next asked for after 180.
     assert length(found_by_search(problem).word) == 181
 

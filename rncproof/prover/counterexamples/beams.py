@@ -1,6 +1,5 @@
 """Batches of true states, the way back to their words, and how a beam chooses among them."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -86,51 +85,25 @@ class Grid:
         return keys
 
 
-class Selector(ABC):
-    def __init__(self, width: int):
-        self.width = width
+class LowMargins:
+    """The runs that are nearest to a wrong label, and at most one from each cell of a grid."""
 
-    @abstractmethod
-    def choose(self, batch: Batch) -> Indices: ...
+    def __init__(self, width: int, dimension: int, random: np.random.Generator):
+        self.width, self._grid = width, Grid(dimension, 0.5 ** random.uniform(1, 5), random)
+
+    def choose(self, batch: Batch) -> Indices:
+        distinct = best_of_each(self._grid.cells(batch.points, batch.states), batch.margins)
+        return in_turns(distinct, batch.states, batch.margins, self.width)
 
     def work(self, batch: Batch) -> float:
         return 40 + 0.25 * batch.size + 0.001 * batch.points.size
 
 
-class LowMargins(Selector):
-    """The runs that are nearest to a wrong label, and at most one from each cell of the grid."""
-
-    def __init__(self, width: int, grid: Grid):
-        super().__init__(width)
-        self._grid = grid
-
-    def scores(self, batch: Batch) -> Floats:
-        return batch.margins
-
-    def choose(self, batch: Batch) -> Indices:
-        cells, scores = self._grid.cells(batch.points, batch.states), self.scores(batch)
-        return in_turns(best_of_each(cells, scores), batch.states, scores, self.width)
-
-
-class Outliers(LowMargins):
-    """The runs furthest from the usual one for their state: drift shows before margins fall."""
-
-    def __init__(self, width: int, grid: Grid, usual: Floats):
-        super().__init__(width, grid)
-        self._usual = usual
-
-    def scores(self, batch: Batch) -> Floats:
-        offsets = batch.points - self._usual.take(batch.states, axis=0, mode="clip")
-        scores: Floats = -np.einsum("ij,ij->i", offsets, offsets)
-        return scores
-
-
-class Novel(Selector):
-    """The states furthest from those chosen before, which leads into rarely visited regions."""
+class Novel:
+    """The states furthest from those chosen before: drift shows there before margins fall."""
 
     def __init__(self, width: int, dimension: int, random: np.random.Generator):
-        super().__init__(width)
-        self._random = random
+        self.width, self._random = width, random
         # Rows (−2x, |x|²), whose product with (y, 1) is |x − y|² − |y|².
         self._known = np.zeros((min(24 * width, 2048), dimension + 1), np.float32)
         self._count = 1

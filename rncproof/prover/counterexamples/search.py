@@ -1,6 +1,5 @@
 """The counterexample search: rounds with ever wider beams and ever longer repetitions."""
 
-from collections.abc import Iterator
 from itertools import count
 
 import numpy as np
@@ -11,14 +10,10 @@ from rncproof.prover.counterexamples.beams import (
     Grid,
     LowMargins,
     Novel,
-    Outliers,
     Records,
-    Selector,
     best_of_each,
     in_turns,
 )
-from rncproof.prover.counterexamples.cycles import find_lassos
-from rncproof.prover.counterexamples.runs import as_table
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.scheduling.schedule import Clock, Work
 
@@ -27,8 +22,9 @@ _NARROWEST = 32
 _MOST_VALUES = 2_000_000
 _PERIODS = np.arange(1, 17)
 _PERIOD_ODDS = 1 / _PERIODS**1.3 / (1 / _PERIODS**1.3).sum()
-# How much less often a block takes a move into a sink of the automaton.
-_SINKING = 0.03
+_LONGEST_CYCLE = 64
+# How much less often a block takes a move after which the automaton remembers less.
+_FORGETTING = 0.03
 _FEWEST_PUMPED = 12
 _ROUNDS_AFTER_FALLBACK = 2
 
@@ -73,21 +69,21 @@ class _Round:
         margins = runs.margins(points, states)
         self.start = Batch(points, states, margins, zero - 1, zero - 1, zero)
         self.records, self.tested = Records(), 0
-        # The mean true state for each state of the automaton.
-        self.usual = points
         # The best word that is wrong, but by too little to be sure of it in float32.
         self.faint: tuple[float, Indices] | None = None
 
     def run(self) -> Work[None]:
         yield from self.inspect(self.start)
-        reached = yield from self.from_the_start(20 + 10 * self.level)
-        if self.longest > 20:
-            yield from self.pump_lassos(250 * 3**self.level)
-            length = 250 * 4**self.level
-            reached = yield from self.after_repetitions(reached, length)
-            # Some faults need several blocks, each repeated in its turn.
-            for _ in range(self.level):
-                reached = yield from self.after_repetitions(reached, min(length // 4, 1000))
+        depth = 20 + 10 * self.level
+        # Only novelty keeps finding new states as words grow long.
+        reached = yield from self.beams(self.start, depth, min(1 + 3 * self.level, 8) * depth)
+        length, depth = 250 * 4**self.level, 10 + 2 * self.level
+        # Some faults need several blocks, each repeated in its turn.
+        lengths = [length] + [min(length // 4, 1000)] * self.level
+        for length in lengths if self.longest > 20 else ():
+            pumped = yield from self.pump(reached, 3 * min(self.width, 512), length)
+            # What has drifted may show only on the letters that follow.
+            reached = yield from self.beams(pumped, depth, depth)
         if self.faint:
             yield from self.confirm(self.faint[1])
 
@@ -105,39 +101,16 @@ class _Round:
         elif margin <= 0 and (self.faint is None or margin < self.faint[0]):
             self.faint = margin, self.records.moves(batch, worst)
 
-    def grid(self) -> Grid:
-        return Grid(self.dimension, 0.5 ** self.random.uniform(1, 5), self.random)
+    def beams(self, seeds: Batch, depth: int, novel_depth: int) -> Work[Batch]:
+        low = LowMargins(2 * self.width, self.dimension, self.random)
+        novel = Novel(min(self.width, 64 + 32 * self.variety), self.dimension, self.random)
+        reached = yield from self.beam(seeds, low, depth)
+        return Batch.joined(reached + (yield from self.beam(seeds, novel, novel_depth)))
 
-    def selectors(self) -> Iterator[Selector]:
-        yield Outliers(self.width, self.grid(), self.usual)
-        yield Novel(min(self.width, 64 + 32 * self.variety), self.dimension, self.random)
-        yield LowMargins(self.width, self.grid())
-
-    def from_the_start(self, depth: int) -> Work[Batch]:
-        first = yield from self.beam(self.start, LowMargins(2 * self.width, self.grid()), depth)
-        self.usual = np.zeros((first.states.max() + 1, self.dimension), first.points.dtype)
-        np.add.at(self.usual, first.states, first.points)
-        self.usual /= np.maximum(np.bincount(first.states), 1)[:, None]
-        reached = [first]
-        for selector in self.selectors():
-            # Only novelty keeps finding new states as words grow long.
-            further = min(1 + 3 * self.level, 8) if isinstance(selector, Novel) else 1
-            reached.append((yield from self.beam(self.start, selector, further * depth)))
-        return Batch.joined(reached)
-
-    def after_repetitions(self, seeds: Batch, length: int) -> Work[Batch]:
-        """What has drifted may show only on the letters that follow."""
-        pumped = yield from self.pump(seeds, 3 * min(self.width, 512), length)
-        reached = []
-        for selector in self.selectors():
-            first = pumped.only(selector.choose(pumped))
-            yield selector.work(pumped)
-            reached.append((yield from self.beam(first, selector, 10 + 2 * self.level)))
-        return Batch.joined(reached)
-
-    def beam(self, batch: Batch, selector: Selector, depth: int) -> Work[Batch]:
+    def beam(self, seeds: Batch, selector: LowMargins | Novel, depth: int) -> Work[list[Batch]]:
         """Applies every move, keeps what `selector` chooses, and repeats. Returns a sample."""
-        reached = [batch]
+        reached = [batch := seeds.only(selector.choose(seeds))]
+        yield selector.work(seeds)
         for _ in range(depth):
             if batch.depth.max(initial=0) >= self.longest:
                 batch = batch.only(np.flatnonzero(batch.depth < self.longest))
@@ -147,7 +120,7 @@ class _Round:
             batch = successors.only(selector.choose(successors))
             yield 70 + self.runs.work(successors.size) + selector.work(successors)
             reached.append(batch.only(self.random.permutation(batch.size)[:64]))
-        return Batch.joined(reached)
+        return reached
 
     def successors(self, batch: Batch) -> Batch | None:
         runs, targets = self.runs, self.runs.targets(batch.points, batch.states).T
@@ -164,14 +137,6 @@ class _Round:
         margins = runs.margins(points, states)
         return Batch(points, states, margins, parents, moves, batch.depth[source] + 1)
 
-    def pump_lassos(self, length: int) -> Work[None]:
-        lassos = yield from find_lassos(self.runs.automaton, 16, self.random)
-        if words := [w for lasso in lassos for w in lasso.words(min(length, self.longest))]:
-            margins = yield from self.runs.margins_along(as_table(words), self.float32)
-            ends, columns = np.nonzero(margins < -2 * self.runs.clearance)
-            if len(ends):
-                yield from self.confirm(words[columns[0]][: ends[0]])
-
     def pump(self, seeds: Batch, count: int, length: int) -> Work[Batch]:
         """Repeats a block from `count` seeds, and for longer where the state is still moving.
 
@@ -181,14 +146,15 @@ class _Round:
         lots = self.random.random(seeds.size)
         picks = in_turns(np.arange(seeds.size), seeds.states, lots, count)
         batch = seeds.only(np.resize(picks, count))
-        walks, periods = self.random_walks(batch)
+        walks, periods = self.blocks(batch)
         ranks = 1 + self.random.random((batch.size, self.moves))
         kinds = np.array([hash(tuple(walks[:n, i].tolist())) for i, n in enumerate(periods)])
-        yield 400 + 8 * count + len(walks) * self.runs.work(count)
+        reads_labels = self.runs.automaton.reads_labels
+        yield 400 + 8 * count + len(walks) * (40 + self.runs.work(count) * reads_labels)
         grid = Grid(self.dimension, 0.02, self.random)
         snapshots, done, rows = [seeds], 0, np.arange(batch.size)
         while done < length and batch.size:
-            steps = len(_PERIODS) + done // 5
+            steps = max(len(_PERIODS), periods[rows].max()) + done // 5
             table = walks[(done + np.arange(steps))[:, None] % periods[rows], rows]
             batch, speeds = yield from self.follow(batch, table, ranks[rows], periods[rows])
             done += steps
@@ -204,20 +170,31 @@ class _Round:
             yield 200 + 0.5 * count
         return Batch.joined(snapshots)
 
-    def random_walks(self, batch: Batch) -> tuple[Indices, Indices]:
-        """A table of walks that mostly keep out of sinks, and how much of each is the block."""
-        runs, delta = self.runs, self.runs.automaton.delta
-        sinks = np.flatnonzero((delta == np.arange(len(delta))[:, None]).all(axis=1))
-        points, states, walks = batch.points, batch.states, []
-        for _ in _PERIODS:
-            targets = runs.targets(points, states)
-            odds = np.where(np.isin(targets, sinks), _SINKING, 1) * (targets != runs.dead)
+    def blocks(self, batch: Batch) -> tuple[Indices, Indices]:
+        """A table of random walks that mostly keep out of sinks, and how much of each is the block.
+
+        Half of the runs have a *rival*, another state of the automaton. Their block is a cycle
+        that keeps the two apart. The automaton then remembers where a run began for any number of
+        blocks, and a network whose memory fades does not.
+        """
+        runs, delta, runners = self.runs, self.runs.automaton.delta, np.arange(batch.size)
+        stays = (delta == np.arange(len(delta))[:, None]) | (delta == runs.dead)
+        sinks, has_rival = np.flatnonzero(stays.all(axis=1)), runners % 2 == 1
+        rivals = np.where(has_rival, self.random.permutation(batch.states), runs.dead)
+        points, states, walks, is_back = batch.points, batch.states, [], []
+        for _ in range(np.clip(len(delta), len(_PERIODS), _LONGEST_CYCLE)):
+            targets, rival_targets = runs.targets(points, states), delta[rivals][:, runs.letters]
+            odds = np.where(np.isin(targets, sinks), _FORGETTING, 1) * (targets != runs.dead)
+            odds *= np.where(targets == rival_targets, _FORGETTING, 1)
             drawn = self.random.random(batch.size) * odds.sum(axis=1)
-            walks.append((odds.cumsum(axis=1)[:, :-1] < drawn[:, None]).sum(axis=1))
-            states = targets[np.arange(batch.size), walks[-1]]
+            walks.append(moves := (odds.cumsum(axis=1)[:, :-1] < drawn[:, None]).sum(axis=1))
+            states, rivals = targets[runners, moves], rival_targets[runners, moves]
+            is_back.append(has_rival & (states == batch.states))
             if runs.automaton.reads_labels:
-                points = runs.dynamics.step(points, walks[-1])
+                points = runs.dynamics.step(points, moves)
         table, periods = np.array(walks), self.random.choice(_PERIODS, batch.size, p=_PERIOD_ODDS)
+        closes = np.array(is_back) & (np.arange(1, len(table) + 1)[:, None] >= periods)
+        periods = np.where(closes.any(axis=0), closes.argmax(axis=0) + 1, periods)
         return table, np.array([_period(table[:n, i].tolist()) for i, n in enumerate(periods)])
 
     def follow(
@@ -239,7 +216,7 @@ class _Round:
             batch = batch._replace(
                 points=points[-1], states=states[-1], margins=margins[-1], depth=depths[-1]
             )
-            before = np.concatenate([before[-len(_PERIODS) :], points])
+            before = np.concatenate([before[-periods.max() :], points])
         change = np.abs(batch.points - before[-1 - periods, columns]) / (1 + np.abs(batch.points))
         return batch, change.max(axis=1) / periods
 
