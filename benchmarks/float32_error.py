@@ -432,13 +432,6 @@ def onnx_rms_norm(weight, epsilon, x):
     return in_onnx([node], {"w": weight}, {"x": x}, opset=23)
 
 
-def one_pass_layer_norm(weight, bias, epsilon, x):
-    """As ONNX Runtime 1.22 computes it."""
-    mean = x.mean(axis=1, keepdims=True)
-    variance = (x * x).mean(axis=1, keepdims=True) - mean * mean
-    return (x - mean) / np.sqrt(variance + epsilon) * weight + bias
-
-
 @cache
 def fused_layer(name, library):
     import torch
@@ -446,16 +439,13 @@ def fused_layer(name, library):
     layer = FUSED[name](torch.nn).eval().requires_grad_(False)
     for seed, parameter in enumerate(layer.parameters()):
         parameter.normal_(generator=torch.Generator().manual_seed(seed))
-    weights = [parameter.numpy() for parameter in layer.parameters()]
     if library == PYTORCH:
         ways = [(PYTORCH, partial(in_torch, lambda _, x: layer(x)))]
     elif name == "RMSNorm":
-        ways = [(ONNX, partial(onnx_rms_norm, *weights, layer.eps))]
+        ways = [(ONNX, partial(onnx_rms_norm, layer.weight.numpy(), layer.eps))]
     else:
         # The runtime fuses much of what the older opset spells out.
         ways = [(ONNX, exported(layer, opset)) for opset in (14, 20)]
-    if (name, library) == ("LayerNorm", ONNX):
-        ways.append((NUMPY, partial(one_pass_layer_norm, *weights, layer.eps)))
     return *imported_step(layer, library == ONNX and name != "RMSNorm"), ways
 
 
@@ -469,10 +459,10 @@ def worst_arguments(name, ways, rng, batch):
 
 
 def fused_trial(name, library, rng, batch):
-    """Values from 0.01 to 100. A norm also gets means of up to 100 standard deviations."""
+    """Values from 0.01 to 100. A norm also gets means of up to 1,000 standard deviations."""
     states, step, ways = fused_layer(name, library)
     if name.endswith("Norm"):
-        means = rng.choice([0, 0, 1, -10, 30, -100], (batch, 1))
+        means = rng.choice([0, 0, 1, -10, 100, -1000], (batch, 1))
         points = (means + rng.normal(size=(batch, WIDTH))) * 10 ** rng.uniform(-2, 2, (batch, 1))
     else:
         points = worst_arguments(name, ways, rng, batch)

@@ -1,5 +1,7 @@
 """Real float32 code stays within the checker's bounds. The benchmark tries far more points."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
@@ -38,15 +40,20 @@ def test_a_fused_layer_stays_within_the_bound_of_its_parts(name):
     assert 0 < trial_shares(trial)[PYTORCH] < 0.5
 
 
-def test_a_layer_norm_from_onnx_may_take_its_variance_in_one_pass():
-    for module in ("torch", "onnx", "onnxruntime"):
-        pytest.importorskip(module)
+def test_the_measure_notices_a_variance_that_is_taken_in_one_pass():
+    """ONNX Runtime 1.22 takes it so, which is why an import refuses that runtime."""
+    torch = pytest.importorskip("torch")
     rng = np.random.default_rng(0)
-    trial, two_passes = (fused_trial("LayerNorm", library, rng, 4) for library in (ONNX, PYTORCH))
-    trial = trial._replace(points=np.float32(100 + rng.normal(size=trial.points.shape)))
-    assert 0 < max(trial_shares(trial).values()) < 0.5
-    # The bound for two passes would not do.
-    assert trial_shares(two_passes._replace(points=trial.points, ways=trial.ways))[NUMPY] > 1
+    trial = fused_trial("LayerNorm", PYTORCH, rng, 4)
+    trial = trial._replace(points=np.float32(1000 + rng.normal(size=trial.points.shape)))
+    assert 0 < trial_shares(trial)[PYTORCH] < 0.5
+
+    def one_pass(x, shape, weight, bias, epsilon):
+        mean = x.mean(-1, True)
+        return (x - mean) * ((x * x).mean(-1, True) - mean * mean + epsilon).rsqrt() * weight + bias
+
+    with patch.object(torch.nn.functional, "layer_norm", one_pass):
+        assert trial_shares(trial)[PYTORCH] > 1
 
 
 def in_half_precision(trial):
