@@ -13,6 +13,7 @@ import argparse
 import re
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,8 @@ from rncproof.network.file import model_text
 from rncproof.torch import Cascade
 
 ANY = -100  # The target that `cross_entropy` ignores.
+# From a batch of words to the logits of their prefixes, with or without the empty one.
+Logits = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -98,40 +101,56 @@ def recurrence(recipe: Recipe, inputs: int) -> tuple[nn.Module, int]:
     return Cascade(inputs, n, relus=4 if recipe.architecture == "mlp" else 0, noise=noise), n
 
 
+def labels_of(spec: rncproof.Moore) -> list[str]:
+    return sorted({label for label in spec.output if label is not None})
+
+
+def random_words(spec: rncproof.Moore, count: int, length: int) -> tuple[Tensor, Tensor]:
+    """With the class of each prefix, the empty one first. The first axis is time."""
+    labels, successor = labels_of(spec), torch.tensor(spec.next)
+    target_of = torch.tensor([ANY if y is None else labels.index(y) for y in spec.output])
+    words = torch.randint(len(spec.letters), (length, count))
+    states = [torch.full((count,), spec.initial)]
+    for letters in words:
+        states.append(successor[states[-1], letters])
+    return words, target_of[torch.stack(states)]
+
+
+def fit(spec: rncproof.Moore, logits: Logits, optimiser: torch.optim.Optimizer, steps: int) -> None:
+    words, targets = random_words(spec, 64 * steps, 32)
+    for batch, wanted in zip(words.split(64, 1), targets.split(64, 1), strict=True):
+        optimiser.zero_grad()
+        # With the classes in the middle, the softmax is vectorised along the batch.
+        outputs = logits(batch).transpose(1, 2)
+        nn.functional.cross_entropy(outputs, wanted[-len(outputs) :]).backward()
+        nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], 1.0)
+        optimiser.step()
+
+
+@torch.no_grad()
+def passes_random_test(spec: rncproof.Moore, logits: Logits) -> bool:
+    words, targets = random_words(spec, 2000, 64)
+    answers = logits(words).argmax(2)
+    targets = targets[-len(answers) :]
+    return not ((answers != targets) & (targets != ANY)).any()
+
+
 def train(spec: rncproof.Moore, recipe: Recipe, steps: int) -> rncproof.Model | None:
     """The trained network, if it passes the random test."""
     torch.manual_seed(recipe.seed)
-    labels = sorted({label for label in spec.output if label is not None})
-    target_of = torch.tensor([ANY if y is None else labels.index(y) for y in spec.output])
-    successor, one_hot = torch.tensor(spec.next), torch.eye(len(spec.letters))
+    labels, one_hot = labels_of(spec), torch.eye(len(spec.letters))
     layer, width = recurrence(recipe, len(spec.letters))
     head = nn.Linear(width, len(labels))
-
-    def random_words(count: int, length: int) -> tuple[Tensor, Tensor]:
-        words = torch.randint(len(spec.letters), (length, count))
-        states = [torch.full((count,), spec.initial)]
-        for letters in words:
-            states.append(successor[states[-1], letters])
-        return words, target_of[torch.stack(states)]
 
     def logits(words: Tensor) -> Tensor:
         states = layer(one_hot[words])[0]
         return head(torch.cat([torch.zeros_like(states[:1]), states]))
 
     optimiser = torch.optim.Adam([*layer.parameters(), *head.parameters()], lr=0.02, fused=True)
-    words, targets = random_words(64 * steps, 32)
-    for batch, wanted in zip(words.split(64, 1), targets.split(64, 1), strict=True):
-        optimiser.zero_grad()
-        # With the classes in the middle, the softmax is vectorised along the batch.
-        nn.functional.cross_entropy(logits(batch).transpose(1, 2), wanted).backward()
-        nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], 1.0)
-        optimiser.step()
-
+    fit(spec, logits, optimiser, steps)
     layer.eval()
-    words, targets = random_words(2000, 64)
-    with torch.no_grad():
-        if ((logits(words).argmax(2) != targets) & (targets != ANY)).any():
-            return None
+    if not passes_random_test(spec, logits):
+        return None
     return rncproof.convert(Classifier(layer, head), letters=spec.letters, labels=labels)
 
 
