@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from rncproof.api.certify import Claim, Job, Result
     from rncproof.api.models import ModelSource
     from rncproof.api.specifications import SpecificationSource
-    from rncproof.prover.task import Progress
+    from rncproof.prover.options import Progress
 
 T = TypeVar("T")
 # A file, and what to do with its content. The file is read by the caller's process, since it may be

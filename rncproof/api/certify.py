@@ -26,7 +26,7 @@ from rncproof.interop.options import ImportOptions
 from rncproof.network.model import Bits, Model
 from rncproof.prover import certify as prover
 from rncproof.prover.fading import why_no_weights_help
-from rncproof.prover.task import Options, Progress
+from rncproof.prover.options import Options, Progress
 from rncproof.report import verdict as wording
 from rncproof.time_limit import TimeLimit, TimeLimitError, check_time
 from rncproof.words import length, steps

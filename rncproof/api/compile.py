@@ -49,7 +49,7 @@ from rncproof.interop.options import split_names
 from rncproof.network.file import model_text
 from rncproof.network.model import Model
 from rncproof.network.signals import SignalAlphabet, is_signal_name
-from rncproof.prover.task import Progress
+from rncproof.prover.options import Progress
 from rncproof.report.layout import count, paragraph
 from rncproof.report.theorem import claim, evidence
 from rncproof.time_limit import TimeLimit, current_limit

@@ -15,7 +15,7 @@ from rncproof.exact import quoted
 from rncproof.network.faults import counted
 from rncproof.network.model import Argmax, Bits, Model
 from rncproof.network.signals import rule_names
-from rncproof.prover.task import Options, Progress
+from rncproof.prover.options import Options, Progress
 
 # The automaton of more latches is seldom small enough for a proof with boxes.
 _MOST_LISTED_LATCHES = 24

@@ -24,10 +24,10 @@ from rncproof.prover.cascade.evidence import attach_cascade
 from rncproof.prover.cascade.tables import NoCascadeError
 from rncproof.prover.counterexamples.causes import diagnose
 from rncproof.prover.counterexamples.witness import Witness
+from rncproof.prover.decide import LargestLength, Proof, Solver, climb
 from rncproof.prover.extraction import Extraction, Obstacle, Pair
-from rncproof.prover.found import FoundInvariant, LongestProof, Shortfall
-from rncproof.prover.investigation import Investigation, Proof
-from rncproof.prover.lengths import LargestLength, climb
+from rncproof.prover.options import Options, Progress
+from rncproof.prover.problem import FoundInvariant, LongestProof, Shortfall
 from rncproof.prover.scheduling import cores
 from rncproof.prover.scheduling.schedule import (
     SECOND,
@@ -37,7 +37,6 @@ from rncproof.prover.scheduling.schedule import (
     search_arithmetic,
     within,
 )
-from rncproof.prover.task import Options, Progress
 from rncproof.time_limit import TimeLimit, TimeLimitError, seconds_left
 from rncproof.words import length
 
@@ -87,9 +86,9 @@ def certify(
         ignore_empty=options.ignore_empty,
         max_length=options.max_length,
     )
-    investigation = Investigation(model, options, Clock(options.timeout, progress))
+    solver = Solver(model, options, Clock(options.timeout, progress))
     with search_arithmetic():
-        return _Prover(investigation, question, keep).answer(specification)
+        return _Prover(solver, question, keep).answer(specification)
 
 
 class _Prover:
@@ -97,14 +96,14 @@ class _Prover:
 
     def __init__(
         self,
-        investigation: Investigation,
+        solver: Solver,
         question: checker.Question,
         keep: Callable[[Outcome], None],
     ):
-        self.investigation, self.question, self.keep = investigation, question, keep
-        self.options, self.clock = investigation.options, investigation.clock
-        self.certifier = _Certifier(investigation, question)
-        self.extraction = Extraction(investigation)
+        self.solver, self.question, self.keep = solver, question, keep
+        self.options, self.clock = solver.options, solver.clock
+        self.certifier = _Certifier(solver, question)
+        self.extraction = Extraction(solver)
         self.state_names: Sequence[str] = ()
 
     def answer(self, specification: Specification | None) -> Outcome:
@@ -139,14 +138,14 @@ class _Prover:
 
     def _decided(self, automaton: Specification) -> Outcome | None:
         noise = self.options.noise
-        found = self.clock.finish(self.investigation.decide(automaton, noise))
+        found = self.clock.finish(self.solver.decide(automaton, noise))
         if isinstance(found, FoundInvariant):
             return self._proved(Proof(automaton, found, noise))
         return None if found is None else self.certifier.counterexample(automaton, found)
 
     def _as_far_as_possible(self, automaton: Specification) -> Outcome:
         noise = self.options.noise
-        problem = self.investigation.problem(automaton, noise)
+        problem = self.solver.problem(automaton, noise)
         search = LargestLength(problem, self.options.seed, self.clock)
         proof = refutation = reason = None
 
@@ -208,7 +207,7 @@ class _Prover:
     def _proved(self, proof: Proof) -> Outcome:
         notes = []
         if self.options.largest_noise:
-            proof, note = _largest_noise(self.investigation, proof)
+            proof, note = _largest_noise(self.solver, proof)
             notes.append(note)
         is_full = proof.invariant.max_length is None
         outcome = self._with_cascade(proof) if is_full else self.certifier.proof(proof)
@@ -220,7 +219,7 @@ class _Prover:
         try:
             # The proof matters more than its cascade, and has yet to be checked.
             clock = self.clock if self.options.require_cascade else self.clock.sparing(0.3)
-            full, precision, cascade = clock.finish(attach_cascade(self.investigation, proof))
+            full, precision, cascade = clock.finish(attach_cascade(self.solver, proof))
             return self.certifier.proof(full, cascade, precision)
         except NoCascadeError as error:
             reason = str(error)
@@ -256,7 +255,7 @@ class _Prover:
 
     @property
     def _exactly(self) -> str:
-        return "with --exact" if self.investigation.model.rounding else "without --float32"
+        return "with --exact" if self.solver.model.rounding else "without --float32"
 
     def _with_weaker_claims(self, unknown: Outcome, automaton: Specification) -> Outcome:
         """Brief tries for less, in the time that was kept for checking a proof."""
@@ -277,7 +276,7 @@ class _Prover:
 
     def _holds_exactly(self, automaton: Specification, budget: float) -> bool:
         options = replace(self.options, float32=False)
-        exact = Investigation(self.investigation.model, options, self._brief_clock())
+        exact = Solver(self.solver.model, options, self._brief_clock())
         found = exact.clock.finish(within(budget, exact.decide(automaton, options.noise)))
         if not isinstance(found, FoundInvariant):
             return False
@@ -287,7 +286,7 @@ class _Prover:
     def _up_to_a_length(self, unknown: Outcome, automaton: Specification, budget: float) -> Outcome:
         """Adds the longest proof to be had for `budget`. That search may yet decide the claim."""
         options = replace(self.options, largest_length=True, timeout=6 * budget / SECOND)
-        brief = Investigation(self.investigation.model, options, self._brief_clock())
+        brief = Solver(self.solver.model, options, self._brief_clock())
         problem, proofs = brief.problem(automaton, options.noise), LongestProof(None, brief.clock)
         with suppress(OutOfTimeError):
             climbing = climb(problem, options.seed, brief.clock, proofs)
@@ -343,15 +342,15 @@ def _unconfirmed(error: checker.CheckError) -> str:
     return f"The checker does not confirm what floats suggested: {error}"
 
 
-def _largest_noise(investigation: Investigation, proof: Proof) -> tuple[Proof, str]:
+def _largest_noise(solver: Solver, proof: Proof) -> tuple[Proof, str]:
     """Bisects from a proof without noise. Gives the best proof, and a sentence on its bound."""
-    clock = investigation.clock.sparing(0.15)  # For the cascade.
+    clock = solver.clock.sparing(0.15)  # For the cascade.
     failed, refuted = None, False
     budget = 0.6 * SECOND + 2 * clock.work
     try:
         while (attempt := _next_noise(proof.noise, failed)) is not None:
             clock.status["noise"] = f"noise {float(attempt):g}"
-            search: Work[object] = investigation.decide(proof.automaton, attempt, clock)
+            search: Work[object] = solver.decide(proof.automaton, attempt, clock)
             found = clock.finish(within(budget, search))
             if isinstance(found, FoundInvariant):
                 proof = replace(proof, invariant=found, noise=attempt)
@@ -378,10 +377,10 @@ def _next_noise(proved: Fraction, failed: Fraction | None) -> Fraction | None:
 class _Certifier:
     """Writes a finding as a certificate. It gives checked outcomes, or raises `CheckError`."""
 
-    def __init__(self, investigation: Investigation, question: checker.Question):
-        self.investigation, self.question = investigation, question
-        self.model, self.options = investigation.model, investigation.options
-        self.clock = investigation.clock
+    def __init__(self, solver: Solver, question: checker.Question):
+        self.solver, self.question = solver, question
+        self.model, self.options = solver.model, solver.options
+        self.clock = solver.clock
 
     def proof(self, proof: Proof, cascade: Cascade | None = None, precision: int = 0) -> Outcome:
         found = proof.invariant
@@ -420,7 +419,7 @@ class _Certifier:
         certificate = self._certificate(automaton, self.options.noise, precision, evidence)
         outcome = replace(self._checked(certificate, self.question), words=words)
         with suppress(OutOfTimeError):
-            diagnosis = diagnose(self.model, self.investigation.structure, words[-1], wanted)
+            diagnosis = diagnose(self.model, self.solver.structure, words[-1], wanted)
             if cause := self.clock.finish(diagnosis):
                 return replace(outcome, cause=cause, notes=(cause.sentence(),))
         return outcome

@@ -17,9 +17,8 @@ from rncproof.network.arrays import Floats, Indices
 from rncproof.network.model import Model
 from rncproof.prover.counterexamples.runs import Oracle
 from rncproof.prover.counterexamples.witness import SPARE_BITS, Witness, rigorous_run
-from rncproof.prover.decide import Finding
-from rncproof.prover.found import FoundInvariant
-from rncproof.prover.investigation import Investigation, Proof
+from rncproof.prover.decide import Finding, Proof, Solver
+from rncproof.prover.problem import FoundInvariant
 from rncproof.prover.scheduling.schedule import SECOND, Work, within
 from rncproof.words import Power, Word, compress, format_word, steps
 
@@ -233,9 +232,9 @@ class Candidate:
 
 
 class Extraction:
-    def __init__(self, investigation: Investigation):
-        self.investigation, self.options = investigation, investigation.options
-        self.model, self.clock = investigation.model, investigation.clock
+    def __init__(self, solver: Solver):
+        self.solver, self.options = solver, solver.options
+        self.model, self.clock = solver.model, solver.clock
         self.idle = [self.model.letters.index(letter) for letter in self.options.identities]
         letters = self.model.letters
         every_word = Moore(letters, 0, ((0,) * len(letters),), ("1",))
@@ -260,7 +259,7 @@ class Extraction:
         for letter in identities or self.model.letters[:_TRIED_LETTERS]:
             # A letter that is only a guess must not hold up the others.
             budget = 5 * SECOND if identities else 0.3 * SECOND
-            automaton = yield from within(budget, self.investigation.limit_automaton(letter))
+            automaton = yield from within(budget, self.solver.limit_automaton(letter))
             if automaton is None or not self._is_fixed_by_identities(automaton):
                 continue
             found = yield from self._decide(automaton, is_learned=False)
@@ -274,7 +273,7 @@ class Extraction:
 
     def _decide(self, automaton: Moore, is_learned: bool) -> Work[Finding | None]:
         self._running = candidate = Candidate(automaton, self.clock.work)
-        found = yield from self.investigation.decide(automaton, self.options.noise)
+        found = yield from self.solver.decide(automaton, self.options.noise)
         self._running = None
         if not isinstance(found, Witness):
             self._kept = candidate
@@ -284,7 +283,7 @@ class Extraction:
 
     def _pair(self, word: Sequence[Power]) -> Work[Pair | None]:
         for letter in self.options.identities:
-            most_steps = self.investigation.longest_settling(letter)
+            most_steps = self.solver.longest_settling(letter)
             search = find_pair(self.model, word, letter, self.options.ignore_empty, most_steps)
             if (pair := (yield from search)) and all(map(self._is_assumed, pair.words)):
                 return pair

@@ -56,7 +56,7 @@ def test_a_search_counts_the_time_spent_before_it():
     ("place", "note"),
     [
         ("rncproof.api.models.load", "while reading the network"),
-        ("rncproof.prover.certify.Investigation", "while searching"),
+        ("rncproof.prover.certify.Solver", "while searching"),
         ("rncproof.prover.certify._check", "found, but the time ran out before it was checked"),
     ],
 )

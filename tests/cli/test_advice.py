@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import rncproof
-from rncproof.prover.investigation import Investigation
+from rncproof.prover.decide import Solver
 
 LEAKY = "examples/latch.json --spec examples/latch.dot"
 EMPTY = "never gets an empty sequence, use --ignore-empty (`ignore_empty=True`)"
@@ -47,7 +47,7 @@ def test_searches_that_give_up_claim_no_tie(cli, monkeypatch):
     def give_up(*_):
         yield 0
 
-    monkeypatch.setattr(Investigation, "decide", give_up)
+    monkeypatch.setattr(Solver, "decide", give_up)
     monkeypatch.setattr("rncproof.prover.certify.climb", give_up)
     ran = cli(f"certify {LEAKY}")
     assert ran.code == 3 and "`repair`" in ran.out

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import rncproof
-from rncproof.prover.found import Shortfall
-from rncproof.prover.investigation import Investigation
+from rncproof.prover.decide import Solver
+from rncproof.prover.problem import Shortfall
 from rncproof.prover.scheduling.schedule import SECOND, within
 
 SINCE = "cases/since.json --spec cases/since.spec.json"
@@ -92,11 +92,11 @@ def test_a_network_that_overflows_is_not_proved(cli):
 
 
 def test_a_margin_below_the_rounding_names_exact(cli, monkeypatch):
-    def briefly(investigation, *arguments):
-        return within(SECOND / 10, decide(investigation, *arguments))
+    def briefly(solver, *arguments):
+        return within(SECOND / 10, decide(solver, *arguments))
 
-    decide = Investigation.decide
-    monkeypatch.setattr(Investigation, "decide", briefly)
+    decide = Solver.decide
+    monkeypatch.setattr(Solver, "decide", briefly)
     write_model({"weights": {"u": 1}}, ["0.9999999999"])
     ran = cli("certify net.json --regex .*")
     assert ran.code == 3 and "proved in exact arithmetic, but not for float32" in ran.out
@@ -111,8 +111,8 @@ def test_a_fault_that_rounding_hides_is_no_refutation(cli):
 
 
 def test_unknown_says_why_and_hands_over_a_proof_up_to_a_length(cli, monkeypatch):
-    def fall_short(investigation, *_):
-        investigation.clock.shortfall = Shortfall(
+    def fall_short(solver, *_):
+        solver.clock.shortfall = Shortfall(
             boxes=9,
             closed_boxes=7,
             open_states=(1,),
@@ -122,7 +122,7 @@ def test_unknown_says_why_and_hands_over_a_proof_up_to_a_length(cli, monkeypatch
         )
         yield 0
 
-    monkeypatch.setattr(Investigation, "decide", fall_short)
+    monkeypatch.setattr(Solver, "decide", fall_short)
     ask = "cases/latch-leaks-slowly.json --spec examples/latch.dot"
     ran = cli(f"certify {ask} -o out.cert.json --json")
     answer = ran.json

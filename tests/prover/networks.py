@@ -9,7 +9,7 @@ from rncproof.automata.algebra import align
 from rncproof.automata.moore import Moore
 from rncproof.network.file import model_from_document, read_model
 from rncproof.prover.certify import certify
-from rncproof.prover.task import Options
+from rncproof.prover.options import Options
 
 ROOT = Path(__file__).parents[2]
 CASES = ROOT / "tests" / "data" / "cases"

@@ -15,9 +15,9 @@ from rncproof.prover.counterexamples.causes import cause_of
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.search import search_counterexample
 from rncproof.prover.counterexamples.witness import Confirmer
+from rncproof.prover.options import Options
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import SECOND, Clock, within
-from rncproof.prover.task import Options
 from rncproof.words import Power, format_word, length, steps
 from tests.prover.networks import LATCH, network, unit
 

@@ -2,9 +2,9 @@
 
 from rncproof.automata.algebra import minimise
 from rncproof.automata.moore import Moore
-from rncproof.prover import investigation
 from rncproof.prover.certify import certify
-from rncproof.prover.task import Options
+from rncproof.prover.decide import decide
+from rncproof.prover.options import Options
 from tests.prover.networks import network, trained, unit
 
 
@@ -16,7 +16,7 @@ def test_the_first_proof_attempt_is_on_the_right_automaton(monkeypatch):
         tried.append(problem.automaton)
         yield 0
 
-    monkeypatch.setattr(investigation, "decide", give_up)
+    monkeypatch.setattr("rncproof.prover.decide.decide", give_up)
     outcome = certify(model, None, Options(ignore_empty=True))
     assert tried == [minimise(specification)]
     assert (outcome.verdict, outcome.certificate, outcome.automaton) == ("unknown", None, tried[0])
@@ -54,12 +54,12 @@ def test_one_long_counterexample_is_used_until_it_is_explained(monkeypatch):
         step=[unit("x'", {"x": 1, "u": 1}, activation="relu")],
         output={"value": "x", "thresholds": ["0.25"], "labels": ["0", "1"]},
     )
-    sizes, decide = [], investigation.decide
+    sizes = []
 
     def only_once(problem, seed, clock):
         sizes.append(problem.automaton.size)
         return (yield from decide(problem, seed, clock)) if len(sizes) == 1 else None
 
-    monkeypatch.setattr(investigation, "decide", only_once)
+    monkeypatch.setattr("rncproof.prover.decide.decide", only_once)
     assert certify(model, None, Options()).automaton.size == 21
     assert sizes == [1, 21]

@@ -14,10 +14,9 @@ from rncproof.network.dynamics import EXACT, Tolerance
 from rncproof.network.runs import run
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
+from rncproof.prover.decide import until_horizon
 from rncproof.prover.forms.search import SMALL_TREES, climb_carried, search_carried
-from rncproof.prover.found import LongestProof
-from rncproof.prover.lengths import until_horizon
-from rncproof.prover.problem import SearchProblem
+from rncproof.prover.problem import LongestProof, SearchProblem
 from rncproof.prover.scheduling.schedule import Clock, search_arithmetic
 from rncproof.words import length
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from rncproof.automata.moore import Moore
-from rncproof.prover import lengths
+from rncproof.prover import decide
 from rncproof.prover.certify import certify
+from rncproof.prover.options import Options
 from rncproof.prover.scheduling import lanes
-from rncproof.prover.task import Options
 from rncproof.words import format_word, length
 from tests.prover.networks import LATCH, certify_case, network, unit
 
@@ -44,7 +44,7 @@ def test_the_two_sides_meet_with_a_certificate_each():
 
 
 def test_the_failed_proof_itself_leads_to_the_shortest_counterexample(monkeypatch):
-    monkeypatch.setattr(lengths, "decide", lambda *_: (work for work in [0]))
+    monkeypatch.setattr(decide, "decide", lambda *_: (work for work in [0]))
     outcome = certify_case("latch-leaks", largest_length=True)
     assert (outcome.max_length, format_word(*outcome.words)) == (42, "set e^42")
 

@@ -7,17 +7,14 @@ import pytest
 
 from rncproof.automata.moore import Moore
 from rncproof.network.dynamics import EXACT
-from rncproof.prover.boxes.anchors import search_anchors
 from rncproof.prover.boxes.cells import search_cells
 from rncproof.prover.boxes.invariant import compact
 from rncproof.prover.certify import certify
-from rncproof.prover.counterexamples.runs import TrueRuns
-from rncproof.prover.counterexamples.witness import Confirmer
+from rncproof.prover.options import Options
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling import lanes
 from rncproof.prover.scheduling.schedule import SECOND, Clock
 from rncproof.prover.scheduling.workers import Worker, WorkerLostError
-from rncproof.prover.task import Options
 from tests.prover.networks import LATCH, network, trained, unit
 
 
@@ -39,12 +36,6 @@ def test_cells_count_their_cuts_against_the_checking_budget():
     assert growth.pieces == len(growth.layout.pieces(growth.boxes, growth.reached).box)
     problem.checking_budget = 1
     assert finish(search_cells(problem, Clock(600))) is None
-
-
-def test_anchors_prove_and_refute():
-    search = partial(search_anchors, clock=Clock(600))
-    assert finish(search(Confirmer(TrueRuns(problem_of("since-tri16-plain-1"), 0)))).growth.closed
-    assert finish(search(Confirmer(TrueRuns(problem_of("dyck2-elman8-noisy-0"), 0)))).word
 
 
 def test_a_state_that_no_longer_matters_needs_no_bound():

@@ -7,7 +7,7 @@ import pytest
 
 from rncproof.automata.moore import Moore
 from rncproof.prover.certify import certify
-from rncproof.prover.task import Options
+from rncproof.prover.options import Options
 from rncproof.words import format_word
 from tests.prover.networks import LATCH, network, unit, width
 

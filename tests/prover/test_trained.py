@@ -1,7 +1,7 @@
 import pytest
 
 from rncproof.prover.certify import certify
-from rncproof.prover.task import Options
+from rncproof.prover.options import Options
 from tests.prover.networks import CORPUS, expected_rows, trained
 
 ROWS = expected_rows(CORPUS)

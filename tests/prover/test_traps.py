@@ -6,7 +6,7 @@ import pytest
 
 from rncproof.network.file import read_model
 from rncproof.prover.certify import certify
-from rncproof.prover.task import Options
+from rncproof.prover.options import Options
 from tests.prover.networks import CORPUS, LATCH, ROOT, aligned, network, unit
 
 

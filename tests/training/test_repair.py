@@ -8,7 +8,7 @@ import pytest
 import rncproof
 from rncproof.automata.machine import Machine
 from rncproof.network.structure import structure
-from rncproof.prover.task import Options
+from rncproof.prover.options import Options
 from rncproof.time_limit import current_limit
 from tests.training.networks import (
     CLAIM,

@@ -1,4 +1,4 @@
-"""The least boxes that a routing of images allows, and which bounds a failed output rests on."""
+"""The least boxes that a routing of images allows, with the history of their growth."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rncproof.network.arrays import Floats, Indices, Mask, centres
+from rncproof.network.arrays import Floats, Indices, Mask
 from rncproof.network.dynamics import EXACT, Dynamics, padded
 from rncproof.network.program import Affine, Curve
 from rncproof.prover.problem import SearchProblem
@@ -20,8 +20,6 @@ _RUNAWAY = 1e6
 _HISTORY_LIMIT = 6e7
 # Numbers in the pieces of one sweep: few enough for the processor's cache.
 _SWEEP_SIZE = 200_000
-MOST_DECIMALS = 10
-_NEGLIGIBLE = 1e-5
 
 
 class Pieces(NamedTuple):
@@ -117,13 +115,12 @@ class Layout:
     labels: Indices
     forest: Forest
     roots: Indices
-    start_root: int
     # Bounds are rounded up to this many decimals, which also makes growth end.
     decimals: int
     least_margin: float = LEAST_MARGIN
 
     def start_pieces(self) -> Pieces:
-        return self.forest.route(self.dynamics.first_box(), np.array([self.start_root]))
+        return self.forest.route(self.dynamics.first_box(), np.array([self.problem.initial]))
 
     @cached_property
     def _is_exact(self) -> bool:
@@ -195,11 +192,6 @@ def _is_short(numbers: Floats) -> Mask:
     return short
 
 
-def setup_work(problem: SearchProblem) -> float:
-    """Boxes need large matrices of their own. Charged first, so a counterexample need not wait."""
-    return 0.5 * problem.model.weight_count
-
-
 def run_starts(values: Indices) -> Mask:
     """Marks the first of each run of equal values."""
     starts = np.ones(len(values), dtype=bool)
@@ -212,10 +204,10 @@ def fails(layout: Layout, boxes: Floats, labels: Indices) -> Mask:
     return ~(margins > layout.least_margin) | _any_in_row(boxes > _RUNAWAY)
 
 
-def grow(layout: Layout, boxes: Floats, active: Indices, patience: float = 1.0) -> Work[Growth]:
+def grow(layout: Layout, boxes: Floats, active: Indices) -> Work[Growth]:
     """Grows `boxes` in place until they hold the start and the images of all `active` boxes.
 
-    After a failure in generation g it goes on to generation g·`patience`, to find more.
+    It stops after the first failure, since what grows later is mostly spurious.
     """
     start = layout.start_pieces()
     before = boxes[start.box]
@@ -226,12 +218,8 @@ def grow(layout: Layout, boxes: Floats, active: Indices, patience: float = 1.0) 
     history = [_first_sweep(active, boxes[active], active[dead[active]])]
     overhead = 130 + 25 * np.log2(1 + (layout.forest.coordinate >= 0).sum())
     pieces_of = np.zeros(len(boxes), dtype=np.intp)
-    generation, last_generation, stored, batch = 0, np.inf, 0.0, 16
-    while len(active := np.flatnonzero(waiting & ~dead)) and stored < _HISTORY_LIMIT:
-        if dead.any():
-            last_generation = min(last_generation, patience * generation)
-        if (generation := generation + 1) > last_generation:
-            break
+    stored, batch = 0.0, 16
+    while len(active := np.flatnonzero(waiting)) and not dead.any() and stored < _HISTORY_LIMIT:
         while len(sources := active[:batch]) and stored < _HISTORY_LIMIT:
             active, waiting[sources] = active[batch:], False
             pieces = layout.pieces(boxes, sources)
@@ -282,88 +270,3 @@ def _any_in_row(mask: Mask) -> Mask:
     """`mask.any(axis=1)`, which is slow on short rows, by reading each row as a string of bytes."""
     found: Mask = np.ascontiguousarray(mask).view(np.dtype((np.bytes_, mask.shape[1])))[:, 0] != b""
     return found
-
-
-@dataclass
-class Blame:
-    """Each failure counts 1, shared among its causes."""
-
-    failures: int
-    # For each box: the weights on its bounds, and the box and sweep of their latest use.
-    weights: Floats
-    boxes: Floats
-    sweep: Indices
-    # For each move and source: what is lost between its anchor's image and the target's anchor.
-    mismatch: Floats
-    # What each move's own width costs, and what rounding to decimals costs.
-    spread: Floats
-    rounding: float = 0.0
-
-    def finer_decimals(self, decimals: int) -> int:
-        return decimals + (self.rounding > 0.03 * self.failures and decimals < MOST_DECIMALS)
-
-
-def assign_blame(growth: Growth, anchors: Floats | None = None) -> Work[Blame]:
-    """Slopes are taken towards `anchors`, or else the centres. Rewinds the growth's boxes."""
-    layout, boxes = growth.layout, growth.boxes
-    blame = Blame(
-        failures=sum(len(sweep.failed) for sweep in growth.history),
-        weights=np.zeros_like(boxes),
-        boxes=boxes.copy(),
-        sweep=np.full(len(boxes), -1),
-        mismatch=np.zeros(layout.roots.shape),
-        spread=np.zeros(len(layout.roots)),
-    )
-    pending = np.zeros_like(boxes)
-
-    def inner(which: Indices) -> Floats:
-        return centres(boxes[which]) if anchors is None else anchors[which]
-
-    def charge(which: Indices, weights: Floats, time: int) -> None:
-        np.add.at(pending, which, weights)
-        np.add.at(blame.weights, which, weights)
-        new = which[blame.sweep[which] < 0]
-        blame.sweep[new], blame.boxes[new] = time, boxes[new]
-
-    for time, sweep in reversed(list(enumerate(growth.history))):
-        if len(failed := sweep.failed):
-            found = layout.problem.output_margins.trace_back(
-                boxes[failed], inner(failed), layout.labels[failed]
-            )
-            charge(failed, found, time)
-        boxes[sweep.grown] = sweep.before
-        pieces, flow = _hand_over(sweep, np.flatnonzero(blame.sweep[sweep.target] >= 0), pending)
-        if len(pieces):
-            move, source = sweep.move[pieces], sweep.source[pieces]
-            blame.rounding += float(flow.sum()) * 0.5 * 10.0**-layout.decimals
-            if anchors is not None:
-                gap = layout.dynamics.step(anchors[source], move) - anchors[sweep.target[pieces]]
-                blame.mismatch[move, source] += ((flow[:, 0::2] - flow[:, 1::2]) * gap).sum(axis=1)
-            back, spread = layout.dynamics.trace_back(boxes[source], inner(source), move, flow)
-            np.add.at(blame.spread, move, spread)
-            charge(source, back, time - 1)
-        yield layout.dynamics.work(len(pieces)) * 6 + 60
-    return blame
-
-
-def _hand_over(sweep: Sweep, pieces: Indices, pending: Floats) -> tuple[Indices, Floats]:
-    """Moves the pending weight of each raised bound to the pieces that raised it."""
-    target, raised = sweep.target[pieces], sweep.raised[pieces]
-    starts = run_starts(target)
-    sharers = np.add.reduceat(raised, np.flatnonzero(starts), dtype=np.int32)
-    # A bound that is a wall owes nothing to the image that was cut there.
-    flow = pending[target] * (raised & ~sweep.clipped[pieces])
-    flow /= np.maximum(sharers, 1)[np.cumsum(starts) - 1]
-    pending[target[starts]] *= sharers == 0
-    matters = flow.sum(axis=1) > _NEGLIGIBLE
-    return pieces[matters], flow[matters]
-
-
-def most_blamed(scores: Floats, size: int) -> Indices:
-    """The few entries that carry most of the score; a layout grows by a fifth at most."""
-    order = np.argsort(-scores, kind="stable")
-    order = order[scores[order] > 1e-9]
-    if not len(order):
-        return order
-    total = np.cumsum(scores[order])
-    return order[: 1 + min(int(np.searchsorted(total, 0.8 * total[-1])), size // 5)]

@@ -10,7 +10,7 @@ from rncproof.exact import format_number
 from rncproof.network.arrays import Floats, Indices
 from rncproof.network.dynamics import Move
 from rncproof.prover.boxes.growth import LEAST_MARGIN, Growth, fails, grow
-from rncproof.prover.found import FoundInvariant
+from rncproof.prover.problem import FoundInvariant
 from rncproof.prover.scheduling.schedule import Work, within
 
 
@@ -155,6 +155,13 @@ class _Writer:
         return tuple(map(step_tree, parts.values()))
 
 
+def halves(move: Move, i: int) -> list[Move]:
+    """Along input i."""
+    (low, high), before, after = move.inputs[i], move.inputs[:i], move.inputs[i + 1 :]
+    parts = (low, (low + high) / 2), ((low + high) / 2, high)
+    return [replace(move, inputs=(*before, part, *after)) for part in parts]
+
+
 def step_tree(parts: Sequence[tuple[Move, Tree]]) -> Tree:
     """Recovers the halvings that divided a letter's input box into these parts."""
     if len(parts) == 1 or parts[0][1] is None:
@@ -175,7 +182,7 @@ def _box_invariant(growth: Growth) -> BoxInvariant:
     if layout.problem.ignore_empty:
         start = writer.steps(int(layout.start_pieces().box[0]))
     else:
-        start = writer.target(layout.dynamics.first_box()[0], layout.start_root)
+        start = writer.target(layout.dynamics.first_box()[0], layout.problem.initial)
     boxes = tuple(
         Box(int(layout.labels[box]), written_bounds(growth.boxes[box]), writer.steps(box))
         for box in writer.order  # Grows while it is read.

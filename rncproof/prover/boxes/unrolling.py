@@ -17,9 +17,8 @@ from rncproof.prover.boxes.growth import LEAST_MARGIN
 from rncproof.prover.boxes.invariant import written_bounds
 from rncproof.prover.counterexamples.beams import best_of_each
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
-from rncproof.prover.found import FoundInvariant, LongestProof
-from rncproof.prover.problem import NOWHERE, SearchProblem
-from rncproof.prover.scheduling.schedule import Clock, Work
+from rncproof.prover.problem import FoundInvariant, LongestProof, SearchProblem
+from rncproof.prover.scheduling.schedule import Work
 
 _FINEST = 1e-7
 
@@ -53,10 +52,6 @@ class UnrolledBoxes(FoundInvariant):
     def precision(self) -> int:
         # The boxes leave hardly more room than the rounding of floats.
         return 80
-
-    def compacted(self, budget: float) -> Work["UnrolledBoxes"]:
-        yield 0
-        return self
 
     def written(self) -> BoxInvariant:
         layers = self.layers[: self.depth + 1]
@@ -174,19 +169,3 @@ def search_unrolled(confirmer: Confirmer, proofs: LongestProof) -> Work[Witness 
             return witness
         side = min(side / 2, 2.0)
     return None
-
-
-def search_finite(confirmer: Confirmer, clock: Clock) -> Work[FoundInvariant | Witness | None]:
-    """If the automaton asks about finitely many words, unrolling comes to an end by itself."""
-    problem = confirmer.true_runs.problem
-    # What remains are the states with an endless path.
-    endless = np.ones(len(problem.outputs), dtype=bool)
-    matters = problem.delta != NOWHERE
-    while (fewer := (endless[problem.delta] & matters).any(axis=0)).sum() < endless.sum():
-        endless = fewer
-        yield 5 + 0.005 * problem.delta.size
-    if endless[problem.initial]:
-        return None
-    proofs = LongestProof(None, clock)
-    witness = yield from search_unrolled(confirmer, proofs)
-    return proofs.best if proofs.reaches_horizon else witness

@@ -29,8 +29,8 @@ from rncproof.neuron import pivot
 from rncproof.prover.boxes.growth import LEAST_MARGIN
 from rncproof.prover.boxes.invariant import written_bounds
 from rncproof.prover.cascade.tables import CascadeTables, Fixpoint, NoCascadeError
-from rncproof.prover.found import FoundInvariant
-from rncproof.prover.investigation import Investigation, Proof
+from rncproof.prover.decide import Proof, Solver
+from rncproof.prover.problem import FoundInvariant
 from rncproof.prover.scheduling.schedule import (
     SECOND,
     Clock,
@@ -46,24 +46,24 @@ _TWO_STEP_PRECISION, _MOST_NARROWINGS = 128, 2000
 _NARROW = Fraction(1, 10**13)
 
 
-def attach_cascade(investigation: Investigation, proof: Proof) -> Work[tuple[Proof, int, Cascade]]:
+def attach_cascade(solver: Solver, proof: Proof) -> Work[tuple[Proof, int, Cascade]]:
     """The proof that carries the cascade, the precision that this needs, and the cascade."""
-    if investigation.structure.order is None:
-        raise NoCascadeError(f"the network is no cascade, since {investigation.structure.reason}")
+    if solver.structure.order is None:
+        raise NoCascadeError(f"the network is no cascade, since {solver.structure.reason}")
     if not isinstance(automaton := proof.automaton, Moore):
         raise NoCascadeError("only an automaton can be its image")
     named = [proof.identity] if proof.identity else []
-    letters = list(dict.fromkeys([*named, *investigation.options.identities]))
+    letters = list(dict.fromkeys([*named, *solver.options.identities]))
     letters = letters or list(identity_letters(automaton))
     if not letters and None in automaton.output:
         letters = list(automaton.letters)
     failure = NoCascadeError("the automaton has no identity letter")
     for letter in letters[:_TRIED_LETTERS]:
         try:
-            tables = yield from investigation.tables(letter)
+            tables = yield from solver.tables(letter)
             carrier, image = replace(proof, identity=letter), automaton
             if tables.homomorphism(automaton) is None and None in automaton.output:
-                extracted = yield from _prove_extracted(investigation, automaton, proof, letter)
+                extracted = yield from _prove_extracted(solver, automaton, proof, letter)
                 carrier, image = extracted or (carrier, image)
             if (maps_to := tables.homomorphism(image)) is None:
                 raise NoCascadeError(
@@ -76,15 +76,13 @@ def attach_cascade(investigation: Investigation, proof: Proof) -> Work[tuple[Pro
 
 
 def _prove_extracted(
-    investigation: Investigation, specification: Moore, proof: Proof, identity: str
+    solver: Solver, specification: Moore, proof: Proof, identity: str
 ) -> Work[tuple[Proof, Moore] | None]:
     """The network need not keep apart the states in which a specification asks for no output."""
-    extracted = yield from investigation.limit_automaton(identity)
-    if extracted is None or not _agrees(
-        extracted, specification, investigation.options.ignore_empty
-    ):
+    extracted = yield from solver.limit_automaton(identity)
+    if extracted is None or not _agrees(extracted, specification, solver.options.ignore_empty):
         return None
-    found = yield from within(5 * SECOND, investigation.decide(extracted, proof.noise))
+    found = yield from within(5 * SECOND, solver.decide(extracted, proof.noise))
     if isinstance(found, FoundInvariant) and found.max_length is None:
         return Proof(extracted, found, proof.noise, identity), extracted
     return None

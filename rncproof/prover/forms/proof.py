@@ -11,9 +11,7 @@ from rncproof.certificate.evidence import OPEN, Box, CarriedInvariant, Cut, Then
 from rncproof.network.arrays import Floats, Indices
 from rncproof.network.dynamics import Move
 from rncproof.prover.boxes.invariant import step_tree, written_bounds
-from rncproof.prover.found import FoundInvariant
-from rncproof.prover.problem import NOWHERE
-from rncproof.prover.scheduling.schedule import Work
+from rncproof.prover.problem import NOWHERE, FoundInvariant
 
 # In the kernel's trees, a landing is the number of a box or one of these.
 _CARRIED, _OPEN, _CUT = -1, -2, -3
@@ -33,10 +31,6 @@ class CarriedProof(FoundInvariant):
     @property
     def max_length(self) -> int | None:
         return self.length
-
-    def compacted(self, budget: float) -> Work["CarriedProof"]:
-        yield 0
-        return self
 
     def written(self) -> CarriedInvariant:
         return _Reader(self).invariant()

@@ -6,11 +6,11 @@ from math import inf
 import numpy as np
 
 from rncproof.network.dynamics import Move, whole_letters
+from rncproof.prover.boxes.invariant import halves
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.forms.kernel import Kernel, Settings, Status, checking_costs
 from rncproof.prover.forms.proof import CarriedProof
-from rncproof.prover.found import Cause, LongestProof, Shortfall
-from rncproof.prover.problem import SearchProblem
+from rncproof.prover.problem import Cause, LongestProof, SearchProblem, Shortfall
 from rncproof.prover.scheduling.schedule import SECOND, Clock, Work
 from rncproof.words import length
 
@@ -92,21 +92,16 @@ def _kernels(problem: SearchProblem, settings: Settings, seed: int) -> Iterator[
     moves = whole_letters(problem.model)
     while True:
         yield Kernel(problem, moves, settings, seed)
-        halves = [half for move in moves for half in _halves(move)]
-        if len(halves) == len(moves) or len(halves) > _MOST_PARTS * len(problem.delta):
+        parts = [part for move in moves for part in _parts(move)]
+        if len(parts) == len(moves) or len(parts) > _MOST_PARTS * len(problem.delta):
             return
-        moves = halves
+        moves = parts
 
 
-def _halves(move: Move) -> list[Move]:
-    """Along its widest input, unless it is a point."""
+def _parts(move: Move) -> list[Move]:
+    """Its halves along its widest input, unless it is a point."""
     widths = [high - low for low, high in move.inputs]
-    if not any(widths):
-        return [move]
-    i = widths.index(max(widths))
-    (low, high), before, after = move.inputs[i], move.inputs[:i], move.inputs[i + 1 :]
-    middle = (low + high) / 2
-    return [Move(move.letter, (*before, half, *after)) for half in ((low, middle), (middle, high))]
+    return halves(move, widths.index(max(widths))) if any(widths) else [move]
 
 
 def _is_too_large(kernel: Kernel) -> bool:

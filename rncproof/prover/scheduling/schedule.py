@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from rncproof.prover.task import Progress
+from rncproof.prover.options import Progress
 from rncproof.time_limit import current_deadline
 
 T = TypeVar("T")

@@ -24,8 +24,8 @@ from rncproof.network.program import interpret
 from rncproof.network.runs import run
 from rncproof.network.signals import letter_of
 from rncproof.prover.counterexamples.witness import SPARE_BITS
+from rncproof.prover.options import Options, Progress
 from rncproof.prover.signals.ties import find_ties
-from rncproof.prover.task import Options, Progress
 from rncproof.time_limit import current_deadline
 from rncproof.words import Power, Word, compress
 

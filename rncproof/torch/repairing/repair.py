@@ -30,7 +30,7 @@ from rncproof.files import (
 from rncproof.network.faults import counted
 from rncproof.network.model import Model
 from rncproof.prover.fading import why_no_weights_help
-from rncproof.prover.task import Options, Progress
+from rncproof.prover.options import Options, Progress
 from rncproof.report.layout import printable
 from rncproof.report.verdict import EMPTY_WORD_ADVICE
 from rncproof.time_limit import TimeLimit, TimeLimitError, check_time

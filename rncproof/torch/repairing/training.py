@@ -14,7 +14,7 @@ from rncproof.interop.options import ImportOptions
 from rncproof.network.arrays import to_float
 from rncproof.network.model import Model
 from rncproof.network.structure import structure
-from rncproof.prover.task import Options
+from rncproof.prover.options import Options
 from rncproof.time_limit import seconds_left
 from rncproof.torch.repairing.fidelity import MAIN, SAMPLE_LENGTH, Fidelity, Samples
 from rncproof.torch.repairing.loss import Objective
