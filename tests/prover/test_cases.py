@@ -14,7 +14,7 @@ def test_each_case_gets_its_verdict_and_sizes(name):
     row, flags = ROWS[name], ROWS[name]["options"].split()
     outcome = certify_case(
         name,
-        identity=flags[1] if "--identity" in flags else None,
+        identities=(flags[1],) if "--identity" in flags else (),
         ignore_empty="--ignore-empty" in flags,
         timeout=1 if row["verdict"] == "unknown" else 60,
     )
@@ -32,7 +32,7 @@ def test_each_case_gets_its_verdict_and_sizes(name):
         ("end-token", {}, ["set"]),
         ("late-start", {}, [""]),
         ("stuck-start", {"ignore_empty": True}, ["e"]),
-        ("no-identity", {"identity": "e"}, ["set", "set e^42"]),
+        ("no-identity", {"identities": ("e",)}, ["set", "set e^42"]),
     ],
 )
 def test_the_counterexample_of_each_case(name, options, words):
@@ -78,7 +78,7 @@ def test_any_outputs_get_a_cascade_through_the_extracted_automaton():
 
 
 def test_unknown_says_how_far_it_got_and_what_to_try():
-    notes = certify_case("counter", identity="0", timeout=0.5).notes
+    notes = certify_case("counter", identities=("0",), timeout=0.5).notes
     assert "0.5 s" in notes[0]
     assert "--timeout" in notes[-1]
 
