@@ -65,7 +65,7 @@ def test_the_cascade_has_narrow_fixpoints_and_an_exact_middle():
     assert all(width(state["fixpoint"][0]) < Fraction(1, 10**13) for state in states)
 
 
-@pytest.mark.parametrize(("name", "cause"), [("parity", "cycle"), ("even-length", "negative")])
+@pytest.mark.parametrize(("name", "cause"), [("parity", "cycle"), ("even-length", "identity")])
 def test_a_missing_cascade_is_explained_and_can_be_required(name, cause):
     assert cause in certify_case(name).notes[0]
     required = certify_case(name, require_cascade=True)

@@ -44,6 +44,7 @@ def search_counterexample(
             return found.witness
         tested += search.tested
         clock.status["words"] = f"{tested:,} states tested"
+        yield 100  # With no letter to add, a round would never hand over.
     return confirmer.fallback
 
 

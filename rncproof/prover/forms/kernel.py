@@ -31,6 +31,8 @@ class Settings(NamedTuple):
     shrinking: float = 0.7
     stalled_size: float = 1.5
     undecided_scale: float = 0.02
+    room: float = 0.06
+    longest_path: float = np.inf
 
 
 class Status(IntEnum):

@@ -1,6 +1,7 @@
 """Searches with carried steps: for a full proof, and for ever longer proofs up to a length."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from math import inf
 
 import numpy as np
@@ -20,6 +21,10 @@ SMALL_TREES = Settings()
 WITH_WALLS = Settings(has_walls=True, first_capacity=50, stalled_size=2, undecided_scale=inf)
 # A box that fails wastes all that came after it, so these start small and shrink fast.
 _UP_TO_A_LENGTH = Settings(is_timed=True, first_scale=0.2, first_capacity=40, shrinking=0.4)
+# Rounding errors grow with the number of symbols, so a head that magnifies them needs short paths.
+_SHORT_PATHS = Settings(
+    is_timed=True, first_scale=1e-9, first_capacity=inf, room=0.005, longest_path=3
+)
 
 _TURN = 0.02 * SECOND
 # The checker shares a proof between cores, and a search sheds boxes as it closes.
@@ -57,9 +62,12 @@ def climb_carried(confirmer: Confirmer, seed: int, longest: LongestProof) -> Wor
     problem = confirmer.true_runs.problem
     shortest: Witness | None = None
     yield _set_up_work(problem)
-    for kernel in _kernels(problem, _UP_TO_A_LENGTH, seed):
+    kernels = _kernels(problem, _UP_TO_A_LENGTH, seed)
+    for kernel in chain(kernels, islice(_kernels(problem, _SHORT_PATHS, seed), 1)):
         target = 1
-        while not _is_too_large(kernel):
+        while True:
+            if _is_too_large(kernel):
+                return None
             limit = inf if longest.horizon is None else longest.horizon
             if shortest:
                 limit = min(limit, length(shortest.word) - 1)

@@ -19,9 +19,14 @@ struct Settings {
   double stalled_size;
   // A box of a larger scale must exclude each case of the machine that its anchor excludes.
   double undecided_scale;
+  // The share of its radius by which a box is widened when it has grown.
+  double room;
+  // After so many letters, an image that is too large for any box gets one of its own.
+  double longest_path;
 
   void read(Reader &in) {
-    in(is_timed, has_walls, first_scale, first_capacity, shrinking, stalled_size, undecided_scale);
+    in(is_timed, has_walls, first_scale, first_capacity, shrinking, stalled_size, undecided_scale,
+       room, longest_path);
   }
 };
 
@@ -224,7 +229,7 @@ class Boxes {
   double usual_room(const Box &box, int b) const {
     double radius = (box.bounds[b] + box.bounds[b ^ 1]) / 2;
     double scale = box.scale / metric_.weights(box.state)[b / 2];
-    double room = 0.06 * radius + 0.015 * scale / std::sqrt(box.bounds.size());
+    double room = settings_.room * radius + 0.015 * scale / std::sqrt(box.bounds.size());
     // A slow unit would hand its room on from box to box, and add more each time.
     return std::min(room * (1 - metric_.retention(box.state)[b / 2]), 0.1) + 1e-7;
   }

@@ -360,8 +360,11 @@ class Evaluator {
   Form curved(const Curve &curve, const Form &x) {
     is_invalid |= !(curve.domain_low < x.low && x.high < curve.domain_high);
     Line line = curve.line(x.low, x.high);
+    // The checker rounds the slope to a few units, which tells on a large argument.
+    double tilt = curve.has_convex_line ? 2 * UNIT : std::min(5 * UNIT, std::abs(line.slope));
+    double rounding = (symbols + 3) * UNIT + tilt * (x.radius + x.error + x.half_width());
     Form out = {line.low, line.high, line.slope * x.centre + line.offset,
-                std::abs(line.slope) * x.error + line.error + (symbols + 3) * UNIT,
+                std::abs(line.slope) * x.error + line.error + rounding,
                 curve.value(x.point), std::abs(line.slope) * x.radius, line.slope * x.scale, x.row};
     out.widen(curve.absolute + curve.relative * out.high);
     is_invalid |= !(std::abs(out.centre) + out.radius + out.error < RANGE);

@@ -44,6 +44,10 @@ class LandingRule {
       double size = size_of(piece.bounds, weights), limit = largest_size(image, piece);
       if (!may_grow || size > piece.ceiling) return {};
       if (size <= limit) continue;
+      if (image.path.size() >= settings_.longest_path) {
+        piece.box = NO_BOX;
+        continue;
+      }
       if (!persistence) persistence = measure();
       if (!(size_of(piece.bounds, weights, persistence->transient) <= limit)) return {};
     }

@@ -179,7 +179,9 @@ class Search {
     work_ += 2 + 0.2 * forms.size();
     // Up to a length, a tree can do without boxes altogether.
     double least_scale = problem_.settings.is_timed ? 1e-12 : 1e-5;
-    return !failure || (!box.is_start() && box.scale > least_scale);
+    // An image that got a box whatever its size would only get another like it.
+    bool may_shrink = !box.is_start() && problem_.settings.longest_path == INFINITY;
+    return !failure || (may_shrink && box.scale > least_scale);
   }
 
   static StateForm forms_of(const Box &box) {
