@@ -104,6 +104,8 @@ def released(folder, monkeypatch):
 
 @pytest.mark.parametrize("line", LINES)
 def test_exit_code_and_json_keys(line, released):
+    if line.startswith("export"):
+        pytest.importorskip("torch")
     then, now = released[line], shape(line)
     assert now["exit"] == then["exit"]
     assert [key for key in then["keys"] if key not in now["keys"]] == []

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import TYPE_CHECKING, Unpack
 
 from rncproof.api.check import CertificateSource
@@ -15,6 +16,7 @@ from rncproof.api.sources import Number, exact_number, name_of
 from rncproof.automata.letters import spelling
 from rncproof.automata.moore import Moore
 from rncproof.certificate import evidence as written
+from rncproof.certificate.evidence import interval_of
 from rncproof.certificate.file import Certificate
 from rncproof.errors import InputError
 from rncproof.exact import format_number, quoted, shortened
@@ -56,6 +58,7 @@ class CascadeState:
         return f"<CascadeState {shortened(''.join(map(str, self.digits)))} ↦ q{self.maps_to}>"
 
 
+@dataclass(frozen=True, repr=False)
 class Cascade:
     """One semiautomaton of up to three states for each neuron, and ψ′ onto `automaton`.
 
@@ -63,40 +66,60 @@ class Cascade:
     each letter, and `automaton` is the cascade minimised. `str` gives all of its tables.
     """
 
-    def __init__(
-        self,
-        model: Model,
-        automaton: Moore,
-        tables: written.Cascade,
-        coordinates: tuple[str, ...],
-        proved: bool,
-    ) -> None:
-        self.model, self.automaton, self.proved = model, automaton, proved
-        self._tables, self._coordinates, self._shape = tables, coordinates, structure(model)
-        self._status = "proved" if proved else "unproved"
-        self.identity, self.letters = tables.identity, automaton.letters
-        # The neurons. Each depends only on itself and on those before it.
-        self.order = tables.order
-        # The states are the fixpoints of so many identity steps: 2 with a negative weight.
-        self.period = tables.period
-        # The recurrent weight w of each neuron.
-        self.weights = {name: self._shape.weights[name] for name in self.order}
-        # p₊ = −p₋ of each neuron, or None for |w| ≤ 1. A sigmoid's are those of 2x − 1.
-        self.pivots = {x: (p := tables.pivots[x]) and _enclosure(p) for x in self.order}
-        columns = {name: coordinates.index(name) for name in self.order}
-        # The reachable states, the start first.
-        self.states = tuple(
+    model: Model
+    automaton: Moore
+    proved: bool
+    _tables: written.Cascade
+    _coordinates: tuple[str, ...]
+
+    @property
+    def identity(self) -> str:
+        return self._tables.identity
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        """The neurons. Each depends only on itself and on those before it."""
+        return self._tables.order
+
+    @property
+    def period(self) -> int:
+        """The states are the fixpoints of so many identity steps: 2 with a negative weight."""
+        return self._tables.period
+
+    @property
+    def letters(self) -> tuple[str, ...]:
+        return self.automaton.letters
+
+    @cached_property
+    def weights(self) -> Mapping[str, Fraction]:
+        """The recurrent weight w of each neuron."""
+        weights = structure(self.model).weights
+        return {name: weights[name] for name in self.order}
+
+    @cached_property
+    def pivots(self) -> Mapping[str, Enclosure | None]:
+        """p₊ = −p₋ of each neuron, or None for |w| ≤ 1. A sigmoid's are those of 2x − 1."""
+        ends = self._tables.pivots
+        return {
+            x: None if (own := ends[x]) is None else Enclosure(*interval_of(own))
+            for x in self.order
+        }
+
+    @cached_property
+    def states(self) -> tuple[CascadeState, ...]:
+        """The reachable states, the start first."""
+        columns = {name: self._coordinates.index(name) for name in self.order}
+        return tuple(
             CascadeState(
                 digits=tuple(state.digits[i] for i in columns.values()),
-                fixpoint={name: _enclosure(state.fixpoint[i]) for name, i in columns.items()},
+                fixpoint={
+                    x: Enclosure(*interval_of(state.fixpoint[i])) for x, i in columns.items()
+                },
                 next={letter: state.next[letter] for letter in self.letters},
                 maps_to=state.maps_to,
             )
-            for state in tables.states
+            for state in self._tables.states
         )
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Cascade) and vars(self) == vars(other)
 
     def step(self, state: CascadeState, letter: str) -> CascadeState:
         if not isinstance(state, CascadeState):
@@ -143,7 +166,9 @@ class Cascade:
 
     def __str__(self) -> str:
         head = printable(f"{self._status.capitalize()}. {standing(self._tables, self.proved)}")
-        tables = cascade_sections(self._tables, self._coordinates, self._shape, self.letters)
+        tables = cascade_sections(
+            self._tables, self._coordinates, structure(self.model), self.letters
+        )
         return "\n\n".join([head, *tables])
 
     def _repr_html_(self) -> str:
@@ -151,9 +176,9 @@ class Cascade:
 
         return cascade_html(self._tables, self._coordinates, self.automaton, self.proved)
 
-
-def _enclosure(ends: written.Ends) -> Enclosure:
-    return Enclosure(*written.interval_of(ends))
+    @property
+    def _status(self) -> str:
+        return "proved" if self.proved else "unproved"
 
 
 def cascade_in(certificate: Certificate) -> Cascade | None:
@@ -161,7 +186,7 @@ def cascade_in(certificate: Certificate) -> Cascade | None:
     tables, automaton = certificate.cascade, certificate.automaton
     if tables is None or not isinstance(automaton, Moore):
         return None
-    return Cascade(certificate.model, automaton, tables, certificate.coordinates, proved=True)
+    return Cascade(certificate.model, automaton, True, tables, certificate.coordinates)
 
 
 def load_cascade(certificate: CertificateSource) -> Cascade:
@@ -187,7 +212,7 @@ def extract_cascade(
     def extract() -> Cascade:
         network, shape, letter = _cascade_and_letter(model, identity, options)
         tables, automaton = unproved_cascade(network, shape, letter)
-        return Cascade(network, automaton, tables, network.coordinates, proved=False)
+        return Cascade(network, automaton, False, tables, network.coordinates)
 
     return TimeLimit(timeout).run(extract)
 

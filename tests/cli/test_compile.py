@@ -65,6 +65,6 @@ def test_a_long_job_shows_progress_in_a_log_too(cli, monkeypatch):
     monkeypatch.setattr(terminal, "_write", watching)
     monkeypatch.setattr(terminal, "_FIRST_PAUSE", 0)
     monkeypatch.setattr(terminal, "_LOG_PAUSE", 0.01)
-    monkeypatch.setattr(compiling, "decompose_machine", lambda m: seen.wait(60) and decompose(m))
+    monkeypatch.setattr(compiling, "decompose_machine", lambda *x: seen.wait(60) and decompose(*x))
     ran = cli("compile --regex a{3}a* -o m.json --json")
     assert ran.json["neurons"] and " s  decomposing 4 states into flip-flops\n" in ran.err
