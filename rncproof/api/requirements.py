@@ -21,13 +21,13 @@ from rncproof.api.specifications import (
     specification_name,
     specification_over,
 )
-from rncproof.automata.algebra import listing, minimise
+from rncproof.automata.algebra import listing, minimise, with_identities
 from rncproof.automata.documents import automaton_document
 from rncproof.automata.environment import Environment, Prism, environment_from_document
 from rncproof.automata.files import commented_json, text_unless_network
 from rncproof.automata.letters import UnknownLettersError
 from rncproof.automata.machine import Machine
-from rncproof.automata.moore import Moore, Vocabulary
+from rncproof.automata.moore import Allowed, Moore, Vocabulary
 from rncproof.automata.tables import product
 from rncproof.automata.traces import ErrorTrace, failing_trace
 from rncproof.errors import InputError
@@ -120,7 +120,7 @@ class Requirements:
 
     def speller(
         self, identities: Sequence[str], ignore_empty: bool, outputs: Sequence[str] | None = None
-    ) -> Callable[[checker.Claim], str] | None:
+    ) -> Callable[[checker.Claim], str | None] | None:
         """From a certificate's claim to the JSON to bind it to, over its letters and labels.
 
         Reads all files now. The result can be pickled. `outputs` are the user's model's names.
@@ -148,24 +148,23 @@ class Requirements:
 
     def _over(self, vocabulary: Vocabulary, identities: Sequence[str], ignore_empty: bool) -> Posed:
         assumption = self._assumption_over(vocabulary, identities, ignore_empty)
-        machine: Moore | Machine | None = None
+        spec = None
         if self.specification is not None:
             letters, has_label = vocabulary.letters, vocabulary.has_label
-            machine = specification_over(
-                letters, has_label, self.specification, identities, self.name
-            )
+            spec = specification_over(letters, has_label, self.specification, identities, self.name)
             # From here on, only None asks nothing.
-            outputs = tuple(None if vocabulary.allows_all(x) else x for x in machine.output)
-            if outputs != machine.output:
-                machine = minimise(replace(machine, output=outputs))
-            if not _can_fail(machine, ignore_empty):
+            outputs = tuple(None if vocabulary.allows_all(x) else x for x in spec.output)
+            if outputs != spec.output:
+                spec = minimise(replace(spec, output=outputs))
+            if not _can_fail(spec, ignore_empty):
                 raise InputError(f"{self.name}: it asks nothing: it allows any label on every word")
+        machine: Moore | Machine | None = spec
         if self._reads_labels:
             if identities:
                 raise InputError("--identity cannot go with --require or --env")
-            machine = self._combined(vocabulary, machine, assumption)
-        elif machine is not None and assumption is not None:
-            machine = product(machine, assumption, lambda x, y: x if y == "1" else None)
+            machine = self._combined(vocabulary, spec, assumption)
+        elif spec is not None and assumption is not None:
+            machine = product(spec, assumption, lambda x, y: x if y == "1" else None)
         if machine is not None:
             self._refuse_empty(machine, ignore_empty)
         return Posed(machine, assumption, self.question)
@@ -239,7 +238,7 @@ class Requirements:
         ignore_empty: bool,
         outputs: Sequence[str] | None,
         claim: checker.Claim,
-    ) -> str:
+    ) -> str | None:
         read = self.specification
         if isinstance(read, Formula | Rules) and read.letters is None and claim.signals is not None:
             from rncproof.api.monitors import circuit_text, misplaced_rule
@@ -259,12 +258,39 @@ class Requirements:
             raise checker.Rejected("binding", str(error)) from None
         machine = posed.machine
         if machine is None and posed.assumption is not None:
-            # An extracted automaton must give some label to each word that the user assumes.
-            some = "?" * bits or vocabulary.labels
-            labelled = (some if x == "1" else None for x in posed.assumption.output)
-            machine = replace(posed.assumption, output=tuple(labelled))
-        assert machine is not None, "`speller` has seen to it that something is asked"
-        return json.dumps(automaton_document(machine))
+            machine = _extracted(claim, posed.assumption, identities, ignore_empty)
+        return None if machine is None else json.dumps(automaton_document(machine))
+
+
+def _extracted(
+    claim: checker.Claim, assumption: Moore, identities: Sequence[str], ignore_empty: bool
+) -> Moore | None:
+    """What is asked where only an assumption is given. Of a refutation, just assumed words.
+
+    A proof's own automaton must give each assumed word one label, and ignore the identities.
+    """
+    if claim.theorem.verdict == "refuted":
+        if any(assumption.output_on(run.word.letters) != "1" for run in claim.runs):
+            raise checker.Rejected("binding", "a word of the refutation is not assumed")
+        return None
+    own: Any = claim.specification
+    if claim.has_circuit or not own.is_automaton:
+        raise checker.Rejected("binding", "the proof has no automaton; give its specification")
+
+    rows = tuple(tuple(row[letter] for letter in assumption.letters) for row in own.next)
+    proved = Moore(assumption.letters, own.initial, rows, own.output)
+
+    def is_open(allowed: Allowed, assumed: Allowed) -> Allowed:
+        is_single = isinstance(allowed, str) and not (claim.labels is None and "?" in allowed)
+        return "open" if assumed == "1" and not is_single else None
+
+    if _can_fail(product(proved, assumption, is_open), ignore_empty):
+        raise checker.Rejected("binding", "the proof leaves the label of an assumed word open")
+    machine = product(proved, assumption, lambda x, y: x if y == "1" else None)
+    try:
+        return with_identities(machine, identities, "the proof's automaton")
+    except InputError as error:
+        raise checker.Rejected("binding", str(error)) from None
 
 
 def _several(value: Any) -> list[Any]:

@@ -85,6 +85,27 @@ def test_an_extracted_automaton_binds_to_its_assumption():
         rncproof.check(proof, assume=Regex('"up"*'))
 
 
+def test_an_identity_is_checked_beside_an_assumption():
+    assume = Regex('"set"*')
+    assert rncproof.check(
+        rncproof.certify(LATCH, assume=assume, identity="e"), assume=assume, identity="e"
+    )
+    # Here `reset` is asked to change nothing.
+    asked = {"model": LATCH, "assume": assume, "identity": "reset"}
+    with pytest.raises(InvalidCertificateError, match='"reset" is no identity'):
+        rncproof.check(rncproof.certify(LATCH), **asked)
+    refutation = rncproof.certify(**asked)
+    assert refutation.verdict == rncproof.check(refutation, **asked).verdict == "refuted"
+    with pytest.raises(InvalidCertificateError, match="is not assumed"):
+        rncproof.check(refutation, **asked | {"assume": Regex('"e"+')})
+
+
+def test_an_assumption_alone_asks_for_one_label_on_each_word():
+    proof = rncproof.certify(BITS, Moore("ab", 0, [[1, 0], [1, 0]], ["0?", "1?"]))
+    with pytest.raises(InvalidCertificateError, match="leaves the label of an assumed word open"):
+        rncproof.check(proof, assume=Regex("a*"))
+
+
 def test_several_assumptions_all_hold():
     both = machine(spec=constant("1"), assume=[Formula("H !reset"), Rules("a: O set\nb: e")])
     words = ["set e", "e", "set", "reset set e"]
