@@ -69,11 +69,12 @@ def reciprocal(x: Traced) -> Traced:
 def divide(a: Operand, b: Operand) -> Traced:
     if isinstance(b, Traced):
         return reciprocal(b) if isinstance(a, int | float) and a == 1 else a * reciprocal(b)
-    if not np.all(b):
+    b = np.asarray(b)
+    if not b.all():
         raise unsupported("division by zero")
     distinct, places = np.unique(b, return_inverse=True)
     factors = np.array([1 / exact(number) for number in distinct.tolist()], object)
-    return graph_of(a).lift(a) * graph_of(a).lift(factors)[places.reshape(np.shape(b))]
+    return graph_of(a).lift(a) * graph_of(a).lift(factors)[places.reshape(b.shape)]
 
 
 def power(x: Traced, exponent: Weight) -> Traced:
@@ -131,8 +132,8 @@ def absolute(x: Traced) -> Traced:
 def maximum(a: Operand, b: Operand) -> Traced:
     a, b = (a, b) if isinstance(a, Traced) else (b, a)
     a = graph_of(a).lift(a)
-    if not isinstance(b, Traced) and np.size(b) == 1 and np.ndim(b) <= a.ndim:
-        return clip(a, np.asarray(b).item(), None)
+    if not isinstance(b, Traced) and (bound := np.asarray(b)).size == 1 and bound.ndim <= a.ndim:
+        return clip(a, bound.item(), None)
     return relu(a - b) + b
 
 
@@ -430,7 +431,7 @@ def stack(parts: Sequence[Any], axis: int) -> Any:
 
 
 def unstack(x: Value, axis: int) -> list[Any]:
-    before = (slice(None),) * (axis % x.ndim)
+    before: Any = (slice(None),) * (axis % x.ndim)
     return [x[(*before, i, ...)] for i in range(x.shape[axis])]
 
 

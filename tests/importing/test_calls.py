@@ -85,6 +85,16 @@ def test_a_saved_step_of_fixed_shapes(batch, tmp_path):
     assert parts(convert(path, example=example)) == parts(convert(Mealy(), start=0))
 
 
+@pytest.mark.parametrize("batch", [1, 3])
+def test_a_step_that_takes_a_word_of_one_letter(batch):
+    class Squeezing(Mealy):
+        def forward(self, word, hidden):
+            return super().forward(word.squeeze(1), hidden)
+
+    model = convert(Squeezing(), example=(WORDS[:batch, :1], torch.zeros(batch, 4)))
+    assert parts(model) == parts(convert(Mealy(), start=0))
+
+
 class Masked(Written):
     def forward(self, x, mask):
         h = x.new_zeros(len(x), 4)

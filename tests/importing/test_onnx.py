@@ -124,6 +124,11 @@ def test_a_forgotten_batch_first_is_named(read, dynamic, names, exported):
         convert(exported(forgetting_batch_first(read), one_hot([0] * 4), dynamic, names))
 
 
+def test_a_layer_with_no_head_may_take_time_first(exported):
+    layer = nn.LSTM(3, 4)
+    assert parts(convert(exported(layer, torch.zeros(5, 2, 3)))) == parts(convert(layer))
+
+
 def test_a_view_in_place_of_a_transpose_is_named(exported):
     def forward(m, x):
         return m.fc(m.rnn(x.view(x.size(1), x.size(0), -1))[0][-1])

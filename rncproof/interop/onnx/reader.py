@@ -29,8 +29,9 @@ from rncproof.interop.onnx.runtime import require_stable_variance, session
 from rncproof.interop.onnx.tracer import Tracer, opset_of, require_known
 from rncproof.interop.options import ImportOptions, skipped_indices
 from rncproof.interop.tracing import graph as tracing
+from rncproof.interop.tracing.cell import NoCellError
 from rncproof.interop.tracing.graph import Traced, Value
-from rncproof.interop.tracing.source import Feed, NoCellError, Recovery, doubtful_axes, recover
+from rncproof.interop.tracing.source import Feed, Recovery, doubtful_axes, recover
 
 Tensors = dict[str, Any]
 # The runtime fuses these into one LayerNormalization.

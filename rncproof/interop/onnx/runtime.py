@@ -101,7 +101,9 @@ def move(node: Operation, inputs: Sequence[Any]) -> list[Array]:
 def require_stable_variance() -> None:
     """Old versions take it as a difference of squares, which loses more than a proof allows."""
     node = Operation("LayerNormalization", "", "", (), ("y",), {}, _EVALUATED_OPSET)
-    (normalised,) = evaluate(node, [np.float32([[40_000, 40_001]]), np.ones(2, np.float32)])
+    (normalised,) = evaluate(
+        node, [np.array([[40_000, 40_001]], np.float32), np.ones(2, np.float32)]
+    )
     if not np.allclose(normalised, [-1, 1], atol=0.01):
         raise InputError(
             f"has a LayerNorm, which ONNX Runtime {onnxruntime.__version__} computes less exactly "

@@ -177,7 +177,7 @@ class Ways:
         """An example is here one of a letter. It gives the width, and maybe the only batch."""
         batches = [2, 1]
         if self._example:
-            letter = self._example[0][0]
+            letter, _ = _one_letter(self._example)
             batches += letter.shape[:1]
             widths = [*letter.shape[-1:], 1] if letter.is_floating_point() else [None]
         else:
@@ -237,7 +237,7 @@ class Ways:
         if self._example:
             arguments, keywords = tree_unflatten(*self._example)
             state = [*arguments[1:], *keywords.values()]
-            batch = next(iter(self._example[0][0].shape), 1)
+            batch = next(iter(_one_letter(self._example)[0].shape), 1)
             return [(start, "as in the example") for start in _batched(lambda: state, batch)]
         if self._options.get("start") is not None:
             return [(start, "as given") for start in self._filled_starts()]
@@ -258,7 +258,7 @@ class Ways:
             for sizes in (cells, *lstms, *((n,) * parts for n in widths)):
                 if len(sizes) == parts and len(values) in (1, (depth or 1) * sum(sizes)):
                     rows = torch.tensor(np.resize(values, (depth or 1, 1, sum(sizes))))
-                    blocks = (rows if depth else rows[0]).to(self._real).split([*sizes], -1)
+                    blocks = torch.split((rows if depth else rows[0]).to(self._real), [*sizes], -1)
                     yield partial(_filled, blocks, count)
 
     def _steps(self, start: Start, text: str, feed: Feed) -> Iterator[StepCall]:
@@ -266,9 +266,9 @@ class Ways:
         count = len(start(feed.batch))
         parts: list[StatePart] = [slice(-count, None), slice(None, count)]
         parts = [None, -1, 0, slice(1, None), slice(None, -1)] if count == 1 else parts
-        seen = set()
+        seen, time = set(), self._example and _one_letter(self._example)[1]
         for part in parts:
-            step = partial(_module_step, self._module, part)
+            step = partial(_module_step, self._module, time, part)
             note = f"It takes one letter at a time, and a state that is at first {text}."
             call = StepCall(step, start, (note,))
             if self._keeps_its_shape(call, feed):
@@ -340,13 +340,15 @@ def _widths(module: nn.Module, options: ImportOptions) -> list[int | None]:
     return widths
 
 
-def _module_step(module: nn.Module, part: StatePart, letter: Tensor, state: Any) -> tuple[Any, Any]:
+def _module_step(
+    module: nn.Module, time: int | None, part: StatePart, letter: Tensor, state: Any
+) -> tuple[Any, Any]:
     """The outputs are all but the state, or else the state itself."""
-    result = module(letter, *state)
+    result = module(letter if time is None else letter.unsqueeze(time), *state)
     if part is not None and not isinstance(result, tuple | list):
         raise TypeError("the result has no parts")
     own = result if part is None else result[part]
-    positions = [] if part is None else np.atleast_1d(np.arange(len(result))[part])
+    positions: Any = [] if part is None else np.atleast_1d(np.arange(len(result))[part])
     outputs = {k: x for k, x in named(result) if k.partition(".")[0] not in map(str, positions)}
     return outputs or dict(named(result)), [own] if len(state) == 1 else list(own)
 
@@ -380,6 +382,14 @@ def _example(module: nn.Module, example: Any) -> Example | None:
     if not leaves or not isinstance(leaves[0], Tensor) or leaves[0].numel() == 0:
         raise InputError("example= must be the arguments of one call, with a word's tensor first")
     return leaves, nesting
+
+
+def _one_letter(example: Example) -> tuple[Tensor, int | None]:
+    """A step may take a word of length 1. This is its letter, and its axis of time."""
+    word = example[0][0]
+    has_time = word.dim() == 2 + word.is_floating_point()
+    time = next((axis for axis in (1, 0) if has_time and word.shape[axis] == 1), None)
+    return word if time is None else word.squeeze(time), time
 
 
 def _is_list_of_ints(value: object) -> bool:

@@ -19,7 +19,7 @@ from functools import cache
 from itertools import product
 from numbers import Integral
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, cast
 from unittest.mock import patch
 
 import torch
@@ -379,7 +379,7 @@ def _is_filled_slot(slot: object, owner: object) -> bool:
 def _in_script(function: Any, owner: object) -> list[object]:
     if not isinstance(function, torch.ScriptFunction | torch.ScriptMethod):
         return []
-    graph = function.inlined_graph
+    graph = cast(Any, function).inlined_graph
     constants = [node.output().toIValue() for node in graph.findAllNodes("prim::Constant")]
     owners = owner.modules() if isinstance(owner, nn.Module) else ()
     names = {node.s("name") for node in graph.findAllNodes("prim::GetAttr")}

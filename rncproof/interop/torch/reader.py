@@ -206,8 +206,7 @@ def _has_time_first_layer(module: nn.Module) -> bool:
     """Whether PyTorch's default order of the axes may hold for a layer within it."""
     if isinstance(module, torch.fx.GraphModule | torch.jit.ScriptModule | SavedProgram):
         return True
-    is_bare = type(module) in (nn.RNN, nn.GRU, nn.LSTM)
-    return not is_bare and not all(getattr(x, "batch_first", True) for x in module.modules())
+    return not all(getattr(x, "batch_first", True) for x in module.modules())
 
 
 def _only_spreads(module: nn.Module) -> bool:

@@ -82,7 +82,7 @@ class Stepwise(nn.Module):
                     "Stepwise: the start may have been computed from the weights that are now "
                     "replaced; give a function of the batch's size that makes it"
                 )
-        loader = self.owners[0] if len(self.owners) == 1 else super()
+        loader: Any = self.owners[0] if len(self.owners) == 1 else super()
         return loader.load_state_dict(state_dict, *args, **kwargs)
 
 
@@ -122,7 +122,7 @@ def policy_as_stepwise(source: Any, options: ImportOptions) -> Stepwise:
     extractor = policy.vf_features_extractor if is_value else policy.pi_features_extractor
 
     def step(letter: Tensor, state: Any) -> tuple[Tensor, Any]:
-        from stable_baselines3.common.base_class import BasePolicy
+        from stable_baselines3.common.policies import BasePolicy
 
         features = BasePolicy.extract_features(policy, observed(letter), extractor)
         latent, state = lstm(features[None], state)
@@ -134,11 +134,11 @@ def policy_as_stepwise(source: Any, options: ImportOptions) -> Stepwise:
     def start(batch: int) -> tuple[Tensor, ...]:
         return tuple(torch.zeros(lstm.num_layers, batch, lstm.hidden_size) for _ in "hc")
 
-    def forward(word: Tensor) -> Tensor:
+    def forward(word: Tensor) -> Any:
         steps = observed(word.flatten(0, 1))
         arguments = steps, start(len(word)), torch.zeros(len(steps))
         if is_value:
-            outputs: Tensor = policy.predict_values(*arguments)
+            outputs = policy.predict_values(*arguments)
         else:
             distribution = policy.get_distribution(*arguments)[0].distribution
             logits = distribution.logits if hasattr(distribution, "logits") else distribution.mean
@@ -197,7 +197,7 @@ def _observations(source: Any, space: Any) -> Callable[[Tensor], Tensor]:
         if wrapper is None or not wrapper.norm_obs:
             return letters
         mean, variance = map(torch.as_tensor, (wrapper.obs_rms.mean, wrapper.obs_rms.var))
-        scaled = (letters - mean) / (variance + wrapper.epsilon).sqrt()
+        scaled: Tensor = (letters - mean) / (variance + wrapper.epsilon).sqrt()
         return scaled.clamp(-wrapper.clip_obs, wrapper.clip_obs).float()
 
     return observed

@@ -297,8 +297,8 @@ class Tracer:
         if name == "index_put" and any(args[3:]):
             raise unsupported("the operator index_put with accumulate")
         if name == "constant_pad_nd":
-            args, values = [*args, 0][:3], [*values, 0][:3]
-            for axis, before in enumerate(args[1][::2] if not is_complex else (), 1):
+            pads, args, values = args[1], [*args, 0][:3], [*values, 0][:3]
+            for axis, before in enumerate(pads[::2] if not is_complex else (), 1):
                 graph.note_delay(values[0], -axis, before)
 
         def moved(part: Callable[[Any], Any]) -> Traced:

@@ -40,20 +40,21 @@ def _salts(count: int) -> Array:
 
 def residues(kind: str, data: Array, operands: Array) -> Array:
     """Those of some nodes, from their operands' on the axes (node, operand, prime)."""
-    a, b, c = (*operands.swapaxes(0, 1)[:3], None, None, None)[:3]
+    x = operands.swapaxes(0, 1)
     match kind:
         case "copy":
-            result = a
+            result = x[0]
         case "sum":
             result = operands.sum(axis=1)
         case "negative":
-            result = _PRIMES - a
+            result = _PRIMES - x[0]
         case "difference":
-            result = a + _PRIMES - b
+            result = x[0] + _PRIMES - x[1]
         case "product":
-            result = a * b
+            result = x[0] * x[1]
         case "mix":
-            result = a * ((b + _PRIMES - c) % _PRIMES) + c
+            gate, a, b = x
+            result = gate * ((a + _PRIMES - b) % _PRIMES) + b
         case _:
             parts = operands.reshape(len(data), -1)
             result = np.repeat(hashed(kind, data, parts)[:, None], len(_PRIMES), axis=1)

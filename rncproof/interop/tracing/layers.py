@@ -317,7 +317,7 @@ def _sum_layer(
         weights = Tensor.of(matrix)
     summands = zip_longest(*(unit.biases for unit in units), fillvalue=0.0)
     biases = tuple(Tensor.of(_narrowest(as_array(row))) for row in summands if any(row))
-    sources = tuple(every[i] for i in np.flatnonzero(is_source))
+    sources = tuple(every[i] for i in np.flatnonzero(is_source).tolist())
     return Layer(own, cast(Any, units[0].kind), sources, weights, biases)
 
 

@@ -177,8 +177,10 @@ class Recovery:
 
     @property
     def may_lack_batch_first(self) -> bool:
-        """Whether a caller who puts the batch first would get a result of the expected shape."""
-        return self.feed.axes[:2] == "tb" and self.feed.batch > 1 and self._layout.has_every_step
+        """Whether a caller who puts the batch first would get logits of the expected shape."""
+        is_time_first = self.feed.axes[:2] == "tb" and self.feed.batch > 1
+        has_head = not np.isin(self._cell.outputs, self._cell.after).all()
+        return is_time_first and has_head and self._layout.has_every_step
 
     @property
     def nodes_per_letter(self) -> int:

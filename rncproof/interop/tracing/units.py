@@ -51,7 +51,7 @@ class Form(NamedTuple):
 
 
 def _listed(graph: Graph, indices: Array) -> dict[int, Node]:
-    nodes = {}
+    nodes: dict[int, Node] = {}
     for kind, group, operands in graph.calls(indices):
         if kind in ("constant", "rational"):
             nodes |= {i: Node("constant", (), graph.number(i)) for i in group.tolist()}
