@@ -113,7 +113,8 @@ def mutants(source: str) -> Iterator[Mutant]:
         first, last = spans[node].start, spans[node].end
         start, end = starts[first.line] + first.column, starts[last.line] + last.column
         mutated = source[:start] + new + source[end:]
-        if mutated == source:
+        # test_standalone.py, which mutants do not meet, refuses every `/`.
+        if mutated == source or mutated.count(" / ") > source.count(" / "):
             continue
         function, text, in_body = OUTSIDE_FUNCTIONS, source, False
         for name, definition in functions.items():

@@ -14,8 +14,8 @@ Results are kept in build/. While the text of its function stays the same, a mut
 again unless its killer changes, and a survivor meets only new or changed tests. An edit elsewhere
 can still change a mutant's fate, so use --fresh for figures that you publish.
 
-Survivors take most of the time. For a quick look, --patience S counts a mutant as one once it has
-outlasted S seconds of tests, and does not try those that are explained.
+Survivors take most of the time, so those that are explained are tried only under --fresh. For a
+quick look, --patience S counts a mutant as a survivor once it has outlasted S seconds of tests.
 """
 
 import argparse
@@ -61,10 +61,10 @@ NEAR = {
     "binding": "binding machines layers",
     "refutation": "witness machines",
     "forms": "forms curves carried",
-    "curves": "curves forms",
+    "curves": "curves forms arithmetic",
     "elementary": "curves",
     "intervals": "arithmetic gates layers",
-    "float32": "arithmetic invariant",
+    "float32": "arithmetic gates invariant",
     "program": "forms arithmetic layers",
     "cascade": "cascade",
     "signals": "signals",
@@ -190,8 +190,8 @@ class Campaign:
 
     def consider(self, module, mutant):
         name = f"{module} {mutant.name}"
-        if name in EXPLAINED and self.patience < math.inf:
-            self.survivors.add(name)
+        if name in EXPLAINED and not self.fresh:
+            self.count(name, "explained")
             return
         last = self.results.get(name, {})
         callers = self.callers[module, mutant.function]
@@ -292,7 +292,7 @@ class Campaign:
 
     def count(self, name, fate):
         self.tally[fate] += 1
-        if fate in ("survived", "outlasted"):
+        if fate in ("survived", "outlasted", "explained"):
             self.survivors.add(name)
             if name not in EXPLAINED:
                 print(fate.upper(), name, flush=True)

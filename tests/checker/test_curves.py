@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 from fractions import Fraction
+from itertools import combinations_with_replacement, pairwise
 from math import factorial
 
 import pytest
@@ -11,6 +12,7 @@ from flint import arb, ctx
 from rncproof.checker import elementary
 from rncproof.checker.arrays import Array, U
 from rncproof.checker.curves import CURVES, floors
+from rncproof.checker.formats.certificate import MAX_PRECISION
 from tests.checker.builders import DROP, HALVER, ULP, VERSION_3, edit, outcome, table, unit, word
 from tests.checker.circuits import ALARM
 from tests.checker.page import FUNCTIONS, SPACING, J, node
@@ -56,6 +58,17 @@ def test_enclosures_are_true_and_tight(curve, p):
         assert_encloses(curve, n, n, d, p)
 
 
+@pytest.mark.parametrize("curve", SMOOTH)
+def test_enclosures_of_the_smallest_numerators(curve):
+    for low, high in combinations_with_replacement(range(-2, 3), 2):
+        assert_encloses(curve, low, high, 3, 20)
+
+
+def test_the_tolerance_covers_the_error_of_tanh_at_the_highest_precision():
+    of_decay = 5 * 180 * (MAX_PRECISION + elementary.GUARD) + 6
+    assert of_decay < 2**23 and elementary.TOLERANCE > 3 * 2**23 + 2**16
+
+
 @pytest.mark.parametrize("p", [2, 20, 64])
 @pytest.mark.parametrize("curve", SMOOTH)
 def test_values_a_hair_from_a_multiple_of_the_last_place(curve, p):
@@ -98,6 +111,7 @@ def test_exact_values():
 
     assert at("tanh", 0) == at("erf", 0) == at("square", 0) == (0, 0)
     assert at("sigmoid", 0) == at("rsqrt", 4) == (2**63, 2**63)
+    assert at("rsqrt", 9) == (2**64 // 3, 2**64 // 3 + 1)
     assert at("exp", 0) == at("square", -1) == (2**64, 2**64)
     assert at("tanh", 10**2000) == at("erf", 10**2000) == (2**64 - 1, 2**64)
     assert at("tanh", 1, 10**100)[0] == 0 == at("tanh", -1, 10**100)[1]
@@ -112,6 +126,17 @@ def test_the_tables_are_exact_floors(curve):
     for i in range(0, len(values), 1 if THOROUGH else 16):
         assert values[i] == node(curve, first + i)
         assert first != 0 or others[1][i] == node(curve + "′", i)
+    rises = [after - before for before, after in pairwise(values)]
+    if first == 0:
+        assert others == [[*rises, 0], others[1], [-slope for slope in others[1]]]
+    else:
+        before, after = values[0] - node(curve, first - 1), node(curve, -first) - values[-1]
+        assert others == [[before, *rises], [*rises, after]]
+
+
+def test_an_odd_curve_must_reach_its_limit():
+    with pytest.raises(AssertionError, match="not flat"):
+        assert replace(CURVES["tanh"], ends=lambda *_: (0, 0), slope=lambda *_: (0, 0)).tables
 
 
 @pytest.mark.parametrize("function", [elementary.tanh_slope, elementary.erf_slope])
@@ -226,6 +251,10 @@ STEP = HALVER["model"]["step"]
         "a square that overflows": (BOXED, FLOAT | reading("square", 2**63), "float32"),
         "and one that does not": (BOXED, FLOAT | reading("square", 2**62), "proved"),
         "a square out of range": (CARRIED, reading("square", 2**15), "range"),
+        **{
+            f"{curve} in version 1": (HALVER, reading(curve, 0), "proved")
+            for curve in ("relu", "tanh", "sigmoid")
+        },
         **{
             f"{curve} in version 2": (
                 BOXED,

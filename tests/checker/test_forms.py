@@ -148,6 +148,7 @@ def test_lines(curve, backend):
     rng, last = random.Random(0), page.J * page.SPACING
     ends = [0, 1, 2, page.SPACING, last - 1, last, last + 1, 20 * U - 1, 20 * U, 20 * U + 1, 2**57]
     ends += [rng.getrandbits(rng.choice([20, 26, 28, 29, 30, 32])) for _ in range(6)]
+    ends += [19 * U + 1, 120, 124, 170, 174]  # rsqrt's slope reaches its limit at about 160.
     ends += [-x for x in ends]
     pairs = [(low, high) for low in ends for high in ends if low <= high]
     for j in [2248, *range(0, page.J, 500)]:  # At the first, a peak of tanh only just counts.
