@@ -55,7 +55,7 @@ NEAR = {
     "outputs": "outputs",
     "formats/machine": "machines binding",
     "formats/certificate": "machines carried layers length shape invariant signals_shape",
-    "formats/model": "layers shape",
+    "formats/model": "layers shape binding invariant",
     "formats/document": "layers shape",
     "formats/circuit": "signals",
     "binding": "binding machines layers",

@@ -255,7 +255,13 @@ def test_sigmoid_takes_each_end_outward():
 
 @pytest.mark.parametrize(
     ("curve", "x", "value", "allowance"),
-    [("relu", 0, 0, 0), ("sigmoid", 0, 1 / 2, 1), ("erf", 0, 0, 1), ("exp", 0, 1, 2), ("square", 3, 9, 10)],
+    [
+        ("relu", 0, 0, 0),
+        ("sigmoid", 0, 1 / 2, 1),
+        ("erf", 0, 0, 1),
+        ("exp", 0, 1, 2),
+        ("square", 3, 9, 10),
+    ],
 )
 def test_float32_widens_each_curve_by_its_allowance(curve, x, value, allowance):
     bare = VERSION_3 | {"model.step": [unit("x'", {}, curve, x)], "options.float32": True}

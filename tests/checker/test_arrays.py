@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from rncproof.checker import numpy_arrays
-from rncproof.checker.arrays import Matrix, Shape, Table, U, product_down, product_up
+from rncproof.checker.arrays import Array, Matrix, Shape, Table, U, product_down, product_up
 from rncproof.checker.numpy_arrays import BUFFERS, OPERATIONS, WORD, Batch
 from rncproof.checker.numpy_matrices import NUMPY, LongMatrix
 
@@ -210,3 +210,23 @@ def test_exact_products_with_long_integers(bits):
             terms = [[(w, x[j]) for j, w in zip(*row, strict=True)] for row in own]
             assert matrix.product(x) == [sum(w * y for w, y in row) for row in terms]
             assert absolute.product(x) == [sum(abs(w) * y for w, y in row) for row in terms]
+
+
+def test_plain_arrays():
+    row, rows = Array([[1, -2, 3]]), Array([[4, 5, -6], [7, -8, 9]])
+    assert (rows + row).values == (row + rows).values == [[5, 3, -3], [8, -10, 12]]
+    assert (rows.largest(), rows.bound, Array([[]]).bound) == ([7, 5, 9], 9, 0)
+    assert row.renewed(rows).values == [*rows.values, [1, 0, 0], [0, -2, 0], [0, 0, 3]]
+    for columns in (), (2,), (2, 0), range(0, 3, 2):
+        assert row.pick(columns).rows() == [[row.values[0][i] for i in columns]]
+
+
+@pytest.mark.parametrize("odd", [0, 1, 16])
+def test_a_packed_product_allows_for_every_row(odd):
+    """One row has much larger weights than the rest, or other columns."""
+    large, moved = ((0, 1), [2**70, 1]), ((2, 1), [1, 1])
+    for row, value in (large, 3 * 2**70 + 5), (moved, 12):
+        matrix = Matrix([row if i == odd else ((0, 1), [1, 1]) for i in range(17)])
+        for _ in range(20):
+            assert matrix.product([3, 5, 7]) == [value if i == odd else 8 for i in range(17)]
+        assert bool(matrix.packed) == (row is large)

@@ -184,6 +184,11 @@ NEAR_MISSES = {
     "large summand": (HALF, {"model.step.0.bias": [2**30, -(2**30)]}, "range"),
     "large box": (HALF, SILENT | {BOX: [[0, 2**30]]}, "range"),
     "a box just below": (HALF, SILENT | {BOX: [[0, 2**30 - 2 * UNIT]]}, "proved"),
+    "a large box without an image": (
+        HALF,
+        {"max_length": 0, BOX: [[0, 2**30]], TREE: "open"},
+        "proved",
+    ),
     "large input": (HALF, {"model.alphabet.a": [2**30], "model.step.0.weights.u": 0}, "range"),
     "an input far below": (SWITCH, {"model.alphabet.e": [["-1e40", 0]]}, "range"),
     "an input far above": (SWITCH, {"model.alphabet.reset": [[0, "1e40"]]}, "range"),

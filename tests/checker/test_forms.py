@@ -202,11 +202,12 @@ def arithmetic_of(step=None, backend=PLAIN, **changes):
         lambda x: (0, x, 0, 0, 0),
         lambda x: (0, 0, 5 - x, 3, 2),
         lambda x: (0, 0, 0, 1, 1 - x),
+        lambda x: (0, 0, 3 - x, 3, None),
     ],
 )
 def test_the_range_ends_at_2_to_the_30(form):
     def in_range(x):
-        forms = Forms(*(PLAIN.arrays.of([[number]]) for number in form(x)))
+        forms = Forms(*(n if n is None else PLAIN.arrays.of([[n]]) for n in form(x)))
         return FormDomain(arithmetic_of(), 1, 1, 1).in_range(forms, ["x"])
 
     assert in_range(2**30 * U - 1)

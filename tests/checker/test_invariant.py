@@ -182,6 +182,11 @@ def test_output(certificate, expected):
             {"model.readout": [unit("y", {}), unit("z", {"y": -(2**126), "x": 1})]},
             "float32",
         ),
+        "one positive weight of two": (
+            FLOAT,
+            {"model.readout": [unit("y", {}), unit("z", {"y": 2**126, "x": 1})]},
+            "float32",
+        ),
         "one threshold of two": (
             FLOAT,
             {CUTS: [0, 2**126], "model.output.labels": [*"012"]},

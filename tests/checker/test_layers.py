@@ -3,11 +3,13 @@
 import base64
 import random
 import struct
+import sys
 from fractions import Fraction
 
 import pytest
 
 from rncproof import checker
+from rncproof.checker.formats.document import floats_in
 from rncproof.checker.intervals import IntervalArithmetic
 from tests.checker.builders import (
     DROP,
@@ -149,6 +151,18 @@ FILE = {"path": "a.pt", "sha256": "00"}
 )
 def test_near_misses(certificate, expected):
     assert outcome(certificate) == expected
+
+
+@pytest.mark.parametrize("certificate", [UNITS, LAYERS, SPARSE])
+def test_each_unit_of_a_layer_has_its_own_row(certificate):
+    _, _, x, y = header_of(certificate).model.step
+    assert (x.terms(), x.bias) == ({"q": 1, "u": 1}, [])
+    assert (y.terms(), y.bias) == ({"p": 1}, [Fraction(1, 8)] * 2)
+
+
+def test_bytes_are_swapped_on_a_big_endian_machine(monkeypatch):
+    monkeypatch.setattr(sys, "byteorder", "big")
+    assert list(floats_in(struct.pack("=f", 1.5)[::-1], "f")) == [1.5]
 
 
 def test_the_weights_of_all_layers_are_limited(monkeypatch):

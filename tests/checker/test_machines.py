@@ -97,6 +97,11 @@ SETS = {
         "proved",
     ),
     "half of a split": (ENDING, {SET: fork("split", -1, None, 1)}, "step"),
+    "a null half excuses no other": (
+        ENDING,
+        {"invariant.boxes.1.next.2": fork("split", 1, None, 0)},
+        "step",
+    ),
     "no start": (ENDING, {START: None}, "start"),
     "none is needed": (ENDING, {START: None, "automaton.initial": 2}, "proved"),
     "nor without the empty word": (ENDING, LATE | {START: None, "automaton.initial": 2}, "proved"),
@@ -127,6 +132,12 @@ def test_only_a_carried_null_leaf_is_judged(kind, label, expected):
         "automaton.output": ["0", "1", None, label],
         "invariant.kind": kind,
     }
+    assert outcome(edit(ENDING, changes)) == expected
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("boxes", "shape"), ("carried", "proved")])
+def test_only_a_carried_invariant_may_have_no_box(kind, expected):
+    changes = {"automaton.initial": 2, "invariant": {"kind": kind, "start": None, "boxes": []}}
     assert outcome(edit(ENDING, changes)) == expected
 
 
