@@ -5,7 +5,6 @@ from itertools import pairwise
 import mpmath
 import pytest
 
-from rncproof.errors import InputError
 from rncproof.neuron import Fixpoint, fixpoints, kappa, pivot, tipping_point
 
 NEAR_ONE = 1 + F("1e-40")

@@ -52,10 +52,8 @@ def test_a_module_must_treat_one_word_as_it_treats_several():
 
 def test_an_example_settles_the_axes():
     every = Written(lambda m, x: m.fc(m.rnn(x)[0]), rnn=nn.GRU(3, 4))
-    for example in (None, (WORDS,)):
-        with pytest.raises(InputError, match=r"as it would if batch_first=True were forgotten"):
-            convert(every, example=example)
-    assert "(time, batch, input)" in convert(every, example=(WORDS[:, :1],)).assumptions[1]
+    for example in (None, (WORDS,), (WORDS[:, :1],)):
+        assert "(time, batch, input)" in convert(every, example=example).assumptions[1]
     every.example_input_array = WORDS[:, :1]
     assert "(time, batch, input)" in convert(every).assumptions[1]
     with pytest.raises(InputError, match="mixes the words"):
@@ -214,12 +212,13 @@ class Mealy(nn.Module):
 
 def test_a_module_that_takes_one_letter_and_a_state():
     module, start = Mealy(), torch.tensor([[0.5, -1, 0, 2]])
-    with pytest.raises(InputError, match=r"needs the argument hidden; .* give --start"):
-        convert(module)
-    assert logits(convert(module, start=0), [2, 0, 1]) == module.on([2, 0, 1], 0 * start)
+    assert logits(convert(module), [2, 0, 1]) == module.on([2, 0, 1], 0 * start)
     for options in ({"start": start}, {"example": (WORDS[:1, 0], start)}):
         model = convert(module, **options)
         assert logits(model, [2, 0]) == module.on([2, 0], start) and not model.empty_word
+    module.h0 = nn.Parameter(start)
+    with pytest.raises(InputError, match='"h0" may be the start state'):
+        convert(module)
 
 
 def test_a_module_that_pools_whole_words_is_not_read_as_a_step():

@@ -27,7 +27,7 @@ pytestmark = pytest.mark.usefixtures("short_comparisons")
 @pytest.mark.parametrize("seed", range(12))
 def test_random_modules_agree_with_pytorch(seed):
     module = Drawn(seed).double()
-    model = convert(module, example=None if module.batch_first else (module.batch([0] * 5),))
+    model = convert(module)
     assert module.training
     for word in words(range(3), seed):
         theirs = module.logits(word)

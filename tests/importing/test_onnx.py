@@ -116,7 +116,6 @@ def forgetting_batch_first(read):
         (lambda _, last: last[-1], (0, 1), ("N", "seq")),
         (lambda _, last: last[-1], (1,), ("", "s1")),
         (lambda every, _: every, (), ()),
-        (lambda every, _: every, (0, 1), ("s0", "s1")),
     ],
 )
 def test_a_forgotten_batch_first_is_named(read, dynamic, names, exported):

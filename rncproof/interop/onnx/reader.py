@@ -31,7 +31,7 @@ from rncproof.interop.options import ImportOptions, skipped_indices
 from rncproof.interop.tracing import graph as tracing
 from rncproof.interop.tracing.cell import NoCellError
 from rncproof.interop.tracing.graph import Traced, Value
-from rncproof.interop.tracing.source import Feed, Recovery, doubtful_axes, recover
+from rncproof.interop.tracing.source import Feed, Recovery, recover
 
 Tensors = dict[str, Any]
 # The runtime fuses these into one LayerNormalization.
@@ -161,12 +161,6 @@ class _Program:
             return False  # The graph does not run in this shape.
 
     def inspect(self, recovery: Recovery) -> None:
-        if (
-            recovery.may_lack_batch_first
-            and self._kinds & {*RECURRENT}
-            and not any(self.roles.word.axes)
-        ):
-            raise doubtful_axes("export it with its axes named time and batch")
         if recovery.feed.length is None:
             with blaming_the_file("depends on the word's length in a way that cannot be followed"):
                 require_any_length(self._records[recovery.feed])

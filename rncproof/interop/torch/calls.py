@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_u
 
 from rncproof.errors import InputError
 from rncproof.interop.network import unsupported
-from rncproof.interop.options import ImportOptions, Numbers, names, numbers, skipped_indices
+from rncproof.interop.options import ImportOptions, names, numbers, skipped_indices
 from rncproof.interop.torch.stepwise import Step, Stepwise
 from rncproof.interop.torch.tracer import Tracer
 from rncproof.interop.tracing.source import Feed
@@ -120,11 +120,6 @@ class Ways:
     def chooses_start(self) -> bool:
         """Whether the module takes an argument that may be a state, and the user gave none."""
         return bool(self._parameters) and not self._example and self._options.get("start") is None
-
-    @property
-    def has_one_word(self) -> bool:
-        """Whether the example shows which axis is the batch."""
-        return self._example is not None and 1 in self._example[0][0].shape[:2]
 
     def tensor(self, feed: Feed, word: Any) -> Tensor:
         return torch.tensor(word, dtype=torch.int64 if feed.width is None else self._real)
@@ -239,14 +234,15 @@ class Ways:
             state = [*arguments[1:], *keywords.values()]
             batch = next(iter(_one_letter(self._example)[0].shape), 1)
             return [(start, "as in the example") for start in _batched(lambda: state, batch)]
-        if self._options.get("start") is not None:
-            return [(start, "as given") for start in self._filled_starts()]
-        return [] if self.required else [(lambda _: [None], "None")]
+        if self._options.get("start") is None and not self.required:
+            return [(lambda _: [None], "None")]
+        text = "zero" if self.chooses_start else "as given"
+        return [(start, text) for start in self._filled_starts()]
 
     def _filled_starts(self) -> Iterator[Start]:
-        """The values of `start=`, in each usual shape."""
-        given, layers = cast(Numbers, self._options["start"]), [*self._module.modules()]
-        values = np.array(numbers(given, "start"), dtype=np.float64)
+        """The values of `start=`, or else zeros, in each usual shape."""
+        given, layers = self._options.get("start"), [*self._module.modules()]
+        values = np.array([0] if given is None else numbers(given, "start"), dtype=np.float64)
         count = len(self.required) or 1
         # A width of 1 comes last, since it would be broadcast to any other.
         widths = sorted({n for x in self._module.parameters() for n in x.shape}, reverse=True)

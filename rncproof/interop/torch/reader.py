@@ -32,7 +32,6 @@ from rncproof.interop.options import ImportOptions
 from rncproof.interop.torch.calls import Call, StepCall, Ways, named, wrapped
 from rncproof.interop.torch.lengths import LengthError, require_any_length
 from rncproof.interop.torch.operators import STEPWISE_ADVICE
-from rncproof.interop.torch.saved_program import SavedProgram
 from rncproof.interop.torch.stepwise import (
     Stepwise,
     is_policy,
@@ -47,7 +46,6 @@ from rncproof.interop.tracing.source import (
     MixedWordsError,
     NoRecurrenceError,
     Recovery,
-    doubtful_axes,
     recover,
 )
 
@@ -128,7 +126,7 @@ def _refusal(
         return NoRecurrenceError("--start: its state has no shape with so many values")
     return NoRecurrenceError(
         f"its forward pass needs the argument {ways.required[0]}; give the arguments of one real "
-        "call as example=(x, …), or if that is its state, give --start, which is 0 for zeros"
+        "call as example=(x, …), or wrap it in a module that takes only the word"
     )
 
 
@@ -165,12 +163,6 @@ class _Program:
         if isinstance(self._call, StepCall):
             return  # A step never sees the length, and all of its state is traced.
         feed, ways = recovery.feed, self._ways
-        if (
-            recovery.may_lack_batch_first
-            and _has_time_first_layer(self._module)
-            and not ways.has_one_word
-        ):
-            raise doubtful_axes("show it with example=(word,), whose shape is (time, 1, …)")
         if feed.length is None:
             require_any_length(
                 self._module, lambda n: self._call.outputs(feed, ways.filler(feed, n)), recovery
@@ -200,13 +192,6 @@ class _Program:
         if logits.ndim == 3:
             logits = logits[:, -1] if feed.axes[0] == "b" else logits[-1]
         return logits.astype(np.float64).reshape(len(words), -1)
-
-
-def _has_time_first_layer(module: nn.Module) -> bool:
-    """Whether PyTorch's default order of the axes may hold for a layer within it."""
-    if isinstance(module, torch.fx.GraphModule | torch.jit.ScriptModule | SavedProgram):
-        return True
-    return not all(getattr(x, "batch_first", True) for x in module.modules())
 
 
 def _only_spreads(module: nn.Module) -> bool:

@@ -176,13 +176,6 @@ class Recovery:
             raise
 
     @property
-    def may_lack_batch_first(self) -> bool:
-        """Whether a caller who puts the batch first would get logits of the expected shape."""
-        is_time_first = self.feed.axes[:2] == "tb" and self.feed.batch > 1
-        has_head = not np.isin(self._cell.outputs, self._cell.after).all()
-        return is_time_first and has_head and self._layout.has_every_step
-
-    @property
     def nodes_per_letter(self) -> int:
         return len(self._cell.graph) // self._cell.graph.length
 
@@ -349,13 +342,6 @@ def _chosen_output(outputs: Collection[str], heads: Sequence[str], wanted: str |
 def _no_cell(length: int) -> NoCellError:
     return NoCellError(
         f"on a word of length {length:,}, does not repeat one cell from a known start state"
-    )
-
-
-def doubtful_axes(advice: str) -> InputError:
-    return InputError(
-        "reads time first and has an output at each step, as it would if batch_first=True were "
-        f"forgotten; if time does come first, {advice}"
     )
 
 
