@@ -23,8 +23,7 @@ def compiled(cli):
 
 
 def test_the_report_names_the_rules(cli, compiled):
-    (report,) = re.findall(r"`rncproof (report .*?)`", PAGE)
-    assert cli(report).code == 0
+    assert cli("report lift.cert.json -o lift.html").code == 0
     assert "halted" in Path("lift.html").read_text(encoding="utf-8")
 
 

@@ -85,8 +85,8 @@ def test_a_refutation_names_its_noise():
 
 
 def test_two_words_are_found_for_a_network_that_is_no_cascade():
-    model = network(step=[unit("x'", {"x": -4, "u": 1})])
-    outcome = certify(model, None, Options(identities=("e",)))
+    step = [unit("x'", {"x": -4, "y": 1, "u": 1}), unit("y'", {"x": 1})]
+    outcome = certify(network(state={"x": -1, "y": 0}, step=step), None, Options(identities=("e",)))
     assert list(map(format_word, outcome.words)) == ["", "e"]
 
 

@@ -74,7 +74,7 @@ def random_claim(rng):
     return {
         "noise": rng.choice([0, 0, "0.001", "0.03"]),
         "float32": rng.random() < 0.4,
-        "ignore_empty": rng.random() < 0.2,
+        "ignore_empty": rng.random() < 0.4,
     }
 
 

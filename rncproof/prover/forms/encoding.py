@@ -136,7 +136,7 @@ class _Tape:
         for block, operation in enumerate(program.operations[:count], FIRST_RESULT):
             operands = [self.places[operand.flat] for operand in operation.operands]
             if isinstance(operation, Affine):
-                made = self._add_affine(_Sums.of(operation, *operands, float32))
+                made = self._add_affine(_Sums.of(operation, operands[0], float32))
             else:
                 made = self._add_elementwise(operation, operands)
             self.places[slice(*program.starts[block : block + 2])] = made
@@ -163,7 +163,7 @@ class _Tape:
 
     def _add_sums(self, kind: int, sums: _Sums, added: Sequence[Indices] = ()) -> Indices:
         depends = self._dependence([sums.sources, *added])
-        tiles = sums.tiles() if sums.is_dense and depends != _LETTER else []
+        tiles: Any = sums.tiles() if sums.is_dense and depends != _LETTER else []
         return self._add(depends, kind, len(sums.bias), 0, [sums.sources], sums.rows(added), tiles)
 
     def _add_elementwise(self, operation: Elementwise, operands: list[Indices]) -> Indices:
