@@ -6,6 +6,7 @@ includes loading its framework.
 
 import argparse
 import json
+import shutil
 import statistics
 import tempfile
 from collections import Counter
@@ -40,6 +41,7 @@ class Trial:
 class Runner:
     timeout: float
     scratch: Path
+    kept: Path | None
 
     @property
     def certificate(self) -> Path:
@@ -56,6 +58,8 @@ class Runner:
             question = "--model", network.model_file(self.scratch), "--spec", network.spec
             check = rncproof("check", self.certificate, *question)
             megabytes = self.certificate.stat().st_size / 1e6
+            if self.kept:
+                shutil.copy(self.certificate, self.kept / f"{network.path.stem}.cert.json")
             if check.answer["results"][0]["verdict"] != answer["verdict"]:
                 raise SystemExit(f"{network.path}: check disagrees with certify")
         figures = run.seconds, round(run.megabytes), answer["boxes"], check and check.seconds
@@ -145,8 +149,9 @@ def main(scratch: Path) -> None:
     parser.add_argument("--timeout", type=float, default=60)
     parser.add_argument("--only", nargs="+", metavar="PATTERN", default=["*"], help="file names")
     parser.add_argument("--skip", nargs="+", choices=PARTS, default=[])
+    parser.add_argument("--certificates", type=Path, help="an existing folder to keep them in")
     arguments = parser.parse_args()
-    runner = Runner(arguments.timeout, scratch)
+    runner = Runner(arguments.timeout, scratch, arguments.certificates)
     for folder in arguments.folders:
         listed = networks_in(folder)
         if not (networks := [n for n in listed if any(map(n.path.match, arguments.only))]):

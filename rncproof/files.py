@@ -90,9 +90,9 @@ def read_text(path: FilePath) -> str:
 def declared_document(path: Path) -> dict[str, Any]:
     """The JSON of a file that declares one of our formats, or {} for any other. It is not noted."""
     with suppress(OSError, ValueError, RecursionError):
-        match json.loads(path.read_bytes()) if path.is_file() else None:
-            case {"format": str(name)} as document if name.startswith("rncproof-"):
-                return dict(document)
+        document = json.loads(path.read_bytes()) if path.is_file() else None
+        if isinstance(document, dict) and str(document.get("format")).startswith("rncproof-"):
+            return document
     return {}
 
 
