@@ -285,7 +285,9 @@ class _Prover:
 
     def _up_to_a_length(self, unknown: Outcome, automaton: Specification, budget: float) -> Outcome:
         """Adds the longest proof to be had for `budget`. That search may yet decide the claim."""
-        options = replace(self.options, largest_length=True, timeout=6 * budget / SECOND)
+        # The timeout bounds the proof's size, and its check must fit in the time that is left.
+        timeout = min(6 * budget / SECOND, seconds_left() / 2)
+        options = replace(self.options, largest_length=True, timeout=timeout)
         brief = Solver(self.solver.model, options, self._brief_clock())
         problem, proofs = brief.problem(automaton, options.noise), LongestProof(None, brief.clock)
         with suppress(OutOfTimeError):

@@ -23,13 +23,15 @@ from rncproof.prover.forms.search import SMALL_TREES, WITH_WALLS, climb_carried,
 from rncproof.prover.options import Options
 from rncproof.prover.problem import CHECKING_BUDGET, FoundInvariant, LongestProof, SearchProblem
 from rncproof.prover.scheduling.lanes import race_on_two_cores
-from rncproof.prover.scheduling.schedule import SECOND, Clock, Work, race, slowed
+from rncproof.prover.scheduling.schedule import SECOND, Clock, Work, race, slowed, within
 from rncproof.words import length
 
 Finding = FoundInvariant | Witness
 
 # The work after which a search joins those that suit the network better.
 _SOON, _LATER = SECOND / 8, SECOND
+# Nearly all counterexamples are found with less work than this.
+_MUCH_LATER = 6 * SECOND
 # A search that seldom suits the network gets so many times less than a full share.
 _HANDICAP, _HANDICAP_UP_TO_A_LENGTH = 4, 8
 # A beam this wide leaves out no short word.
@@ -117,12 +119,12 @@ def _second_lane(problem: SearchProblem, seed: int, clock: Clock) -> Work[Findin
     runs, suits_plain_boxes = TrueRuns(problem, seed), _suits_plain_boxes(problem)
     settings = SMALL_TREES if suits_plain_boxes else WITH_WALLS
     searches: list[Work[Finding | None]] = [
-        search_counterexample(Confirmer(runs), clock),
+        slowed(_HANDICAP, search_counterexample(Confirmer(runs), clock), after=_MUCH_LATER),
         search_carried(Confirmer(runs), settings, seed, clock),
     ]
     delays = [0, _LATER if suits_plain_boxes else _SOON]
     if isinstance(problem.automaton, Moore) and not suits_plain_boxes:
-        searches.append(slowed(_HANDICAP, search_cells(problem, clock)))
+        searches.append(slowed(_HANDICAP, within(_LATER, search_cells(problem, clock))))
     return (yield from race(searches, delays))
 
 

@@ -28,6 +28,7 @@ class Settings(NamedTuple):
     has_walls: bool = False
     first_scale: float = 0.5
     first_capacity: float = 20
+    nearness: float = 1
     shrinking: float = 0.7
     stalled_size: float = 1.5
     undecided_scale: float = 0.02

@@ -16,7 +16,7 @@ from rncproof.prover.scheduling.schedule import SECOND, Clock, Work
 from rncproof.words import length
 
 # No one setting suits all networks. Small trees give the proofs that are quickest to check.
-SMALL_TREES = Settings()
+SMALL_TREES = Settings(nearness=0.7)
 # For networks with slow units, or whose images stay wide but harmless.
 WITH_WALLS = Settings(has_walls=True, first_capacity=50, stalled_size=2, undecided_scale=inf)
 # A box that fails wastes all that came after it, so these start small and shrink fast.
@@ -32,6 +32,7 @@ _CHECKING_BUDGETS = 3
 _MOST_PARTS = 16
 # A unit is slow if it keeps this share for each letter, and large beyond this bound.
 _SLOW, _LARGE = 0.97, 30
+_TINY = 0.005
 
 
 def search_carried(
@@ -136,12 +137,14 @@ def _shortfall(kernel: Kernel) -> Shortfall:
     sizes = boxes.bounds.max(axis=0, initial=0).reshape(-1, 2).max(axis=1)
     slow = tuple((names[i], float(rates[i])) for i in np.argsort(-rates) if rates[i] >= _SLOW)
     large = tuple((names[i], float(sizes[i])) for i in np.argsort(-sizes) if sizes[i] >= _LARGE)
+    # Large boxes leave outputs in doubt even where the margin is wide.
+    is_tiny = not len(boxes.states) or boxes.scales.min() < _TINY
     cause: Cause
-    if progress.outputs_in_doubt > progress.failures / 2 or not len(boxes.states):
+    if is_tiny and progress.outputs_in_doubt >= progress.failures / 2:
         cause = "margin"
     elif large or slow:
         cause = "slow"
-    elif boxes.scales.min(initial=inf) < 0.005:
+    elif is_tiny:
         cause = "contraction"
     else:
         cause = "size" if _is_too_large(kernel) else "time"

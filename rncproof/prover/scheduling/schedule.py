@@ -104,14 +104,16 @@ class Clock:
                     return result
 
 
-def slowed(factor: float, work: Work[T]) -> Work[T]:
-    """Overstates the work, which gives a search less of a race."""
+def slowed(factor: float, work: Work[T], after: float = 0) -> Work[T]:
+    """Overstates the work beyond `after`, which gives a search less of a race."""
     while True:
         try:
-            yield factor * next(work)
+            done = next(work)
         except StopIteration as stop:
             result: T = stop.value
             return result
+        after -= done
+        yield done if after > 0 else factor * done
 
 
 def within(budget: float, work: Work[T]) -> Work[T | None]:

@@ -13,6 +13,8 @@ struct Settings {
   // Whether a box that is too wide in a slow coordinate is cut by a wall, or gets a ceiling.
   bool has_walls;
   double first_scale, first_capacity;
+  // An image may enlarge a box whose anchor is within this share of its scale.
+  double nearness;
   // A box that fails has its scale multiplied by this.
   double shrinking;
   // An image that carrying no longer shrinks may land at this many times the usual size.
@@ -25,8 +27,8 @@ struct Settings {
   double longest_path;
 
   void read(Reader &in) {
-    in(is_timed, has_walls, first_scale, first_capacity, shrinking, stalled_size, undecided_scale,
-       room, longest_path);
+    in(is_timed, has_walls, first_scale, first_capacity, nearness, shrinking, stalled_size,
+       undecided_scale, room, longest_path);
   }
 };
 

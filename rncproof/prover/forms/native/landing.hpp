@@ -117,7 +117,9 @@ class LandingRule {
     piece.scale = boxes_.cell(piece.cell).scale;
     piece.capacity = settings_.first_capacity;
     if (nearest_.empty()) return;
-    auto is_near = [&](int box) { return in_time.first <= square(boxes_[box].scale); };
+    auto is_near = [&](int box) {
+      return in_time.first <= square(settings_.nearness * boxes_[box].scale);
+    };
     int model = is_near(nearest_[0].second) ? in_time.second : nearest_[0].second;
     if (is_near(model)) piece.box = model;
     // A box that had to be small says little about states that are far from it.
