@@ -61,9 +61,9 @@ def letters_of(answer: dict) -> list[str]:
 def result_of(module: torch.nn.Module, network: Network, model: Path, length: int, options: list):
     names = {key: network.expected[key].split() for key in ("letters", "labels")}
     save_model(convert(Stepwise(module.step, module.start(1), module), **names), model)
-    output = model.with_suffix(".cert.json")
-    command = "certify", model, "--spec", network.spec, "-o", output, *options
-    run = rncproof(*command)
+    command = "certify", model, "--spec", network.spec, *options
+    run = rncproof(*command, "-o", model.with_suffix(".cert.json"))
+    command += "-o", model.with_suffix(".short.cert.json")
     verdict = run.answer["verdict"]
     result = Result(network.path.stem, network.expected["verdict"], verdict, run.seconds)
     if word := letters_of(run.answer):
@@ -101,12 +101,14 @@ def main(scratch: Path) -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", metavar="PATTERN", default=["*"], help="file names")
     parser.add_argument("--length", type=int, default=12, help="for networks of two letters")
+    parser.add_argument("--keep", type=Path, default=scratch, help="for models and certificates")
     arguments, options = parser.parse_known_args()
     build, results = runpy.run_path(str(arguments.folder / "models.py"))["build"], []
     row(*Result._fields)
     for network in networks_in(arguments.folder):
         if any(map(network.path.match, arguments.only)):
-            module, model = build(network.path.name).eval(), scratch / "network.json"
+            module = build(network.path.name).eval()
+            model = arguments.keep / f"{network.path.stem}.json"
             module.load_state_dict(load_file(network.path))
             results.append(result_of(module, network, model, arguments.length, options))
             row(*results[-1])

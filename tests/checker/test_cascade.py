@@ -8,7 +8,15 @@ from types import SimpleNamespace
 import pytest
 
 from rncproof.checker import Rejected
-from rncproof.checker.cascade import check_digits, check_homomorphism, check_order, has_digit
+from rncproof.checker.cascade import (
+    Cascade,
+    check_digits,
+    check_homomorphism,
+    check_order,
+    has_digit,
+)
+from rncproof.checker.formats.certificate import Header
+from rncproof.checker.formats.document import load
 from tests.checker.builders import (
     CASCADE,
     FREE,
@@ -22,6 +30,7 @@ from tests.checker.builders import (
     edit,
     outcome,
     table,
+    text,
     theorem,
     unit,
 )
@@ -364,3 +373,28 @@ def test_the_digits_of_period_2_at_corners():
     assert not has_digit(2, w, (0, 0), (0, 1), "trap") and not has_digit(
         2, w, (0, 1), (0, 0), "trap"
     )
+
+
+def test_the_digits_of_period_2_need_strict_inequalities():
+    w, at_rest, rising = Fraction(5, 3), (0, 0), (0, Fraction(1, 2))
+    assert not has_digit(1, w, at_rest, (Fraction(4, 5), 1), "trap")  # w²·1·(1 − 0.8²) = 1.
+    assert has_digit(1, w, at_rest, (Fraction(5, 6), 1), "trap")
+    assert not has_digit(3, w, rising, rising, "fixpoint")
+
+
+def test_with_period_1_a_trap_holds_its_very_next_image():
+    """After one step y is within ±tanh 1, and after two within ±tanh tanh 1."""
+    step = [unit("x'", {"x": 1}, "tanh"), unit("y'", {"x": 1}, "tanh")]
+    for radius, expected in ("0.77", "proved"), ("0.7", "trap"):
+        box = [[f"-{radius}", radius], [-1, 1]]
+        changes = {"model.step": step, "model.state.x": 0, "cascade.pivots.x": None}
+        changes["cascade.states"] = [cascade_state([1, 1], box, box, [0, 0, 0], 0)]
+        assert outcome(edit(TWO, changes)) == expected
+
+
+@pytest.mark.parametrize("state", [0, 1])
+@pytest.mark.parametrize("key", ["trap", "fixpoint"])
+def test_no_box_of_a_cascade_is_rounded(state, key):
+    node = load(text(edit(CASCADE, {f"cascade.states.{state}.{key}.0.0": "-8/7"})), "certificate")
+    header = Header(node)
+    assert Cascade(node.get("cascade"), header, header.specification).denominator() % 7 == 0

@@ -275,3 +275,9 @@ def test_an_untied_unit_of_a_monitor_stays_in_its_domain(bias, expected):
     first = monitor["model"].get("inputs", monitor["model"]["signals"])[0]
     monitor["model"]["step"].append(unit("unread", {first: 1}, "rsqrt", bias))
     assert outcome(monitor) == expected
+
+
+def test_erf_where_the_terms_of_its_series_are_huge():
+    w = 1000
+    for n in range(150, 264, 19):
+        assert abs(elementary.erf_estimate(n, 10, w) - (arb(n) / 10).erf() * 2**w) < 2**20

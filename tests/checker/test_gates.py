@@ -176,3 +176,23 @@ def test_the_least_product_is_rounded_up():
     changes = {"model.step": step, "model.alphabet.a": ["1/8"], "precision": 4}
     network = Network(edit(FADER, changes))
     assert network.image(network.start(), (2, 2)) == (0, 1)  # In sixteenths.
+
+
+def test_gates_whose_first_operands_come_from_different_layers():
+    gates = [{"name": name, "product": [first, "x"]} for name, first in (("a", "u"), ("b", "k"))]
+    step = [K, *gates, unit("x'", {"a": 1, "b": 10})]
+    network = Network(edit(HALVER, VERSION_2 | {"model.step": step}))
+    assert network.image(network.box([3, 3]), network.box([1, 1])) == network.box([63, 63])
+
+
+@pytest.mark.parametrize("large", ["y", "z"])
+@pytest.mark.parametrize(("float32", "expected"), [(True, "float32"), (False, "limit")])
+def test_one_large_unit_of_a_layer_is_enough(large, float32, expected):
+    """In float32 it overflows at once. Otherwise it is squared until it is past the limit."""
+    step, names = [unit(y, {"x": 2**125 if y == large else 0.5}) for y in "yz"], "yz"
+    for i in range(0 if float32 else 12):
+        step += [{"name": f"{y}{i}", "product": [x, x]} for y, x in zip("yz", names, strict=True)]
+        names = f"y{i}", f"z{i}"
+    changes = {"model.step": step + HALVER["model"]["step"], "options.float32": float32}
+    changes["invariant.boxes.0.bounds"] = [["0.9", "2.1"]]
+    assert outcome(edit(HALVER, VERSION_2 | changes)) == expected

@@ -4,13 +4,17 @@ import base64
 import random
 import struct
 import sys
+from array import array
 from fractions import Fraction
 
 import pytest
 
 from rncproof import checker
+from rncproof.checker.boxes import MAX_BITS
 from rncproof.checker.formats.document import floats_in
-from rncproof.checker.intervals import IntervalArithmetic
+from rncproof.checker.formats.model import sum_of
+from rncproof.checker.intervals import IntervalArithmetic, integer_matrix
+from rncproof.checker.program import Row
 from tests.checker.builders import (
     DROP,
     HALVER,
@@ -315,3 +319,20 @@ def test_an_input_that_nothing_reads_is_compared():
     changes = {"inputs": ["u", "v"], "alphabet.a": ["1/2", 0]}
     with pytest.raises(checker.Rejected, match="differs from yours in size"):
         theorem(UNITS, model=edit(UNITS["model"], changes))
+
+
+@pytest.mark.parametrize("wide", [0, 1])
+def test_a_matrix_is_as_wide_as_its_widest_row(wide, monkeypatch):
+    monkeypatch.setattr("rncproof.checker.intervals.MIN_NUMPY_WEIGHTS", 1)
+    rows = [Row((0,), array("f", [1]))] * 2
+    rows[wide] = Row((0, 1), array("f", [1, 2]))
+    matrix, denominator = integer_matrix(rows, use_numpy=True)
+    assert matrix.product([3, 5])[wide] == 13 * denominator
+
+
+@pytest.mark.parametrize("position", [0, 1, 2])
+def test_the_summands_of_a_bias_have_a_limited_denominator(position):
+    bias = [Fraction(1, 2), Fraction(1, 2), Fraction(1, 2)]
+    bias[position] = Fraction(1, 3 << MAX_BITS)
+    with pytest.raises(checker.Unreadable, match="denominator"):
+        sum_of("y", "linear", bias, (), [])

@@ -407,3 +407,9 @@ def test_the_work_grows_linearly_with_neurons_and_signals():
         return pstats.Stats(profile).total_calls
 
     assert calls(80) < 4.2 * calls(20)
+
+
+def test_untied_units_are_computed_in_their_order_and_not_by_name():
+    first, second = unit("z", {"alarm": 16}), unit("a", {"z": 1, "reset": -8})
+    step = [first, second, unit("x'", {"x": 4, "a": 1}, "tanh")]
+    assert outcome(edit(ALARM, {"model.step": step})) == "proved"

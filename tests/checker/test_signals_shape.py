@@ -211,3 +211,7 @@ def test_many_long_letters_are_never_listed(length, expected):
 def test_a_proof_may_leave_out_the_empty_word():
     proof = edit(ALARM, {"options.ignore_empty": True})
     assert (outcome(proof), outcome(proof, ignore_empty=True)) == ("binding", "proved")
+
+
+def test_signals_need_version_2_of_the_model():
+    assert outcome(edit(ALARM, {"model.format": "rncproof-model/1"})) == "shape"
