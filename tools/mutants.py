@@ -32,6 +32,8 @@ TEXT_ARGUMENTS = {
 }  # fmt: skip
 
 OUTSIDE_FUNCTIONS = "(module)"
+# These run only while their module is imported, so their mutants count as outside functions.
+ON_IMPORT = {"compared"}
 
 
 class Mutant(NamedTuple):
@@ -119,7 +121,7 @@ def mutants(source: str) -> Iterator[Mutant]:
         function, text, in_body = OUTSIDE_FUNCTIONS, source, False
         for name, definition in functions.items():
             top = min(x.lineno for x in [definition, *definition.decorator_list])
-            if top <= first.line <= definition.end_lineno:
+            if name not in ON_IMPORT and top <= first.line <= definition.end_lineno:
                 function, text = name, source[starts[top] : starts[definition.end_lineno + 1]]
                 in_body = first.line >= definition.body[0].lineno > definition.lineno
         name = f"{function}: {describe(source, start, end, new)}"

@@ -4,14 +4,15 @@ import operator
 import random
 from array import array
 from itertools import product
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from rncproof.checker import numpy_arrays
+from rncproof.checker import numpy_arrays, numpy_matrices
 from rncproof.checker.arrays import Array, Matrix, Shape, Table, U, product_down, product_up
 from rncproof.checker.numpy_arrays import BUFFERS, OPERATIONS, WORD, Batch
-from rncproof.checker.numpy_matrices import NUMPY, LongMatrix
+from rncproof.checker.numpy_matrices import NUMPY, LongMatrix, plus
 
 SIZES = [0, 1, 3, U - 1, 2**31, 2**35 - 1, 2**35, 2**62 - 1, 2**62, WORD - 1, WORD, 2**70]
 EDGES = sorted({sign * size for size in SIZES for sign in (1, -1)})
@@ -230,3 +231,47 @@ def test_a_packed_product_allows_for_every_row(odd):
         for _ in range(20):
             assert matrix.product([3, 5, 7]) == [value if i == odd else 8 for i in range(17)]
         assert bool(matrix.packed) == (row is large)
+
+
+def test_results_of_exactly_2_to_the_63():
+    half = batch([[[[2**62, 2**62]]]])
+    assert_holds(Batch.of([[WORD, -1]]), [[[[WORD], [-1]]]])
+    assert_holds(half.spread(), [[[[WORD]]]])
+    assert_holds(plus(half, half), [[[[WORD, WORD]]]])
+    assert_holds(Batch.scaled([(batch([[[[2]]]]), half)]), [[[[2**35, 2**35]]]])
+    assert_holds(Batch.scaled([(batch([[[[0]]]]), batch([[[[2**70]]]]))]), [[[[0]]]])
+    doubling = NUMPY.matrix([((0,), (1,)), ((0,), (2,))])
+    assert_holds(NUMPY.weighted([(doubling, batch([[[[2**62]]]]))]), [[[[2**34], [2**35]]]])
+
+
+@pytest.mark.parametrize("size", [2**33, 2**33 - 1])
+def test_a_spread_of_many_symbols_that_overflows(size):
+    term = batch([[[[2**29]]]]), batch([[[[size << 20] * 512]]])
+    found = Batch.scaled([term, term]).spread()
+    assert_holds(found, [[[[size << 31]]]])
+
+
+def test_rows_without_weights():
+    x = batch([[[[5 * U]]]])
+    assert_holds(NUMPY.weighted([(NUMPY.matrix([((), ())]), x)]), [[[[0]]]])
+    assert_holds(NUMPY.weighted([(NUMPY.matrix([((0,), (3,)), ((), ())]), x)]), [[[[15], [0]]]])
+
+
+def test_floats_are_not_trusted_near_their_limit(monkeypatch):
+    """The estimate of a sum is itself a float, so it must leave room."""
+    exact = Mock(wraps=numpy_matrices.in_parts)
+    monkeypatch.setattr(numpy_matrices, "in_parts", exact)
+    x = batch([[[[3 * 2**21] * 2, [0, 0]]]])
+    NUMPY.weighted([(NUMPY.matrix([((0, 1), (2**30, 1))]), x)])
+    assert exact.called
+
+
+def test_a_renewed_state_beside_another_block():
+    renewed, other = batch([[[[U], [2 * U]]]]).renewed(None), batch([[[[U, U], [U, U]]]])
+    matrix = NUMPY.matrix([((0, 1), (1, 3))])
+    assert_holds(NUMPY.weighted([(matrix, renewed), (matrix, other)]), [[[[5, 10]]]])
+
+
+def test_a_sum_has_one_floor():
+    x, matrix = batch([[[[1, 1]]]]), NUMPY.matrix([((0,), (U // 2,))])
+    assert_holds(NUMPY.weighted([(matrix, x), (matrix, x)]), [[[[1, 1]]]])

@@ -10,6 +10,7 @@ from fractions import Fraction
 import pytest
 
 from rncproof import checker
+from rncproof.checker.arrays import Matrix
 from rncproof.checker.boxes import MAX_BITS
 from rncproof.checker.formats.document import floats_in
 from rncproof.checker.formats.model import sum_of
@@ -336,3 +337,14 @@ def test_the_summands_of_a_bias_have_a_limited_denominator(position):
     bias[position] = Fraction(1, 3 << MAX_BITS)
     with pytest.raises(checker.Unreadable, match="denominator"):
         sum_of("y", "linear", bias, (), [])
+
+
+def test_large_weights_need_no_denominator():
+    matrix, denominator = integer_matrix([Row((0,), array("f", [2**30]))], use_numpy=False)
+    assert (matrix.product([3]), denominator) == ([3 << 30], 1)
+
+
+def test_numpy_is_used_only_on_request(monkeypatch):
+    monkeypatch.setattr("rncproof.checker.intervals.MIN_NUMPY_WEIGHTS", 1)
+    assert type(integer_matrix([Row((0,), array("f", [1]))], use_numpy=False)[0]) is Matrix
+    assert not IntervalArithmetic(header_of(LAYERS), 2**64).domain.use_numpy
