@@ -30,8 +30,6 @@ Finding = FoundInvariant | Witness
 
 # The work after which a search joins those that suit the network better.
 _SOON, _LATER = SECOND / 8, SECOND
-# Nearly all counterexamples are found with less work than this.
-_MUCH_LATER = 6 * SECOND
 # A search that seldom suits the network gets so many times less than a full share.
 _HANDICAP, _HANDICAP_UP_TO_A_LENGTH = 4, 8
 # A beam this wide leaves out no short word.
@@ -119,7 +117,7 @@ def _second_lane(problem: SearchProblem, seed: int, clock: Clock) -> Work[Findin
     runs, suits_plain_boxes = TrueRuns(problem, seed), _suits_plain_boxes(problem)
     settings = SMALL_TREES if suits_plain_boxes else WITH_WALLS
     searches: list[Work[Finding | None]] = [
-        slowed(_HANDICAP, search_counterexample(Confirmer(runs), clock), after=_MUCH_LATER),
+        search_counterexample(Confirmer(runs), clock),
         search_carried(Confirmer(runs), settings, seed, clock),
     ]
     delays = [0, _LATER if suits_plain_boxes else _SOON]

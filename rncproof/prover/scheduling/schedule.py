@@ -104,16 +104,14 @@ class Clock:
                     return result
 
 
-def slowed(factor: float, work: Work[T], after: float = 0) -> Work[T]:
-    """Overstates the work beyond `after`, which gives a search less of a race."""
+def slowed(factor: float, work: Work[T]) -> Work[T]:
+    """Overstates the work, which gives a search less of a race."""
     while True:
         try:
-            done = next(work)
+            yield factor * next(work)
         except StopIteration as stop:
             result: T = stop.value
             return result
-        after -= done
-        yield done if after > 0 else factor * done
 
 
 def within(budget: float, work: Work[T]) -> Work[T | None]:
