@@ -22,6 +22,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from rncproof import convert
+from rncproof.checker import Rejected
 from rncproof.checker import curves as checked
 from rncproof.checker.arrays import PLAIN, U
 from rncproof.checker.boxes import outward
@@ -241,12 +242,15 @@ def reaches(trial):
         ends = [Fraction(x) for x in point for _ in range(2)]
         pair = ends[2 * len(trial.inputs) :], ends[: 2 * len(trial.inputs)]
         state, letter = (outward(paired(own), U) for own in pair)
-        (form,) = forms.images(forms.enter([state]), [letter], renew=False)
         true, box = (
             [Fraction(end, exact.scale) for end in network.image(*map(exact.box, pair))]
             for network in (exact, boxes)
         )
-        hull = [Fraction(end, U) for end in flat(forms.box(form))]
+        try:
+            (form,) = forms.images(forms.enter([state]), [letter], renew=False)
+            hull = [Fraction(end, U) for end in flat(forms.box(form))]
+        except Rejected:  # Out of the forms' range, only plain boxes can claim anything.
+            hull = box
         for i in range(0, len(true), 2):
             low, high = max(box[i], hull[i]), min(box[i + 1], hull[i + 1])
             # A relu cuts the reach short below.

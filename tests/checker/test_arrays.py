@@ -235,7 +235,7 @@ def test_a_packed_product_allows_for_every_row(odd):
 
 def test_results_of_exactly_2_to_the_63():
     half = batch([[[[2**62, 2**62]]]])
-    assert_holds(Batch.of([[WORD, -1]]), [[[[WORD], [-1]]]])
+    assert_holds(Batch.of([[WORD + 1, -1]]), [[[[WORD + 1], [-1]]]])
     assert_holds(half.spread(), [[[[WORD]]]])
     assert_holds(plus(half, half), [[[[WORD, WORD]]]])
     assert_holds(Batch.scaled([(batch([[[[2]]]]), half)]), [[[[2**35, 2**35]]]])
@@ -275,3 +275,8 @@ def test_a_renewed_state_beside_another_block():
 def test_a_sum_has_one_floor():
     x, matrix = batch([[[[1, 1]]]]), NUMPY.matrix([((0,), (U // 2,))])
     assert_holds(NUMPY.weighted([(matrix, x), (matrix, x)]), [[[[1, 1]]]])
+
+
+def test_a_state_with_more_generators_than_a_chunk(small_chunks):
+    x, matrix = batch([[[[U] * 40, [U] * 40]]]), NUMPY.matrix([((0, 1), (1, 3))])
+    assert_holds(NUMPY.weighted([(matrix, x)]), [[[[4] * 40]]])

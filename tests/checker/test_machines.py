@@ -464,3 +464,9 @@ def test_an_identity_needs_every_output_to_be_single(state):
 def test_a_proof_covers_the_non_empty_words_if_no_case_reads_the_first_answer():
     proof = edit(THERMOSTAT, {"automaton.then.0": [[None, [1]]]})
     assert outcome(proof, **asking(proof), ignore_empty=True) == "proved"
+
+
+@pytest.mark.parametrize(("first", "expected"), [("0", False), (["0", "1"], True)])
+def test_one_set_of_labels_is_named_in_the_theorem(first, expected):
+    changes = {"automaton.format": "rncproof-automaton/2", "automaton.output": [first, "1"]}
+    assert theorem(edit(LATCH, VERSION_3 | changes)).label_sets is expected
