@@ -33,5 +33,5 @@ def missing_extra(purpose: str, package: str, extra: str) -> InputError:
     """The hint installs by path: by name, pip could fetch a stranger's package."""
     return InputError(
         f"{purpose} needs the package {package}, of the extra `{extra}`: "
-        f'in a clone of rncproof, run pip install ".[{extra}]"'
+        f'install rncproof again with that extra. In a clone, run pip install ".[{extra}]"'
     )

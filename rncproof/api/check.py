@@ -35,8 +35,8 @@ _AGAIN = "run `certify` again"
 _OTHER_WEIGHTS = f"the weights differ from those that were proved; {_AGAIN}"
 _BY_PART = {
     "size": f"the number of inputs or units differs from the one that was proved; {_AGAIN}",
-    "alphabet": "the weights differ from those that were proved, in the embedding or in the "
-    f"letters' input vectors; {_AGAIN}",
+    "alphabet": "the weights differ from those that were proved, first in the embedding or in "
+    f"the letters' input vectors; {_AGAIN}",
     "state": f"the start state differs from the one that was proved; {_AGAIN}",
     "output": "the labels or thresholds differ from those that were proved; give the same "
     f"--labels, --thresholds or --bits, or {_AGAIN}",

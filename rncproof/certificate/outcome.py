@@ -57,7 +57,7 @@ class Drift(ABC):
             helpers = f" and {len(self.others)} other states"
         return (
             f"{self._opening()} from {self.before:.3g} to {self.after:.3g} in {self.letters:,} "
-            f"letters. Holding it{helpers} still would mend the output."
+            f"letters. Holding it{helpers} still would mend the output on this word."
         )
 
     @abstractmethod
