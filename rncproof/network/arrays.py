@@ -56,11 +56,3 @@ def scaled(bounds: Floats, factors: Floats) -> Floats:
     negated = np.empty_like(bounds)
     negated[..., 0::2], negated[..., 1::2] = bounds[..., 1::2], bounds[..., 0::2]
     return np.where(factors >= 0, bounds, negated) * np.abs(factors)
-
-
-def bound_matrix(weights: Floats) -> Floats:
-    """The matrix that does to bounds what `weights` (sources × units) does to points."""
-    matrix = np.empty((2 * weights.shape[0], 2 * weights.shape[1]))
-    matrix[0::2, 0::2] = matrix[1::2, 1::2] = np.maximum(weights, 0)
-    matrix[0::2, 1::2] = matrix[1::2, 0::2] = np.maximum(-weights, 0)
-    return matrix

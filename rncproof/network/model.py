@@ -255,10 +255,6 @@ class Model:
         return tuple(unit for unit in units(self.step) if isinstance(unit, Unit))
 
     @property
-    def weighted_readout(self) -> tuple[Unit, ...]:
-        return tuple(unit for unit in units(self.readout) if isinstance(unit, Unit))
-
-    @property
     def gates(self) -> tuple[GateUnit, ...]:
         layers = (x for x in self.step + self.readout if isinstance(x, GateUnit | GateLayer))
         return tuple(unit for unit in units(layers) if isinstance(unit, GateUnit))
