@@ -5,24 +5,25 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import replace
 from typing import TypeVar
 
-from rncproof.automata.letters import Letters, UnknownLettersError, each, spellings
-from rncproof.automata.moore import Moore
+from rncproof.automata.letters import UnknownLettersError, spellings
+from rncproof.automata.moore import Moore, errors_in
 from rncproof.errors import InputError
 from rncproof.exact import json_string
 from rncproof.time_limit import check_time
 
 _MOST_NAMES_SHOWN = 20
 
-
 State = TypeVar("State", bound=Hashable)
+Table = Sequence[Sequence[int]]
+Word = tuple[str, ...]
 
 
 def explore(
-    start: State, successors: Callable[[State], Iterable[State]]
+    starts: Iterable[State], successors: Callable[[State], Iterable[State]]
 ) -> Iterator[tuple[State, tuple[int, ...]]]:
-    """Each state that `start` reaches, breadth first, with its successors' places in that order."""
-    number = {start: 0}
-    states = [start]
+    """Each state that `starts` reach, breadth first, with its successors' places in that order."""
+    states = list(dict.fromkeys(starts))
+    number = {state: i for i, state in enumerate(states)}
     for state in states:
         check_time()
         targets = list(successors(state))
@@ -37,14 +38,7 @@ def reachable(
     starts: Iterable[State], successors: Callable[[State], Iterable[State]]
 ) -> list[State]:
     """The `starts` and all that they lead to, breadth first."""
-    states = list(dict.fromkeys(starts))
-    seen = set(states)
-    for state in states:
-        check_time()
-        fresh = [target for target in dict.fromkeys(successors(state)) if target not in seen]
-        seen.update(fresh)
-        states += fresh
-    return states
+    return [state for state, _ in explore(starts, successors)]
 
 
 def shortest_word(
@@ -52,23 +46,25 @@ def shortest_word(
     start: State,
     successors: Callable[[State], Iterable[State]],
     is_goal: Callable[[State], bool],
-) -> tuple[str, ...] | None:
+) -> Word | None:
     """The first word in breadth-first order that leads to a goal."""
-    came_from = {start: (start, "")}
-    queue = [start]
-    for state in queue:
-        check_time()
+    came_from: dict[int, tuple[int, str]] = {}
+    for number, (state, row) in enumerate(explore([start], successors)):
         if is_goal(state):
             backwards = []
-            while state != start:
-                state, letter = came_from[state]
+            while number:
+                number, letter = came_from[number]
                 backwards.append(letter)
             return tuple(reversed(backwards))
-        for letter, target in zip(letters, successors(state), strict=False):
-            if target not in came_from:
-                came_from[target] = (state, letter)
-                queue.append(target)
+        for letter, target in zip(letters, row, strict=False):
+            came_from.setdefault(target, (number, letter))
     return None
+
+
+def word_between(letters: Sequence[str], rows: Table, start: int, end: int) -> Word:
+    word = shortest_word(letters, start, rows.__getitem__, end.__eq__)
+    assert word is not None, "the end is reachable"
+    return word
 
 
 def minimise(machine: Moore) -> Moore:
@@ -80,7 +76,7 @@ def minimise(machine: Moore) -> Moore:
     block = _equivalence_classes(machine)
     member = {number: state for state, number in enumerate(block)}
     rows = dict(
-        explore(block[machine.initial], lambda b: map(block.__getitem__, machine.next[member[b]]))
+        explore([block[machine.initial]], lambda b: map(block.__getitem__, machine.next[member[b]]))
     )
     outputs = tuple(machine.output[member[b]] for b in rows)
     return Moore(machine.letters, 0, tuple(rows.values()), outputs)
@@ -146,21 +142,12 @@ def with_identities(machine: Moore, letters: Iterable[str], source: str) -> Moor
         if letter is None:
             added[name] = None
         else:
-            require_identity(minimise(machine), letter, source)
+            with errors_in(source):
+                require_identity(minimise(machine), letter)
     return relettered(machine, {letter: letter for letter in machine.letters} | added)
 
 
-def access_words(machine: Moore) -> dict[int, tuple[str, ...]]:
-    """A shortest word to each reachable state, in breadth-first order."""
-    words: dict[int, tuple[str, ...]] = {machine.initial: ()}
-    for state in reachable([machine.initial], machine.next.__getitem__):
-        for letter, target in zip(machine.letters, machine.next[state], strict=True):
-            if target not in words:
-                words[target] = (*words[state], letter)
-    return words
-
-
-def difference(a: Moore, b: Moore) -> tuple[str, ...] | None:
+def difference(a: Moore, b: Moore) -> Word | None:
     """A shortest word on which the outputs differ, None counting as an output of its own."""
     if set(a.letters) != set(b.letters):
         raise InputError(f"the letters differ: {listing(a.letters)} against {listing(b.letters)}")
@@ -173,18 +160,23 @@ def difference(a: Moore, b: Moore) -> tuple[str, ...] | None:
     )
 
 
+def distinguishing_word(minimal: Moore, first: int, second: int) -> Word:
+    word = difference(replace(minimal, initial=first), replace(minimal, initial=second))
+    assert word is not None, "distinct states of a minimal machine differ on some word"
+    return word
+
+
 def align(
     machine: Moore,
     letters: Sequence[str],
     has_label: Callable[[str], bool],
-    identity: Letters,
+    identities: Sequence[str],
     source: str,
 ) -> Moore:
     """The minimal specification over a model's `letters`, in the model's order and spelling.
 
-    `identity` is added where the specification never names it. Errors start with `source`.
+    `identities` are added where the specification never names them. Errors start with `source`.
     """
-    identities = each(identity)
     if strangers := [letter for letter in identities if letter not in letters]:
         raise UnknownLettersError(
             f"{source}: the identity {listing(strangers[:1])} is not a letter of the model, "
@@ -199,14 +191,14 @@ def align(
         raise UnknownLettersError(f"{source}: {_letter_mismatch(list(acts_as), letters)}", lacking)
     machine = minimise(relettered(machine, {letter: acts_as[letter] for letter in letters}))
 
-    labels = machine.labels
-    if foreign := [label for label in labels if not has_label(label)]:
+    if foreign := [label for label in machine.labels if not has_label(label)]:
         raise UnknownLettersError(
-            f"{source}: the labels do not match: the specification has {listing(labels)}, "
+            f"{source}: the labels do not match: the specification has {listing(machine.labels)}, "
             f"and the model lacks {listing(foreign)}"
         )
-    for letter in identities:
-        require_identity(machine, letter, source)
+    with errors_in(source):
+        for letter in identities:
+            require_identity(machine, letter)
     return machine
 
 
@@ -226,21 +218,18 @@ def _letter_mismatch(ours: Sequence[str], theirs: Sequence[str]) -> str:
     return message
 
 
-def require_identity(minimal: Moore, letter: str, source: str) -> None:
+def require_identity(minimal: Moore, letter: str) -> None:
     moved = next((q for q in range(minimal.size) if minimal.step(q, letter) != q), None)
     if moved is None:
         return
-    before = access_words(minimal)[moved]
-    after = difference(
-        replace(minimal, initial=moved), replace(minimal, initial=minimal.step(moved, letter))
-    )
-    assert after is not None, "distinct states of a minimal machine differ on some word"
+    before = word_between(minimal.letters, minimal.next, minimal.initial, moved)
+    after = distinguishing_word(minimal, moved, minimal.step(moved, letter))
     without, including = (
         listing([" ".join(word)]) if word else "the empty word"
         for word in ((*before, *after), (*before, letter, *after))
     )
     raise InputError(
-        f"{source}: {listing([letter])} is no identity of the specification, "
+        f"{listing([letter])} is no identity of the specification, "
         f"whose outputs on {without} and on {including} differ"
     )
 

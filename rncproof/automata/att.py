@@ -7,7 +7,7 @@ import re
 from functools import cache
 
 from rncproof.automata.letters import SILENT
-from rncproof.automata.moore import Moore, errors_in
+from rncproof.automata.moore import Moore
 from rncproof.automata.tables import Arc, Diagram, Vertex, error_at
 from rncproof.errors import InputError
 from rncproof.exact import quoted
@@ -28,22 +28,14 @@ _AMBIGUOUS = {
 }
 
 
-def parse_att(text: str, source: str) -> Moore:
-    with errors_in(source):
-        accepts, arcs = _read(text)
-    states = {q: Vertex(str(q), "1" if verdict else "0") for q, verdict in accepts.items()}
-    letters = sorted({arc.label for arc in arcs})
-    return Diagram(source, "acceptor", arcs[0].tail, states, arcs).machine(letters)
-
-
-def _read(text: str) -> tuple[dict[int, bool | None], list[Arc[str]]]:
-    """Whether each state accepts, or None if no line says; and the arcs."""
+def parse_att(text: str) -> Moore:
+    # Whether each state accepts, or None if no line says.
     accepts: dict[int, bool | None] = {}
     arcs: list[Arc[str]] = []
     # The first line of each form that is ambiguous beside another.
     forms: dict[str, int] = {}
     state, letter = cache(_state), cache(_letter)
-    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
+    for number, line in enumerate(text.split("\n"), start=1):
         check_time()
         try:
             match _columns(line):
@@ -71,7 +63,8 @@ def _read(text: str) -> tuple[dict[int, bool | None], list[Arc[str]]]:
     for (one, other), cause in _AMBIGUOUS.items():
         if one in forms and other in forms:
             raise error_at(forms[one], cause.format(forms[other]))
-    return accepts, arcs
+    states = {q: Vertex(str(q), "1" if verdict else "0") for q, verdict in accepts.items()}
+    return Diagram("acceptor", start, states, arcs).machine(sorted({arc.label for arc in arcs}))
 
 
 def _columns(line: str) -> list[str]:

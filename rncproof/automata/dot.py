@@ -22,7 +22,7 @@ from rncproof.automata.graphviz import (
 )
 from rncproof.automata.guards import Guarded, has_operator, parse_guard
 from rncproof.automata.letters import SILENT
-from rncproof.automata.moore import Moore, errors_in
+from rncproof.automata.moore import Moore
 from rncproof.automata.tables import Arc, Diagram, Kind, Vertex, error_at
 from rncproof.errors import InputError
 
@@ -34,17 +34,9 @@ _MONA = "MONA_DFA"
 _BITS = re.compile(r"[01X][01X ,\n]*")
 
 
-def parse_dot(text: str, source: str) -> Moore | Guarded:
+def parse_dot(text: str) -> Moore | Guarded:
     """The machine that a DOT file draws. What could be read in two ways is an `InputError`."""
-    graph = parse_graph(text, source)
-    with errors_in(source):
-        diagram = _diagram(graph, source)
-    if isinstance(diagram, Guarded):
-        return diagram
-    return diagram.machine(list(dict.fromkeys(arc.label for arc in diagram.arcs)))
-
-
-def _diagram(graph: Graph, source: str) -> Diagram[str] | Guarded:
+    graph = parse_graph(text)
     by_spot = not _is_verbatim(graph) and _is_spot(graph)
     if by_spot:
         _remove_spots_markup(graph)
@@ -61,10 +53,10 @@ def _diagram(graph: Graph, source: str) -> Diagram[str] | Guarded:
     elif by_spot or _are_guards(arcs, graph):
         guarded = list(map(_with_guard, arcs))
         atoms = names_in(dict.fromkeys(arc.label for arc in guarded))
-        return Guarded(Diagram(source, kind, start, states, guarded), atoms)
+        return Guarded(Diagram(kind, start, states, guarded), atoms)
     else:
         arcs = [part for arc in arcs for part in _split_letters(arc)]
-    return Diagram(source, kind, start, states, arcs)
+    return Diagram(kind, start, states, arcs).machine()
 
 
 def _outputs(

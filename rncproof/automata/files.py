@@ -4,12 +4,13 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from rncproof.automata.documents import automaton_document, automaton_from_document
-from rncproof.automata.moore import Moore
+from rncproof.automata.moore import Moore, errors_in
 from rncproof.errors import InputError
 from rncproof.exact import load_json
 from rncproof.files import read_text, write_atomically
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
 class _Format(NamedTuple):
     """Any file in this format, and none in a later one, has `opening` after its comments.
 
-    The function `parse_MODULE` reads it. Modules are imported on use, so that reading JSON does
-    not pay for a parser generator.
+    The function `parse_MODULE` reads it, with `\\n` for every line end. Modules are imported on
+    use, so that reading JSON does not pay for a parser generator.
     """
 
     name: str
@@ -147,8 +148,9 @@ def parse_automaton(
     if form is _JSON:
         return automaton_from_document(commented_json(text, str(path)), str(path))
     parse = getattr(import_module(f"{__package__}.{form.module}"), f"parse_{form.module}")
-    machine: Moore | Guarded = parse(text, str(path), *([rewards] if rewards else []))
-    return machine
+    with errors_in(str(path)):
+        read: Moore | Guarded = parse(re.sub(r"\r\n?", "\n", text), *filter(None, [rewards]))
+    return read if isinstance(read, Moore) else replace(read, source=str(path))
 
 
 def commented_json(text: str, source: str) -> object:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from operator import and_, or_
 from typing import NamedTuple
 
-from lark import Lark, Token, Tree
+from lark import Token, Tree
 
+from rncproof.automata.moore import errors_in
 from rncproof.automata.parsing import Text, subtrees, tokens_of
 from rncproof.errors import InputError
 from rncproof.exact import quoted
@@ -191,13 +192,9 @@ _ONLY_SOME_HAVE_WINDOWS = "only O, H and S take a window, which is written as in
 
 
 def parse_formula(text: str, source: str = "formula") -> Term:
-    typed = Text(text, source)
-    return _term(typed.parse(_parser(), _advice), typed)
-
-
-@cache
-def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr", maybe_placeholders=False)
+    typed = Text(text)
+    with errors_in(source):
+        return _term(typed.parse(_GRAMMAR, _advice), typed)
 
 
 def _term(tree: Tree[Token], text: Text) -> Term:
@@ -216,7 +213,7 @@ def _term(tree: Tree[Token], text: Text) -> Term:
             return Term(_PREFIX[tokens[0]], (operands[0],))
         case "unary":
             if _PREFIX[tokens[0]] not in (Operator.ONCE, Operator.HISTORICALLY):
-                raise text.error(tokens[1].start_pos, _ONLY_SOME_HAVE_WINDOWS)
+                raise text.error(tokens[1], _ONLY_SOME_HAVE_WINDOWS)
             return Term(_PREFIX[tokens[0]], (operands[0],), window=_window(tokens[1], text))
         case "since" if tokens:
             return Term(Operator.SINCE, tuple(operands), window=_window(tokens[0], text))
@@ -224,7 +221,7 @@ def _term(tree: Tree[Token], text: Text) -> Term:
             operands[0] = negated(operands[0])
         case "equivalence" if len(operands) > 2:
             raise text.error(
-                tokens[1].start_pos,
+                tokens[1],
                 "a chain of <-> needs parentheses: some tools read it as 'all equal', "
                 "and others group it",
             )
@@ -238,18 +235,16 @@ def _name(token: Token, text: Text) -> str:
 def _window(token: Token, text: Text) -> Window | None:
     match = _WINDOW.fullmatch(token)
     if match is None or not (match[1] or match[3]):
-        raise text.error(
-            token.start_pos, "a window has whole numbers of letters, as in [2,5], [:5] or [2:]"
-        )
+        raise text.error(token, "a window has whole numbers of letters, as in [2,5], [:5] or [2:]")
     first, separator, last = match.groups()
     if any(float(bound) > MAX_BOUND for bound in (first, last) if bound.isdigit()):
-        raise text.error(token.start_pos, f"a window reaches at most {MAX_BOUND:,} letters back")
+        raise text.error(token, f"a window reaches at most {MAX_BOUND:,} letters back")
     low, high = int(float(first or 0)), int(float(last)) if last.isdigit() else None
     if high is not None and low > high:
-        raise text.error(token.start_pos, "this window is empty; the smaller number comes first")
+        raise text.error(token, "this window is empty; the smaller number comes first")
     if high == 0 and separator == ":":
         raise text.error(
-            token.start_pos,
+            token,
             "Reelay takes an end of 0 for no end; write [0:] for that, or [0,0] for this letter",
         )
     return None if (low, high) == (0, None) else Window(low, high)
@@ -278,8 +273,7 @@ _NAME = re.compile(r'[\s\ufeff]*("(?:[^"\\]|\\.)*"|\w(?:[\w .-]*[\w.-])?)\s*:')
 _BEFORE_COMMENT = re.compile(r"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|(?!#|//).)*""")
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     name: str
     formula: Term
     line: int
@@ -312,7 +306,8 @@ def _rule(line: str, number: int, place: str) -> Rule:
         )
     name = head[1]
     if name.startswith('"'):
-        name = Text(line, place).unquoted(Token("QUOTED", name, head.start(1)))
+        with errors_in(place):
+            name = Text(line).unquoted(Token("QUOTED", name, head.start(1)))
     written = _BEFORE_COMMENT.findall(line, head.end())[0]
     if not written.strip():
         raise InputError(f"{place}: the rule {quoted(name)} has no formula")

@@ -5,14 +5,12 @@ import sys
 from collections import ChainMap
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import cache
 from html.entities import name2codepoint
 from itertools import pairwise, product
 
-from lark import Lark, Token, Tree
+from lark import Token, Tree
 
 from rncproof.automata.files import ANY_OUTPUT, ENTITY
-from rncproof.automata.moore import errors_in
 from rncproof.automata.parsing import Text, subtrees, tokens_of
 from rncproof.automata.tables import error_at
 from rncproof.errors import InputError
@@ -115,23 +113,16 @@ def cited(text: str) -> str:
     return f'"{shortened(text)}"'
 
 
-def parse_graph(text: str, source: str) -> Graph:
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    tree = Text(text, source).parse(_parser(), _advice, _MAX_DEPTH, rules=4)
+def parse_graph(text: str) -> Graph:
+    tree = Text(text.removeprefix("\ufeff")).parse(_GRAMMAR, _advice, _MAX_DEPTH, rules=4)
     keywords = {token.type: token for token in tokens_of(tree)}
     *name, body = subtrees(tree)
     graph = Graph(_value(name[0]) if name else "", strict="STRICT" in keywords)
     defaults = {"GRAPH": ChainMap(graph.attributes), "NODE": ChainMap(), "EDGE": ChainMap()}
-    with errors_in(source):
-        if "GRAPH" in keywords:
-            raise error_at(keywords["GRAPH"].line, "an automaton is a digraph, not a graph")
-        _Builder(graph).body(body, _Scope(defaults))
+    if "GRAPH" in keywords:
+        raise error_at(keywords["GRAPH"].line, "an automaton is a digraph, not a graph")
+    _Builder(graph).body(body, _Scope(defaults))
     return graph
-
-
-@cache
-def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr")
 
 
 def _advice(rest: str) -> str:

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import compress
 
-from lark import Lark, Token, Tree
+from lark import Token, Tree
 
 from rncproof.automata.algebra import with_identities
 from rncproof.automata.formula import FALSE, TRUE, Operator, Term, joined, negated
 from rncproof.automata.letters import all_sets, atoms_of, true_atoms, truth_tables
-from rncproof.automata.moore import Moore
+from rncproof.automata.moore import Moore, errors_in
 from rncproof.automata.parsing import Text, subtrees
 from rncproof.automata.tables import Diagram
 from rncproof.errors import InputError
@@ -42,14 +42,9 @@ def has_operator(text: str) -> bool:
 def parse_guard(text: str) -> Term | None:
     """None if the text is no guard."""
     try:
-        return _term(Text(text, "guard").parse(_parser(), lambda _: ""))
+        return _term(Text(text).parse(_GRAMMAR, lambda _: ""))
     except InputError:
         return None
-
-
-@cache
-def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr", lexer="basic")
 
 
 def _term(tree: Tree[Token]) -> Term:
@@ -66,24 +61,29 @@ def _term(tree: Tree[Token]) -> Term:
 
 @dataclass(frozen=True)
 class Guarded:
-    """A diagram whose labels are guards. `atoms` are in the file's order."""
+    """A diagram whose labels are guards. `atoms` are in the order of the file `source`."""
 
     diagram: Diagram[Term]
     atoms: tuple[str, ...]
+    source: str = field(default="", kw_only=True)
 
     def automaton(self, letters: Sequence[str] | None, identities: Sequence[str] = ()) -> Moore:
         """Over a model's `letters` if they fit, and otherwise over all sets of the atoms."""
         read = [x for x in letters or () if not (x in identities and self._is_foreign(x))]
-        if not self._fits(read):
-            read = all_sets(sorted(self.atoms), MAX_ATOMS, self.diagram.source)
-        tables = truth_tables(self.atoms, list(map(true_atoms, read)))
+        with errors_in(self.source):
+            if not self._fits(read):
+                read = all_sets(sorted(self.atoms), MAX_ATOMS)
+            machine = self.over(read)
+        return with_identities(machine, identities, self.source)
+
+    def over(self, letters: Sequence[str]) -> Moore:
+        tables = truth_tables(self.atoms, list(map(true_atoms, letters)))
 
         def read_by(guard: Term) -> Iterable[str]:
-            table = guard.value(tables) % (1 << len(read))
-            return compress(read, map(int, reversed(f"{table:b}")))
+            table = guard.value(tables) % (1 << len(letters))
+            return compress(letters, map(int, reversed(f"{table:b}")))
 
-        machine = self.diagram.machine(read, read_by)
-        return with_identities(machine, identities, self.diagram.source)
+        return self.diagram.machine(letters, read_by)
 
     def _is_foreign(self, letter: str) -> bool:
         return bool(true_atoms(letter)) and true_atoms(letter).isdisjoint(self.atoms)

@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Hashable, Iterator
-from functools import cache
 
-from lark import Lark, Token, Tree
+from lark import Token, Tree
 
 from rncproof.automata.formula import Operator, Term, joined, negated
 from rncproof.automata.guards import Guarded, parse_guard
-from rncproof.automata.moore import errors_in
 from rncproof.automata.parsing import Text, subtrees, tokens_of
 from rncproof.automata.tables import Arc, Diagram, Vertex, error_at
 from rncproof.errors import InputError
@@ -37,16 +35,9 @@ _COMMENT_SIGN = re.compile(r"/\*|\*/")
 _ONCE_ONLY = ("HOA", "States", "Start", "AP", "Acceptance")
 
 
-def parse_hoa(text: str, source: str) -> Guarded:
+def parse_hoa(text: str) -> Guarded:
     """A word is accepted if it ends in an accepting state. A missing edge rejects."""
-    tree = Text(_without_comments(re.sub(r"\r\n?", "\n", text)), source).parse(_parser(), _advice)
-    with errors_in(source):
-        return _Reader().machine(tree, source)
-
-
-@cache
-def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr", maybe_placeholders=False)
+    return _Reader().machine(Text(_without_comments(text)).parse(_GRAMMAR, _advice))
 
 
 def _advice(rest: str) -> str:
@@ -83,7 +74,7 @@ class _Reader:
         # How `parse_guard` spells each sign, atom and alias.
         self.spelt = {"t": "1", "f": "0", **{sign: sign for sign in "!&|()"}}
 
-    def machine(self, tree: Tree[Token], source: str) -> Guarded:
+    def machine(self, tree: Tree[Token]) -> Guarded:
         headers = list(map(tokens_of, subtrees(tree, "header")))
         for tokens in headers:
             self.header(tokens)
@@ -112,7 +103,7 @@ class _Reader:
             states[number] = Vertex(str(number), verdict or str(int(self.is_marked(state))))
         for named in [start, *(arc.head for arc in arcs)]:
             states.setdefault(named, Vertex(str(named), verdict or "0"))
-        return Guarded(Diagram(source, "acceptor", start, states, arcs), tuple(self.atoms))
+        return Guarded(Diagram("acceptor", start, states, arcs), tuple(self.atoms))
 
     def header(self, tokens: list[Token]) -> None:
         name = tokens[0][:-1]

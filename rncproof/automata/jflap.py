@@ -21,17 +21,17 @@ _OTHER_TYPES = {
 _KINDS: dict[str, Kind] = {"fa": "acceptor", "moore": "Moore", "mealy": "Mealy"}
 
 
-def parse_jflap(text: str, source: str) -> Moore:
+def parse_jflap(text: str) -> Moore:
     try:
         structure = fromstring(text.lstrip())
     except ParseError as error:
-        raise InputError(f"{source}: not valid XML: {error}") from None
+        raise InputError(f"not valid XML: {error}") from None
     kind = structure.findtext("type", "").strip()
     if structure.tag != "structure" or not kind:
-        raise InputError(f"{source}: expected a <structure> with a <type>, as JFLAP 7 saves it")
+        raise InputError("expected a <structure> with a <type>, as JFLAP 7 saves it")
     if kind not in _KINDS:
         raise InputError(
-            f"{source}: this JFLAP file holds {_OTHER_TYPES.get(kind, quoted(kind))}; "
+            f"this JFLAP file holds {_OTHER_TYPES.get(kind, quoted(kind))}; "
             "only finite automata and Moore and Mealy machines are read"
         )
     states: dict[Hashable, Vertex] = {}
@@ -39,26 +39,23 @@ def parse_jflap(text: str, source: str) -> Moore:
     for state in structure.iter("state"):
         key, accepts = state.get("id", "").strip(), state.find("final") is not None
         if key in states:
-            raise InputError(f"{source}: two states have the id {quoted(key)}")
+            raise InputError(f"two states have the id {quoted(key)}")
         output = str(int(accepts)) if kind == "fa" else state.findtext("output", "")
         states[key] = Vertex(state.get("name") or key, output)
         if state.find("initial") is not None:
             starts.append(key)
     if len(starts) != 1:
-        raise InputError(f"{source}: one state must be initial, and {len(starts)} are")
-    arcs = list(_arcs(structure, states, kind, source))
+        raise InputError(f"one state must be initial, and {len(starts)} are")
+    arcs = list(_arcs(structure, states, kind))
     if not arcs:
-        raise InputError(f"{source}: there is no transition, so the automaton has no letters")
-    letters = list(dict.fromkeys(arc.label for arc in arcs))
-    return Diagram(source, _KINDS[kind], starts[0], states, arcs).machine(letters)
+        raise InputError("there is no transition, so the automaton has no letters")
+    return Diagram(_KINDS[kind], starts[0], states, arcs).machine()
 
 
-def _arcs(
-    structure: Element, states: Mapping[Hashable, Vertex], kind: str, source: str
-) -> Iterator[Arc[str]]:
+def _arcs(structure: Element, states: Mapping[Hashable, Vertex], kind: str) -> Iterator[Arc[str]]:
     for number, transition in enumerate(structure.iter("transition"), 1):
         tail, head = (transition.findtext(end, "").strip() for end in ("from", "to"))
-        place = f"{source}: transition {number}"
+        place = f"transition {number}"
         if unknown := [end for end in (tail, head) if end not in states]:
             raise InputError(f"{place}: no state has the id {quoted(unknown[0])}")
         place += f", from the state {quoted(states[tail].name)}"

@@ -8,9 +8,6 @@ from rncproof.exact import quoted
 # How files mark a move that reads no letter.
 SILENT = frozenset({"ε", "ϵ", "<eps>"})
 
-# No letter, one, or several.
-Letters = str | Sequence[str] | None
-
 
 class UnknownLettersError(InputError):
     """A specification does not fit the model's letters, which lack its `names`, or its labels."""
@@ -18,10 +15,6 @@ class UnknownLettersError(InputError):
     def __init__(self, message: str, names: Iterable[str] = ()) -> None:
         super().__init__(message)
         self.names = tuple(names)
-
-
-def each(letters: Letters) -> tuple[str, ...]:
-    return (letters,) if isinstance(letters, str) else tuple(letters or ())
 
 
 def set_letter(atoms: Iterable[str]) -> str:
@@ -51,17 +44,17 @@ def true_atoms(letter: str) -> frozenset[str]:
     return frozenset([letter]) if atoms is None else atoms
 
 
-def all_sets(atoms: Sequence[str], most: int, source: str) -> list[str]:
+def all_sets(atoms: Sequence[str], most: int) -> list[str]:
     """Every set of the atoms. Letter i holds atom j when bit j of i is set."""
     if len(atoms) > most:
         raise InputError(
-            f"{source}: {len(atoms)} atoms are too many; every set of atoms is a letter, "
+            f"{len(atoms)} atoms are too many; every set of atoms is a letter, "
             f"so at most {most} are allowed unless the letters are given"
         )
     for atom in atoms:
         if atoms_of(set_letter([atom])) != frozenset([atom]):
             raise InputError(
-                f"{source}: the atom {quoted(atom)} cannot stand in a set such as {{p,q}}; "
+                f"the atom {quoted(atom)} cannot stand in a set such as {{p,q}}; "
                 "give the letters, or name it without commas or outer spaces"
             )
     return [

@@ -2,19 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from hashlib import blake2b
 
 from rncproof.automata.algebra import listing
 from rncproof.automata.circuit import And, Circuit, Gate, Latch, Literal
 from rncproof.automata.formula import Operator, Term, Window, joined, names_in
-from rncproof.automata.letters import (
-    Letters,
-    UnknownLettersError,
-    all_sets,
-    each,
-    true_atoms,
-    truth_tables,
-)
+from rncproof.automata.letters import UnknownLettersError, all_sets, true_atoms, truth_tables
 from rncproof.automata.moore import Moore, errors_in
 from rncproof.automata.tables import by_classes, minimal_reachable
 from rncproof.errors import InputError
@@ -39,20 +33,19 @@ def formula_circuit(
     source: str = "formula",
 ) -> Circuit:
     """An output for each formula. `signals` defaults to the atoms, in the order of first use."""
-    _refuse_says(formulas, source)
     atoms = names_in(formulas)
-    if signals is not None and (missing := sorted(set(atoms).difference(signals), key=atoms.index)):
-        message = f"{source}: the signals, {listing(signals)}, lack {listing(missing)}"
-        raise UnknownLettersError(message, missing)
+    signals = atoms if signals is None else signals
     with errors_in(source):
-        return _CircuitBuilder(atoms if signals is None else signals).circuit(formulas, names)
+        _refuse_says(formulas)
+        if missing := sorted(set(atoms).difference(signals), key=atoms.index):
+            message = f"the signals, {listing(signals)}, lack {listing(missing)}"
+            raise UnknownLettersError(message, missing)
+        return _CircuitBuilder(signals).circuit(formulas, names)
 
 
-def _refuse_says(formulas: Sequence[Term], source: str) -> None:
+def _refuse_says(formulas: Sequence[Term]) -> None:
     for label in names_in(formulas, Operator.SAYS):
-        raise InputError(
-            f"{source}: says({label}): only --require can speak of the network's labels"
-        )
+        raise InputError(f"says({label}): only --require can speak of the network's labels")
 
 
 class _CircuitBuilder:
@@ -203,27 +196,23 @@ def _digest(description: bytes) -> bytes:
 def formula_automaton(
     trees: Term | Sequence[Term],
     letters: Sequence[str] | None = None,
-    identity: Letters = None,
+    identities: tuple[str, ...] = (),
     source: str = "formula",
 ) -> Moore:
-    """The minimal machine over the letters, by default all sets of atoms, and `identity`.
+    """The minimal machine over the letters, by default all sets of atoms, and `identities`.
 
     An output has a `0` or `1` for each formula. An identity with none of the atoms is skipped.
     """
     trees = [trees] if isinstance(trees, Term) else trees
-    _refuse_says(trees, source)
     atoms = sorted(names_in(trees))
-    letters = all_sets(atoms, MAX_ATOMS, source) if letters is None else letters
-    require_atoms(atoms, letters, source)
-    identities = [same_letter(name, letters) for name in each(identity)]
-    letters = list(dict.fromkeys([*letters, *identities]))
-    truths = {letter: true_atoms(letter).intersection(atoms) for letter in letters}
-    kinds = {letter: on for letter, on in truths.items() if on or letter not in identities}
-
-    def build(stand_ins: list[str]) -> Moore:
-        return minimal_monitor(trees, {letter: kinds[letter] for letter in stand_ins})
-
-    return by_classes(letters, kinds, build, identities, source)
+    with errors_in(source):
+        _refuse_says(trees)
+        letters = all_sets(atoms, MAX_ATOMS) if letters is None else letters
+        require_atoms(atoms, letters)
+        identities = tuple(same_letter(name, letters) for name in identities)
+        truths = {x: true_atoms(x).intersection(atoms) for x in (*letters, *identities)}
+        kinds = {letter: on for letter, on in truths.items() if on or letter not in identities}
+        return by_classes(list(truths), kinds, partial(minimal_monitor, trees), identities)
 
 
 def minimal_monitor(trees: Sequence[Term], letters: Mapping[str, frozenset[str]]) -> Moore:
@@ -234,10 +223,10 @@ def minimal_monitor(trees: Sequence[Term], letters: Mapping[str, frozenset[str]]
     return minimal_reachable(list(letters), 0, monitor.successors, monitor.label, most)
 
 
-def require_atoms(atoms: Iterable[str], letters: Sequence[str], source: str) -> None:
+def require_atoms(atoms: Iterable[str], letters: Sequence[str]) -> None:
     if missing := sorted(set(atoms).difference(*map(true_atoms, letters))):
         message = f"no letter makes {listing(missing)} true; the letters are {listing(letters)}"
-        raise UnknownLettersError(f"{source}: {message}", missing)
+        raise UnknownLettersError(message, missing)
 
 
 def same_letter(name: str, letters: Sequence[str]) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 
+from rncproof.automata.algebra import Word
 from rncproof.automata.moore import Moore
 from rncproof.time_limit import check_time
 
 Map = tuple[int, ...]
-Word = tuple[str, ...]
 
 
 def letter_maps(machine: Moore, states: Sequence[int]) -> dict[Map, str]:

@@ -4,27 +4,27 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from rncproof.automata.algebra import reachable
-from rncproof.automata.moore import Moore
+from rncproof.automata.moore import Moore, errors_in
 from rncproof.automata.tables import Arc, Diagram, Kind, Vertex
 from rncproof.errors import InputError
 
 
 def from_object(automaton: Any) -> Moore:
-    source = f"specification ({type(automaton).__name__})"
-    if hasattr(automaton, "input_symbols"):
-        return _from_automata_lib(automaton, source)
-    if hasattr(getattr(automaton, "initial_state", None), "transitions"):
-        return _from_aalpy(automaton, source)
-    raise InputError(
-        f"{source}: expected a path, a Formula, a Regex, a Moore machine, "
-        "a dictionary, or an automaton of automata-lib or AALpy"
-    )
+    with errors_in(f"specification ({type(automaton).__name__})"):
+        if hasattr(automaton, "input_symbols"):
+            return _from_automata_lib(automaton)
+        if hasattr(getattr(automaton, "initial_state", None), "transitions"):
+            return _from_aalpy(automaton)
+        raise InputError(
+            "expected a path, a Formula, a Regex, a Moore machine, "
+            "a dictionary, or an automaton of automata-lib or AALpy"
+        )
 
 
-def _from_automata_lib(dfa: Any, source: str) -> Moore:
+def _from_automata_lib(dfa: Any) -> Moore:
     if not hasattr(dfa, "allow_partial"):
-        raise InputError(f"{source}: only a DFA is read; convert an NFA with DFA.from_nfa")
-    names = _letters(dfa.input_symbols, source)
+        raise InputError("only a DFA is read; convert an NFA with DFA.from_nfa")
+    names = _letters(dfa.input_symbols)
     # Its sets have no fixed order, so the states are numbered as they are reached.
     letters = sorted(names, key=names.__getitem__)
 
@@ -35,11 +35,10 @@ def _from_automata_lib(dfa: Any, source: str) -> Moore:
     reached = reachable([dfa.initial_state], lambda state: row(state).values())
     states = {q: Vertex(str(q), _label(q in dfa.final_states)) for q in reached}
     arcs = [Arc(q, letter, head) for q in reached for letter, head in row(q).items()]
-    diagram = Diagram(source, "acceptor", dfa.initial_state, states, arcs)
-    return diagram.machine(sorted(names.values()))
+    return Diagram("acceptor", dfa.initial_state, states, arcs).machine(sorted(names.values()))
 
 
-def _from_aalpy(automaton: Any, source: str) -> Moore:
+def _from_aalpy(automaton: Any) -> Moore:
     # States are told apart as objects, since nothing makes their `state_id` unique.
     start = automaton.initial_state
     objects = {id(state): state for state in (start, *automaton.states)}
@@ -48,10 +47,10 @@ def _from_aalpy(automaton: Any, source: str) -> Moore:
             id(target) not in objects for target in state.transitions.values()
         ):
             raise InputError(
-                f"{source}: a transition of {state.state_id} does not lead to one of its states; "
+                f"a transition of {state.state_id} does not lead to one of its states; "
                 "only a Dfa, a MooreMachine or a MealyMachine is read"
             )
-    names = _letters((x for state in objects.values() for x in state.transitions), source)
+    names = _letters(x for state in objects.values() for x in state.transitions)
     is_dfa, is_mealy = hasattr(start, "is_accepting"), hasattr(start, "output_fun")
     states: dict[Hashable, Vertex] = {}
     arcs = []
@@ -64,15 +63,15 @@ def _from_aalpy(automaton: Any, source: str) -> Moore:
             elif x in state.output_fun:
                 arcs.append(Arc(key, names[x], id(target), _label(state.output_fun[x])))
     kind: Kind = "acceptor" if is_dfa else "Mealy" if is_mealy else "Moore"
-    return Diagram(source, kind, id(start), states, arcs).machine(list(names.values()))
+    return Diagram(kind, id(start), states, arcs).machine(list(names.values()))
 
 
-def _letters(symbols: Iterable[Hashable], source: str) -> dict[Hashable, str]:
+def _letters(symbols: Iterable[Hashable]) -> dict[Hashable, str]:
     names = {symbol: str(symbol) for symbol in symbols}
     if not names or "" in names.values():
-        raise InputError(f"{source}: it needs at least one letter, and none may be empty")
+        raise InputError("it needs at least one letter, and none may be empty")
     if len(set(names.values())) < len(names):
-        raise InputError(f"{source}: two of its letters are the same as text, like 1 and '1'")
+        raise InputError("two of its letters are the same as text, like 1 and '1'")
     return names
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
@@ -22,23 +23,27 @@ def tokens_of(tree: Tree[Token]) -> list[Token]:
     return [child for child in tree.children if isinstance(child, Token)]
 
 
+@cache
+def _parser(grammar: str) -> Lark:
+    return Lark(grammar, parser="lalr")
+
+
 @dataclass(frozen=True)
 class Text:
-    """What a user typed, and what messages call it."""
+    """What a user typed."""
 
     text: str
-    source: str
 
     def parse(
-        self, parser: Lark, advice: Callable[[str], str], levels: int = MAX_DEPTH, rules: int = 1
+        self, grammar: str, advice: Callable[[str], str], levels: int = MAX_DEPTH, rules: int = 1
     ) -> Tree[Token]:
         """`advice` says what is wrong with the rest of the text, or is empty.
 
         The text may nest so many `levels`, each of which takes so many `rules` of the grammar.
         """
-        too_deep = InputError(f"{self.source}: it is nested more than {levels} deep")
+        too_deep = InputError(f"it is nested more than {levels} deep")
         try:
-            reading = parser.parse_interactive(self.text)
+            reading = _parser(grammar).parse_interactive(self.text)
             for _ in reading.iter_parse():
                 check_time()
                 # A level takes a few entries, so this stops early only what is far too deep.
@@ -48,7 +53,7 @@ class Text:
         except (UnexpectedCharacters, UnexpectedToken) as error:
             ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
             position = len(self.text.rstrip()) if ended else error.pos_in_stream or 0
-            raise self.error(position, self._cause(position, advice)) from None
+            raise self._error_at(position, self._cause(position, advice)) from None
         deepest = [tree]
         for _ in range(levels * rules):
             deepest = [child for parent in deepest for child in subtrees(parent)]
@@ -62,19 +67,22 @@ class Text:
             name: str = json.loads(token)
             name.encode()
         except ValueError:
-            raise self.error(token.start_pos, "a quoted name must be a valid JSON string") from None
+            raise self.error(token, "a quoted name must be a valid JSON string") from None
         if not name:
-            raise self.error(token.start_pos, "a quoted name cannot be empty")
+            raise self.error(token, "a quoted name cannot be empty")
         return name
 
-    def error(self, position: int | None, cause: str) -> InputError:
-        *lines, left = self.text[: position or 0].split("\n")
+    def error(self, token: Token, cause: str) -> InputError:
+        return self._error_at(token.start_pos or 0, cause)
+
+    def _error_at(self, position: int, cause: str) -> InputError:
+        *lines, left = self.text[:position].split("\n")
         place = f"column {len(left) + 1}"
         if "\n" in self.text.strip():
             place = f"line {len(lines) + 1}, {place}"
-        if rest := self.text[position or 0 :].strip():
+        if rest := self.text[position:].strip():
             place += f", at {rest.splitlines()[0][:_SHOWN]!r}"
-        return InputError(f"{self.source}: {place}: {cause}")
+        return InputError(f"{place}: {cause}")
 
     def _cause(self, position: int, advice: Callable[[str], str]) -> str:
         rest = self.text[position:]

@@ -6,11 +6,21 @@ connected component, so each is examined alone, and mostly without listing its m
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from itertools import chain, count, islice, pairwise
 
-from rncproof.automata.algebra import difference, explore, minimise, reachable, shortest_word
-from rncproof.automata.monoid import Map, Word, cycled, elements, letter_maps
+from rncproof.automata.algebra import (
+    Table,
+    Word,
+    distinguishing_word,
+    explore,
+    minimise,
+    reachable,
+    shortest_word,
+    word_between,
+)
+from rncproof.automata.monoid import Map, cycled, elements, letter_maps
 from rncproof.automata.moore import Allowed, Moore, labels_of
 from rncproof.errors import UndecidedError
 
@@ -63,7 +73,7 @@ def find_cycle(machine: Moore) -> Cycle | None:
     # Enter the cycle where it is nearest to the initial state.
     entry = states.index(min(states))
     states = states[entry:] + states[:entry]
-    access = _path(minimal.next, minimal.letters, minimal.initial, states[0])
+    access = word_between(minimal.letters, minimal.next, minimal.initial, states[0])
     return Cycle(access, word, len(states), _suffix(minimal, states))
 
 
@@ -99,7 +109,7 @@ def _permuting_words(maps: dict[Map, str], size: int) -> list[Word]:
             yield tuple(sorted(states)) if len(states) > 1 else ()
 
     sets, graph, work, limit = [], [], 0, _QUICK
-    for members, row in explore(tuple(range(size)), images):
+    for members, row in explore([tuple(range(size))], images):
         sets.append(members)
         graph.append(row)
         work += len(maps) * (len(members) + 8)
@@ -118,7 +128,7 @@ def _permuting_words(maps: dict[Map, str], size: int) -> list[Word]:
     return _loops(maps, sets, graph)
 
 
-def _loops(maps: dict[Map, str], sets: Sequence[Map], rows: Sequence[Sequence[int]]) -> list[Word]:
+def _loops(maps: dict[Map, str], sets: Sequence[Map], rows: Table) -> list[Word]:
     """Two ways round from a set that order it differently, so that one of them moves it."""
     letters = list(maps.values())
     graph = [*rows, *[()] * (max(map(max, rows)) + 1 - len(rows))]
@@ -135,9 +145,9 @@ def _loops(maps: dict[Map, str], sets: Sequence[Map], rows: Sequence[Sequence[in
                     orderings[target] = ordering
                     queue.append(target)
                 elif ordering != orderings[target]:
-                    one, other = (_path(graph, letters, root, end) for end in (source, target))
-                    back = _path(graph, letters, target, root)
-                    return [(*one, letter, *back), (*other, *back)]
+                    way = partial(word_between, letters, graph)
+                    back = way(target, root)
+                    return [(*way(root, source), letter, *back), (*way(root, target), *back)]
     return []
 
 
@@ -186,12 +196,6 @@ def _pairs_rule_out_cycles(maps: list[Map], size: int) -> bool:
     return True
 
 
-def _path(graph: Sequence[Sequence[int]], letters: Sequence[str], start: int, end: int) -> Word:
-    word = shortest_word(letters, start, graph.__getitem__, lambda node: node == end)
-    assert word is not None, "the end is reachable"
-    return word
-
-
 def _suffix(minimal: Moore, states: list[int]) -> Word:
     """A short word after which the states differ in output, in labels if that can be found."""
     expanded = count()
@@ -205,10 +209,7 @@ def _suffix(minimal: Moore, states: list[int]) -> Word:
         return conflict({minimal.output[state] for state in group})
 
     word = shortest_word(minimal.letters, frozenset(states), images, conflicts)
-    if word is None:
-        word = difference(*(replace(minimal, initial=state) for state in states[:2]))
-    assert word is not None, "distinct states of a minimal machine differ on some word"
-    return word
+    return distinguishing_word(minimal, *states[:2]) if word is None else word
 
 
 def strong_components(successors: Sequence[Iterable[int]]) -> list[set[int]]:

@@ -6,13 +6,13 @@ What other dialects read differently is refused.
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 
-from lark import Lark, Token, Tree
+from lark import Token, Tree
 
 from rncproof.automata.algebra import listing, minimise
-from rncproof.automata.letters import Letters, UnknownLettersError, atoms_of, each, spellings
-from rncproof.automata.moore import Moore
+from rncproof.automata.letters import UnknownLettersError, atoms_of, spellings
+from rncproof.automata.moore import Moore, errors_in
 from rncproof.automata.parsing import Text, subtrees, tokens_of
 from rncproof.automata.tables import MAX_STATES, by_classes, minimal_reachable, product
 from rncproof.errors import InputError
@@ -86,14 +86,10 @@ class Pattern:
         return (self,) if self.kind == "choice" else tuple(dict.fromkeys(inner))
 
 
-def parse_regex(text: str, source: str = "regex") -> Pattern:
-    typed = Text(text, source)
-    return _pattern(typed.parse(_parser(), _advice), typed)
-
-
-@cache
-def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr")
+@errors_in("regex")
+def parse_regex(text: str) -> Pattern:
+    typed = Text(text)
+    return _pattern(typed.parse(_GRAMMAR, _advice), typed)
 
 
 def _advice(rest: str) -> str:
@@ -116,7 +112,7 @@ def _pattern(tree: Tree[Token], text: Text) -> Pattern:
     (sign,) = tokens_of(tree)
     if subtrees(tree)[0].data == "repeat" and sign in ("?", "+"):
         raise text.error(
-            sign.start_pos,
+            sign,
             f"after another count, {sign} means something else in other tools; "
             "drop it, or put what it repeats in parentheses",
         )
@@ -126,37 +122,35 @@ def _pattern(tree: Tree[Token], text: Text) -> Pattern:
 def _range(token: Token, text: Text) -> tuple[str, str]:
     first, last = token[1 if token[0] == "\\" else 0], token[-1]
     if first > last:
-        raise text.error(token.start_pos, "this range runs backwards")
+        raise text.error(token, "this range runs backwards")
     return first, last
 
 
 def _counts(sign: Token, text: Text) -> tuple[int, int | None]:
     ends = re.sub(r"[{}\s]", "", sign).split(",")
     if any(len(end) > 20 or int(end or 0) > MAX_STATES for end in ends):
-        raise text.error(sign.start_pos, f"a count may be at most {MAX_STATES:,}")
+        raise text.error(sign, f"a count may be at most {MAX_STATES:,}")
     least, most = int(ends[0] or 0), int(ends[-1]) if ends[-1] else None
     if most is not None and most < least:
-        raise text.error(sign.start_pos, "this count runs backwards")
+        raise text.error(sign, "this count runs backwards")
     return least, most
 
 
+@errors_in("regex")
 def regex_automaton(
-    pattern: Pattern,
-    letters: Sequence[str] | None = None,
-    identity: Letters = None,
-    source: str = "regex",
+    pattern: Pattern, letters: Sequence[str] | None = None, identities: tuple[str, ...] = ()
 ) -> Moore:
-    """The minimal acceptor over `letters`, by default those that occur, and `identity`.
+    """The minimal acceptor over `letters`, by default those that occur, and `identities`.
 
     An identity that the expression never names is skipped: `.`, classes and `~` do not see it.
     """
-    alphabet = list(_occurring(pattern, source) if letters is None else letters)
-    identities = [spelt or name for name, spelt in spellings(each(identity), alphabet).items()]
+    alphabet = list(_occurring(pattern) if letters is None else letters)
+    identities = tuple(spelt or name for name, spelt in spellings(identities, alphabet).items())
     alphabet = list(dict.fromkeys([*alphabet, *identities]))
-    names = _names(pattern, alphabet, source)
+    names = _names(pattern, alphabet)
     skipped = set(identities).difference(names.values())
     if letters is None and skipped.issuperset(alphabet):
-        raise InputError(f"{source}: it names no letter, so give the alphabet with --letters")
+        raise InputError("it names no letter, so give the alphabet with --letters")
 
     chosen = {choice: _chosen(choice, names, alphabet) for choice in pattern.choices}
     kinds = {
@@ -164,20 +158,15 @@ def regex_automaton(
         for letter in alphabet
         if letter not in skipped
     }
-
-    def build(stand_ins: list[str]) -> Moore:
-        return _Builder(stand_ins, chosen).machine(pattern)
-
-    return by_classes(alphabet, kinds, build, identities, source)
+    return by_classes(alphabet, kinds, lambda x: _Builder(x, chosen).machine(pattern), identities)
 
 
-def _occurring(pattern: Pattern, source: str) -> list[str]:
+def _occurring(pattern: Pattern) -> list[str]:
     found = {name for choice in pattern.choices for name in choice.names}
     for first, last in (ends for choice in pattern.choices for ends in choice.ranges):
         if ord(last) - ord(first) >= MAX_RANGE:
             raise InputError(
-                f"{source}: a range has more than {MAX_RANGE:,} letters, "
-                "so give the alphabet with --letters"
+                f"a range has more than {MAX_RANGE:,} letters, so give the alphabet with --letters"
             )
         found.update(map(chr, range(ord(first), ord(last) + 1)))
     # Two spellings of a set are one letter.
@@ -187,7 +176,7 @@ def _occurring(pattern: Pattern, source: str) -> list[str]:
     return list(distinct.values())
 
 
-def _names(pattern: Pattern, letters: Sequence[str], source: str) -> dict[str, str]:
+def _names(pattern: Pattern, letters: Sequence[str]) -> dict[str, str]:
     """The letter for each name. A name or a range that matches none is most likely a slip."""
     spelt = spellings((name for choice in pattern.choices for name in choice.names), letters)
     unknown = [name for name, letter in spelt.items() if letter is None]
@@ -197,7 +186,7 @@ def _names(pattern: Pattern, letters: Sequence[str], source: str) -> dict[str, s
         longer = [x for x in letters if len(x) > 1 and unknown[0] in x]
         hint = f". A longer name keeps its quotes, as in {listing(longer[:1])}" if longer else ""
         raise UnknownLettersError(
-            f"{source}: the alphabet lacks {listing(dict.fromkeys(unknown))}; "
+            f"the alphabet lacks {listing(dict.fromkeys(unknown))}; "
             f"its letters are {listing(letters)}{hint}",
             unknown,
         )
@@ -217,8 +206,8 @@ def _chosen(choice: Pattern, names: dict[str, str], letters: Sequence[str]) -> s
 class _Builder:
     """Every result is minimised, so only an operation whose own subsets explode is refused."""
 
-    def __init__(self, letters: Sequence[str], chosen: dict[Pattern, set[str]]) -> None:
-        self.letters = letters
+    def __init__(self, letters: Iterable[str], chosen: dict[Pattern, set[str]]) -> None:
+        self.letters = tuple(letters)
         self.work = 0
         self.single = {choice: self.one_of(members) for choice, members in chosen.items()}
 
@@ -238,11 +227,9 @@ class _Builder:
 
     def one_of(self, letters: Collection[str]) -> Moore:
         self._spend(3)
-        first, rest = (
-            tuple(1 if x in letters else 2 for x in self.letters),
-            (2,) * len(self.letters),
-        )
-        return minimise(Moore(tuple(self.letters), 0, (first, rest, rest), ("0", "1", "0")))
+        first = tuple(1 if x in letters else 2 for x in self.letters)
+        rest = (2,) * len(self.letters)
+        return minimise(Moore(self.letters, 0, (first, rest, rest), ("0", "1", "0")))
 
     def both(self, a: Moore, b: Moore, accepts: Callable[[Iterable[bool]], bool]) -> Moore:
         def output(*outputs: object) -> str:

@@ -16,7 +16,7 @@ from rncproof.automata.formula import Operator, Term, names_in
 from rncproof.automata.letters import UnknownLettersError, spellings, true_atoms
 from rncproof.automata.machine import Machine
 from rncproof.automata.monitors import minimal_monitor, require_atoms
-from rncproof.automata.moore import Allowed, Moore, Vocabulary, allows
+from rncproof.automata.moore import Allowed, Moore, Vocabulary, allows, errors_in
 from rncproof.automata.tables import minimal_reachable, require_size
 from rncproof.errors import InputError
 from rncproof.words import format_letters
@@ -43,27 +43,29 @@ def combined(
     specification = specification or Moore(letters, 0, ((0,) * len(letters),), (None,))
     assumption = assumption or Moore(letters, 0, ((0,) * len(letters),), ("1",))
     requirement = requirement or Term(Operator.TRUE)
-    require_atoms(requirement.atoms, letters, "--require")
     said = names_in([requirement], Operator.SAYS)
     actions = () if environment is None else environment.actions
-    _require_labels(vocabulary, said, "--require")
+    with errors_in("--require"):
+        require_atoms(requirement.atoms, letters)
+        _require_labels(vocabulary, said)
     answers = _answers(vocabulary, (*specification.labels, *said, *actions))
     monitor = _SafetyMonitor(vocabulary, answers, specification, assumption, requirement)
     if environment is None:
         asked = specification.output[specification.initial]
         is_assumed = assumption.output[assumption.initial] == "1"
         return _open_loop(monitor, asked if is_assumed else None)
-    _require_labels(vocabulary, actions, environment.name)
+    with errors_in(environment.name):
+        _require_labels(vocabulary, actions)
     _require_prefix_closed(assumption)
     return _closed_loop(monitor, environment, assumption)
 
 
-def _require_labels(vocabulary: Vocabulary, labels: Iterable[str], source: str) -> None:
+def _require_labels(vocabulary: Vocabulary, labels: Iterable[str]) -> None:
     if foreign := [label for label in labels if not vocabulary.has_label(label)]:
         has = f"its labels are {listing(vocabulary.labels)}; --labels names those of an import"
         if vocabulary.bits:
             has = f"a label is a string of {vocabulary.bits} bits"
-        raise UnknownLettersError(f"{source}: the model has no label {listing(foreign)}: {has}")
+        raise UnknownLettersError(f"the model has no label {listing(foreign)}: {has}")
 
 
 def _answers(vocabulary: Vocabulary, named: Sequence[str]) -> list[str]:
@@ -182,7 +184,7 @@ def _explored(
         return [*offers.values(), *(target for targets in cases.values() for target in targets)]
 
     number: dict[State, int] = {}
-    for state, _ in explore(start, successors):
+    for state, _ in explore([start], successors):
         number[state] = len(number)
         require_size(len(number), len(letters))
     rows, outputs, then = [], [], []

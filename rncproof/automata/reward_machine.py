@@ -30,39 +30,39 @@ class _Ambiguous(Guarded):
 
     library: Guarded
 
-    def automaton(self, letters: Sequence[str] | None, identities: Sequence[str] = ()) -> Moore:
-        ours, theirs = (Guarded.automaton(x, letters, identities) for x in (self, self.library))
+    def over(self, letters: Sequence[str]) -> Moore:
+        ours, theirs = super().over(letters), self.library.over(letters)
         if (word := difference(ours, theirs)) is not None:
             written, paid = (x.output_on(word) or "none (it has ended)" for x in (ours, theirs))
             raise InputError(
-                f"{self.diagram.source}: this reward machine has two meanings: after "
-                f"{format_letters(word)} its reward is {written} as written, but {paid} in the "
-                "reward_machines library. Choose with --rewards written or --rewards library, "
+                f"this reward machine has two meanings: after {format_letters(word)} its reward is "
+                f"{written} as written, but {paid} in the reward_machines library. Choose with "
+                "--rewards written or --rewards library, "
                 'or in Python with RewardMachine(path, "library")'
             )
         return ours
 
 
-def parse_reward_machine(text: str, source: str, reading: str | None = None) -> Guarded:
+def parse_reward_machine(text: str, reading: str | None = None) -> Guarded:
     """A word's output is its last reward; any, if it is empty or goes on after the episode's end.
 
     The first guard that holds is taken. If none does, the episode ends. `reading` is "written",
     "library", or None to insist that the two agree.
     """
-    numbered = enumerate(re.split(r"\r\n?|\n", text), 1)
+    numbered = enumerate(text.split("\n"), 1)
     lines = [(n, code) for n, line in numbered if (code := re.split("#|//", line)[0].strip())]
     if not lines or not re.fullmatch(_STATE, lines[0][1]):
-        raise InputError(f"{source}: a reward machine begins with its initial state, such as 0")
+        raise InputError("a reward machine begins with its initial state, such as 0")
     first, start = lines[0][0], str(int(lines.pop(0)[1]))
     # The oldest files have no list of terminal states.
     listed = lines.pop(0)[1] if lines and _TERMINALS.fullmatch(lines[0][1]) else ""
     terminal = {str(int(state)) for state in re.findall(_STATE, listed)}
     if start in terminal:
-        raise InputError(f"{source}: line {first}: the initial state is terminal")
+        raise InputError(f"line {first}: the initial state is terminal")
 
     arcs = []
     for number, line in lines:
-        with errors_in(f"{source}: line {number}"):
+        with errors_in(f"line {number}"):
             tail, head, guard, reward = _edge(line)
         if tail not in terminal:
             arcs.append(Arc(tail, guard, _ENDED if head in terminal else head, reward))
@@ -74,10 +74,10 @@ def parse_reward_machine(text: str, source: str, reading: str | None = None) -> 
 
     def read(as_library: bool) -> Guarded:
         taken = [arc for q, row in rows.items() for arc in _taken(q, row, as_library)]
-        return Guarded(Diagram(source, "Mealy", start, states, taken), atoms)
+        return Guarded(Diagram("Mealy", start, states, taken), atoms)
 
     if reading is None:
-        return _Ambiguous(**vars(read(as_library=False)), library=read(as_library=True))
+        return _Ambiguous(read(as_library=False).diagram, atoms, read(as_library=True))
     return read(as_library=reading == "library")
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from rncproof.automata.algebra import State, explore, minimise, relettered, require_identity
-from rncproof.automata.moore import Allowed, Moore, errors_in
+from rncproof.automata.moore import Allowed, Moore
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.time_limit import check_time
@@ -18,6 +18,7 @@ MAX_TRANSITIONS = 4_000_000
 
 Kind = Literal["acceptor", "Moore", "Mealy"]
 Label = TypeVar("Label")
+Class = TypeVar("Class", bound=Hashable)
 
 
 class Vertex(NamedTuple):
@@ -49,7 +50,6 @@ def error_at(line: int | None, cause: str) -> InputError:
 class Diagram(Generic[Label]):
     """What every reader of a format makes. It may be partial, or nondeterministic."""
 
-    source: str
     kind: Kind
     start: Hashable
     states: Mapping[Any, Vertex]
@@ -57,27 +57,28 @@ class Diagram(Generic[Label]):
 
     def machine(
         self,
-        letters: Sequence[str],
+        letters: Sequence[str] = (),
         read_by: Callable[[Label], Iterable[str]] = lambda letter: [str(letter)],
     ) -> Moore:
-        """It must be deterministic over these letters. Only an acceptor may lack an arc."""
-        with errors_in(self.source):
-            _require_room(len(self.states), letters)
-            rows: _Rows = {state: {} for state in self.states}
-            for arc in self.arcs:
-                check_time()
-                for letter in read_by(arc.label):
-                    first = rows[arc.tail].setdefault(letter, arc)
-                    if first.head != arc.head or first.output != arc.output:
-                        raise error_at(
-                            arc.line,
-                            f"the automaton is nondeterministic: the state "
-                            f"{self.states[arc.tail].name} has another edge for {quoted(letter)}"
-                            + (f" on line {first.line}" if first.line else ""),
-                        )
-            return self._completed(letters, rows)
+        """Over these letters, or else the labels in their order. It must be deterministic."""
+        letters = letters or list(dict.fromkeys(str(arc.label) for arc in self.arcs))
+        _require_room(len(self.states), letters)
+        rows: _Rows = {state: {} for state in self.states}
+        for arc in self.arcs:
+            check_time()
+            for letter in read_by(arc.label):
+                first = rows[arc.tail].setdefault(letter, arc)
+                if first.head != arc.head or first.output != arc.output:
+                    raise error_at(
+                        arc.line,
+                        f"the automaton is nondeterministic: the state "
+                        f"{self.states[arc.tail].name} has another edge for {quoted(letter)}"
+                        + (f" on line {first.line}" if first.line else ""),
+                    )
+        return self._completed(letters, rows)
 
     def _completed(self, letters: Sequence[str], rows: _Rows) -> Moore:
+        """Only an acceptor may lack an arc."""
         partial = [state for state, row in rows.items() if len(row) < len(letters)]
         if partial and self.kind != "acceptor":
             name, _, line = self.states[partial[0]]
@@ -108,7 +109,7 @@ class Diagram(Generic[Label]):
 
         first: tuple[Hashable, str | None] = self.start, None
         table, outputs = [], []
-        for (_, output), row in explore(first, successors):
+        for (_, output), row in explore([first], successors):
             table.append(row)
             outputs.append(output)
             _require_room(len(table), letters)
@@ -132,7 +133,7 @@ def minimal_reachable(
 ) -> Moore:
     """The minimal machine of the states that `start` reaches; one successor for each letter."""
     rows, outputs = [], []
-    for state, row in explore(start, successors):
+    for state, row in explore([start], successors):
         require_size(max(row) + 1, len(letters), most_states)
         rows.append(row)
         outputs.append(output(state))
@@ -160,23 +161,21 @@ def require_size(states: int, letters: int, most_states: int | None = None) -> N
 
 def by_classes(
     letters: Sequence[str],
-    kinds: Mapping[str, Hashable],
-    build: Callable[[list[str]], Moore],
+    kinds: Mapping[str, Class],
+    build: Callable[[dict[str, Class]], Moore],
     identities: Sequence[str],
-    source: str,
 ) -> Moore:
     """The machine over `letters`, which `build` makes over just one letter of each kind.
 
     A letter without a kind fixes every state, and so must `identities`.
     """
     if not kinds:
-        raise InputError(f"{source}: there is no letter besides the identity")
-    first: dict[Hashable, str] = {}
+        raise InputError("there is no letter besides the identity")
+    first: dict[Class, str] = {}
     stand_ins = {letter: first.setdefault(kind, letter) for letter, kind in kinds.items()}
-    with errors_in(source):
-        small = build(list(first.values()))
-        require_size(small.size, len(letters))
+    small = build({letter: kind for kind, letter in first.items()})
+    require_size(small.size, len(letters))
     machine = relettered(small, {letter: stand_ins.get(letter) for letter in letters})
     for identity in identities:
-        require_identity(machine, identity, source)
+        require_identity(machine, identity)
     return machine

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from rncproof.automata.algebra import explore, minimise
+from rncproof.automata.algebra import Table, explore, minimise
 from rncproof.automata.formula import Term
 from rncproof.automata.letters import true_atoms
 from rncproof.automata.monitors import Monitor
 from rncproof.automata.moore import Allowed, Moore, allows, labels_of
 from rncproof.automata.periodicity import Cycle, conflict, find_cycle
-from rncproof.compiler.registers import Stage, Table, earliness, partition_register, tile_register
+from rncproof.compiler.registers import Stage, earliness, partition_register, tile_register
 from rncproof.errors import InputError, InternalError, RncproofError, UndecidedError
 from rncproof.exact import json_string
 from rncproof.time_limit import check_time
@@ -225,7 +225,7 @@ def _from_formula(
         return targets
 
     rows = {}
-    for pair, row in explore((0, machine.initial), successors):
+    for pair, row in explore([(0, machine.initial)], successors):
         if not fits(max(row) + 1, width):
             return None
         rows[pair] = row

@@ -230,7 +230,7 @@ def _tables(cascade: Decomposition, model: Model, identity: str) -> Cascade:
             c, steps = cascade.next[c][column], steps + 1
         limits.append(c)
         delays.append(steps)
-    fixed = dict(explore(limits[0], lambda c: (limits[target] for target in cascade.next[c])))
+    fixed = dict(explore(limits[:1], lambda c: (limits[target] for target in cascade.next[c])))
     codes = [cascade.codes[c] for c in fixed]
     states = tuple(
         CascadeState(

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from rncproof.automata.algebra import explore
+from rncproof.automata.algebra import Table, explore
 from rncproof.time_limit import check_time
 
 States = frozenset[int]
-Table = Sequence[Sequence[int]]
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Stage:
             values = (held if written is None else written for written in register.writes[c])
             return list(zip(self.next[c], values, strict=True))
 
-        pairs, rows = zip(*explore((0, register.initial), successors), strict=True)
+        pairs, rows = zip(*explore([(0, register.initial)], successors), strict=True)
         fibres, fresh = [{0}, *(set[int]() for _ in rows[1:])], {0: {0}}
         while fresh:
             check_time()

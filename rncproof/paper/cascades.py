@@ -5,7 +5,7 @@ from fractions import Fraction
 from itertools import combinations, product
 
 from rncproof.api.cascade import Cascade
-from rncproof.automata.algebra import access_words, difference, minimise
+from rncproof.automata.algebra import difference, minimise
 from rncproof.automata.moore import Moore
 from rncproof.errors import UndecidedError
 from rncproof.network.model import Interval, Model
@@ -13,7 +13,7 @@ from rncproof.network.runs import Stepper
 from rncproof.network.structure import structure
 from rncproof.neuron import kappa
 from rncproof.paper.instances import Instances, paper_model, paper_specification, proof
-from rncproof.paper.machines import words
+from rncproof.paper.machines import access_words, words
 from rncproof.paper.results import require
 
 Box = Mapping[str, Interval]
@@ -66,7 +66,7 @@ def _as_automaton(cascade: Cascade) -> Moore:
 def orbits_converge(instances: Instances) -> str:
     for name in SAMPLED:
         cascade = instances.cascade(name)
-        orbits, starts = Orbits(cascade.model), access_words(cascade.automaton).values()
+        orbits, starts = Orbits(cascade.model), access_words(cascade.automaton)
         for word, letter in product(starts, cascade.letters):
             ends = orbits.settle(orbits.after(word), letter).values()
             width = max(high - low for low, high in ends)
@@ -82,7 +82,7 @@ def digits_name_limits_and_states(instances: Instances) -> str:
         cascade = instances.cascade(name)
         orbits, automaton = Orbits(cascade.model), cascade.automaton
         named: dict[tuple[int, ...], tuple[Box, int]] = {}
-        for head, tail in product(access_words(automaton).values(), words(cascade.letters, 1)):
+        for head, tail in product(access_words(automaton), words(cascade.letters, 1)):
             limit = orbits.settle(orbits.after(head + tail), cascade.identity)
             state = automaton.state_after(head + tail)
             digits = tuple(orbits.digit(limit, x) for x in cascade.order)

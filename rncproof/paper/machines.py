@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 from rncproof.api.compile import compile_specification
-from rncproof.automata.algebra import access_words, difference, minimise
+from rncproof.automata.algebra import Word, difference, minimise, reachable, word_between
 from rncproof.automata.moore import Allowed, Moore
 from rncproof.paper.instances import Instances
 from rncproof.paper.results import require
@@ -14,11 +14,16 @@ from rncproof.paper.results import require
 LETTERS = ("a", "b")
 MOST_STATES = 3
 Table = tuple[tuple[int, ...], ...]
-Word = tuple[str, ...]
 
 
 def words(letters: Sequence[str], longest: int) -> list[Word]:
     return [word for n in range(longest + 1) for word in product(letters, repeat=n)]
+
+
+def access_words(connected: Moore) -> list[Word]:
+    """A shortest word to each state."""
+    way = partial(word_between, connected.letters, connected.next, connected.initial)
+    return list(map(way, range(connected.size)))
 
 
 # With n states, words of n − 1 letters reach every state and tell any two unlike states apart.
@@ -32,10 +37,7 @@ def _tables() -> Iterator[Table]:
 
 
 def _is_numbered_breadth_first(table: Table) -> bool:
-    order = [0]
-    for state in order:
-        order += [target for target in dict.fromkeys(table[state]) if target not in order]
-    return order == list(range(len(table)))
+    return reachable([0], table.__getitem__) == list(range(len(table)))
 
 
 @cache
@@ -94,7 +96,7 @@ def representations_give_equivalent_systems(_: Instances) -> str:
 def finite_systems_map_onto_canonical_ones(_: Instances) -> str:
     for machine in machines():
         minimal = minimise(machine)
-        psi = {q: minimal.state_after(word) for q, word in access_words(machine).items()}
+        psi = {q: minimal.state_after(word) for q, word in enumerate(access_words(machine))}
         image = _image(machine.next, psi)
         require(image == minimal.next, f"{machine} does not map onto {minimal}.")
     return f"There is a homomorphism onto the minimal machine from {_scope()}."

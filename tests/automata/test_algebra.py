@@ -1,15 +1,16 @@
 import random
+import tracemalloc
 from dataclasses import replace
 from itertools import combinations
 
 import pytest
 
 from rncproof.automata.algebra import (
-    access_words,
     align,
     difference,
     identity_letters,
     minimise,
+    reachable,
     relettered,
     with_identities,
 )
@@ -41,7 +42,7 @@ def test_minimise_is_equivalent_minimal_and_canonical():
         machine = Moore(letters, rng.randrange(n), rows, outputs)
         minimal = minimise(machine)
         assert difference(machine, minimal) is None
-        assert list(access_words(minimal)) == list(range(minimal.size))
+        assert reachable([minimal.initial], minimal.next.__getitem__) == list(range(minimal.size))
         for p, q in combinations(range(minimal.size), 2):
             assert difference(replace(minimal, initial=p), replace(minimal, initial=q)) is not None
         mirrored = [[n - 1 - target for target in row] for row in reversed(rows)]
@@ -50,6 +51,16 @@ def test_minimise_is_equivalent_minimal_and_canonical():
 
 def test_a_long_chain_takes_no_quadratic_time():
     assert minimise(chain(20_000)) == chain(20_000)
+
+
+def test_a_false_identity_is_refused_without_a_word_for_every_state():
+    long = chain(10_000)
+    tracemalloc.start()
+    with pytest.raises(InputError, match='"a" is no identity'):
+        with_identities(long, "a", "m")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 50_000_000
 
 
 def test_identity_letters_are_those_of_the_minimal_machine():
@@ -73,22 +84,24 @@ def test_align_reorders_and_adds_the_identity():
 
 def test_align_ignores_null_and_unreachable_labels():
     machine = Moore(("a",), 0, ((0,), (1,)), (None, "x"))
-    assert align(machine, "a", BINARY, None, "s").output == (None,)
+    assert align(machine, "a", BINARY, (), "s").output == (None,)
 
 
 def test_align_respells_sets_only_when_that_is_unambiguous():
     sets = replace(ONCE, letters=("{q, p}", "{ }"))
-    assert align(sets, ["{p,q}", "{}"], BINARY, "{}", "s") == replace(ONCE, letters=("{p,q}", "{}"))
+    assert align(sets, ["{p,q}", "{}"], BINARY, ["{}"], "s") == replace(
+        ONCE, letters=("{p,q}", "{}")
+    )
     with pytest.raises(InputError, match="do not match"):
-        align(replace(ONCE, letters=("{q, p}", "{p, q}")), ["{p,q}", "{q,p}"], BINARY, None, "s")
+        align(replace(ONCE, letters=("{q, p}", "{p, q}")), ["{p,q}", "{q,p}"], BINARY, (), "s")
 
 
 @pytest.mark.parametrize(
     ("letters", "labels", "identity", "message"),
     [
-        ("ac", "01", None, 'only the specification has "b"; only the model has "c"'),
-        ("abe", "01", None, 'only the model has "e".*--identity'),
-        ("ab", "0", None, 'specification has "0", "1", and the model lacks "1"'),
+        ("ac", "01", (), 'only the specification has "b"; only the model has "c"'),
+        ("abe", "01", (), 'only the model has "e".*--identity'),
+        ("ab", "0", (), 'specification has "0", "1", and the model lacks "1"'),
         ("ab", "01", "e", 'identity "e" is not a letter of the model'),
         ("ab", "01", "a", '"a" is no identity.*the empty word and on "a"'),
     ],

@@ -4,8 +4,7 @@ import pytest
 
 from rncproof import load_specification
 from rncproof.automata.algebra import minimise
-from rncproof.automata.att import parse_att
-from rncproof.automata.files import write_automaton
+from rncproof.automata.files import parse_automaton, write_automaton
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 
@@ -33,7 +32,7 @@ def test_ways_to_write_one_automaton(tmp_path, text):
 
 
 def test_a_missing_arc_rejects_even_if_every_state_accepts():
-    machine = parse_att("0 1 a\n1 2 a\n0\n1\n2\n", "m.att")
+    machine = parse_automaton("0 1 a\n1 2 a\n0\n1\n2\n", "m.att")
     assert (minimise(machine).size, machine.output_on("aa"), machine.output_on("aaa")) == (
         4,
         "1",
@@ -53,7 +52,7 @@ def test_a_missing_arc_rejects_even_if_every_state_accepts():
     ],
 )
 def test_unusual_letters(columns, letter):
-    machine = parse_att(f"1\t0\t{columns}\n0\n", "m.att")
+    machine = parse_automaton(f"1\t0\t{columns}\n0\n", "m.att")
     assert (machine.letters, machine.output_on([letter])) == ((letter,), "1")
 
 
@@ -79,12 +78,12 @@ def test_unusual_letters(columns, letter):
 )
 def test_refusals(text, message):
     with pytest.raises(InputError, match=f"^m.att: .*{re.escape(message)}"):
-        parse_att(text, "m.att")
+        parse_automaton(text, "m.att")
 
 
 def test_a_sparse_file_cannot_ask_for_a_huge_table():
     with pytest.raises(InputError, match="too large"):
-        parse_att("".join(f"{q} {q + 1} x{q}\n" for q in range(7100)), "m.att")
+        parse_automaton("".join(f"{q} {q + 1} x{q}\n" for q in range(7100)), "m.att")
 
 
 def test_it_is_not_written(tmp_path):

@@ -5,8 +5,7 @@ import pytest
 
 from rncproof.api.specifications import own_machine
 from rncproof.automata.algebra import difference
-from rncproof.automata.dot import parse_dot
-from rncproof.automata.files import format_dot, write_automaton
+from rncproof.automata.files import format_dot, parse_automaton, write_automaton
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
 
@@ -17,7 +16,7 @@ EDGES = "p -> q [label=a]; p -> p [label=b]; q -> q [label=a]; q -> q [label=b];
 
 
 def read(body, header="digraph"):
-    return own_machine(parse_dot(f"{header} {{\n{body}\n}}", "m.dot"), (), "m.dot")
+    return own_machine(parse_automaton(f"{header} {{\n{body}\n}}", "m.dot"), (), "m.dot")
 
 
 @pytest.mark.parametrize(
@@ -198,13 +197,13 @@ def test_any_text_survives_writing():
     texts = pieces + ["".join(rng.choices(pieces, k=rng.randint(2, 4))) for _ in range(300)]
     for text in texts:
         machine = Moore((text,), 1, ((1,), (0,)), (text, rng.choice([None, "", "0", text])))
-        assert parse_dot(format_dot(machine), "m.dot") == machine
+        assert parse_automaton(format_dot(machine), "m.dot") == machine
 
 
 @pytest.mark.parametrize("output", list(product(["0", "1", None], repeat=2)))
 def test_any_outputs_survive_writing(output):
     machine = Moore(("a/0", "b/1"), 1, ((0, 0), (1, 1)), output)
-    assert parse_dot(format_dot(machine), "m.dot") == machine
+    assert parse_automaton(format_dot(machine), "m.dot") == machine
 
 
 @pytest.mark.parametrize(("kind", "output"), [("dfa", ("0", "1")), ("moore", ("low", "very high"))])
@@ -219,15 +218,15 @@ def test_aalpy_reads_what_we_write_and_we_what_it_writes(tmp_path, kind, output)
         assert (str(int(found)) if kind == "dfa" else found) == machine.output_on(word)
 
     text = aalpy.save_automaton_to_file(theirs, file_type="string")
-    assert parse_dot(text.replace("a,b", "a\\,b"), "m.dot") == machine
+    assert parse_automaton(text.replace("a,b", "a\\,b"), "m.dot") == machine
 
 
 def test_a_message_shortens_a_long_label():
     text = f'digraph MONA_DFA {{ init -> 1; 1 -> 1 [label="{"(" * 1000}a"] }}'
     with pytest.raises(InputError, match=r'line 1: "\({57}\.\.\." is not a guard'):
-        parse_dot(text, "long.dot")
+        parse_automaton(text, "long.dot")
 
 
 def test_deep_subgraphs_are_refused_before_the_rest_is_read():
     with pytest.raises(InputError, match="it is nested more than 64 deep"):
-        parse_dot("digraph " + "{" * 3000 + "$", "deep.dot")
+        parse_automaton("digraph " + "{" * 3000 + "$", "deep.dot")

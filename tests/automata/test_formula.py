@@ -90,7 +90,7 @@ def test_automata_agree_with_the_definitions():
     short = [trace for n in range(3) for trace in product(SETS, repeat=n)]
     for _ in range(200):
         formula = random_formula(rng, 4)
-        machine = automaton(text_of(formula), [*LETTERS, "pad"], "pad")
+        machine = automaton(text_of(formula), [*LETTERS, "pad"], ("pad",))
         assert minimise(machine).size == machine.size
         for trace in short + [rng.choices(SETS, k=rng.randint(3, 6)) for _ in range(15)]:
             word = [set_letter(atoms) for atoms in trace]
@@ -144,10 +144,10 @@ def test_a_bare_letter_is_its_own_atom_and_sets_have_any_spelling():
 
 
 def test_an_identity_is_skipped_unless_the_formula_names_it():
-    assert automaton("Y a", None, "{}").output_on(["{a}", "{}", "{a}", "{}"]) == "1"
-    assert automaton("p S q", None, "p") == automaton("p S q")
+    assert automaton("Y a", None, ("{}",)).output_on(["{a}", "{}", "{a}", "{}"]) == "1"
+    assert automaton("p S q", None, ("p",)) == automaton("p S q")
     with pytest.raises(InputError, match='"e" is no identity'):
-        automaton("Y e", ["a", "e"], "e")
+        automaton("Y e", ["a", "e"], ("e",))
 
 
 def test_a_long_window_needs_few_states(monkeypatch):

@@ -92,14 +92,14 @@ def test_names_and_ranges_are_read_over_the_given_letters():
 
 @pytest.mark.parametrize("text", ["a.b", "a[^a]b", "a[a-z]b", "a(~a&.)b"])
 def test_an_identity_that_is_not_named_is_skipped(text):
-    machine = automaton(text, "aeb", "e")
+    machine = automaton(text, "aeb", ("e",))
     assert [machine.output_on(word) for word in ("aeb", "eaebebe")] == ["0", "1"]
 
 
 def test_an_identity_that_is_named_must_be_one():
-    assert automaton("e*ae*", None, "e") == automaton("a", None, "e")
+    assert automaton("e*ae*", None, ("e",)) == automaton("a", None, ("e",))
     with pytest.raises(InputError, match='"e" is no identity'):
-        automaton("ae*", None, "e")
+        automaton("ae*", None, ("e",))
 
 
 def test_large_counts_and_limits(monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from rncproof import Formula, InputError, load_specification
 from rncproof.api.specifications import own_machine
 from rncproof.automata.algebra import difference
-from rncproof.automata.dot import parse_dot
+from rncproof.automata.files import parse_automaton
 
 DATA = Path(__file__).parents[1] / "data" / "specifications"
 BUCHI = 'label="[Büchi]"'
@@ -14,7 +14,7 @@ WAIT = '0 -> 0 [label="!a"] 0 -> 1 [label="a"] 1 -> 1 [label="1"]'
 
 def read(body):
     text = f'digraph "" {{ I [label="", style=invis, width=0] I -> 0 {body} }}'
-    return own_machine(parse_dot(text, "s.dot"), (), "s.dot")
+    return own_machine(parse_automaton(text, "s.dot"), (), "s.dot")
 
 
 def means(machine, formula):

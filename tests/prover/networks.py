@@ -23,7 +23,8 @@ def expected_rows(folder):
 
 
 def aligned(model, path, identity=None):
-    return align(load_specification(path), model.letters, model.has_label, identity, str(path))
+    identities = () if identity is None else (identity,)
+    return align(load_specification(path), model.letters, model.has_label, identities, str(path))
 
 
 def certify_case(name, **options):
