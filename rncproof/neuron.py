@@ -20,8 +20,6 @@ from typing import NamedTuple
 
 from flint import arb, ctx, fmpq
 
-from rncproof.errors import InputError
-
 
 class Enclosure(NamedTuple):
     """Exact bounds on a real number. `float` gives their midpoint."""
@@ -67,7 +65,6 @@ def kappa(w: Fraction, x: Fraction) -> int:
 
 def pivot(w: Fraction, digits: int = 30) -> Enclosure | None:
     """Encloses p₊ = −p₋ = √(1 − 1/|w|), away from 0, within 10^-digits. None for |w| ≤ 1."""
-    _check(digits)
     if (w := abs(w)) <= 1:
         return None
     low, high = _positive_enclosure(lambda scale: _pivot_floor(w, scale), digits)
@@ -79,7 +76,6 @@ def tipping_point(w: Fraction, digits: int = 30) -> Enclosure | None:
 
     The neuron has three fixpoints for |v| < v₋, and one for |v| > v₋.
     """
-    _check(digits)
     if abs(w) <= 1:
         return None
     return _positive_enclosure(lambda scale: _floor(lambda: _tipping_ball(w) * scale), digits)
@@ -87,7 +83,6 @@ def tipping_point(w: Fraction, digits: int = 30) -> Enclosure | None:
 
 def fixpoints(w: Fraction, v: Fraction, digits: int = 30) -> tuple[Fixpoint, ...]:
     """All fixpoints, increasing, in disjoint enclosures no wider than 10^-digits."""
-    _check(digits)
     if w < 0:
         return _two_step_fixpoints(w, v, digits)
     if v < 0:
@@ -124,8 +119,6 @@ def _two_step_fixpoints(w: Fraction, v: Fraction, digits: int) -> tuple[Fixpoint
         return Fraction(low, scale), Fraction(high, scale)
 
     def rises_in_two(x: Fraction) -> bool:
-        if abs(x) == 1:
-            return x < 0
         return _is_positive(
             lambda: _ball(w) * _ball(w * x + v).tanh() + _ball(v) - _ball(x).atanh()
         )
@@ -133,20 +126,15 @@ def _two_step_fixpoints(w: Fraction, v: Fraction, digits: int) -> tuple[Fixpoint
     swings = w < -1 and _is_positive(lambda: _tipping_ball(w) - _ball(abs(v)))
     while True:
         scale = 10**digits
-        middle = cell(lambda x: _rises(w, v, x), -scale, scale) if v else (Fraction(0),) * 2
+        middle = cell(lambda x: _rises(w, v, x), -scale, scale) if v else (Fraction(0), Fraction(0))
         if not swings:
-            return (Fixpoint(middle[0], middle[1], 3 if w < -1 and v < 0 else 1),)
+            return (Fixpoint(*middle, 3 if w < -1 and v < 0 else 1),)
         below, above = int(middle[0] * scale) - 1, int(middle[1] * scale) + 1
         sides = Fraction(below, scale), Fraction(above, scale)
         if max(-below, above) < scale and [*map(rises_in_two, sides)] == [False, True]:
             first, last = cell(rises_in_two, -scale, below), cell(rises_in_two, above, scale)
-            return Fixpoint(*first, 1), Fixpoint(middle[0], middle[1], 2), Fixpoint(*last, 3)
+            return Fixpoint(*first, 1), Fixpoint(*middle, 2), Fixpoint(*last, 3)
         digits += max(digits // 2, 1)
-
-
-def _check(digits: int) -> None:
-    if digits < 0:
-        raise InputError(f"the number of digits cannot be negative, as {digits} is")
 
 
 def _brackets(w: Fraction, v: Fraction, digits: int) -> tuple[int, list[tuple[int, int]]]:
@@ -231,19 +219,12 @@ def _positive_enclosure(floor_at: Callable[[int], int], digits: int) -> Enclosur
 
 
 def _is_positive(evaluate: Callable[[], arb], bits: int = 64) -> bool:
-    """The sign of a number that is not 0. Arb's undecided comparisons are false both ways."""
-    while True:
-        with ctx.workprec(bits):
-            ball = evaluate()
-            if ball > 0:
-                return True
-            if ball < 0:
-                return False
-        bits *= 2
+    """For a number that is not 0. The sign of a ball around 0 is [−1, 1], which has no floor."""
+    return _floor(lambda: evaluate().sgn(), bits) > 0
 
 
 def _floor(evaluate: Callable[[], arb], bits: int = 64) -> int:
-    """The floor of a number that is not an integer."""
+    """The floor of a number that is not an integer, or that some precision gives exactly."""
     while True:
         with ctx.workprec(bits):
             floor = evaluate().floor().unique_fmpz()

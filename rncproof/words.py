@@ -6,11 +6,12 @@ People write them as `set e^293 (a b)^40`, with an input as `e@[-0.55]^26`, and 
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cache
 from itertools import groupby, repeat
-from operator import eq
+from operator import attrgetter, is_
 from typing import Any, NoReturn
 
 from rncproof.errors import InputError
@@ -99,7 +100,7 @@ def _format_letter(letter: str) -> str:
 
 def parse_word(text: str) -> Word:
     parser = _Parser(text)
-    word, _ = parser.word(depth=0)
+    word = parser.word(depth=0)
     if parser.at < len(text):
         parser.fail("this ) closes nothing")
     return word
@@ -117,20 +118,21 @@ def parse_letters(text: str) -> tuple[str, ...]:
 
 
 class _Parser:
-    """Recursive descent, which keeps count of the length so that no power is written out."""
+    """Recursive descent. No power is written out."""
 
     def __init__(self, text: str) -> None:
         self.text = text
         self.at = 0
 
-    def word(self, depth: int) -> tuple[Word, int]:
-        """The items up to the next `)` or the end, and their length."""
+    def word(self, depth: int) -> Word:
+        """The items up to the next `)` or the end."""
         items: list[Power | Group] = []
         total = 0
         self.take(_SPACE)
         while self.peek() not in ("", ")"):
             start = self.at
-            item, size = self.group(depth) if self.peek() == "(" else self.power()
+            item = self.group(depth) if self.peek() == "(" else self.power()
+            size = length((item,))
             total += size
             if total > MAX_LENGTH:
                 self.fail(_TOO_LONG, start)
@@ -140,23 +142,22 @@ class _Parser:
             is_joined = not self.take(_SPACE) and self.text[self.at - 1] != ")"
             if is_joined and self.peek() not in ("", "(", ")"):
                 self.fail(f"expected a space before {self.peek()}")
-        return tuple(items), total
+        return tuple(items)
 
-    def group(self, depth: int) -> tuple[Group, int]:
+    def group(self, depth: int) -> Group:
         start = self.at
         if depth == MAX_DEPTH:
             self.fail(f"groups are nested more than {MAX_DEPTH} deep")
         self.at += 1
-        word, size = self.word(depth + 1)
+        word = self.word(depth + 1)
         if not self.peek():
             self.fail('this ( is never closed; the letter is written "("', start)
         if not self.text[start + 1 : self.at].strip():
             self.fail('the group is empty; the letters are written "(" and ")"', start)
         self.at += 1
-        count = self.count()
-        return Group(word, count), size * count
+        return Group(word, self.count())
 
-    def power(self) -> tuple[Power, int]:
+    def power(self) -> Power:
         letter = self.letter()
         vectors: dict[str, tuple[Fraction, ...]] = {}
         while (mark := self.peek()) in ("@", "~"):
@@ -164,8 +165,7 @@ class _Parser:
                 self.fail(f"a letter takes only one {mark}")
             self.at += 1
             vectors[mark] = self.vector(mark)
-        count = self.count()
-        return Power(letter, count, vectors.get("@"), vectors.get("~")), count
+        return Power(letter, self.count(), vectors.get("@"), vectors.get("~"))
 
     def letter(self) -> str:
         start = self.at
@@ -257,68 +257,39 @@ def _item_from_document(item: dict[str, Any]) -> Power | Group:
 
 def compress(steps: Sequence[Power]) -> Word:
     """A short word with the same steps, in linear time."""
-    table = _Table()
-    codes = _fold_runs(steps, table)
+    # Equal items are made one object, because identity is far quicker to test than equality.
+    power, group = cache(Power), cache(Group)
+    runs = groupby(steps, attrgetter("letter", "input", "noise"))
+    word: Word = tuple(
+        power(letter, sum([step.count for step in run]), *vectors)
+        for (letter, *vectors), run in runs
+    )
     for _ in range(_ROUNDS):
-        before = len(codes)
+        before = len(word)
         for period in range(2, _LONGEST_BLOCK + 1):
-            codes = _fold_blocks(codes, period, table)
-        if len(codes) == before:
+            word = tuple(_folded(word, period, group))
+        if len(word) == before:
             break
-    return table.word(codes)
+    return word
 
 
-class _Table:
-    """Numbers the distinct items, because integers compare far faster than items do."""
-
-    def __init__(self) -> None:
-        self._items: list[Power | Group] = []
-        self._codes: dict[object, int] = {}
-
-    def power(self, step: Power, kind: int, count: int) -> int:
-        code = self._codes.setdefault((kind, count), len(self._items))
-        if code == len(self._items):
-            self._items.append(step if step.count == count else replace(step, count=count))
-        return code
-
-    def group(self, block: list[int], count: int) -> int:
-        code = self._codes.setdefault((tuple(block), count), len(self._items))
-        if code == len(self._items):
-            self._items.append(Group(self.word(block), count))
-        return code
-
-    def word(self, codes: list[int]) -> Word:
-        return tuple(map(self._items.__getitem__, codes))
-
-
-def _fold_runs(steps: Sequence[Power], table: _Table) -> list[int]:
-    kinds: dict[object, int] = {}
-    codes = []
-    for key, equal_steps in groupby(steps, key=lambda step: (step.letter, step.input, step.noise)):
-        run = list(equal_steps)
-        kind = kinds.setdefault(key, len(kinds))
-        codes.append(table.power(run[0], kind, sum([step.count for step in run])))
-    return codes
-
-
-def _fold_blocks(codes: list[int], period: int, table: _Table) -> list[int]:
-    """Replace each block of `period` items that repeats by a group, from the left."""
+def _folded(word: Word, period: int, group: Callable[..., Group]) -> Iterator[Power | Group]:
+    """With a group for each block of `period` items that repeats, from the left."""
     # A block occurs twice in a row where `period` successive items recur `period` places on.
-    recurs = bytes(map(eq, codes, codes[period:]))
+    recurs = bytes(map(is_, word, word[period:]))
     repetition = re.compile(b"\x01{%d,}" % period)
-    folded: list[int] = []
     done = 0
     while match := repetition.search(recurs, done):
         start = match.start()
-        block = _root(codes[start : start + period])
+        block = _root(word[start : start + period])
         count = (match.end() + period - start) // len(block)
-        folded += codes[done:start]
-        folded.append(table.group(block, count))
+        yield from word[done:start]
+        yield group(block, count)
         done = start + count * len(block)
-    return folded + codes[done:]
+    yield from word[done:]
 
 
-def _root(block: list[int]) -> list[int]:
-    """The shortest list of which `block` is a power; earlier folds can leave it shorter."""
+def _root(block: Word) -> Word:
+    """The shortest word of which `block` is a power; earlier folds can leave it shorter."""
     size = next(n for n in range(1, len(block) + 1) if block[n:] + block[:n] == block)
     return block[:size]

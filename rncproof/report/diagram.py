@@ -1,27 +1,19 @@
 """An automaton as SVG. Of a large one it draws the states nearest the start, and says so."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from rncproof.automata.algebra import reachable
 from rncproof.automata.moore import Moore
-from rncproof.report.drawing import (
-    INK,
-    MUTED,
-    colour,
-    label,
-    picture,
-    rectangle,
-    text_width,
-    tint,
-)
+from rncproof.report.drawing import MUTED, colour, label, picture, rectangle, text_width, tint
 from rncproof.report.layout import allowed_text, count
 from rncproof.report.markup import clipped, element
-from rncproof.report.routing import Arrow, Plan, Route, plan
-from rncproof.words import Power, format_word
+from rncproof.report.routing import START, Arrow, Points, Route, plan
+from rncproof.words import format_letters
 
 MAX_STATES = 24
 MAX_ARROWS = 96
@@ -52,9 +44,11 @@ def diagram_with(machine: Moore, face: Callable[[int], Face], title: str) -> Ele
     shown = _nearest(machine)
     faces = list(map(face, shown))
     position = {state: i for i, state in enumerate(shown)}
+    # As in a word: a letter with a space has quotes, so none can pass for a phrase of ours.
+    spelled = [format_letters([letter]) for letter in machine.letters]
     letters: dict[Arrow, list[str]] = {}
     for state in shown:
-        for letter, target in zip(machine.letters, machine.next[state], strict=True):
+        for letter, target in zip(spelled, machine.next[state], strict=True):
             if target in position:
                 letters.setdefault((position[state], position[target]), []).append(letter)
     lines = {arrow: _lines(own, len(machine.letters)) for arrow, own in letters.items()}
@@ -63,9 +57,9 @@ def diagram_with(machine: Moore, face: Callable[[int], Face], title: str) -> Ele
         for arrow, own in lines.items()
     }
     radius = max(22, *(text_width(row or "") / 2 + 9 for f in faces for row in (f.name, f.below)))
-    layout = plan(len(shown), halves, radius)
+    centres, routes = plan(len(shown), halves, radius)
 
-    x, y, across, down = _frame(layout, radius)
+    x, y, across, down = _frame(centres, routes.values(), radius)
     remark = None
     if len(shown) < machine.size:
         text = (
@@ -80,14 +74,14 @@ def diagram_with(machine: Moore, face: Callable[[int], Face], title: str) -> Ele
         across,
         down,
         rectangle(round(x), round(y), round(across), round(down), fill="#fff"),
-        element("g", *_arrow(layout.start), class_="start"),
-        *(element("g", *_arrow(route), class_="arrow") for route in layout.routes.values()),
+        element("g", *_arrow(routes[START]), class_="start"),
+        *(element("g", *_arrow(routes[arrow]), class_="arrow") for arrow in letters),
         *(
             _state(own, at, radius, position.keys() >= set(machine.next[q]))
-            for q, own, at in zip(shown, faces, layout.states, strict=True)
+            for q, own, at in zip(shown, faces, centres, strict=True)
         ),
         *(
-            _label(layout.routes[a, b], lines[a, b], f"{faces[a].name} → {faces[b].name}", own)
+            _label(routes[a, b], lines[a, b], f"{faces[a].name} → {faces[b].name}", own)
             for (a, b), own in letters.items()
         ),
         remark,
@@ -99,10 +93,7 @@ def diagram_with(machine: Moore, face: Callable[[int], Face], title: str) -> Ele
 def _nearest(machine: Moore) -> list[int]:
     """Breadth first from the start, then the unreachable states, for as long as they fit."""
     most = machine.size if machine.size <= MAX_STATES else _EXCERPT
-    found = [machine.initial]
-    for state in found:
-        if len(found) < most:
-            found += [q for q in dict.fromkeys(machine.next[state]) if q not in found]
+    found = reachable([machine.initial], machine.next.__getitem__)
     found = list(dict.fromkeys([*found, *range(most)]))[:most]
     targets = {q: set(machine.next[q]) - {q} for q in found}
     while sum(len(targets[q].intersection(found)) for q in found) > MAX_ARROWS:
@@ -110,15 +101,10 @@ def _nearest(machine: Moore) -> list[int]:
     return found
 
 
-def _spelled(letter: str) -> str:
-    """As in a word: a letter with a space has quotes, so none can pass for a phrase of ours."""
-    return format_word((Power(letter),))
-
-
 def _lines(letters: Sequence[str], alphabet: int) -> list[str]:
     if len(letters) == alphabet > 3:
         return ["any letter"]
-    names = [clipped(_spelled(letter), 14) for letter in letters[:_LISTED]]
+    names = [clipped(letter, 14) for letter in letters[:_LISTED]]
     if len(letters) > _LISTED:
         names[-2:] = [f"+{len(letters) - _LISTED + 2:,} more"]
     lines = names[:1]
@@ -141,10 +127,10 @@ def _face(machine: Moore, state: int) -> Face:
     return Face(name, clipped(output, 200), state, below=clipped(output, 9))
 
 
-def _frame(layout: Plan, radius: float) -> tuple[float, float, float, float]:
+def _frame(states: Points, routes: Iterable[Route], radius: float) -> tuple[float, ...]:
     corner = radius * (1 + 1j)
-    parts = [layout.states - corner, layout.states + corner]
-    for route in (layout.start, *layout.routes.values()):
+    parts = [states - corner, states + corner]
+    for route in routes:
         parts += [route.samples, route.centre + np.array([-1, 1]) * route.half]
     points = np.concatenate(parts)
     x, y = points.real.min() - 12, points.imag.min() - 12
@@ -190,10 +176,10 @@ def _label(route: Route, lines: Sequence[str], arrow: str, letters: Sequence[str
     corner, size = route.centre - route.half, 2 * route.half
     return element(
         "g",
-        element("title", f"{arrow}: {clipped(', '.join(map(_spelled, letters)), 400)}"),
+        element("title", f"{arrow}: {clipped(', '.join(letters), 400)}"),
         rectangle(corner.real, corner.imag, size.real, size.imag, rx=4, fill="#fff"),
         *(
-            label(route.centre.real, corner.imag + 1 + (i + 0.5) * _LINE, line, fill=INK)
+            label(route.centre.real, corner.imag + 1 + (i + 0.5) * _LINE, line)
             for i, line in enumerate(lines)
         ),
         class_="letters",

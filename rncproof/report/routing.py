@@ -1,12 +1,14 @@
 """Where a diagram's states stand, and how its arrows run between them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rncproof.network.arrays import Floats
+
+Arrow = tuple[int, int]
 Points = NDArray[np.complex128]
 _Pairs = NDArray[np.intp]
 
@@ -15,7 +17,7 @@ _STARTS = 24
 _ROUNDS = 120
 
 
-def place(size: int, arrows: Collection[tuple[int, int]]) -> Points:
+def place(size: int, arrows: Collection[Arrow]) -> Points:
     """Positions at least 1 apart, with state 0 towards the left. The same on every call."""
     links = sorted({(min(arrow), max(arrow)) for arrow in arrows if arrow[0] != arrow[1]})
     if size <= 2 or not links:
@@ -28,7 +30,7 @@ def place(size: int, arrows: Collection[tuple[int, int]]) -> Points:
     return _upright(best, pairs)
 
 
-def _distances(size: int, pairs: _Pairs) -> NDArray[np.float64]:
+def _distances(size: int, pairs: _Pairs) -> Floats:
     """Floyd–Warshall, with separate parts kept just beyond the reach of any path."""
     distance = np.full((size, size), np.inf)
     distance[pairs[:, 0], pairs[:, 1]] = distance[pairs[:, 1], pairs[:, 0]] = 1
@@ -39,7 +41,7 @@ def _distances(size: int, pairs: _Pairs) -> NDArray[np.float64]:
     return distance
 
 
-def _rows(distance: NDArray[np.float64]) -> Points:
+def _rows(distance: Floats) -> Points:
     """From one end of the graph along rows that turn at the margin, which suits a chain."""
     end = distance.max(axis=1).argmax()
     ranks = distance[end].argsort(kind="stable").argsort()
@@ -48,7 +50,7 @@ def _rows(distance: NDArray[np.float64]) -> Points:
     return points
 
 
-def _relaxed(distance: NDArray[np.float64], ring: Points) -> Points:
+def _relaxed(distance: Floats, ring: Points) -> Points:
     """Stress majorisation (Gansner, Koren and North) from many starts at once."""
     size = len(ring)
     if size > _ROW:
@@ -101,178 +103,136 @@ def _upright(points: Points, pairs: _Pairs) -> Points:
     return best.conj() if best[0].imag > 0.01 else best
 
 
-Arrow = tuple[int, int]
-_Floats = NDArray[np.float64]
-
 _T = np.linspace(0, 1, 21)
 _BERNSTEIN = np.stack([(1 - _T) ** 3, 3 * _T * (1 - _T) ** 2, 3 * _T**2 * (1 - _T), _T**3], axis=1)
 # The angle at which an arrow leaves the straight line, and the samples that may carry its label.
-_BENDS = (0.0, 0.3, -0.3, 0.5, -0.5, 0.75, -0.75, 1.05, -1.05)
-_STOPS = (10, 8, 12, 6, 14, 4, 16)
-_COMPASS = np.exp(2j * np.pi * np.arange(16) / 16)
+_BENDS = np.array([0.0, 0.3, -0.3, 0.5, -0.5, 0.75, -0.75, 1.05, -1.05])
+_STOPS = np.array([10, 8, 12, 6, 14, 4, 16])
+_COMPASS = np.exp(2j * np.pi * np.arange(16)[:, None] / 16)
 _LOOP = 46
 _COLLISION = 40.0
+# The arrow that comes from nowhere into state 0.
+START = (-1, 0)
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(NamedTuple):
     """A cubic Bézier curve, and a label whose `half` is half its width + i·half its height."""
 
     controls: Points
+    samples: Points
     centre: complex
     half: complex
 
-    @cached_property
-    def samples(self) -> Points:
-        return _BERNSTEIN @ self.controls
+
+# A row for each curve that an arrow may take: its controls, the places for its label, and what each
+# of those costs on an empty page.
+_Courses = tuple[Points, Points, Floats]
 
 
-@dataclass(frozen=True)
-class Plan:
-    states: Points
-    routes: Mapping[Arrow, Route]
-    start: Route
-
-
-@dataclass(frozen=True)
-class _Course:
-    """A curve, the places for its label, and what each costs on an empty page."""
-
-    controls: Points
-    centres: Points
-    costs: _Floats
-
-
-# The arrow that comes from nowhere into state 0.
-_START = (-1, 0)
-
-
-def plan(size: int, labels: Mapping[Arrow, complex], radius: float) -> Plan:
+def plan(
+    size: int, labels: Mapping[Arrow, complex], radius: float
+) -> tuple[Points, dict[Arrow, Route]]:
     """Lays out arrows with labels of these half sizes, with more room while labels collide."""
     places = place(size, labels)
     widest = max((half.real for (a, b), half in labels.items() if a != b), default=0)
     spacing = 2 * radius + 2 * widest + 62
-    for _ in range(3):
-        states = places * spacing
-        routes, collides = _route_all(states, {**labels, _START: 0j}, radius)
-        if not collides:
+    for growth in (1, 1.25, 1.25**2):
+        states = places * spacing * growth
+        routes = _routes(states, {**labels, START: 0j}, radius)
+        if not _labels_collide(states, routes, radius):
             break
-        spacing *= 1.25
-    return Plan(states, {arrow: routes[arrow] for arrow in labels}, routes[_START])
+    return states, routes
 
 
-def _route_all(
-    states: Points, labels: Mapping[Arrow, complex], radius: float
-) -> tuple[dict[Arrow, Route], bool]:
+def _routes(states: Points, labels: Mapping[Arrow, complex], radius: float) -> dict[Arrow, Route]:
     def urgency(arrow: Arrow) -> tuple[int, float]:
         """Short arrows have the least choice, and loops the most."""
-        if arrow == _START or arrow[0] == arrow[1]:
-            return 1, arrow != _START
+        if arrow == START or arrow[0] == arrow[1]:
+            return 1, arrow != START
         return 0, round(abs(states[arrow[0]] - states[arrow[1]]))
 
-    courses = {
-        arrow: list(_courses(states, arrow, labels[arrow], radius, arrow[::-1] in labels))
-        for arrow in sorted(labels, key=urgency)
-    }
+    courses = {arrow: _courses(states, arrow, labels, radius) for arrow in labels}
     routes: dict[Arrow, Route] = {}
     # In the second round each arrow chooses again, knowing all the others.
-    for _ in range(2):
-        for arrow, choices in courses.items():
-            routes.pop(arrow, None)
-            routes[arrow] = _best(choices, labels[arrow], list(routes.values()))
-    centres = np.array([route.centre for route in routes.values()])
-    halves = np.array([route.half for route in routes.values()])
+    for arrow in 2 * sorted(labels, key=urgency):
+        routes.pop(arrow, None)
+        routes[arrow] = _best(courses[arrow], labels[arrow], routes.values())
+    return routes
+
+
+def _labels_collide(states: Points, routes: Mapping[Arrow, Route], radius: float) -> bool:
+    _, samples, centres, halves = map(np.array, zip(*routes.values(), strict=True))
     on_labels = _inside(centres[:, None] - centres, halves[:, None] + halves)
     np.fill_diagonal(on_labels, False)
     on_states = _clearance(centres[:, None] - states, halves[:, None]) < radius
     # A loop's label stands free, so on another arrow it would be taken for that arrow's.
-    loops = [a == b for a, b in routes]
-    points = np.concatenate([route.samples for (a, b), route in routes.items() if a != b])
-    on_arrows = _inside(centres[loops, None] - points, halves[loops, None])
-    return routes, bool(on_labels.any() or on_states.any() or on_arrows.any())
+    loops = np.array([a == b for a, b in routes])
+    on_arrows = _inside(centres[loops, None] - samples[~loops].ravel(), halves[loops, None])
+    return bool(on_labels.any() or on_states.any() or on_arrows.any())
 
 
 def _courses(
-    states: Points, arrow: Arrow, half: complex, radius: float, has_return: bool
-) -> Iterator[_Course]:
-    if arrow == _START:
-        shapes = _entries(states[0], radius)
+    states: Points, arrow: Arrow, labels: Mapping[Arrow, complex], radius: float
+) -> _Courses:
+    tail, head = states[list(arrow)]
+    if arrow == START:
+        controls = head + _COMPASS * (radius + np.linspace(32, 0, 4))
+        centres, costs = controls[:, :1], 2 * _COMPASS.real
     elif arrow[0] == arrow[1]:
-        shapes = _loops(states[arrow[0]], half, radius)
+        controls, centres, costs = _loops(head, labels[arrow], radius)
     else:
-        shapes = _arcs(states[arrow[0]], states[arrow[1]], radius, has_return)
+        controls, centres, costs = _arcs(tail, head, radius, has_return=arrow[::-1] in labels)
     others = np.delete(states, [state for state in arrow if state >= 0])
-    for shape in shapes:
-        nearest = np.abs((_BERNSTEIN @ shape.controls)[:, None] - others).min(axis=0)
-        grazes = np.maximum(radius + 14 - nearest, 0).sum() + _COLLISION * (nearest < radius).sum()
-        covers = (_clearance(shape.centres[:, None] - states, half) < radius + 6).sum(axis=1)
-        yield _Course(shape.controls, shape.centres, shape.costs + grazes + _COLLISION * covers)
+    nearest = np.abs((controls @ _BERNSTEIN.T)[..., None] - others).min(axis=1, keepdims=True)
+    grazes = np.maximum(radius + 14 - nearest, 0) + _COLLISION * (nearest < radius)
+    covers = _clearance(centres[..., None] - states, labels[arrow]) < radius + 6
+    return controls, centres, costs + grazes.sum(axis=2) + _COLLISION * covers.sum(axis=2)
 
 
-def _arcs(tail: complex, head: complex, radius: float, has_return: bool) -> Iterator[_Course]:
+def _arcs(tail: complex, head: complex, radius: float, has_return: bool) -> _Courses:
     ahead = (head - tail) / abs(head - tail)
-    for bend in _BENDS:
-        # Two arrows between the same states each keep to their own left.
-        cost = 4 * abs(bend) + (6 if has_return and bend <= 0 else 0)
-        leave, enter = ahead * np.exp(-1j * bend), -ahead * np.exp(1j * bend)
-        first, last = tail + radius * leave, head + radius * enter
-        reach = abs(last - first) / 2.8
-        controls = np.array([first, first + reach * leave, last + reach * enter, last])
-        off_centre = 0.5 * np.abs(np.array(_STOPS) - 10)
-        yield _Course(controls, _BERNSTEIN[list(_STOPS)] @ controls, cost + off_centre)
+    leave, enter = ahead * np.exp(-1j * _BENDS), -ahead * np.exp(1j * _BENDS)
+    first, last = tail + radius * leave, head + radius * enter
+    reach = np.abs(last - first) / 2.8
+    controls = np.stack([first, first + reach * leave, last + reach * enter, last], axis=1)
+    # Two arrows between the same states each keep to their own left.
+    costs = 4 * np.abs(_BENDS) + 6 * (has_return & (_BENDS <= 0))
+    return controls, controls @ _BERNSTEIN[_STOPS].T, costs[:, None] + 0.5 * np.abs(_STOPS - 10)
 
 
-def _loops(state: complex, half: complex, radius: float) -> Iterator[_Course]:
-    for out in _COMPASS:
-        sides = out * np.exp(1j * np.array([-0.42, -0.5, 0.5, 0.42]))
-        controls = state + sides * (radius + np.array([0, _LOOP, _LOOP, 0]))
-        extent = abs(out.real) * half.real + abs(out.imag) * half.imag
-        centre = _BERNSTEIN[10] @ controls + out * (extent + 3)
-        cost = 0.4 * out.imag + 0.8 * abs(out.real) + 0.5 * abs((out**2).imag)
-        yield _Course(controls, np.array([centre]), np.array([cost]))
+def _loops(state: complex, half: complex, radius: float) -> _Courses:
+    out = _COMPASS
+    sides = out * np.exp(1j * np.array([-0.42, -0.5, 0.5, 0.42]))
+    controls = state + sides * (radius + np.array([0, _LOOP, _LOOP, 0]))
+    extent = np.abs(out.real) * half.real + np.abs(out.imag) * half.imag
+    centres = controls @ _BERNSTEIN[[10]].T + out * (extent + 3)
+    return controls, centres, 0.4 * out.imag + 0.8 * np.abs(out.real) + 0.5 * np.abs((out**2).imag)
 
 
-def _entries(state: complex, radius: float) -> Iterator[_Course]:
-    for out in _COMPASS:
-        controls = state + out * (radius + np.linspace(32, 0, 4))
-        yield _Course(controls, controls[:1], np.array([2 * out.real]))
-
-
-def _best(courses: Sequence[_Course], half: complex, placed: Sequence[Route]) -> Route:
-    curves = np.array([_BERNSTEIN @ course.controls for course in courses])
-    centres = np.array([course.centres for course in courses])
-    costs = np.array([course.costs for course in courses])
+def _best(courses: _Courses, half: complex, placed: Collection[Route]) -> Route:
+    controls, centres, costs = courses
+    curves = controls @ _BERNSTEIN.T
     if placed:
-        points = np.concatenate([route.samples for route in placed])
+        _, points, labels, halves = map(np.array, zip(*placed, strict=True))
         # Most of a large picture is too far away to matter.
-        span = np.concatenate([curves.ravel(), centres.ravel()])
-        points = points[_inside(points - _middle(span), _half_size(span) + half + 12 + 12j)]
-        labels = np.array([route.centre for route in placed])
-        halves = np.array([route.half for route in placed])
-        beside = _inside(curves[..., None] - points, 7 + 7j).sum(axis=2).clip(max=1)
+        span = np.hstack([curves, centres]) - curves.mean()
+        points = points[np.abs(points - curves.mean()) < np.abs(span).max() + abs(half) + 12]
+        beside = _inside(curves[..., None] - points, 7 + 7j).any(axis=2)
         hidden = _inside(curves[..., None] - labels, halves + 4 + 4j).any(axis=1)
         # Arrowheads that touch cannot be told apart.
-        costs += (0.8 * beside.sum(axis=1) + 2 * beside[:, -1] + 5 * hidden.sum(axis=1))[:, None]
+        crowding = 0.8 * beside.sum(axis=1) + 2 * beside[:, -1] + 5 * hidden.sum(axis=1)
         covered = _inside(centres[..., None] - points, half + 4 + 4j).sum(axis=2)
-        costs += 4 * (covered > 0) + covered.clip(max=6)
+        costs = costs + crowding[:, None] + 4 * (covered > 0) + covered.clip(max=6)
         costs += _COLLISION * _inside(centres[..., None] - labels, half + halves + 12 + 4j).sum(2)
     course, stop = divmod(int(np.argmin(costs.round(6))), costs.shape[1])
-    return Route(courses[course].controls, complex(centres[course, stop]), half)
-
-
-def _middle(points: Points) -> complex:
-    return complex(points.real.min(), points.imag.min()) + _half_size(points)
-
-
-def _half_size(points: Points) -> complex:
-    return complex(np.ptp(points.real), np.ptp(points.imag)) / 2
+    return Route(controls[course], curves[course], complex(centres[course, stop]), half)
 
 
 def _inside(offsets: Points, half: Points | complex) -> NDArray[np.bool_]:
     return (np.abs(offsets.real) < half.real) & (np.abs(offsets.imag) < half.imag)
 
 
-def _clearance(offsets: Points, half: Points | complex) -> _Floats:
+def _clearance(offsets: Points, half: Points | complex) -> Floats:
     """The distance of points from a rectangle around 0."""
     across, down = np.abs(offsets.real) - half.real, np.abs(offsets.imag) - half.imag
     return np.hypot(np.maximum(across, 0), np.maximum(down, 0))
