@@ -51,7 +51,7 @@ from rncproof.network.model import Model
 from rncproof.network.signals import SignalAlphabet, is_signal_name
 from rncproof.prover.options import Progress
 from rncproof.report.layout import count, paragraph
-from rncproof.report.theorem import claim, evidence
+from rncproof.report.theorem import evidence
 from rncproof.time_limit import TimeLimit, current_limit
 
 __all__ = ["Compiled", "Decomposition", "NotStarFreeError", "compile_specification", "decompose"]
@@ -103,7 +103,7 @@ class Compiled:
             f"COMPILED  an RNC₊ with {count(self.neurons, 'neuron')}, "
             f"{inputs} and {count(others, 'feedforward unit')}."
         )
-        details = [*claim(self.theorem), *evidence(self.theorem)]
+        details = [*self.theorem.sentences(), *evidence(self.theorem)]
         if self.model_path is not None:
             details.append(f"Model: {self.model_path}")
         if self.certificate_path is not None:

@@ -111,6 +111,12 @@ def signed(literal: Literal, values: Mapping[int, int]) -> int:
     return values[literal] if literal > 0 else ~values[-literal]
 
 
+def transposed(rows: Sequence[int], width: int) -> list[int]:
+    """For each of `width` bits, an integer whose bit i is that bit of `rows[i]`."""
+    texts = (format(row % (1 << width), f"0{width}b") for row in reversed(rows))
+    return [int("".join(column), 2) for column in zip(*texts, strict=True)][::-1]
+
+
 def circuit_document(circuit: Circuit) -> dict[str, Any]:
     return {
         "format": FORMAT,

@@ -229,7 +229,8 @@ class Prism:
         """A transition is possible if its probability is not 0."""
         path = os.fspath(self)
         texts = _with_one_observable(text_unless_network(path, "an environment"))
-        pomdp = _Pomdp(list(map(self._built, texts)), self.avoid, path)
+        with errors_in(path):
+            pomdp = _Pomdp(list(map(self._built, texts)), self.avoid)
         environment = Environment(
             initial=pomdp.settled(pomdp.initial),
             actions=pomdp.actions,
@@ -243,40 +244,39 @@ class Prism:
 
     def _built(self, text: str) -> Any:
         """In rationals, since a tiny probability could vanish in floats."""
-        path = os.fspath(self)
         try:
             import stormpy
         except ImportError:
-            raise missing_extra(f"{path}: reading PRISM", "stormpy", "prism") from None
+            raise missing_extra("reading PRISM", "stormpy", "prism") from None
         options = stormpy.BuilderOptions()
         options.set_build_all_labels()
         options.set_build_choice_labels()
         options.set_build_state_valuations()
         options.set_build_observation_valuations()
         options.set_exploration_checks()
-        with _storm_errors(path), tempfile.TemporaryDirectory() as folder:
+        with _storm_errors(), tempfile.TemporaryDirectory() as folder:
             # Storm reads only a regular file, in ASCII, and builds each program only once.
             plain = Path(folder, "model.prism")
             plain.write_text(text, "ascii", "replace")
             if _has_too_many_states(stormpy.developer, self._program(stormpy, plain)):
-                raise InputError(f"{path}: too large: it has more than {MAX_STATES:,} states")
+                raise InputError(f"too large: it has more than {MAX_STATES:,} states")
             program = self._program(stormpy, plain)
             return stormpy.build_model[stormpy.Rational](program, options=options)
 
     def _program(self, stormpy: Any, file: Path) -> Any:
-        path, program = os.fspath(self), stormpy.parse_prism_program(file, simplify=False)
+        program = stormpy.parse_prism_program(file, simplify=False)
         if program.model_type.name != "POMDP":
-            raise InputError(f"{path}: expected a pomdp, not {program.model_type.name.lower()}")
+            raise InputError(f"expected a pomdp, not {program.model_type.name.lower()}")
         labels = [label.name for label in program.labels]
         if self.avoid not in labels:
             raise InputError(
-                f"{path}: there is no label {quoted(self.avoid)}; say with --avoid which "
+                f"there is no label {quoted(self.avoid)}; say with --avoid which "
                 f"marks the bad states: {listing(labels) or 'it has none'}"
             )
         program, _ = stormpy.instantiate_constants(program, self.constants)
         if missing := [constant.name for constant in program.get_undefined_constants()]:
             raise InputError(
-                f"{path}: give a value to {listing(missing)}, as in --constants {missing[0]}=4"
+                f"give a value to {listing(missing)}, as in --constants {missing[0]}=4"
             )
         return program
 
@@ -304,7 +304,7 @@ def _has_too_many_states(storm: Any, program: Any) -> bool:
 
 
 @contextmanager
-def _storm_errors(path: str) -> Iterator[None]:
+def _storm_errors() -> Iterator[None]:
     """Storm prints the cause of an error on standard output, and leaves it out of the exception."""
     with tempfile.TemporaryFile("w+", errors="replace") as log, os.fdopen(os.dup(1)) as stdout:
         os.dup2(log.fileno(), 1)
@@ -315,7 +315,7 @@ def _storm_errors(path: str) -> Iterator[None]:
         except Exception as error:
             log.seek(0)
             cause = log.read().partition("): ")[2] or str(error)
-            raise InputError(f"{path}: {' '.join(cause.split())}") from None
+            raise InputError(" ".join(cause.split())) from None
         finally:
             os.dup2(stdout.fileno(), 1)
 
@@ -326,7 +326,7 @@ class _Pomdp:
     A command without a name has the action "".
     """
 
-    def __init__(self, models: list[Any], avoid: str, source: str) -> None:
+    def __init__(self, models: list[Any], avoid: str) -> None:
         observed: dict[str, dict[str, Any]] = {}
         for model in models:
             names = [_as_set(_values(model.state_valuations, q)) for q in range(model.nr_states)]
@@ -355,7 +355,7 @@ class _Pomdp:
                 continue
             if "" in self.choices[state]:
                 raise InputError(
-                    f"{source}: in the state {state} some commands have an action and some have "
+                    f"in the state {state} some commands have an action and some have "
                     "none, so it is unclear whether the policy moves"
                 )
             is_number = [type(value) for value in values.values()] == [int]

@@ -6,7 +6,7 @@ from functools import partial
 from hashlib import blake2b
 
 from rncproof.automata.algebra import listing
-from rncproof.automata.circuit import And, Circuit, Gate, Latch, Literal
+from rncproof.automata.circuit import And, Circuit, Gate, Latch, Literal, transposed
 from rncproof.automata.formula import Operator, Term, Window, joined, names_in
 from rncproof.automata.letters import UnknownLettersError, all_sets, true_atoms, truth_tables
 from rncproof.automata.moore import Moore, errors_in
@@ -270,10 +270,8 @@ class Monitor:
         return "".join(str(bit & 1) for bit in self.circuit.read(self._held(state)))
 
     def successors(self, state: int) -> list[int]:
-        latches = self.circuit.step(self._held(state), self._signals).values()
-        # Transpose: from a table for each latch to a state for each letter.
-        tables = [f"{table % (1 << self._width):0{self._width}b}" for table in latches]
-        return [int("".join(bits), 2) for bits in zip(*reversed(tables), strict=True)][::-1]
+        latches = self.circuit.step(self._held(state), self._signals)
+        return transposed(list(latches.values()), self._width)
 
     def _held(self, state: int) -> dict[int, int]:
         return {old: -(state >> i & 1) for i, old in enumerate(self.circuit.latches)}

@@ -18,12 +18,6 @@ Condition = tuple[str, bool]
 Conjunction = tuple[Condition, ...]
 
 
-def truth_tables(codes: Sequence[int], width: int) -> list[int]:
-    """For each of `width` bits, the positions in `codes` at which it is 1."""
-    rows = (format(code, f"0{width}b") for code in reversed(codes))
-    return [int("".join(column), 2) for column in zip(*rows, strict=True)][::-1][:width]
-
-
 def cover(
     true: int, false: int, signals: Mapping[str, int], one_hot: Sequence[str] = ()
 ) -> list[Conjunction]:

@@ -15,12 +15,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from rncproof.automata.algebra import explore
+from rncproof.automata.circuit import transposed
 from rncproof.automata.letters import true_atoms
 from rncproof.automata.moore import Moore
 from rncproof.certificate.evidence import Bounds, Box, BoxInvariant, Cascade, CascadeState, ends_of
 from rncproof.certificate.file import Certificate, Conditions
 from rncproof.compiler.decomposition import Decomposition
-from rncproof.compiler.logic import Conjunction, cover, truth_tables
+from rncproof.compiler.logic import Conjunction, cover
 from rncproof.network.model import Activation, Argmax, Interval, Model, Output, Thresholds, Unit
 
 WEIGHT = 4
@@ -97,7 +98,7 @@ def _step(cascade: Decomposition, grounding: Grounding, names: list[str]) -> tup
     codes = cascade.codes
     blocks = {grounding.active[a]: i for i, a in enumerate(cascade.machine.letters)}
     after = [codes[row[column]] for column in blocks.values() for row in cascade.next]
-    olds, news = (truth_tables(rows, len(names)) for rows in (codes * len(blocks), after))
+    olds, news = (transposed(rows, len(names)) for rows in (codes * len(blocks), after))
     every, block = (1 << len(after)) - 1, (1 << len(codes)) - 1
     signals = {
         name: sum(block << i * len(codes) for i, active in enumerate(blocks) if name in active)
@@ -114,7 +115,7 @@ def _step(cascade: Decomposition, grounding: Grounding, names: list[str]) -> tup
 
 
 def _readout(cascade: Decomposition, names: list[str]) -> tuple[tuple[Unit, ...], Output]:
-    signals = dict(zip(names, truth_tables(cascade.codes, len(names)), strict=True))
+    signals = dict(zip(names, transposed(cascade.codes, len(names)), strict=True))
     rows: dict[str, int] = {}
     for c, q in enumerate(cascade.images):
         if isinstance(label := cascade.machine.output[q], str):

@@ -1,5 +1,6 @@
 """The named networks. One run certifies each at most once, and trusts no stored certificate."""
 
+from functools import cache
 from pathlib import Path
 
 from rncproof.api.cascade import Cascade
@@ -52,11 +53,10 @@ class Instances:
 
     def __init__(self, neurons: int) -> None:
         self.neurons = neurons
-        self._cascades: dict[str, Cascade] = {}
+        self.cascade = cache(_cascade)
 
-    def cascade(self, name: str) -> Cascade:
-        if name not in self._cascades:
-            cascade = proof(name, _IDENTITIES.get(name, "e")).cascade
-            assert cascade is not None, "the proof was required to have one"
-            self._cascades[name] = cascade
-        return self._cascades[name]
+
+def _cascade(name: str) -> Cascade:
+    cascade = proof(name, _IDENTITIES.get(name, "e")).cascade
+    assert cascade is not None, "the proof was required to have one"
+    return cascade

@@ -3,26 +3,42 @@
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from rncproof.certificate.evidence import Cascade, CascadeState, Ends, interval_of
+from rncproof.certificate.evidence import Cascade, Ends, interval_of
 from rncproof.exact import decimal_bound, quoted
 from rncproof.network.structure import Structure
-from rncproof.report.layout import count, paragraph, table
+from rncproof.report.layout import Table, count, paragraph, table
 
 _PLACES = 6
 
 
+class Digits:
+    """A cascade's states by their digits, which are strings in cascade order."""
+
+    def __init__(self, cascade: Cascade, coordinates: Sequence[str]) -> None:
+        self.cascade = cascade
+        # The place of each neuron in a box.
+        self.columns = [coordinates.index(name) for name in cascade.order]
+        self.strings = ["".join(str(x.digits[c]) for c in self.columns) for x in cascade.states]
+        self.states = list(zip(self.strings, cascade.states, strict=True))
+
+    def neuron_table(self, i: int, letters: Sequence[str]) -> Table:
+        """The i-th neuron's semiautomaton."""
+        # The digits up to a neuron determine its fixpoint and its next digit, so any one of the
+        # cascade states that share them gives the row.
+        sharing = {own[: i + 1]: state for own, state in self.states}
+        header = ["earlier", "κ", "fixpoint", *letters]
+        rows = [
+            [own[:i], own[i], _interval(state.fixpoint[self.columns[i]])]
+            + [self.strings[state.next[letter]][i] for letter in letters]
+            for own, state in sorted(sharing.items())
+        ]
+        return Table(header, rows) if i else Table(header[1:], [row[1:] for row in rows])
+
+
 def cascade_sections(
-    cascade: Cascade,
-    coordinates: Sequence[str],
-    network: Structure,
-    letters: Sequence[str],
+    cascade: Cascade, coordinates: Sequence[str], network: Structure, letters: Sequence[str]
 ) -> Iterator[str]:
-    order, states = cascade.order, cascade.states
-    digits = digit_strings(cascade, coordinates)
-
-    def successors(state: CascadeState) -> list[str]:
-        return [digits[state.next[letter]] for letter in letters]
-
+    order, digits = cascade.order, Digits(cascade, coordinates)
     pivots = ([x, weight_text(network.weights[x]), pivot_text(cascade.pivots[x])] for x in order)
     yield paragraph(
         "Neurons, in cascade order."
@@ -31,16 +47,16 @@ def cascade_sections(
     )
 
     for i, name in enumerate(order):
-        header, rows = neuron_table(states, digits, i, coordinates.index(name), letters)
         given = ", given the earlier neurons' digits" if i else ""
-        yield paragraph(f"Neuron {name}: its next digit on each letter{given}", table(header, rows))
+        lines = table(*digits.neuron_table(i, letters))
+        yield paragraph(f"Neuron {name}: its next digit on each letter{given}", lines)
 
     rows = [
-        [own, *successors(state), f"q{state.maps_to}"]
-        for own, state in zip(digits, states, strict=True)
+        [own, *(digits.strings[state.next[letter]] for letter in letters), f"q{state.maps_to}"]
+        for own, state in digits.states
     ]
     yield paragraph(
-        f"Cascade: {count(len(states), 'state')}, the start first, and the homomorphism ψ′",
+        f"Cascade: {count(len(rows), 'state')}, the start first, and the homomorphism ψ′",
         table(["digits", *letters, "ψ′"], rows),
     )
 
@@ -70,32 +86,6 @@ def standing(cascade: Cascade, proved: bool) -> str:
         f"This cascade of {size} is what the network does if {identity} repeats {times} after "
         "each letter. On real words the network may do something else."
     )
-
-
-def digit_strings(cascade: Cascade, coordinates: Sequence[str]) -> list[str]:
-    """The digits of each cascade state, in cascade order."""
-    columns = [coordinates.index(name) for name in cascade.order]
-    return ["".join(str(state.digits[c]) for c in columns) for state in cascade.states]
-
-
-def neuron_table(
-    states: Sequence[CascadeState],
-    digits: Sequence[str],
-    i: int,
-    column: int,
-    letters: Sequence[str],
-) -> tuple[list[str], list[list[str]]]:
-    """The header and rows of the i-th neuron's semiautomaton. `column` is its place in a box."""
-    # The digits up to a neuron determine its fixpoint and its next digit, so any one of the
-    # cascade states that share them gives the row.
-    sharing = {own[: i + 1]: state for own, state in zip(digits, states, strict=True)}
-    header = ["earlier", "κ", "fixpoint", *letters]
-    rows = [
-        [own[:i], own[i], _interval(state.fixpoint[column])]
-        + [digits[state.next[letter]][i] for letter in letters]
-        for own, state in sorted(sharing.items())
-    ]
-    return (header, rows) if i else (header[1:], [row[1:] for row in rows])
 
 
 def weight_text(w: Fraction) -> str:

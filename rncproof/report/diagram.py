@@ -9,7 +9,7 @@ import numpy as np
 
 from rncproof.automata.algebra import reachable
 from rncproof.automata.moore import Moore
-from rncproof.report.drawing import MUTED, colour, label, picture, rectangle, text_width, tint
+from rncproof.report.drawing import colour, label, picture, rectangle, remark, text_width, tint
 from rncproof.report.layout import allowed_text, count
 from rncproof.report.markup import clipped, element
 from rncproof.report.routing import START, Arrow, Points, Route, plan
@@ -60,7 +60,7 @@ def diagram_with(machine: Moore, face: Callable[[int], Face], title: str) -> Ele
     centres, routes = plan(len(shown), halves, radius)
 
     x, y, across, down = _frame(centres, routes.values(), radius)
-    remark = None
+    excerpt = None
     if len(shown) < machine.size:
         text = (
             f"The {len(shown)} of {machine.size:,} states nearest the start. "
@@ -68,7 +68,7 @@ def diagram_with(machine: Moore, face: Callable[[int], Face], title: str) -> Ele
         )
         spare = max(text_width(text) + 20 - across, 0)
         x, across, down = x - spare / 2, across + spare, down + 24
-        remark = label(x + across / 2, y + down - 14, text, fill=MUTED)
+        excerpt = remark(x + across / 2, y + down - 14, text)
     return picture(
         f"{title} with {count(machine.size, 'state')}",
         across,
@@ -84,7 +84,7 @@ def diagram_with(machine: Moore, face: Callable[[int], Face], title: str) -> Ele
             _label(routes[a, b], lines[a, b], f"{faces[a].name} → {faces[b].name}", own)
             for (a, b), own in letters.items()
         ),
-        remark,
+        excerpt,
         x=x,
         y=y,
     )
@@ -156,20 +156,14 @@ def _state(face: Face, at: complex, radius: float, complete: bool) -> Element:
     if not complete:
         style["stroke_dasharray"] = "5 3"
     rings = [radius, radius - 4] if face.ringed else [radius]
-    group = element(
-        "g",
-        element("title", f"{face.name}: {face.tip}"),
-        *(element("circle", cx=x, cy=y, r=r, **style) for r in rings),
-        class_="state",
-        stroke_width=1.6,
-    )
+    parts = [element("circle", cx=x, cy=y, r=r, **style) for r in rings]
     if face.below is None:
-        group.append(label(x, y, face.name, font_weight="bold"))
-        return group
-    group.append(label(x, y - 8, face.name, fill=MUTED, font_size=11))
-    emphasis = {"font_style": "italic"} if face.italic else {"font_weight": "bold"}
-    group.append(label(x, y + 6, face.below, **emphasis))
-    return group
+        parts.append(label(x, y, face.name, font_weight="bold"))
+    else:
+        emphasis = {"font_style": "italic"} if face.italic else {"font_weight": "bold"}
+        parts += remark(x, y - 8, face.name, font_size=11), label(x, y + 6, face.below, **emphasis)
+    tip = element("title", f"{face.name}: {face.tip}")
+    return element("g", tip, *parts, class_="state", stroke_width=1.6)
 
 
 def _label(route: Route, lines: Sequence[str], arrow: str, letters: Sequence[str]) -> Element:

@@ -49,10 +49,19 @@ def label(
     return element("text", *content, x=x, y=baseline, text_anchor=anchor, **attributes)
 
 
+def remark(x: float, y: float, text: str, anchor: str = "middle", **style: str | float) -> Element:
+    """A label in grey, as on an axis."""
+    return label(x, y, text, anchor=anchor, fill=MUTED, **style)
+
+
 def rectangle(
     x: float, y: float, across: float, down: float, *content: Content, **attributes: str | float
 ) -> Element:
     return element("rect", *content, x=x, y=y, width=across, height=down, **attributes)
+
+
+def frame(x: float, y: float, across: float, down: float, fill: str = "none") -> Element:
+    return rectangle(x, y, across, down, fill=fill, stroke=RULE)
 
 
 def polyline(points: Iterable[tuple[float, float]], **attributes: str | float) -> Element:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 # A verdict line is one of these words, two spaces and a claim. Users' text must not pass for one,
 # even where a terminal wraps the line.
@@ -13,6 +14,11 @@ _LOOKALIKE = re.compile(
     rf"(?:(?:{_WORDS})(?=  )|(?<!\bAP)(?<!\bIM)(?<!\bUN)(?:PROVED|REFUTED)(?=$| [^\\]))"
 )
 _PADDING = re.compile(r" {3,}")
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
 
 
 def printable(text: str) -> str:
@@ -52,7 +58,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     ]
 
 
-def allowed_text(allowed: str | tuple[str, ...]) -> str:
+def allowed_text(allowed: str | tuple[str, ...] | None) -> str:
+    if allowed is None:
+        return "(any)"
     return allowed if isinstance(allowed, str) else " | ".join(allowed) or "(none)"
 
 

@@ -14,12 +14,13 @@ from rncproof.report.drawing import (
     BAND,
     INK,
     MUTED,
-    RULE,
     colour,
+    frame,
     label,
     picture,
     polyline,
     rectangle,
+    remark,
     tick_text,
 )
 from rncproof.report.layout import count, paragraph
@@ -86,7 +87,7 @@ class _Panel:
     def line(self, across: Floats, up: Floats, **style: str | float) -> Element:
         return polyline(zip(map(self.across, across), map(self.up, up), strict=True), **style)
 
-    def frame(self, title: str, axis: str, pivot: float | None) -> Iterator[Element]:
+    def bands(self, title: str, axis: str, pivot: float | None) -> Iterator[Element]:
         """The κ bands, with their digits on the right."""
         left, right = self.left, self.left + _SIDE
         yield label(left + _SIDE / 2, 14, title, font_weight="bold")
@@ -95,16 +96,16 @@ class _Panel:
         if pivot is not None:
             yield rectangle(left, self.up(pivot), _SIDE, _SIDE * pivot, fill="#fff")
             digits = {1: -(1 + pivot) / 2, 2: 0.0, 3: (1 + pivot) / 2}
-        yield rectangle(left, _TOP, _SIDE, _SIDE, fill="none", stroke=RULE)
+        yield frame(left, _TOP, _SIDE, _SIDE)
         for digit, x in digits.items():
-            yield label(right + 6, self.up(x), f"κ = {digit}", anchor="start", fill=MUTED)
+            yield remark(right + 6, self.up(x), f"κ = {digit}", anchor="start")
         marks = {-1.0: "−1", 0.0: "0", 1.0: "1"}
         if pivot is not None and 0.1 < pivot < 0.92:
             marks |= {-pivot: "p₋", pivot: "p₊"}
         for x, text in marks.items():
-            yield label(left - 6, self.up(x), text, anchor="end", fill=MUTED)
+            yield remark(left - 6, self.up(x), text, anchor="end")
         for value in (-self.reach, 0, self.reach):
-            yield label(self.across(value), _TOP + _SIDE + 12, tick_text(value), fill=MUTED)
+            yield remark(self.across(value), _TOP + _SIDE + 12, tick_text(value))
         yield label(left + _SIDE / 2, _TOP + _SIDE + 30, axis)
 
     def dot(self, across: float, point: Fixpoint) -> Element:
@@ -126,7 +127,7 @@ def neuron_svg(
     tip = 0.0 if tipping_point is None else to_float(tipping_point.low)
     curve = _Panel(_LEFT, max(1, 2 * tip, 1.25 * abs(drive or 0)))
     parts = [
-        *curve.frame(f"Fixpoints for w = {weight:.6g}", "input v", p),
+        *curve.bands(f"Fixpoints for w = {weight:.6g}", "input v", p),
         *_branches(curve, weight, p),
     ]
     if drive is not None:
@@ -136,7 +137,7 @@ def neuron_svg(
     across, down = _PANEL * (1 if drive is None else 2), _TOP + _SIDE + _BELOW
     key = "No pivots, since w ≤ 1." if p is None else f"Dashed: unstable, for |v| < {tip:.4g}."
     paper = rectangle(0, 0, across, down, fill="#fff")
-    caption = label(across / 2, down - 12, key, fill=MUTED)
+    caption = remark(across / 2, down - 12, key)
     return as_xml(picture("A neuron and its fixpoints", across, down, paper, *parts, caption))
 
 
@@ -158,7 +159,7 @@ def _step(
     panel: _Panel, w: float, v: float, pivot: float | None, fixpoints: Sequence[Fixpoint]
 ) -> Iterator[Element]:
     x = np.linspace(-1, 1, 2 * _POINTS + 1)
-    yield from panel.frame(f"tanh(wx + v) for v = {v:.6g}".replace("-", "−"), "state x", pivot)
+    yield from panel.bands(f"tanh(wx + v) for v = {v:.6g}".replace("-", "−"), "state x", pivot)
     yield panel.line(x[[0, -1]], x[[0, -1]], stroke=MUTED)
     yield panel.line(x, np.tanh(w * x + v), stroke=colour(1), stroke_width=2)
     yield from (panel.dot(float(point), point) for point in fixpoints)

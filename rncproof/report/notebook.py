@@ -10,7 +10,7 @@ from rncproof.certificate.evidence import Cascade, Counterexample, WordPair
 from rncproof.certificate.file import parse_certificate
 from rncproof.certificate.outcome import Outcome
 from rncproof.network.model import Model
-from rncproof.report.cascade import standing
+from rncproof.report.cascade import Digits, standing
 from rncproof.report.diagram import diagram
 from rncproof.report.drawing import scrolling
 from rncproof.report.markup import SCOPE, STYLE, Content, as_html, as_xml, clipped, element, folded
@@ -47,7 +47,7 @@ def cascade_html(
 ) -> str:
     return _card(
         element("p", badge("proved" if proved else "unproved"), " ", standing(cascade, proved)),
-        *cascade_pictures(cascade, coordinates, automaton),
+        *cascade_pictures(Digits(cascade, coordinates), automaton),
     )
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from itertools import product
-from typing import NamedTuple
 
 from rncproof.automata.circuit import And, Circuit, Latch, Literal
 from rncproof.certificate.evidence import Ends, Tie, WireInvariant, ends_of, interval_of
@@ -13,7 +12,7 @@ from rncproof.checker import Theorem
 from rncproof.network.model import Model
 from rncproof.neuron import kappa, pivot
 from rncproof.report.cascade import pivot_text, weight_text
-from rncproof.report.layout import count, paragraph, table
+from rncproof.report.layout import Table, count, paragraph, table
 
 NEURONS_EXPLAINED = (
     "Each neuron follows a latch: it lies in one interval when the latch is false, and in another "
@@ -22,11 +21,6 @@ NEURONS_EXPLAINED = (
 )
 NEURON_HEADER = ("neuron", "weight", "pivot p₊", "false", "κ", "true", "κ")
 WIRES_EXPLAINED = "x is a latch before the step, and x' is the same latch after it."
-
-
-class Table(NamedTuple):
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
 
 
 class TiedNetwork:
@@ -49,9 +43,8 @@ class TiedNetwork:
 
     def rules(self) -> Table:
         outputs = map(self._literal, self.circuit.outputs)
-        return Table(
-            ("rule", "holds when"), list(zip(names_of(self.circuit), outputs, strict=True))
-        )
+        rows = zip(_rule_names(self.circuit), outputs, strict=True)
+        return Table(("rule", "holds when"), list(rows))
 
     def definitions(self) -> Table:
         rows = []
@@ -115,21 +108,14 @@ def wire_sections(certificate: Certificate, invariant: WireInvariant) -> Iterato
         yield paragraph(f"Neuron {x}: its next digit", table(*network.neuron_table(x)))
 
 
-def rule_sections(certificate: Certificate, theorem: Theorem) -> Iterator[str]:
-    """For a refutation. Nothing, unless it is against a circuit."""
-    if certificate.circuit is not None:
-        wrong = wrong_rules(certificate.circuit, theorem)
-        yield paragraph("Rules that the network gets wrong", table(*wrong))
-
-
 def wrong_rules(circuit: Circuit, theorem: Theorem) -> Table:
     (label,), expected = theorem.outputs, theorem.expected or ""
     said = label if label and len(label) == len(expected) else ["(no bit)"] * len(expected)
-    rows = zip(names_of(circuit), expected, said, strict=True)
+    rows = zip(_rule_names(circuit), expected, said, strict=True)
     return Table(("rule", "should be", "network"), [row for row in rows if row[1] != row[2]])
 
 
-def names_of(circuit: Circuit) -> Sequence[str]:
+def _rule_names(circuit: Circuit) -> Sequence[str]:
     return circuit.names or [f"bit {i + 1}" for i in range(len(circuit.outputs))]
 
 

@@ -7,47 +7,38 @@ from typing import assert_never
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
 from rncproof.automata.traces import ErrorTrace
-from rncproof.certificate.evidence import (
-    Counterexample,
-    Invariant,
-    WireInvariant,
-    WordPair,
-)
+from rncproof.certificate.evidence import Counterexample, Invariant, WireInvariant, WordPair
 from rncproof.certificate.file import Certificate
 from rncproof.checker import Theorem
 from rncproof.network.structure import structure
 from rncproof.report.cascade import cascade_sections
-from rncproof.report.layout import allowed_text, count, paragraph, table
-from rncproof.report.signals import rule_sections, wire_sections
+from rncproof.report.layout import Table, allowed_text, count, paragraph, table
+from rncproof.report.signals import wire_sections, wrong_rules
 from rncproof.report.theorem import theorem_text
 from rncproof.words import Group, Power, Word, format_word, length
 
 
 def certificate_report(certificate: Certificate, theorem: Theorem, trace: ErrorTrace | None) -> str:
     """`theorem` is what the checker made of the certificate."""
-    return "\n\n".join(_sections(certificate, theorem, trace))
-
-
-def _sections(
-    certificate: Certificate, theorem: Theorem, trace: ErrorTrace | None
-) -> Iterator[str]:
-    yield theorem_text(theorem)
+    parts = [theorem_text(theorem)]
     automaton = [] if certificate.automaton is None else [_automaton(certificate.automaton)]
     match certificate.evidence:
         case Invariant():
-            yield from automaton
-            yield from _cascade(certificate)
+            parts += *automaton, *_cascade(certificate)
         case Counterexample() | WordPair() as refutation:
-            yield _words(certificate_words(certificate, refutation), theorem)
+            parts.append(_words(certificate_words(certificate, refutation), theorem))
             if trace is not None:
                 header, *rows = trace.rows()
-                yield paragraph("Trace", [*table(header, rows), trace.ending])
-            yield from automaton
-            yield from rule_sections(certificate, theorem)
+                parts.append(paragraph("Trace", [*table(header, rows), trace.ending]))
+            parts += automaton
+            if certificate.circuit is not None:
+                wrong = wrong_rules(certificate.circuit, theorem)
+                parts.append(paragraph("Rules that the network gets wrong", table(*wrong)))
         case WireInvariant() as invariant:
-            yield from wire_sections(certificate, invariant)
+            parts += wire_sections(certificate, invariant)
         case unknown:
             assert_never(unknown)
+    return "\n\n".join(parts)
 
 
 def _cascade(certificate: Certificate) -> Iterator[str]:
@@ -61,21 +52,17 @@ def _cascade(certificate: Certificate) -> Iterator[str]:
 
 
 def _words(words: Sequence[Word], theorem: Theorem) -> str:
+    labels = ("(no output)" if label is None else label for label in theorem.outputs)
     rows = (
-        [
-            f"{length(word):,}",
-            "(no output)" if label is None else label,
-            format_word(word) or "(empty)",
-        ]
-        for word, label in zip(words, theorem.outputs, strict=True)
+        [f"{length(word):,}", label, format_word(word) or "(empty)"]
+        for word, label in zip(words, labels, strict=True)
     )
     head = "Counterexample" if len(words) == 1 else "Counterexamples"
     return paragraph(head, table(["letters", "network", "word"], rows))
 
 
-def machine_rows(machine: Machine) -> list[list[str]]:
-    """A heading, and a row for each state."""
-    rows = [["state", "name", "allows", "goes on from", "reads"]]
+def machine_table(machine: Machine) -> Table:
+    rows = []
     for q, allowed in enumerate(machine.output):
         cases = (
             ("" if label is None else f"{label}: ") + " ".join(f"q{state}" for state in states)
@@ -83,28 +70,19 @@ def machine_rows(machine: Machine) -> list[list[str]]:
         )
         reads = (f"{machine.letters[i]} → q{target}" for i, target in machine.offers(q))
         name = machine.names[q] if machine.names else ""
-        allows = "(any)" if allowed is None else allowed_text(allowed)
-        rows.append([f"q{q}", name, allows, "; ".join(cases), ", ".join(reads)])
-    return rows
+        rows.append([f"q{q}", name, allowed_text(allowed), "; ".join(cases), ", ".join(reads)])
+    return Table(["state", "name", "allows", "goes on from", "reads"], rows)
 
 
 def _automaton(machine: Moore | Machine) -> str:
+    size = f"{count(machine.size, 'state')}, starting in q{machine.initial}"
     if isinstance(machine, Machine):
-        header, *body = machine_rows(machine)
-        head = f"Machine: {count(machine.size, 'state')}, starting in q{machine.initial}"
-        return paragraph(head, table(header, body))
+        return paragraph(f"Machine: {size}", table(*machine_table(machine)))
     rows = (
-        [
-            f"q{state}",
-            "(any)" if label is None else allowed_text(label),
-            *(f"q{target}" for target in targets),
-        ]
-        for state, (label, targets) in enumerate(zip(machine.output, machine.next, strict=True))
+        [f"q{q}", allowed_text(machine.output[q]), *(f"q{target}" for target in targets)]
+        for q, targets in enumerate(machine.next)
     )
-    return paragraph(
-        f"Automaton: {count(machine.size, 'state')}, starting in q{machine.initial}",
-        table(["state", "output", *machine.letters], rows),
-    )
+    return paragraph(f"Automaton: {size}", table(["state", "output", *machine.letters], rows))
 
 
 def certificate_words(

@@ -17,7 +17,7 @@ _QUESTIONS = {"assume": "Assuming", "require": "Requirement", "env": "Environmen
 def theorem_text(theorem: Theorem, subject: str | None = None) -> str:
     """What the checker has established, in its own words."""
     assumptions = theorem.assumptions
-    lines = [*guesses(assumptions), *claim(theorem), *evidence(theorem), *assumed(assumptions)]
+    lines = [*guesses(assumptions), *theorem.sentences(), *evidence(theorem), *assumed(assumptions)]
     head, *details = lines if subject is None else [subject, *lines]
     return verdict_block(qualified(theorem.verdict, theorem.max_length), head, details)
 
@@ -35,28 +35,25 @@ def proved_count(lengths: Sequence[int | None]) -> str:
     )
 
 
-def claim(theorem: Theorem) -> list[str]:
-    """The checker's statement, a sentence to a line."""
-    return theorem.sentences()
+def within(theorem: Theorem) -> str:
+    return "" if theorem.max_length is None else f" within {count(theorem.max_length, 'step')}"
 
 
 def claim_as_asked(theorem: Theorem) -> list[str]:
     """A proof in the user's terms. Only `certify` knows that its machine stands for those."""
     question = theorem.question
     if not question:
-        return claim(theorem)
+        return theorem.sentences()
     arithmetic = "exact and float32" if theorem.float32 else "exact"
     noise = f" with noise up to {format_number(theorem.noise)}" if theorem.noise else ""
-    within = "" if theorem.max_length is None else f" within {count(theorem.max_length, 'step')}"
     if "env" in question:
         broken = ", breaks the requirement" if "require" in question else ""
-        holds = f"no run reaches a bad state{broken} or takes a forbidden action{within}"
+        holds = f"no run reaches a bad state{broken} or takes a forbidden action{within(theorem)}"
     elif "require" in question:
         when = "at the end of every assumed word" if "assume" in question else "after every letter"
-        holds = f"the requirement holds {when}{within}"
+        holds = f"the requirement holds {when}{within(theorem)}"
     else:
-        first, *_ = claim(theorem)
-        return [first, *questions(theorem), *_constants(theorem)]
+        return [theorem.sentences()[0], *questions(theorem), *_constants(theorem)]
     return [f"In {arithmetic} arithmetic{noise}, {holds}.", *questions(theorem)]
 
 
@@ -100,4 +97,4 @@ def _constants(theorem: Theorem) -> list[str]:
     """A requirement may well ask for one label only."""
     if theorem.question.keys() - {"assume"}:
         return []
-    return [sentence for sentence in claim(theorem) if sentence.startswith(_CONSTANT)]
+    return [sentence for sentence in theorem.sentences() if sentence.startswith(_CONSTANT)]

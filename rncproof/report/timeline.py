@@ -20,14 +20,14 @@ from rncproof.network.structure import structure
 from rncproof.report.drawing import (
     BAND,
     FONT_SIZE,
-    MUTED,
-    RULE,
     WRONG,
     colour,
+    frame,
     label,
     picture,
     polyline,
     rectangle,
+    remark,
     text_width,
     tick_text,
     tint,
@@ -213,8 +213,8 @@ def timeline(
     ]
     for curve, y, own in zip(neurons, accumulate(heights, initial=top), heights, strict=False):
         parts += _curve(curve, window, y, own - 10)
-    parts += (label(window.centre(k), bottom + 8, f"{k:,}", fill=MUTED) for k in _ticks(window))
-    parts.append(label(_LEFT - 10, bottom + 8, "letters read", anchor="end", fill=MUTED))
+    parts += (remark(window.centre(k), bottom + 8, f"{k:,}") for k in _ticks(window))
+    parts.append(remark(_LEFT - 10, bottom + 8, "letters read", anchor="end"))
     if trace.wrong is not None and window.first <= trace.wrong <= window.last:
         x, text = window.centre(trace.wrong), f"wrong at step {trace.wrong:,}"
         reach = text_width(text) / 2
@@ -281,6 +281,7 @@ def _strip(name: str, cells: Sequence[_Cell], window: Window, y: float) -> Itera
 def _curve(curve: Curve, window: Window, y: float, height: float) -> Iterator[Element]:
     low, high, pivot = min(curve.values.min(), -1), max(curve.values.max(), 1), curve.pivot
     emphasis = {"fill": WRONG, "font_weight": "bold"} if curve.blamed else {}
+    beside = _LEFT + _SPAN + 5
 
     def down(value: float) -> float:
         return float(y + 2 + (height - 4) * (high - value) / (high - low))
@@ -291,12 +292,10 @@ def _curve(curve: Curve, window: Window, y: float, height: float) -> Iterator[El
         yield rectangle(_LEFT, down(pivot), _SPAN, down(-pivot) - down(pivot), fill="#fff")
     if curve.is_margin:
         yield rectangle(_LEFT, down(0), _SPAN, y + height - down(0), fill="#fbe9e9")
-    yield rectangle(_LEFT, y, _SPAN, height, fill="none", stroke=RULE)
+    yield frame(_LEFT, y, _SPAN, height)
     if height >= 30 or (low, high) != (-1, 1):
         for value, at in ((high, y + 5), (low, y + height - 5)):
-            yield label(
-                _LEFT + _SPAN + 5, at, tick_text(value), anchor="start", fill=MUTED, font_size=10
-            )
+            yield remark(beside, at, tick_text(value), anchor="start", font_size=10)
     for line, values in enumerate(curve.values.T):
         points = [(window.centre(k), down(values[k])) for k in _extremes(values, window)]
         yield from _line(points, WRONG if curve.blamed else colour(line))
@@ -304,9 +303,7 @@ def _curve(curve: Curve, window: Window, y: float, height: float) -> Iterator[El
         for line, name in enumerate(curve.legend):
             at = y + 18 + line * (height - 28) / len(curve.legend)
             text = clipped(name, 7)
-            yield label(
-                _LEFT + _SPAN + 5, at, text, anchor="start", fill=colour(line), font_size=10
-            )
+            yield label(beside, at, text, anchor="start", fill=colour(line), font_size=10)
 
 
 def _line(points: Sequence[tuple[float, float]], paint: str) -> Iterator[Element]:

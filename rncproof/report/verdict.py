@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rncproof.certificate.outcome import Outcome
 from rncproof.checker import Theorem
+from rncproof.exact import shortened
 from rncproof.report.layout import count, inert, table, verdict_block
 from rncproof.report.theorem import (
     assumed,
@@ -19,7 +20,6 @@ from rncproof.report.theorem import (
 )
 from rncproof.words import Group, Word, format_word, length
 
-_LONGEST_WORD_IN_A_TABLE = 60
 EMPTY_WORD_ADVICE = (
     "If the network never gets an empty sequence, use --ignore-empty (`ignore_empty=True`)."
 )
@@ -184,15 +184,10 @@ def _row(file: str, outcome: Outcome | None) -> list[str]:
         return ["ERROR", file, "-", "-"]
     proved_length = (outcome.bounded or outcome).max_length
     reach = "all" if outcome.verdict == "proved" else "-"
-    words = " against ".join(f'"{_clipped(format_word(word))}"' for word in outcome.words)
+    words = " against ".join(f'"{shortened(format_word(word))}"' for word in outcome.words)
     return [
         outcome.verdict.upper(),
         file,
         reach if proved_length is None else str(proved_length),
         (words or "-") + (" (shortest)" if outcome.shortest else ""),
     ]
-
-
-def _clipped(text: str) -> str:
-    most = _LONGEST_WORD_IN_A_TABLE
-    return text if len(text) <= most else text[: most - 1] + "…"

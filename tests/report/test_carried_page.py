@@ -38,6 +38,13 @@ def test_a_proof_without_boxes():
 
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+ENVIRONMENT = {
+    "format": "rncproof-environment/1",
+    "initial": ["on"],
+    "bad": ["<crash>"],
+    "observation": {"on": "set", "idle": "e"},
+    "next": {x: {"1": ["idle"], "0": ["<crash>"]} for x in ("on", "idle")},
+}
 
 
 def test_a_gru_s_page_has_both_sides_of_the_boundary_and_a_path_that_contracts():
@@ -51,17 +58,17 @@ def test_a_gru_s_page_has_both_sides_of_the_boundary_and_a_path_that_contracts()
 
 
 def test_an_environment_s_reports_have_its_machine_and_trace():
-    env = {
-        "format": "rncproof-environment/1",
-        "initial": ["on"],
-        "bad": ["<crash>"],
-        "observation": {"on": "set", "idle": "e"},
-        "next": {x: {"1": ["idle"], "0": ["<crash>"]} for x in ("on", "idle")},
-    }
-    refuted = rncproof.certify(EXAMPLES / "latch.json", env=env)
+    refuted = rncproof.certify(EXAMPLES / "latch.json", env=ENVIRONMENT)
     root = page(json.loads(refuted.certificate))
     assert_inert(root)
     assert [row["step"] for row in rows(section(root, "The trace").find(".//table"))][-1] == "43"
     assert '"<crash>"' in text_report(refuted) and "logits" not in prose(root)
-    bounded = rncproof.certify(EXAMPLES / "latch.json", env=env, max_length=5)
+    bounded = rncproof.certify(EXAMPLES / "latch.json", env=ENVIRONMENT, max_length=5)
     assert "idle" in prose(section(page(json.loads(bounded.certificate)), "The machine"))
+
+
+def test_paths_from_the_start_of_an_environment_are_counted():
+    bounded = rncproof.certify(EXAMPLES / "latch.json", env=ENVIRONMENT, max_length=2)
+    document = json.loads(bounded.certificate)
+    assert "then" in document["invariant"]["start"]
+    assert paths(section(page(document), "Why it holds up to length 2")) == {"1": "1"}

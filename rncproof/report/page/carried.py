@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
@@ -10,70 +9,71 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from rncproof.automata.machine import Machine
-from rncproof.certificate.evidence import Box, Branch, Cut, Then, Tree, intervals_of
-from rncproof.network.arrays import Floats, to_float, widths
+from rncproof.certificate.evidence import Box, Cut, InputSplit, Invariant, Split, Then, Tree
+from rncproof.network.arrays import Floats, widths
 from rncproof.network.dynamics import Dynamics, midpoints
 from rncproof.network.margins import Labeller, OutputMargins, output_values
 from rncproof.network.model import Argmax, Model
 from rncproof.report.drawing import (
     INK,
     MUTED,
-    RULE,
     chip,
-    colour,
+    frame,
     label,
     picture,
     polyline,
     rectangle,
+    remark,
 )
 from rncproof.report.layout import count
 from rncproof.report.markup import Content, clipped, code, element, grid, note
+from rncproof.report.page.boxes import MAX_BOXES, View, float_bounds
 
 _WIDTH, _HEIGHT, _CELL = 840, 480, 6
-_MOST_BOXES, _MOST_ARROWS, _SAMPLES = 400, 120, 200
+_MOST_ARROWS, _SAMPLES = 120, 200
 _GREYS = ("#ffffff", "#e4e9f0", "#f4f0e4", "#e5f0ea", "#efe7f2", "#d6dde8")
 
 
 class Path(NamedTuple):
-    """From a box to a box. `arrivals` has the machine's state after each of the letters."""
+    """From a box, or None for the start. `arrivals` has the machine's state after each letter."""
 
-    source: int
+    source: int | None
     letters: tuple[int, ...]
     arrivals: tuple[int, ...]
-    target: int
+    landing: Tree
 
 
-def paths_of(boxes: Sequence[Box], machine: Machine) -> Iterator[Path]:
-    """Those that start from a whole box, or from any piece of one."""
-    for source, box in enumerate(boxes):
-        pending: list[tuple[Tree, int, tuple[int, ...], tuple[int, ...]]]
-        pending = [(box.next, box.label, (), ())]
-        while pending:
-            tree, state, letters, arrivals = pending.pop()
-            if isinstance(tree, tuple):
-                for i, after in machine.offers(state):
-                    pending.append((tree[i], after, (*letters, i), (*arrivals, after)))
-            elif isinstance(tree, Then):
-                pending += ((own, after, letters, arrivals) for after, own in tree.landings)
-            elif isinstance(tree, Branch):
-                halves = (tree.low, tree.high) if isinstance(tree, Cut) else (tree.low,)
-                pending += ((half, state, letters, arrivals) for half in halves)
-            elif isinstance(tree, int):
-                yield Path(source, letters, arrivals, tree)
+def paths_of(invariant: Invariant, machine: Machine) -> Iterator[Path]:
+    """Each that lands or is left open. Every piece of a split has paths of its own."""
+    pending = [(box.label, Path(i, (), (), box.next)) for i, box in enumerate(invariant.boxes)]
+    pending.append((machine.initial, Path(None, (), (), invariant.start)))
+    while pending:
+        state, path = pending.pop()
+        source, letters, arrivals, tree = path
+        if isinstance(tree, tuple):
+            for i, after in machine.offers(state):
+                pending.append((after, Path(source, (*letters, i), (*arrivals, after), tree[i])))
+        elif isinstance(tree, Then):
+            pending += ((after, path._replace(landing=own)) for after, own in tree.landings)
+        elif isinstance(tree, Split | InputSplit):
+            pending += ((state, path._replace(landing=half)) for half in (tree.low, tree.high))
+        elif letters and tree is not None:
+            yield path
 
 
-@dataclass(frozen=True)
+def _targets(landing: Tree) -> list[int]:
+    if isinstance(landing, Cut):
+        return _targets(landing.low) + _targets(landing.high)
+    return [landing] if isinstance(landing, int) else []
+
+
 class _Plane:
-    """The states origin + x·axes[0] + y·axes[1], from `low` to `high`, as pixels."""
+    """The states origin + x·axes[0] + y·axes[1], around some boxes.
 
-    origin: Floats
-    axes: Floats
-    low: Floats
-    high: Floats
+    Across is the direction that most moves the output, and down that in which they spread most.
+    """
 
-    @classmethod
-    def through(cls, model: Model, centres: Floats, radii: Floats) -> "_Plane":
-        """Across: the direction that most moves the output. Down: where the boxes spread most."""
+    def __init__(self, model: Model, centres: Floats, radii: Floats) -> None:
         origin, nudges = centres.mean(axis=0), 1e-3 * np.eye(centres.shape[1])
         slopes = output_values(model, origin + nudges) - output_values(model, origin - nudges)
         if isinstance(model.output, Argmax):
@@ -82,53 +82,50 @@ class _Plane:
         # Bounded, so that a cell state which counts does not take the whole axis.
         spread = np.concatenate([np.tanh(centres - origin), nudges])
         down = np.linalg.svd(spread - np.outer(spread @ across, across), full_matrices=False)[2][0]
-        axes, dynamics = np.stack([across, down]), Dynamics(model, midpoints(model))
+        self.origin, self.axes = origin, np.stack([across, down])
+        self.centres, self.radii = self.projected(centres), radii @ np.abs(self.axes.T)
         # Some states of the automaton may have no box, and be passed only on the way.
+        dynamics = Dynamics(model, midpoints(model))
         images = dynamics.step(centres, dynamics.every_move).reshape(-1, len(origin))
-        middles, reaches = (centres - origin) @ axes.T, radii @ np.abs(axes.T)
-        seen = np.concatenate([middles - reaches, middles + reaches, (images - origin) @ axes.T])
-        low, high = seen.min(axis=0), seen.max(axis=0)
-        room = 0.08 * (high - low) + 0.01
-        return cls(origin, axes, low - room, high + room)
+        seen = [self.centres - self.radii, self.centres + self.radii, self.projected(images)]
+        self.view = View(np.concatenate(seen), (_WIDTH, _HEIGHT))
 
-    @property
-    def scale(self) -> Floats:
-        scale: Floats = np.array([_WIDTH, _HEIGHT]) / (self.high - self.low)
-        return scale
-
-    def pixels(self, states: Floats) -> Floats:
-        pixels: Floats = ((states - self.origin) @ self.axes.T - self.low) * self.scale
-        return pixels
+    def projected(self, states: Floats) -> Floats:
+        return np.matmul(states - self.origin, self.axes.T)
 
     def states(self, pixels: Floats) -> Floats:
-        return self.origin + (pixels / self.scale + self.low) @ self.axes
+        return np.add(self.origin, (pixels / self.view.scale + self.view.corner) @ self.axes)
 
 
 def carried_pictures(
-    model: Model, machine: Machine, boxes: Sequence[Box], coordinates: Sequence[str]
+    model: Model, machine: Machine, boxes: Sequence[Box], names: Sequence[str], paths: list[Path]
 ) -> Iterator[Element]:
-    """`coordinates` are the certificate's, of which there are at least two."""
-    order = [coordinates.index(name) for name in model.coordinates]
-    paths = list(paths_of(boxes[:_MOST_BOXES], machine))
-    worked = max(paths, key=lambda x: (len(set(x.arrivals)), -len(x.letters)), default=None)
-    drawn = sorted({*range(min(len(boxes), _MOST_BOXES)), *([worked.target] if worked else [])})
-    exact = (intervals_of(boxes[i].bounds) for i in drawn)
-    ends = np.array([[list(map(to_float, box[k])) for k in order] for box in exact])
-    centres, radii = ends.mean(axis=2), (ends[..., 1] - ends[..., 0]) / 2
-    plane = _Plane.through(model, centres, radii)
-    places = dict(zip(drawn, plane.pixels(centres), strict=True))
+    """`names` are the certificate's coordinates, of which there are at least two."""
+    order = [names.index(name) for name in model.coordinates]
+    links = [
+        (path.source, target, path)
+        for path in reversed(paths)
+        if path.source is not None and path.source < MAX_BOXES
+        for target in _targets(path.landing)
+    ]
+    worked = max(links, key=lambda x: (len(set(x[2].arrivals)), -len(x[2].letters)), default=None)
+    drawn = sorted({*range(min(len(boxes), MAX_BOXES)), *(worked[:2] if worked else ())})
+    ends = float_bounds(boxes[i] for i in drawn)[:, order]
+    plane = _Plane(model, ends.mean(axis=2), np.ptp(ends, axis=2) / 2)
+    places = dict(zip(drawn, plane.view.pixels(plane.centres), strict=True))
 
     with np.errstate(all="ignore"):
         parts = list(_labels(model, plane))
-        if worked is not None:
-            clouds, rows = _followed(model, machine, worked, ends[drawn.index(worked.source)])
-    for index, size in zip(drawn, radii @ np.abs(plane.axes.T) * plane.scale, strict=True):
-        parts.append(_box(index, boxes[index].label, places[index], np.maximum(size, 3)))
-    arrows = Counter((x.source, x.target) for x in paths if x.target in places)
+    tips = (f"box {i}, of q{boxes[i].label}" for i in drawn)
+    parts += plane.view.boxes(plane.centres, plane.radii, [boxes[i].label for i in drawn], tips)
+    arrows = Counter((source, target) for source, target, _ in links if target in places)
     for (source, target), _ in arrows.most_common(_MOST_ARROWS):
         parts += _arrow(places[source], places[target], MUTED, 0.8)
     if worked is not None:
-        parts += _path(worked, machine, [plane.pixels(cloud) for cloud in clouds])
+        source, target, path = worked
+        with np.errstate(all="ignore"):
+            clouds, rows = _followed(model, machine, path, ends[source])
+        parts += _path(path, machine, [plane.view.pixels(plane.projected(x)) for x in clouds])
     yield picture("Boxes, arrows and the network’s labels", _WIDTH, _HEIGHT, *parts)
     yield note(
         f"The boxes have {len(order):,} dimensions. Across is the direction that most moves the "
@@ -141,7 +138,7 @@ def carried_pictures(
     if worked is not None:
         yield element("h3", "One path, worked through")
         yield note(
-            f"The black line follows box {worked.source} until it lands in box {worked.target}. "
+            f"The black line follows box {source} until it lands in box {target}. "
             f"The dots are {_SAMPLES} of its corners, run in floating point. A plain box forgets "
             "how they lie, and so stays wider. The proof carries an affine form, which remembers."
         )
@@ -161,16 +158,10 @@ def _labels(model: Model, plane: _Plane) -> Iterator[Element]:
             if (fill := _GREYS[names.index(name) % len(_GREYS)]) != _GREYS[0]:
                 yield rectangle(x, y, across, _CELL, fill=fill, shape_rendering="crispEdges")
             x += across
-    yield rectangle(0.5, 0.5, _WIDTH - 1, _HEIGHT - 1, fill="none", stroke=RULE)
+    yield frame(0.5, 0.5, _WIDTH - 1, _HEIGHT - 1)
     for name in filter(None, names[: 2 * len(_GREYS)]):
         x, y = np.median(pixels[said == name], axis=0).tolist()
-        yield label(x, y, f"says {clipped(name, 12)}", fill=MUTED, font_style="italic")
-
-
-def _box(index: int, state: int, centre: Floats, radii: Floats) -> Element:
-    paint, tip = colour(state), element("title", f"box {index}, of q{state}")
-    x, y, across, down = np.concatenate([centre - radii, 2 * radii]).tolist()
-    return rectangle(x, y, across, down, tip, fill=paint, stroke=paint, fill_opacity=0.14)
+        yield remark(x, y, f"says {clipped(name, 12)}", font_style="italic")
 
 
 def _arrow(source: Floats, target: Floats, paint: str, weight: float) -> Iterator[Element]:

@@ -4,37 +4,26 @@ from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from rncproof.automata.moore import Moore
-from rncproof.certificate.evidence import Cascade, CascadeState, Ends, interval_of
+from rncproof.certificate.evidence import CascadeState, Ends, interval_of
 from rncproof.certificate.file import Certificate
 from rncproof.network.arrays import to_float
 from rncproof.network.structure import Structure, structure
-from rncproof.report.cascade import departures, digit_strings, neuron_table, pivot_text, weight_text
+from rncproof.report.cascade import Digits, departures, pivot_text, weight_text
 from rncproof.report.diagram import Face, diagram, diagram_with
 from rncproof.report.drawing import (
     BAND,
     INK,
     MUTED,
-    RULE,
     chip,
     colour,
-    label,
+    frame,
     picture,
     rectangle,
+    remark,
     scrolling,
 )
 from rncproof.report.layout import count
-from rncproof.report.markup import (
-    MAX_LETTERS,
-    MAX_ROWS,
-    Content,
-    clipped,
-    code,
-    element,
-    folded,
-    grid,
-    note,
-    section,
-)
+from rncproof.report.markup import MAX_LETTERS, clipped, code, element, folded, grid, note, section
 
 MAX_NEURONS = 64
 
@@ -56,9 +45,7 @@ def cascade_sections(certificate: Certificate) -> Iterator[Element]:
         text = f"This certificate has no cascade, and the proof does not need one. {why}"
         yield section("The cascade", element("p", text))
         return
-    coordinates = certificate.coordinates
-    digits = digit_strings(cascade, coordinates)
-    letters = certificate.automaton.letters
+    digits, letters = Digits(cascade, certificate.coordinates), certificate.automaton.letters
     yield section(
         "The neurons",
         element(
@@ -72,7 +59,7 @@ def cascade_sections(certificate: Certificate) -> Iterator[Element]:
             "several states share it.",
         ),
         *map(note, departures(network)),
-        *_neurons(cascade, coordinates, digits, network),
+        _neurons(digits, network),
     )
     yield section(
         "The cascade",
@@ -83,57 +70,53 @@ def cascade_sections(certificate: Certificate) -> Iterator[Element]:
             "letter. These tables describe the exact network without noise, at the midpoint of "
             "each letter’s inputs.",
         ),
-        *cascade_pictures(cascade, coordinates, certificate.automaton),
-        _homomorphism(cascade.states, digits, letters),
-        *_semiautomata(cascade, coordinates, digits, letters),
+        *cascade_pictures(digits, certificate.automaton),
+        _homomorphism(digits, letters),
+        *_semiautomata(digits, letters),
     )
 
 
-def cascade_pictures(
-    cascade: Cascade, coordinates: Sequence[str], automaton: Moore
-) -> Iterator[Element]:
+def cascade_pictures(digits: Digits, automaton: Moore) -> Iterator[Element]:
     """The cascade, and beside it the automaton onto which ψ′ maps it."""
-    states, digits = cascade.states, digit_strings(cascade, coordinates)
-    letters, legible = automaton.letters, len(cascade.order) <= _DIGITS_IN_A_CIRCLE
+    order, states = digits.cascade.order, digits.cascade.states
+    letters, legible = automaton.letters, len(order) <= _DIGITS_IN_A_CIRCLE
     rows = tuple(tuple(state.next[letter] for letter in letters) for state in states)
 
     def face(i: int) -> Face:
-        image = states[i].maps_to
-        tip = f"digits {clipped(digits[i], MAX_NEURONS)}, ψ′ = q{image}"
-        return Face(f"c{i}↦q{image}", tip, image, below=digits[i] if legible else None)
+        image, own = states[i].maps_to, digits.strings[i]
+        tip = f"digits {clipped(own, MAX_NEURONS)}, ψ′ = q{image}"
+        return Face(f"c{i}↦q{image}", tip, image, below=own if legible else None)
 
     drawn = diagram_with(Moore(letters, 0, rows, (None,) * len(rows)), face, "A cascade")
     onto = element(
         "div", element("span", "ψ′ ⟶", class_="onto"), scrolling(diagram(automaton)), class_="pair"
     )
     yield element("div", scrolling(drawn), onto, class_="pair")
-    order = clipped(", ".join(cascade.order), 100)
+    names = clipped(", ".join(order), 100)
     yield note(
         "Each cascade state has the colour of its image under ψ′, which follows the ↦.",
-        f" Under that are the digits of {order}." if legible else None,
+        f" Under that are the digits of {names}." if legible else None,
     )
 
 
-def _neurons(
-    cascade: Cascade, coordinates: Sequence[str], digits: list[str], network: Structure
-) -> Iterator[Element]:
-    order = cascade.order
-    rows: Iterator[list[Content]] = (
-        [
+def _neurons(digits: Digits, network: Structure) -> Element:
+    order, pivots = digits.cascade.order, digits.cascade.pivots
+    rows = (
+        (
             code(name, 16),
             clipped(weight_text(network.weights[name]), 16),
-            "none" if (pivot := cascade.pivots[name]) is None else clipped(pivot_text(pivot)),
-            " ".join(sorted({own[i] for own in digits})),
-            _bands(name, pivot, cascade.states, coordinates.index(name), network),
-        ]
+            "none" if (pivot := pivots[name]) is None else clipped(pivot_text(pivot)),
+            " ".join(sorted({own[i] for own in digits.strings})),
+            _bands(name, pivot, digits.cascade.states, digits.columns[i], network),
+        )
         for i, name in enumerate(order)
     )
     marks = ((-1, "−1"), (-0.76, "κ = 1"), (0, "κ = 2"), (0.76, "κ = 3"), (1, "1"))
-    ticks = (label(_across(x), 8, text, fill=MUTED) for x, text in marks)
+    ticks = (remark(_across(x), 8, text) for x, text in marks)
     axis = picture("The range from −1 to 1", _SPAN + 2 * _LEFT, 16, *ticks)
     table = grid(["neuron", "weight", "pivot p₊", "κ", axis], rows, len(order), limit=MAX_NEURONS)
     many = len(order) > _OPEN_NEURONS
-    yield folded(f"The bands and fixpoints of {len(order):,} neurons", table) if many else table
+    return folded(f"The bands and fixpoints of {len(order):,} neurons", table) if many else table
 
 
 def _across(x: float) -> float:
@@ -155,7 +138,7 @@ def _bands(
     for digit in range(1, len(cuts)):
         left, right = _across(cuts[digit - 1]), _across(cuts[digit])
         fill = "#fff" if digit == 2 else BAND
-        parts.append(rectangle(left, 2, right - left, _HEIGHT - 4, fill=fill, stroke=RULE))
+        parts.append(frame(left, 2, right - left, _HEIGHT - 4, fill))
     parts += (rectangle(_across(cut) - 0.75, 0, 1.5, _HEIGHT, fill=MUTED) for cut in cuts[1:-1])
     # Dots that would hide each other become one.
     dots: dict[int, tuple[float, set[int]]] = {}
@@ -173,23 +156,21 @@ def _bands(
     return picture(f"Bands and fixpoints of {clipped(name)}", _SPAN + 2 * _LEFT, _HEIGHT, *parts)
 
 
-def _homomorphism(
-    states: Sequence[CascadeState], digits: list[str], letters: Sequence[str]
-) -> Element:
+def _homomorphism(digits: Digits, letters: Sequence[str]) -> Element:
     shown = letters[:MAX_LETTERS]
     rows = (
         [element("b", f"c{i}"), code(own, MAX_NEURONS), chip(state.maps_to)]
         + [f"c{state.next[letter]}" for letter in shown]
-        for i, (own, state) in enumerate(zip(digits, states, strict=True))
+        for i, (own, state) in enumerate(digits.states)
     )
-    return grid(["state", "digits", "ψ′", *map(code, shown)], rows, len(states), len(letters))
+    return grid(
+        ["state", "digits", "ψ′", *map(code, shown)], rows, len(digits.states), len(letters)
+    )
 
 
-def _semiautomata(
-    cascade: Cascade, coordinates: Sequence[str], digits: list[str], letters: Sequence[str]
-) -> Iterator[Element]:
-    order, shown = cascade.order, letters[:MAX_LETTERS]
-    moving = [i for i in range(len(order)) if len({own[i] for own in digits}) > 1]
+def _semiautomata(digits: Digits, letters: Sequence[str]) -> Iterator[Element]:
+    order, shown = digits.cascade.order, letters[:MAX_LETTERS]
+    moving = [i for i in range(len(order)) if len({own[i] for own in digits.strings}) > 1]
     yield element("h3", "Each neuron’s table")
     text = "Its next digit on each letter, given its own digit and those of the earlier neurons."
     if still := len(order) - len(moving):
@@ -198,9 +179,9 @@ def _semiautomata(
         text += f" These are the first {_MAX_TABLES} of {len(moving):,}; the text report has all."
     yield note(text)
     for i in moving[:_MAX_TABLES]:
-        header, rows = neuron_table(cascade.states, digits, i, coordinates.index(order[i]), shown)
+        header, rows = digits.neuron_table(i, shown)
         fixed = len(header) - len(shown)
-        cells = ([clipped(cell, MAX_NEURONS) for cell in row] for row in rows[:MAX_ROWS])
+        cells = ([clipped(cell, MAX_NEURONS) for cell in row] for row in rows)
         yield folded(
             f"Neuron {clipped(order[i])}",
             grid([*header[:fixed], *map(code, shown)], cells, len(rows), len(letters)),

@@ -7,12 +7,7 @@ from xml.etree.ElementTree import Element
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
 from rncproof.automata.traces import ErrorTrace
-from rncproof.certificate.evidence import (
-    Counterexample,
-    Invariant,
-    WireInvariant,
-    WordPair,
-)
+from rncproof.certificate.evidence import Counterexample, Invariant, WireInvariant, WordPair
 from rncproof.certificate.file import Certificate
 from rncproof.certificate.outcome import Cause
 from rncproof.checker import Theorem
@@ -39,8 +34,8 @@ from rncproof.report.page.cascade import cascade_sections
 from rncproof.report.page.invariant import invariant_section
 from rncproof.report.page.refutation import refutation_sections
 from rncproof.report.page.signals import tie_sections
-from rncproof.report.text import machine_rows
-from rncproof.report.theorem import claim, qualified, questions, rounded_down
+from rncproof.report.text import machine_table
+from rncproof.report.theorem import qualified, questions, rounded_down, within
 
 _PAGE_STYLE = f"body{{margin:0}}.{SCOPE}{{margin:16px auto 40px}}"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -77,33 +72,20 @@ def certificate_page(
         ),
         note("SHA-256 of the certificate: ", code(digest, 64)),
     )
-    main = element(
-        "main", *_sections(certificate, theorem, name, cause, trace), footer, class_=SCOPE
-    )
-    return "<!DOCTYPE html>\n" + as_html(element("html", head, element("body", main), lang="en"))
-
-
-def _sections(
-    certificate: Certificate,
-    theorem: Theorem,
-    name: str,
-    cause: Cause | None,
-    trace: ErrorTrace | None,
-) -> Iterator[Element]:
-    yield summary(theorem, certificate.model, name)
+    parts = [summary(theorem, certificate.model, name)]
     automaton = [] if certificate.automaton is None else [automaton_section(certificate.automaton)]
     match certificate.evidence:
         case Invariant() as invariant:
-            yield from automaton
-            yield invariant_section(invariant, certificate, theorem)
-            yield from cascade_sections(certificate)
-        case Counterexample() | WordPair() as refutation:
-            yield from refutation_sections(certificate, refutation, theorem, cause, trace)
-            yield from automaton
+            why = invariant_section(invariant, certificate, theorem)
+            parts += *automaton, why, *cascade_sections(certificate)
+        case Counterexample() | WordPair() as words:
+            parts += *refutation_sections(certificate, words, theorem, cause, trace), *automaton
         case WireInvariant() as invariant:
-            yield from tie_sections(certificate, invariant)
+            parts += tie_sections(certificate, invariant)
         case unknown:
             assert_never(unknown)
+    body = element("body", element("main", *parts, footer, class_=SCOPE))
+    return "<!DOCTYPE html>\n" + as_html(element("html", head, body, lang="en"))
 
 
 SENTENCE = 600
@@ -117,7 +99,7 @@ def summary(theorem: Theorem, model: Model, name: str) -> Element:
         "header",
         note(badge(theorem.verdict, theorem.max_length), " ", clipped(name, 100)),
         element("h1", _headline(theorem)),
-        *(element("p", clipped(line, SENTENCE), class_="claim") for line in claim(theorem)),
+        *(element("p", clipped(line, SENTENCE), class_="claim") for line in theorem.sentences()),
         *(element("p", clipped(line, SENTENCE)) for line in questions(theorem)),
         element("div", *tiles, class_="figures"),
         assumptions_box(theorem.assumptions),
@@ -147,10 +129,7 @@ def assumptions_box(assumptions: Sequence[str]) -> Element | None:
 
 def _headline(theorem: Theorem) -> str:
     if theorem.machine:
-        within = (
-            "" if theorem.max_length is None else f" within {count(theorem.max_length, 'step')}"
-        )
-        return f"No run goes wrong{within}" if theorem else "A run goes wrong"
+        return f"No run goes wrong{within(theorem)}" if theorem else "A run goes wrong"
     if theorem.verdict == "refuted":
         if theorem.same_letters:
             return "The network has two answers on one word"
@@ -214,7 +193,7 @@ def _scope(theorem: Theorem, model: Model) -> Iterator[str]:
 
 def automaton_section(machine: Moore | Machine) -> Element:
     if isinstance(machine, Machine):
-        header, *steps = machine_rows(machine)
+        header, steps = machine_table(machine)
         body = ([chip(q), *(code(cell, 60) for cell in row[1:])] for q, row in enumerate(steps))
         how = "The network’s labels decide how it goes on. It starts in "
         return section(
@@ -234,8 +213,5 @@ def automaton_section(machine: Moore | Machine) -> Element:
         "The automaton",
         scrolling(diagram(machine)),
         note("It starts in ", chip(machine.initial), f". {key}"),
-        folded(
-            "Transition table",
-            grid(titles, rows, machine.size, len(machine.letters)),
-        ),
+        folded("Transition table", grid(titles, rows, machine.size, len(machine.letters))),
     )

@@ -8,13 +8,12 @@ from rncproof.automata.circuit import Circuit
 from rncproof.certificate.evidence import WireInvariant
 from rncproof.certificate.file import Certificate
 from rncproof.checker import Theorem
-from rncproof.report.layout import count
+from rncproof.report.layout import Table, count
 from rncproof.report.markup import clipped, code, element, folded, grid, note, section
 from rncproof.report.signals import (
     NEURON_HEADER,
     NEURONS_EXPLAINED,
     WIRES_EXPLAINED,
-    Table,
     TiedNetwork,
     wrong_rules,
 )
