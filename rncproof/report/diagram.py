@@ -36,13 +36,11 @@ class Face:
     ringed: bool = False
 
 
-def diagram(machine: Moore) -> Element:
-    return diagram_with(machine, partial(_face, machine), "An automaton")
-
-
-def diagram_with(machine: Moore, face: Callable[[int], Face], title: str) -> Element:
+def diagram(
+    machine: Moore, face: Callable[[int], Face] | None = None, title: str = "An automaton"
+) -> Element:
     shown = _nearest(machine)
-    faces = list(map(face, shown))
+    faces = list(map(face or partial(_face, machine), shown))
     position = {state: i for i, state in enumerate(shown)}
     # As in a word: a letter with a space has quotes, so none can pass for a phrase of ours.
     spelled = [format_letters([letter]) for letter in machine.letters]

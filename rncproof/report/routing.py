@@ -217,7 +217,7 @@ def _best(courses: _Courses, half: complex, placed: Collection[Route]) -> Route:
         # Most of a large picture is too far away to matter.
         span = np.hstack([curves, centres]) - curves.mean()
         points = points[np.abs(points - curves.mean()) < np.abs(span).max() + abs(half) + 12]
-        beside = _inside(curves[..., None] - points, 7 + 7j).any(axis=2)
+        beside = _inside(curves[..., None] - points, 7 + 7j).sum(axis=2).clip(max=1)
         hidden = _inside(curves[..., None] - labels, halves + 4 + 4j).any(axis=1)
         # Arrowheads that touch cannot be told apart.
         crowding = 0.8 * beside.sum(axis=1) + 2 * beside[:, -1] + 5 * hidden.sum(axis=1)

@@ -1,1 +1,1 @@
-"""The sections of the HTML page, one to a module, and `document`, which puts them together."""
+"""The sections and pictures of the HTML page, and `document`, which puts them together."""

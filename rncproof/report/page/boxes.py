@@ -35,10 +35,11 @@ class View:
     def __init__(self, points: Floats, size: tuple[float, float]) -> None:
         extent = np.ptp(points, axis=0)
         room = 0.06 * extent + 0.01
-        self.corner, self.scale = points.min(axis=0) - room, size / (extent + 2 * room)
+        self.corner: Floats = points.min(axis=0) - room
+        self.scale: Floats = size / (extent + 2 * room)
 
     def pixels(self, points: Floats) -> Floats:
-        return np.multiply(points - self.corner, self.scale)
+        return (points - self.corner) * self.scale
 
     def boxes(
         self, centres: Floats, radii: Floats, states: Sequence[int], tips: Iterable[str]

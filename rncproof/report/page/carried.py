@@ -73,6 +73,9 @@ class _Plane:
     Across is the direction that most moves the output, and down that in which they spread most.
     """
 
+    origin: Floats
+    axes: Floats
+
     def __init__(self, model: Model, centres: Floats, radii: Floats) -> None:
         origin, nudges = centres.mean(axis=0), 1e-3 * np.eye(centres.shape[1])
         slopes = output_values(model, origin + nudges) - output_values(model, origin - nudges)
@@ -91,10 +94,10 @@ class _Plane:
         self.view = View(np.concatenate(seen), (_WIDTH, _HEIGHT))
 
     def projected(self, states: Floats) -> Floats:
-        return np.matmul(states - self.origin, self.axes.T)
+        return (states - self.origin) @ self.axes.T
 
     def states(self, pixels: Floats) -> Floats:
-        return np.add(self.origin, (pixels / self.view.scale + self.view.corner) @ self.axes)
+        return self.origin + (pixels / self.view.scale + self.view.corner) @ self.axes
 
 
 def carried_pictures(

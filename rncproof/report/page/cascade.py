@@ -9,7 +9,7 @@ from rncproof.certificate.file import Certificate
 from rncproof.network.arrays import to_float
 from rncproof.network.structure import Structure, structure
 from rncproof.report.cascade import Digits, departures, pivot_text, weight_text
-from rncproof.report.diagram import Face, diagram, diagram_with
+from rncproof.report.diagram import Face, diagram
 from rncproof.report.drawing import (
     BAND,
     INK,
@@ -87,7 +87,7 @@ def cascade_pictures(digits: Digits, automaton: Moore) -> Iterator[Element]:
         tip = f"digits {clipped(own, MAX_NEURONS)}, ψ′ = q{image}"
         return Face(f"c{i}↦q{image}", tip, image, below=own if legible else None)
 
-    drawn = diagram_with(Moore(letters, 0, rows, (None,) * len(rows)), face, "A cascade")
+    drawn = diagram(Moore(letters, 0, rows, (None,) * len(rows)), face, "A cascade")
     onto = element(
         "div", element("span", "ψ′ ⟶", class_="onto"), scrolling(diagram(automaton)), class_="pair"
     )
