@@ -1,5 +1,8 @@
 """The errors that the library raises on purpose."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class RncproofError(Exception):
     """The base of all errors of this package."""
@@ -35,3 +38,12 @@ def missing_extra(purpose: str, package: str, extra: str) -> InputError:
         f"{purpose} needs the package {package}, of the extra `{extra}`: "
         f'install rncproof again with that extra. In a clone, run pip install ".[{extra}]"'
     )
+
+
+@contextmanager
+def errors_in(place: str) -> Iterator[None]:
+    """Starts the message of any `InputError` with the file or line that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

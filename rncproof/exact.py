@@ -78,9 +78,9 @@ def shortened(text: str) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
-def json_string(text: str) -> str:
+def json_string(value: object) -> str:
     """Readable JSON. Lone surrogates, which JSON allows and UTF-8 does not, stay escaped."""
-    return json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace").decode()
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
 
 
 def load_json(text: str | bytes, source: str) -> Any:

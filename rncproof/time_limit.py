@@ -8,10 +8,11 @@ import math
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 from rncproof.errors import InputError, UndecidedError
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 # What is left for checking a result that comes at the deadline: seconds, or a share of the limit.
@@ -34,11 +35,11 @@ class TimeLimit:
         self.deadline: float = min(time.monotonic() + seconds, current_deadline())
         self.stop: float = self.deadline + max(_LEAST_GRACE, _SHARE_OF_GRACE * seconds)
 
-    def run(self, job: Callable[[], T]) -> T:
+    def run(self, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """The job's result, or `TimeLimitError`. It runs in this thread."""
         token = _CURRENT.set(self)
         try:
-            return job()
+            return job(*args, **kwargs)
         finally:
             _CURRENT.reset(token)
 

@@ -7,8 +7,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NoReturn, TypeVar, Unpack
+from typing import TYPE_CHECKING, Literal, TypeVar, Unpack
 
 from rncproof import files
 from rncproof.api.check import Checked, Demand, compared_with_files, recorded_files
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from rncproof.api.specifications import SpecificationSource
     from rncproof.prover.options import Progress
 
+S = TypeVar("S")
 T = TypeVar("T")
 # A file, and what to do with its content. The file is read by the caller's process, since it may be
 # a pipe or be on no other machine.
@@ -135,12 +137,11 @@ def run_jobs(jobs: Sequence[Job], sharing: Sharing, progress: Progress | None) -
     report()
     with closing(sharing.answers(list(map(task, jobs)))) as answers:
         for index, answer in answers:
-            if not isinstance(answer, RncproofError):
-                answer = _answer(partial(jobs[index].written, answer))
-            if isinstance(answer, RncproofError):
-                attempts[index] = Attempt(models[index], error=answer)
+            result = _answer(jobs[index].written, answer)
+            if isinstance(result, RncproofError):
+                attempts[index] = Attempt(models[index], error=result)
             else:
-                attempts[index] = Attempt(models[index], answer)
+                attempts[index] = Attempt(models[index], result)
             report()
     return [attempts[index] for index in range(len(jobs))]
 
@@ -168,7 +169,7 @@ def check_all(
     for_one_proof = (jobs or cores()) if sharing.is_here(len(found)) else 1
     results = run_checks([(x, partial(demand.answer, x, for_one_proof)) for x in found], sharing)
     if model is None:
-        results = [_checked(x.file, _answer(partial(compared_with_files, x))) for x in results]
+        results = [_checked(x.file, _answer(compared_with_files, x)) for x in results]
         if any(found.values()) and not any(result.error for result in results):
             results += _uncertified(results, demand.files)
     return Answers(results, skipped)
@@ -296,26 +297,24 @@ class Sharing:
 
             jobs = min(self.jobs, len(tasks))
             with closing(as_finished((call for call, _ in calls), jobs)) as finished:
-                yield from ((index, _answer(answer.result)) for index, answer in finished)
+                yield from (
+                    (index, _answer(methodcaller("result"), answer)) for index, answer in finished
+                )
 
 
 def _call(file: str, work: Callable[[bytes], T]) -> tuple[Callable[[], T | RncproofError], int]:
     """The task as a call that can be pickled, and the bytes that it holds."""
+    with files.protecting_inputs():  # A certificate that is checked may be replaced later.
+        data = _answer(files.read_bytes, file)
+    return partial(_answer, work, data), len(data) if isinstance(data, bytes) else 0
+
+
+def _answer(step: Callable[[S], T], earlier: S | RncproofError) -> T | RncproofError:
+    """The step's result or error. The error of an earlier step is passed on."""
+    if isinstance(earlier, RncproofError):
+        return earlier
     try:
-        with files.protecting_inputs():  # A certificate that is checked may be replaced later.
-            data = files.read_bytes(file)
-    except InputError as error:
-        return partial(_answer, partial(_raise, error)), 0
-    return partial(_answer, partial(work, data)), len(data)
-
-
-def _raise(error: Exception) -> NoReturn:
-    raise error
-
-
-def _answer(task: Callable[[], T]) -> T | RncproofError:
-    try:
-        return task()
+        return step(earlier)
     except RncproofError as error:
         # Its traceback and context would keep the whole network alive.
         error.__context__ = error.__cause__ = None
@@ -334,14 +333,14 @@ def _on_executor(
 
     def collect() -> Iterator[tuple[int, T | RncproofError]]:
         for future in wait(pending, return_when=FIRST_COMPLETED).done:
-            yield pending.pop(future)[0], _answer(future.result)
+            yield pending.pop(future)[0], _answer(methodcaller("result"), future)
 
     try:
         for index, (task, size) in enumerate(tasks):
             try:
                 pending[executor.submit(task)] = index, size
             except BrokenExecutor as error:
-                yield index, _answer(partial(_raise, error))
+                yield index, InternalError(f"{type(error).__name__}: {error}")
             while sum(size for _, size in pending.values()) > _QUEUED_BYTES:
                 yield from collect()
         while pending:

@@ -208,13 +208,10 @@ def extract_cascade(
     Nothing shows that the letter is an identity, or that the network follows the cascade:
     `certify(model, identity=…)` decides that. Raises `UndecidedError` if a state does not settle.
     """
-
-    def extract() -> Cascade:
-        network, shape, letter = _cascade_and_letter(model, identity, options)
-        tables, automaton = unproved_cascade(network, shape, letter)
-        return Cascade(network, automaton, False, tables, network.coordinates)
-
-    return TimeLimit(timeout).run(extract)
+    limit = TimeLimit(timeout)
+    network, shape, letter = limit.run(_cascade_and_letter, model, identity, options)
+    tables, automaton = limit.run(unproved_cascade, network, shape, letter)
+    return Cascade(network, automaton, False, tables, network.coordinates)
 
 
 def _cascade_and_letter(

@@ -1,6 +1,5 @@
 """Proving or refuting."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -70,7 +69,7 @@ class Result(Outcome):
 
     def __str__(self) -> str:
         files = self.path, self.refutation_path, self.bounded_path, self.automaton_path
-        return wording.outcome_text(self, self._assumptions, self.trace, files)
+        return wording.outcome_text(self._shown, self._assumptions, self.trace, files)
 
     def __repr__(self) -> str:
         # The generated one would hold the whole certificate.
@@ -81,11 +80,17 @@ class Result(Outcome):
     def _repr_html_(self) -> str:
         from rncproof.report.notebook import outcome_html
 
-        return outcome_html(self, self._assumptions)
+        return outcome_html(self._shown, self._assumptions)
 
     def __bool__(self) -> bool:
         """Only a proof is true, so that `assert certify(...)` means what it seems to."""
         return self.verdict == "proved"
+
+    @property
+    def _shown(self) -> Self:
+        """A proof is whole without a cascade, so the text does not say why it has none."""
+        notes = tuple(note for note in self.notes if not note.startswith(prover.NO_CASCADE))
+        return replace(self, notes=notes)
 
     @property
     def _assumptions(self) -> tuple[str, ...]:
@@ -278,7 +283,7 @@ class Job:
 
     def _decide(self, data: bytes | None, limit: TimeLimit, report: Report) -> Result:
         with files.protecting_inputs():
-            return limit.run(partial(self._read_and_search, data, report))
+            return limit.run(self._read_and_search, data, report)
 
     def _read_and_search(self, data: bytes | None, report: Report) -> Result:
         asked, name = self.claim.asked, name_of(self.model, "model")
@@ -315,9 +320,8 @@ class Job:
             tied = certify_signals(model, text, asked.specification, options, report)
             if tied is not None:
                 return finished(tied)
-        posed = asked.for_model(model, options.identities, options.ignore_empty)
-        machine = posed.machine
-        options = replace(options, assumption=posed.assumption, question=posed.question)
+        machine, assumption = asked.for_model(model, options.identities, options.ignore_empty)
+        options = replace(options, assumption=assumption, question=asked.question)
         report("searching")
         return finished(prover.certify(model, machine, options, report, text, keep))
 
@@ -328,11 +332,10 @@ class Job:
         data = files.read_bytes(self.model) if data is None else data
         read_before = len(files.noted_inputs())
         loaded = models.load(self.model, self.claim.imports, data)
-        digests = {self.model: hashlib.sha256(data).hexdigest()}
-        digests |= {x: own for x in files.noted_inputs()[read_before:] if (own := files.digest(x))}
+        others = {x: own for x in files.noted_inputs()[read_before:] if (own := files.digest(x))}
         if self.folder is not None:
-            digests[self.folder] = ""
-        return loaded, self.destination.source(digests)
+            others[self.folder] = ""
+        return loaded, self.destination.source(self.model, data, others)
 
 
 def _advice(
@@ -358,7 +361,7 @@ def _forked(task: Callable[[Report], Result], limit: TimeLimit, standing: _Stand
     if not can_fork():
         return task(standing.hear)
     try:
-        return limit.run(partial(in_worker, task, standing.hear))
+        return limit.run(in_worker, task, standing.hear)
     except WorkerLostError as error:
         return standing.best((f"The search did not end: {error}.",))
 

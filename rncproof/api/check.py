@@ -5,9 +5,10 @@ Importing the readers takes longer than checking a small certificate, so each wa
 
 from __future__ import annotations
 
+import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,7 +23,9 @@ from rncproof.errors import InputError, InvalidCertificateError, RncproofError
 from rncproof.exact import format_number, load_json
 from rncproof.files import FilePath, decode, digest, is_path, read_text
 from rncproof.interop.options import ImportOptions, flag, given, letters_were_guessed, names
+from rncproof.prover.checking import checker_workers
 from rncproof.prover.scheduling import cores
+from rncproof.words import Word, word_from_document
 
 if TYPE_CHECKING:
     from rncproof.api.models import ModelSource
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
 # The checker's message ends in the first part of the two models that differs.
 _OTHER_MODEL = "the certificate's model differs from yours in "
 _AGAIN = "run `certify` again"
+_NO_VERIFIED_CASCADE = "--verified cannot go with --require-cascade, as it checks no cascade"
 _OTHER_WEIGHTS = f"the weights differ from those that were proved; {_AGAIN}"
 _BY_PART = {
     "size": f"the number of inputs or units differs from the one that was proved; {_AGAIN}",
@@ -67,6 +71,8 @@ class Checked:
     verified: str | None = None
     # The files that the network was read from, and that are not there to be compared.
     absent: Sequence[str] = ()
+    # Those of a refutation.
+    words: tuple[Word, ...] = ()
 
     @property
     def verdict(self) -> Literal["proved", "refuted", "invalid"]:
@@ -144,8 +150,13 @@ class Demand:
     ) -> None:
         """`as_certify` demands float32 wherever `certify` would."""
         question, imports = sources.question_of(claim), sources.imports_of(claim)
-        # The path of the verified checker, if that must accept too.
-        self._verifier = _verifier(question.require_cascade) if verified else None
+        self._confirm = None
+        if verified:
+            from rncproof.api.verified import confirm, find_verified
+
+            if question.require_cascade:
+                raise InputError(_NO_VERIFIED_CASCADE)
+            self._confirm = partial(confirm, find_verified())
         outputs, ignore_empty = None, question.ignore_empty
         if model is not None:
             from rncproof.api.models import load, needs_float32
@@ -163,22 +174,18 @@ class Demand:
         if (requirements := sources.requirements_of(claim)) or spec is not None:
             from rncproof.api.requirements import Requirements
 
-            asked = Requirements(spec, **requirements)
-            self._spell = asked.speller(question.identities, ignore_empty, outputs)
+            asked = Requirements(spec, **requirements).read()
+            self._spell = partial(asked.for_checker, question.identities, ignore_empty, outputs)
             self.files = asked.files
 
     def answer(self, name: str, jobs: int, content: str | bytes) -> Checked:
         text = content if isinstance(content, str) else decode(content, name)
-        workers = None if jobs == 1 else checker.Workers(jobs, partial(_in_parallel, jobs=jobs))
         with rejections_of(name):
-            claim = checker.validate(text, workers, use_numpy=True)
+            claim = checker.validate(text, checker_workers(jobs), use_numpy=True)
             theorem = _bound(text, claim, self._as_spelt(claim))
         require_content(theorem, name)
-        if self._verifier is None:
-            return Checked(name, theorem)
-        from rncproof.api.verified import confirm
-
-        return Checked(name, theorem, verified=confirm(self._verifier, text, name, bool(theorem)))
+        verified = None if self._confirm is None else self._confirm(text, name, bool(theorem))
+        return Checked(name, theorem, verified=verified, words=() if theorem else _words(text))
 
     def _as_spelt(self, claim: checker.Claim) -> checker.Question:
         """The question, with each letter as the certificate spells it."""
@@ -209,18 +216,8 @@ def require_content(theorem: checker.Theorem, name: str) -> None:
         raise InputError(f"{name}: nothing is asked of any word, so it shows nothing")
 
 
-def _verifier(require_cascade: bool) -> str:
-    from rncproof.api.verified import find_verified
-
-    if require_cascade:
-        raise InputError("--verified cannot go with --require-cascade, as it checks no cascade")
-    return find_verified()
-
-
-def _in_parallel(tasks: list[Callable[[], Any]], jobs: int) -> list[Any]:
-    from rncproof.prover.scheduling.workers import in_parallel
-
-    return in_parallel(tasks, min(jobs, len(tasks)))
+def _words(refutation: str) -> tuple[Word, ...]:
+    return tuple(map(word_from_document, json.loads(refutation, parse_float=str)["words"]))
 
 
 def _over_letters(

@@ -6,8 +6,6 @@ A *listed* network comes from the automaton, with a box for each state; a *monit
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
-from hashlib import sha256
 from pathlib import Path
 
 from rncproof import checker
@@ -31,7 +29,7 @@ from rncproof.automata.documents import automaton_document
 from rncproof.automata.guards import Guarded
 from rncproof.automata.letters import spelling, true_atoms
 from rncproof.automata.monitors import same_letter
-from rncproof.automata.moore import Moore, errors_in
+from rncproof.automata.moore import Moore
 from rncproof.certificate.file import Certificate, Conditions, format_certificate
 from rncproof.compiler.decomposition import (
     Decomposition,
@@ -42,20 +40,20 @@ from rncproof.compiler.decomposition import (
 )
 from rncproof.compiler.monitor import monitor_certificate
 from rncproof.compiler.neurons import MAX_NOISE, by_atom, by_kind, certificate_of, network_of
-from rncproof.errors import InputError, InternalError
+from rncproof.errors import InputError, InternalError, errors_in
 from rncproof.exact import format_number
 from rncproof.files import FilePath, require_writable, write_files
 from rncproof.interop.options import split_names
 from rncproof.network.file import model_text
 from rncproof.network.model import Model
 from rncproof.network.signals import SignalAlphabet, is_signal_name
+from rncproof.prover.checking import checked
 from rncproof.prover.options import Progress
 from rncproof.report.layout import count, paragraph
 from rncproof.report.theorem import evidence
 from rncproof.time_limit import TimeLimit, current_limit
 
-__all__ = ["Compiled", "Decomposition", "NotStarFreeError", "compile_specification", "decompose"]
-
+__all__ = ["Compiled", "NotStarFreeError", "compile_specification", "decompose"]
 
 # A listed network takes seconds to build and check beyond this many states times letters.
 _MOST_TRANSITIONS = 8192
@@ -147,7 +145,8 @@ def compile_specification(
         raise InputError(
             f"noise: a compiled network tolerates at most {format_number(MAX_NOISE)}, not {noise}"
         )
-    identities, alphabet = identity_tuple(identity), _alphabet(signals)
+    identities = identity_tuple(identity)
+    alphabet = None if signals is None else SignalAlphabet(split_names(signals, "signals"))
     announce = progress or (lambda _: None)
     require_writable(output, certificate, inputs=[spec])
 
@@ -161,12 +160,6 @@ def compile_specification(
     contents = (output, text), (certificate, compiled.certificate)
     write_files({path: content for path, content in contents if path is not None})
     return compiled
-
-
-def _alphabet(signals: str | Iterable[str] | None) -> SignalAlphabet | None:
-    if isinstance(signals, set | frozenset):
-        raise InputError("signals: the order matters, and a set has none")
-    return None if signals is None else SignalAlphabet(split_names(signals, "signals"))
 
 
 def _checked(
@@ -185,8 +178,8 @@ def _checked(
     request.announce("checking the certificate")
     text = model_text(certificate.model)
     if model_path is not None and proof_path is not None:
-        digests = {model_path: sha256(text.encode()).hexdigest()}
-        certificate = replace(certificate, source=Destination(proof_path).source(digests))
+        record = Destination(proof_path).source(model_path, text.encode())
+        certificate = replace(certificate, source=record)
     proof = format_certificate(certificate)
     question = checker.Question(
         model=text,
@@ -195,14 +188,10 @@ def _checked(
         float32=request.conditions.float32,
         require_cascade=certificate.cascade is not None,
     )
-    check = partial(checker.check, proof, question)
     try:
-        if current_limit() is None or len(proof) < _LARGE_CERTIFICATE:
-            theorem = check()
-        else:
-            from rncproof.prover.scheduling.workers import in_worker, without_news
-
-            theorem = in_worker(partial(without_news, check))
+        theorem = checked(
+            proof, question, bool(current_limit()) and len(proof) >= _LARGE_CERTIFICATE
+        )
     except checker.CheckError as error:
         if error.rule == "limit":
             raise InputError(f"{request.name}: too large to compile: {error}") from None
@@ -243,7 +232,7 @@ def _machine(request: _Request) -> Moore:
     if isinstance(spec, Guarded) and (lacking := set(spec.atoms) - set(request.alphabet.signals)):
         raise InputError(f"{name}: the signals lack {listing(sorted(lacking))}")
     identities = tuple(spelling(letter, letters) or letter for letter in identities)
-    return specification_over(letters, lambda _: True, spec, identities, name)
+    return specification_over(letters, spec, identities, name)
 
 
 def _listed(request: _Request, machine: Moore) -> tuple[Certificate, Decomposition]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, Unpack, overload
 
 from rncproof.api.models import ModelSource, convert, option_files
 from rncproof.api.sources import name_of
-from rncproof.errors import InputError, missing_extra
+from rncproof.errors import errors_in, missing_extra
 from rncproof.files import FilePath, require_writable, write_atomically
 from rncproof.interop.export.plan import Plan, plan
 from rncproof.interop.export.python import python_source
@@ -94,7 +94,5 @@ def _prepare(
         raise missing_extra("this export", framework, framework)
     network = convert(model, **options)
     require_writable(output, inputs=[model, *option_files(options)])
-    try:
+    with errors_in(name_of(model, "model")):
         return plan(network, "float64" if float64 else "float32", stream)
-    except InputError as error:
-        raise InputError(f"{name_of(model, 'model')}: {error}") from None

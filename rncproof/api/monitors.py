@@ -13,7 +13,7 @@ from rncproof.certificate.outcome import Outcome
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.network.faults import counted
-from rncproof.network.model import Argmax, Bits, Model
+from rncproof.network.model import Bits, Model
 from rncproof.network.signals import rule_names
 from rncproof.prover.options import Options, Progress
 
@@ -84,9 +84,8 @@ def _require_bits(model: Model, circuit: Circuit, source: str) -> None:
     if isinstance(output, Bits):
         fits, has = len(output.units) == rules, counted(len(output.units), "bit")
     else:
-        labels = list(output.units if isinstance(output, Argmax) else output.labels)
-        fits = any(len(label) == rules and set(label) <= {"0", "1"} for label in labels)
-        has = f"labels such as {quoted(labels[0])}; import a multi-label head with --bits"
+        fits = any(len(label) == rules and set(label) <= {"0", "1"} for label in model.labels)
+        has = f"labels such as {quoted(model.labels[0])}; import a multi-label head with --bits"
     if not fits:
         raise InputError(
             f"{source}: the labels do not match: it needs {counted(rules, 'bit')}, "

@@ -5,13 +5,11 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from rncproof.certificate.file import format_certificate, parse_certificate
 from rncproof.errors import InputError
 from rncproof.exact import parse_number
 from rncproof.files import FilePath, declared_document, is_input, is_stream, write_files
@@ -33,12 +31,14 @@ class Destination:
         self.path, self.is_default = path, is_default
         self._folder = None if is_stream(path) else Path(os.path.realpath(path)).parent
 
-    def source(self, digests: Mapping[FilePath, str]) -> dict[str, Any] | None:
-        """The certificate's record of the model's file, which comes first, and of other files."""
+    def source(
+        self, model: FilePath, content: bytes, others: Mapping[str, str] = {}
+    ) -> dict[str, Any] | None:
+        """The certificate's record of the model's file, and of other files with their digests."""
         if self._folder is None:
             return None
         records = []
-        for file, digest in digests.items():
+        for file, digest in {os.fspath(model): sha256(content).hexdigest(), **others}.items():
             path = os.path.abspath(file)  # noqa: PTH100 (a link may be pointed elsewhere later)
             with suppress(ValueError):  # Windows has no relative path to another drive.
                 path = os.path.relpath(path, self._folder)
@@ -91,13 +91,6 @@ class Destination:
         if "max_length" in new and _is_same_question(old, new) and not _says_as_much(new, old):
             return False
         return any(x and _is_same_file(old, x) for x in (new, self._held("")))
-
-
-def with_source(certificate: str, path: FilePath, model: FilePath, content: str | bytes) -> str:
-    """The certificate for the file `path`, with a record of the model's file, yet to be written."""
-    data = content.encode() if isinstance(content, str) else content
-    source = Destination(path).source({model: sha256(data).hexdigest()})
-    return format_certificate(replace(parse_certificate(certificate), source=source))
 
 
 def _may_replace(old: Document, new: Document) -> bool:

@@ -2,12 +2,12 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rncproof import checker
 from rncproof.api.specifications import (
@@ -49,13 +49,11 @@ RequireSource = str | Formula | Sequence[str | Formula] | None
 EnvironmentSource = FilePath | Environment | Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class Posed:
-    """`machine` is None where it is to be extracted. `question` is that of the certificate."""
+class Posed(NamedTuple):
+    """`machine` is None where it is to be extracted."""
 
     machine: Moore | Machine | None
     assumption: Moore | None
-    question: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -82,10 +80,6 @@ class Requirements:
     @property
     def is_plain(self) -> bool:
         return self.spec is not None and not self._reads_labels and not _several(self.assume)
-
-    @property
-    def name(self) -> str:
-        return "specification" if self.spec is None else specification_name(self.spec)
 
     @cached_property
     def specification(self) -> "Specification | None":
@@ -118,16 +112,40 @@ class Requirements:
             advice = naming_advice(model) if error.names else ""
             raise UnknownLettersError(f"{error}{advice}", error.names) from None
 
-    def speller(
-        self, identities: Sequence[str], ignore_empty: bool, outputs: Sequence[str] | None = None
-    ) -> Callable[[checker.Claim], str | None] | None:
-        """From a certificate's claim to the JSON to bind it to, over its letters and labels.
+    def for_checker(
+        self,
+        identities: tuple[str, ...],
+        ignore_empty: bool,
+        outputs: Sequence[str] | None,
+        claim: checker.Claim,
+    ) -> str | None:
+        """The JSON to bind a certificate's claim to, over its letters and labels.
 
-        Reads all files now. The result can be pickled. `outputs` are the user's model's names.
+        `outputs` are the names of the user's model's, if that is given.
         """
-        if self.read().specification is None and not self.question:
+        if self.specification is None and not self.question:
             return None
-        return partial(self._spell, tuple(identities), ignore_empty, outputs)
+        read = self.specification
+        if isinstance(read, Formula | Rules) and read.letters is None and claim.signals is not None:
+            from rncproof.api.monitors import circuit_text, misplaced_rule
+
+            if fault := misplaced_rule(read, claim.output_names if outputs is None else outputs):
+                raise checker.Rejected("binding", fault)
+            # Their automaton may be far too large.
+            if claim.has_circuit and self.is_plain and not identities:
+                return circuit_text(read, claim.signals)
+        bits = len(claim.output_names) if claim.labels is None else 0
+        vocabulary = Vocabulary(claim.letters, claim.labels or (), bits)
+        try:
+            key = vocabulary, identities, ignore_empty
+            posed = self._built[key] = self._built.get(key) or self._over(*key)
+        except UnknownLettersError as error:
+            # The certificate is about something else, so it is at fault and the user is not.
+            raise checker.Rejected("binding", str(error)) from None
+        machine = posed.machine
+        if machine is None and posed.assumption is not None:
+            machine = _extracted(claim, posed.assumption, identities, ignore_empty)
+        return None if machine is None else json.dumps(automaton_document(machine))
 
     @property
     def _reads_labels(self) -> bool:
@@ -149,15 +167,17 @@ class Requirements:
     def _over(self, vocabulary: Vocabulary, identities: Sequence[str], ignore_empty: bool) -> Posed:
         assumption = self._assumption_over(vocabulary, identities, ignore_empty)
         spec = None
-        if self.specification is not None:
-            letters, has_label = vocabulary.letters, vocabulary.has_label
-            spec = specification_over(letters, has_label, self.specification, identities, self.name)
+        if (read := self.specification) is not None:
+            name = specification_name(self.spec)
+            spec = specification_over(
+                vocabulary.letters, read, identities, name, vocabulary.has_label
+            )
             # From here on, only None asks nothing.
             outputs = tuple(None if vocabulary.allows_all(x) else x for x in spec.output)
             if outputs != spec.output:
                 spec = minimise(replace(spec, output=outputs))
             if not _can_fail(spec, ignore_empty):
-                raise InputError(f"{self.name}: it asks nothing: it allows any label on every word")
+                raise InputError(f"{name}: it asks nothing: it allows any label on every word")
         machine: Moore | Machine | None = spec
         if self._reads_labels:
             if identities:
@@ -167,7 +187,7 @@ class Requirements:
             machine = product(spec, assumption, lambda x, y: x if y == "1" else None)
         if machine is not None:
             self._refuse_empty(machine, ignore_empty)
-        return Posed(machine, assumption, self.question)
+        return Posed(machine, assumption)
 
     def _assumption_over(
         self, vocabulary: Vocabulary, identities: Sequence[str], ignore_empty: bool
@@ -175,7 +195,7 @@ class Requirements:
         """The minimal acceptor of the words that all assumptions admit."""
         admitted = None
         for read, name in self._assumptions:
-            machine = specification_over(vocabulary.letters, lambda _: True, read, identities, name)
+            machine = specification_over(vocabulary.letters, read, identities, name)
             if isinstance(read, Rules):
                 all_hold = (str(int("0" not in str(bits))) for bits in machine.output)
                 machine = replace(machine, output=tuple(all_hold))
@@ -231,35 +251,6 @@ class Requirements:
                 f"{env.name}: no bad state is in reach of any actions, but a run can end well in "
                 f"{listing(env.ends)}. If only forbidden actions matter, define no bad state"
             )
-
-    def _spell(
-        self,
-        identities: tuple[str, ...],
-        ignore_empty: bool,
-        outputs: Sequence[str] | None,
-        claim: checker.Claim,
-    ) -> str | None:
-        read = self.specification
-        if isinstance(read, Formula | Rules) and read.letters is None and claim.signals is not None:
-            from rncproof.api.monitors import circuit_text, misplaced_rule
-
-            if fault := misplaced_rule(read, claim.output_names if outputs is None else outputs):
-                raise checker.Rejected("binding", fault)
-            # Their automaton may be far too large.
-            if claim.has_circuit and self.is_plain and not identities:
-                return circuit_text(read, claim.signals)
-        bits = len(claim.output_names) if claim.labels is None else 0
-        vocabulary = Vocabulary(claim.letters, claim.labels or (), bits)
-        try:
-            key = vocabulary, identities, ignore_empty
-            posed = self._built[key] = self._built.get(key) or self._over(*key)
-        except UnknownLettersError as error:
-            # The certificate is about something else, so it is at fault and the user is not.
-            raise checker.Rejected("binding", str(error)) from None
-        machine = posed.machine
-        if machine is None and posed.assumption is not None:
-            machine = _extracted(claim, posed.assumption, identities, ignore_empty)
-        return None if machine is None else json.dumps(automaton_document(machine))
 
 
 def _extracted(
@@ -349,13 +340,7 @@ def _from_python(reference: str) -> Environment:
 
 
 def vocabulary_of(model: "Model") -> Vocabulary:
-    from rncproof.network.model import Argmax, Bits
-
-    output = model.output
-    if isinstance(output, Bits):
-        return Vocabulary(model.letters, (), len(output.units))
-    labels = output.units if isinstance(output, Argmax) else output.labels
-    return Vocabulary(model.letters, tuple(dict.fromkeys(labels)))
+    return Vocabulary(model.letters, model.labels, 0 if model.labels else len(model.output.sources))
 
 
 def trace_of(model: "Model", machine: Moore | Machine, word: Word) -> ErrorTrace | None:
@@ -385,4 +370,4 @@ def trace_of(model: "Model", machine: Moore | Machine, word: Word) -> ErrorTrace
 
     measure = cache(partial(OutputMargins, model, vocabulary.labels))
     # Floats are far quicker, and seldom take another path than the exact network.
-    return trace(labels) or trace([run.label for run in run_along(model, word)])
+    return trace(labels) or trace(run_along(model, word))

@@ -10,7 +10,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 from rncproof.checker import Question
-from rncproof.errors import InputError
+from rncproof.errors import InputError, errors_in
 from rncproof.exact import parse_number
 from rncproof.files import is_path
 from rncproof.interop.options import ImportOptions
@@ -74,10 +74,8 @@ def exact_number(value: Number, name: str) -> Fraction:
     """A float means the decimal that it prints as, so 0.1 is 1/10, as it is in a file."""
     if isinstance(value, Fraction) or type(value) is int:
         return Fraction(value)
-    try:
+    with errors_in(name):
         return parse_number(str(value))
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
 
 
 def noise_bound(noise: Number) -> Fraction:

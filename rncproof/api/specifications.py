@@ -198,10 +198,10 @@ def save_specification(source: SpecificationSource, path: FilePath) -> None:
 
 def specification_over(
     letters: Sequence[str],
-    has_label: Callable[[str], bool],
     read: Specification,
     identities: Sequence[str],
     name: str,
+    has_label: Callable[[str], bool] = lambda _: True,
 ) -> Moore:
     """The minimal specification over a model's letters."""
     machine = read if isinstance(read, Moore) else read.automaton(letters, identities)
@@ -215,7 +215,7 @@ def naming_advice(model: "Model") -> str:
     return comma_advice(model.letters) if model.signals is None else ""
 
 
-def specification_name(source: SpecificationSource, otherwise: str = "specification") -> str:
+def specification_name(source: object, otherwise: str = "specification") -> str:
     """What messages call it."""
     return source.name if isinstance(source, Written) else name_of(source, otherwise)
 

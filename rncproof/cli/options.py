@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
+import rncproof
 from rncproof.api.sources import ClaimOptions
 from rncproof.cli.parser import declare
 from rncproof.errors import InputError
@@ -114,15 +115,17 @@ def specification(arguments: Namespace, letters: str | None = None) -> "Specific
         raise InputError("--rewards cannot apply without --spec and a reward machine")
     if path is None and formula is None and regex is None:
         return None
-    from rncproof.api.specifications import FiniteWords, Formula, Regex, RewardMachine
-
     if path is None:
-        return Regex(regex, letters) if formula is None else Formula(formula, letters)
+        return (
+            rncproof.Regex(regex, letters)
+            if formula is None
+            else rncproof.Formula(formula, letters)
+        )
     if letters is not None:
         raise InputError("--letters goes with --formula or --regex; a file has its own letters")
     if arguments.rewards is not None:
-        return RewardMachine(path, arguments.rewards)
-    return FiniteWords(path) if is_finite else str(path)
+        return rncproof.RewardMachine(path, arguments.rewards)
+    return rncproof.FiniteWords(path) if is_finite else str(path)
 
 
 def required_specification(arguments: Namespace) -> "SpecificationSource":
@@ -137,15 +140,14 @@ def _is_hoa(path: str) -> bool:
 
 
 def _assumptions(arguments: Namespace) -> "list[SpecificationSource]":
-    if not (arguments.assume or arguments.assume_regex or arguments.assume_formula):
-        return []
-    from rncproof.api.specifications import FiniteWords, Formula, Regex
-
     is_finite = arguments.finite_words
     return [
-        *(FiniteWords(x) if is_finite and _is_hoa(x) else x for x in arguments.assume or ()),
-        *map(Regex, arguments.assume_regex or ()),
-        *map(Formula, arguments.assume_formula or ()),
+        *(
+            rncproof.FiniteWords(x) if is_finite and _is_hoa(x) else x
+            for x in arguments.assume or ()
+        ),
+        *(rncproof.Regex(text) for text in arguments.assume_regex or ()),
+        *(rncproof.Formula(text) for text in arguments.assume_formula or ()),
     ]
 
 
@@ -153,8 +155,6 @@ def _environment(arguments: Namespace) -> Any:
     env, avoid, constants = arguments.env, arguments.avoid, arguments.constants
     if avoid is None and constants is None:
         return env
-    from rncproof.automata.environment import Prism
-
     if env is None or env.lower().endswith(".json") or ".py:" in env:
         raise InputError("--avoid and --constants cannot apply without --env and a PRISM file")
-    return Prism(env, "bad" if avoid is None else avoid, constants or "")
+    return rncproof.Prism(env, "bad" if avoid is None else avoid, constants or "")

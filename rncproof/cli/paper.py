@@ -5,30 +5,20 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
+import rncproof
 from rncproof.cli import terminal
-from rncproof.cli.terminal import Exit
+from rncproof.cli.parser import declare
+from rncproof.cli.terminal import Exit, answer
 from rncproof.errors import InputError
 from rncproof.report.layout import table
 
-if TYPE_CHECKING:
-    from rncproof.paper import ClaimResult
-
 
 def paper_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("claims", metavar="CLAIM", nargs="*", help="a claim to show in detail")
-    parser.add_argument(
-        "--neurons",
-        type=int,
-        default=4,
-        metavar="N",
-        help="show that the examples that are not regular need over 3^N states "
-        "(default: %(default)s)",
-    )
-    parser.add_argument(
-        "--figures", metavar="FOLDER", help="draw the figures there as SVG, and check nothing"
-    )
+    declare(parser, "claims CLAIM", "a claim to show in detail", nargs="*")
+    meaning = "show that the examples that are not regular need over 3^N states"
+    declare(parser, "--neurons N", meaning, type=int, default=4)
+    declare(parser, "--figures FOLDER", "draw the figures there as SVG, and check nothing")
 
 
 def paper(arguments: Namespace) -> Exit:
@@ -44,8 +34,6 @@ def paper(arguments: Namespace) -> Exit:
     if arguments.figures is not None:
         return _draw(arguments)
 
-    from rncproof.paper import reproduce_paper
-
     # Without its quotes, a name arrives as a word and a number.
     names: list[str] = []
     for text in arguments.claims:
@@ -54,18 +42,18 @@ def paper(arguments: Namespace) -> Exit:
         else:
             names.append(text)
     with terminal.progress() as progress:
-        results = reproduce_paper(names or None, neurons=arguments.neurons, progress=progress)
+        results = rncproof.reproduce_paper(
+            names or None, neurons=arguments.neurons, progress=progress
+        )
 
-    if arguments.json:
-        terminal.say_json({"claims": [{**asdict(r), "outcome": r.outcome} for r in results]})
-    else:
-        terminal.say("\n\n".join(map(str, results)) if names else _overview(results))
+    text = "\n\n".join(map(str, results)) if names else _overview(results)
+    keys = {"claims": [{**asdict(result), "outcome": result.outcome} for result in results]}
     if any(result.outcome == "failed" for result in results):
-        return Exit.REFUTED
-    return Exit.DONE if all(results) else Exit.UNKNOWN
+        return answer(arguments.json, text, keys, Exit.REFUTED)
+    return answer(arguments.json, text, keys, Exit.DONE if all(results) else Exit.UNKNOWN)
 
 
-def _what_the_checks_do(result: ClaimResult) -> str:
+def _what_the_checks_do(result: rncproof.ClaimResult) -> str:
     """Only a check with the role "claim" speaks for the claim itself."""
     roles = {check.role for check in result.checks}
     if not result:
@@ -77,7 +65,7 @@ def _what_the_checks_do(result: ClaimResult) -> str:
     return "try its replacement" if "replacement" in roles else "only illustrate it"
 
 
-def _overview(results: list[ClaimResult]) -> str:
+def _overview(results: list[rncproof.ClaimResult]) -> str:
     header, *rows = table(
         ["claim", "status", "method of the checks", "the checks"],
         [[r.name, r.status, r.method, _what_the_checks_do(r)] for r in results],
@@ -110,8 +98,4 @@ def _draw(arguments: Namespace) -> Exit:
     from rncproof.paper.figures import write_figures
 
     files = list(map(str, write_figures(arguments.figures)))
-    if arguments.json:
-        terminal.say_json({"figures": files})
-    else:
-        terminal.say("\n".join(f"Wrote {file}" for file in files))
-    return Exit.DONE
+    return answer(arguments.json, "\n".join(f"Wrote {file}" for file in files), {"figures": files})

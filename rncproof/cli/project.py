@@ -21,15 +21,13 @@ from rncproof.api.batch import Answers, Attempt, Sharing, is_folder, is_network
 from rncproof.api.certify import Claim, Job, Result
 from rncproof.api.check import Checked, Demand
 from rncproof.api.outputs import Destination, certificate_names
-from rncproof.certificate.evidence import Counterexample
 from rncproof.certificate.file import parse_certificate
 from rncproof.cli import options, parser_of, terminal
 from rncproof.cli.verdicts import STORED
-from rncproof.errors import InputError
+from rncproof.errors import InputError, errors_in
 from rncproof.exact import quoted
 from rncproof.files import read_text
 from rncproof.interop.options import flag
-from rncproof.words import Word
 
 FILE = "rncproof.toml"
 # They say how to work and not what is claimed, so the command line may give them.
@@ -82,15 +80,13 @@ def _current(entry: _Entry, stored: Checked) -> Attempt | None:
     """The stored verdict, if it answers the claim."""
     if (theorem := stored.theorem) is None:
         return None
-    path, words = Path(entry.certificate), tuple[Word, ...]()
+    path, words = Path(entry.certificate), stored.words
     if theorem.verdict == "refuted":
-        refutation = parse_certificate(path.read_bytes())
         # Without a specification any refutation binds, and `exact` decides which ones count.
-        is_about_reals = refutation.model.rounding and not (theorem.float32 or entry.claim.exact)
-        evidence = refutation.evidence
-        if entry.claim.asked.extracts or is_about_reals or not isinstance(evidence, Counterexample):
+        rounding = parse_certificate(path.read_bytes()).model.rounding
+        is_about_reals = rounding and not (theorem.float32 or entry.claim.exact)
+        if entry.claim.asked.extracts or is_about_reals or len(words) > 1:
             return None
-        words = evidence.words
     known: Any = {"theorem": theorem, "words": words, "max_length": theorem.max_length}
     return Attempt(
         entry.model, Result(theorem.verdict, **known, notes=(STORED,), model=None, path=path)
@@ -115,12 +111,10 @@ def _entries(arguments: Namespace) -> tuple[list[_Entry], list[str]]:
     by_folder: dict[str, list[tuple[str, Claim, dict[str, Any]]]] = defaultdict(list)
     skipped: list[str] = []
     for number, table in enumerate(_claims(), start=1):
-        try:
+        with errors_in(f"{FILE}: claim {number}"):
             folder, claim, asked = _read_claim(table, arguments)
             claim.read_files()
             models, others = _models(table["model"], claim)
-        except InputError as error:
-            raise InputError(f"{FILE}: claim {number}: {error}") from None
         by_folder[os.path.normpath(folder)] += [(model, claim, asked) for model in models]
         skipped += others
     entries = []

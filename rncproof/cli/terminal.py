@@ -48,14 +48,10 @@ def say(text: str) -> None:
     _write(sys.stdout, _lines(text))
 
 
-def say_json(document: Mapping[str, object]) -> None:
-    _write(sys.stdout, json.dumps(document) + "\n")
-
-
 def answer(as_json: bool, text: str, keys: Mapping[str, object], code: Exit = Exit.DONE) -> Exit:
     """The end of a command: it says its text or its keys, and gives its exit code."""
     if as_json:
-        say_json(keys)
+        _write(sys.stdout, json.dumps(keys) + "\n")
     elif text:
         say(text)
     return code
@@ -70,8 +66,7 @@ def complain(message: str, as_json: bool = False) -> None:
     with suppress(InputError):
         # Only the first line of a message starts at the margin, where a verdict would.
         _write(sys.stderr, _lines(f"rncproof: {message}".replace("\n", "\n  ")))
-        if as_json:
-            say_json({"error": message})
+        answer(as_json, "", {"error": message})
 
 
 @contextmanager
@@ -81,7 +76,8 @@ def progress(logged: bool = False) -> Iterator[Callable[[str], None] | None]:
     Where that is no terminal there is none, unless it is `logged`: a job without a time limit
     must not seem to hang, so it then writes a whole line now and then.
     """
-    stream, on_screen = sys.stderr, _shows_progress()
+    stream = sys.stderr
+    on_screen = stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
     if not (on_screen or logged):
         yield None
         return
@@ -120,10 +116,6 @@ def progress(logged: bool = False) -> Iterator[Callable[[str], None] | None]:
             repeater.join()
         if on_screen:
             _write(stream, _ERASE_LINE)
-
-
-def _shows_progress() -> bool:
-    return sys.stderr is not None and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def _width(stream: TextIO) -> int:

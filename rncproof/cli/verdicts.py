@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import rncproof
 from rncproof.api.batch import Answers, Attempt, Sharing, certify_files, check_all, is_folder
 from rncproof.api.check import Checked
 from rncproof.checker import Theorem
@@ -17,10 +18,11 @@ from rncproof.cli import options, terminal
 from rncproof.cli.parser import declare
 from rncproof.cli.terminal import BY_VERDICT, Exit, answer, exit_code
 from rncproof.errors import InputError, InvalidCertificateError, missing_extra
-from rncproof.exact import format_number
+from rncproof.exact import format_number, shortened
 from rncproof.files import inode
 from rncproof.report.layout import count, printable, verdict_block
 from rncproof.report.theorem import caveats, proved_count, theorem_text
+from rncproof.words import format_word
 
 if TYPE_CHECKING:
     from rncproof.api.certify import Job, Result
@@ -154,6 +156,7 @@ def _checked_lines(results: Sequence[Checked]) -> Iterator[str]:
     for result in results:
         if result.theorem is not None:
             yield theorem_text(result.theorem, result.file)
+            yield from (printable(f'  Word: "{shortened(format_word(x))}"') for x in result.words)
             yield from (printable(f"  {x} is not there to be compared.") for x in result.absent)
             yield from [f"  {result.verified}"] if result.verified else []
         elif isinstance(result.error, InvalidCertificateError):
@@ -168,7 +171,8 @@ def _checked_lines(results: Sequence[Checked]) -> Iterator[str]:
 def _checked_keys(result: Checked) -> dict[str, object]:
     keys: dict[str, object] = {"file": result.file, "verdict": result.verdict}
     if result.theorem is not None:
-        return keys | theorem_keys(result.theorem) | {"verified": result.verified}
+        words = [format_word(word) for word in result.words]
+        return keys | theorem_keys(result.theorem) | {"words": words, "verified": result.verified}
     error = result.error
     rule = error.rule if isinstance(error, InvalidCertificateError) else "unreadable"
     return keys | {"rule": rule, "message": str(error)}
@@ -204,7 +208,7 @@ def repair(arguments: Namespace) -> Exit:
         from rncproof.torch import repair
 
         # The outer limit counts the time that loading has taken.
-        result = limit.run(lambda: repair(arguments.model, spec, progress=progress, **given))
+        result = limit.run(repair, arguments.model, spec, progress=progress, **given)
     own = {name: getattr(result, name) for name in ("steps", "moved", "largest_change", "changes")}
     keys = result_keys(result) | own | {"model": result.output and str(result.output)}
     return answer(arguments.json, str(result), keys, BY_VERDICT[result.verdict])
@@ -224,10 +228,7 @@ def theorem_keys(theorem: Theorem | None) -> dict[str, object]:
 
 def result_keys(result: Result | None) -> dict[str, object]:
     """The keys are the same for every verdict, and for None, which stands for an error."""
-    from rncproof.api.certify import Result
-    from rncproof.words import format_word
-
-    outcome = Result("unknown", model=None) if result is None else result
+    outcome = rncproof.Result("unknown", model=None) if result is None else result
     files = {
         "certificate": outcome.path,
         "refutation_certificate": outcome.refutation_path,

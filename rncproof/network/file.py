@@ -4,18 +4,15 @@ The reader checks keys and JSON types. `Model` checks names, lengths and order.
 """
 
 import base64
-import json
 import math
-import os
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args
 
-from rncproof.errors import InputError
-from rncproof.exact import format_number, load_json, parse_number, quoted
-from rncproof.files import read_bytes
+from rncproof.errors import InputError, errors_in
+from rncproof.exact import format_number, json_string, load_json, parse_number, quoted
 from rncproof.network.curves import CURVES
 from rncproof.network.faults import counted, did_you_mean, fault, member
 from rncproof.network.model import (
@@ -61,28 +58,24 @@ T = TypeVar("T")
 _Reader = Callable[[object, str], T]
 
 
-def read_model(path: str | os.PathLike[str]) -> Model:
-    return parse_model(read_bytes(path), str(path))
-
-
 def parse_model(text: str | bytes, source: str = "model") -> Model:
     return model_from_document(load_json(text, source), source)
 
 
 def model_from_document(document: object, source: str = "model") -> Model:
     """The model in parsed JSON. A Python float means the decimal that `json.dumps` writes."""
-    try:
+    with errors_in(source):
         return _model(document)
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
 
 
 def model_document(model: Model) -> dict[str, Any]:
     """Ready for `json.dumps`. Non-integers are strings, so that no JSON reader rounds them."""
-    document: dict[str, Any] = {
-        "format": FORMAT,
-        "inputs": list(model.inputs),
-        **_letters_document(model),
+    document: dict[str, Any] = {"format": FORMAT, "inputs": list(model.inputs)}
+    if model.signals is None:
+        document["alphabet"] = {x: _box_document(box) for x, box in model.alphabet.items()}
+    else:
+        document["signals"] = list(model.signals)
+    document |= {
         "state": {name: _written(value) for name, value in model.state.items()},
         "step": list(map(_layer_document, model.step)),
         "readout": list(map(_layer_document, model.readout)),
@@ -105,11 +98,13 @@ def model_text(model: Model) -> str:
     entries = []
     for key, value in model_document(model).items():
         if key == "alphabet":
-            text = _block("{}", [f"{_line(k)}: {_line(v)}" for k, v in value.items()], "  ")
+            text = _block(
+                "{}", [f"{json_string(k)}: {json_string(v)}" for k, v in value.items()], "  "
+            )
         elif key in ("step", "readout", "assumptions") and value:
-            text = _block("[]", [_line(item) for item in value], "  ")
+            text = _block("[]", [json_string(item) for item in value], "  ")
         else:
-            text = _line(value)
+            text = json_string(value)
         entries.append(f'"{key}": {text}')
     return _block("{}", entries, "") + "\n"
 
@@ -358,12 +353,6 @@ def _mismatch(place: str, expected: str, value: object) -> InputError:
     return fault(place, f"expected {expected}, found {found}")
 
 
-def _letters_document(model: Model) -> dict[str, object]:
-    if model.signals is not None:
-        return {"signals": list(model.signals)}
-    return {"alphabet": {letter: _box_document(box) for letter, box in model.alphabet.items()}}
-
-
 def _box_document(box: Sequence[Interval]) -> object:
     if len(box) > _MOST_SPELT_INPUTS and all(low == high for low, high in box):
         import numpy as np
@@ -423,11 +412,6 @@ def _written(number: Fraction) -> int | str:
 
 def _all_written(numbers: Vector) -> list[int | str]:
     return [_written(number) for number in numbers]
-
-
-def _line(value: object) -> str:
-    """Readable JSON. Lone surrogates, which JSON allows and UTF-8 does not, stay escaped."""
-    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
 
 
 def _block(brackets: str, lines: list[str], indent: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import cycle
 
 import numpy as np
 
@@ -49,14 +50,9 @@ def ways_to_give(model: Model, allowed: Labels) -> list[list[Condition]]:
 
 def ways_to_avoid(model: Model, label: str) -> list[list[Condition]]:
     """The label is not given when all the conditions of one of these lists hold."""
-    match model.output:
-        case Argmax(units):
-            others = tuple(units)
-        case Thresholds(_, _, labels):
-            others = labels
-        case Bits(units):
-            return [[condition] for condition in _bit_conditions(units, label, "0")] or [[_NEVER]]
-    return ways_to_give(model, tuple(other for other in others if other != label))
+    if isinstance(model.output, Bits):
+        return [[x] for x in _bit_conditions(model.output.units, label, "0")] or [[_NEVER]]
+    return ways_to_give(model, tuple(other for other in model.labels if other != label))
 
 
 def _bit_conditions(units: Sequence[str], label: str, positive: str) -> list[Condition]:
@@ -153,20 +149,16 @@ class OutputMargins:
         tolerance: Tolerance = EXACT,
         avoided: Sequence[str] = (),
     ):
-        labels = [(x, True) for x in allowed] + [(x, False) for x in avoided]
-        ways = {(x, True): ways_to_give(model, x) for x in dict.fromkeys(allowed)}
-        ways |= {(x, False): ways_to_avoid(model, x) for x in avoided}
+        given = {x: ways_to_give(model, x) for x in dict.fromkeys(allowed)}
+        goals = [*given.values(), *(ways_to_avoid(model, x) for x in avoided)]
+        longest = max(len(way) for ways in goals for way in ways) or 1
+        table = np.zeros((len(goals), max(map(len, goals)), longest), dtype=np.intp)
         rows = {_ALWAYS: 0}
-        most_ways = max(len(options) for options in ways.values())
-        longest = max(len(way) for options in ways.values() for way in options) or 1
-        tables = {}
-        for label, options in ways.items():
-            table = np.zeros((most_ways, longest), dtype=np.intp)
-            for index in range(most_ways):
-                way = options[index % len(options)]
-                table[index, : len(way)] = [rows.setdefault(row, len(rows)) for row in way]
-            tables[label] = table
-        self.table = np.stack([tables[label] for label in labels])
+        for own, ways in zip(table, goals, strict=True):
+            for row, way in zip(own, cycle(ways)):
+                row[: len(way)] = [rows.setdefault(condition, len(rows)) for condition in way]
+        places = {x: place for place, x in enumerate(given)}
+        self.table = table[[*(places[x] for x in allowed), *range(len(given), len(goals))]]
         self.program = _conditions_program(model, list(rows), to_float(tolerance.noise))
         self._boxes = Boxes(tolerance.float32)
 
@@ -224,14 +216,7 @@ class Labeller:
     """The label that each point gives, or None on a tie."""
 
     def __init__(self, model: Model):
-        self._labels: tuple[str, ...]
-        match model.output:
-            case Argmax(units):
-                self._labels = tuple(units)
-            case Thresholds(_, _, labels):
-                self._labels = tuple(dict.fromkeys(labels))
-            case Bits(units):
-                self._labels = ("1" * len(units),)
+        self._labels = model.labels or ("1" * len(model.output.sources),)
         self._bits = isinstance(model.output, Bits)
         self._margins = OutputMargins(model, self._labels)
 

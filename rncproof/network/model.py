@@ -210,6 +210,13 @@ class Model:
     def letters(self) -> tuple[str, ...]:
         return tuple(self.alphabet)
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The distinct labels. Strings of bits may be too many, so none is listed."""
+        if isinstance(self.output, Thresholds):
+            return tuple(dict.fromkeys(self.output.labels))
+        return tuple(self.output.units) if isinstance(self.output, Argmax) else ()
+
     @cached_property
     def coordinates(self) -> tuple[str, ...]:
         """The state names in the order of their units, which no order of JSON keys affects."""
@@ -228,22 +235,17 @@ class Model:
     @cached_property
     def step_program(self) -> "Program":
         """From the state and the input to the next state."""
-        return self.step_giving([name + "'" for name in self.coordinates])
+        from rncproof.network.program import compile_layers
+
+        updates = [name + "'" for name in self.coordinates]
+        return compile_layers(self.coordinates, self.inputs, self.step, updates)
 
     @cached_property
     def readout_program(self) -> "Program":
         """From the state to what the output reads. It has no input."""
-        return self.readout_giving(self.output.sources)
-
-    def step_giving(self, names: Sequence[str]) -> "Program":
         from rncproof.network.program import compile_layers
 
-        return compile_layers(self.coordinates, self.inputs, self.step, names)
-
-    def readout_giving(self, names: Sequence[str]) -> "Program":
-        from rncproof.network.program import compile_layers
-
-        return compile_layers(self.coordinates, (), self.readout, names)
+        return compile_layers(self.coordinates, (), self.readout, self.output.sources)
 
     def midpoint(self, letter: str) -> Vector:
         box = self.alphabet[letter]
@@ -258,13 +260,6 @@ class Model:
     def gates(self) -> tuple[GateUnit, ...]:
         layers = (x for x in self.step + self.readout if isinstance(x, GateUnit | GateLayer))
         return tuple(unit for unit in units(layers) if isinstance(unit, GateUnit))
-
-    def has_label(self, label: str) -> bool:
-        if isinstance(self.output, Thresholds):
-            return label in self.output.labels
-        if isinstance(self.output, Argmax):
-            return label in self.output.units
-        return len(label) == len(self.output.units) and set(label) <= set("01?")
 
 
 def check_weight_count(count: int) -> None:
@@ -411,14 +406,13 @@ def _check_output(model: Model) -> None:
     if isinstance(output, Thresholds):
         _check_thresholds(output)
         sources = [("output.value", output.value)]
+    elif not output.units:
+        raise fault(f"output.{type(output).__name__.lower()}", "needs at least one name")
     elif isinstance(output, Argmax):
         _check_labels("output.argmax", output.units)
         sources = [(member("output.argmax", label), name) for label, name in output.units.items()]
     else:
         sources = [(f"output.bits[{i}]", name) for i, name in enumerate(output.units)]
-    if not sources:
-        form = "argmax" if isinstance(output, Argmax) else "bits"
-        raise fault(f"output.{form}", "needs at least one name")
     readable = {*model.state, *(name for layer in model.readout for name in layer.names)}
     for place, name in sources:
         if name not in readable:

@@ -7,6 +7,7 @@ to its own kind of value, such as points, boxes or the nodes of an ONNX graph.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import cached_property
 from itertools import zip_longest
 from typing import Any, NamedTuple, Protocol, TypeVar, assert_never
@@ -70,8 +71,11 @@ class Affine:
         """Summed exactly, since the summands may cancel."""
         if len(self.biases) < 2:
             return self.biases[0].floats if self.biases else np.zeros(self.size)
-        totals = [sum(row) for row in zip(*(b.fractions() for b in self.biases), strict=True)]
-        return Tensor.of(np.array(totals, object)).floats
+        return Tensor.of(self.exact_bias()).floats
+
+    def exact_bias(self) -> list[Fraction]:
+        summands = [bias.fractions() for bias in self.biases]
+        return [sum((row[i] for row in summands), Fraction(0)) for i in range(self.size)]
 
 
 @dataclass(frozen=True, eq=False)

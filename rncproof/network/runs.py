@@ -13,7 +13,7 @@ from rncproof.network.curves import CURVES
 from rncproof.network.domains.intervals import IntervalDomain, Intervals, OutsideDomainError
 from rncproof.network.faults import counted, did_you_mean
 from rncproof.network.model import Argmax, Bits, Interval, Model, Thresholds, Unit, Vector, units
-from rncproof.network.program import Program, interpret
+from rncproof.network.program import Program, compile_layers, interpret
 from rncproof.network.signals import SignalAlphabet
 from rncproof.words import Group, Power, Word, steps
 
@@ -65,16 +65,12 @@ def run(model: Model, word: Word, max_precision: int = MAX_PRECISION) -> Run:
     return _with_enough_precision(model, word, output, max_precision)
 
 
-def run_along(model: Model, word: Word) -> list[Run]:
+def run_along(model: Model, word: Word) -> list[str | None]:
     """The output after each prefix, the empty one first, at one precision that decides them all.
 
     A model that cannot be run on the empty word has None there.
     """
-
-    def outputs(stepper: Stepper) -> list[Run]:
-        return [Run(label, stepper.precision) for _, label in stepper.along(word)]
-
-    return _with_enough_precision(model, word, outputs)
+    return _with_enough_precision(model, word, lambda stepper: [x for _, x in stepper.along(word)])
 
 
 def run_prefixes(model: Model, word: Word) -> list[tuple[dict[str, Interval], str | None]]:
@@ -232,7 +228,7 @@ class Stepper:
             sums = (unit for unit in units(own) if isinstance(unit, Unit))
             linear = {unit.name: unit for unit in sums if unit.activation == "linear"}
             names += dict.fromkeys(source for unit in linear.values() for source in unit.sources)
-        return names, model.readout_giving(names), linear
+        return names, compile_layers(model.coordinates, (), model.readout, names), linear
 
     def _prepared(self, vector: Vector | str, state: Intervals) -> Intervals:
         if vector not in self._inputs:

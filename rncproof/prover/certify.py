@@ -3,12 +3,12 @@
 import json
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from rncproof import checker
 from rncproof.automata.documents import automaton_document
@@ -20,15 +20,16 @@ from rncproof.certificate.outcome import Outcome
 from rncproof.errors import InternalError
 from rncproof.network.file import model_text
 from rncproof.network.model import Model
+from rncproof.network.structure import structure
 from rncproof.prover.cascade.evidence import attach_cascade
 from rncproof.prover.cascade.tables import NoCascadeError
+from rncproof.prover.checking import checked
 from rncproof.prover.counterexamples.causes import diagnose
 from rncproof.prover.counterexamples.witness import Witness
 from rncproof.prover.decide import LargestLength, Proof, Solver, climb
 from rncproof.prover.extraction import Extraction, Obstacle, Pair
 from rncproof.prover.options import Options, Progress
 from rncproof.prover.problem import FoundInvariant, LongestProof, Shortfall
-from rncproof.prover.scheduling import cores
 from rncproof.prover.scheduling.schedule import (
     SECOND,
     Clock,
@@ -40,13 +41,16 @@ from rncproof.prover.scheduling.schedule import (
 from rncproof.time_limit import TimeLimit, TimeLimitError, seconds_left
 from rncproof.words import length
 
+T = TypeVar("T")
 Specification = Moore | Machine
 
+NO_CASCADE = "The proof needs no cascade, and has none"
 _CASCADE_RULES = ("trap", "settle", "digits", "order")
 _GAVE_UP = (
     "Every search gave up: the output may come too near a tie for floats to tell its side, "
     "or a proof may be larger than the searches allow."
 )
+_UNCONFIRMED = "The checker does not confirm what floats suggested"
 # The one step that fits each cause of a shortfall.
 _NEXT_STEPS = {
     "time": "The boxes were still converging: try a longer --timeout.",
@@ -77,32 +81,19 @@ def certify(
 
     `keep` gets what to answer if the job is stopped before it has anything better.
     """
-    question = checker.Question(
-        model=model_source or model_text(model),
-        specification=json.dumps(automaton_document(specification)) if specification else None,
-        identity=options.identities or None,
-        noise=options.noise,
-        float32=options.float32,
-        ignore_empty=options.ignore_empty,
-        max_length=options.max_length,
-    )
     solver = Solver(model, options, Clock(options.timeout, progress))
+    document = automaton_document(specification) if specification else None
+    certifier = Certifier(model, model_source or model_text(model), document, options, solver.clock)
     with search_arithmetic():
-        return _Prover(solver, question, keep).answer(specification)
+        return _Prover(solver, certifier, keep).answer(specification)
 
 
 class _Prover:
     """Turns what the searches find into a checked outcome, or into the reason for none."""
 
-    def __init__(
-        self,
-        solver: Solver,
-        question: checker.Question,
-        keep: Callable[[Outcome], None],
-    ):
-        self.solver, self.question, self.keep = solver, question, keep
+    def __init__(self, solver: Solver, certifier: "Certifier", keep: Callable[[Outcome], None]):
+        self.solver, self.certifier, self.keep = solver, certifier, keep
         self.options, self.clock = solver.options, solver.clock
-        self.certifier = _Certifier(solver, question)
         self.extraction = Extraction(solver)
         self.state_names: Sequence[str] = ()
 
@@ -121,7 +112,7 @@ class _Prover:
             reason = f"The search stopped at its limit of {self.options.timeout:g} s."
             unknown = self._unknown(reason, timed_out=True)
         except checker.CheckError as error:
-            unknown = self._unknown(_unconfirmed(error))
+            unknown = self._unknown(unconfirmed(error))
         if specification is None or self.options.largest_length:
             return unknown
         return self._with_weaker_claims(unknown, specification)
@@ -179,7 +170,7 @@ class _Prover:
                         longer = check() if clock is None else _in_half_the_time(check)
                         proof = longer if _shows_something(longer) else proof
                 except checker.CheckError as error:
-                    reason = _unconfirmed(error)
+                    reason = unconfirmed(error)
                 if proof or refutation:
                     self.keep(self._both_sides(proof, refutation))
         if proof or refutation:
@@ -207,11 +198,24 @@ class _Prover:
     def _proved(self, proof: Proof) -> Outcome:
         notes = []
         if self.options.largest_noise:
-            proof, note = _largest_noise(self.solver, proof)
+            proof, note = self._with_most_noise(proof)
             notes.append(note)
         is_full = proof.invariant.max_length is None
         outcome = self._with_cascade(proof) if is_full else self.certifier.proof(proof)
         return replace(outcome, notes=(*notes, *outcome.notes))
+
+    def _with_most_noise(self, proof: Proof) -> tuple[Proof, str]:
+        clock = self.clock.sparing(0.15)  # For the cascade.
+        budget = 0.6 * SECOND + 2 * clock.work
+
+        def attempt(noise: Fraction) -> Proof | str:
+            clock.status["noise"] = f"noise {float(noise):g}"
+            found = clock.finish(within(budget, self.solver.decide(proof.automaton, noise, clock)))
+            if isinstance(found, FoundInvariant):
+                return replace(proof, invariant=found, noise=noise)
+            return "not proved" if found is None else "refuted"
+
+        return largest_noise(proof, attempt)
 
     def _with_cascade(self, proof: Proof) -> Outcome:
         if self.options.question:
@@ -232,7 +236,7 @@ class _Prover:
         if self.options.require_cascade:
             advice = "An invariant was found: try again without --require-cascade."
             return Outcome("unknown", notes=(f"No cascade: {reason}.", advice))
-        note = f"The proof needs no cascade, and has none: {reason}."
+        note = f"{NO_CASCADE}: {reason}."
         return replace(self.certifier.proof(proof), notes=(note,))
 
     def _unknown(self, reason: str, timed_out: bool = False) -> Outcome:
@@ -280,7 +284,7 @@ class _Prover:
         found = exact.clock.finish(within(budget, exact.decide(automaton, options.noise)))
         if not isinstance(found, FoundInvariant):
             return False
-        certifier = _Certifier(exact, replace(self.question, float32=False))
+        certifier = replace(self.certifier, options=options, clock=exact.clock)
         return certifier.proof(Proof(automaton, found, options.noise)).verdict == "proved"
 
     def _up_to_a_length(self, unknown: Outcome, automaton: Specification, budget: float) -> Outcome:
@@ -296,7 +300,8 @@ class _Prover:
                 return self.certifier.counterexample(automaton, witness)
         if proofs.best is None or proofs.best.max_length == 0:
             return unknown
-        proof = _Certifier(brief, self.question).proof(Proof(automaton, proofs.best, options.noise))
+        certifier = replace(self.certifier, options=options, clock=brief.clock)
+        proof = certifier.proof(Proof(automaton, proofs.best, options.noise))
         if not _shows_something(proof):
             return unknown
         asked = math.inf if options.max_length is None else options.max_length
@@ -338,31 +343,28 @@ def _in_half_the_time(check: Callable[[], Outcome]) -> Outcome | None:
     return None
 
 
-def _unconfirmed(error: checker.CheckError) -> str:
+def unconfirmed(error: checker.CheckError, what: str = _UNCONFIRMED) -> str:
+    """A sentence on a rejection. Floats may mislead a search, but any other fault is a bug."""
     if error.rule in ("shape", "binding", "unreadable"):
         raise InternalError(f"the checker rejects our own certificate: {error}") from error
-    return f"The checker does not confirm what floats suggested: {error}"
+    return f"{what}: {error}"
 
 
-def _largest_noise(solver: Solver, proof: Proof) -> tuple[Proof, str]:
-    """Bisects from a proof without noise. Gives the best proof, and a sentence on its bound."""
-    clock = solver.clock.sparing(0.15)  # For the cascade.
-    failed, refuted = None, False
-    budget = 0.6 * SECOND + 2 * clock.work
+def largest_noise(proof: T, attempt: Callable[[Fraction], T | str]) -> tuple[T, str]:
+    """Bisects from a proof without noise. Gives the best proof, and a sentence on its bound.
+
+    `attempt` gives a proof, or else its verdict.
+    """
+    proved, failed, note = Fraction(0), None, "More noise was not tried."
     try:
-        while (attempt := _next_noise(proof.noise, failed)) is not None:
-            clock.status["noise"] = f"noise {float(attempt):g}"
-            search: Work[object] = solver.decide(proof.automaton, attempt, clock)
-            found = clock.finish(within(budget, search))
-            if isinstance(found, FoundInvariant):
-                proof = replace(proof, invariant=found, noise=attempt)
+        while (noise := _next_noise(proved, failed)) is not None:
+            if isinstance(found := attempt(noise), str):
+                failed, note = noise, f"Noise {float(noise):g} is {found}."
             else:
-                failed, refuted = attempt, found is not None
-    except OutOfTimeError:
-        return proof, "The time ran out, so more noise may be provable."
-    if failed is None:
-        return proof, "More noise was not tried."
-    return proof, f"Noise {float(failed):g} is {'refuted' if refuted else 'not proved'}."
+                proof, proved = found, noise
+    except (OutOfTimeError, TimeLimitError):
+        note = "The time ran out, so more noise may be provable."
+    return proof, note
 
 
 def _next_noise(proved: Fraction, failed: Fraction | None) -> Fraction | None:
@@ -376,30 +378,32 @@ def _next_noise(proved: Fraction, failed: Fraction | None) -> Fraction | None:
     return attempt if proved < attempt < failed and failed > proved * 21 / 20 else None
 
 
-class _Certifier:
+@dataclass(frozen=True)
+class Certifier:
     """Writes a finding as a certificate. It gives checked outcomes, or raises `CheckError`."""
 
-    def __init__(self, solver: Solver, question: checker.Question):
-        self.solver, self.question = solver, question
-        self.model, self.options = solver.model, solver.options
-        self.clock = solver.clock
+    model: Model
+    # The user's own model and specification, to which the checker binds each certificate.
+    model_source: str | bytes
+    specification: Mapping[str, Any] | None
+    options: Options
+    clock: Clock
 
     def proof(self, proof: Proof, cascade: Cascade | None = None, precision: int = 0) -> Outcome:
         found = proof.invariant
         budget = min(_COMPACTION + self.clock.work / 8, 40 * _COMPACTION)
         with suppress(OutOfTimeError):
             found = self.clock.finish(found.compacted(budget))
-        precision = max(precision, found.precision)
-        certificate = self._certificate(proof.automaton, proof.noise, precision, found.written())
-        certificate = replace(certificate, cascade=cascade, max_length=found.max_length)
-        question = self.question
+        certificate = self.certificate(
+            proof.automaton, proof.noise, max(precision, found.precision), found.written()
+        )
+        own = self
         if self.options.largest_length:
-            question = replace(question, max_length=found.max_length)
-        if question.specification is None and self.options.assumption is not None:
+            own = replace(own, options=replace(self.options, max_length=found.max_length))
+        if self.specification is None and self.options.assumption is not None:
             # The checker takes a proof under an assumption only for a stated specification.
-            extracted = json.dumps(automaton_document(proof.automaton))
-            question = replace(question, specification=extracted)
-        return self._checked(certificate, question)
+            own = replace(own, specification=automaton_document(proof.automaton))
+        return own.checked(replace(certificate, cascade=cascade, max_length=found.max_length))
 
     def counterexample(self, automaton: Specification, witness: Witness) -> Outcome:
         evidence = Counterexample(witness.word)
@@ -418,15 +422,15 @@ class _Certifier:
         precision: int,
     ) -> Outcome:
         words = evidence.words
-        certificate = self._certificate(automaton, self.options.noise, precision, evidence)
-        outcome = replace(self._checked(certificate, self.question), words=words)
+        certificate = self.certificate(automaton, self.options.noise, precision, evidence)
+        outcome = replace(self.checked(certificate), words=words)
         with suppress(OutOfTimeError):
-            diagnosis = diagnose(self.model, self.solver.structure, words[-1], wanted)
+            diagnosis = diagnose(self.model, structure(self.model), words[-1], wanted)
             if cause := self.clock.finish(diagnosis):
                 return replace(outcome, cause=cause, notes=(cause.sentence(),))
         return outcome
 
-    def _certificate(
+    def certificate(
         self, automaton: Specification | None, noise: Fraction, precision: int, evidence: Evidence
     ) -> Certificate:
         return Certificate(
@@ -440,27 +444,20 @@ class _Certifier:
             question=self.options.question,
         )
 
-    def _checked(self, certificate: Certificate, question: checker.Question) -> Outcome:
+    def checked(self, certificate: Certificate) -> Outcome:
         self.clock.announce("checking the certificate")
-        text = format_certificate(certificate)
+        text, options = format_certificate(certificate), self.options
+        question = checker.Question(
+            model=self.model_source,
+            specification=None if self.specification is None else json.dumps(self.specification),
+            identity=options.identities or None,
+            noise=options.noise,
+            float32=options.float32,
+            ignore_empty=options.ignore_empty,
+            max_length=options.max_length,
+        )
         worst = _CHECK_PER_WORK * self.clock.work + _CHECK_PER_CHARACTER * len(text)
-        if worst < seconds_left():
-            theorem = _check(text, question)
-        else:
-            # The checker never looks at the clock.
-            from rncproof.prover.scheduling.workers import in_worker, without_news
-
-            theorem = in_worker(partial(without_news, partial(_check, text, question)))
+        theorem = checked(text, question, may_be_late=worst >= seconds_left())
         return Outcome(
             theorem.verdict, text, theorem, certificate.automaton, max_length=theorem.max_length
         )
-
-
-def _check(text: str, question: checker.Question) -> checker.Theorem:
-    return checker.check(text, question, checker.Workers(cores(), _shared), use_numpy=True)
-
-
-def _shared(tasks: list[Callable[[], Any]]) -> list[Any]:
-    from rncproof.prover.scheduling.workers import in_parallel
-
-    return in_parallel(tasks, min(cores(), len(tasks)))

@@ -20,7 +20,7 @@ ROOT = Path(__file__).resolve().parents[2]
 LATCH = ROOT / "examples/latch.json", ROOT / "examples/latch.dot"
 
 
-def stopped(*_):
+def stopped(*_, **__):
     raise current_limit().error()
 
 
@@ -57,7 +57,7 @@ def test_a_search_counts_the_time_spent_before_it():
     [
         ("rncproof.api.models.load", "while reading the network"),
         ("rncproof.prover.certify.Solver", "while searching"),
-        ("rncproof.prover.certify._check", "found, but the time ran out before it was checked"),
+        ("rncproof.prover.certify.checked", "found, but the time ran out before it was checked"),
     ],
 )
 def test_a_stopped_job_says_where_it_was(place, note, monkeypatch, tmp_path):
@@ -76,7 +76,7 @@ def test_a_check_that_may_be_long_runs_in_a_worker(monkeypatch):
 
 
 def test_the_counterexample_outlives_a_proof_that_is_checked_too_late(monkeypatch, tmp_path):
-    monkeypatch.setattr(prover._Certifier, "proof", stopped)
+    monkeypatch.setattr(prover.Certifier, "proof", stopped)
     result = rncproof.certify(*LATCH, max_length="max", output=tmp_path / "out.json")
     assert result.verdict == rncproof.check(result.path).verdict == "refuted"
 

@@ -54,9 +54,12 @@ def test_searches_that_give_up_claim_no_tie(cli, monkeypatch):
     assert "may come too near a tie" in ran.out and "or a proof may be larger" in ran.out
 
 
-def test_a_proof_without_a_cascade_says_that_it_needs_none(cli):
-    ran = cli("certify cases/parity.json --spec cases/parity.spec.json")
-    assert ran.code == 0 and "The proof needs no cascade" in ran.out
+def test_only_the_notes_say_why_a_proof_has_no_cascade(cli):
+    line = "certify cases/parity.json --spec cases/parity.spec.json"
+    ran = cli(line)
+    assert ran.code == 0 and "cascade" not in ran.out
+    assert "The proof needs no cascade, and has none: " in cli(f"{line} --json").out
+    assert "No cascade: " in cli(f"{line} --require-cascade").out
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,16 @@ def test_identity_adds_the_letter_that_a_specification_lacks(cli):
     assert cli(f"check padding-leaks.cert.json {question}").code == 1
 
 
+def test_a_refutation_shows_its_words(cli, edit):
+    assert '  Word: "set e^42"' in cli(f"check {REFUTATION}").out.splitlines()
+    assert "Word" not in cli(f"check {PROOF}").out
+
+    edit(REFUTATION, lambda x: x["words"][0].__setitem__(slice(0), x["words"][0][:1] * 30))
+    assert f'  Word: "{"set " * 14}s..."' in cli(f"check {REFUTATION}").out.splitlines()
+    (result,) = cli(f"check {REFUTATION} --json").json["results"]
+    assert result["words"] == ["set " * 31 + "e^42"]
+
+
 def test_json_lists_every_file_in_order(cli, forged):
     ran = cli(f"check {PROOF} {forged} missing.json {REFUTATION} --json")
     assert [(r["file"], r["verdict"], r.get("rule")) for r in ran.json["results"]] == [

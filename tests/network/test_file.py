@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from rncproof import load_model
+from rncproof.api.requirements import vocabulary_of
 from rncproof.errors import InputError
 from rncproof.network.file import (
     model_document,
     model_from_document,
     model_text,
     parse_model,
-    read_model,
 )
 from rncproof.network.model import Argmax, Bits
 
@@ -71,7 +72,7 @@ def test_all_cases_read_back():
     paths = [path for path in CASES.glob("*.json") if ".spec." not in path.name]
     assert paths
     for path in paths:
-        model = read_model(path)
+        model = load_model(path)
         assert parse_model(json.dumps(model_document(model), sort_keys=True)) == model
 
 
@@ -155,8 +156,16 @@ def test_a_model_made_in_python_is_validated():
 
 def test_has_label():
     model = parse_model(TEXT)
-    assert [model.has_label(label) for label in ("0", "", "1")] == [True, True, False]
+    assert [vocabulary_of(model).has_label(label) for label in ("0", "", "1")] == [
+        True,
+        True,
+        False,
+    ]
     argmax = replace(model, output=Argmax({"a": "x"}))
-    assert [argmax.has_label(label) for label in "ax"] == [True, False]
+    assert [vocabulary_of(argmax).has_label(label) for label in "ax"] == [True, False]
     bits = replace(model, output=Bits(("x",) * 100))
-    assert [bits.has_label(label * 50) for label in ("01", "0", "02")] == [True, False, False]
+    assert [vocabulary_of(bits).has_label(label * 50) for label in ("01", "0", "02")] == [
+        True,
+        False,
+        False,
+    ]

@@ -6,9 +6,9 @@ from pathlib import Path
 import mpmath
 import pytest
 
+from rncproof import load_model
 from rncproof.errors import InputError, UndecidedError
 from rncproof.network import runs
-from rncproof.network.file import read_model
 from rncproof.network.model import Argmax, Bits, Model, Thresholds, Unit
 from rncproof.network.runs import Run, enclose_unit, run
 from rncproof.words import Group, Power, steps
@@ -129,7 +129,7 @@ def test_random_networks_agree_with_mpmath_to_sixty_digits(seed):
 
 
 def test_the_leaking_latch_forgets_when_mpmath_does():
-    model = read_model(CASES / "latch-leaks.json")
+    model = load_model(CASES / "latch-leaks.json")
     words = [(Power("set"), Power("e", n)) for n in range(60)]
     labels = [run(model, word).label for word in words]
     assert labels == ["1" if simulate(model, word)["x"] > 0 else "0" for word in words]
@@ -137,7 +137,7 @@ def test_the_leaking_latch_forgets_when_mpmath_does():
 
 
 def test_decimals_cancel_exactly_at_an_unstable_fixpoint():
-    model = replace(read_model(CASES / "exact-decimals.json"), output=cut_at(0))
+    model = replace(load_model(CASES / "exact-decimals.json"), output=cut_at(0))
     assert run(model, (Power("e", 10**6),)) == Run(None, 64)
 
 
@@ -217,4 +217,4 @@ def test_a_tie_between_irrationals_is_undecided():
 )
 def test_refused_words(power, message):
     with pytest.raises(InputError, match=message):
-        run(read_model(CASES / "latch-noisy-input.json"), (Group((power,), 2),))
+        run(load_model(CASES / "latch-noisy-input.json"), (Group((power,), 2),))

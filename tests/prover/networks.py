@@ -4,10 +4,11 @@ import csv
 from fractions import Fraction
 from pathlib import Path
 
-from rncproof import load_specification
+from rncproof import load_model, load_specification
+from rncproof.api.requirements import vocabulary_of
 from rncproof.automata.algebra import align
 from rncproof.automata.moore import Moore
-from rncproof.network.file import model_from_document, read_model
+from rncproof.network.file import model_from_document
 from rncproof.prover.certify import certify
 from rncproof.prover.options import Options
 
@@ -23,19 +24,19 @@ def expected_rows(folder):
 
 
 def aligned(model, path, identity=None):
-    identities = () if identity is None else (identity,)
-    return align(load_specification(path), model.letters, model.has_label, identities, str(path))
+    identities, has_label = () if identity is None else (identity,), vocabulary_of(model).has_label
+    return align(load_specification(path), model.letters, has_label, identities, str(path))
 
 
 def certify_case(name, **options):
-    model, path = read_model(CASES / f"{name}.json"), CASES / f"{name}.spec.json"
+    model, path = load_model(CASES / f"{name}.json"), CASES / f"{name}.spec.json"
     identity, *_ = options.get("identities") or [None]
     specification = aligned(model, path, identity) if path.exists() else None
     return certify(model, specification, Options(**options))
 
 
 def trained(name):
-    model = read_model(CORPUS / f"{name}.json")
+    model = load_model(CORPUS / f"{name}.json")
     return model, aligned(model, CORPUS / "specs" / f"{expected_rows(CORPUS)[name]['spec']}.dot")
 
 

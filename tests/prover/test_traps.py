@@ -4,14 +4,14 @@ import math
 
 import pytest
 
-from rncproof.network.file import read_model
+from rncproof import load_model
 from rncproof.prover.certify import certify
 from rncproof.prover.options import Options
 from tests.prover.networks import CORPUS, LATCH, ROOT, aligned, network, unit
 
 
 def test_a_trained_network_with_a_fixpoint_near_its_pivot():
-    model = read_model(ROOT / "tests" / "data" / "near-pivot.json")
+    model = load_model(ROOT / "tests" / "data" / "near-pivot.json")
     outcome = certify(model, aligned(model, CORPUS / "specs" / "once.dot"), Options())
     assert outcome.theorem.cascade_states == 2
 

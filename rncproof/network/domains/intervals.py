@@ -191,9 +191,7 @@ class _IntegerSums:
         numerators, self._denominator = weights.integers()
         dense = len(numerators) >= max(_DENSE_TERMS, math.prod(weights.shape) // 3)
         self._products = (_dense_products if dense else _sparse_products)(weights, numerators)
-        summands = [bias.fractions() for bias in operation.biases]
-        totals = (sum((row[i] for row in summands), Fraction(0)) for i in range(operation.size))
-        self._bias = Intervals.at(totals)
+        self._bias = Intervals.at(operation.exact_bias())
 
     def __call__(self, x: Intervals) -> Intervals:
         sums = Intervals(*self._products(x.lows, x.highs), x.scale * self._denominator)

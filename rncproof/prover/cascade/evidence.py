@@ -21,8 +21,9 @@ from rncproof.errors import UndecidedError
 from rncproof.exact import quoted
 from rncproof.network.curves import CURVES
 from rncproof.network.domains.intervals import Intervals
+from rncproof.network.dynamics import point
 from rncproof.network.margins import Labeller
-from rncproof.network.model import Interval, Model, Unit
+from rncproof.network.model import Interval, Model
 from rncproof.network.runs import Stepper, enclose_unit
 from rncproof.network.structure import Structure, from_tanh
 from rncproof.neuron import pivot
@@ -154,47 +155,52 @@ def _upper_end(
     )
 
 
-class _FixpointBox:
-    """Encloses a cascade state's fixpoint neuron by neuron, in a box that maps into itself."""
+class StepEnclosures:
+    """Encloses the values of a cascade's step on one letter, neuron by neuron.
 
-    def __init__(self, tables: CascadeTables, state: Fixpoint, precision: int):
-        model = tables.model
+    A curve that is not exact gets `room` on each side, for the checker's rounding.
+    """
+
+    def __init__(self, model: Model, letter: str, precision: int, room: Fraction = Fraction(0)):
         self._units = {unit.name: unit for unit in model.weighted_step}
-        self._precision = precision
-        idle = zip(model.inputs, model.midpoint(tables.identity), strict=True)
-        self._values = {name: (value, value) for name, value in idle}
-        for name in tables.structure.order or ():
-            i = model.coordinates.index(name)
-            unit, w = self._units[name + "'"], tables.structure.tanh_weights[name]
-            others = {source: weight for source, weight in unit.weights.items() if source != name}
-            low, high = self._enclose(replace(unit, activation="linear", weights=others))
-            top, bottom = Fraction(state.trap[2 * i]), -Fraction(state.trap[2 * i + 1])
-            guess = float(state.limit[i])
-            if low == high == 0 and bottom <= 0 <= top:
-                ends = low, high
-            else:
-                ends = (
-                    -_upper_end(w, -low, (-top, -bottom), -guess, precision),
-                    _upper_end(w, high, (bottom, top), guess, precision),
-                )
-            self._values[name] = self._values[name + "'"] = ends
-        self.intervals = [self._values[name] for name in model.coordinates]
+        self._precision, self._room = precision, room
+        self.values = dict(zip(model.inputs, point(model.midpoint(letter)), strict=True))
 
-    def _enclose(self, unit: Unit) -> Interval:
-        pending = [unit]
+    def hold(self, neuron: str, ends: Interval) -> None:
+        """The neuron lies between these ends, before the step and after it."""
+        self.values[neuron] = self.values[neuron + "'"] = ends
+
+    def input_of(self, neuron: str) -> Interval:
+        """The v in tanh(wx + v), once the earlier neurons are held."""
+        unit = self._units[neuron + "'"]
+        others = {source: weight for source, weight in unit.weights.items() if source != neuron}
+        pending = [replace(unit, activation="linear", weights=others)]
         while True:
-            missing = [s for s, w in pending[-1].weights.items() if w and s not in self._values]
-            if missing:
+            if missing := [source for source in pending[-1].sources if source not in self.values]:
                 pending.append(self._units[missing[0]])
                 continue
             ready = pending.pop()
-            low, high = enclose_unit(ready, self._values, self._precision)
+            low, high = enclose_unit(ready, self.values, self._precision)
             if CURVES[ready.activation].shape != "exact" and (low or high):
-                room = Fraction(2, 1 << self._precision)
-                low, high = low - room, high + room
+                low, high = low - self._room, high + self._room
             if not pending:
                 return low, high
-            self._values[ready.name] = low, high
+            self.values[ready.name] = low, high
+
+
+def _fixpoint_box(tables: CascadeTables, state: Fixpoint, precision: int) -> list[Interval]:
+    """Encloses a cascade state's fixpoint in a box that maps into itself."""
+    names, weights = tables.model.coordinates, tables.structure.tanh_weights
+    step = StepEnclosures(tables.model, tables.identity, precision, Fraction(2, 1 << precision))
+    for name in tables.structure.order or ():
+        i, (low, high) = names.index(name), step.input_of(name)
+        top, bottom = Fraction(state.trap[2 * i]), -Fraction(state.trap[2 * i + 1])
+        guess = float(state.limit[i])
+        if not (low == high == 0 and bottom <= 0 <= top):
+            low = -_upper_end(weights[name], -low, (-top, -bottom), -guess, precision)
+            high = _upper_end(weights[name], high, (bottom, top), guess, precision)
+        step.hold(name, (low, high))
+    return [step.values[name] for name in names]
 
 
 def trap_of(state: Fixpoint) -> list[Interval]:
@@ -230,7 +236,7 @@ def _fixpoint_boxes(tables: CascadeTables) -> Work[tuple[int, list[list[Interval
     for precision in _PRECISIONS:
         boxes = []
         for state in tables.states:
-            boxes.append(_FixpointBox(tables, state, precision).intervals)
+            boxes.append(_fixpoint_box(tables, state, precision))
             yield 300 * len(state.digits)
             if precision != _PRECISIONS[-1] and max(h - l for l, h in boxes[-1]) > _NARROW:  # noqa: E741
                 break

@@ -7,7 +7,6 @@ neurons then give v, and v and the digit give the limit.
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -16,10 +15,10 @@ from rncproof.errors import UndecidedError
 from rncproof.network.arrays import to_float
 from rncproof.network.domains.intervals import Intervals
 from rncproof.network.model import Interval, Model
-from rncproof.network.runs import Stepper, enclose_unit
+from rncproof.network.runs import Stepper
 from rncproof.network.structure import Structure, as_tanh, from_tanh, to_tanh
 from rncproof.neuron import Fixpoint, attractor
-from rncproof.prover.cascade.evidence import narrowed_trap, trap_of
+from rncproof.prover.cascade.evidence import StepEnclosures, narrowed_trap, trap_of
 from rncproof.prover.cascade.tables import CascadeTables, NoCascadeError
 from rncproof.prover.scheduling.schedule import Clock
 
@@ -36,8 +35,7 @@ def limit_of(model: Model, shape: Structure, box: Box, letter: str) -> dict[str,
     if shape.period == 2:
         found = _limit_of_two_steps(CascadeTables(model, shape, letter), rescaled)
     else:
-        tanh_shape = replace(shape, weights=shape.tanh_weights)
-        found = _limit_of_one_step(as_tanh(model, shape), tanh_shape, rescaled, letter)
+        found = _limit_of_one_step(as_tanh(model, shape), shape, rescaled, letter)
     return {
         name: Fixpoint(*from_tanh(shape, name, (point.low, point.high)), point.digit)
         for name, point in found.items()
@@ -68,11 +66,9 @@ def _limit_of_two_steps(tables: CascadeTables, box: Box) -> dict[str, Fixpoint]:
 def _limit_of_one_step(
     model: Model, shape: Structure, box: Box, letter: str
 ) -> dict[str, Fixpoint]:
-    midpoint = model.midpoint(letter)
-    inputs = {name: (value, value) for name, value in zip(model.inputs, midpoint, strict=True)}
     stepper = Stepper(model, PRECISION)
     state, steps = stepper.box(box), 0
-    while isinstance(found := _limit(model, shape, stepper.intervals(state), inputs), str):
+    while isinstance(found := _limit(model, shape, stepper.intervals(state), letter), str):
         if steps >= _MOST_STEPS:
             raise UndecidedError(
                 f"after {steps:,} steps the digit of {found} is still open: the neuron may be at a "
@@ -84,35 +80,22 @@ def _limit_of_one_step(
     return found
 
 
-def _limit(model: Model, shape: Structure, box: Box, inputs: Box) -> dict[str, Fixpoint] | str:
+def _limit(model: Model, shape: Structure, box: Box, letter: str) -> dict[str, Fixpoint] | str:
     """The limit, or the first neuron whose digit this box leaves open."""
     # Enclosures of each value from now on, and in the limit.
-    always, finally_ = dict(inputs), dict(inputs)
-    limit = {}
+    always, finally_ = (StepEnclosures(model, letter, PRECISION) for _ in range(2))
+    limit, weights = {}, shape.tanh_weights
     for name in shape.order or ():
-        w, (low, high) = shape.weights[name], box[name]
-        least, most = _attractors(w, _input(model, name, always), box[name])
+        w, (low, high) = weights[name], box[name]
+        least, most = _attractors(w, always.input_of(name), box[name])
         if least.digit != most.digit:
             return name
-        always[name] = always[name + "'"] = min(low, least.low), max(high, most.high)
-        below, above = _attractors(w, _input(model, name, finally_), box[name])
+        always.hold(name, (min(low, least.low), max(high, most.high)))
+        below, above = _attractors(w, finally_.input_of(name), box[name])
         limit[name] = Fixpoint(max(below.low, least.low), min(above.high, most.high), least.digit)
-        finally_[name] = finally_[name + "'"] = limit[name].low, limit[name].high
+        finally_.hold(name, (limit[name].low, limit[name].high))
     return limit
 
 
 def _attractors(w: Fraction, v: Interval, x: Interval) -> tuple[Fixpoint, Fixpoint]:
     return attractor(w, v[0], x[0], _DIGITS), attractor(w, v[1], x[1], _DIGITS)
-
-
-def _input(model: Model, name: str, values: dict[str, Interval]) -> Interval:
-    """Encloses v in tanh(wx + v). `values` has the earlier neurons, and gains hidden units."""
-    updates = {x + "'" for x in model.state}
-    for unit in model.weighted_step:
-        if unit.name == name + "'":
-            others = {source: w for source, w in unit.weights.items() if source != name}
-            break
-        is_new = unit.name not in updates and unit.name not in values
-        if is_new and all(source in values for source in unit.sources):
-            values[unit.name] = enclose_unit(unit, values, PRECISION)
-    return enclose_unit(replace(unit, activation="linear", weights=others), values, PRECISION)

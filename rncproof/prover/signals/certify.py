@@ -1,8 +1,7 @@
 """From a model with signals and a circuit to a verdict that the checker has accepted."""
 
-import json
-import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from itertools import chain, cycle
@@ -12,9 +11,8 @@ import numpy as np
 from rncproof import checker
 from rncproof.automata.circuit import Circuit, circuit_document
 from rncproof.certificate.evidence import Counterexample, WireInvariant
-from rncproof.certificate.file import Certificate, Conditions, format_certificate
 from rncproof.certificate.outcome import Outcome
-from rncproof.errors import InternalError, UndecidedError
+from rncproof.errors import UndecidedError
 from rncproof.exact import quoted
 from rncproof.network.arrays import Floats, Mask, to_float
 from rncproof.network.domains.floats import POINTS
@@ -23,17 +21,16 @@ from rncproof.network.model import Bits, Model, Vector
 from rncproof.network.program import interpret
 from rncproof.network.runs import run
 from rncproof.network.signals import letter_of
+from rncproof.prover.certify import Certifier, largest_noise, unconfirmed
 from rncproof.prover.counterexamples.witness import SPARE_BITS
 from rncproof.prover.options import Options, Progress
+from rncproof.prover.scheduling.schedule import Clock, OutOfTimeError
 from rncproof.prover.signals.ties import find_ties
-from rncproof.time_limit import current_deadline
 from rncproof.words import Power, Word, compress
 
 _PRECISION = 48
 _FIRST_LENGTHS = (8, 16, 32, 64, 128)
 _LATER_LENGTHS = (16, 64, 32, 256, 16, 64, 32, 2048)
-# `--noise max` bisects among these hundredths.
-_MOST_HUNDREDTHS = 100
 _RUNS = 64
 # Rules often need a signal to stay on or off for long, so each has a bias of its own.
 _CHANCES = (0.0, 0.02, 0.1, 0.5, 0.5, 0.9, 0.98, 1.0)
@@ -52,45 +49,44 @@ class CircuitProver:
         progress: Progress | None,
     ) -> None:
         self._model, self._circuit, self._options = model, circuit, options
-        self._announce = progress or (lambda _: None)
-        self._deadline = min(time.monotonic() + options.timeout, current_deadline())
-        self._question = checker.Question(
-            model=model_source,
-            specification=json.dumps(circuit_document(circuit)),
-            noise=options.noise,
-            float32=options.float32,
-            ignore_empty=options.ignore_empty,
-        )
+        self._clock = Clock(options.timeout, progress)
+        document = circuit_document(circuit)
+        self._certifier = Certifier(model, model_source, document, options, self._clock)
 
     def prove(self) -> Outcome:
         """Proved, or unknown with the reason."""
         if self._model.prefix or self._model.suffix:
             return Outcome("unknown", notes=("Ties are not sought with a prefix or a suffix.",))
-        started = time.monotonic()
         outcome = self._tied(self._options.noise)
-        if outcome.verdict == "proved" and self._options.largest_noise:
-            return self._with_most_noise(outcome, time.monotonic() - started)
-        return outcome
+        if outcome.verdict != "proved" or not self._options.largest_noise:
+            return outcome
+
+        def attempt(noise: Fraction) -> Outcome | str:
+            self._clock.tick()
+            return tied if (tied := self._tied(noise)).verdict == "proved" else "not proved"
+
+        outcome, note = largest_noise(outcome, attempt)
+        return replace(outcome, notes=(note,))
 
     def refute(self, until_deadline: bool) -> Outcome | None:
         """Tries random words without noise: a few short ones, or as many as the time allows."""
         options = self._options
         simulation = Simulation(self._model, self._circuit, options.ignore_empty, options.seed)
-        for length in chain(_FIRST_LENGTHS, cycle(_LATER_LENGTHS) if until_deadline else ()):
-            if time.monotonic() >= self._deadline:
-                break
-            self._announce(f"trying words of {length} letters")
-            allowed = length if options.max_length is None else min(length, options.max_length)
-            if (found := simulation.counterexample(allowed)) is None:
-                continue
-            word, output = found
-            try:
-                precision = run(self._model, word).precision + SPARE_BITS
-            except UndecidedError:
-                continue
-            outcome = self._checked(Counterexample(word), options.noise, precision)
-            if outcome.verdict == "refuted":
-                return replace(outcome, words=(word,), notes=self._blame(output))
+        with suppress(OutOfTimeError):
+            for length in chain(_FIRST_LENGTHS, cycle(_LATER_LENGTHS) if until_deadline else ()):
+                self._clock.tick()
+                self._clock.announce(f"trying words of {length} letters")
+                allowed = length if options.max_length is None else min(length, options.max_length)
+                if (found := simulation.counterexample(allowed)) is None:
+                    continue
+                word, output = found
+                try:
+                    precision = run(self._model, word).precision + SPARE_BITS
+                except UndecidedError:
+                    continue
+                outcome = self._checked(Counterexample(word), options.noise, precision)
+                if outcome.verdict == "refuted":
+                    return replace(outcome, words=(word,), notes=self._blame(output))
         return None
 
     def _blame(self, output: int) -> tuple[str, ...]:
@@ -100,52 +96,25 @@ class CircuitProver:
         return (f"The network is wrong about the rule {quoted(names[output])}.",)
 
     def _tied(self, noise: Fraction) -> Outcome:
-        self._announce("tying units to wires")
+        self._clock.announce("tying units to wires")
         invariant = find_ties(self._model, self._circuit, noise, self._options.float32)
         return self._checked(invariant, noise, _PRECISION)
-
-    def _with_most_noise(self, best: Outcome, seconds_each: float) -> Outcome:
-        proved, failed = 0, _MOST_HUNDREDTHS + 1
-        while failed - proved > 1:
-            if time.monotonic() + 2 * seconds_each > self._deadline:
-                return replace(best, notes=("The time ran out, so more noise may be provable.",))
-            attempt = (proved + failed) // 2
-            outcome = self._tied(Fraction(attempt, 100))
-            if outcome.verdict == "proved":
-                best, proved = outcome, attempt
-            else:
-                failed = attempt
-        if failed > _MOST_HUNDREDTHS:
-            return replace(best, notes=("More noise was not tried.",))
-        return replace(best, notes=(f"Noise {failed / 100:g} is not proved.",))
 
     def _checked(
         self, evidence: WireInvariant | Counterexample, noise: Fraction, precision: int
     ) -> Outcome:
-        self._announce("checking the certificate")
         # Ties hold at the start too, which only a network with no output there cannot claim.
         is_refutation = isinstance(evidence, Counterexample)
         exempt = not self._model.empty_word or (is_refutation and self._options.ignore_empty)
-        text = format_certificate(
-            Certificate(
-                model=self._model,
-                automaton=None,
-                circuit=self._circuit,
-                conditions=Conditions(noise, self._options.float32, exempt),
-                precision=precision,
-                coordinates=self._model.coordinates,
-                evidence=evidence,
-                source=self._options.source,
-                question=self._options.question,
-            )
-        )
+        certificate = self._certifier.certificate(None, noise, precision, evidence)
+        conditions = replace(certificate.conditions, ignore_empty=exempt)
         try:
-            theorem = checker.check(text, self._question)
+            return self._certifier.checked(
+                replace(certificate, circuit=self._circuit, conditions=conditions)
+            )
         except checker.CheckError as error:
-            if error.rule in ("shape", "binding", "unreadable"):
-                raise InternalError(f"the checker rejects our own certificate: {error}") from error
-            return Outcome("unknown", notes=(f"The neurons were not tied to the rules: {error}",))
-        return Outcome(theorem.verdict, text, theorem)
+            note = unconfirmed(error, "The neurons were not tied to the rules")
+            return Outcome("unknown", notes=(note,))
 
 
 class Simulation:

@@ -23,7 +23,7 @@ from rncproof.automata.moore import allows, labels_of
 from rncproof.errors import InputError
 from rncproof.network.arrays import to_float
 from rncproof.network.margins import ways_to_give
-from rncproof.network.model import Argmax, Bits, Model, Thresholds
+from rncproof.network.model import Bits, Model
 from rncproof.network.structure import structure
 from rncproof.torch.repairing.network import Network
 
@@ -107,14 +107,9 @@ def game_for(
 
 
 def _labels(model: Model, machine: Machine) -> tuple[str, ...]:
-    match model.output:
-        case Argmax(units):
-            return tuple(units)
-        case Thresholds(_, _, labels):
-            return tuple(dict.fromkeys(labels))
-        case Bits(units) if len(units) <= 8:
-            return tuple(f"{n:0{len(units)}b}" for n in range(1 << len(units)))
-    return machine.labels
+    if isinstance(model.output, Bits) and (bits := len(model.output.units)) <= 8:
+        return tuple(f"{n:0{bits}b}" for n in range(1 << bits))
+    return model.labels or machine.labels
 
 
 def _check_size(places: int, machine: Machine) -> None:

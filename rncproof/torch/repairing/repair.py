@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -13,11 +12,13 @@ from torch import Tensor
 
 from rncproof.api.certify import Claim, Job, Result
 from rncproof.api.models import ModelSource
-from rncproof.api.outputs import with_source
+from rncproof.api.outputs import Destination
+from rncproof.api.run import expand_word, word_length
 from rncproof.api.sources import ClaimOptions, name_of
 from rncproof.api.specifications import SpecificationSource
 from rncproof.automata.letters import spelling
-from rncproof.errors import InputError
+from rncproof.certificate.file import format_certificate, parse_certificate
+from rncproof.errors import InputError, errors_in
 from rncproof.exact import quoted
 from rncproof.files import (
     FilePath,
@@ -40,7 +41,7 @@ from rncproof.torch.repairing.places import game_for
 from rncproof.torch.repairing.sources import CheckpointWeights, Opened, open_source
 from rncproof.torch.repairing.training import Goal, Training
 from rncproof.torch.repairing.weights import ModuleWeights
-from rncproof.words import length, parse_word, steps
+from rncproof.words import length
 
 # A file with a word on each line; or words, each as text or as a list of letters.
 Data = FilePath | Iterable[str | Sequence[str]]
@@ -101,7 +102,7 @@ def repair(
     job = _Repair(claim, data, progress)
     with protecting_inputs(), _training_arithmetic():
         try:
-            found = limit.run(partial(job.run, model, files))
+            found = limit.run(job.run, model, files)
         except TimeLimitError:
             return job.failure()
         return _delivered(found, output, certificate)
@@ -166,13 +167,12 @@ class _Repair:
 
     def failure(self) -> Repaired:
         steps = 0 if self.training is None else self.training.steps
-        advice = ["a longer --timeout", "another --seed", "a network with more neurons"]
         notes = (
             f"The time ran out at the limit of {self.claim.options.timeout:g} s, before a repair "
             f"was proved, after {counted(steps, 'step')} of training.",
             "Nothing was changed or written.",
             *self._history(),
-            f"Try {', or '.join(advice)}.",
+            "Try a longer --timeout, or another --seed, or a network with more neurons.",
         )
         model = None if self.before is None else self.before.model
         return Repaired("unknown", notes=notes, model=model, steps=steps)
@@ -197,16 +197,14 @@ def _samples(data: Data, model: Model) -> list[list[int]]:
     words = read_text(data).splitlines() if is_path(data) else data
     index, samples = {letter: i for i, letter in enumerate(model.letters)}, []
     for number, word in enumerate(words, 1):  # type: ignore[arg-type]
-        try:
-            if isinstance(word, str):
-                if length(parsed := parse_word(word)) > _LONGEST_SAMPLE:
-                    raise InputError(f"is past the limit of {_LONGEST_SAMPLE:,} letters")
-                word = [step.letter for step in steps(parsed)]
-            letters = [x if x in index else spelling(str(x), model.letters) or x for x in word]
+        with errors_in(f"{source}: word {number}"):
+            if isinstance(word, str) and word_length(word) > _LONGEST_SAMPLE:
+                raise InputError(f"is past the limit of {_LONGEST_SAMPLE:,} letters")
+            letters = [
+                x if x in index else spelling(x, model.letters) or x for x in expand_word(word)
+            ]
             if unknown := [letter for letter in letters if letter not in index]:
-                raise InputError(f"{quoted(str(unknown[0]))} is not a letter of the model")
-        except InputError as error:
-            raise InputError(f"{source}: word {number}: {error}") from None
+                raise InputError(f"{quoted(unknown[0])} is not a letter of the model")
         samples.append([index[letter] for letter in letters])
     if not any(samples):
         raise InputError(f"{source}: has no word")
@@ -232,10 +230,11 @@ def _delivered(found: _Found, output: FilePath | None, certificate: FilePath | N
     source, tensors, proof = found.source, found.tensors, found.proof
     weights, contents = source.weights, dict[FilePath, str | bytes]()
     if output is not None:
-        contents[output] = (None if found.steps else source.data) or weights.file(tensors)
+        contents[output] = content = (None if found.steps else source.data) or weights.file(tensors)
     if certificate is not None and (text := proof.certificate) is not None:
         if output is not None:
-            text = with_source(text, certificate, output, contents[output])
+            record = Destination(certificate).source(output, content)
+            text = format_certificate(replace(parse_certificate(text), source=record))
         contents[certificate], proof = text, replace(proof, certificate=text)
     write_files(contents)
     if isinstance(weights, ModuleWeights) and found.steps:

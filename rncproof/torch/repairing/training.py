@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from rncproof.errors import InputError
+from rncproof.errors import InputError, errors_in
 from rncproof.exact import quoted
 from rncproof.interop.options import ImportOptions
 from rncproof.network.arrays import to_float
@@ -76,15 +76,12 @@ class Training:
         tagged_model = weights.model(tags)
         self._heads = {MAIN: WiredModel(tagged_model, self._wiring)}
         for name, options in goal.other_outputs.items():
-            try:
-                self._heads[name] = WiredModel(
-                    weights.model(tags, _UNLABELLED | options), self._wiring
-                )
-            except InputError as error:
-                raise InputError(
-                    f"repair could spoil the output {quoted(name)}, since it cannot read it; "
-                    f"repair a network without that output: {error}"
-                ) from None
+            with errors_in(
+                f"repair could spoil the output {quoted(name)}, since it cannot read it; "
+                "repair a network without that output"
+            ):
+                head = weights.model(tags, _UNLABELLED | options)
+            self._heads[name] = WiredModel(head, self._wiring)
         self._reaches = reaches(model)
         self._noise = to_float(goal.options.noise)
         # The prover is quick on a cascade, and copes with its slow neurons by cutting boxes.
