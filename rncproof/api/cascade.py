@@ -9,10 +9,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Unpack
 
 from rncproof.api.check import CertificateSource
-from rncproof.api.models import ModelSource, convert, identity_letter
+from rncproof.api.models import ModelSource, convert
 from rncproof.api.report import checked_contents
 from rncproof.api.run import TraceEntry, WordSource, state_text, word_for
 from rncproof.api.sources import Number, exact_number, name_of
+from rncproof.api.specifications import identity_letter
 from rncproof.automata.letters import spelling
 from rncproof.automata.moore import Moore
 from rncproof.certificate import evidence as written
@@ -29,7 +30,7 @@ from rncproof.prover.cascade.evidence import unproved_cascade
 from rncproof.prover.cascade.limit import PRECISION, limit_of
 from rncproof.report.cascade import cascade_sections, standing
 from rncproof.report.layout import count, printable
-from rncproof.report.neuron import neuron_text
+from rncproof.report.neuron import neuron_svg, neuron_text
 from rncproof.time_limit import TimeLimit
 from rncproof.words import steps
 
@@ -309,8 +310,6 @@ class Neuron:
         return f"<{head}, v = {shortened(format_number(self.v))}: {found}>"
 
     def _repr_svg_(self) -> str | None:
-        from rncproof.report.neuron import neuron_svg
-
         if self.w < 0:
             return None
         drawn = self if self.activation == "tanh" else describe_neuron(*_as_tanh(self.w, self.v))

@@ -13,11 +13,12 @@ from rncproof.api import models
 from rncproof.api.outputs import BOUNDED, REFUTATION, UNPROVED, Destination
 from rncproof.api.requirements import Requirements, trace_of
 from rncproof.api.sources import ClaimOptions, imports_of, name_of, question_of, requirements_of
-from rncproof.api.specifications import SpecificationSource
+from rncproof.api.specifications import SpecificationSource, identity_letter
 from rncproof.automata.files import writer_for
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore, allows
 from rncproof.automata.traces import ErrorTrace, failing_trace
+from rncproof.certificate.file import parse_certificate
 from rncproof.certificate.outcome import Outcome
 from rncproof.errors import InputError
 from rncproof.files import FilePath
@@ -63,7 +64,6 @@ class Result(Outcome):
         if self.certificate is None or self.theorem is None or not self.theorem.cascade_states:
             return None
         from rncproof.api.cascade import cascade_in
-        from rncproof.certificate.file import parse_certificate
 
         return cascade_in(parse_certificate(self.certificate))
 
@@ -178,7 +178,7 @@ class Claim:
         options = self.options
         if options.max_length == 0 and not model.empty_word:
             raise InputError(f"{name}: cannot run on the empty word: --max-length 0 leaves no word")
-        identities = (models.identity_letter(model, x, name) for x in options.identities)
+        identities = (identity_letter(model, x, name) for x in options.identities)
         return replace(
             options,
             identities=tuple(dict.fromkeys(identities)),

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, Unpack
 
 from rncproof.api.sources import exact_number, name_of
 from rncproof.errors import InputError
-from rncproof.exact import quoted
 from rncproof.files import FilePath, decode, is_path, read_bytes, require_writable, write_atomically
 from rncproof.interop.formats import Format, file_format, object_format
 from rncproof.interop.options import ImportOptions, flag, given
@@ -131,20 +130,6 @@ def needs_float32(model: Model, exact: bool, name: str) -> bool:
             "float32 throughout, or give --exact for a claim about real arithmetic alone"
         )
     return model.rounding is not None and not exact
-
-
-def identity_letter(model: Model, identity: str, name: str) -> str:
-    """The letter as the model spells it."""
-    from rncproof.api.specifications import naming_advice
-    from rncproof.automata.algebra import listing
-    from rncproof.automata.letters import spelling
-
-    if (letter := spelling(identity, model.letters)) is None:
-        raise InputError(
-            f"{name}: the identity {quoted(identity)} is not one of its letters, which are "
-            f"{listing(model.letters)}{naming_advice(model)}"
-        )
-    return letter
 
 
 def model_from_weights(

@@ -1,11 +1,13 @@
 """Describing a certificate. Each function checks it first."""
 
+from hashlib import sha256
 from pathlib import Path
 
 from rncproof import checker
 from rncproof.api.check import CertificateSource, certificate_text, rejections_of, require_content
 from rncproof.api.requirements import trace_of
 from rncproof.api.sources import name_of
+from rncproof.automata.files import format_dot
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
 from rncproof.automata.traces import ErrorTrace
@@ -30,8 +32,6 @@ def text_report(certificate: CertificateSource) -> str:
 def html_report(certificate: CertificateSource) -> str:
     """One self-contained page, with pictures. It summarises what is too large to read."""
     # The pictures need NumPy, which the text report should not wait for.
-    from hashlib import sha256
-
     from rncproof.report.page.document import certificate_page
 
     text = certificate_text(certificate)
@@ -59,8 +59,6 @@ def write_report(certificate: CertificateSource, path: FilePath) -> str:
 
         report = automaton_svg(_automaton(certificate))
     elif suffix in (".dot", ".gv"):
-        from rncproof.automata.files import format_dot
-
         report = format_dot(_automaton(certificate)).removesuffix("\n")
     else:
         report = text_report(certificate)

@@ -22,11 +22,13 @@ from rncproof.automata.files import (
     write_automaton,
     writer_for,
 )
-from rncproof.automata.letters import comma_advice
+from rncproof.automata.letters import comma_advice, spelling
 from rncproof.automata.moore import Moore
 from rncproof.errors import InputError
+from rncproof.exact import quoted
 from rncproof.files import FilePath, is_path, require_writable
 from rncproof.interop.options import letters_were_guessed
+from rncproof.words import parse_letters
 
 # The parsers are imported on use, so that `check` does not pay for a parser generator.
 if TYPE_CHECKING:
@@ -215,6 +217,16 @@ def naming_advice(model: "Model") -> str:
     return comma_advice(model.letters) if model.signals is None else ""
 
 
+def identity_letter(model: "Model", identity: str, name: str) -> str:
+    """The letter as the model spells it."""
+    if (letter := spelling(identity, model.letters)) is None:
+        raise InputError(
+            f"{name}: the identity {quoted(identity)} is not one of its letters, which are "
+            f"{listing(model.letters)}{naming_advice(model)}"
+        )
+    return letter
+
+
 def specification_name(source: object, otherwise: str = "specification") -> str:
     """What messages call it."""
     return source.name if isinstance(source, Written) else name_of(source, otherwise)
@@ -246,8 +258,6 @@ def read_specification(source: SpecificationSource) -> Specification:
 
 
 def _alphabet(letters: str | Iterable[str]) -> tuple[str, ...]:
-    from rncproof.words import parse_letters
-
     if isinstance(letters, str):
         letters = parse_letters(letters)
     names = tuple(sorted(letters, key=str) if isinstance(letters, set | frozenset) else letters)

@@ -140,7 +140,7 @@ class Dynamics:
         """
         moves = np.broadcast_to(moves, len(boxes))
         inputs = self.input_boxes[moves], self.input_points[moves]
-        on_state, on_inputs = blame(self.program, self._boxes, (boxes, points), inputs, weights)
+        on_state, on_inputs = blame(self.program, (boxes, points), inputs, weights)
         return on_state, (on_inputs * (inputs[0] - as_bounds(inputs[1]))).sum(axis=-1)
 
     def capped(self, images: Floats) -> Floats:

@@ -203,7 +203,7 @@ class OutputMargins:
         weights = np.zeros((len(boxes), 2 * wide.shape[1]))
         weights[batch, 2 * rows] = 1 / np.maximum(excess, 1e-12)
         no_inputs = boxes[:, :0], points[:, :0]
-        return blame(self.program, self._boxes, (boxes, points), no_inputs, weights)[0]
+        return blame(self.program, (boxes, points), no_inputs, weights)[0]
 
 
 def output_values(model: Model, points: Floats) -> Floats:

@@ -148,18 +148,13 @@ class Program:
 
 
 def interpret(program: Program, domain: Domain[Value], state: Value, inputs: Value) -> Value:
+    return fetch(domain, all_blocks(program, domain, state, inputs), program.result)
+
+
+def all_blocks(program: Program, domain: Domain[Value], state: Value, inputs: Value) -> list[Value]:
     blocks = [state, inputs]
-
-    def fetch(operand: Operand) -> Value:
-        parts = [
-            blocks[block] if columns is None else domain.select(blocks[block], columns)
-            for block, columns in operand.parts
-        ]
-        joined = parts[0] if len(parts) == 1 else domain.join(parts)
-        return joined if operand.order is None else domain.select(joined, operand.order)
-
     for operation in program.operations:
-        operands = map(fetch, operation.operands)
+        operands = [fetch(domain, blocks, operand) for operand in operation.operands]
         match operation:
             case Affine():
                 blocks.append(domain.affine(operation, *operands))
@@ -171,7 +166,16 @@ def interpret(program: Program, domain: Domain[Value], state: Value, inputs: Val
                 blocks.append(domain.mix(*operands))
             case _:
                 assert_never(operation)
-    return fetch(program.result)
+    return blocks
+
+
+def fetch(domain: Domain[Value], blocks: Sequence[Value], operand: Operand) -> Value:
+    parts = [
+        blocks[block] if columns is None else domain.select(blocks[block], columns)
+        for block, columns in operand.parts
+    ]
+    joined = parts[0] if len(parts) == 1 else domain.join(parts)
+    return joined if operand.order is None else domain.select(joined, operand.order)
 
 
 class ProgramBuilder:

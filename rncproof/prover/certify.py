@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 from rncproof import checker
 from rncproof.automata.documents import automaton_document
 from rncproof.automata.machine import Machine
-from rncproof.automata.moore import Allowed, Moore
-from rncproof.certificate.evidence import Cascade, Counterexample, Evidence, WordPair
+from rncproof.automata.moore import Moore
+from rncproof.certificate.evidence import Cascade, Counterexample, Evidence
 from rncproof.certificate.file import Certificate, Conditions, format_certificate
 from rncproof.certificate.outcome import Outcome
 from rncproof.errors import InternalError
@@ -122,7 +122,7 @@ class _Prover:
         if isinstance(found, Obstacle):
             return self._unknown(found.reason)
         if isinstance(found, Pair):
-            return self.certifier.pair(found)
+            return self.certifier.refutation(None, found)
         late = "A proof was found, but the time ran out before it was checked."
         self.keep(self._unknown(late, timed_out=True))
         return self._proved(found)
@@ -132,7 +132,7 @@ class _Prover:
         found = self.clock.finish(self.solver.decide(automaton, noise))
         if isinstance(found, FoundInvariant):
             return self._proved(Proof(automaton, found, noise))
-        return None if found is None else self.certifier.counterexample(automaton, found)
+        return None if found is None else self.certifier.refutation(automaton, found)
 
     def _as_far_as_possible(self, automaton: Specification) -> Outcome:
         noise = self.options.noise
@@ -161,7 +161,7 @@ class _Prover:
                 found, witness = search.proofs.best, search.witness
                 try:
                     if witness and (refutation is None or refutation.words != (witness.word,)):
-                        refutation = self.certifier.counterexample(automaton, witness)
+                        refutation = self.certifier.refutation(automaton, witness)
                         self.keep(self._both_sides(proof, refutation))
                     if found and found.max_length is None:
                         return self._proved(Proof(automaton, found, noise))
@@ -297,7 +297,7 @@ class _Prover:
         with suppress(OutOfTimeError):
             climbing = climb(problem, options.seed, brief.clock, proofs)
             if witness := brief.clock.finish(within(budget, climbing)):
-                return self.certifier.counterexample(automaton, witness)
+                return self.certifier.refutation(automaton, witness)
         if proofs.best is None or proofs.best.max_length == 0:
             return unknown
         certifier = replace(self.certifier, options=options, clock=brief.clock)
@@ -405,27 +405,14 @@ class Certifier:
             own = replace(own, specification=automaton_document(proof.automaton))
         return own.checked(replace(certificate, cascade=cascade, max_length=found.max_length))
 
-    def counterexample(self, automaton: Specification, witness: Witness) -> Outcome:
-        evidence = Counterexample(witness.word)
-        outcome = self._refutation(automaton, witness.wanted, evidence, witness.precision)
-        return replace(outcome, survives_rounding=witness.survives_rounding)
-
-    def pair(self, pair: Pair) -> Outcome:
-        evidence = WordPair(pair.words, pair.identity)
-        return self._refutation(None, pair.wanted, evidence, pair.precision)
-
-    def _refutation(
-        self,
-        automaton: Specification | None,
-        wanted: Allowed,
-        evidence: Counterexample | WordPair,
-        precision: int,
-    ) -> Outcome:
-        words = evidence.words
-        certificate = self.certificate(automaton, self.options.noise, precision, evidence)
-        outcome = replace(self.checked(certificate), words=words)
+    def refutation(self, automaton: Specification | None, found: Witness | Pair) -> Outcome:
+        evidence = Counterexample(found.word) if isinstance(found, Witness) else found.evidence
+        certificate = self.certificate(automaton, self.options.noise, found.precision, evidence)
+        outcome = replace(self.checked(certificate), words=evidence.words)
+        if isinstance(found, Witness):
+            outcome = replace(outcome, survives_rounding=found.survives_rounding)
         with suppress(OutOfTimeError):
-            diagnosis = diagnose(self.model, structure(self.model), words[-1], wanted)
+            diagnosis = diagnose(self.model, structure(self.model), outcome.words[-1], found.wanted)
             if cause := self.clock.finish(diagnosis):
                 return replace(outcome, cause=cause, notes=(cause.sentence(),))
         return outcome

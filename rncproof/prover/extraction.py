@@ -12,6 +12,7 @@ import numpy as np
 
 from rncproof.automata.algebra import minimise
 from rncproof.automata.moore import Moore
+from rncproof.certificate.evidence import WordPair
 from rncproof.exact import quoted
 from rncproof.network.arrays import Floats, Indices
 from rncproof.network.model import Model
@@ -30,12 +31,11 @@ _TRIED_LETTERS = 16
 
 @dataclass(frozen=True)
 class Pair:
-    """Two words that differ only in `identity`. Only the first gives `wanted`."""
+    """Of its two words, only the first gives `wanted`."""
 
-    words: tuple[Word, Word]
+    evidence: WordPair
     precision: int
     wanted: str | None
-    identity: str
 
 
 def find_pair(
@@ -84,7 +84,7 @@ def find_pair(
     one, other = rigorous_run(model, first), rigorous_run(model, second)
     if one and other and one.label != other.label:
         precision = max(one.precision, other.precision) + SPARE_BITS
-        return Pair((first, second), precision, one.label, identity)
+        return Pair(WordPair((first, second), identity), precision, one.label)
     return None
 
 
@@ -285,7 +285,7 @@ class Extraction:
         for letter in self.options.identities:
             most_steps = self.solver.longest_settling(letter)
             search = find_pair(self.model, word, letter, self.options.ignore_empty, most_steps)
-            if (pair := (yield from search)) and all(map(self._is_assumed, pair.words)):
+            if (pair := (yield from search)) and all(map(self._is_assumed, pair.evidence.words)):
                 return pair
         return None
 

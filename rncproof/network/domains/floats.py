@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from math import inf
 
 import numpy as np
@@ -10,13 +10,16 @@ import numpy as np
 from rncproof.network.arrays import Floats, as_bounds, centres, ends, magnitudes, scaled, widths
 from rncproof.network.curves import CurveKind
 from rncproof.network.program import (
+    FIRST_RESULT,
     FLOAT32_ROOM,
     Affine,
     Columns,
+    Curve,
     Mix,
     Product,
     Program,
-    interpret,
+    all_blocks,
+    fetch,
 )
 
 # The bound of a curve whose argument may leave its domain. No proof survives it.
@@ -115,6 +118,9 @@ class Boxes:
         return bounds
 
 
+BOXES = Boxes()
+
+
 def _widened(bounds: Floats, by: Floats | float) -> Floats:
     return bounds + (np.repeat(by, 2, axis=-1) if isinstance(by, np.ndarray) else by)
 
@@ -126,120 +132,71 @@ def _doubled(columns: Columns) -> Columns:
     return (2 * columns[:, None] + np.arange(2)).ravel()
 
 
-def blame(
-    program: Program,
-    boxes: Boxes,
-    state: tuple[Floats, Floats],
-    inputs: tuple[Floats, Floats],
-    weights: Floats,
-) -> tuple[Floats, Floats]:
+# A batch of boxes, and a point in each.
+_Pointed = tuple[Floats, Floats]
+# The value of each gate, and its derivatives.
+_GATES: dict[type, tuple[Callable[..., Floats], Callable[..., Sequence[Floats]]]] = {
+    Product: (POINTS.product, lambda a, b: (b, a)),
+    Mix: (POINTS.mix, lambda z, a, b: (a - b, z, 1 - z)),
+}
+
+
+def blame(program: Program, state: _Pointed, inputs: _Pointed, weights: Floats) -> list[Floats]:
     """Carries weights on the result's bounds back to the bounds of the state and of the input.
 
-    Each of those two is a batch of boxes, with a point in each. Slopes are secants between box and
-    point, so the weighted excess of the result over the point's is that of the state and input.
+    This is reverse-mode differentiation. Its slopes are secants between box and point, so the
+    weighted excess of the result over the point's is that of the state and input.
     """
-    secants = _Secants(boxes)
-    first, second = _Blamed(*state), _Blamed(*inputs)
-    interpret(program, secants, first, second).weights += weights
-    for value, pass_back in reversed(secants.steps):
-        pass_back(value.weights)
-    return first.weights, second.weights
+    boxes = all_blocks(program, BOXES, state[0], inputs[0])
+    points = all_blocks(program, POINTS, state[1], inputs[1])
+    tape = np.zeros((2 * program.starts[-1], len(weights)))
+    blamed = [tape[2 * start : 2 * end].T for start, end in pairwise(program.starts)]
+    # Not `+=`, since columns may repeat.
+    np.add.at(tape, np.asarray(_doubled(program.result.flat)), weights.T)
+    for block, operation in reversed(list(enumerate(program.operations, FIRST_RESULT))):
+        shares: Sequence[Floats]
+        if isinstance(operation, Affine):
+            shares = blamed[block] @ operation.weights.on_bounds.floats, blamed[block]
+        else:
+            read = [(fetch(BOXES, boxes, x), fetch(POINTS, points, x)) for x in operation.operands]
+            rise = boxes[block] - as_bounds(points[block])
+            if isinstance(operation, Curve):
+                shares = [_curve_share(operation.kind, read[0], rise, blamed[block])]
+            else:
+                shares = _gate_shares(operation, read, rise, blamed[block])
+        for operand, share in zip(operation.operands, shares, strict=False):
+            np.add.at(tape, np.asarray(_doubled(operand.flat)), share.T)
+    return blamed[:FIRST_RESULT]
 
 
-class _Blamed:
-    def __init__(self, bounds: Floats, points: Floats) -> None:
-        self.bounds, self.points, self.weights = bounds, points, np.zeros_like(bounds)
+def _curve_share(kind: CurveKind, operand: _Pointed, rise: Floats, weights: Floats) -> Floats:
+    """The weights on the operand's bounds. `rise` is the excess of the curve's own."""
+    bounds, points = operand
+    if kind.turn > -inf:  # Where it falls, each bound comes from the opposite one.
+        falls = np.repeat(points < kind.turn, 2, axis=-1)
+        opposite = np.arange(rise.shape[-1]) ^ 1
+        weights, rise = (np.where(falls, y[..., opposite], y) for y in (weights, rise))
+    return weights * _secants(rise, bounds - as_bounds(points))
 
-    @property
-    def excess(self) -> Floats:
-        return self.bounds - as_bounds(self.points)
 
-
-class _Secants:
-    """Reverse-mode differentiation, with secants for derivatives."""
-
-    def __init__(self, boxes: Boxes) -> None:
-        self.boxes = boxes
-        self.steps: list[tuple[_Blamed, Callable[[Floats], None]]] = []
-
-    def _made(self, bounds: Floats, points: Floats, pass_back: Callable[[Floats], None]) -> _Blamed:
-        self.steps.append((_Blamed(bounds, points), pass_back))
-        return self.steps[-1][0]
-
-    def select(self, value: _Blamed, columns: Columns) -> _Blamed:
-        def pass_back(weights: Floats) -> None:
-            chosen = np.arange(value.bounds.shape[-1])[_doubled(columns)]
-            np.add.at(value.weights.T, chosen, weights.T)  # Columns may repeat.
-
-        bounds = self.boxes.select(value.bounds, columns)
-        return self._made(bounds, value.points[..., columns], pass_back)
-
-    def join(self, values: Sequence[_Blamed]) -> _Blamed:
-        def pass_back(weights: Floats) -> None:
-            cuts = np.cumsum([value.bounds.shape[-1] for value in values[:-1]])
-            for value, share in zip(values, np.split(weights, cuts, axis=-1), strict=True):
-                value.weights += share
-
-        bounds = POINTS.join([value.bounds for value in values])
-        return self._made(bounds, POINTS.join([value.points for value in values]), pass_back)
-
-    def affine(self, operation: Affine, x: _Blamed, offset: _Blamed | None = None) -> _Blamed:
-        def pass_back(weights: Floats) -> None:
-            x.weights += weights @ operation.weights.on_bounds.floats
-            if offset is not None:
-                offset.weights += weights
-
-        bounds = self.boxes.affine(operation, x.bounds, offset.bounds if offset else None)
-        points = POINTS.affine(operation, x.points, offset.points if offset else None)
-        return self._made(bounds, points, pass_back)
-
-    def curve(self, kind: CurveKind, x: _Blamed) -> _Blamed:
-        bounds, points = Boxes().curve(kind, x.bounds), POINTS.curve(kind, x.points)
-
-        def pass_back(weights: Floats) -> None:
-            rise = bounds - as_bounds(points)
-            if kind.turn > -inf:  # Where it falls, each bound comes from the opposite one.
-                falls = np.repeat(x.points < kind.turn, 2, axis=-1)
-                opposite = np.arange(rise.shape[-1]) ^ 1
-                weights, rise = (np.where(falls, y[..., opposite], y) for y in (weights, rise))
-            x.weights += weights * _secants(rise, x.excess)
-
-        return self._made(bounds, points, pass_back)
-
-    def product(self, a: _Blamed, b: _Blamed) -> _Blamed:
-        bounds = Boxes().product(a.bounds, b.bounds)
-        return self._gate(bounds, (a, b), POINTS.product, lambda a, b: (b, a))
-
-    def mix(self, z: _Blamed, a: _Blamed, b: _Blamed) -> _Blamed:
-        bounds = Boxes().mix(z.bounds, a.bounds, b.bounds)
-        return self._gate(bounds, (z, a, b), POINTS.mix, lambda z, a, b: (a - b, z, 1 - z))
-
-    def _gate(
-        self,
-        bounds: Floats,
-        operands: Sequence[_Blamed],
-        value: Callable[..., Floats],
-        derivatives: Callable[..., Sequence[Floats]],
-    ) -> _Blamed:
-        """A bound is met at a corner. The degree is 2, so the derivatives halfway to that corner
-        split its excess exactly. Operands that lessen it get no blame, and the others less.
-        """
-        points = [operand.points for operand in operands]
-
-        def pass_back(weights: Floats) -> None:
-            signs = np.tile([1.0, -1.0], points[0].shape[-1])
-            corners = np.array(list(product(*(ends(operand.bounds) for operand in operands))))
-            best = np.array([signs * value(*corner) for corner in corners]).argmax(axis=0)
-            point = np.repeat(points, 2, axis=-1)
-            way = np.take_along_axis(corners, best[None, None], 0)[0] - point
-            slopes = np.maximum(signs * np.sign(way) * derivatives(*(point + way / 2)), 0)
-            rise = bounds - as_bounds(value(*points))
-            slopes *= weights * _secants(rise, (slopes * np.abs(way)).sum(axis=0))
-            for side, blamed in enumerate((slopes * (way > 0), slopes * (way < 0))):
-                for operand, share in zip(operands, blamed, strict=True):
-                    operand.weights[..., side::2] += share[..., 0::2] + share[..., 1::2]
-
-        return self._made(bounds, value(*points), pass_back)
+def _gate_shares(
+    gate: Product | Mix, operands: Sequence[_Pointed], rise: Floats, weights: Floats
+) -> list[Floats]:
+    """A bound is met at a corner. The degree is 2, so the derivatives halfway to that corner
+    split its excess exactly. Operands that lessen it get no blame, and the others less.
+    """
+    value, derivatives = _GATES[type(gate)]
+    signs = np.tile([1.0, -1.0], rise.shape[-1] // 2)
+    corners = np.array(list(product(*(ends(bounds) for bounds, _ in operands))))
+    best = np.array([signs * value(*corner) for corner in corners]).argmax(axis=0)
+    point = np.repeat([points for _, points in operands], 2, axis=-1)
+    way = np.take_along_axis(corners, best[None, None], 0)[0] - point
+    slopes = np.maximum(signs * np.sign(way) * derivatives(*(point + way / 2)), 0)
+    slopes *= weights * _secants(rise, (slopes * np.abs(way)).sum(axis=0))
+    shares = np.empty_like(slopes)
+    for side, blamed in enumerate((slopes * (way > 0), slopes * (way < 0))):
+        shares[..., side::2] = blamed[..., 0::2] + blamed[..., 1::2]
+    return list(shares)
 
 
 def _secants(rise: Floats, run: Floats) -> Floats:
