@@ -46,4 +46,5 @@ def errors_in(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        error.args = (f"{place}: {error}",)
+        raise

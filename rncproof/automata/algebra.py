@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from rncproof.automata.letters import UnknownLettersError, spellings
-from rncproof.automata.moore import Moore, errors_in
-from rncproof.errors import InputError
+from rncproof.automata.moore import Moore
+from rncproof.errors import InputError, errors_in
 from rncproof.exact import json_string
 from rncproof.time_limit import check_time
 

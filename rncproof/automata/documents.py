@@ -3,8 +3,8 @@
 from typing import Any
 
 from rncproof.automata.machine import Machine
-from rncproof.automata.moore import Moore, errors_in
-from rncproof.errors import InputError
+from rncproof.automata.moore import Moore
+from rncproof.errors import InputError, errors_in
 
 FORMAT = "rncproof-automaton/1"
 FORMAT_WITH_SETS = "rncproof-automaton/2"

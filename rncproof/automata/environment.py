@@ -17,9 +17,9 @@ from rncproof.automata.algebra import listing, reachable
 from rncproof.automata.documents import checked_object
 from rncproof.automata.files import text_unless_network
 from rncproof.automata.letters import set_letter
-from rncproof.automata.moore import errors_in, shown
+from rncproof.automata.moore import shown
 from rncproof.automata.tables import MAX_STATES
-from rncproof.errors import InputError, missing_extra
+from rncproof.errors import InputError, errors_in, missing_extra
 from rncproof.exact import quoted
 
 FORMAT = "rncproof-environment/1"

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from rncproof.automata.documents import automaton_document, automaton_from_document
-from rncproof.automata.moore import Moore, errors_in
-from rncproof.errors import InputError
+from rncproof.automata.moore import Moore
+from rncproof.errors import InputError, errors_in
 from rncproof.exact import load_json
 from rncproof.files import read_text, write_atomically
 

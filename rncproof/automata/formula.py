@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from lark import Token, Tree
 
-from rncproof.automata.moore import errors_in
 from rncproof.automata.parsing import Text, subtrees, tokens_of
-from rncproof.errors import InputError
+from rncproof.errors import InputError, errors_in
 from rncproof.exact import quoted
 
 

@@ -11,10 +11,10 @@ from lark import Token, Tree
 from rncproof.automata.algebra import with_identities
 from rncproof.automata.formula import FALSE, TRUE, Operator, Term, joined, negated
 from rncproof.automata.letters import all_sets, atoms_of, true_atoms, truth_tables
-from rncproof.automata.moore import Moore, errors_in
+from rncproof.automata.moore import Moore
 from rncproof.automata.parsing import Text, subtrees
 from rncproof.automata.tables import Diagram
-from rncproof.errors import InputError
+from rncproof.errors import InputError, errors_in
 
 # For all their sets to be listed as letters.
 MAX_ATOMS = 12

@@ -9,9 +9,9 @@ from rncproof.automata.algebra import listing
 from rncproof.automata.circuit import And, Circuit, Gate, Latch, Literal, transposed
 from rncproof.automata.formula import Operator, Term, Window, joined, names_in
 from rncproof.automata.letters import UnknownLettersError, all_sets, true_atoms, truth_tables
-from rncproof.automata.moore import Moore, errors_in
+from rncproof.automata.moore import Moore
 from rncproof.automata.tables import by_classes, minimal_reachable
-from rncproof.errors import InputError
+from rncproof.errors import InputError, errors_in
 from rncproof.time_limit import check_time
 
 MAX_ATOMS = 10

@@ -1,8 +1,7 @@
 """Complete deterministic Moore machines."""
 
 import reprlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -198,13 +197,3 @@ def shown(value: object) -> str:
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     return reprlib.repr(value)
-
-
-@contextmanager
-def errors_in(place: str) -> Iterator[None]:
-    """Starts the message of any `InputError` with the file or line that it is about."""
-    try:
-        yield
-    except InputError as error:
-        error.args = (f"{place}: {error}",)
-        raise

@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from rncproof.automata.algebra import reachable
-from rncproof.automata.moore import Moore, errors_in
+from rncproof.automata.moore import Moore
 from rncproof.automata.tables import Arc, Diagram, Kind, Vertex
-from rncproof.errors import InputError
+from rncproof.errors import InputError, errors_in
 
 
 def from_object(automaton: Any) -> Moore:

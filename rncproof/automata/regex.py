@@ -12,10 +12,10 @@ from lark import Token, Tree
 
 from rncproof.automata.algebra import listing, minimise
 from rncproof.automata.letters import UnknownLettersError, atoms_of, spellings
-from rncproof.automata.moore import Moore, errors_in
+from rncproof.automata.moore import Moore
 from rncproof.automata.parsing import Text, subtrees, tokens_of
 from rncproof.automata.tables import MAX_STATES, by_classes, minimal_reachable, product
-from rncproof.errors import InputError
+from rncproof.errors import InputError, errors_in
 
 MAX_RANGE = 4096
 # States of operands that are moved by a letter, over a whole expression.

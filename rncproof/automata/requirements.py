@@ -16,9 +16,9 @@ from rncproof.automata.formula import Operator, Term, names_in
 from rncproof.automata.letters import UnknownLettersError, spellings, true_atoms
 from rncproof.automata.machine import Machine
 from rncproof.automata.monitors import minimal_monitor, require_atoms
-from rncproof.automata.moore import Allowed, Moore, Vocabulary, allows, errors_in
+from rncproof.automata.moore import Allowed, Moore, Vocabulary, allows
 from rncproof.automata.tables import minimal_reachable, require_size
-from rncproof.errors import InputError
+from rncproof.errors import InputError, errors_in
 from rncproof.words import format_letters
 
 # Every value of the bits that are named is tried.

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from rncproof.automata.algebra import difference
 from rncproof.automata.formula import FALSE, TRUE, Operator, Term, joined, names_in, negated
 from rncproof.automata.guards import Guarded
-from rncproof.automata.moore import Moore, errors_in
+from rncproof.automata.moore import Moore
 from rncproof.automata.tables import Arc, Diagram, Vertex
-from rncproof.errors import InputError
+from rncproof.errors import InputError, errors_in
 from rncproof.exact import format_number, parse_number, quoted
 from rncproof.words import format_letters
 
