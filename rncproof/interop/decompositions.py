@@ -20,8 +20,6 @@ from rncproof.interop.tracing.graph import Graph, Operand, Traced, Value
 
 Activation = Callable[[Traced], Traced]
 
-_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
-
 
 def _curve(kind: str, x: Traced) -> Traced:
     return x.graph.apply(kind, x)
@@ -117,12 +115,8 @@ def hard_sigmoid(x: Traced, slope: Weight = Fraction(1, 6), offset: Weight = 0.5
     return clip(x * slope + offset, 0, 1)
 
 
-def leaky_relu(x: Traced, slope: Weight) -> Traced:
-    return relu(x) + scale(relu(-x), -slope)
-
-
-def learned_relu(x: Traced, slopes: Value) -> Traced:
-    return relu(x) + relu(-x) * -slopes
+def leaky_relu(x: Traced, slope: Operand = 0.01) -> Traced:
+    return relu(x) + relu(-x) * -slope
 
 
 def absolute(x: Traced) -> Traced:
@@ -167,7 +161,7 @@ def where(mask: Traced, yes: Operand, no: Operand) -> Traced:
     if sides := _operands(mask, "greater"):
         a, b = sides
         if graph.same(yes, a) and graph.same(no, b):
-            return relu(a - b) + b
+            return maximum(a, b)
         if graph.same(yes, b) and graph.same(no, a):
             return a - relu(a - b)
         for x, c, above, below in ((a, b, yes, no), (b, a, no, yes)):
@@ -224,11 +218,9 @@ def silu(x: Traced) -> Traced:
     return x * sigmoid(unmerged(x))
 
 
-def gelu(x: Traced, dtype: type[np.floating] = np.float32) -> Traced:
-    return x * (0.5 * erf(x * float(dtype(math.sqrt(0.5)))) + 0.5)
-
-
-def gelu_tanh(x: Traced, dtype: type[np.floating] = np.float32) -> Traced:
+def gelu(x: Traced, by_tanh: bool = False, dtype: type[np.floating] = np.float32) -> Traced:
+    if not by_tanh:
+        return x * (0.5 * erf(x * float(dtype(math.sqrt(0.5)))) + 0.5)
     inner = unmerged(x) + float(dtype(0.044715)) * power(x, 3)
     return x * (0.5 * tanh(inner * float(dtype(math.sqrt(2 / math.pi)))) + 0.5)
 
@@ -236,10 +228,6 @@ def gelu_tanh(x: Traced, dtype: type[np.floating] = np.float32) -> Traced:
 def elu(x: Traced, alpha: Weight = 1, scale: Weight = 1, input_scale: Weight = 1) -> Traced:
     below = exp(relu(-x) * -input_scale) - 1
     return (relu(unmerged(x)) + below * alpha) * scale
-
-
-def selu(x: Traced) -> Traced:
-    return elu(x, _SELU_ALPHA, _SELU_SCALE)
 
 
 def mish(x: Traced) -> Traced:
@@ -256,31 +244,6 @@ def hard_swish(x: Traced) -> Traced:
 
 def log_sigmoid(x: Traced) -> Traced:
     return -softplus(-x)
-
-
-ACTIVATIONS: dict[str, Activation] = {
-    "linear": linear,
-    "tanh": tanh,
-    "sigmoid": sigmoid,
-    "relu": relu,
-    "erf": erf,
-    "exp": exp,
-    "softplus": softplus,
-    "rsqrt": rsqrt,
-    "square": square,
-    "sqrt": sqrt,
-    "reciprocal": reciprocal,
-    "abs": absolute,
-    "silu": silu,
-    "gelu": gelu,
-    "gelu_tanh": gelu_tanh,
-    "elu": elu,
-    "selu": selu,
-    "mish": mish,
-    "softsign": softsign,
-    "hard_swish": hard_swish,
-    "log_sigmoid": log_sigmoid,
-}
 
 
 # Reductions and normalisations.

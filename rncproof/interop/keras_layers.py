@@ -46,17 +46,16 @@ _UNSUPPORTED = {
     "rms_scaling": "rms_scaling, whose meaning differs between versions of Keras",
 }
 _POLICIES = ("float16", "bfloat16", "float32", "float64", "mixed_float16", "mixed_bfloat16")
+_SAME_NAME = (
+    *("linear", "tanh", "sigmoid", "relu", "softplus", "softsign", "silu", "gelu", "elu", "mish"),
+    "log_sigmoid",
+)
 _ACTIVATIONS: dict[str, Function] = {
-    **{
-        name: ops.ACTIVATIONS[name]
-        for name in (
-            *("linear", "tanh", "sigmoid", "relu", "softplus", "softsign", "silu", "gelu", "elu"),
-            *("selu", "mish", "log_sigmoid"),
-        )
-    },
-    "swish": ops.ACTIVATIONS["silu"],
-    "exponential": ops.ACTIVATIONS["exp"],
-    "hard_silu": ops.ACTIVATIONS["hard_swish"],
+    **{name: getattr(ops, name) for name in _SAME_NAME},
+    "swish": ops.silu,
+    "exponential": ops.exp,
+    "hard_silu": ops.hard_swish,
+    "selu": partial(ops.elu, alpha=1.6732632423543772, scale=1.0507009873554805),
     "leaky_relu": partial(ops.leaky_relu, slope=0.2),
     "relu6": partial(ops.clip, low=0, high=6),
     "hard_tanh": partial(ops.clip, low=-1, high=1),
@@ -254,8 +253,7 @@ def _masking(layer: Layer, x: Traced) -> Any:
 def _dense(layer: Layer, x: Traced) -> Traced:
     kernel, bias = layer.read("kernel", bias=layer.config["use_bias"])
     layer.require_units(kernel.shape[-1])
-    biases = () if bias is None else (bias,)
-    return Dense(layer.config["name"], kernel.T, biases, layer.activation())(x)
+    return Dense(layer.config["name"], kernel.T, bias, layer.activation())(x)
 
 
 @computes("TimeDistributed", "layer")
@@ -296,13 +294,13 @@ def _cell(layer: Layer) -> list[Any]:
     kernel, recurrent, bias = layer.read("kernel", "recurrent_kernel", bias=config["use_bias"])
     layer.require_units(len(recurrent))
     shared = {"name": config["name"], "weight": kernel.T, "recurrent": recurrent.T}
+    shared |= {"input_bias": bias, "activation": layer.activation()}
     if kind == "SimpleRNN":
-        return [Rnn(input_bias=bias, activation=layer.activation(), **shared)]
+        return [Rnn(**shared)]
     shared["gate_curve"] = layer.activation("recurrent_activation")
-    shared["candidate_curve"] = layer.activation()
     if kind == "LSTM":
         # `unit_forget_bias` only sets the bias before training.
-        return [Lstm(order="ifgo", input_bias=bias, cell_curve=layer.activation(), **shared)]
+        return [Lstm(order="ifgo", cell_curve=layer.activation(), **shared)]
     # Keras 2.0 has no such key, and its reset comes first.
     reset_after = bool(config.get("reset_after", False))
     if bias is not None and reset_after:
@@ -310,8 +308,8 @@ def _cell(layer: Layer) -> list[Any]:
             raise InputError(
                 f"{layer.where} has reset_after, and so should have two rows of biases"
             )
-        bias, shared["recurrent_bias"] = bias
-    return [Gru(order="zrg", reset_after=reset_after, input_bias=bias, **shared)]
+        shared["input_bias"], shared["recurrent_bias"] = bias
+    return [Gru(order="zrg", reset_after=reset_after, **shared)]
 
 
 @computes("Conv1D", f"filters {_CONVOLUTION} {_ADAPTED}")
@@ -397,14 +395,14 @@ def _softmax(layer: Layer, x: Traced) -> Traced:
 @computes("LeakyReLU LeakyRelu", "negative_slope alpha")
 def _relu(layer: Layer, x: Traced) -> Any:
     slope = layer.config.get("negative_slope", layer.config.get("alpha", 0))
-    y = ops.leaky_relu(x, slope) if slope else _ACTIVATIONS["relu"](x)
+    y = ops.leaky_relu(x, slope) if slope else ops.relu(x)
     top = layer.config.get("max_value")
     return y if top is None else ops.clip(y, None, top)
 
 
 @computes("PReLU", "shared_axes")
 def _learned_relu(layer: Layer, x: Traced) -> Any:
-    return ops.learned_relu(x, _same_at_each_step(layer, *layer.read("alpha")))
+    return ops.leaky_relu(x, _same_at_each_step(layer, *layer.read("alpha")))
 
 
 @computes("ELU Elu", "alpha")
@@ -414,13 +412,13 @@ def _elu(layer: Layer, x: Traced) -> Any:
 
 @computes("Gelu", "approximate")
 def _gelu(layer: Layer, x: Traced) -> Any:
-    return ops.ACTIVATIONS["gelu_tanh" if layer.config["approximate"] else "gelu"](x)
+    return ops.gelu(x, by_tanh=layer.config["approximate"])
 
 
 @computes("Tanh Sigmoid Relu Silu Softplus Exp Square Absolute Abs Negative")
 def _elementwise(layer: Layer, x: Traced) -> Any:
-    name = layer.kind.lower().removesuffix("olute")
-    return -x if name == "negative" else ops.ACTIVATIONS[name](x)
+    name = {"Abs": "absolute"}.get(layer.kind, layer.kind.lower())
+    return -x if name == "negative" else getattr(ops, name)(x)
 
 
 @computes("Rescaling", "scale offset")

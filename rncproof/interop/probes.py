@@ -15,11 +15,11 @@ from rncproof.errors import InputError
 from rncproof.exact import load_json, parse_number, quoted
 from rncproof.files import read_text
 from rncproof.interop.comparison import Estimate, Simulation, difference
-from rncproof.interop.decompositions import ACTIVATIONS
+from rncproof.interop.decompositions import linear, relu
 from rncproof.interop.grounding import Vocabulary, vocabulary
 from rncproof.interop.network import FLOAT32_ROUNDOFF, Array, ImportedNetwork
 from rncproof.interop.options import ImportOptions
-from rncproof.interop.recurrent import Rnn, chain
+from rncproof.interop.recurrent import Recurrent, Rnn, chain
 from rncproof.network.model import Vector
 from rncproof.words import Power, compress, format_word, length, parse_word, steps
 
@@ -164,13 +164,13 @@ def without_weights(
             skipping = ours._replace(run=partial(_without, ours.run, vector))
             yield f"that chain with {quoted(letter)} masked", skipping
     for i in range(embedding is None, len(layers)):
-        changed = chain([*layers[:i], ACTIVATIONS["relu"], *layers[i:]], start, embedding)
+        changed = chain([*layers[:i], relu, *layers[i:]], start, embedding)
         yield f"that chain with a ReLU before {layers[i].name}", _forward_of(changed, options)
-    end = 1 + max(i for i, layer in enumerate(layers) if layer.state_sizes)
+    end = 1 + max(i for i, layer in enumerate(layers) if isinstance(layer, Recurrent))
     size = layers[end - 1].size
     # A recurrence that keeps only its last input lets the head be run alone.
     keeping: dict[str, Any] = {"weight": np.eye(size), "recurrent": np.zeros((size, size))}
-    holder = Rnn(name="", activation=ACTIVATIONS["linear"], **keeping)
+    holder = Rnn(name="", activation=linear, **keeping)
     body = Simulation(chain(layers[:end], start, embedding), FLOAT32_ROUNDOFF)
     head = Simulation(chain([holder, *layers[end:]], None, None), FLOAT32_ROUNDOFF)
     for name, pool in _POOLINGS.items():

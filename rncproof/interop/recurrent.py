@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import zip_longest
 
 import numpy as np
 
@@ -19,32 +20,29 @@ from rncproof.network.model import Vector
 
 @dataclass(frozen=True)
 class Dense:
-    """activation(weight·input + Σ biases), with one row for each unit."""
+    """activation(weight·input + bias), with one row for each unit."""
 
     name: str
     weight: Array
-    biases: tuple[Array, ...] = ()
+    bias: Array | None = None
     activation: Activation = ops.linear
 
     def __post_init__(self) -> None:
         is_matrix = self.weight.ndim == 2 and self.weight.size > 0
-        if not is_matrix or any(bias.shape != (self.size,) for bias in self.biases):
+        if not is_matrix or not _has_shape(self.bias, self.size):
             raise _misfit(self.name)
 
     @property
     def size(self) -> int:
         return len(self.weight)
 
-    @property
-    def state_sizes(self) -> tuple[int, ...]:
-        return ()
-
     def __call__(self, x: Traced) -> Traced:
-        _require_width(self, x)
+        if (width := self.weight.shape[1]) != x.shape[-1]:
+            raise InputError(
+                f"the layer {quoted(self.name)} reads {width} values, but is given {x.shape[-1]}"
+            )
         sums = x @ self.weight.T
-        for bias in self.biases:
-            sums += bias
-        return self.activation(sums)
+        return self.activation(sums if self.bias is None else sums + self.bias)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,12 +55,14 @@ class Recurrent(ABC):
     recurrent: Array
     input_bias: Array | None = None
     recurrent_bias: Array | None = None
-    # The sums of the gates and of the candidate are clipped to ±clip.
+    # The curves of the candidate and of the gates, whose sums are first clipped to ±clip.
+    activation: Activation = ops.tanh
+    gate_curve: Activation = ops.sigmoid
     clip: Weight | None = None
 
     def __post_init__(self) -> None:
         matrices = self.weight.ndim == self.recurrent.ndim == 2 and self.weight.size > 0
-        if not matrices or not self._fits():
+        if not matrices or not self._fits(self.neurons):
             raise _misfit(self.name)
 
     @property
@@ -86,41 +86,36 @@ class Recurrent(ABC):
 
         `starts` has a tensor (batch, neuron) for each part of the state. What is absent is zero.
         """
-        _require_width(self, word)
         state, outputs = [], []
-        for size, start in zip(self.state_sizes, [*starts, None, None], strict=False):
-            shape = word.shape[1], size
-            state.append(
-                word.graph.lift(np.zeros(shape) if start is None else start).reshape(*shape)
-            )
+        for size, start in zip_longest(self.state_sizes, starts[: len(self.state_sizes)]):
+            given = np.zeros((word.shape[1], size)) if start is None else start
+            state.append(word.graph.lift(given).reshape(word.shape[1], size))
         for time in range(word.shape[0]):
             state = self.step(word[time], state)
             outputs.append(state[0])
         return ops.stack(outputs, 0), state
 
-    def _fits(self) -> bool:
+    def _fits(self, outputs: int) -> bool:
         rows = self.neurons * len(self.order)
-        biases = (bias for bias in (self.input_bias, self.recurrent_bias) if bias is not None)
-        has_rows = len(self.weight) == rows and self.recurrent.shape == (rows, self._outputs)
-        return has_rows and all(bias.shape == (rows,) for bias in biases)
+        has_rows = len(self.weight) == rows and self.recurrent.shape == (rows, outputs)
+        return has_rows and all(_has_shape(x, rows) for x in (self.input_bias, self.recurrent_bias))
 
-    @property
-    def _outputs(self) -> int:
-        return self.neurons
-
-    def _from_input(self, gate: str, x: Traced) -> Traced:
-        return self._sum(gate, x, self.weight, self.input_bias)
-
-    def _from_state(self, gate: str, h: Traced) -> Traced:
-        return self._sum(gate, h, self.recurrent, self.recurrent_bias)
-
-    def _sum(self, gate: str, x: Traced, weight: Array, bias: Array | None) -> Traced:
+    def _gate(
+        self, gate: str, x: Traced, h: Traced, more: Traced | None = None, r: Traced | None = None
+    ) -> Traced:
+        """curve(Wx + b + r·(Rh + b′) + more), with the rows of one gate or of the candidate."""
         first = self.order.index(gate) * self.neurons
         rows = slice(first, first + self.neurons)
-        sums = x @ weight[rows].T
-        return sums if bias is None else sums + bias[rows]
 
-    def _curved(self, curve: Activation, sums: Traced) -> Traced:
+        def affine(vector: Traced, weight: Array, bias: Array | None) -> Traced:
+            return Dense(self.name, weight[rows], None if bias is None else bias[rows])(vector)
+
+        sums = affine(x, self.weight, self.input_bias)
+        from_state = affine(h, self.recurrent, self.recurrent_bias)
+        sums += from_state if r is None else r * from_state
+        if more is not None:
+            sums += more
+        curve = self.activation if gate == "g" else self.gate_curve
         return curve(sums if self.clip is None else ops.clip(sums, -self.clip, self.clip))
 
 
@@ -143,14 +138,11 @@ class Rnn(Recurrent):
     """x′ = activation(Wu + b + Rx + b′ + relus(u, x))."""
 
     order: str = "g"
-    activation: Activation = ops.tanh
     relus: Relus | None = None
 
     def step(self, x: Traced, state: Sequence[Traced]) -> list[Traced]:
-        sums = self._from_input("g", x) + self._from_state("g", state[0])
-        if self.relus is not None:
-            sums += self.relus(x, state[0])
-        return [self._curved(self.activation, sums)]
+        (h,) = state
+        return [self._gate("g", x, h, None if self.relus is None else self.relus(x, h))]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,27 +152,19 @@ class Gru(Recurrent):
     With `reset_after`, g = curve(Wx + b + r·(Rh + b′)). Otherwise g = curve(Wx + b + R(r·h) + b′).
     """
 
-    gate_curve: Activation = ops.sigmoid
-    candidate_curve: Activation = ops.tanh
     reset_after: bool = True
 
     def step(self, x: Traced, state: Sequence[Traced]) -> list[Traced]:
         (h,) = state
-        r, z = (
-            self._curved(self.gate_curve, self._from_input(gate, x) + self._from_state(gate, h))
-            for gate in "rz"
-        )
-        gated = r * self._from_state("g", h) if self.reset_after else self._from_state("g", r * h)
-        candidate = self._curved(self.candidate_curve, self._from_input("g", x) + gated)
-        return [ops.mix(z, h, candidate)]
+        r, z = self._gate("r", x, h), self._gate("z", x, h)
+        g = self._gate("g", x, h, r=r) if self.reset_after else self._gate("g", x, r * h)
+        return [ops.mix(z, h, g)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Lstm(Recurrent):
     """c′ = f·c + i·g and h′ = projection·(o·curve(c′)). `order` is a permutation of `ifgo`."""
 
-    gate_curve: Activation = ops.sigmoid
-    candidate_curve: Activation = ops.tanh
     cell_curve: Activation = ops.tanh
     projection: Array | None = None
     # The rows i, f and o. The first two weigh the old cell state, and the last the new one.
@@ -189,28 +173,23 @@ class Lstm(Recurrent):
     coupled: bool = False
 
     @property
-    def _outputs(self) -> int:
-        return self.neurons if self.projection is None else len(self.projection)
-
-    @property
     def state_sizes(self) -> tuple[int, ...]:
         return self.size, self.neurons
 
-    def _fits(self) -> bool:
-        peeps = self.peepholes is None or self.peepholes.shape == (3, self.neurons)
-        projects = self.projection is None or self.projection.shape[1:] == (self.neurons,)
-        return peeps and projects and super()._fits()
+    def _fits(self, outputs: int) -> bool:
+        peeps = _has_shape(self.peepholes, 3, self.neurons)
+        projects = _has_shape(self.projection, self.size, self.neurons)
+        outputs = outputs if self.projection is None else self.size
+        return peeps and projects and super()._fits(outputs)
 
     def step(self, x: Traced, state: Sequence[Traced]) -> list[Traced]:
         h, c = state
 
         def gate(letter: str, cell: Traced) -> Traced:
-            sums = self._from_input(letter, x) + self._from_state(letter, h)
-            if self.peepholes is not None and letter != "g":
-                sums += cell * self.peepholes["ifo".index(letter)]
-            return self._curved(self.candidate_curve if letter == "g" else self.gate_curve, sums)
+            peephole = None if self.peepholes is None else self.peepholes["ifo".index(letter)]
+            return self._gate(letter, x, h, None if peephole is None else cell * peephole)
 
-        i, g = gate("i", c), gate("g", c)
+        i, g = gate("i", c), self._gate("g", x, h)
         c = ops.mix(i, g, c) if self.coupled else gate("f", c) * c + i * g
         shown = gate("o", c) * self.cell_curve(ops.unmerged(c))
         return [shown if self.projection is None else shown @ self.projection.T, c]
@@ -270,9 +249,5 @@ def _misfit(name: str) -> InputError:
     return InputError(f"the tensors of the layer {quoted(name)} do not fit together")
 
 
-def _require_width(layer: Dense | Recurrent, x: Traced) -> None:
-    if layer.weight.shape[1] != x.shape[-1]:
-        raise InputError(
-            f"the layer {quoted(layer.name)} reads {layer.weight.shape[1]} values, "
-            f"but is given {x.shape[-1]}"
-        )
+def _has_shape(optional: Array | None, *shape: int) -> bool:
+    return optional is None or optional.shape == shape

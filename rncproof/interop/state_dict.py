@@ -8,7 +8,6 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import combinations, islice, product
 from typing import Any, Literal, cast
 
@@ -16,6 +15,7 @@ import numpy as np
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
+from rncproof.interop import decompositions as ops
 from rncproof.interop.checkpoints import (
     CELL_START,
     HIDDEN_START,
@@ -25,7 +25,6 @@ from rncproof.interop.checkpoints import (
     is_start,
     listed,
 )
-from rncproof.interop.decompositions import ACTIVATIONS, leaky_relu
 from rncproof.interop.network import (
     Array,
     ImportedNetwork,
@@ -46,9 +45,8 @@ Arrays = dict[str, Array]
 
 # As `torch.nn` has them by default.
 _ACTIVATIONS = {
-    **{name: ACTIVATIONS[name] for name in ("tanh", "relu", "sigmoid", "linear")},
-    **{name: ACTIVATIONS[name] for name in ("gelu", "silu", "elu")},
-    "leaky_relu": partial(leaky_relu, slope=0.01),
+    name: getattr(ops, name)
+    for name in ("tanh", "relu", "sigmoid", "linear", "gelu", "silu", "elu", "leaky_relu")
 }
 _ASK_FOR_MODULE = "give --module FILE.py:NAME"
 _EMBEDDING = re.compile(r"(?:^|[._])(?:emb|wte|lookup)", re.IGNORECASE)
@@ -75,7 +73,7 @@ class Part:
 
     def as_embedding(self) -> "Part | None":
         """An embedding's table is the transpose of the linear layer that does the same."""
-        if self.kind != "linear" or self.layers[0].biases:
+        if self.kind != "linear" or self.layers[0].bias is not None:
             return None
         return replace(self, kind="embedding", layers=(Dense(self.name, self.layers[0].weight.T),))
 
@@ -308,14 +306,14 @@ def _take_parts(left: Arrays) -> list[Part]:
 
 def _take_linear(left: Arrays, owner: str) -> Part:
     tensors = tuple(name for name in (f"{owner}.weight", f"{owner}.bias") if name in left)
-    weight, *biases = map(left.pop, tensors)
+    weight, *bias = map(left.pop, tensors)
     if weight.ndim != 2:
         kind = "a convolution" if weight.ndim > 2 else "a normalisation or PReLU"
         raise InputError(
             f"{_place(owner)} looks like {kind}, whose settings its weights do not tell; "
             + _ASK_FOR_MODULE
         )
-    return Part(owner, "linear", (Dense(owner, weight, tuple(biases)),), tensors)
+    return Part(owner, "linear", (Dense(owner, weight, *bias),), tensors)
 
 
 def _take_recurrent(left: Arrays, owner: str) -> Part:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -48,9 +47,10 @@ class Operation:
 
     def __getitem__(self, key: str) -> Any:
         """An attribute, or its default."""
-        return (
-            self.attributes[key] if key in self.attributes else _default(self.kind, self.opset, key)
-        )
+        if key in self.attributes:
+            return self.attributes[key]
+        schema = defs.get_schema(self.kind, self.opset)
+        return _attribute(schema.attributes[key].default_value, self.opset)
 
     @property
     def place(self) -> str:
@@ -129,11 +129,6 @@ def _operation(node: NodeProto, constants: dict[str, Array], opset: int) -> Oper
     domain = "" if node.domain == "ai.onnx" else node.domain
     name = node.name or next(filter(None, node.output), "")
     return Operation(node.op_type, domain, name, (*inputs,), (*node.output,), attributes, opset)
-
-
-@cache
-def _default(kind: str, opset: int, key: str) -> Any:
-    return _attribute(defs.get_schema(kind, opset).attributes[key].default_value, opset)
 
 
 def _attribute(attribute: AttributeProto, opset: int) -> Any:

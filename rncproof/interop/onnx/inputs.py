@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
@@ -116,10 +116,8 @@ def find_roles(source: GraphProto, graph: Graph) -> Roles:
     inputs = _inputs(source)
     if len(inputs) == 1:
         return Roles(inputs[0])
-    layers = [node for node in graph.nodes if node.kind in REPEATING]
-    to_start = _reaching(graph, [name for node in layers for name in start_inputs(node)])
-    to_lengths = _reaching(graph, [name for node in layers for name in _length_inputs(node)])
-    to_letters = _reaching(graph, [name for node in layers for name in _letter_inputs(node)])
+    layers = [_layer_inputs(node) for node in graph.nodes if node.kind in REPEATING]
+    to_letters, to_lengths, to_start = (_reaching(graph, [x[i] for x in layers]) for i in range(3))
     named = [x for x in inputs if _FLAG.search(x.name)]
     others = [x for x in inputs if x.name not in to_letters and x not in named]
     lengths = [x for x in others if x.name in to_lengths or _is_named_length(x)]
@@ -159,25 +157,19 @@ def _is_named_length(port: Port) -> bool:
     return is_list and re.fullmatch(r"(\w+_)?len(gth)?s?", port.name) is not None
 
 
-def start_inputs(node: Operation) -> tuple[str, ...]:
-    if node.kind == "Scan":
-        return node.inputs[: -node.attributes["num_scan_inputs"]]
-    return node.inputs[2:] if node.kind == "Loop" else node.inputs[5:7] * (node.kind in RECURRENT)
-
-
-def _length_inputs(node: Operation) -> tuple[str, ...]:
-    return node.inputs[:1] if node.kind == "Loop" else node.inputs[4:5] * (node.kind in RECURRENT)
-
-
-def _letter_inputs(node: Operation) -> set[str]:
+def _layer_inputs(node: Operation) -> tuple[Iterable[str], Iterable[str], Iterable[str]]:
+    """The tensors from which it takes its letters, their number, and its start state."""
     if node.kind == "Loop":
-        return node.bodies[0].free
-    return {node.inputs[0]} if node.kind in RECURRENT else {*node.inputs} - {*start_inputs(node)}
+        return node.bodies[0].free, node.inputs[:1], node.inputs[2:]
+    if node.kind == "Scan":
+        count = node.attributes["num_scan_inputs"]
+        return node.inputs[-count:], (), node.inputs[:-count]
+    return node.inputs[:1], node.inputs[4:5], node.inputs[5:7]
 
 
-def _reaching(graph: Graph, names: Sequence[str]) -> set[str]:
+def _reaching(graph: Graph, names: Iterable[Iterable[str]]) -> set[str]:
     """The tensors whose values, and not just shapes, reach these, by no way through a layer."""
-    found = set(names)
+    found = set[str]().union(*names)
     for node in reversed(graph.nodes):
         if node.kind not in (*MEASURES, *REPEATING) and found.intersection(node.outputs):
             found |= node.reads
@@ -313,7 +305,8 @@ class OtherInputs:
 
     def _layer_order(self, feed: Feed, marks: Mapping[str, Array], count: int) -> list[int]:
         """The entries of the start states as the layers take them, an LSTM's h before its c."""
-        names = [name for node in self._graph.nodes for name in start_inputs(node) if name]
+        layers = (node for node in self._graph.nodes if node.kind in REPEATING)
+        names = [name for node in layers for name in _layer_inputs(node)[2] if name]
         if not names:
             return []
         trace = tracing.Graph(feed.length or 1, tracing.Shared(self._skipped))

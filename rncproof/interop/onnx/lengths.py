@@ -61,13 +61,14 @@ class LengthRecord:
         )
         self.visits[node].append(_Visit(shape, *fixed))
 
-    def loop(self, node: Operation, spare: int, carried: Sequence[Sequence[Array]]) -> None:
-        """`spare` more rounds were allowed. `carried` has each counter's value in each round."""
+    def loop(self, node: Operation, spare: int, rounds: Sequence[Sequence[Any]]) -> None:
+        """`spare` more rounds were allowed. `rounds` has the values that each one was handed."""
         self.margins[node].append(np.array(float(spare)))
-        for values in carried:
-            rounds = _stacked(values)
-            if rounds is None or np.diff(rounds, 2, axis=0).any():
-                raise _refusal(node, "carries a number that does not change evenly")
+        for values in zip(*rounds, strict=True):
+            if all(isinstance(x, np.ndarray) for x in values):
+                counter = _stacked(values)
+                if counter is None or np.diff(counter, 2, axis=0).any():
+                    raise _refusal(node, "carries a number that does not change evenly")
 
 
 def require_any_length(records: Mapping[int, LengthRecord]) -> None:

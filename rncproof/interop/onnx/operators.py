@@ -46,10 +46,6 @@ def _broadcast(x: Traced, *others: Any) -> Traced:
     return x.moved(lambda nodes: np.broadcast_to(nodes, shape))
 
 
-def _fold(function: Callable[[Any, Any], Any], node: Operation, *inputs: Any) -> Any:
-    return reduce(function, inputs)
-
-
 def _divide(node: Operation, a: Value, b: Value) -> Traced:
     if not isinstance(b, Traced) and b.dtype.kind in "iu":
         raise unsupported(f"a Div of integers, which rounds, in {node.place},")
@@ -114,8 +110,8 @@ def _extreme(node: Operation, *inputs: Any) -> Any:
     return x
 
 
-def _axes_from(node: Operation, x: Traced) -> list[int]:
-    return [*range(node["axis"] % x.ndim, x.ndim)]
+def _normalise(function: Rule, node: Operation, x: Traced, *parameters: Any) -> Any:
+    return function(x, range(node["axis"] % x.ndim, x.ndim), node["epsilon"], *parameters)
 
 
 def _group_norm(node: Operation, x: Traced, scale: Any, bias: Any) -> Traced:
@@ -168,9 +164,8 @@ def _cast(node: Operation, x: Any, like: Any = None) -> Any:
 def _one_hot(node: Operation, x: Traced, depth: Any, values: Any) -> Traced:
     _fixed(node, depth, values)
     off, on = values.tolist()
-    return x.graph.lookup(np.where(np.eye(int(depth.item())), on, off), x).moveaxis(
-        -1, node["axis"]
-    )
+    table = np.where(np.eye(int(depth.item())), on, off)
+    return x.graph.lookup(table, x).moveaxis(-1, node["axis"])
 
 
 def _where(node: Operation, mask: Traced, yes: Value, no: Value) -> Traced:
@@ -183,34 +178,34 @@ def _where(node: Operation, mask: Traced, yes: Value, no: Value) -> Traced:
     return ops.where(mask, yes, no)
 
 
-def _unary(function: Rule, *attributes: str) -> Rule:
-    return lambda node, x: function(x, *map(node.__getitem__, attributes))
+def _rule(function: Rule, *attributes: str) -> Rule:
+    """The function takes the node's inputs, and then these attributes."""
+    return lambda node, *inputs: function(*inputs, *map(node.__getitem__, attributes))
 
 
+_SAME_NAME = (
+    *("Tanh", "Sigmoid", "Relu", "Erf", "Exp", "Softplus", "Softsign", "Sqrt", "Reciprocal"),
+    *("Mish", "Log", "Equal", "Greater"),
+)
 RULES: dict[str, Rule] = {
-    **{
-        kind: _unary(ops.ACTIVATIONS[kind.lower()])
-        for kind in (
-            *("Tanh", "Sigmoid", "Relu", "Erf", "Exp", "Softplus", "Softsign", "Sqrt"),
-            *("Reciprocal", "Abs", "Mish"),
-        )
-    },
-    "Neg": _unary(operator.neg),
-    "HardSwish": _unary(ops.hard_swish),
-    "HardSigmoid": _unary(ops.hard_sigmoid, "alpha", "beta"),
-    "LeakyRelu": _unary(ops.leaky_relu, "alpha"),
-    "Elu": _unary(ops.elu, "alpha"),
-    "Selu": _unary(ops.elu, "alpha", "gamma"),
+    **{kind: _rule(getattr(ops, kind.lower())) for kind in _SAME_NAME},
+    "Abs": _rule(ops.absolute),
+    "Neg": _rule(operator.neg),
+    "HardSwish": _rule(ops.hard_swish),
+    "HardSigmoid": _rule(ops.hard_sigmoid, "alpha", "beta"),
+    "LeakyRelu": _rule(ops.leaky_relu, "alpha"),
+    "Elu": _rule(ops.elu, "alpha"),
+    "Selu": _rule(ops.elu, "alpha", "gamma"),
     "Celu": lambda node, x: ops.elu(x, node["alpha"], 1, 1 / Fraction(node["alpha"])),
-    "Gelu": lambda node, x: (ops.gelu_tanh if node["approximate"] == "tanh" else ops.gelu)(x),
+    "Gelu": lambda node, x: ops.gelu(x, by_tanh=node["approximate"] == "tanh"),
     "Swish": lambda node, x: x * ops.sigmoid(ops.scale(ops.unmerged(x), node["alpha"])),
-    "PRelu": lambda node, x, slopes: ops.learned_relu(x, slopes),
+    "PRelu": _rule(ops.leaky_relu),
     "Clip": _clip,
     **dict.fromkeys(("Min", "Max"), _extreme),
-    **dict.fromkeys(("Add", "Sum"), partial(_fold, operator.add)),
-    "Sub": partial(_fold, operator.sub),
-    "Mul": partial(_fold, operator.mul),
-    "MatMul": partial(_fold, operator.matmul),
+    **dict.fromkeys(("Add", "Sum"), lambda node, *xs: reduce(operator.add, xs)),
+    "Sub": _rule(operator.sub),
+    "Mul": _rule(operator.mul),
+    "MatMul": _rule(operator.matmul),
     "Mean": lambda node, *xs: reduce(operator.add, xs) * Fraction(1, len(xs)),
     "Div": _divide,
     "Pow": lambda node, x, power: ops.power(_broadcast(x, power), _number(node, power)),
@@ -223,24 +218,17 @@ RULES: dict[str, Rule] = {
     "ReduceMin": partial(_reduce, ops.smallest),
     "ReduceL2": partial(_reduce, ops.norm),
     "ReduceSumSquare": partial(_reduce, lambda x, *rest: ops.total(ops.square(x), *rest)),
-    "LayerNormalization": lambda node, x, *rest: ops.layer_norm(
-        x, _axes_from(node, x), node["epsilon"], *rest
-    ),
-    "RMSNormalization": lambda node, x, scale: ops.rms_norm(
-        x, _axes_from(node, x), node["epsilon"], scale
-    ),
+    "LayerNormalization": partial(_normalise, ops.layer_norm),
+    "RMSNormalization": partial(_normalise, ops.rms_norm),
     **dict.fromkeys(("GroupNormalization", "InstanceNormalization"), _group_norm),
     "BatchNormalization": _batch_norm,
     "Softmax": partial(_softmax, "softmax"),
     "LogSoftmax": partial(_softmax, "log_softmax"),
-    "Log": _unary(ops.log),
     # `select_last_index` matters only in a tie, which has no label.
-    "ArgMax": _unary(ops.argmax, "axis", "keepdims"),
+    "ArgMax": _rule(ops.argmax, "axis", "keepdims"),
     **dict.fromkeys(("Cast", "CastLike"), _cast),
     "Gather": lambda node, table, indices: indices.graph.lookup(table, indices, node["axis"]),
     "OneHot": _one_hot,
-    "Equal": lambda node, a, b: ops.equal(a, b),
-    "Greater": lambda node, a, b: ops.greater(a, b),
     "Less": lambda node, a, b: ops.greater(b, a),
     "GreaterOrEqual": lambda node, a, b: ops.greater(a, b, or_equal=True),
     "LessOrEqual": lambda node, a, b: ops.greater(b, a, or_equal=True),
@@ -287,7 +275,7 @@ def _layer(node: Operation, weights: Any, recurrents: Any, bias: Any, peepholes:
         shared["input_bias"], shared["recurrent_bias"] = bias.reshape(2, -1)
     if node.kind == "RNN":
         return Rnn(activation=curves[0], **shared)
-    shared.update(zip(("gate_curve", "candidate_curve", "cell_curve"), curves, strict=False))
+    shared.update(zip(("gate_curve", "activation", "cell_curve"), curves, strict=False))
     if node.kind == "GRU":
         return Gru(order="zrg", reset_after=bool(node["linear_before_reset"]), **shared)
     if peepholes is not None:
@@ -307,7 +295,7 @@ def _curves(node: Operation) -> list[ops.Activation]:
     # Some exporters write the names in lower case.
     for name in (name.lower() for name in names[: len(defaults)]):
         if name in ("tanh", "sigmoid", "relu", "softsign"):
-            curves.append(ops.ACTIVATIONS[name])
+            curves.append(getattr(ops, name))
         elif name == "hardsigmoid":
             # Like every attribute, its default slope is a number of float32.
             slope, offset = next(alphas, float(np.float32(0.2))), next(betas, 0.5)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from onnx import ModelProto, external_data_helper, inliner
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.files import note_input
+from rncproof.interop.decompositions import unstack
 from rncproof.interop.extras import blaming_the_file
 from rncproof.interop.network import (
     FLOAT32_ROUNDOFF,
@@ -95,28 +97,17 @@ class _Program:
         self._weight_operators = tracer.weight_operators
         given: Tensors = self._others.values(feed, graph.length)
         given |= {start.name: graph.lift(given[start.name]) for start in self.roles.starts}
-
-        def once(inputs: Tensors, letters: Array) -> Tensors:
-            inputs = inputs | {self.roles.word.name: Traced(graph, letters)}
-            results = tracer.run(self._graph, inputs, {})
-            self.types |= tracer.types
-            if any(isinstance(result, list) for result in results):
-                raise InputError("has an output that is a sequence, and not a tensor")
-            return dict(zip(self._graph.outputs, results, strict=True))
-
-        return self._over_the_word(once, given, word.nodes)
+        outputs = self._over_the_word(partial(tracer.run, self._graph, scope={}), given, word)
+        self.types |= tracer.types
+        return outputs
 
     def run(self, feed: Feed, word: Array, changed: Tensors | None = None) -> Mapping[str, Array]:
-        def once(inputs: Tensors, letters: Array) -> Tensors:
-            own = {self.roles.word.name: letters.astype(self.roles.word.dtype)}
-            results = self._session.run([*self._graph.outputs], inputs | own)
-            return dict(zip(self._graph.outputs, results, strict=True))
-
         length = word.shape[feed.axes.index("t")]
         if not length and self._kinds & {*RECURRENT, "Scan"}:
             raise ValueError("these operators are not defined on no letters, and may crash")
-        given = self._others.values(feed, length)
-        return self._over_the_word(once, given | (changed or {}), word)
+        given = self._others.values(feed, length) | (changed or {})
+        once = partial(self._session.run, [*self._graph.outputs])
+        return self._over_the_word(once, given, word.astype(self.roles.word.dtype))
 
     def _settle_masks(self) -> None:
         """A name does not say whether a mask marks letters, padding or new episodes."""
@@ -185,15 +176,16 @@ class _Program:
             )
 
     def _over_the_word(
-        self, once: Callable[[Tensors, Array], Tensors], given: Tensors, word: Array
+        self, once: Callable[[Tensors], list[Any]], given: Tensors, word: Value
     ) -> Tensors:
         """`once` runs the graph, which takes the whole word or one letter."""
-        if self.roles.carried:
-            for letter in word:
-                results = once(given, letter.reshape(self.roles.word.shape(len(letter))))
-                given = given | {x: results[y] for x, y in self.roles.carried.items()}
-        else:
-            results = once(given, word)
+        port, carried = self.roles.word, self.roles.carried
+        for part in unstack(word, 0) if carried else [word]:
+            given[port.name] = part.reshape(*port.shape(part.shape[0])) if carried else part
+            results = dict(zip(self._graph.outputs, once(given), strict=True))
+            if any(isinstance(result, list) for result in results.values()):
+                raise InputError("has an output that is a sequence, and not a tensor")
+            given |= {x: results[y] for x, y in carried.items()}
         return {name: results[name] for name in self._outputs}
 
 

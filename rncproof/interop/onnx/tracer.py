@@ -174,7 +174,7 @@ class Tracer:
                 shape = np.broadcast_shapes(factor.shape, _shape(other))
                 if kind == "Mul" and not factor.any():
                     return np.zeros(shape, factor.dtype)
-                if _is_traced(other) and np.all(factor == {"Add": 0, "Mul": 1}[kind]):
+                if isinstance(other, Traced) and np.all(factor == {"Add": 0, "Mul": 1}[kind]):
                     return Traced(self._trace, np.broadcast_to(other.nodes, shape))
         return None
 
@@ -182,7 +182,7 @@ class Tracer:
         first, second, third, *_ = padded(inputs, 3)
         axis = node.attributes.get("axis", 0)
         position = {"SequenceAt": second, "SplitToSequence": second, "SequenceInsert": third}
-        if _is_traced(position.get(node.kind)):
+        if isinstance(position.get(node.kind), Traced):
             raise unsupported(f"a position that depends on the word, in {node.place},")
         match node.kind:
             case "SequenceEmpty" | "SequenceConstruct":
@@ -220,13 +220,13 @@ class Tracer:
             results = self.run(body, dict(zip(body.inputs, given, strict=True)), scope)
             rounds.append(results[:count])
             rows.append(results[count:])
-        self.record.loop(node, 0, _counters(rounds))
+        self.record.loop(node, 0, rounds)
         axes = settings.get("scan_output_axes") or [0] * (len(body.outputs) - count)
         return [*rounds[-1], *map(ops.stack, zip(*rows, strict=True), axes)]
 
     def _loop(self, node: Operation, inputs: list[Any], scope: Mapping[str, Any]) -> list[Any]:
         (body,), (limit, condition, *state) = node.bodies, inputs
-        if _is_traced(limit):
+        if isinstance(limit, Traced):
             raise unsupported(
                 f"a Loop whose number of rounds depends on the word, in {node.place},"
             )
@@ -245,25 +245,16 @@ class Tracer:
                 raise unsupported(f"{node.place}, a Loop that stops with no condition as input,")
             rounds.append(results[: len(state)])
             rows.append(results[len(state) :])
-        self.record.loop(node, most - len(rows), _counters(rounds))
+        self.record.loop(node, most - len(rows), rounds)
         return [*rounds[-1], *(ops.stack(row, 0) for row in zip(*rows, strict=True))]
 
 
-def _is_traced(value: Any) -> bool:
-    return isinstance(value, Traced)
-
-
 def _traced(values: Sequence[Any]) -> list[Traced]:
-    return [*filter(_is_traced, values)]
+    return [x for x in values if isinstance(x, Traced)]
 
 
 def _shape(value: Any) -> tuple[int, ...]:
     return (len(value),) if isinstance(value, list) else getattr(value, "shape", ())
-
-
-def _counters(rounds: Sequence[Sequence[Any]]) -> list[Sequence[Array]]:
-    """Each carried value that never depends on the word, in every round."""
-    return [row for row in zip(*rounds, strict=True) if all(isinstance(x, np.ndarray) for x in row)]
 
 
 def _decided(node: Operation, condition: Any) -> bool:

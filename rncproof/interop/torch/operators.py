@@ -113,31 +113,25 @@ def _softplus(x: Traced, beta: Weight = 1, threshold: Weight = 20) -> Traced:
     return ops.scale(ops.softplus(ops.scale(x, beta)), 1 / exact(beta))
 
 
-def _gelu(x: Traced, approximate: str = "none", *, real: type[np.floating]) -> Traced:
-    return (ops.gelu_tanh if approximate == "tanh" else ops.gelu)(x, real)
-
-
 def _glu(x: Traced, axis: int = -1) -> Traced:
     value, gate = (Traced(x.graph, half) for half in np.split(x.nodes, 2, axis))
     return value * ops.sigmoid(gate)
 
 
+def _axes(x: Traced, dim: Any) -> Sequence[int]:
+    return [dim] if isinstance(dim, int) else dim or range(x.ndim)
+
+
 def _reducing(rule: Callable[..., Traced]) -> Callable[..., Traced]:
-    def reduced(
-        x: Traced, dim: Any = None, keepdim: bool = False, dtype: Any = None, **settings: Any
-    ) -> Traced:
-        axes = [dim] if isinstance(dim, int) else dim or range(x.ndim)
-        return rule(x, axes, keepdim, **settings)
-
-    return reduced
+    return lambda x, dim=None, keepdim=False, dtype=None: rule(x, _axes(x, dim), keepdim)
 
 
-def _variance(x: Traced, axes: Sequence[int], keep: bool, correction: Any = None) -> Traced:
-    return ops.variance(x, axes, keep, 1 if correction is None else correction)
+def _variance(x: Traced, dim: Any = None, keepdim: bool = False, correction: Any = None) -> Traced:
+    return ops.variance(x, _axes(x, dim), keepdim, 1 if correction is None else correction)
 
 
 def _variance_and_mean(*arguments: Any, correction: Any = None, **settings: Any) -> Any:
-    variance = _reducing(_variance)(*arguments, correction=correction, **settings)
+    variance = _variance(*arguments, correction=correction, **settings)
     return variance, _reducing(ops.mean)(*arguments, **settings)
 
 
@@ -197,8 +191,8 @@ def _scatter(blank: Any, axis: int, indices: Traced, value: Any) -> Traced:
 
 
 _SAME_NAME = (
-    *("tanh", "sigmoid", "relu", "erf", "exp", "rsqrt", "sqrt", "reciprocal", "abs"),
-    *("silu", "elu", "mish"),
+    *("tanh", "sigmoid", "relu", "erf", "exp", "rsqrt", "sqrt", "reciprocal"),
+    *("silu", "elu", "mish", "leaky_relu"),
 )
 _RULES: Mapping[str, Callable[..., Any]] = {
     "add": lambda a, b, alpha=1: a + _scaled(b, alpha),
@@ -216,17 +210,17 @@ _RULES: Mapping[str, Callable[..., Any]] = {
     "_trilinear": _bilinear,
     "convolution": _convolution,
     # Activations.
-    **{name: ops.ACTIVATIONS[name] for name in _SAME_NAME},
+    **{name: getattr(ops, name) for name in _SAME_NAME},
+    "abs": ops.absolute,
     # A proof shows that no value overflows.
     "nan_to_num": lambda x, *_: x,
     "expm1": lambda x: ops.exp(x) - 1,
     "softplus": _softplus,
     "log_sigmoid_forward": ops.log_sigmoid,
-    "gelu": _gelu,
+    "gelu": lambda x, approximate="none", *, real: ops.gelu(x, approximate == "tanh", real),
     "celu": lambda x, alpha=1: ops.elu(x, alpha, 1, 1 / exact(alpha)),
     "glu": _glu,
-    "leaky_relu": lambda x, slope=0.01: ops.leaky_relu(x, slope),
-    "_prelu_kernel": ops.learned_relu,
+    "_prelu_kernel": ops.leaky_relu,
     "hardsigmoid": ops.hard_sigmoid,
     "hardswish": ops.hard_swish,
     "hardtanh": lambda x, low=-1, high=1: ops.clip(x, low, high),
@@ -245,8 +239,8 @@ _RULES: Mapping[str, Callable[..., Any]] = {
     # Reductions and normalisations.
     "sum": _reducing(ops.total),
     "mean": _reducing(ops.mean),
-    "var": _reducing(_variance),
-    "std": lambda *arguments, **settings: ops.sqrt(_reducing(_variance)(*arguments, **settings)),
+    "var": _variance,
+    "std": lambda *arguments, **settings: ops.sqrt(_variance(*arguments, **settings)),
     "var_mean": _variance_and_mean,
     "linalg_vector_norm": _norm,
     "amax": _reducing(ops.largest),
