@@ -172,12 +172,9 @@ class _Comparison:
         for batch, length in _BATCHES:
             if runtime.length or length <= longest:
                 words = random.integers(len(self._fed), size=(batch, runtime.length or length))
-                with blaming_the_file(f"{runtime.name} fails on a word of length {words.shape[1]}"):
-                    found = self._outputs(runtime, words)
-                self._require(runtime, words, found, _CLOSE_IF_SHORT, drift)
+                self._require(runtime, words, _CLOSE_IF_SHORT, drift)
         for words in self._long_words(min(_COPIES, longest)) if runtime.length is None else ():
-            if (found := self._outputs(runtime, words)) is not None:
-                self._require(runtime, words, found, _CLOSE_IF_LONG, drift)
+            self._require(runtime, words, _CLOSE_IF_LONG, drift)
 
     def with_any(self, parallel_forms: Sequence[Runtime]) -> None:
         """They are one function, fed in different ways."""
@@ -197,21 +194,12 @@ class _Comparison:
             return False
         empty = np.zeros((1, 0), int)
         try:
-            self._require(runtime, empty, runtime.forward(self._fed[empty]), _CLOSE_IF_SHORT, 0)
+            self._require(runtime, empty, _CLOSE_IF_SHORT, 0)
         except Exception:
             return False
         # Outputs that are kept as states start at 0, and a tie agrees with any choice.
         is_tied = not self._simulation.values(self._vectors[empty]).any()
         return not (is_tied and self._network.final == "argmax")
-
-    def _outputs(self, runtime: Runtime, words: Array) -> Array | None:
-        """None on a word that is past the source's own limit, if it has one."""
-        try:
-            return runtime.forward(self._fed[words])
-        except Exception:
-            if words.shape[1] <= _FEW_LETTERS or runtime.length:
-                raise
-            return None
 
     def _long_words(self, copies: int) -> list[Array]:
         """Batches of a·bⁿ and bⁿ·a: for all pairs if letters are few, and else for some."""
@@ -224,11 +212,14 @@ class _Comparison:
         numbers = words.size * (len(self._network.inputs) + len(self._network.state))
         return np.array_split(words, min(len(words), 1 + numbers // _BATCH_SIZE))
 
-    def _require(
-        self, runtime: Runtime, words: Array, found: Array | None, close: int, drift: float
-    ) -> None:
-        if found is None:
-            return
+    def _require(self, runtime: Runtime, words: Array, close: int, drift: float) -> None:
+        with blaming_the_file(f"{runtime.name} fails on a word of length {words.shape[1]}"):
+            try:
+                found = runtime.forward(self._fed[words])
+            except Exception:
+                if words.shape[1] <= _FEW_LETTERS or runtime.length:
+                    raise
+                return  # The words are past the source's own limit.
         roundoff, simulation = self._network.roundoff, self._simulation
         every = simulation.values(self._vectors[words])
         for word, values, theirs in zip(words, every, found, strict=True):

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
-from itertools import product
+from itertools import accumulate, product
+from operator import and_
 from random import Random
 from typing import Any, NamedTuple, TypeVar
 
@@ -73,19 +74,13 @@ class Probe:
 
     def require(self, network: ImportedNetwork) -> None:
         forward = self._forward(network)
-        ours = [forward.on(word) for word, _ in self._rows]
-        wrong = min(
-            (
-                [i for i, x in enumerate(ours) if not self._admits(forward, x, final, i)]
-                for final in self._finals()
-            ),
-            key=len,
-        )
-        if wrong:
+        fitting = [self._fitting_finals(forward, *row) for row in self._rows]
+        misfits = ([i for i, x in enumerate(fitting) if final not in x] for final in self._finals())
+        if wrong := min(misfits, key=len):
             word, logits = self._rows[wrong[0]]
             raise InputError(
-                f"{difference(word, ours[wrong[0]].values, self._name, logits)}; {len(wrong)} of "
-                f"{len(ours)} words differ: check the letters' order, the activations, any "
+                f"{difference(word, forward.on(word).values, self._name, logits)}; {len(wrong)} of "
+                f"{len(fitting)} words differ: check the letters' order, the activations, any "
                 "pooling and the start state"
             )
 
@@ -128,20 +123,15 @@ class Probe:
         return forward
 
     def _fits(self, forward: Forward) -> bool:
-        finals = self._finals()
-        for i, (word, _) in enumerate(self._rows):
-            if len(word) > _LONGEST_TELLING:
-                break
-            ours = forward.on(word)
-            if not (finals := [x for x in finals if self._admits(forward, ours, x, i)]):
-                return False
-        return True
+        rows = (row for row in self._rows if len(row[0]) <= _LONGEST_TELLING)
+        return all(accumulate((self._fitting_finals(forward, *row) for row in rows), and_))
 
-    def _admits(self, forward: Forward, ours: Estimate, final: str | None, row: int) -> bool:
+    def _fitting_finals(self, forward: Forward, word: Sequence[Power], row: Array) -> set[object]:
+        ours, finals = forward.on(word), {*self._finals()}
         # The softmax of a single output is 1, whatever the network.
-        if final in ("softmax", "log_softmax") and len(ours.values) == 1:
-            return False
-        return forward.simulation.finish(ours, final).admits(self._rows[row][1], _PRINTING)
+        if len(ours.values) == 1:
+            finals -= {"softmax", "log_softmax"}
+        return {x for x in finals if forward.simulation.finish(ours, x).admits(row, _PRINTING)}
 
     def _finals(self) -> list[str | None]:
         """The last operations that the user's code may have, and still give the import's labels."""
@@ -174,7 +164,7 @@ def without_weights(
     body = Simulation(chain(layers[:end], start, embedding), FLOAT32_ROUNDOFF)
     head = Simulation(chain([holder, *layers[end:]], None, None), FLOAT32_ROUNDOFF)
     for name, pool in _POOLINGS.items():
-        for pooled in (partial(_pooled, body, head.run, pool), partial(_pooled, ours, None, pool)):
+        for pooled in (partial(_pooled, body, head, pool), partial(_pooled, ours, None, pool)):
             yield f"that chain with {name}", ours._replace(run=pooled)
 
 
@@ -183,16 +173,13 @@ def _without(run: Callable[[Array], Estimate], masked: Array, vectors: Array) ->
 
 
 def _pooled(
-    body: Simulation | Forward,
-    head: Callable[[Array], Estimate] | None,
-    pool: Callable[..., Array],
-    vectors: Array,
+    body: Simulation | Forward, head: Simulation | None, pool: Callable[..., Array], vectors: Array
 ) -> Estimate:
     """`head` is applied to the pool of what `body` gives after each letter."""
     ends = range(min(len(vectors), 1), len(vectors) + 1)
     each = np.array([body.run(vectors[:end]) for end in ends])
     values, errors = pool(each, axis=0)
-    return Estimate(values, errors) if head is None else head(values[None])
+    return Estimate(values, errors) if head is None else head.run(values[None])
 
 
 def _rows(probe: object) -> list[tuple[object, object]]:

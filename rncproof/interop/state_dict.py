@@ -119,6 +119,9 @@ class Reading:
     def network(self) -> ImportedNetwork:
         return chain(self.layers(), self.start, self.embedding)
 
+    def variants(self, options: ImportOptions) -> Iterator[tuple[str, Forward]]:
+        return without_weights(self.layers(), self.start, self.embedding, options)
+
     def __str__(self) -> str:
         return " → ".join(
             f"{part.name} ({part.kind}{'' if name in (None, 'linear') else f', {name}'})"
@@ -177,7 +180,8 @@ def choose_reading(checkpoint: Checkpoint, options: ImportOptions) -> Reading:
     every = (reading for order in orders for reading in _readings(order, starts, options))
     readings = [*islice(every, _MAX_READINGS + 1)]
     if options.get("probe") is not None and len(readings) <= _MAX_READINGS:
-        return _shown_by_probe(readings, options)
+        networks = {reading: reading.network() for reading in readings}
+        return Probe(options).choose(networks, lambda x: () if forward else x.variants(options))
     if len(orders) > 1:
         choices = " or ".join(f'--layers "{_written(x, orders)}"' for x in orders[:_SHOWN])
         raise InputError(
@@ -201,14 +205,6 @@ def _unknown_forward(reading: Reading, options: ImportOptions) -> InputError:
         f"{start} read after the last letter with nothing in between, give {flags}{hint}; "
         f"otherwise {_ASK_FOR_MODULE} or --probe FILE"
     )
-
-
-def _shown_by_probe(readings: Sequence[Reading], options: ImportOptions) -> Reading:
-    def variants(reading: Reading) -> Iterator[tuple[str, Forward]]:
-        if options.get("forward") is None:
-            yield from without_weights(reading.layers(), reading.start, reading.embedding, options)
-
-    return Probe(options).choose({reading: reading.network() for reading in readings}, variants)
 
 
 def _require_agreement(

@@ -44,15 +44,12 @@ class _Graph:
         self.plan = plan
         self.real = helper.np_dtype_to_tensor_dtype(np.dtype(plan.precision))
         self.width = len(plan.inputs)
-        self._numbers = numbers
+        self.numbers = numbers
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
 
-    def inner(self) -> "_Graph":
-        return _Graph(self.plan, self._numbers)
-
     def fresh(self, stem: str) -> str:
-        return f"{stem}_{next(self._numbers)}"
+        return f"{stem}_{next(self.numbers)}"
 
     def add(self, operator: str, *inputs: str, outputs: Sequence[str] = (), **options: Any) -> str:
         outputs = outputs or [self.fresh(operator)]
@@ -110,18 +107,12 @@ def _one_step(graph: _Graph) -> onnx.GraphProto:
     plan = graph.plan
     state = _circuit(graph, plan.step, graph.add("Concat", "state", "input", axis=1))
     graph.add("Identity", state, outputs=["next_state"])
-    values = _circuit(graph, plan.readout, _after_suffix(graph, state))
+    values = _circuit(graph, plan.readout, _after(graph, state, plan.suffix))
     graph.add("Identity", values, outputs=["values"])
-    graph.add("Identity", _decide(graph, values, axis=1), outputs=["labels"])
     per_state: Shape = ["batch", len(plan.start)]
-    per_value: Shape = ["batch", len(plan.readout[1])]
     return graph.finish(
         [graph.info("input", ["batch", graph.width]), graph.info("state", per_state)],
-        [
-            graph.info("next_state", per_state),
-            graph.info("values", per_value),
-            graph.info("labels", per_value[: 2 if plan.form == "bits" else 1], TensorProto.INT64),
-        ],
+        [graph.info("next_state", per_state), *_labelled(graph, values, "batch")],
     )
 
 
@@ -136,24 +127,23 @@ def _whole_words(graph: _Graph, vectors: bool) -> onnx.GraphProto:
         inputs = _midpoints(graph, source.name)
     states = _states(graph, inputs)
 
-    rows = _after_suffix(graph, graph.add("Flatten", states, axis=2))
-    results = len(plan.readout[1])
-    shape = graph.shape(graph.add("Shape", states, end=2), results)
+    rows = _after(graph, graph.add("Flatten", states, axis=2), plan.suffix)
+    shape = graph.shape(graph.add("Shape", states, end=2), len(plan.readout[1]))
     values = graph.add("Reshape", _circuit(graph, plan.readout, rows), shape, allowzero=1)
     graph.add("Transpose", values, perm=[1, 0, 2], outputs=["values"])
-    graph.add("Identity", _decide(graph, "values", axis=2), outputs=["labels"])
-
-    per_value: Shape = ["batch", "prefixes", results]
-    outputs = [
-        graph.info("values", per_value),
-        graph.info("labels", per_value[: 3 if plan.form == "bits" else 2], TensorProto.INT64),
-    ]
-    return graph.finish([source], outputs)
+    return graph.finish([source], _labelled(graph, "values", "batch", "prefixes"))
 
 
-def _after_suffix(graph: _Graph, states: str) -> str:
-    suffix = graph.plan.suffix
-    return _scan(graph, states, _for_each_row(graph, suffix, states))[0] if suffix else states
+def _labelled(graph: _Graph, values: str, *axes: str) -> list[onnx.ValueInfoProto]:
+    """The outputs `values` and `labels`, which both have these axes first."""
+    graph.add("Identity", _decide(graph, values, axis=len(axes)), outputs=["labels"])
+    per_value: Shape = [*axes, len(graph.plan.readout[1])]
+    per_label = per_value if graph.plan.form == "bits" else axes
+    return [graph.info("values", per_value), graph.info("labels", per_label, TensorProto.INT64)]
+
+
+def _after(graph: _Graph, states: str, vectors: Matrix) -> str:
+    return _scan(graph, states, _for_each_row(graph, vectors, states))[0] if vectors else states
 
 
 def _midpoints(graph: _Graph, letters: str) -> str:
@@ -167,9 +157,7 @@ def _states(graph: _Graph, inputs: str) -> str:
     """The state after each prefix of the words, as (length + 1, batch, state)."""
     plan = graph.plan
     shape = graph.shape(graph.add("Shape", inputs, end=1), len(plan.start))
-    start = graph.add("Expand", graph.constant(plan.start), shape)
-    if plan.prefix:
-        start = _scan(graph, start, _for_each_row(graph, plan.prefix, start))[0]
+    start = _after(graph, graph.add("Expand", graph.constant(plan.start), shape), plan.prefix)
     # One more step, whose result is dropped: a Scan must have at least one.
     spare = _for_each_row(graph, [[0.0] * graph.width], start)
     by_time = graph.add("Transpose", inputs, perm=[1, 0, 2])
@@ -184,7 +172,7 @@ def _for_each_row(graph: _Graph, vectors: Matrix, states: str) -> str:
 
 def _scan(graph: _Graph, start: str, inputs: str) -> tuple[str, str]:
     """The last state, and the state before each step."""
-    body = graph.inner()
+    body = _Graph(graph.plan, graph.numbers)
     state, vector = body.fresh("state"), body.fresh("input")
     values = body.add("Concat", state, vector, axis=1)
     after, before = _circuit(body, graph.plan.step, values), body.add("Identity", state)
@@ -277,27 +265,24 @@ class _Tensors:
 
     def __init__(self, graph: GraphProto) -> None:
         self.graph = graph
-        self._nodes: dict[str, NodeProto] = {}
+        self.nodes: dict[str, NodeProto] = {}
         self._constants: dict[str, Any] = {}
         for part in _graphs(graph):
             part.ClearField("value_info")
-            self._nodes |= {name: node for node in part.node for name in node.output}
+            self.nodes |= {name: node for node in part.node for name in node.output}
             for tensor in part.initializer:
                 if tensor.data_location == TensorProto.EXTERNAL:
                     raise ValueError
                 self._constants[tensor.name] = array = numpy_helper.to_array(tensor)
                 tensor.CopyFrom(numpy_helper.from_array(array, tensor.name))
 
-    def node(self, name: str) -> NodeProto:
-        return self._nodes[name]
-
     def kind(self, name: str) -> str | None:
-        return self._nodes[name].op_type if name in self._nodes else None
+        return self.nodes[name].op_type if name in self.nodes else None
 
     def back(self, name: str, *path: int) -> str:
         """The tensor that is reached by taking these inputs, one after another."""
         for index in path:
-            name = self._nodes[name].input[index]
+            name = self.nodes[name].input[index]
         return name
 
     def array(self, name: str, *path: int) -> Any:
@@ -305,7 +290,7 @@ class _Tensors:
 
     def chain(self, name: str, kind: str) -> Iterator[str]:
         """This tensor and its first inputs, as long as nodes of this kind compute them."""
-        for _ in self._nodes:  # A damaged graph may have a cycle.
+        for _ in self.nodes:  # A damaged graph may have a cycle.
             if self.kind(name) != kind:
                 return
             yield name
@@ -334,7 +319,7 @@ def _read_plan(tensors: _Tensors, reads: Reads, metadata: Mapping[str, str]) -> 
         readout, rows = _read_circuit(tensors, tensors.back("values", 0, 0), skip=0)
         suffix, rows = _fed(tensors, rows)
         states = tensors.back(rows, 0)
-        body = helper.get_node_attr_value(tensors.node(states), "body")
+        body = helper.get_node_attr_value(tensors.nodes[states], "body")
         step, _ = _read_circuit(tensors, body.output[0].name, skip=1)
         prefix, first = _fed(tensors, tensors.back(states, 0))
         start = tensors.array(first, 0).tolist()
@@ -389,7 +374,7 @@ def _read_stage(tensors: _Tensors, new: str) -> Stage:
         return "product", columns((0,), (1,))
     if tensors.kind(new) == "Add":
         return "mix", columns((0, 0), (0, 1), (1, 1))
-    activation = _CURVES[tensors.node(new).op_type]
+    activation = _CURVES[tensors.nodes[new].op_type]
     if activation == "rsqrt":
         new = tensors.back(new, 0)
     additions = list(tensors.chain(tensors.back(new, 0), "Add"))[::-1]

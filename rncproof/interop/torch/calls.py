@@ -24,8 +24,8 @@ from rncproof.interop.tracing.source import Feed
 
 # The leaves of a call's positional and keyword arguments, and how they are nested.
 Example = tuple[list[Any], Any]
-# From a feed and its batch of words to the positional and the keyword arguments.
-Arguments = Callable[[Feed, Tensor], tuple[Sequence[Any], Mapping[str, Any]]]
+# From a feed and its batch of words to what the module returns.
+Forward = Callable[[Feed, Tensor], Any]
 # From the size of a batch to a state.
 Start = Callable[[int], Any]
 # The part of a step's result that is the next state: an item, some items, or None for all of it.
@@ -39,13 +39,11 @@ class _UnevenExampleError(InputError):
 
 @dataclass(frozen=True)
 class WordCall:
-    module: nn.Module
-    arguments: Arguments
+    forward: Forward
     notes: tuple[str, ...] = ()
 
     def outputs(self, feed: Feed, word: Tensor, tracer: Tracer | None = None) -> Any:
-        positional, keywords = self.arguments(feed, word)
-        return self.module(*positional, **keywords)
+        return self.forward(feed, word)
 
 
 @dataclass(frozen=True)
@@ -131,12 +129,11 @@ class Ways:
             yield from self._like_the_example(self._example)
         elif self._options.get("start") is not None:
             for start in self._filled_starts():
-                arguments = partial(_with_state, start)
-                call = WordCall(self._module, arguments, ("Its state starts as given.",))
+                call = WordCall(partial(self._from, start), ("Its state starts as given.",))
                 if feeds := [feed for feed in self._feeds() if self._runs(call, feed, 3)]:
                     yield call, feeds
         elif not self.required:
-            yield WordCall(self._module, lambda _, word: ((word,), {})), self._feeds()
+            yield WordCall(lambda _, word: self._module(word)), self._feeds()
 
     def on_letters(self) -> Iterator[Way]:
         """A batch of one comes only after every larger one has failed to run."""
@@ -200,10 +197,13 @@ class Ways:
     def filler(self, feed: Feed, length: int) -> Tensor:
         return self.tensor(feed, feed.filler(length, skipped_indices(self._options)))
 
+    def _from(self, start: Start, feed: Feed, word: Tensor) -> Any:
+        return self._module(word, *start(feed.batch))
+
     def _like_the_example(self, example: Example) -> Iterator[Way]:
         """An axis of size 1 is the batch. A size is fixed if the module fails on the next ones."""
         word, uneven = example[0][0], None
-        found: dict[str, tuple[Feed, Arguments]] = {}
+        found: dict[Feed, Forward] = {}
         for feed in _feeds_like(word):
             try:
                 found |= self._first_to_run(example, feed)
@@ -211,21 +211,21 @@ class Ways:
                 uneven = error
         if found:
             notes = (_EXAMPLE_NOTE,) if example[0][1:] else ()
-            call = WordCall(self._module, lambda feed, x: found[feed.axes][1](feed, x), notes)
-            yield call, [feed for feed, _ in found.values()]
+            by_axes = {feed.axes: forward for feed, forward in found.items()}
+            yield WordCall(lambda feed, x: by_axes[feed.axes](feed, x), notes), [*found]
         elif uneven is not None:
             raise uneven
 
-    def _first_to_run(self, example: Example, feed: Feed) -> dict[str, tuple[Feed, Arguments]]:
+    def _first_to_run(self, example: Example, feed: Feed) -> dict[Feed, Forward]:
         """Shapes may leave open which tensors go with the letters, and where a batch is."""
         size = dict(zip(feed.axes, example[0][0].shape, strict=True))
         batch, length = size.get("b", 1), size["t"]
         lengths = (length + 1, length - 1, length) if length > 1 else (2,) if batch == 1 else ()
         for n, own_batch, by_letter, choice in product(lengths, (2, batch), (True, False), (0, -1)):
             own = replace(feed, batch=own_batch, length=n if n == length else None)
-            arguments = partial(_arguments_like, example, by_letter, choice)
-            if self._runs(WordCall(self._module, arguments), own, n):
-                return {own.axes: (own, arguments)}
+            forward = partial(_call_like, self._module, example, by_letter, choice)
+            if self._runs(WordCall(forward), own, n):
+                return {own: forward}
         return {}
 
     def _step_starts(self) -> list[tuple[Start, str]]:
@@ -349,10 +349,6 @@ def _module_step(
     return outputs or dict(named(result)), [own] if len(state) == 1 else list(own)
 
 
-def _with_state(start: Start, feed: Feed, word: Tensor) -> tuple[Sequence[Any], Mapping[str, Any]]:
-    return (word, *start(feed.batch)), {}
-
-
 def _filled(blocks: Sequence[Tensor], count: int, batch: int) -> list[Any]:
     parts = [block.repeat_interleave(batch, -2) for block in blocks]
     return parts if len(parts) == count else [tuple(parts)]
@@ -399,14 +395,15 @@ def _feeds_like(word: Tensor) -> list[Feed]:
     return feeds + [Feed(axes, scalar) for axes in ("bt", "tb", "t") if len(axes) == word.dim()]
 
 
-def _arguments_like(
-    example: Example, by_letter: bool, choice: int, feed: Feed, word: Tensor
+def _call_like(
+    module: nn.Module, example: Example, by_letter: bool, choice: int, feed: Feed, word: Tensor
 ) -> Any:
     (first, *others), nesting = example
     axes = [(axis, i) for i, axis in enumerate(feed.axes) if axis != "f"]
     old, new = ({axis: x.shape[i] for axis, i in axes} for x in (first, word))
     resized = (_resized(leaf, old, new, by_letter, choice) for leaf in others)
-    return tree_unflatten([word, *resized], nesting)
+    positional, keywords = tree_unflatten([word, *resized], nesting)
+    return module(*positional, **keywords)
 
 
 def _resized(

@@ -158,16 +158,14 @@ class Tracer:
     def write(self, tensor: Tensor, value: Value | Complex) -> None:
         with self.paused():
             if tensor.is_complex():
-                is_pair = isinstance(value, Complex)
-                self.write(tensor.real, value.real if is_pair else value)  # type: ignore[union-attr]
-                self.write(tensor.imag, value.imag if is_pair else np.zeros(()))  # type: ignore[union-attr]
+                self.write(tensor.real, value)
+                self.write(tensor.imag, _imaginary(value))
             elif isinstance(value, Complex):
                 self.write(tensor, value.real)
             elif tensor.numel() and (isinstance(value, Traced) or self.follows(tensor)):
                 self._follow(tensor)
-                self._nodes(tensor)[...] = self.graph.lift(
-                    -value if tensor.is_neg() else value
-                ).nodes
+                stored = -value if tensor.is_neg() else value
+                self._nodes(tensor)[...] = self.graph.lift(stored).nodes
                 self.types.add(tensor.dtype)
 
     def _follow(self, tensor: Tensor) -> None:

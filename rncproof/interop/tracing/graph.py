@@ -64,6 +64,14 @@ _NODE = np.dtype(
 )
 
 
+_Operator = Callable[["Traced", "Operand"], "Traced"]
+
+
+def _operators(kind: str) -> tuple[_Operator, _Operator]:
+    """For a traced tensor on the left, and for one on the right."""
+    return lambda a, b: a.graph.apply(kind, a, b), lambda b, a: b.graph.apply(kind, a, b)
+
+
 @dataclass(frozen=True, eq=False)
 class Traced:
     graph: "Graph"
@@ -98,23 +106,9 @@ class Traced:
     def __neg__(self) -> "Traced":
         return self.graph.apply("negative", self)
 
-    def __add__(self, other: "Operand") -> "Traced":
-        return self.graph.apply("sum", self, other)
-
-    def __radd__(self, other: "Operand") -> "Traced":
-        return self.graph.apply("sum", other, self)
-
-    def __sub__(self, other: "Operand") -> "Traced":
-        return self.graph.apply("difference", self, other)
-
-    def __rsub__(self, other: "Operand") -> "Traced":
-        return self.graph.apply("difference", other, self)
-
-    def __mul__(self, other: "Operand") -> "Traced":
-        return self.graph.apply("product", self, other)
-
-    def __rmul__(self, other: "Operand") -> "Traced":
-        return self.graph.apply("product", other, self)
+    __add__, __radd__ = _operators("sum")
+    __sub__, __rsub__ = _operators("difference")
+    __mul__, __rmul__ = _operators("product")
 
     def __matmul__(self, other: "Value") -> "Traced":
         return self.graph.matmul(self, other)

@@ -1,6 +1,5 @@
 """Finding out how a program takes a batch of words, and which network it then is."""
 
-import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -133,23 +132,9 @@ class _Layout(NamedTuple):
     has_every_step: bool
     outputs: int
 
-    def sizes(self, batch: int, length: int) -> list[int]:
-        sizes = batch, length if self.has_every_step else 1, self.outputs
-        return [sizes[axis] for axis in self.order]
-
     def arranged(self, result: Array, batch: int, length: int) -> Array:
-        return result.reshape(self.sizes(batch, length)).transpose(np.argsort(self.order))
-
-    def keeps_words_apart(self, graph: Graph, result: Array, batch: int) -> bool:
-        words = self.arranged(graph["word"][result], batch, graph.length)
-        is_own = words == np.arange(batch)[:, None, None]
-        return bool(np.all(is_own | (words < 0)))
-
-    def keeps_steps_apart(self, graph: Graph, result: Array, batch: int) -> bool:
-        times = self.arranged(graph["time"][result], batch, graph.length)
-        is_own = times == np.arange(graph.length)[-times.shape[1] :, None]
-        # An output may be a constant, as that of a label which is ruled out is.
-        return bool(np.all(is_own | (times < 0)) and is_own.any(axis=2).all())
+        sizes = batch, length if self.has_every_step else 1, self.outputs
+        return result.reshape(np.take(sizes, self.order)).transpose(np.argsort(self.order))
 
 
 class Recovery:
@@ -165,8 +150,7 @@ class Recovery:
         self._has_others = len(outputs) > 1
         result = graph.lift(outputs[self._name]).nodes
         try:
-            self._layout = _layout(graph, result, feed)
-            first = self._arranged(graph, result)
+            self._layout, first = _layout(graph, result, feed)
             self._cell = self._with_start(*self._regular(Cell.proposed(graph, first[0]), first))
         except InputError:
             # A longer word than its own may not fit the sizes that an export has built in.
@@ -249,14 +233,13 @@ class Recovery:
         if self._name not in outputs:
             raise InputError(f"has no output {quoted(self._name)} on a word of length {length}")
         result = graph.lift(outputs[self._name]).nodes
-        if result.size != math.prod(self._layout.sizes(self.feed.batch, length)):
-            raise _no_cell(length)
-        if not self._layout.keeps_words_apart(graph, result, self.feed.batch):
+        try:
+            result = self._layout.arranged(result, self.feed.batch, length)
+        except ValueError:
+            raise _no_cell(length) from None
+        if not _keeps_words_apart(graph, result):
             raise _mixed_words(self.feed)
-        return graph, self._arranged(graph, result)
-
-    def _arranged(self, graph: Graph, result: Array) -> Array:
-        return self._layout.arranged(result, self.feed.batch, graph.length)
+        return graph, result
 
     def _run(self, length: int) -> tuple[Graph, Mapping[str, Value]]:
         graph, feed = Graph(length, self._shared), self.feed
@@ -285,7 +268,8 @@ class Recovery:
         return self._layout.arranged(result, *words.shape[:2])[:, -1].astype(np.float64)
 
 
-def _layout(graph: Graph, result: Array, feed: Feed) -> _Layout:
+def _layout(graph: Graph, result: Array, feed: Feed) -> tuple[_Layout, Array]:
+    """Also the result, arranged by it."""
     batch = feed.batch
     layouts = [
         _Layout(order, has_every_step, result.size // (batch * steps))
@@ -293,16 +277,25 @@ def _layout(graph: Graph, result: Array, feed: Feed) -> _Layout:
         if result.size and result.size % (batch * steps) == 0
         for order in permutations(range(3))
     ]
-    layouts = [layout for layout in layouts if layout.keeps_words_apart(graph, result, batch)]
-    if not layouts:
+    arranged = [(layout, layout.arranged(result, batch, graph.length)) for layout in layouts]
+    arranged = [(layout, nodes) for layout, nodes in arranged if _keeps_words_apart(graph, nodes)]
+    if not arranged:
         raise _mixed_words(feed)
     times = graph["time"][graph.operands(np.arange(len(graph)))]
     if not np.any((times >= 0) & (times < np.repeat(graph["time"], graph["arity"]))):
         raise WrongShapeError("carries no value from one letter to the next")
-    for layout in layouts:
-        if layout.keeps_steps_apart(graph, result, batch):
-            return layout
+    for layout, nodes in arranged:
+        times = graph["time"][nodes]
+        is_own = times == np.arange(graph.length)[-times.shape[1] :, None]
+        # An output may be a constant, as that of a label which is ruled out is.
+        if np.all(is_own | (times < 0)) and is_own.any(axis=2).all():
+            return layout, nodes
     raise EarlierOutputError("has an output that is neither the last step's nor one for each step")
+
+
+def _keeps_words_apart(graph: Graph, outputs: Array) -> bool:
+    words = graph["word"][outputs]
+    return bool(np.all((words == np.arange(len(words))[:, None, None]) | (words < 0)))
 
 
 def _heads(graph: Graph, outputs: Mapping[str, Value]) -> list[str]:

@@ -115,13 +115,10 @@ class Merger:
                 return self._product(*operands)
             case "mix":
                 return Form("mix", operands=operands)
+            case "sum" | "difference" if mix := self._mixes.at(index):
+                return Form("mix", operands=mix)
             case "sum" | "difference":
-                mix = self._mixes.at(index)
-                return (
-                    self._sum(_signed(self._nodes, node))
-                    if mix is None
-                    else Form("mix", operands=mix)
-                )
+                return self._sum(_signed(self._nodes, node))
             case _:
                 return self._summand(1, operands[0])._replace(kind=kind)
 
