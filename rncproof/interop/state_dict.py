@@ -302,14 +302,14 @@ def _take_parts(left: Arrays) -> list[Part]:
 
 def _take_linear(left: Arrays, owner: str) -> Part:
     tensors = tuple(name for name in (f"{owner}.weight", f"{owner}.bias") if name in left)
-    weight, *bias = map(left.pop, tensors)
+    weight, bias = left.pop(f"{owner}.weight"), left.pop(f"{owner}.bias", None)
     if weight.ndim != 2:
         kind = "a convolution" if weight.ndim > 2 else "a normalisation or PReLU"
         raise InputError(
             f"{_place(owner)} looks like {kind}, whose settings its weights do not tell; "
             + _ASK_FOR_MODULE
         )
-    return Part(owner, "linear", (Dense(owner, weight, *bias),), tensors)
+    return Part(owner, "linear", (Dense(owner, weight, bias),), tensors)
 
 
 def _take_recurrent(left: Arrays, owner: str) -> Part:

@@ -130,9 +130,8 @@ def _variance(x: Traced, dim: Any = None, keepdim: bool = False, correction: Any
     return ops.variance(x, _axes(x, dim), keepdim, 1 if correction is None else correction)
 
 
-def _variance_and_mean(*arguments: Any, correction: Any = None, **settings: Any) -> Any:
-    variance = _variance(*arguments, correction=correction, **settings)
-    return variance, _reducing(ops.mean)(*arguments, **settings)
+def _var_mean(x: Traced, dim: Any = None, keepdim: bool = False, correction: Any = None) -> Any:
+    return _variance(x, dim, keepdim, correction), ops.mean(x, _axes(x, dim), keepdim)
 
 
 def _norm(x: Traced, order: float = 2, *arguments: Any, **settings: Any) -> Traced:
@@ -241,7 +240,7 @@ _RULES: Mapping[str, Callable[..., Any]] = {
     "mean": _reducing(ops.mean),
     "var": _variance,
     "std": lambda *arguments, **settings: ops.sqrt(_variance(*arguments, **settings)),
-    "var_mean": _variance_and_mean,
+    "var_mean": _var_mean,
     "linalg_vector_norm": _norm,
     "amax": _reducing(ops.largest),
     "amin": _reducing(ops.smallest),

@@ -7,32 +7,16 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from functools import cache
 from itertools import count, zip_longest
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from rncproof.interop.network import Array, ImportedNetwork, Weight, exact, input_names
+from rncproof.interop.network import Array, ImportedNetwork, exact, input_names
 from rncproof.interop.tracing.cell import NONE, Cell
-from rncproof.interop.tracing.units import Form, Merger, as_array, copy_of
+from rncproof.interop.tracing.units import GATES, Merger, Unit, affine, as_array
 from rncproof.network.model import GateLayer, Layer
 from rncproof.network.tensors import Tensor
-
-_GATES = ("product", "mix")
-# Sums over different vectors of this size or more go into different layers, which stay dense.
-_WIDE = 32
-
-
-class _Unit(NamedTuple):
-    """A sum has only the sources whose weights are not zero. A gate has no weights."""
-
-    kind: str
-    sources: Array
-    weights: Array
-    biases: tuple[Weight, ...]
-    # Units are gathered into one layer only if they agree in this.
-    family: tuple[Any, ...]
 
 
 class _State(NamedTuple):
@@ -53,14 +37,15 @@ def network_of_cell(cell: Cell, inputs: int) -> ImportedNetwork:
 
     letters = cell.nodes[graph.is_kind("input")[cell.nodes]]
     names = {i: f"u{int(graph['data'][i]) + 1}" for i in letters.tolist()}
-    forms = _forms(cell, seen, given=cell.before, kept=set(seen))
-    states = _with_own_units(states, forms, len(graph))
-    step = _units(forms)
+    step = _units(cell, seen, given=cell.before, kept=set(seen))
+    states = _with_own_units(states, step, len(graph))
+    step = {index: _without_zeros(unit) for index, unit in step.items()}
     state_names, step_names = _step_names(states, step)
     names |= {state.before: name for state, name in zip(states, state_names, strict=True)}
     names |= step_names
 
-    readout = _units(_forms(cell, logits.tolist(), given=np.array(seen), kept=set()))
+    readout = _units(cell, logits.tolist(), given=np.array(seen), kept=set())
+    readout = {index: _without_zeros(unit) for index, unit in readout.items()}
     # The outputs make layers of their own, so that a last sigmoid can be dropped from them.
     for i in readout.keys() & logits.tolist():
         readout[i] = readout[i]._replace(family=(*readout[i].family, "output"))
@@ -97,65 +82,55 @@ def _held_outputs(cell: Cell, logits: Array) -> list[int]:
     return [*dict.fromkeys(held.tolist())]
 
 
-def _forms(cell: Cell, results: Sequence[int], given: Array, kept: set[int]) -> dict[int, Form]:
+def _units(cell: Cell, results: Sequence[int], given: Array, kept: set[int]) -> dict[int, Unit]:
     graph = cell.graph
     is_given = np.zeros(len(graph), bool)
     is_given[given] = True
     reached = graph.ancestors(np.array(results), is_given)
-    return Merger(cell, reached[~is_given[reached]], kept).forms(results)
+    return Merger(cell, reached[~is_given[reached]], kept).units(results)
 
 
-def _with_own_units(states: Sequence[_State], forms: dict[int, Form], size: int) -> list[_State]:
-    """Changes `forms` so that each state has a unit, and so that none is a needless copy."""
-    has_gates = any(form.kind in _GATES for form in forms.values())
-    groups = {id(x): x for form in forms.values() for x in form.groups}.values()
-    read, taken = set().union(*groups), {state.after for state in states}
-    unused, own = count(max([size, *forms]) + 1), []
+def _with_own_units(states: Sequence[_State], units: dict[int, Unit], size: int) -> list[_State]:
+    """Changes `units` so that each state has a unit, and so that none is a needless copy."""
+    has_gates = any(unit.kind in GATES for unit in units.values())
+    is_read, taken = np.zeros(max([size, *units]) + 1, bool), {state.after for state in states}
+    for unit in units.values():
+        is_read[unit.sources] = True
+    unused, own = count(len(is_read)), []
     for state in states:
         after = state.after
-        if after not in forms:
+        if after not in units:
             # A delay register takes an input, or the old value of another one.
             after = next(unused)
-            forms[after] = copy_of(state.after)
-        elif has_gates and after not in read:
+            units[after] = affine([state.after], [1])
+        elif has_gates and not is_read[after]:
             # A mask of ones makes each new state a copy of the unit that matters.
-            original = _copied(forms[after])
-            if original in forms and original not in taken:
-                del forms[after]
+            original = _copied(_without_zeros(units[after]))
+            if original in units and original not in taken:
+                del units[after]
                 taken.add(after := original)
         own.append(state._replace(after=after))
     return own
 
 
-def _copied(form: Form) -> int:
-    if form.kind != "linear" or any(form.biases):
-        return NONE
-    unit = _units({0: form})[0]
-    return int(unit.sources[0]) if unit.weights.tolist() == [1] else NONE
+def _copied(unit: Unit) -> int:
+    is_copy = unit.kind == "linear" and unit.weights.tolist() == [1] and not any(unit.biases)
+    return int(unit.sources[0]) if is_copy else NONE
 
 
-def _units(forms: Mapping[int, Form]) -> dict[int, _Unit]:
-    indices, none = cache(lambda sources: np.array(sources, np.int64)), np.zeros(0, np.float32)
-    units = {}
-    for index, (kind, terms, biases, operands) in forms.items():
-        if kind in _GATES:
-            units[index] = _Unit(kind, np.array(operands), none, (), (kind,))
-            continue
-        sources = np.concatenate([indices(()), *(indices(x.sources) for x in terms)])
-        weights = np.concatenate([none, *(as_array(x.weights) for x in terms)])
-        wide = (x.sources[0] for x in terms if len(x.sources) >= _WIDE)
-        is_read = weights != 0
-        family = (kind, weights.dtype == object, *wide)
-        units[index] = _Unit(kind, sources[is_read], weights[is_read], biases, family)
-    return units
+def _without_zeros(unit: Unit) -> Unit:
+    if unit.weights.all():
+        return unit
+    is_read = unit.weights != 0
+    return unit._replace(sources=unit.sources[is_read], weights=unit.weights[is_read])
 
 
 def _step_names(
-    states: Sequence[_State], units: dict[int, _Unit]
+    states: Sequence[_State], units: dict[int, Unit]
 ) -> tuple[list[str], dict[int, str]]:
     """Those of the states, and of the units. A gate is named by its part, as `h3.update` is."""
     parts, counts = _Parts(units), Counter[str]()
-    has_gates = any(unit.kind in _GATES for unit in units.values())
+    has_gates = any(unit.kind in GATES for unit in units.values())
     state_names = []
     for state in states:
         stem = "out" if state.before == NONE else parts.stem(state) if has_gates else "x"
@@ -172,7 +147,7 @@ def _step_names(
 class _Parts:
     """Recognises the parts of GRUs and LSTMs. It puts the gate first in each product."""
 
-    def __init__(self, units: dict[int, _Unit]) -> None:
+    def __init__(self, units: dict[int, Unit]) -> None:
         self._units = units
         # The products of each node, and the units that are a function of just that node.
         self._products: defaultdict[int, list[int]] = defaultdict(list)
@@ -191,7 +166,7 @@ class _Parts:
 
     def stem(self, state: _State) -> str:
         kind = self._kind(state.after)
-        if kind not in _GATES and not (kind == "linear" and self._terms(state.after)):
+        if kind not in GATES and not (kind == "linear" and self._terms(state.after)):
             return "x"
         return "c" if any(self._shown(state)) else "h"
 
@@ -217,7 +192,7 @@ class _Parts:
             yield "output", self._other(product, squashed)
 
     def _reset(self, old: int, candidate: int) -> Iterator[tuple[str, int]]:
-        products = [] if self._kind(candidate) in (None, *_GATES) else self._terms(candidate)
+        products = [] if self._kind(candidate) in (None, *GATES) else self._terms(candidate)
         own = [product for product in products if old in self._operands(product)]
         if len(own) == 1:
             yield from (("gated", own[0]), ("reset", self._other(own[0], old)))
@@ -227,7 +202,7 @@ class _Parts:
 
     def _shown(self, state: _State) -> Iterator[tuple[int, int]]:
         """An LSTM squashes its new cell state, and multiplies that by its output gate."""
-        gates = [state.after] if self._kind(state.after) in _GATES else self._terms(state.after)
+        gates = [state.after] if self._kind(state.after) in GATES else self._terms(state.after)
         if any(state.before in self._operands(gate) for gate in gates):
             for squashed in self._curves[state.after]:
                 if self._kind(squashed) not in ("sigmoid", "linear"):
@@ -250,9 +225,9 @@ class _Parts:
         return second if first == operand else first
 
 
-def _in_standard_order(units: dict[int, _Unit], names: Mapping[int, str]) -> dict[int, _Unit]:
+def _in_standard_order(units: dict[int, Unit], names: Mapping[int, str]) -> dict[int, Unit]:
     """Gated units by depth and then by name, so that each format of a network gives one model."""
-    if not any(unit.kind in _GATES for unit in units.values()):
+    if not any(unit.kind in GATES for unit in units.values()):
         return units
     depth = np.zeros(max(names) + 1, int)
     for index, unit in units.items():
@@ -266,7 +241,7 @@ def _in_standard_order(units: dict[int, _Unit], names: Mapping[int, str]) -> dic
 
 
 def _layers(
-    units: Mapping[int, _Unit], names: Mapping[int, str], given: Sequence[str]
+    units: Mapping[int, Unit], names: Mapping[int, str], given: Sequence[str]
 ) -> tuple[Layer | GateLayer, ...]:
     """Like units of one depth make a layer. The units `x'` keep their order."""
     depth = np.zeros(max(names) + 1, int)
@@ -274,10 +249,11 @@ def _layers(
     last_depth, last_family = 0, None
     for index, unit in units.items():
         depth[index] = 1 + depth[unit.sources].max(initial=0)
+        family = unit.kind, unit.weights.dtype == object, *unit.family
         if names[index].endswith("'"):
-            depth[index] = max(depth[index], last_depth + (unit.family != last_family))
-            last_depth, last_family = depth[index], unit.family
-        groups[int(depth[index]), *unit.family].append(index)
+            depth[index] = max(depth[index], last_depth + (family != last_family))
+            last_depth, last_family = depth[index], family
+        groups[int(depth[index]), *family].append(index)
     ordered = [groups[key] for key in sorted(groups, key=lambda key: key[0])]
 
     # Each layer lists its sources in the order in which the model defines them.
@@ -290,7 +266,7 @@ def _layers(
     layers: list[Layer | GateLayer] = []
     for group in ordered:
         own, members = tuple(names[i] for i in group), [units[i] for i in group]
-        if members[0].kind in _GATES:
+        if members[0].kind in GATES:
             columns = np.array([unit.sources for unit in members]).T.tolist()
             operands = tuple(tuple(names[i] for i in column) for column in columns)
             layers.append(GateLayer(own, cast(Any, members[0].kind), operands))
@@ -300,7 +276,7 @@ def _layers(
 
 
 def _sum_layer(
-    own: tuple[str, ...], units: Sequence[_Unit], position: Array, every: Sequence[str]
+    own: tuple[str, ...], units: Sequence[Unit], position: Array, every: Sequence[str]
 ) -> Layer:
     read = position[np.concatenate([unit.sources for unit in units])]
     is_source = np.zeros(len(every), bool)

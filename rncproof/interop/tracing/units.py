@@ -4,7 +4,7 @@ The checker's float32 bound holds for a sum in any order. So additions are merge
 no weight is multiplied by another, and none is added to another.
 """
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
 from itertools import count, permutations
@@ -18,6 +18,12 @@ from rncproof.interop.tracing.graph import Graph
 
 Mix = tuple[int, int, int]
 Signed = tuple[int, int]
+Indices = Array | Sequence[int]
+Weights = Array | Sequence[Weight]
+
+GATES = ("product", "mix")
+# Sums over different vectors of this size or more go into different layers, which stay dense.
+_WIDE = 32
 # The curves that version 2 of the format lacks.
 _NEWER_CURVES = ("erf", "exp", "softplus", "rsqrt")
 
@@ -29,25 +35,20 @@ class Node(NamedTuple):
     value: Weight
 
 
-class Terms(NamedTuple):
-    """The rows of one matrix product share the tuple `sources`, so work on it is done once."""
-
-    sources: tuple[int, ...]
-    weights: Array | tuple[Weight, ...]
-
-
-class Form(NamedTuple):
-    """A unit over nodes. A gate has operands, and a sum has terms."""
+class Unit(NamedTuple):
+    """It reads nodes. A gate has no weights."""
 
     kind: str
-    terms: tuple[Terms, ...] = ()
+    sources: Array
+    weights: Array = np.zeros(0, np.float32)
     biases: tuple[Weight, ...] = ()
-    operands: tuple[int, ...] = ()
+    # Units are gathered into one layer only if they agree in this.
+    family: tuple[object, ...] = ()
 
-    @property
-    def groups(self) -> list[tuple[int, ...]]:
-        """All that it reads, in tuples that other forms may share."""
-        return [self.operands, *(terms.sources for terms in self.terms)]
+
+def affine(sources: Indices, weights: Weights, biases: tuple[Weight, ...] = ()) -> Unit:
+    family = (int(sources[0]),) if len(sources) >= _WIDE else ()
+    return Unit("linear", np.asarray(sources, np.int64), as_array(weights), biases, family)
 
 
 def _listed(graph: Graph, indices: Array) -> dict[int, Node]:
@@ -63,141 +64,120 @@ def _listed(graph: Graph, indices: Array) -> dict[int, Node]:
     return nodes
 
 
-def copy_of(source: int) -> Form:
-    return Form("linear", (Terms((source,), (1,)),))
-
-
 class Merger:
     def __init__(self, cell: Cell, indices: Array, kept: Container[int]) -> None:
         """These nodes are to be computed, and the `kept` ones stay units of their own."""
         graph, nodes = cell.graph, _listed(cell.graph, indices)
         self._rows, self._nodes, self._kept = graph.shared.rows, nodes, kept
         self._mixes = _MixFinder(nodes)
-        self._forms: dict[int, Form] = {}
+        self._units: dict[int, Unit] = {}
         self._unused = count(len(graph))
         # A certificate of version 2 has x·x as a product, and must still bind to its network.
         self._has_squares = graph.is_kind(*_NEWER_CURVES)[cell.nodes].any()
         # An embedding that is looked up twice has two nodes for each input.
         inputs = {i: node.value for i, node in nodes.items() if node.kind == "input"}
         one_for = {coordinate: i for i, coordinate in inputs.items()}
-        self._as_named = cache(lambda read: tuple(one_for.get(inputs.get(i, -1), i) for i in read))
-        self._repeats = cache(_repeats)
-        self._constants_in = cache(self._constant_places)
+        self._as_named = np.arange(len(graph))
+        self._as_named[[*inputs]] = [one_for[coordinate] for coordinate in inputs.values()]
+        self._is_constant = graph.is_kind("constant", "rational")
+        # The rows of one matrix product share their sources.
+        self._entries = cache(lambda vector: np.array(nodes[vector].operands))
 
-    def forms(self, results: Iterable[int]) -> dict[int, Form]:
+    def units(self, results: Sequence[int]) -> dict[int, Unit]:
         """The units that the results need, in order. No sum reads a source twice."""
         for index, node in self._nodes.items():
             if node.kind not in ("input", "vector"):
-                self._forms[index] = self._form(index, node)
-        needed, followed, pending = set(), set(), list(results)
-        while pending:
-            index = pending.pop()
-            if index not in needed and index in self._forms:
-                needed.add(index)
-                for sources in self._forms[index].groups:
-                    if id(sources) not in followed:
-                        followed.add(id(sources))
-                        pending += sources
-        return dict(unit for i in sorted(needed) for unit in self._with_copies(i, self._forms[i]))
+                self._units[index] = self._unit(index, node)
+        is_needed = np.isin(np.arange(len(self._as_named)), results)
+        for index, unit in reversed(self._units.items()):
+            if is_needed[index]:
+                is_needed[unit.sources] = True
+        return dict(pair for i in self._units if is_needed[i] for pair in self._with_copies(i))
 
-    def _form(self, index: int, node: Node) -> Form:
+    def _unit(self, index: int, node: Node) -> Unit:
         kind, operands = node.kind, node.operands
         match kind:
             case "constant":
-                return Form("linear", biases=(node.value,))
+                return affine((), (), (node.value,))
             case "row":
-                return self._weighted(
-                    self._nodes[operands[0]].operands, self._rows[int(node.value)]
-                )
+                return self._weighted(self._entries(operands[0]), self._rows[int(node.value)])
             case "copy" | "negative":
                 return self._weighted(operands, (1 if kind == "copy" else -1,))
             case "product":
                 return self._product(*operands)
             case "mix":
-                return Form("mix", operands=operands)
+                return Unit("mix", np.array(operands))
             case "sum" | "difference" if mix := self._mixes.at(index):
-                return Form("mix", operands=mix)
+                return Unit("mix", np.array(mix))
             case "sum" | "difference":
                 return self._sum(_signed(self._nodes, node))
             case _:
                 return self._summand(1, operands[0])._replace(kind=kind)
 
-    def _product(self, a: int, b: int) -> Form:
+    def _product(self, a: int, b: int) -> Unit:
         for factor, other in ((b, a), (a, b)):
-            if self._is_constant(factor):
+            if self._is_constant[factor]:
                 return self._weighted((other,), (self._nodes[factor].value,))
         if a == b and self._has_squares:
             return self._summand(1, a)._replace(kind="square")
-        return Form("product", operands=(a, b))
+        return Unit("product", np.array([a, b]))
 
-    def _sum(self, summands: Sequence[Signed]) -> Form:
+    def _sum(self, summands: Sequence[Signed]) -> Unit:
         signs, sources = zip(*summands, strict=True)
         if signs == (1, 1) and sources[0] == sources[1]:
             # x + x is 2·x without rounding.
             return self._weighted(sources[:1], (2,))
         parts = [self._summand(sign, source) for sign, source in summands]
-        terms = tuple(x for part in parts for x in part.terms)
-        if self._repeats(*(x.sources for x in terms)):
-            read = [i for part in parts for i in {i for i, weight in _pairs(part) if weight}]
-            if len(set(read)) < len(read):
-                return self._weighted(sources, signs)
-        return Form("linear", terms, tuple(bias for part in parts for bias in part.biases))
+        biases = tuple(bias for part in parts for bias in part.biases)
+        parts = [part for part in parts if part.sources.size] or parts[:1]
+        if len(parts) == 1:
+            return parts[0]._replace(biases=biases)
+        read = np.concatenate([part.sources for part in parts])
+        if _repeats(read) and _repeats([i for x in parts for i in {*x.sources[x.weights != 0]}]):
+            return self._weighted(sources, signs)
+        weights = np.concatenate([part.weights for part in parts])
+        return Unit("linear", read, weights, biases, tuple(x for y in parts for x in y.family))
 
-    def _summand(self, sign: int, index: int) -> Form:
-        form = self._forms.get(index)
-        if form is not None and form.kind == "linear" and index not in self._kept:
+    def _summand(self, sign: int, index: int) -> Unit:
+        unit = self._units.get(index)
+        if unit is not None and unit.kind == "linear" and index not in self._kept:
             if sign == 1:
-                return form
-            if not form.terms:
-                return Form("linear", biases=tuple(-bias for bias in form.biases))
+                return unit
+            if not unit.sources.size:
+                return unit._replace(biases=tuple(-bias for bias in unit.biases))
         return self._weighted((index,), (sign,))
 
-    def _weighted(self, sources: tuple[int, ...], weights: Array | tuple[Weight, ...]) -> Form:
+    def _weighted(self, sources: Indices, weights: Weights) -> Unit:
         """A term whose source is a constant becomes a summand of the bias."""
-        fixed = self._constants_in(sources)
-        if not fixed:
-            return Form("linear", (Terms(sources, weights),))
-        pairs = [*zip(sources, _numbers(weights), strict=True)]
-        biases = tuple(exact(pairs[i][1]) * exact(self._nodes[sources[i]].value) for i in fixed)
-        rest = [pair for i, pair in enumerate(pairs) if i not in fixed]
-        return Form("linear", (Terms(*zip(*rest, strict=True)),) if rest else (), biases)
+        sources, weights = np.asarray(sources), as_array(weights)
+        if not (is_fixed := self._is_constant[sources]).any():
+            return affine(sources, weights)
+        fixed = zip(sources[is_fixed].tolist(), weights[is_fixed].tolist(), strict=True)
+        biases = tuple(exact(weight) * exact(self._nodes[i].value) for i, weight in fixed)
+        return affine(sources[~is_fixed], weights[~is_fixed].tolist(), biases)
 
-    def _constant_places(self, sources: tuple[int, ...]) -> list[int]:
-        return [place for place, index in enumerate(sources) if self._is_constant(index)]
-
-    def _is_constant(self, index: int) -> bool:
-        return index in self._nodes and self._nodes[index].kind == "constant"
-
-    def _with_copies(self, index: int, form: Form) -> Iterator[tuple[int, Form]]:
+    def _with_copies(self, index: int) -> Iterator[tuple[int, Unit]]:
         """One weight in place of two would hide a rounding error, so the second reads a copy."""
-        form = form._replace(terms=tuple(Terms(self._as_named(x), w) for x, w in form.terms))
-        if self._repeats(*(terms.sources for terms in form.terms)):
+        unit = self._units[index]
+        unit = unit._replace(sources=self._as_named[unit.sources])
+        if unit.kind not in GATES and _repeats(unit.sources):
             weights: dict[int, Weight] = {}
-            for source, weight in _pairs(form):
+            for source, weight in zip(unit.sources.tolist(), unit.weights.tolist(), strict=True):
                 if weight and source in weights:
                     copy = next(self._unused)
-                    yield copy, copy_of(source)
+                    yield copy, affine([source], [1])
                     weights[copy] = weight
                 elif weight:
                     weights[source] = weight
-            form = form._replace(terms=(Terms(tuple(weights), tuple(weights.values())),))
-        yield index, form
+            unit = affine([*weights], [*weights.values()], unit.biases)._replace(kind=unit.kind)
+        yield index, unit
 
 
-def _repeats(*groups: tuple[int, ...]) -> bool:
-    return len(set().union(*groups)) < sum(map(len, groups))
+def _repeats(sources: Indices) -> bool:
+    return not np.diff(np.sort(sources)).all()
 
 
-def _numbers(weights: Array | tuple[Weight, ...]) -> Sequence[Weight]:
-    return weights if isinstance(weights, tuple) else weights.tolist()
-
-
-def _pairs(form: Form) -> Iterator[tuple[int, Weight]]:
-    for sources, weights in form.terms:
-        yield from zip(sources, _numbers(weights), strict=True)
-
-
-def as_array(numbers: Array | Sequence[Weight]) -> Array:
+def as_array(numbers: Weights) -> Array:
     """In floats, unless one of the numbers is no float."""
     if isinstance(numbers, np.ndarray):
         return numbers
