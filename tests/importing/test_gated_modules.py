@@ -132,3 +132,22 @@ def test_a_bare_cell_is_its_layer(layer, cell):
     cell.load_state_dict({k.removesuffix("_l0"): v for k, v in layer.state_dict().items()})
     wanted = layer(one_hot([2, 0])[0])[0][-1].tolist()
     assert logits(convert(cell), [2, 0]) == pytest.approx(wanted, abs=1e-6)
+
+
+@pytest.mark.parametrize("start", [0.0, 0.5])
+@pytest.mark.parametrize("hidden", [2, 4])
+@pytest.mark.parametrize("kind", [nn.RNNCell, nn.GRUCell, nn.LSTMCell])
+def test_a_head_may_have_weights_of_the_recurrence(kind, hidden, start):
+    def forward(m, x):
+        state = [x.new_full((len(x), hidden), start)] * 2
+        for letter in x.unbind(1):
+            state = m.cell(letter, state) if kind is nn.LSTMCell else [m.cell(letter, state[0])]
+        return m.fc(state[0])
+
+    module = Written(forward, cell=kind(3, hidden), fc=nn.Linear(hidden, 2))
+    module.fc.weight.data, module.fc.bias.data = module.cell.weight_hh[:2], module.cell.bias_hh[:2]
+    model = assert_agrees(module)
+    weights = convert(
+        module.state_dict(), forward="plain", layers="cell fc", activation="tanh", start=start
+    )
+    assert logits(weights, [2, 0, 1]) == pytest.approx(logits(model, [2, 0, 1]))

@@ -1,6 +1,6 @@
 """Proposing a recurrent cell from the last step of a trace, and testing it on whole traces."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
@@ -33,9 +33,10 @@ class Cell:
     all_outputs: Array
 
     @classmethod
-    def proposed(cls, graph: Graph, outputs: Array) -> "Cell":
+    def proposed(cls, graph: Graph, outputs: Array, computed: Sequence[int] = ()) -> "Cell":
         """An earlier node that has no next value, such as `h @ W`, is computed in the step."""
         successors = next_values(graph)
+        successors[[*computed]] = NONE
         is_carried, roots = successors != NONE, np.unique(outputs[-1])
         while True:
             reached = graph.ancestors(roots, is_carried)
@@ -45,6 +46,17 @@ class Cell:
                 nodes = reached[~is_carried[reached]]
                 return cls(graph, nodes, before, successors[before], outputs)
             roots = np.union1d(roots, successors[before])
+
+    def reduced(self, computed: Sequence[int] = ()) -> Iterator["Cell"]:
+        """Cells that compute in their step the states whose start is not known.
+
+        `h @ W + b` looks like a state if a head with the same weights gives it a next value.
+        """
+        if unknown := self.before[self.start == NONE].tolist():
+            cell = Cell.proposed(self.graph, self.all_outputs, [*computed, *unknown])
+            if cell.lag == self.lag:
+                yield cell
+                yield from cell.reduced([*computed, *unknown])
 
     @property
     def outputs(self) -> Array:

@@ -143,7 +143,6 @@ class Recovery:
     def __init__(self, trace: Trace, feed: Feed, options: ImportOptions) -> None:
         self.feed, self._traced = feed, trace
         self._shared = Shared(skipped_indices(options))
-        self._verified: set[int] = set()
         graph, outputs = self._run(_CELL_LENGTHS[0] if feed.length is None else max(feed.length, 3))
         self._heads = _heads(graph, outputs)
         self._name = _chosen_output(outputs, self._heads, options.get("output_name"))
@@ -158,6 +157,7 @@ class Recovery:
             if graph.reach and feed.length is not None and feed.length < needed:
                 raise InputError(f"{_TOO_SHORT}, of {needed} letters") from None
             raise
+        self._verified = {self._cell.graph.length}
 
     @property
     def nodes_per_letter(self) -> int:
@@ -209,7 +209,7 @@ class Recovery:
 
     def _with_start(self, cell: Cell, outputs: Array) -> Cell:
         """If the first step does not fit, its start state may have been multiplied out."""
-        length = cell.graph.length
+        length, misfits = cell.graph.length, []
         for following in Following:
             if following is not Following.NONE:
                 self._shared.following = following
@@ -219,8 +219,13 @@ class Recovery:
                     break
                 cell = Cell.proposed(graph, outputs[0])
             if cell.gives(cell.graph, outputs):
-                self._verified.add(length)
                 return cell
+            misfits.append((following, cell, outputs))
+        for following, cell, outputs in misfits:
+            self._shared.following = following
+            for reduced in cell.reduced():
+                if reduced.gives(cell.graph, outputs):
+                    return reduced
         if cell.graph.reach:
             raise NoCellError(f"{_no_cell(length)}; a convolution or a shift may not be causal")
         raise _no_cell(length)
