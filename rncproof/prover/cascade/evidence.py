@@ -107,7 +107,7 @@ def _agrees(automaton: Moore, specification: Moore, ignore_empty: bool) -> bool:
 
 def unproved_cascade(model: Model, shape: Structure, letter: str) -> tuple[Cascade, Moore]:
     """The cascade, and its minimal automaton. A fixpoint on a tie has the output None."""
-    clock = Clock(float("inf"))
+    clock = Clock()
     with search_arithmetic():
         try:
             tables = CascadeTables(model, shape, letter)

@@ -47,7 +47,7 @@ def _limit_of_two_steps(tables: CascadeTables, box: Box) -> dict[str, Fixpoint]:
     names, stepper = tables.model.coordinates, Stepper(tables.model, PRECISION)
     bounds = np.array([[to_float(end) for x in names for end in (box[x][1], -box[x][0])]])
     try:
-        [(number, count)] = Clock(float("inf")).finish(tables.settle(bounds))
+        [(number, count)] = Clock().finish(tables.settle(bounds))
     except NoCascadeError as error:
         raise UndecidedError(str(error)) from None
     state = tables.states[number]

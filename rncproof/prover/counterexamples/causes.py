@@ -33,7 +33,7 @@ _NUDGE = 1e-6
 def cause_of(model: Model, word: Word, wanted: Allowed) -> Cause | None:
     """Why the network does not give `wanted` on the word, if a simple experiment shows it."""
     with search_arithmetic():
-        return Clock(float("inf")).finish(diagnose(model, structure(model), word, wanted))
+        return Clock().finish(diagnose(model, structure(model), word, wanted))
 
 
 def diagnose(model: Model, shape: Structure, word: Word, wanted: Allowed) -> Work[Cause | None]:

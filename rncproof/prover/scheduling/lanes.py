@@ -6,7 +6,7 @@ same with the second process as without it.
 
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -51,20 +51,17 @@ def race_on_two_cores(
     return _Race(first, second, clock, unrivalled).run()
 
 
+@dataclass
 class _Race(Generic[T]):
-    def __init__(
-        self,
-        first: Work[T | None],
-        second: Recipe[T],
-        clock: Clock,
-        unrivalled: Callable[[T], bool],
-    ):
-        self._first, self._second, self._clock, self._unrivalled = first, second, clock, unrivalled
-        self._own: _Standing[T] = _Standing()
-        self._reported = 0.0
+    first: Work[T | None]
+    second: Recipe[T]
+    clock: Clock
+    unrivalled: Callable[[T], bool]
+    own: _Standing[T] = field(default_factory=_Standing)
+    reported: float = 0.0
 
     def run(self) -> Work[T | None]:
-        search, may_move = self._second(self._clock), cores() > 1
+        search, may_move = self.second(self.clock), cores() > 1
         other: _Standing[T] = _Standing()
         while (leader := self._leader(other)) and not leader.ended:
             if may_move and not other.ended and other.spent > _HEAD_START:
@@ -73,48 +70,48 @@ class _Race(Generic[T]):
                 may_move = False
                 # If the worker is lost, the lane goes on here.
                 with suppress(WorkerLostError), closing(Worker()) as worker:
-                    worker.send(partial(_second_lane, self._second))
+                    worker.send(partial(_second_lane, self.second))
                     return (yield from self._against(worker))
             else:
-                leader.advance(self._first if leader is self._own else search)
+                leader.advance(self.first if leader is self.own else search)
                 yield self._progress(other)
         return leader.result if leader else None
 
     def _against(self, worker: "Worker") -> Work[T | None]:
         from rncproof.prover.scheduling.workers import Finished
 
-        own = self._own
+        own = self.own
         remote: _Standing[T] = _Standing()
         while (leader := self._leader(remote)) and not leader.ended:
             patience = _WAIT_SECONDS if own.ended else 0.0
             if not own.ended:
-                own.advance(self._first)
+                own.advance(self.first)
             while not remote.ended and (news := worker.receive(patience)):
                 remote, status = news.result() if isinstance(news, Finished) else news
                 patience = 0.0
-                self._clock.status.update(status)
-            if remote.result is not None and self._unrivalled(remote.result):
+                self.clock.status.update(status)
+            if remote.result is not None and self.unrivalled(remote.result):
                 return remote.result
             # A finding is not given up for want of time to see if it is the first.
-            if self._clock.is_nearly_over() and (found := own.result or remote.result):
+            if self.clock.is_nearly_over() and (found := own.result or remote.result):
                 return found
             yield self._progress(remote)
         return leader.result if leader else None
 
     def _leader(self, other: _Standing[T]) -> _Standing[T] | None:
         """Of the lanes that have not given up, the one with the least work."""
-        running = [lane for lane in (self._own, other) if not lane.ended or lane.result is not None]
+        running = [lane for lane in (self.own, other) if not lane.ended or lane.result is not None]
         return min(running, key=lambda lane: lane.spent, default=None)
 
     def _progress(self, other: _Standing[T]) -> float:
-        leader, before = self._leader(other), self._reported
-        self._reported = max(before, leader.spent if leader else 0.0)
-        return 2 * (self._reported - before)
+        leader, before = self._leader(other), self.reported
+        self.reported = max(before, leader.spent if leader else 0.0)
+        return 2 * (self.reported - before)
 
 
 def _second_lane(recipe: Recipe[T], report: "Report") -> tuple[_Standing[T], dict[str, str]]:
     """The worker's task: the lane from its beginning. It reports its standing and its status."""
-    clock, reported = Clock(float("inf")), 0.0
+    clock, reported = Clock(), 0.0
     standing: _Standing[T] = _Standing()
     with search_arithmetic():
         search = recipe(clock)

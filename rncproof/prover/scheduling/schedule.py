@@ -4,11 +4,12 @@ A search is a generator that yields the work it has just done, in roughly micros
 estimated from array sizes. So the same input gives the same result on any machine.
 """
 
+import math
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
@@ -29,11 +30,10 @@ class OutOfTimeError(Exception):
 
 @dataclass
 class _Record:
-    """When the user last had news, the work so far, and what each search says of itself."""
+    """What the copies of a clock share: when the user last had news, and the search so far."""
 
     reported: float
     work: float = 0.0
-    status: dict[str, str] = field(default_factory=dict)
     shortfall: Any = None
 
 
@@ -43,18 +43,16 @@ class Clock:
     Within a `TimeLimit`, whose time may have begun earlier, the deadline is no later than its.
     """
 
-    def __init__(self, timeout: float, progress: Progress | None = None):
+    def __init__(self, timeout: float = math.inf, progress: Progress | None = None):
         self._record = _Record(time.monotonic())
+        # What each search says of itself.
+        self.status: dict[str, str] = {}
         self._deadline = min(self._record.reported + timeout, current_deadline())
         self._timeout, self._progress = timeout, progress
 
     @property
     def work(self) -> float:
         return self._record.work
-
-    @property
-    def status(self) -> dict[str, str]:
-        return self._record.status
 
     @property
     def shortfall(self) -> Any:
