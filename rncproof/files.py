@@ -145,7 +145,7 @@ def _obstacle(path: str, overwritten: str | None) -> str | None:
 def make_folder(path: FilePath) -> None:
     with _failing(path, "written"):
         if inode(path) is not None:
-            raise ValueError("it is a file, and several certificates need a folder")
+            raise ValueError("it is a file, and several outputs need a folder")
         Path(path).mkdir(parents=True, exist_ok=True)
 
 

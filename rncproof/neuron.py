@@ -119,11 +119,9 @@ def _two_step_fixpoints(w: Fraction, v: Fraction, digits: int) -> tuple[Fixpoint
         return Fraction(low, scale), Fraction(high, scale)
 
     def rises_in_two(x: Fraction) -> bool:
-        return _is_positive(
-            lambda: _ball(w) * _ball(w * x + v).tanh() + _ball(v) - _ball(x).atanh()
-        )
+        return _is_positive(lambda: ball(w) * ball(w * x + v).tanh() + ball(v) - ball(x).atanh())
 
-    swings = w < -1 and _is_positive(lambda: _tipping_ball(w) - _ball(abs(v)))
+    swings = w < -1 and _is_positive(lambda: _tipping_ball(w) - ball(abs(v)))
     while True:
         scale = 10**digits
         middle = cell(lambda x: _rises(w, v, x), -scale, scale) if v else (Fraction(0), Fraction(0))
@@ -139,7 +137,7 @@ def _two_step_fixpoints(w: Fraction, v: Fraction, digits: int) -> tuple[Fixpoint
 
 def _brackets(w: Fraction, v: Fraction, digits: int) -> tuple[int, list[tuple[int, int]]]:
     """For w > 1 and v ≥ 0: a scale, and around each fixpoint a range n/scale in its κ region."""
-    has_three = _is_positive(lambda: _tipping_ball(w) - _ball(v))
+    has_three = _is_positive(lambda: _tipping_ball(w) - ball(v))
     while True:
         scale = 10**digits
         # inside/scale < p₊ < outside/scale, strictly even when p₊ is a decimal.
@@ -180,8 +178,8 @@ def _newton(w: Fraction, v: Fraction, scale: int, point: int) -> int:
     """One step on tanh(wx + v) − x from x = point/scale. Not rigorous."""
     x = Fraction(point, scale)
     with ctx.workprec(2 * scale.bit_length() + 64):
-        image = _ball(w * x + v).mid().tanh()
-        move = (image - _ball(x)) / (1 - _ball(w) * (1 - image * image))
+        image = ball(w * x + v).mid().tanh()
+        move = (image - ball(x)) / (1 - ball(w) * (1 - image * image))
         if not abs(move) < 2:
             return point
         return point + int((move * scale).mid().floor().unique_fmpz() or 0)
@@ -195,7 +193,7 @@ def _rises(w: Fraction, v: Fraction, x: Fraction) -> bool:
         return v > 0
     argument = w * x + v
     bits = x.denominator.bit_length() + 64
-    return _is_positive(lambda: _ball(argument) - _ball(x).atanh(), bits)
+    return _is_positive(lambda: ball(argument) - ball(x).atanh(), bits)
 
 
 def _pivot_floor(w: Fraction, scale: int) -> int:
@@ -208,7 +206,7 @@ def _tipping_ball(w: Fraction) -> arb:
     For w < 0 the second term is added, and both take |w|.
     """
     size, sign = abs(w), 1 if w > 0 else -1
-    return _ball(size * (size - 1)).sqrt() - sign * _ball(size - 1).sqrt().asinh()
+    return ball(size * (size - 1)).sqrt() - sign * ball(size - 1).sqrt().asinh()
 
 
 def _positive_enclosure(floor_at: Callable[[int], int], digits: int) -> Enclosure:
@@ -233,5 +231,5 @@ def _floor(evaluate: Callable[[], arb], bits: int = 64) -> int:
         bits *= 2
 
 
-def _ball(value: Fraction) -> arb:
+def ball(value: Fraction) -> arb:
     return arb(fmpq(value.numerator, value.denominator))

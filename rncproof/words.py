@@ -281,7 +281,8 @@ def _folded(word: Word, period: int, group: Callable[..., Group]) -> Iterator[Po
     done = 0
     while match := repetition.search(recurs, done):
         start = match.start()
-        block = _root(word[start : start + period])
+        # Earlier folds can leave a block that is itself a power.
+        block = word[start : start + least_period(word[start : start + period])]
         count = (match.end() + period - start) // len(block)
         yield from word[done:start]
         yield group(block, count)
@@ -289,7 +290,6 @@ def _folded(word: Word, period: int, group: Callable[..., Group]) -> Iterator[Po
     yield from word[done:]
 
 
-def _root(block: Word) -> Word:
-    """The shortest word of which `block` is a power; earlier folds can leave it shorter."""
-    size = next(n for n in range(1, len(block) + 1) if block[n:] + block[:n] == block)
-    return block[:size]
+def least_period(block: tuple[object, ...]) -> int:
+    """The length of the shortest block of which this one is a power."""
+    return next(n for n in range(1, len(block) + 1) if block[n:] + block[:n] == block)

@@ -17,13 +17,12 @@ from typing import NamedTuple
 from rncproof.automata.circuit import And, Circuit, Latch, Literal
 from rncproof.certificate.evidence import Ends, Tie, WireInvariant, ends_of
 from rncproof.certificate.file import Certificate, Conditions
-from rncproof.compiler.neurons import ON, PRECISION, WEIGHT, WRITE
+from rncproof.compiler.neurons import BIAS, ON, PRECISION, WEIGHT, WRITE, unit_of
 from rncproof.network.model import Activation, Bits, Model, Unit
 from rncproof.network.signals import RULE_PREFIX, SignalAlphabet
 from rncproof.time_limit import check_time
 
 _VETO = 4
-_BIAS = ""
 
 # A neuron that is on, before the noise. Even with the most noise it stays in `ON`.
 _SATURATED = Fraction(96, 100), Fraction(1001, 1000)
@@ -91,7 +90,7 @@ class _Builder:
         self._neurons: set[int] = set()
 
     def add_gate(self, wire: int, gate: And) -> None:
-        terms = Counter({_BIAS: 1})
+        terms = Counter({BIAS: 1})
         for operand in gate.operands:
             _add(terms, -_VETO, self._detector(-operand, exact=True))
         self.names[wire] = f"gate {wire}"
@@ -113,7 +112,7 @@ class _Builder:
         """Only an `exact` one is 0 in float32 too. A neuron does without, as tanh heals errors."""
         wire = abs(literal)
         if wire not in self.names:  # The constant true.
-            return _Detector({_BIAS: 1}) if literal > 0 else _Detector({}, most=Fraction(0))
+            return _Detector({BIAS: 1}) if literal > 0 else _Detector({}, most=Fraction(0))
         name = self.names[wire]
         if wire in self._neurons:
             side, sign = ("on", 1) if literal > 0 else ("off", -1)
@@ -122,8 +121,8 @@ class _Builder:
         if literal > 0:
             return _Detector({name: 1})
         if wire <= len(self.inputs) or not exact:
-            return _Detector({_BIAS: 1, name: -1})
-        return _Detector({self._rectifier(f"not {name}", {_BIAS: 1, name: -2}, literal, _ONE): 1})
+            return _Detector({BIAS: 1, name: -1})
+        return _Detector({self._rectifier(f"not {name}", {BIAS: 1, name: -2}, literal, _ONE): 1})
 
     def _rectifier(self, name: str, terms: Mapping[str, int], literal: Literal, true: Ends) -> str:
         if name not in self.ties:
@@ -134,9 +133,7 @@ class _Builder:
         return tuple(sorted({x for x in self.circuit.operands(wire) if x in self.names}))
 
     def _unit(self, name: str, activation: Activation, terms: Mapping[str, int], tie: Tie) -> None:
-        weights = {source: Fraction(weight) for source, weight in terms.items() if weight}
-        biases = (weights.pop(_BIAS),) if _BIAS in weights else ()
-        self.units.append(Unit(name, activation, biases, weights))
+        self.units.append(unit_of(name, activation, terms))
         self.ties[name] = tie
 
 

@@ -35,8 +35,15 @@ _PIVOT = ("0.866025403784438", "0.866025403784439")
 _TRAP = (Fraction(7, 8), Fraction(1))
 _FIXPOINT = (Fraction(999, 1000), Fraction(1))
 
-# The weight of each source, with the bias under the empty name.
+# The weight of each source, with the bias under the name `BIAS`.
 Sum = Mapping[str, int | Fraction]
+BIAS = ""
+
+
+def unit_of(name: str, activation: Activation, terms: Sum) -> Unit:
+    weights = {source: Fraction(weight) for source, weight in terms.items() if weight}
+    biases = (weights.pop(BIAS),) if BIAS in weights else ()
+    return Unit(name, activation, biases, weights)
 
 
 @dataclass(frozen=True)
@@ -139,7 +146,7 @@ def _readout(cascade: Decomposition, names: list[str]) -> tuple[tuple[Unit, ...]
                 output = Thresholds(value, (_HALF,), (default, other))
     else:
         sums: dict[str, Sum] = {
-            label: {"": _HALF} if label == default else layer.any_of(conjunctions)
+            label: {BIAS: _HALF} if label == default else layer.any_of(conjunctions)
             for label, conjunctions in covers.items()
         }
         output = Argmax({a: layer.add(f"label {a}", "linear", sums[a]) for a in sums})
@@ -156,9 +163,7 @@ class _Layer:
 
     def add(self, name: str, activation: Activation, terms: Sum) -> str:
         if name not in self.units:
-            weights = {source: Fraction(weight) for source, weight in terms.items() if weight}
-            biases = (weights.pop(""),) if "" in weights else ()
-            self.units[name] = Unit(name, activation, biases, weights)
+            self.units[name] = unit_of(name, activation, terms)
         return name
 
     def any_of(self, conjunctions: Iterable[Conjunction]) -> Counter[str]:
@@ -188,7 +193,7 @@ class _Layer:
             # The one-hot inputs are wanted off, and they add up to 1.
             return {name: 1 for name in self.grounding.inputs if name not in wanted}
         weights = {name: 1 if on else -1 for name, on in wanted.items()}
-        return {"": 1 - sum(wanted.values()), **weights}
+        return {BIAS: 1 - sum(wanted.values()), **weights}
 
     def _side(self, x: str, on: bool) -> str:
         name = f"{self.prefix}{x} {'on' if on else 'off'}"

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from rncproof import neuron
 from rncproof.errors import InputError, missing_extra
-from rncproof.files import write_atomically
+from rncproof.files import make_folder, write_atomically
 from rncproof.paper.cascades import Orbits
 from rncproof.paper.instances import paper_model
 
@@ -37,12 +37,7 @@ def write_figures(folder: str | os.PathLike[str]) -> list[Path]:
         raise missing_extra("drawing the figures", "matplotlib", "plot")
     if not os.fspath(folder):
         raise InputError("the name of the folder for the figures is empty")
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except FileExistsError:
-        raise InputError(f"{os.fspath(folder)}: is a file, not a folder") from None
-    except OSError as error:
-        raise InputError(f"{os.fspath(folder)}: cannot be made: {error.strerror}") from None
+    make_folder(folder)
 
     from matplotlib import style
     from matplotlib.figure import Figure

@@ -125,10 +125,8 @@ def minimal_states_are_residuals(_: Instances) -> str:
 def _is_aperiodic(machine: Moore) -> bool:
     """By listing the whole monoid: on n states, each map's nth and next powers must agree."""
     columns = list(zip(*machine.next, strict=True))
-    monoid = [tuple(range(machine.size))]
-    for element in monoid:
-        products = {tuple(column[q] for q in element) for column in columns}
-        monoid += products.difference(monoid)
+    identity = tuple(range(machine.size))
+    for element in reachable([identity], lambda f: (tuple(g[q] for q in f) for g in columns)):
         states = set(range(machine.size))
         for _ in range(machine.size):
             states = {element[q] for q in states}

@@ -99,7 +99,7 @@ def test_a_search_that_runs_out_of_time_is_no_pass(monkeypatch, capsys):
         (["--neurons", "6"], "from 1 to 5"),
         (["Lemma 1", "--figures", "unused"], "one or the other"),
         (["--figures", ""], "is empty"),
-        (["--figures", __file__], "is a file, not a folder"),
+        (["--figures", __file__], "it is a file, and several outputs need a folder"),
     ],
 )
 def test_bad_arguments(arguments, message, capsys):

@@ -1,13 +1,13 @@
 """Writes the `cascade` of a certificate, with pivots and narrow fixpoint boxes from Arb."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from flint import arb, ctx, fmpq
+from flint import arb, ctx
 
-from rncproof.automata.algebra import identity_letters, minimise
+from rncproof.automata.algebra import explore, identity_letters, minimise
 from rncproof.automata.moore import Moore
 from rncproof.certificate.evidence import (
     Bounds,
@@ -26,7 +26,7 @@ from rncproof.network.margins import Labeller
 from rncproof.network.model import Interval, Model
 from rncproof.network.runs import Stepper, enclose_unit
 from rncproof.network.structure import Structure, from_tanh
-from rncproof.neuron import pivot
+from rncproof.neuron import ball, pivot
 from rncproof.prover.boxes.growth import LEAST_MARGIN
 from rncproof.prover.boxes.invariant import written_bounds
 from rncproof.prover.cascade.tables import CascadeTables, Fixpoint, NoCascadeError
@@ -90,19 +90,12 @@ def _prove_extracted(
 
 
 def _agrees(automaton: Moore, specification: Moore, ignore_empty: bool) -> bool:
-    def successors(state: int, wanted: int) -> set[tuple[int, int]]:
-        return set(zip(automaton.next[state], specification.next[wanted], strict=True))
+    def successors(pair: tuple[int, int]) -> Iterable[tuple[int, int]]:
+        return zip(automaton.next[pair[0]], specification.next[pair[1]], strict=True)
 
     start = automaton.initial, specification.initial
-    seen = successors(*start) if ignore_empty else {start}
-    queue = list(seen)
-    for state, wanted in queue:
-        if specification.output[wanted] not in (None, automaton.output[state]):
-            return False
-        fresh = successors(state, wanted) - seen
-        seen |= fresh
-        queue += fresh
-    return True
+    pairs = explore(successors(start) if ignore_empty else [start], successors)
+    return all(specification.output[q] in (None, automaton.output[p]) for (p, q), _ in pairs)
 
 
 def unproved_cascade(model: Model, shape: Structure, letter: str) -> tuple[Cascade, Moore]:
@@ -123,10 +116,6 @@ def unproved_cascade(model: Model, shape: Structure, letter: str) -> tuple[Casca
     return cascade, automaton
 
 
-def _ball(number: Fraction) -> arb:
-    return arb(fmpq(number.numerator, number.denominator))
-
-
 def _upper_end(
     w: Fraction, v: Fraction, bracket: Interval, guess: float, precision: int
 ) -> Fraction:
@@ -135,8 +124,8 @@ def _upper_end(
     It solves tanh(wx + v) = x − 8·2⁻ᵖ by Newton's method, and bisects when that leaves the bracket.
     """
     with ctx.workprec(precision + 32):
-        slack, weight, offset = arb(2) ** (3 - precision), _ball(w), _ball(v)
-        low, high = _ball(bracket[0]).mid(), _ball(bracket[1]).mid() + 2 * slack
+        slack, weight, offset = arb(2) ** (3 - precision), ball(w), ball(v)
+        low, high = ball(bracket[0]).mid(), ball(bracket[1]).mid() + 2 * slack
         x = arb(guess)
         for _ in range(4 * precision):
             image = (weight * x + offset).tanh().mid()

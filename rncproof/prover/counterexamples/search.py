@@ -16,6 +16,7 @@ from rncproof.prover.counterexamples.beams import (
 )
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.scheduling.schedule import Clock, Work
+from rncproof.words import least_period
 
 _NARROWEST = 32
 # Numbers in the successors of one beam.
@@ -196,7 +197,8 @@ class _Round:
         table, periods = np.array(walks), self.random.choice(_PERIODS, batch.size, p=_PERIOD_ODDS)
         closes = np.array(is_back) & (np.arange(1, len(table) + 1)[:, None] >= periods)
         periods = np.where(closes.any(axis=0), closes.argmax(axis=0) + 1, periods)
-        return table, np.array([_period(table[:n, i].tolist()) for i, n in enumerate(periods)])
+        blocks = (tuple(table[:n, i].tolist()) for i, n in enumerate(periods))
+        return table, np.array(list(map(least_period, blocks)))
 
     def follow(
         self, batch: Batch, table: Indices, ranks: Floats, periods: Indices
@@ -220,8 +222,3 @@ class _Round:
             before = np.concatenate([before[-periods.max() :], points])
         change = np.abs(batch.points - before[-1 - periods, columns]) / (1 + np.abs(batch.points))
         return batch, change.max(axis=1) / periods
-
-
-def _period(block: list[int]) -> int:
-    """The length of the shortest block of which this is a power."""
-    return next(n for n in range(1, len(block) + 1) if block[n:] + block[:n] == block)
