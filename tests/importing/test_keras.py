@@ -127,8 +127,8 @@ def test_repair_watches_the_other_output(two_outputs):
     from rncproof.torch.repairing.sources import open_source
 
     opened = open_source(two_outputs, {"skip_letters": "0", "output_name": "1"}, None)
-    assert opened.other_outputs == {"0": {"output_name": "0"}}
-    other = opened.weights.model(opened.weights.tensors, opened.other_outputs["0"])
+    assert opened.weights.other_outputs == {"0": {"output_name": "0"}}
+    other = opened.weights.model(opened.weights.tensors, opened.weights.other_outputs["0"])
     assert other.output.sources == other.coordinates
 
 

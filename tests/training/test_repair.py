@@ -30,7 +30,7 @@ from rncproof.torch import repair  # noqa: E402
 from rncproof.torch.repairing.network import shaped_like  # noqa: E402
 from rncproof.torch.repairing.places import SafetyGame  # noqa: E402
 from rncproof.torch.repairing.sources import open_source  # noqa: E402
-from rncproof.torch.repairing.training import Goal, Training  # noqa: E402
+from rncproof.torch.repairing.training import Training  # noqa: E402
 from rncproof.torch.repairing.weights import ModelWeights  # noqa: E402
 
 ROOT = Path(__file__).parents[2]
@@ -175,12 +175,8 @@ def test_a_neuron_of_an_rnc_plus_may_not_turn_its_own_weight_negative():
     """Though that is the only way for one neuron to alternate."""
     alternating = rncproof.Moore(["a"], initial=0, next=[[1], [0]], output=["0", "1"])
     model = rncproof.model_from_weights([[0.001]], [[0.001]], letters="a", start=[-1])
-    training = Training(
-        ModelWeights(model),
-        model,
-        Goal(SafetyGame(model, Machine.of(alternating), False), Options()),
-    )
-    weights = ModelWeights(model)
+    game, weights = SafetyGame(model, Machine.of(alternating), False), ModelWeights(model)
+    training = Training(weights, model, game, Options())
     entries = training.changed(torch.full((5,), -2.0))
     written = weights.written_model(shaped_like(entries, weights.tensors))
     assert structure(written).weights == {"x1": Fraction("1.999")}

@@ -5,7 +5,7 @@ each weight of the model is. Each entry is nudged to a size that no other has, i
 tagged source is imported: a number of that model which has a tag's size is that entry.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -67,12 +67,8 @@ class Wired:
     factor: Tensor
 
     def read(self, pool: Tensor) -> Tensor:
+        """`pool` is the constant 1, and then the entries."""
         return pool.index_select(0, self.index.flatten()).view_as(self.factor) * self.factor
-
-
-def pooled(entries: Tensor) -> Tensor:
-    """What `Wired.read` reads."""
-    return torch.cat([entries.new_ones(1), entries]).float()
 
 
 class Wiring:
@@ -155,12 +151,10 @@ def _keeping_gates(step: Program) -> Iterator[tuple[Indices, int]]:
                 yield sums[(sums >= 0) & (read[kept] < step.states)], sign
 
 
+@dataclass(frozen=True)
 class _Points:
-    def __init__(self, model: WiredModel, pool: Tensor) -> None:
-        self.affines = {
-            operation: (wired, wired.weights.read(pool), wired.biases.read(pool).sum(0))
-            for operation, wired in model.affines.items()
-        }
+    # With the weights and the bias that each has now.
+    affines: Mapping[Affine, tuple[_WiredAffine, Tensor, Tensor]]
 
     def select(self, value: Tensor, columns: Columns) -> Tensor:
         if isinstance(columns, slice):
@@ -193,9 +187,6 @@ class _Points:
 class _Boxes(_Points):
     """A batch of boxes is one tensor, whose first axis holds the low and the high ends."""
 
-    def __init__(self, points: _Points) -> None:
-        self.affines = points.affines
-
     def affine(self, operation: Affine, x: Tensor, offset: Tensor | None = None) -> Tensor:
         wired, weights, bias = self.affines[operation]
         low, high = x / 2
@@ -211,18 +202,13 @@ class _Boxes(_Points):
         return torch.stack([least, ends.amax(0)])
 
     def product(self, a: Tensor, b: Tensor) -> Tensor:
-        return _hull(a[0] * b, a[1] * b)
+        corners = torch.cat([a[0] * b, a[1] * b])
+        return torch.stack([corners.amin(0), corners.amax(0)])
 
     def mix(self, z: Tensor, a: Tensor, b: Tensor) -> Tensor:
         """For z within [0, 1], where the result rises with a and b."""
         first, second = torch.lerp(b, a, z[:1]), torch.lerp(b, a, z[1:])
         return torch.stack([first[0].minimum(second[0]), first[1].maximum(second[1])])
-
-
-def _hull(first: Tensor, second: Tensor) -> Tensor:
-    """Of two pairs of ends, each in any order."""
-    corners = torch.cat([first, second])
-    return torch.stack([corners.amin(0), corners.amax(0)])
 
 
 class Images(NamedTuple):
@@ -238,9 +224,13 @@ class Network:
     """
 
     def __init__(self, model: WiredModel, entries: Tensor, noise: float = 0.0) -> None:
-        self.wired, self.noise, pool = model, noise, pooled(entries)
-        self._points = _Points(model, pool)
-        self._boxes = _Boxes(self._points)
+        self.wired, self.noise = model, noise
+        pool = torch.cat([entries.new_ones(1), entries]).float()
+        affines = {
+            operation: (wired, wired.weights.read(pool), wired.biases.read(pool).sum(0))
+            for operation, wired in model.affines.items()
+        }
+        self._points, self._boxes = _Points(affines), _Boxes(affines)
         self._start = model.start.read(pool)
         self._noise = pool.new_tensor([-noise, noise]).view(2, 1, 1)
         inputs = model.inputs.read(pool)

@@ -30,8 +30,7 @@ from rncproof.files import (
 )
 from rncproof.network.faults import counted
 from rncproof.network.model import Model
-from rncproof.prover.fading import why_no_weights_help
-from rncproof.prover.options import Options, Progress
+from rncproof.prover.options import Progress
 from rncproof.report.layout import printable
 from rncproof.report.verdict import EMPTY_WORD_ADVICE
 from rncproof.time_limit import TimeLimit, TimeLimitError, check_time
@@ -39,7 +38,7 @@ from rncproof.torch.repairing.fidelity import MAIN
 from rncproof.torch.repairing.network import flattened
 from rncproof.torch.repairing.places import game_for
 from rncproof.torch.repairing.sources import CheckpointWeights, Opened, open_source
-from rncproof.torch.repairing.training import Goal, Training
+from rncproof.torch.repairing.training import Training
 from rncproof.torch.repairing.weights import ModuleWeights
 from rncproof.words import length
 
@@ -149,21 +148,14 @@ class _Repair:
             return _Found(source, source.weights.tensors, self.before)
 
         self._enter("preparing to train")
-        goal = self._goal(source, options, samples)
-        self.training = training = Training(source.weights, source.model, goal)
+        game = game_for(source.model, self.claim.asked, options.identities, options.ignore_empty)
+        self.training = training = Training(source.weights, source.model, game, options, samples)
         candidates = training.candidates(self._enter)
         while True:
             tensors, closes, changes = next(candidates)
             self._enter(f"proving, after {counted(training.steps, 'step')} of training")
             if proof := prove(source.weights.written_model(tensors), patient if closes else brief):
                 return _Found(source, tensors, proof, training.steps, changes, self._history())
-
-    def _goal(self, source: Opened, options: Options, samples: list[list[int]]) -> Goal:
-        game = game_for(source.model, self.claim.asked, options.identities, options.ignore_empty)
-        obstacle = why_no_weights_help(source.model, game.machine)
-        if obstacle and options.max_length is None:
-            raise InputError(obstacle)
-        return Goal(game, options, source.other_outputs, samples, has_boxes=not obstacle)
 
     def failure(self) -> Repaired:
         steps = 0 if self.training is None else self.training.steps

@@ -38,8 +38,6 @@ class Opened:
     weights: Weights
     # The content of its file, if it is one.
     data: bytes | None
-    # The options that import each of its other outputs.
-    other_outputs: Mapping[str, ImportOptions]
 
 
 def open_source(source: ModelSource, options: ImportOptions, output: FilePath | None) -> Opened:
@@ -50,8 +48,9 @@ def open_source(source: ModelSource, options: ImportOptions, output: FilePath | 
     loaded = load(source, options, data)
     model = loaded.model
     weights = ModelWeights(model) if kind is None else _weights(kind, data or source, name, options)
-    others = {} if loaded.source is None else loaded.source.network.other_outputs
-    return Opened(model, weights, data, others or weights.other_outputs)
+    if loaded.source is not None:
+        weights.other_outputs = loaded.source.network.other_outputs or weights.other_outputs
+    return Opened(model, weights, data)
 
 
 def _weights(kind: Format, source: Any, name: str, options: ImportOptions) -> Weights:

@@ -1,7 +1,7 @@
 """Gradient descent on the loss, which offers the weights that may be provable."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from rncproof.interop.options import ImportOptions
 from rncproof.network.arrays import to_float
 from rncproof.network.model import Model
 from rncproof.network.structure import structure
+from rncproof.prover.fading import why_no_weights_help
 from rncproof.prover.options import Options
 from rncproof.time_limit import seconds_left
 from rncproof.torch.repairing.fidelity import MAIN, SAMPLE_LENGTH, Fidelity, Samples
@@ -48,20 +49,24 @@ class Candidate(NamedTuple):
     changes: dict[str, float]
 
 
-class Goal(NamedTuple):
-    game: SafetyGame
-    options: Options
-    # The options that import each other output of the source.
-    other_outputs: Mapping[str, ImportOptions] = {}
-    # The user's sample words, as indices of letters.
-    data: Sequence[Sequence[int]] = ()
-    # False where no boxes could close, so that only words up to a length can be trained on.
-    has_boxes: bool = True
-
-
 class Training:
-    def __init__(self, weights: Weights, model: Model, goal: Goal) -> None:
-        self.steps, self._goal = 0, goal
+    """`data` has the user's sample words, as indices of letters."""
+
+    def __init__(
+        self,
+        weights: Weights,
+        model: Model,
+        game: SafetyGame,
+        options: Options,
+        data: Sequence[Sequence[int]] = (),
+    ) -> None:
+        obstacle = why_no_weights_help(model, game.machine)
+        if obstacle and options.max_length is None:
+            raise InputError(obstacle)
+        # Where no boxes could close, only words up to a length can be trained on.
+        self._has_boxes = not obstacle
+        self._sample_length = SAMPLE_LENGTH if self._has_boxes else options.max_length or 1
+        self.steps, self._game, self._data = 0, game, data
         self._time_to_prove = seconds_left() / 2
         self._tensors, self._entries = weights.tensors, flattened(weights.tensors)
         self._movable = flattened(weights.movable()).bool()
@@ -75,18 +80,18 @@ class Training:
         tags, self._wiring = weights.tagged(self._movable | ~round_numbers)
         tagged_model = weights.model(tags)
         self._heads = {MAIN: WiredModel(tagged_model, self._wiring)}
-        for name, options in goal.other_outputs.items():
+        for name, imports in weights.other_outputs.items():
             with errors_in(
                 f"repair could spoil the output {quoted(name)}, since it cannot read it; "
                 "repair a network without that output"
             ):
-                head = weights.model(tags, _UNLABELLED | options)
+                head = weights.model(tags, _UNLABELLED | imports)
             self._heads[name] = WiredModel(head, self._wiring)
         self._reaches = reaches(model)
-        self._noise = to_float(goal.options.noise)
+        self._noise = to_float(options.noise)
         # The prover is quick on a cascade, and copes with its slow neurons by cutting boxes.
-        self._tries_each_round = structure(model).order is not None or not goal.has_boxes
-        self._generator = torch.Generator().manual_seed(goal.options.seed % 2**64)
+        self._tries_each_round = structure(model).order is not None or not self._has_boxes
+        self._generator = torch.Generator().manual_seed(options.seed % 2**64)
 
         own_weights = structure(tagged_model).weights if structure(model).is_rnc_plus else {}
         index = self._wiring.wire([*map(to_float, own_weights.values())]).index
@@ -94,13 +99,12 @@ class Training:
 
     def candidates(self, report: Callable[[str], None]) -> Iterator[Candidate]:
         """Endless. Each attempt starts from the given weights, with boxes that are more random."""
-        goal, wired, generator = self._goal, self._heads[MAIN], self._generator
-        length = SAMPLE_LENGTH if goal.has_boxes else goal.options.max_length or 1
+        wired, generator = self._heads[MAIN], self._generator
         for attempt, reach in enumerate(cycle(self._reaches)):
-            places = places_of(goal.game, Network(wired, self._entries), reach)
+            places = places_of(self._game, Network(wired, self._entries), reach)
             objective = Objective(wired, places)
             objective.scatter(min(0.01 + 0.2 * attempt, 0.8), generator)
-            samples = Samples(places, wired.letters, goal.data, length, generator)
+            samples = Samples(places, wired.letters, self._data, self._sample_length, generator)
             fidelity = Fidelity(self._heads, self._entries, places, samples, generator)
             weight = _FIDELITY * _GIVING_WAY**attempt * (fidelity.accuracy >= _LEAST_ACCURACY)
             yield from self._attempt(objective, fidelity, weight, 1 + attempt // 2, report)
@@ -159,7 +163,7 @@ class Training:
 
     def _loss(self, change: Tensor, boxes: Objective, fidelity: Fidelity, weight: float) -> Tensor:
         networks = fidelity.networks(self.changed(change), self._noise)
-        if not self._goal.has_boxes:
+        if not self._has_boxes:
             changed, mislabelled = fidelity.losses(networks)
             return weight * changed + _FIDELITY * mislabelled
         loss: Tensor = boxes(networks[MAIN])
@@ -167,7 +171,7 @@ class Training:
 
     def _closes(self, objective: Objective, tensors: Sequence[Tensor]) -> bool:
         network = Network(self._heads[MAIN], flattened(tensors), self._noise)
-        return self._goal.has_boxes and objective.closes(network)
+        return self._has_boxes and objective.closes(network)
 
     def changed(self, change: Tensor) -> Tensor:
         """The entries after as much of this change as keeps the network's structure."""

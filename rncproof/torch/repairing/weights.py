@@ -27,7 +27,7 @@ class Weights(ABC):
     tensors: Sequence[Tensor]
     # The widest type that `model` takes.
     widest = torch.float64
-    # Those that only the file knows of, each with the options that import it.
+    # The options that import each output other than the one that the claim is about.
     other_outputs: Mapping[str, ImportOptions] = {}
 
     @abstractmethod
