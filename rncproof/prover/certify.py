@@ -20,7 +20,6 @@ from rncproof.certificate.outcome import Outcome
 from rncproof.errors import InternalError
 from rncproof.network.file import model_text
 from rncproof.network.model import Model
-from rncproof.network.structure import structure
 from rncproof.prover.cascade.evidence import attach_cascade
 from rncproof.prover.cascade.tables import NoCascadeError
 from rncproof.prover.checking import checked
@@ -412,7 +411,7 @@ class Certifier:
         if isinstance(found, Witness):
             outcome = replace(outcome, survives_rounding=found.survives_rounding)
         with suppress(OutOfTimeError):
-            diagnosis = diagnose(self.model, structure(self.model), outcome.words[-1], found.wanted)
+            diagnosis = diagnose(self.model, outcome.words[-1], found.wanted)
             if cause := self.clock.finish(diagnosis):
                 return replace(outcome, cause=cause, notes=(cause.sentence(),))
         return outcome

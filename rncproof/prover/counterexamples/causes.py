@@ -33,10 +33,10 @@ _NUDGE = 1e-6
 def cause_of(model: Model, word: Word, wanted: Allowed) -> Cause | None:
     """Why the network does not give `wanted` on the word, if a simple experiment shows it."""
     with search_arithmetic():
-        return Clock().finish(diagnose(model, structure(model), word, wanted))
+        return Clock().finish(diagnose(model, word, wanted))
 
 
-def diagnose(model: Model, shape: Structure, word: Word, wanted: Allowed) -> Work[Cause | None]:
+def diagnose(model: Model, word: Word, wanted: Allowed) -> Work[Cause | None]:
     repeated = [(length((item,)), i) for i, item in enumerate(word) if item.count >= 3]
     if not repeated or not wanted:
         return None
@@ -48,7 +48,7 @@ def diagnose(model: Model, shape: Structure, word: Word, wanted: Allowed) -> Wor
     )
     output_margins = OutputMargins(model, [wanted])
     repetition = _Repetition(oracle, output_margins, head, block, item.count, tail)
-    if shape.is_rnc_plus:
+    if (shape := structure(model)).is_rnc_plus:
         return (yield from _tipped_neuron(repetition, shape))
     for period in range(1, 1 + min(_LONGEST_PERIOD, item.count // 3)):
         if cause := (yield from _drift(repetition.in_rounds(period), once)):
