@@ -101,7 +101,7 @@ def check_proof(
         cascade = Cascade(node.get("cascade"), header, machine)
 
     scale = U if invariant.is_carried else header.scale_with(invariant.denominator())
-    pieces = [(outward(bounds, scale), steps) for bounds, steps in invariant.pieces]
+    pieces = [(outward(bounds, scale), box, steps) for bounds, box, steps in invariant.pieces]
     outputs = [(label, outward(bounds, scale), place) for label, bounds, place in invariant.outputs]
     whole = Share(invariant.start, pieces, outputs)
     margin, images = check_in_shares(setting_of(invariant, scale), whole, workers, use_numpy)

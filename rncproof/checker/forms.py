@@ -170,7 +170,7 @@ class FormDomain:
         total = self.sums(operation).forms(blocks, self.m)
         for computed in operation.computed_as() if self.float32 else ():
             total = total.widened(self.sums(computed).float32_error(blocks))
-        if operation.stands_for is not None:  # Differences are not tested.
+        if operation.stands_for is not None:  # Differences are not tested. `Frames` tests its own.
             return total.tightened()
         return self.in_range(total.tightened(), operation.names)
 
@@ -238,8 +238,9 @@ class FormDomain:
 class StateBatch:
     """State forms with m symbols that were computed together."""
 
-    def __init__(self, forms: Forms, m: int) -> None:
+    def __init__(self, forms: Forms, m: int, is_renewed: bool = False) -> None:
         self.forms, self.m = forms, m
+        self.is_renewed = is_renewed  # So that the next letter does not renew them.
 
     @cached_property
     def ends(self) -> tuple[list[list[int]], list[list[int]]]:
@@ -317,7 +318,7 @@ class FormArithmetic:
         self, states: Sequence[State], inputs: Sequence[Box], renew: bool = True
     ) -> list[State]:
         forms, m = self.gather(states), states[0].batch.m
-        if renew:
+        if renew and not states[0].batch.is_renewed:
             forms, m = forms.renewed(), m + len(self.header.coordinates)
         domain = FormDomain(self, len(inputs), len(states), m)
         blocks = self.step.interpret(domain, forms, self.of_letters(tuple(inputs), m))

@@ -10,16 +10,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from heapq import heappop, heappush
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 from .arrays import PLAIN
 from .boxes import Box, check_inside, floor_at, halves, outward
 from .errors import Rejected, interval
-from .formats.certificate import Cut, Exit, Header, Invariant, Step, Target
+from .formats.certificate import Cut, Exit, Frame, Header, Invariant, Step, Target
 from .formats.machine import Allowed, Machine
 from .outputs import Hulls, Reading, judge_of
 
 State = TypeVar("State")  # What an arithmetic knows of a set of the network's states.
+Pieces = list[tuple[Box, int, list[Step]]]  # Each with the index of its box, and its leaves.
 
 
 class Arithmetic(Protocol[State]):
@@ -53,6 +54,8 @@ class Setting(NamedTuple):
     inputs: list[Box]
     boxes: list[Box]
     labels: list[int]
+    frames: list[Frame]
+    sums: list[tuple[int, Box]]
 
     def arithmetic(self, use_numpy: bool) -> Arithmetic[Any]:
         # Imported here, so that a check loads only the arithmetic that it uses.
@@ -75,8 +78,10 @@ class Setting(NamedTuple):
 def setting_of(invariant: Invariant, scale: int) -> Setting:
     inputs = [outward(box, scale) for box in invariant.inputs]
     boxes = [outward(box, scale) for box in invariant.boxes]
+    sums = [(frame, outward(box, scale)) for frame, box in invariant.sums]
     header, machine, is_carried = invariant.header, invariant.machine, invariant.is_carried
-    return Setting(header, machine, is_carried, scale, inputs, boxes, invariant.labels)
+    labels, frames = invariant.labels, invariant.frames
+    return Setting(header, machine, is_carried, scale, inputs, boxes, labels, frames, sums)
 
 
 class Induction(Generic[State]):
@@ -91,6 +96,11 @@ class Induction(Generic[State]):
         self.rule = "step"  # That of a landing after some letters.
         self.images = 0
         self.capacity = cache(arithmetic.capacity)
+        self.frames: Any = None
+        if setting.frames:  # Then the invariant is carried, and the arithmetic is that of forms.
+            from .frames import Frames
+
+            self.frames = Frames(cast(Any, arithmetic), setting.frames, setting.sums)
 
     def check_start(self, start: Step) -> None:
         """`start` accepts X₀, arriving at q₀. Under `ignore_empty`, X₀ is not judged."""
@@ -99,12 +109,13 @@ class Induction(Generic[State]):
         self.finish()
         self.rule = "step"
 
-    def check_steps(self, pieces: Sequence[tuple[Box, list[Step]]]) -> None:
+    def check_steps(self, pieces: Pieces) -> None:
         """Each leaf of a box's trees accepts the image of its piece."""
         count, _ = self.capacity(1)
         for i in range(0, len(pieces), count):
-            boxes, steps = zip(*pieces[i : i + count], strict=True)
-            for state, own in zip(self.arithmetic.enter(boxes), steps, strict=True):
+            some, boxes, steps = zip(*pieces[i : i + count], strict=True)
+            states = self.frames.enter(some, boxes) if self.frames else self.arithmetic.enter(some)
+            for state, own in zip(states, steps, strict=True):
                 self.carry(state, own, 1)
         self.finish()
 
@@ -124,7 +135,10 @@ class Induction(Generic[State]):
                 if isinstance(onward, list):
                     self.carry(state, onward, depth + 1)
                 else:
-                    self.check_covers(onward, self.arithmetic.box(state), s, rule, step.place)
+                    image = self.arithmetic.box(state)
+                    self.check_covers(onward, state, image, s, rule, step.place)
+        if self.frames:
+            self.frames.limit_memory(states)
 
     def judge_all(self, states: list[State], steps: list[Step]) -> dict[int, Reading]:
         """Each state meets the output where it arrives. Gives readings, by position, for cases."""
@@ -173,8 +187,10 @@ class Induction(Generic[State]):
                 found = f"the run may go on from state {min(missing)}, which is live"
                 raise Rejected(rule, f"{step.place}: {found}, and has no landing")
 
-    def check_covers(self, target: Target, image: Box, label: int, rule: str, place: str) -> None:
-        """Each point of the image lies in a box with this label."""
+    def check_covers(
+        self, target: Target, state: State, image: Box, label: int, rule: str, place: str
+    ) -> None:
+        """Each point of the state that is in `image` lies in a box with this label."""
         setting = self.setting
         if target is None:
             found = " × ".join(interval(*side, setting.scale) for side in image)
@@ -182,19 +198,21 @@ class Induction(Generic[State]):
         if isinstance(target, Cut):
             at, (low, high) = floor_at(target.at, setting.scale), image[target.axis]
             if high <= at:
-                self.check_covers(target.low, image, label, rule, place)
+                self.check_covers(target.low, state, image, label, rule, place)
             elif low >= at:
-                self.check_covers(target.high, image, label, rule, place)
+                self.check_covers(target.high, state, image, label, rule, place)
             else:
                 below, above = halves(image, target.axis, at)
-                self.check_covers(target.low, below, label, rule, place)
-                self.check_covers(target.high, above, label, rule, place)
+                self.check_covers(target.low, state, below, label, rule, place)
+                self.check_covers(target.high, state, above, label, rule, place)
         elif setting.labels[target] != label:
             found = f"box {target} has the label {setting.labels[target]}"
             raise Rejected(rule, f"{place}: {found}, not {label}")
         else:
-            box, names = setting.boxes[target], setting.header.coordinates
-            check_inside(image, box, names, setting.scale, rule, f"{place}, into box {target}")
+            names, place = setting.header.coordinates, f"{place}, into box {target}"
+            check_inside(image, setting.boxes[target], names, setting.scale, rule, place)
+            if self.frames:
+                self.frames.land(state, target, rule, place)
 
     def carry(self, state: State, steps: list[Step], depth: int) -> None:
         """Each step is to accept an image of the state, as letter `depth` of its path."""
@@ -206,6 +224,8 @@ class Induction(Generic[State]):
     def finish(self) -> None:
         while self.waiting:
             self.advance(min(self.waiting))
+        if self.frames:
+            self.frames.finish()
 
     def advance(self, depth: int) -> None:
         """Takes the images of all that wait at this depth, in batches with the same inputs."""

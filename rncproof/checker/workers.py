@@ -13,14 +13,13 @@ from .boxes import Box
 from .errors import CheckError
 from .formats.certificate import Step
 from .formats.model import Sum
-from .induction import Induction, Setting
+from .induction import Induction, Pieces, Setting
 
 SHARE_WORK = 1 << 33  # In multiplications: a few tenths of a second with NumPy.
 MIN_SHARES = 4  # Fewer do not pay for starting a process.
 TASKS_PER_WORKER = 3
 IMAGE_WORK, UNIT_WORK = 500_000, 100  # The other work on an image, and on a unit's generator.
 
-Pieces = list[tuple[Box, list[Step]]]
 Outputs = list[tuple[int, Box, str]]
 
 
@@ -97,10 +96,10 @@ def divide(pieces: Pieces, setting: Setting) -> list[Pieces]:
 
     shares: list[Pieces] = []
     work = SHARE_WORK
-    for box, steps in pieces:
+    for piece, box, steps in pieces:
         if work >= SHARE_WORK:
             shares.append([])
             work = 0
-        shares[-1].append((box, steps))
+        shares[-1].append((piece, box, steps))
         work += work_of(steps, 1)
     return shares

@@ -270,3 +270,20 @@ def reading(certificate, state):
     names = list(model["output"]["argmax"].values())
     leads = [{j: lead(a, b) for j, b in enumerate(names) if j != i} for i, a in enumerate(names)]
     return tuple(forms[x][:2] for x in names), leads
+
+
+def frame_sum(weights, forms):
+    terms = {i: Fraction(w) for i, w in enumerate(weights) if w}
+    return in_range(tightened(plain_sum(terms, 0, forms, len(forms[0].generators))))
+
+
+def leaving(sums, gains, piece, intervals):
+    """The state form that leaves a box with a frame, whose matrices are given as lists of rows."""
+    both = renewed(entered([*piece, *intervals], 0))
+    xs, ts = both[: len(piece)], both[len(piece) :]
+    ds = [frame_sum([1, *(-w for w in row)], [t, *xs]) for t, row in zip(ts, sums, strict=True)]
+    ys = [frame_sum([1, *row], [x, *ds]) for x, row in zip(xs, gains, strict=True)]
+    return [
+        y._replace(low=min(x.low, y.centre), high=max(x.high, y.centre))
+        for x, y in zip(xs, ys, strict=True)
+    ]

@@ -1,18 +1,19 @@
 """A certificate (section 4): its model, its claim, and the paths that its invariant states."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
 from ..boxes import Bounds, common, halves, point, scale_of
 from ..errors import decimal, interval, limit
 from .circuit import Circuit
-from .document import Node
+from .document import Node, Number
 from .machine import Machine
 from .model import Model
 
 MAX_PRECISION = 8192
 MAX_CARRIES = 64
+MAX_FRAMES = 1024
 MAX_GENERATORS = 1 << 26
 
 PARTS = "automaton", "circuit", "identity", "invariant", "cascade", "words", "max_length"
@@ -140,6 +141,23 @@ class Exit(NamedTuple):
     boxes: list[int] | None  # Those that the tree names, on any branch. None for an open leaf.
 
 
+class Frame(NamedTuple):
+    """P and G, row by row."""
+
+    sums: Sequence[Number]
+    gains: Sequence[Number]
+
+
+def read_frames(node: Node, n: int) -> list[Frame]:
+    items = node.some_items()
+    limit(len(items), MAX_FRAMES, "the number of frames")
+    first = items[0].get("sums")
+    k, rest = divmod(len(first.tensor()), n)
+    first.need(1 <= k <= n and rest == 0, f"1 to {n} rows of {n} numbers")
+    matrices = [item.fields("sums", "gains") for item in items]
+    return [Frame(sums.tensor(k * n), gains.tensor(n * k)) for sums, gains in matrices]
+
+
 class Invariant:
     """Of the kind `boxes` (section 4) or `carried` (section 10)."""
 
@@ -147,13 +165,18 @@ class Invariant:
         self.header, self.machine = header, machine
         kinds = "boxes", "carried"
         self.is_carried = node.get("kind").among(kinds, "boxes or carried") == "carried"
-        kind, start, boxes = node.fields("kind", "start", "boxes")
+        optional = ["frames"] if self.is_carried else []
+        kind, start, boxes = node.fields("kind", "start", "boxes", optional=optional)
         if self.is_carried:
             kind.since(2, header.version)
         else:
             kind.need(machine.is_automaton, "carried, as the certificate has a machine")
         items = boxes.items() if self.is_carried else boxes.some_items()
         self.size, self.axes = len(items), len(header.coordinates)
+        self.frames: list[Frame] = []
+        if node.has("frames"):
+            node.get("frames").since(3, header.version)
+            self.frames = read_frames(node.get("frames"), self.axes)
 
         entries: dict[Bounds, int] = {}  # Letters with equal input boxes have one entry.
         alphabet = header.model.alphabet
@@ -168,32 +191,41 @@ class Invariant:
 
         self.labels: list[int] = []
         self.boxes: list[Bounds] = []
-        self.pieces: list[tuple[Bounds, list[Step]]] = []  # Of boxes, each with its leaves.
+        self.sums: list[tuple[int, Bounds]] = []  # With frames: each box's frame and `sums`.
+        self.pieces: list[tuple[Bounds, int, list[Step]]] = []  # Each with its box and its leaves.
         self.outputs: list[tuple[int, Bounds, str]] = []  # Each output leaf: label, piece, place.
         for item in items:
             self.read_box(item)
+        if self.frames:  # Pieces with the same frame share work.
+            self.pieces.sort(key=lambda piece: self.sums[piece[1]][0])
         if self.is_carried:
             model = header.model
             forms = len(model.inputs) + self.axes + len(model.step) + len(model.readout)
-            limit(self.depth * self.axes * forms, MAX_GENERATORS, "the number of generators")
+            symbols = (self.depth + bool(self.frames)) * self.axes
+            limit(symbols * forms, MAX_GENERATORS, "the number of generators")
 
     def denominator(self) -> int:
         return common([scale_of(self.boxes), *self.denominators])
 
     def read_box(self, node: Node) -> None:
         optional = [] if self.is_carried else ["output"]
-        label, bounds, trees = node.fields("label", "bounds", "next", optional=optional)
+        keys = ["label", "bounds", "next", *(["frame", "sums"] if self.frames else [])]
+        label, bounds, trees, *_ = node.fields(*keys, optional=optional)
         s, box = label.index(self.machine.size), bounds.box(self.axes)
-        place = f"box {len(self.boxes)}"
+        index, place = len(self.boxes), f"box {len(self.boxes)}"
         self.labels.append(s)
         self.boxes.append(box)
         self.exits.append([])
+        if self.frames:
+            frame = node.get("frame").index(len(self.frames))
+            k = len(self.frames[frame].sums) // self.axes
+            self.sums.append((frame, node.get("sums").box(k)))
 
         whole: list[Step] = []  # Letters that have the same piece share work.
         parts: dict[Bounds, list[Step]] = {}
         for piece, step in self.read_steps(trees, box, s, place, 1, 0):
             (whole if piece is box else parts.setdefault(piece, [])).append(step)
-        self.pieces += [(piece, steps) for piece, steps in [(box, whole), *parts.items()] if steps]
+        self.pieces += [(x, index, steps) for x, steps in [(box, whole), *parts.items()] if steps]
 
         if not self.is_carried:
             for leaf, piece, _, where in self.leaves(node.get("output"), box, (), place):

@@ -261,17 +261,18 @@ class Node:
     def point(self, length: int) -> Bounds:
         return point(map(Node.number, self.items(length)))
 
-    def tensor(self, length: int) -> Sequence[Number]:
+    def tensor(self, length: int | None = None) -> Sequence[Number]:
         if not self.is_object():
             return [item.number() for item in self.items(length)]
         kind = next(filter(self.has, FLOAT_CODES), "float32")
         (text,), code = self.fields(kind), FLOAT_CODES[kind]
-        size = length * struct.calcsize(code)
         try:
             data = binascii.a2b_base64(text.string(), strict_mode=True)
         except ValueError as error:
             text.fail(f"is not base64: {error}")
-        fits = len(data) == size and len(text.value) == 4 * ceil_div(size, 3)
+        size = struct.calcsize(code)
+        length = len(data) // size if length is None else length
+        fits = len(data) == length * size and len(text.value) == 4 * ceil_div(len(data), 3)
         text.need(fits, f"{length} numbers in base64")
         values = floats_in(data, code)
         text.need(all(map(isfinite, values)), "finite")
