@@ -23,7 +23,7 @@ Definition claim (c : certificate) : Prop :=
   | TwoWords e w w' => no_identity (network c) (with_mode Exact) e (spell w) (spell w')
   end.
 
-(** * The parts of the rules [shape], [float32] and [range] that look only at the model *)
+(** * The parts of the rules [shape], [float32] and [range] that look only at the model and the frames *)
 
 Definition smaller (p : N) (l : list Q) : bool := let bound := inject_Z (power p) in forallb (fun q => below (Qabs q) bound) l.
 
@@ -41,13 +41,16 @@ Definition check_model (net : model) (noise : Q) (float32 carried : bool) : resu
   do _ <- each (fun '(n, op) => located (AtUnit n) (check_unit float32 carried op)) (step_units net ++ readout_units net);
   require Overflow match output_of net with Thresholds _ _ above => negb float32 || smaller 126 (map fst above) | _ => true end.
 
+Definition check_frame (F : frame) : result unit := require Range (forallb (smaller 30) (directions F ++ gains F)).
+
 (** * The checker *)
 
 (** Carried steps round each box outward, and each cut down, to a multiple of 1/U. *)
 Definition round_boxes (inv : invariant) : invariant :=
-  let rounded b := {| owner := owner b; limits := map (outward bits) (limits b); step_trees := step_trees b;
-                      output_tree := output_tree b; distance := distance b |} in
-  {| carried := carried inv; first := first inv; boxes := map rounded (boxes inv); live := live inv |}.
+  let rounded b := {| owner := owner b; limits := map (outward bits) (limits b);
+                      framed := option_map (fun '(i, sums) => (i, map (outward bits) sums)) (framed b);
+                      step_trees := step_trees b; output_tree := output_tree b; distance := distance b |} in
+  {| carried := carried inv; frames := frames inv; first := first inv; boxes := map rounded (boxes inv); live := live inv |}.
 
 Definition round_cut (c : Q) : Q := dyadic bits (scale_down bits c).
 
@@ -58,6 +61,7 @@ Definition check (c : certificate) : result unit :=
   | Invariant M max_length inv =>
       let opts := {| mode := if float32 c then Float32 else Real; noise := noise_bound c; ignore_empty := ignores_empty c |} in
       do _ <- check_model (network c) (noise_bound c) (float32 c) (carried inv);
+      do _ <- each check_frame (frames inv);
       if carried inv
       then check_invariant (forms (mode opts)) opts (network c) (coordinates c) M max_length (round_boxes inv) round_cut
       else check_invariant (intervals (mode opts) (precision c)) opts (network c) (coordinates c) M max_length inv (fun c => c)
@@ -68,7 +72,8 @@ Definition check (c : certificate) : result unit :=
 Theorem check_sound c : check c = Ok tt -> claim c.
 Proof.
   unfold check, claim. destruct (grounds c) as [M max_length inv| |]; [|apply check_word_sound|apply check_words_sound].
-  destruct check_model; [|easy]. destruct (carried inv); eapply check_invariant_sound; [apply forms_sound|apply intervals_sound].
+  destruct check_model; [|easy]. destruct each; [|easy].
+  destruct (carried inv); eapply check_invariant_sound; [apply forms_sound|apply intervals_sound].
 Qed.
 
 Lemma check_unit_few_terms carried op : check_unit true carried op = Ok tt -> few_terms op.

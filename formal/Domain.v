@@ -8,6 +8,8 @@ Record domain (A Row : Type) := {
   widen : Q -> A -> A;
   tighten : A -> A;
   round : A -> A;
+  (** Of two that hold the same value: the second, with the interval of the first. *)
+  confine : A -> A -> A;
   renew : Z -> list A -> Z * list A;
   prepare : list Q -> list Q -> Row;
   add_up : Z -> Row -> list A -> A;
@@ -21,7 +23,7 @@ Record domain (A Row : Type) := {
 Arguments bounds {A Row}. Arguments enter {A Row}. Arguments widen {A Row}. Arguments tighten {A Row}.
 Arguments round {A Row}. Arguments renew {A Row}. Arguments prepare {A Row}. Arguments add_up {A Row}.
 Arguments float_error {A Row}. Arguments apply_curve {A Row}. Arguments multiply {A Row}. Arguments blend {A Row}.
-Arguments test_source {A Row}.
+Arguments confine {A Row}. Arguments test_source {A Row}.
 
 Definition symbols (m : Z) (eps : list R) : Prop := Z.of_nat (length eps) = m /\ Forall (fun e => -1 <= e <= 1) eps.
 
@@ -39,6 +41,7 @@ Record sound {A Row} (D : domain A Row) (mode : arithmetic) (holds : list R -> A
   widen_ok : forall eps d a x y, holds eps a x -> near (Q2R d) x y -> holds eps (widen D d a) y;
   tighten_ok : forall m eps a x, symbols m eps -> holds eps a x -> holds eps (tighten D a) x;
   round_ok : forall eps a x, holds eps a x -> holds eps (round D a) x;
+  confine_ok : forall eps a b x, holds eps a x -> holds eps b x -> holds eps (confine D a b) x;
   renew_ok : forall m eps l xs, symbols m eps -> Forall2 (holds eps) l xs ->
     exists eps', symbols (fst (renew D m l)) eps' /\ Forall2 (holds eps') (snd (renew D m l)) xs;
   add_up_ok : forall m eps bias weights l xs, symbols m eps -> Forall2 (holds eps) l xs ->

@@ -134,6 +134,10 @@ Definition tighten_form (f : form) : form :=
   let (c, r) := (centre (part f), radius (part f)) in
   {| low := Z.max (low f) (c - r); high := Z.min (high f) (c + r); part := part f |}.
 
+(** The interval takes in the centre, so that the form holds some value even if a box with a frame is empty. *)
+Definition confine_form (x y : form) : form :=
+  let c := centre (part y) in {| low := Z.min (low x) c; high := Z.max (high x) c; part := part y |}.
+
 Fixpoint pad (m : nat) (g : list Z) : list Z :=
   match m with O => [] | S m => hd 0 g :: pad m (tl g) end.
 
@@ -176,6 +180,9 @@ Lemma tighten_form_ok m eps f X : symbols m eps -> spans eps f X -> spans eps (t
 Proof.
   intros E [I A]. split; auto. apply (radius_ok m) in A; auto. unfold near in A. cbn [tighten_form low high]. reals. by_cases.
 Qed.
+
+Lemma confine_form_ok eps x y X : spans eps x X -> spans eps y X -> spans eps (confine_form x y) X.
+Proof. intros [I _] [_ A]. split; auto. cbn [confine_form low high]. reals. by_cases. Qed.
 
 Lemma dot_pad eps : forall g g' eps', dot (pad (length eps) g ++ g') (eps ++ eps') = dot g eps + dot g' eps'.
 Proof. induction eps as [|e eps IH]; intros [|x g] ? ?; simpl; rewrite ?IH; simpl; lra. Qed.
@@ -397,6 +404,7 @@ Section Units.
     widen d := widen_by (scale_up bits d);
     tighten := tighten_form;
     round f := f;
+    confine := confine_form;
     renew := renew_forms;
     prepare := fix_row;
     add_up := sum_form;
@@ -487,12 +495,13 @@ Section Units.
 
   Theorem forms_sound : sound forms mode holds.
   Proof.
-    split; cbn [forms bounds enter widen tighten round renew prepare add_up float_error apply_curve multiply blend]; unfold ranged.
+    split; cbn [forms bounds enter widen tighten round confine renew prepare add_up float_error apply_curve multiply blend]; unfold ranged.
     - intros eps f x [I _]. split; cbn [fst snd]; rewrite Q2R_units; lra.
     - apply of_interval_ok.
     - intros eps d f x y X N. apply (widen_by_ok _ _ _ _ _ X). pose proof (units_up d). unfold near in *. lra.
     - intros m eps f x. apply tighten_form_ok.
     - auto.
+    - intros eps a b x. apply confine_form_ok.
     - apply renew_forms_ok.
     - apply sum_form_ok.
     - intros. passed. eauto using sum_widening_ok.

@@ -117,6 +117,7 @@ Section Intervals.
     widen := spread;
     tighten i := i;
     round := outward p;
+    confine i _ := i;
     renew m l := (m, l);
     prepare := prepare_row;
     add_up _ row := weighted (row_bias row) (row_weights row);
@@ -256,7 +257,7 @@ Section Intervals.
 
   Theorem intervals_sound : sound intervals mode (fun _ => within).
   Proof.
-    split; cbn [intervals bounds enter widen tighten round renew prepare add_up float_error apply_curve multiply blend];
+    split; cbn [intervals bounds enter widen tighten round confine renew prepare add_up float_error apply_curve multiply blend];
       eauto using within_spread, within_outward, sum_allowance_ok.
     - intros. unfold row_terms. rewrite total_app, bias_total. now apply weighted_ok.
     - intros m eps f a b x _. apply enclose_curve_ok.

@@ -1,5 +1,5 @@
 (** Box and carried invariants (sections 4, 6, 10 and 11): their rules, and the induction that makes them a proof. *)
-From Rncproof Require Export Programs.
+From Rncproof Require Export Frames.
 
 (** * Trees *)
 
@@ -13,9 +13,11 @@ Arguments Leaf {L}. Arguments Split {L}. Arguments SplitInput {L}.
 
 Inductive landing := Null | Open | Land (t : target) | Carry (trees : list (tree landing)) | Then (named : list (N * landing)).
 
-(** [distance] and [live] are not in the file. The reader supplies them as hints, and the rules test them. *)
-Record entry := { owner : N; limits : box; step_trees : list (tree landing); output_tree : tree unit; distance : N }.
-Record invariant := { carried : bool; first : landing; boxes : list entry; live : list bool }.
+(** [distance] and [live] are not in the file. The reader supplies them as hints, and the rules test them.
+    [framed] has a box's [frame] and [sums]. *)
+Record entry := {
+  owner : N; limits : box; framed : option (N * box); step_trees : list (tree landing); output_tree : tree unit; distance : N }.
+Record invariant := { carried : bool; frames : list frame; first : landing; boxes : list entry; live : list bool }.
 
 Fixpoint change (i : nat) (f : interval -> interval) (b : box) : box :=
   match b, i with [], _ => [] | x :: b, O => f x :: b | x :: b, S i => x :: change i f b end.
@@ -62,11 +64,13 @@ Section Invariants.
   Variable place_of_cut : Q -> Q.
 
   (** What is worked out once, before any rule. *)
-  Record tables := { code_ : @compiled Row; state_table : trie state; live_table : trie bool; box_table : trie entry; letter_table : trie box }.
+  Record tables := {
+    code_ : @compiled Row; state_table : trie state; live_table : trie bool; box_table : trie entry; letter_table : trie box;
+    frame_table : trie (@frame_rows Row) }.
 
   Definition tables_of : tables :=
     {| code_ := compile D net coordinates; state_table := vector (states M); live_table := vector (live inv);
-       box_table := vector (boxes inv); letter_table := by_name (alphabet net) |}.
+       box_table := vector (boxes inv); letter_table := by_name (alphabet net); frame_table := vector (map (rows_of D) (frames inv)) |}.
 
   Section Rules.
     Variable T : tables.
@@ -88,20 +92,34 @@ Section Invariants.
     Definition liveness_closed : bool :=
       all2 (fun (alive : bool) s => alive || forallb (fun q => match q with Some q => idle q | None => true end) (next s)) (live inv) (states M).
 
-    (** [k] is the distance of the tree. *)
-    Fixpoint cover (broken : rule) (k s : N) (Y : box) (t : target) : result unit :=
+    (** "Landing" and "Leaving" of "Frames" in section 10. *)
+    Definition check_sums (broken : rule) (b : entry) (Y : state_form) : result unit :=
+      match framed b with
+      | None => Ok tt
+      | Some (i, sums) => do F <- present Shape (item (frame_table T) i); do found <- sums_of D F Y; require broken (contains sums found)
+      end.
+
+    Definition leaving (b : entry) (piece : box) : result state_form :=
+      match framed b with
+      | None => Ok (renewed D (of_box D piece))
+      | Some (i, sums) => do F <- present Shape (item (frame_table T) i); leave D F sums piece
+      end.
+
+    (** [k] is the distance of the tree, and [Y] is what the cuts above it leave of the intervals of [whole]. *)
+    Fixpoint cover (broken : rule) (k s : N) (whole : state_form) (Y : box) (t : target) : result unit :=
       match t with
       | Nowhere => Reject broken []
       | Into i =>
           do b <- present Shape (item (box_table T) i);
           do _ <- require broken ((owner b =? s)%N && contains (limits b) Y);
+          do _ <- check_sums broken b whole;
           require Length (distance b <=? k)%N
       | Cut i c low high =>
           let c := place_of_cut c in
           do x <- present Shape (nth_error Y i);
-          if Qle_bool (snd x) c then cover broken k s Y low
-          else if Qle_bool c (fst x) then cover broken k s Y high
-          else do _ <- cover broken k s (lower_half i c Y) low; cover broken k s (upper_half i c Y) high
+          if Qle_bool (snd x) c then cover broken k s whole Y low
+          else if Qle_bool c (fst x) then cover broken k s whole Y high
+          else do _ <- cover broken k s whole (lower_half i c Y) low; cover broken k s whole (upper_half i c Y) high
       end.
 
     Definition beyond (k : N) : bool := match max_length with Some n => (n <? k)%N | None => false end.
@@ -110,9 +128,9 @@ Section Invariants.
       (** [accepts k q Y l]: the landing [l], at the distance [k], accepts [Y] arriving at [q]. *)
       Variable accepts : N -> N -> @state_form A -> landing -> result unit.
 
-      Definition step_leaf (k q : N) (source : box -> state_form) (piece input : box) (l : landing) : result unit :=
+      Definition step_leaf (k q : N) (source : box -> result state_form) (piece input : box) (l : landing) : result unit :=
         if match l with Open => beyond k | Null => idle q | _ => false end then Ok tt
-        else do Y <- image D opts (code_ T) (source piece) input; accepts k q Y l.
+        else do X <- source piece; do Y <- image D opts (code_ T) X input; accepts k q Y l.
 
       Fixpoint each_letter (k : N) source (piece : box) (moves : list (letter * option N)) (trees : list (tree landing)) : result unit :=
         match moves, trees with
@@ -131,8 +149,8 @@ Section Invariants.
       (** Part 3 of "Rules" in section 10. *)
       Definition settle (broken : rule) (k s : N) (Y : state_form) (l : landing) : result unit :=
         match l with
-        | Land t => cover broken k s (map (bounds D) (snd Y)) t
-        | Carry trees => let Y := renewed D Y in go_on k s (fun _ => Y) [] trees
+        | Land t => cover broken k s Y (map (bounds D) (snd Y)) t
+        | Carry trees => let Y := renewed D Y in go_on k s (fun _ => Ok Y) [] trees
         | _ => Reject Shape []
         end.
     End Arrivals.
@@ -170,7 +188,7 @@ Section Invariants.
       | S depth, _ =>
           if carried inv then do excluded <- judged q Y; branches (accept Step depth) broken excluded k q Y l
           else match l, cases (state_of q) with
-               | Land t, None => cover broken k q (map (bounds D) (snd Y)) t
+               | Land t, None => cover broken k q Y (map (bounds D) (snd Y)) t
                | Null, _ => require broken (idle q)
                | _, _ => Reject Shape []
                end
@@ -186,7 +204,7 @@ Section Invariants.
       else accept Start deepest 0 (initial M) Y (first inv).
 
     Definition check_steps (b : entry) : result unit :=
-      go_on (accept Step deepest) (distance b) (owner b) (fun piece => renewed D (of_box D piece)) (limits b) (step_trees b).
+      go_on (accept Step deepest) (distance b) (owner b) (leaving b) (limits b) (step_trees b).
 
     Definition check_output (b : entry) : result unit :=
       if negb (carried inv) && needs_judging (state_of (owner b))
@@ -239,12 +257,31 @@ Section Invariants.
     apply (proj1 (forallb_forall _ _) C _ O).
   Qed.
 
-  Lemma cover_ok broken k s xs t : forall Y, cover T broken k s Y t = Ok tt -> inside Y xs ->
-    exists b, In b (boxes inv) /\ owner b = s /\ (distance b <= k)%N /\ inside (limits b) xs.
+  (** The state [x] has its sums in those of the box [b], if that has any. *)
+  Definition has_sums (b : entry) (x : values) : Prop :=
+    forall i sums F, framed b = Some (i, sums) -> nth_error (frames inv) (N.to_nat i) = Some F -> inside sums (project F (map x coordinates)).
+
+  Lemma frame_table_eq i : item (frame_table T) i = option_map (rows_of D) (nth_error (frames inv) (N.to_nat i)).
+  Proof. cbn [T frame_table]. rewrite item_vector. apply nth_error_map. Qed.
+
+  Lemma check_sums_ok broken b Y x : check_sums T broken b Y = Ok tt -> represents Y x -> has_sums b x.
   Proof.
-    induction t as [|i|i c low Low high High]; cbn [cover]; intros Y Run I; [easy| |].
+    unfold check_sums. intros Run X i sums F B Found. rewrite B, frame_table_eq, Found in Run. cbn [option_map present] in Run.
+    passed. eapply contains_ok, sums_of_ok; eauto.
+  Qed.
+
+  Lemma leaving_ok b piece Y x : leaving T b piece = Ok Y -> inside piece (map x coordinates) -> has_sums b x -> represents Y x.
+  Proof.
+    unfold leaving, has_sums. intros Run P S. destruct (framed b) as [[i sums]|]; [|passed; eapply renewed_ok, of_box_ok; eauto].
+    rewrite frame_table_eq in Run. destruct nth_error eqn:Found; [|easy]. cbn [option_map present] in Run. eapply leave_ok; eauto.
+  Qed.
+
+  Lemma cover_ok broken k s whole x t : represents whole x -> forall Y, cover T broken k s whole Y t = Ok tt -> inside Y (map x coordinates) ->
+    exists b, In b (boxes inv) /\ owner b = s /\ (distance b <= k)%N /\ inside (limits b) (map x coordinates) /\ has_sums b x.
+  Proof.
+    intros X. induction t as [|i|i c low Low high High]; cbn [cover]; intros Y Run I; [easy| |].
     - destruct (item _ i) as [b|] eqn:B; [|easy]. cbn [present] in Run. passed. exists b.
-      cbn [T box_table] in B. rewrite item_vector in B. rewrite <- N.eqb_eq, <- N.leb_le. eauto 6 using nth_error_In, contains_ok.
+      cbn [T box_table] in B. rewrite item_vector in B. rewrite <- N.eqb_eq, <- N.leb_le. eauto 8 using nth_error_In, contains_ok, check_sums_ok.
     - destruct nth_error; [|easy]. cbn [present] in Run. do 2 (destruct Qle_bool; [eauto|]).
       passed. destruct (halves (place_of_cut c) _ _ I i); eauto.
   Qed.
@@ -268,7 +305,7 @@ Section Invariants.
     | not_live : is_live T s = false -> ready n s x
     | has_trees depth k source piece xs trees : (N.to_nat k <= n)%nat ->
         go_on T (accept T Step depth) k s source piece trees = Ok tt -> inside piece xs ->
-        (forall piece, inside piece xs -> represents (source piece) x) -> ready n s x.
+        (forall piece Y, inside piece xs -> source piece = Ok Y -> represents Y x) -> ready n s x.
 
   (** An arrival is safe if its answers are allowed, and it is ready wherever it may go on from. *)
   Definition safe (w : list letter) (q : N) (x : values) : Prop :=
@@ -281,15 +318,16 @@ Section Invariants.
     unfold idle in I. now rewrite state_of_eq, Asks in I.
   Qed.
 
-  Lemma box_ready n b x : In b (boxes inv) -> (N.to_nat (distance b) <= n)%nat -> inside (limits b) (map x coordinates) -> ready n (owner b) x.
-  Proof. intros B%steps_pass K I. eapply has_trees; eauto. intros. eapply renewed_ok, of_box_ok; eauto. Qed.
+  Lemma box_ready n b x : In b (boxes inv) -> (N.to_nat (distance b) <= n)%nat -> inside (limits b) (map x coordinates) -> has_sums b x ->
+    ready n (owner b) x.
+  Proof. intros B%steps_pass K I S. eapply has_trees; eauto using leaving_ok. Qed.
 
   Lemma settle_ready depth broken n k s Y l x : settle T (accept T Step depth) broken k s Y l = Ok tt ->
     (N.to_nat k <= n)%nat -> represents Y x -> ready n s x.
   Proof.
     intros Run K X. destruct l; try easy; cbn [settle] in Run.
-    - eapply cover_ok in Run as (b & B & <- & K' & I); [|eapply bounds_inside; eauto]. apply box_ready; auto. lia.
-    - eapply has_trees with (xs := []); eauto; [constructor|]. intros. eapply renewed_ok; eauto.
+    - eapply cover_ok in Run as (b & B & <- & K' & I & S); [|eassumption|eapply bounds_inside; eauto]. apply box_ready; auto. lia.
+    - eapply has_trees with (xs := []); eauto; [constructor|]. intros ? ? _ [= <-]. eapply renewed_ok; eauto.
   Qed.
 
   Lemma branches_ready depth broken excluded n k q Y l x s : branches T (accept T Step depth) broken excluded k q Y l = Ok tt ->
@@ -328,7 +366,7 @@ Section Invariants.
       split; [intros; eapply judged_ok; eauto|]. intros s G. eapply branches_ready, continuations_ok; eauto.
       intros pattern [|(v & a & V & Answer & Match)]; [easy|]. eapply judged_ok; eauto.
     - destruct l; try easy; [passed; now apply idle_safe|]. destruct cases eqn:Cases; [easy|]. rewrite state_of_eq in Cases.
-      eapply cover_ok in Run as (b & B & <- & K' & I); [|eapply bounds_inside; eauto]. split; [eauto using box_allows|].
+      eapply cover_ok in Run as (b & B & <- & K' & I & S); [|eassumption|eapply bounds_inside; eauto]. split; [eauto using box_allows|].
       unfold goes_on. rewrite Cases. intros s ->. apply box_ready; auto. lia.
   Qed.
 

@@ -6,7 +6,7 @@ COQC := coqc -q -noglob -w -ambiguous-paths,-notation-overridden -Q . Rncproof
 
 SOURCES := $(sort $(patsubst ./%,%,$(shell find . -name '*.v')))
 DRIVER := json.ml terms.ml models.ml hints.ml certificates.ml theorems.ml main.ml
-THEOREMS := $(BUILD)/theorems/Since.vo $(BUILD)/theorems/Gru.vo
+THEOREMS := $(BUILD)/theorems/Since.vo $(BUILD)/theorems/Gru.vo $(BUILD)/theorems/Tilted.vo
 
 .PHONY: verified all proofs theorems assumptions certificates unsound
 .DELETE_ON_ERROR:
@@ -38,6 +38,7 @@ $(BINARY): $(BUILD)/Extract.vo $(wildcard driver/*.ml)
 
 $(BUILD)/theorems/Since.v: ../certificates/paper/since.cert.json
 $(BUILD)/theorems/Gru.v: gru.cert.json
+$(BUILD)/theorems/Tilted.v: tilted.cert.json
 
 $(THEOREMS:.vo=.v): $(BINARY)
 	@mkdir -p $(@D) && rm -f $@
@@ -66,7 +67,7 @@ assumptions: proofs theorems
 
 # Each kept certificate gets the exit code of its verdict, or 3 if it has a circuit.
 certificates: $(BINARY)
-	@for file in gru.cert.json $$(find ../certificates ../tests/data/formats -name '*.cert.json' | sort); do \
+	@for file in *.cert.json $$(find ../certificates ../tests/data/formats -name '*.cert.json' | sort); do \
 	  if grep -q '"circuit":' $$file; then expected=3; elif grep -q '"verdict": *"proved"' $$file; then expected=0; else expected=1; fi; \
 	  said=$$($(BINARY) --as-stated $$file); \
 	  test $$? = $$expected || { echo "$$file: $$said"; exit 1; }; \

@@ -91,3 +91,10 @@ Proof. induction 1; intros ? [|i]; simpl; auto. Qed.
 
 Lemma Forall2_In {A B} (P : A -> B -> Prop) l l' a : Forall2 P l l' -> In a l -> exists b, In b l' /\ P a b.
 Proof. induction 1 as [|? b ? ? ? ? IH]; simpl; intros []; subst; eauto. destruct IH as (c & ? & ?); eauto. Qed.
+
+Lemma Forall2_length {A B} (P : A -> B -> Prop) l l' : Forall2 P l l' -> length l = length l'.
+Proof. induction 1; simpl; auto. Qed.
+
+Lemma Forall2_split {A B} (P : A -> B -> Prop) front back : forall l, Forall2 P l (front ++ back) ->
+  Forall2 P (firstn (length front) l) front /\ Forall2 P (skipn (length front) l) back.
+Proof. induction front as [|b front IH]; simpl; auto. inversion 1 as [|? ? rest]; subst. destruct (IH rest); auto. Qed.

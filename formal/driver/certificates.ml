@@ -13,10 +13,37 @@ type context = {
   in_box : bool;
   coordinates : int;
   generators : int; (* For each letter of a carried path. *)
+  frames : V.frame list;
   boxes : int;
   inputs : (Q.t * Q.t) list list;
   states : V.state array;
 }
+
+(* Frames *)
+
+let frames n node =
+  limit (List.length (items node) <= 1024) "frames";
+  let k = List.length (tensor (get "sums" (List.hd (not_empty node (items node))))) / n in
+  expect node (1 <= k && k <= n) (Printf.sprintf "expected from 1 to %d rows of %d numbers" n n);
+  let matrix rows columns node =
+    let entries = Array.of_list (counted (rows * columns) node (tensor node)) in
+    List.init rows (fun i -> List.init columns (fun j -> Terms.rational entries.((i * columns) + j)))
+  in
+  let frame node =
+    only [ "sums"; "gains" ] node;
+    { V.directions = matrix k n (get "sums" node); gains = matrix n k (get "gains" node) }
+  in
+  list frame node
+
+(* A box's keys [frame] and [sums]. *)
+let framed c node =
+  match c.frames with
+  | [] -> None
+  | first :: _ ->
+      let sums = sized (List.length first.directions) interval (get "sums" node) in
+      Some (Terms.index (index (List.length c.frames) (get "frame" node)), map Terms.interval sums)
+
+let limit_generators c letters = limit ((letters + Bool.to_int (c.frames <> [])) * c.generators <= 1 lsl 26) "generators"
 
 (* Trees *)
 
@@ -63,7 +90,7 @@ and step_leaf c depth q node =
       expect node (text node = "open" && c.bounded) "expected a landing";
       V.Open
   | _ ->
-      limit ((not c.carried) || is_null node || (depth + 1) * c.generators <= 1 lsl 26) "generators";
+      if c.carried && not (is_null node) then limit_generators c (depth + 1);
       landing c (depth + 1) ~lists:c.carried ~targets:true q node
 
 and landing c depth ~lists ~targets q node =
@@ -90,25 +117,28 @@ and landing c depth ~lists ~targets q node =
     V.Then all)
 
 let entry c node =
-  only ([ "label"; "bounds"; "next" ] @ if c.carried then [] else [ "output" ]) node;
+  only ([ "label"; "bounds"; "next" ] @ if not c.carried then [ "output" ] else if c.frames <> [] then [ "frame"; "sums" ] else []) node;
   let owner = index (Array.length c.states) (get "label" node) in
   let box = sized c.coordinates interval (get "bounds" node) in
   let output_leaf node = expect node (is_null node) "expected null" in
   { V.owner = Terms.index owner;
     limits = map Terms.interval box;
+    framed = framed c node;
     step_trees = step_trees c 0 owner box (get "next" node);
     output_tree = optional "output" (tree output_leaf box []) (V.Leaf ()) node;
     distance = V.N0 }
 
 let invariant c ignore_empty max_length (machine : V.machine) node =
-  only [ "kind"; "start"; "boxes" ] node;
+  only ([ "kind"; "start"; "boxes" ] @ if c.carried && c.version >= 3 then [ "frames" ] else []) node;
   if c.carried then needs 2 c.version node else expect node (text (get "kind" node) = "boxes" && c.boxes > 0) "expected boxes";
+  let c = { c with frames = optional "frames" (frames c.coordinates) [] node } in
+  limit_generators c 0;
   let initial = Terms.of_index machine.initial and start = get "start" node in
   let first = landing c 0 ~lists:(c.carried || ignore_empty) ~targets:(not ignore_empty) initial start in
   let boxes = list (entry { c with in_box = true }) (get "boxes" node) in
   expect start (c.carried || first <> V.Null || c.states.(initial).asks = None) "the first state asks something";
   let boxes = match max_length with Some n -> Hints.with_distances n first boxes | None -> boxes in
-  { V.carried = c.carried; first; boxes; live = Hints.live machine }
+  { V.carried = c.carried; frames = c.frames; first; boxes; live = Hints.live machine }
 
 (* Words *)
 
@@ -206,7 +236,7 @@ let read root =
     let n = List.length coordinates in
     let values = n + List.length network.inputs + List.length network.step_units + List.length network.readout_units in
     let c =
-      { version; carried; bounded = max_length <> None; in_box = false; coordinates = n; generators = n * values;
+      { version; carried; bounded = max_length <> None; in_box = false; coordinates = n; generators = n * values; frames = [];
         boxes = List.length (items (get "boxes" node)); states = Array.of_list machine.states;
         inputs = map (fun a -> Hashtbl.find alphabet (Terms.of_string a)) machine.letters }
     in

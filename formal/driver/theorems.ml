@@ -64,12 +64,15 @@ let rec landing = function
 
 let invariant (inv : V.invariant) =
   let entry (b : V.entry) =
-    sprintf "{| owner := %s; limits := %s; step_trees := %s; output_tree := %s; distance := %s |}" (natural b.owner)
-      (box b.limits) (list (tree landing) b.step_trees) (tree (fun () -> "tt") b.output_tree) (natural b.distance)
+    sprintf "{| owner := %s; limits := %s; framed := %s; step_trees := %s; output_tree := %s; distance := %s |}" (natural b.owner)
+      (box b.limits) (option (pair natural box) b.framed) (list (tree landing) b.step_trees)
+      (tree (fun () -> "tt") b.output_tree) (natural b.distance)
   in
+  let matrix = list (list rational) in
+  let frame (f : V.frame) = sprintf "{| directions := %s; gains := %s |}" (matrix f.directions) (matrix f.gains) in
   record
-    [ ("carried", string_of_bool inv.carried); ("first", landing inv.first); ("boxes", lines entry inv.boxes);
-      ("live", list string_of_bool inv.live) ]
+    [ ("carried", string_of_bool inv.carried); ("frames", lines frame inv.frames); ("first", landing inv.first);
+      ("boxes", lines entry inv.boxes); ("live", list string_of_bool inv.live) ]
 
 let rec word = function
   | V.Nothing -> "Nothing"
