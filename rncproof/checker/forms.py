@@ -170,7 +170,7 @@ class FormDomain:
         total = self.sums(operation).forms(blocks, self.m)
         for computed in operation.computed_as() if self.float32 else ():
             total = total.widened(self.sums(computed).float32_error(blocks))
-        if operation.stands_for is not None:  # Differences are not tested. `Frames` tests its own.
+        if operation.stands_for is not None:  # Differences are not tested.
             return total.tightened()
         return self.in_range(total.tightened(), operation.names)
 

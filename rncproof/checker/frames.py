@@ -11,9 +11,10 @@ from .errors import Rejected
 from .formats.certificate import Frame
 from .formats.document import Number
 from .formats.model import Sum
-from .forms import BATCH_GENERATORS, RANGE, FormArithmetic, FormDomain, Forms, State, StateBatch
+from .forms import RANGE, FormArithmetic, FormDomain, Forms, State, StateBatch
 from .program import Affine, Row
 
+MAX_HELD = 1 << 24  # Numbers in the batches that landings wait in: 128 MiB with NumPy.
 OTHER_NUMBERS = 16  # Besides its generators, a form takes about as much memory as so many more.
 
 
@@ -27,7 +28,7 @@ def operations_of(frame: Frame, index: int, n: int) -> tuple[Affine, Affine, Aff
     def affine(name: str, *matrices: list[Row]) -> Affine:
         names = [f"{name}{i} of frame {index}" for i in range(len(matrices[0]))]
         units = [Sum(name, "linear", [], (), ()) for name in names]
-        return Affine(units, dict(enumerate(matrices)), stands_for=[])  # No run computes these.
+        return Affine(units, dict(enumerate(matrices)))
 
     sums = rows_of(frame.sums, n)
     d = [Row([*range(n), n + j], [*(-w for w in row.weights), 1]) for j, row in enumerate(sums)]
@@ -47,12 +48,12 @@ class Frames:
         self.arithmetic, self.sums, self.n = arithmetic, sums, len(arithmetic.header.coordinates)
         self.operations = cache(lambda i: operations_of(frames[i], i, self.n))
         self.waiting: dict[tuple[int, int], list[tuple[State, int, str, str]]] = defaultdict(list)
-        self.held = 0  # The numbers that waiting landings may keep in memory.
+        self.held = 0
 
     def apply(self, operation: Affine, blocks: list[Forms], count: int, m: int) -> Forms:
-        """Tightened sums, which pass the rule `range`, for each of so many states."""
+        """The sums for each of so many states. No run computes them, so float32 adds nothing."""
         domain = FormDomain(self.arithmetic, 1, count, m)
-        total = domain.affine(operation, dict(enumerate(blocks)))
+        total = self.arithmetic.sums(operation).forms(dict(enumerate(blocks)), m).tightened()
         return domain.join([domain.in_range(total, operation.names)])
 
     def enter(self, pieces: Sequence[Box], boxes: Sequence[int]) -> list[State]:
@@ -81,7 +82,7 @@ class Frames:
     def limit_memory(self, states: Sequence[State]) -> None:
         """One landing that waits keeps all of its batch, so each batch of states counts."""
         self.held += len(states) * self.n * (states[0].batch.m + OTHER_NUMBERS)
-        if self.held >= BATCH_GENERATORS or not self.arithmetic.arrays.batches:
+        if self.held >= MAX_HELD or not self.arithmetic.arrays.batches:
             self.finish()
 
     def finish(self) -> None:

@@ -37,7 +37,7 @@ class Affine:
 
     units: list[Sum]
     matrices: dict[int, list[Row]]  # For each block that is read, a row for each unit.
-    # For an argmax's differences and a frame's sums: what a float32 run computes in their place.
+    # For differences in an argmax: the sums that a float32 run computes in their place.
     stands_for: "list[Affine] | None" = None
 
     @property

@@ -3,6 +3,7 @@
 import base64
 import random
 import struct
+from collections import defaultdict
 from fractions import Fraction
 from math import ceil, floor
 
@@ -186,7 +187,10 @@ NEAR_MISSES = {
         {FRAMES: [DIFFERENCE, TOTAL | {"sums": [0, -(2**30)]}]},
         "range: frame 1 has an entry that reaches 2^30",
     ),
-    "a large gain": ({FRAMES: [DIFFERENCE, TOTAL | {"gains": [2**30, 0]}]}, "range: frame 1"),
+    "a large gain": (
+        {FRAMES: [TOTAL | {"gains": [2**30, 0]}, DIFFERENCE], FRAME: 1},
+        "range: frame 0 has an entry",
+    ),
     "just below, and not used": (
         {FRAMES: [DIFFERENCE, {"sums": [2**30 - UNIT] * 2, "gains": [UNIT - 2**30] * 2}]},
         "proved",
@@ -415,17 +419,30 @@ def test_landings_past_one_batch_are_checked(monkeypatch, odd):
         checked(edit(SHEAR, INTO | {BOXES: boxes}))
 
 
-@pytest.mark.parametrize(("room", "batches"), [(1 << 23, [1, 3, 3]), (1, [1, 1, 1, 2, 2])])
-def test_landings_wait_for_their_frame_while_there_is_room(monkeypatch, room, batches):
-    """The start lands alone. Then come batches of one image and of two, for both frames."""
-    monkeypatch.setattr(frames, "BATCH_GENERATORS", room)
-    found, apply = [], Frames.apply
+@pytest.fixture
+def batches(monkeypatch):
+    """By the name of its first sum, the number of states in each batch of a frame's operation."""
+    found, apply = defaultdict(list), Frames.apply
 
     def counted(self, operation, blocks, count, m):
-        found.extend([count] * operation.names[0].startswith("sum"))
+        found[operation.names[0]].append(count)
         return apply(self, operation, blocks, count, m)
 
     monkeypatch.setattr(Frames, "apply", counted)
+    return found
+
+
+def test_boxes_with_one_frame_are_left_together_and_other_frames_cost_nothing(batches):
+    boxes = [box(frame=i) for i in (1, 0, 1, 0, 1)]
+    assert checked(edit(SHEAR, {FRAMES: [DIFFERENCE] * 3, BOXES: boxes})).verdict == "proved"
+    left = {"d0 of frame 0": [2], "y0 of frame 0": [2], "d0 of frame 1": [3], "y0 of frame 1": [3]}
+    assert batches == left | {"sum 0 of frame 1": [1, 5]}
+
+
+@pytest.mark.parametrize(("room", "expected"), [(frames.MAX_HELD, [3]), (1, [1, 2])])
+def test_landings_wait_for_their_frame_while_there_is_room(monkeypatch, batches, room, expected):
+    """There are batches of one image and of two, which land in both frames."""
+    monkeypatch.setattr(frames, "MAX_HELD", room)
     both = fork("cut", 0, 0, 1)
     changes = {
         FRAMES: [DIFFERENCE] * 2,
@@ -437,4 +454,18 @@ def test_landings_wait_for_their_frame_while_there_is_room(monkeypatch, room, ba
         ],
     }
     assert checked(edit(SHEAR, changes)).verdict == "proved"
-    assert found == batches
+    assert batches["sum 0 of frame 1"] == expected
+
+
+def test_batches_add_up_until_there_is_no_room(monkeypatch):
+    monkeypatch.setattr("rncproof.checker.forms.MAX_BATCH", 3)
+    monkeypatch.setattr(frames, "MAX_HELD", 2 * 3 * 2 * (3 + frames.OTHER_NUMBERS))  # Two batches.
+    finish, found = Frames.finish, []
+
+    def counted(self):
+        found.append(sum(map(len, self.waiting.values())))
+        finish(self)
+
+    monkeypatch.setattr(Frames, "finish", counted)
+    assert checked(edit(SHEAR, {BOXES: [box()] * 15})).verdict == "proved"
+    assert [count for count in found if count] == [1, 6, 6, 3]
