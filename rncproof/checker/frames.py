@@ -14,9 +14,6 @@ from .formats.model import Sum
 from .forms import RANGE, FormArithmetic, FormDomain, Forms, State, StateBatch
 from .program import Affine, Row
 
-MAX_HELD = 1 << 24  # Numbers in the batches that landings wait in: 128 MiB with NumPy.
-OTHER_NUMBERS = 16  # Besides its generators, a form takes about as much memory as so many more.
-
 
 def rows_of(matrix: Sequence[Number], width: int) -> list[Row]:
     return [Row(range(width), matrix[i : i + width]) for i in range(0, len(matrix), width)]
@@ -37,7 +34,7 @@ def operations_of(frame: Frame, index: int, n: int) -> tuple[Affine, Affine, Aff
 
 
 class Frames:
-    """`sums` has each box's frame and intervals. Landings wait, to be checked in batches."""
+    """`sums` has each box's frame and intervals. Landings wait by frame and by m."""
 
     def __init__(
         self, arithmetic: FormArithmetic, frames: list[Frame], sums: list[tuple[int, Box]]
@@ -48,7 +45,6 @@ class Frames:
         self.arithmetic, self.sums, self.n = arithmetic, sums, len(arithmetic.header.coordinates)
         self.operations = cache(lambda i: operations_of(frames[i], i, self.n))
         self.waiting: dict[tuple[int, int], list[tuple[State, int, str, str]]] = defaultdict(list)
-        self.held = 0
 
     def apply(self, operation: Affine, blocks: list[Forms], count: int, m: int) -> Forms:
         """The sums for each of so many states. No run computes them, so float32 adds nothing."""
@@ -79,12 +75,6 @@ class Frames:
         """The sums of the state are to lie in those of the box, which `finish` checks."""
         self.waiting[self.sums[box][0], state.batch.m].append((state, box, rule, place))
 
-    def limit_memory(self, states: Sequence[State]) -> None:
-        """One landing that waits keeps all of its batch, so each batch of states counts."""
-        self.held += len(states) * self.n * (states[0].batch.m + OTHER_NUMBERS)
-        if self.held >= MAX_HELD or not self.arithmetic.arrays.batches:
-            self.finish()
-
     def finish(self) -> None:
         for (frame, m), landings in self.waiting.items():
             operation, _, _ = self.operations(frame)
@@ -95,4 +85,3 @@ class Frames:
                 for i, (_, box, rule, place) in enumerate(some):
                     check_inside(found.box(i), self.sums[box][1], names, U, rule, place)
         self.waiting.clear()
-        self.held = 0

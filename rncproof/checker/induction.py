@@ -138,7 +138,7 @@ class Induction(Generic[State]):
                     image = self.arithmetic.box(state)
                     self.check_covers(onward, state, image, s, rule, step.place)
         if self.frames:
-            self.frames.limit_memory(states)
+            self.frames.finish()
 
     def judge_all(self, states: list[State], steps: list[Step]) -> dict[int, Reading]:
         """Each state meets the output where it arrives. Gives readings, by position, for cases."""
@@ -224,8 +224,6 @@ class Induction(Generic[State]):
     def finish(self) -> None:
         while self.waiting:
             self.advance(min(self.waiting))
-        if self.frames:
-            self.frames.finish()
 
     def advance(self, depth: int) -> None:
         """Takes the images of all that wait at this depth, in batches with the same inputs."""

@@ -9,7 +9,7 @@ from math import ceil, floor
 
 import pytest
 
-from rncproof.checker import CheckError, Rejected, frames, workers
+from rncproof.checker import CheckError, Rejected, workers
 from rncproof.checker.arrays import PLAIN, U
 from rncproof.checker.boxes import outward
 from rncproof.checker.formats.certificate import Frame
@@ -439,10 +439,8 @@ def test_boxes_with_one_frame_are_left_together_and_other_frames_cost_nothing(ba
     assert batches == left | {"sum 0 of frame 1": [1, 5]}
 
 
-@pytest.mark.parametrize(("room", "expected"), [(frames.MAX_HELD, [3]), (1, [1, 2])])
-def test_landings_wait_for_their_frame_while_there_is_room(monkeypatch, batches, room, expected):
+def test_the_landings_of_a_batch_are_checked_together(batches):
     """There are batches of one image and of two, which land in both frames."""
-    monkeypatch.setattr(frames, "MAX_HELD", room)
     both = fork("cut", 0, 0, 1)
     changes = {
         FRAMES: [DIFFERENCE] * 2,
@@ -454,18 +452,4 @@ def test_landings_wait_for_their_frame_while_there_is_room(monkeypatch, batches,
         ],
     }
     assert checked(edit(SHEAR, changes)).verdict == "proved"
-    assert batches["sum 0 of frame 1"] == expected
-
-
-def test_batches_add_up_until_there_is_no_room(monkeypatch):
-    monkeypatch.setattr("rncproof.checker.forms.MAX_BATCH", 3)
-    monkeypatch.setattr(frames, "MAX_HELD", 2 * 3 * 2 * (3 + frames.OTHER_NUMBERS))  # Two batches.
-    finish, found = Frames.finish, []
-
-    def counted(self):
-        found.append(sum(map(len, self.waiting.values())))
-        finish(self)
-
-    monkeypatch.setattr(Frames, "finish", counted)
-    assert checked(edit(SHEAR, {BOXES: [box()] * 15})).verdict == "proved"
-    assert [count for count in found if count] == [1, 6, 6, 3]
+    assert batches["sum 0 of frame 1"] == [1, 2]
