@@ -51,6 +51,7 @@ ONLY_FOR = {
     "test_forms": ("curves", "float32", "forms", "program", *ARRAYS),
 }
 NEAR = {
+    "frames": "frames",
     "induction": "machines carried invariant length workers",
     "outputs": "outputs",
     "formats/machine": "machines binding",

@@ -92,12 +92,17 @@ Tree = Branch | Then | int | Literal["open"] | tuple["Tree", ...] | None
 
 @dataclass(frozen=True, slots=True)
 class Box:
-    """`label` is a state of the automaton, and `next` has a tree for each of its letters."""
+    """`label` is a state of the automaton, and `next` has a tree for each of its letters.
+
+    With frames, `sums` bounds those of the frame with the index `frame`.
+    """
 
     label: int
     bounds: Bounds
     next: tuple[Tree, ...]
     output: Tree = None
+    frame: int | None = None
+    sums: Bounds | None = None
 
 
 @dataclass(frozen=True)
@@ -111,10 +116,14 @@ class Invariant:
     kind: ClassVar[str]
     start: Tree
     boxes: tuple[Box, ...]
+    # The tensors `sums` and `gains` of each, as JSON.
+    frames: tuple[tuple[object, object], ...] = ()
 
     def members(self) -> dict[str, Any]:
         start, boxes = _written_tree(self.start), list(map(_written_box, self.boxes))
-        return {"invariant": {"kind": self.kind, "start": start, "boxes": boxes}}
+        members = {"kind": self.kind, "start": start, "boxes": boxes}
+        frames = [{"sums": sums, "gains": gains} for sums, gains in self.frames]
+        return {"invariant": members | {"frames": frames} if frames else members}
 
 
 class BoxInvariant(Invariant):
@@ -236,7 +245,8 @@ def read_evidence(document: Mapping[str, Any]) -> Evidence:
             return WireInvariant(ties, tuple(map(tuple, output)))
         case {"invariant": {"kind": "boxes" | "carried" as kind, "start": start, "boxes": boxes}}:
             invariant = BoxInvariant if kind == "boxes" else CarriedInvariant
-            return invariant(_read_tree(start), tuple(map(_read_box, boxes)))
+            frames = tuple(map(_read_frame, document["invariant"].get("frames", ())))
+            return invariant(_read_tree(start), tuple(map(_read_box, boxes)), frames)
         case {"words": [word]}:
             return Counterexample(word_from_document(word))
         case {"words": [first, second], "identity": identity}:
@@ -274,7 +284,8 @@ def _read_tie(tie: Mapping[str, Any]) -> Tie:
 
 def _written_box(box: Box) -> dict[str, Any]:
     members = {"label": box.label, "bounds": box.bounds, "next": _written_tree(box.next)}
-    return members if box.output is None else members | {"output": _written_tree(box.output)}
+    optional = {"output": _written_tree(box.output), "frame": box.frame, "sums": box.sums}
+    return members | {key: value for key, value in optional.items() if value is not None}
 
 
 def _written_tree(tree: Tree) -> object:
@@ -290,9 +301,15 @@ def _written_tree(tree: Tree) -> object:
 
 def _read_box(members: Mapping[str, Any]) -> Box:
     trees = tuple(map(_read_tree, members["next"]))
-    return Box(
-        members["label"], bounds_of(members["bounds"]), trees, _read_tree(members.get("output"))
-    )
+    bounds, output = bounds_of(members["bounds"]), _read_tree(members.get("output"))
+    sums = bounds_of(members.get("sums", ())) or None
+    return Box(members["label"], bounds, trees, output, members.get("frame"), sums)
+
+
+def _read_frame(members: Mapping[str, Any]) -> tuple[object, object]:
+    tensors = members["sums"], members["gains"]
+    sums, gains = (list(map(numeral, x)) if isinstance(x, list) else x for x in tensors)
+    return sums, gains
 
 
 def _read_tree(node: dict[str, Any] | list[Any] | int | Literal["open"] | None) -> Tree:

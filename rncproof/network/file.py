@@ -362,7 +362,7 @@ def _box_document(box: Sequence[Interval]) -> object:
         with np.errstate(over="ignore"):
             singles = np.array([to_float(low) for low, _ in box], np.float32)
         if singles.tolist() == [low for low, _ in box]:
-            return _array_document(singles)
+            return array_document(singles)
     return [_written(low) if low == high else _all_written((low, high)) for low, high in box]
 
 
@@ -373,12 +373,12 @@ def _layer_document(layer: AnyLayer) -> dict[str, object]:
         case GateLayer():
             return {"names": list(layer.names), layer.kind: list(map(list, layer.operands))}
         case Layer():
-            weights, at = _array_document(layer.weights.values), layer.weights.at
+            weights, at = array_document(layer.weights.values), layer.weights.at
             return {
                 "names": list(layer.names),
                 "activation": layer.activation,
                 "sources": list(layer.sources),
-                "bias": [_array_document(bias.dense) for bias in layer.biases],
+                "bias": [array_document(bias.dense) for bias in layer.biases],
                 "weights": weights if at is None else {"at": at.tolist(), "values": weights},
             }
     document: dict[str, object] = {"name": layer.name, "activation": layer.activation}
@@ -388,7 +388,7 @@ def _layer_document(layer: AnyLayer) -> dict[str, object]:
     return document
 
 
-def _array_document(numbers: Any) -> object:
+def array_document(numbers: Any) -> object:
     kind = numbers.dtype.name
     if kind not in _FLOATS:
         return _all_written(tuple(map(Fraction, numbers)))

@@ -19,7 +19,13 @@ from rncproof.prover.cascade.tables import CascadeTables, NoCascadeError
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.search import search_counterexample
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
-from rncproof.prover.forms.search import SMALL_TREES, WITH_WALLS, climb_carried, search_carried
+from rncproof.prover.forms.search import (
+    SMALL_TREES,
+    WITH_WALLS,
+    climb_carried,
+    search_carried,
+    search_framed,
+)
 from rncproof.prover.options import Options
 from rncproof.prover.problem import CHECKING_BUDGET, FoundInvariant, LongestProof, SearchProblem
 from rncproof.prover.scheduling.lanes import race_on_two_cores
@@ -109,16 +115,18 @@ def _first_lane(problem: SearchProblem, seed: int, clock: Clock) -> Work[Finding
     with_walls = search_carried(Confirmer(runs), WITH_WALLS, seed + 1, clock)
     if _suits_plain_boxes(problem):
         return (yield from race([search_cells(problem, clock), with_walls], [0, _SOON]))
-    found = yield from search_carried(Confirmer(runs), SMALL_TREES, seed, clock)
+    found = yield from within(_SOON, search_carried(Confirmer(runs), SMALL_TREES, seed, clock))
+    found = found or (yield from search_framed(Confirmer(runs), seed, clock))
     return found or (yield from with_walls)
 
 
 def _second_lane(problem: SearchProblem, seed: int, clock: Clock) -> Work[Finding | None]:
     runs, suits_plain_boxes = TrueRuns(problem, seed), _suits_plain_boxes(problem)
-    settings = SMALL_TREES if suits_plain_boxes else WITH_WALLS
     searches: list[Work[Finding | None]] = [
         search_counterexample(Confirmer(runs), clock),
-        search_carried(Confirmer(runs), settings, seed, clock),
+        search_framed(Confirmer(runs), seed, clock)
+        if suits_plain_boxes
+        else search_carried(Confirmer(runs), WITH_WALLS, seed, clock),
     ]
     delays = [0, _LATER if suits_plain_boxes else _SOON]
     if isinstance(problem.automaton, Moore) and not suits_plain_boxes:

@@ -9,16 +9,19 @@ import pytest
 
 import rncproof
 from rncproof import checker
+from rncproof.certificate.evidence import read_evidence
 from rncproof.certificate.file import Certificate, Conditions, format_certificate
 from rncproof.network.dynamics import EXACT, Tolerance
 from rncproof.network.runs import run
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.decide import until_horizon
-from rncproof.prover.forms.search import SMALL_TREES, climb_carried, search_carried
+from rncproof.prover.forms.frames import fit_frames
+from rncproof.prover.forms.search import SMALL_TREES, climb_carried, search_carried, search_framed
 from rncproof.prover.problem import LongestProof, SearchProblem
 from rncproof.prover.scheduling.schedule import Clock, search_arithmetic
 from rncproof.words import length
+from tests.prover.networks import unit
 
 CELLS = ["tanh", "relu", "gru", "lstm"]
 ALWAYS = rncproof.Moore(letters=("a", "b"), initial=0, next=((0, 0),), output=("yes",))
@@ -127,6 +130,40 @@ def test_the_checker_accepts_what_the_search_finds(cell, tolerance, ignore_empty
     assert document["invariant"]["kind"] == "carried"
 
 
+def found_with_frames(problem):
+    return finish(search_framed(Confirmer(TrueRuns(problem, 0)), 0, Clock(60)))
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_the_checker_accepts_frames_and_the_certificate_keeps_them(cell):
+    changes = {"alphabet": {"a": [["0.99", "1.01"]], "b": ["-1"]}, "prefix": [["2"]], "size": 8}
+    tolerance = Tolerance(Fraction(1, 10_000), True)
+    problem = SearchProblem(near_its_peak(cell, 2.5, **changes), ALWAYS, tolerance, True)
+    theorem, document = checked(problem, found := found_with_frames(problem))
+    assert theorem.verdict == "proved"
+    invariant = document["invariant"]
+    assert {box["frame"] for box in invariant["boxes"]} == set(range(len(invariant["frames"])))
+    assert read_evidence(document) == found.written()
+
+
+def test_frames_shrink_the_proof_of_a_layer_of_low_rank():
+    random, names = np.random.default_rng(0), [f"h{i}" for i in range(32)]
+    plane = np.linalg.qr(random.normal(size=(32, 2)))[0]
+    matrix = np.column_stack([plane @ [[0.5, 0.5], [-0.5, 0.5]] @ plane.T, plane[:, 0] / 4])
+    rows = [dict(zip([*names, "u"], row.round(3).astype(str), strict=True)) for row in matrix]
+    step = [unit(f"{name}'", row) for name, row in zip(names, rows, strict=True)]
+    problem = SearchProblem(near_its_peak("tanh", 1.5, size=32, step=step), ALWAYS, EXACT, False)
+    plain, framed = (checked(problem, x(problem))[0].images for x in (found_for, found_with_frames))
+    assert framed < plain / 2
+
+
+@pytest.mark.parametrize("gain", [0, 1e30])
+def test_frames_are_finite_where_the_state_stands_still_or_overflows(gain):
+    runs = TrueRuns(SearchProblem(network("relu", size=8, gain=gain), ALWAYS, EXACT, False), 0)
+    frames = finish(fit_frames(runs))
+    assert frames and all(np.isfinite(part).all() for frame in frames for part in frame)
+
+
 @pytest.mark.parametrize("cell", ["tanh", "lstm"])
 def test_a_prefix_a_suffix_and_input_boxes(cell):
     alphabet = {"a": [["0.95", "1.05"]], "b": ["-1"]}
@@ -155,14 +192,11 @@ def test_the_length_that_is_proved_is_that_of_exhaustive_search(cell, ignore_emp
 
 
 def test_a_slow_cell_state_that_counts_far_is_bounded():
-    def unit(name, activation, bias, **weights):
-        return {"name": name, "activation": activation, "bias": bias, "weights": weights}
-
     step = [
-        unit("f", "sigmoid", "0", u="7"),
+        unit("f", {"u": 7}, activation="sigmoid"),
         {"name": "k", "product": ["f", "c"]},
-        unit("c'", "linear", "1", k="1"),
-        {**unit("h0'", "tanh", "0"), "weights": {"c'": "-1"}},
+        unit("c'", {"k": 1}, 1, "linear"),
+        unit("h0'", {"c'": -1}),
     ]
     model = network("lstm", threshold=-0.5, state={"c": "1", "h0": "-1"}, step=step)
     problem = SearchProblem(model, ALWAYS, EXACT, False)

@@ -13,7 +13,14 @@ from rncproof.errors import InternalError
 from rncproof.network.arrays import Floats, Indices, Mask
 from rncproof.network.dynamics import Move, point
 from rncproof.prover.forms.build import BuildError, build
-from rncproof.prover.forms.encoding import UNIT, encoded_machine, encoded_step, flattened
+from rncproof.prover.forms.encoding import (
+    UNIT,
+    encoded_frame,
+    encoded_machine,
+    encoded_step,
+    flattened,
+)
+from rncproof.prover.forms.frames import Frame
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Work
 
@@ -33,6 +40,7 @@ class Settings(NamedTuple):
     stalled_size: float = 1.5
     undecided_scale: float = 0.02
     room: float = 0.06
+    linear_share: float = 0.7
     longest_path: float = np.inf
 
 
@@ -91,9 +99,15 @@ class Kernel:
     """One search on one problem. Its `moves` are the letters, or parts of their input boxes."""
 
     def __init__(
-        self, problem: SearchProblem, moves: Sequence[Move], settings: Settings, seed: int
+        self,
+        problem: SearchProblem,
+        moves: Sequence[Move],
+        settings: Settings,
+        seed: int,
+        frames: Sequence[Frame] = (),
     ) -> None:
         self.problem, self.moves, self._library = problem, moves, _library()
+        self.frames = frames
         self._letters = [move.letter for move in moves]
         inputs = [move.inputs for move in moves] + list(map(point, problem.model.prefix))
         numbers = flattened(
@@ -106,6 +120,7 @@ class Kernel:
                 seed % 2**31,
                 checking_costs(problem),
                 settings,
+                list(map(encoded_frame, frames)),
             )
         )
         self._search = self._library.search_new(np.ctypeslib.as_ctypes(numbers))

@@ -7,10 +7,12 @@ from itertools import islice
 import numpy as np
 
 from rncproof.automata.machine import Machine
-from rncproof.certificate.evidence import OPEN, Box, CarriedInvariant, Cut, Then, Tree
+from rncproof.certificate.evidence import OPEN, Bounds, Box, CarriedInvariant, Cut, Then, Tree
 from rncproof.network.arrays import Floats, Indices
 from rncproof.network.dynamics import Move
+from rncproof.network.file import array_document
 from rncproof.prover.boxes.invariant import step_tree, written_bounds
+from rncproof.prover.forms.frames import Frame
 from rncproof.prover.problem import NOWHERE, FoundInvariant
 
 # In the kernel's trees, a landing is the number of a box or one of these.
@@ -25,6 +27,7 @@ class CarriedProof(FoundInvariant):
     delta: Indices
     moves: Sequence[Move]
     coordinates: int
+    frames: Sequence[Frame]
     numbers: Floats
     length: int | None
 
@@ -42,18 +45,31 @@ class _Reader:
         self._parts: list[list[Move]] = [[] for _ in proof.delta]
         for move in proof.moves:
             self._parts[move.letter].append(move)
+        self._used: dict[int, int] = {}  # The number that each frame gets in the certificate.
         self._rows = proof.delta.T.tolist()
 
     def invariant(self) -> CarriedInvariant:
         starts = [(state, self._landing(state)) for state in self._states()]
-        boxes = []
-        for state in self._states():
-            bounds = np.fromiter(self._numbers, float, 2 * self._proof.coordinates)
-            trees = self._landing(state)
-            assert isinstance(trees, tuple)
-            boxes.append(Box(state, written_bounds(bounds), trees))
+        boxes = tuple(map(self._box, self._states()))
         start = self._arrival(self._proof.machine.initial, starts)
-        return CarriedInvariant(start, tuple(boxes))
+        frames = [self._proof.frames[index] for index in self._used]
+        tensors = [
+            (array_document(x.sums.ravel()), array_document(x.gains.ravel())) for x in frames
+        ]
+        return CarriedInvariant(start, boxes, tuple(tensors))
+
+    def _box(self, state: int) -> Box:
+        index, bounds = int(next(self._numbers)), self._bounds(self._proof.coordinates)
+        frame, sums = None, None
+        if self._proof.frames:
+            frame = self._used.setdefault(index, len(self._used))
+            sums = self._bounds(len(self._proof.frames[index].sums))
+        trees = self._landing(state)
+        assert isinstance(trees, tuple)
+        return Box(state, bounds, trees, frame=frame, sums=sums)
+
+    def _bounds(self, count: int) -> Bounds:
+        return written_bounds(np.fromiter(self._numbers, float, 2 * count))
 
     def _states(self) -> Iterator[int]:
         """A count, and then each of so many states, whose own numbers follow it."""

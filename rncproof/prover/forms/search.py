@@ -1,6 +1,6 @@
 """Searches with carried steps: for a full proof, and for ever longer proofs up to a length."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from math import inf
 
@@ -9,6 +9,7 @@ import numpy as np
 from rncproof.network.dynamics import Move, whole_letters
 from rncproof.prover.boxes.invariant import halves
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
+from rncproof.prover.forms.frames import Frame, fit_frames
 from rncproof.prover.forms.kernel import Kernel, Settings, Status, checking_costs
 from rncproof.prover.forms.proof import CarriedProof
 from rncproof.prover.problem import Cause, LongestProof, SearchProblem, Shortfall
@@ -17,6 +18,10 @@ from rncproof.words import length
 
 # No one setting suits all networks. Small trees give the proofs that are quickest to check.
 SMALL_TREES = Settings(nearness=0.7)
+# With frames an image lands sooner, so trees are smaller still.
+_WITH_FRAMES = Settings(
+    nearness=0.7, first_capacity=10, shrinking=0.8, room=0.04, linear_share=0.55
+)
 # For networks with slow units, or whose images stay wide but harmless.
 WITH_WALLS = Settings(has_walls=True, first_capacity=50, stalled_size=2, undecided_scale=inf)
 # A box that fails wastes all that came after it, so these start small and shrink fast.
@@ -36,12 +41,12 @@ _TINY = 0.005
 
 
 def search_carried(
-    confirmer: Confirmer, settings: Settings, seed: int, clock: Clock
+    confirmer: Confirmer, settings: Settings, seed: int, clock: Clock, frames: Sequence[Frame] = ()
 ) -> Work[CarriedProof | Witness | None]:
     """Leaves its `Shortfall` on the clock, for an answer of "unknown"."""
     problem = confirmer.true_runs.problem
     yield _set_up_work(problem)
-    for kernel in _kernels(problem, settings, seed):
+    for kernel in _kernels(problem, settings, seed, frames):
         status, described = Status.WORKING, 0.0
         while status == Status.WORKING:
             status = yield from kernel.advance(_TURN, inf)
@@ -56,6 +61,13 @@ def search_carried(
             if status == Status.GAVE_UP or progress.work > 1.2 * described:
                 clock.shortfall, described = _shortfall(kernel), progress.work
     return None
+
+
+def search_framed(
+    confirmer: Confirmer, seed: int, clock: Clock
+) -> Work[CarriedProof | Witness | None]:
+    frames = yield from fit_frames(confirmer.true_runs)
+    return (yield from search_carried(confirmer, _WITH_FRAMES, seed, clock, frames))
 
 
 def climb_carried(confirmer: Confirmer, seed: int, longest: LongestProof) -> Work[Witness | None]:
@@ -94,13 +106,15 @@ def _set_up_work(problem: SearchProblem) -> float:
     return 2000 + problem.model.weight_count
 
 
-def _kernels(problem: SearchProblem, settings: Settings, seed: int) -> Iterator[Kernel]:
+def _kernels(
+    problem: SearchProblem, settings: Settings, seed: int, frames: Sequence[Frame] = ()
+) -> Iterator[Kernel]:
     """With whole letters first. Each later one has the letters' input boxes in smaller parts."""
     if sum(checking_costs(problem)) > problem.checking_budget / 10:
         return
     moves = whole_letters(problem.model)
     while True:
-        yield Kernel(problem, moves, settings, seed)
+        yield Kernel(problem, moves, settings, seed, frames)
         parts = [part for move in moves for part in _parts(move)]
         if len(parts) == len(moves) or len(parts) > _MOST_PARTS * len(problem.delta):
             return
@@ -127,7 +141,9 @@ def _confirmed(kernel: Kernel, confirmer: Confirmer) -> Work[Witness | None]:
 def _proof(kernel: Kernel) -> CarriedProof:
     problem, reach = kernel.problem, kernel.progress.length
     tables = problem.machine, problem.delta, kernel.moves, problem.dynamics.size
-    return CarriedProof(*tables, kernel.proof(), None if reach == inf else int(reach))
+    return CarriedProof(
+        *tables, kernel.frames, kernel.proof(), None if reach == inf else int(reach)
+    )
 
 
 def _shortfall(kernel: Kernel) -> Shortfall:

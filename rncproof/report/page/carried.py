@@ -144,6 +144,7 @@ def carried_pictures(
             f"The black line follows box {source} until it lands in box {target}. "
             f"The dots are {_SAMPLES} of its corners, run in floating point. A plain box forgets "
             "how they lie, and so stays wider. The proof carries an affine form, which remembers."
+            + (" A frame may cut some corners off the box." if boxes[source].sums else "")
         )
         header = ["after", "state", "mean width of the dots", "of a plain box", "least margin"]
         yield grid(header, rows, len(rows), limit=len(rows))

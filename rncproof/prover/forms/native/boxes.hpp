@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "metric.hpp"
+#include "frames.hpp"
 
 constexpr int NO_BOX = -1, NO_CELL = -1;
 
@@ -23,12 +23,14 @@ struct Settings {
   double undecided_scale;
   // The share of its radius by which a box is widened when it has grown.
   double room;
+  // An image is nearly linear in its box if the box's own symbols give this share of its radius.
+  double linear_share;
   // After so many letters, an image that is too large for any box gets one of its own.
   double longest_path;
 
   void read(Reader &in) {
     in(is_timed, has_walls, first_scale, first_capacity, nearness, shrinking, stalled_size,
-       undecided_scale, room, longest_path);
+       undecided_scale, room, linear_share, longest_path);
   }
 };
 
@@ -66,10 +68,10 @@ struct Cell {
 };
 
 struct Box {
-  int state, cell = NO_CELL;
+  int state, cell = NO_CELL, frame = NO_FRAME;
   // The moves of `path` lead to the anchor from that of the box `origin`, unless a wall has
   // moved it or an earlier one.
-  std::vector<double> anchor;
+  std::vector<double> anchor, anchor_sums;
   int origin = NO_BOX;
   std::vector<int> path;
   bool is_anchor_true = true;
@@ -98,6 +100,7 @@ struct Box {
     generation++;
     bounds.clear();
     for (double value : anchor) bounds.insert(bounds.end(), {value, -value});
+    for (double value : anchor_sums) bounds.insert(bounds.end(), {value, -value});
     walked.clear();
     tree.clear();
     is_settled = false;
@@ -198,6 +201,7 @@ class Boxes {
       if (!box.walked.empty() && bound <= box.walked[b]) continue;
       double room = usual_room(box, b) + leap(index, b);
       wider[b] = rounded_up(bound + room, room);
+      if (b / 2 >= box.anchor.size()) continue;
       // Most activations end there.
       for (double end : {1, 0}) wider[b] = bound <= end ? std::min(wider[b], end) : wider[b];
     }
@@ -227,11 +231,16 @@ class Boxes {
     return std::ceil(bound * scale) / scale;
   }
 
+  // In the units of one bound.
+  double scale_of(const Box &box, std::size_t b) const {
+    return box.scale / (b / 2 < box.anchor.size() ? metric_.weights(box.state)[b / 2] : 1);
+  }
+
   // Room costs much, since the first steps from a box magnify its width.
   double usual_room(const Box &box, int b) const {
     double radius = (box.bounds[b] + box.bounds[b ^ 1]) / 2;
-    double scale = box.scale / metric_.weights(box.state)[b / 2];
-    double room = settings_.room * radius + 0.015 * scale / std::sqrt(box.bounds.size());
+    double room = settings_.room * radius + 0.015 * scale_of(box, b) / std::sqrt(box.bounds.size());
+    if (b / 2 >= int(box.anchor.size())) return room + 1e-7;
     // A slow unit would hand its room on from box to box, and add more each time.
     return std::min(room * (1 - metric_.retention(box.state)[b / 2]), 0.1) + 1e-7;
   }
@@ -244,10 +253,10 @@ class Boxes {
     int cause = box.causes[b];
     for (int hops = 0; cause != index; hops++) {
       if (cause == NO_BOX || cause >= count() || hops == LONGEST_CYCLE) return 0;
-      cause = boxes_[cause].causes[b];
+      cause = boxes_[cause].is_start() ? NO_BOX : boxes_[cause].causes[b];
     }
     box.causes[b] = NO_BOX;
-    double bound = box.bounds[b], scale = box.scale / metric_.weights(box.state)[b / 2];
+    double bound = box.bounds[b], scale = scale_of(box, b);
     int doublings = std::min(box.rises[b] - RISES_BEFORE_A_LEAP, 6);
     double wanted = std::ldexp(bound - box.walked[b], doublings);
     return std::min({wanted, 0.2 * scale / squashing_slope(bound), 1 + std::abs(bound)});

@@ -12,6 +12,7 @@ struct Image {
   const std::vector<int> &path;
   double time;
   const StateForm &forms;
+  int symbols;
   const Bounds &bounds;
   bool is_stalled;
 };
@@ -25,14 +26,15 @@ struct Persistence {
 
 class LandingRule {
  public:
-  LandingRule(const Settings &settings, Boxes &boxes, Metric &metric, double &work)
-      : settings_(settings), boxes_(boxes), metric_(metric), work_(work) {}
+  LandingRule(const Settings &settings, Boxes &boxes, Metric &metric, Frames &frames, double &work)
+      : settings_(settings), boxes_(boxes), metric_(metric), frames_(frames), work_(work) {}
 
   // The boxes that hold the image's pieces, or none. If they `may_grow`, they are enlarged or
   // made for it, unless it is too large. `measure` gives its `Persistence`, which takes a while.
   template <class Measure>
   std::vector<Target> targets(const Image &image, bool may_grow, Measure measure) {
     pieces_.clear();
+    measured_frame_ = NO_FRAME;
     cut(image.bounds, image.state);
     if (pieces_.size() > MOST_PIECES) return {};
     if (!metric_.knows(image.state)) metric_.sample(image.state, points_of(image.forms));
@@ -57,7 +59,7 @@ class LandingRule {
       Box &box = boxes_[piece.box];
       targets.push_back({piece.box, box.generation});
       if (piece.is_held) continue;
-      boxes_.enlarge(piece.box, piece.bounds, image.source);
+      boxes_.enlarge(piece.box, with_sums(image, piece, box.frame), image.source);
       for (std::size_t i = 0; persistence && i < box.is_slow.size(); i++) {
         box.is_slow[i] |= persistence->is_slow[i] > 0;
       }
@@ -110,6 +112,7 @@ class LandingRule {
     for (auto [squares, index] : nearest_) {
       const Box &box = boxes_[index];
       if (box.time > image.time || !contains(box.bounds, piece.bounds)) continue;
+      if (!contains(box.bounds, with_sums(image, piece, box.frame))) continue;
       piece.box = index;
       piece.is_held = true;
       return;
@@ -153,7 +156,18 @@ class LandingRule {
   }
 
   static bool contains(const Bounds &box, const Bounds &image) {
-    return std::equal(box.begin(), box.end(), image.begin(), std::greater_equal());
+    return std::equal(image.begin(), image.end(), box.begin(), std::less_equal());
+  }
+
+  // The piece's bounds, and then those of the frame's sums over the whole image.
+  Bounds with_sums(const Image &image, const Piece &piece, int frame) {
+    if (frame == NO_FRAME) return piece.bounds;
+    if (std::exchange(measured_frame_, frame) != frame) {
+      sums_ = bounds_of(frames_.measured(frame, image.forms, image.symbols));
+    }
+    Bounds bounds = piece.bounds;
+    bounds.insert(bounds.end(), sums_.begin(), sums_.end());
+    return bounds;
   }
 
   Box new_box(const Image &image, const Piece &piece) {
@@ -167,6 +181,12 @@ class LandingRule {
       box.anchor.push_back(piece.nearest_to(form.point, box.anchor.size()));
       box.is_anchor_true &= std::abs(box.anchor.back() - form.point) < 1e-6;
     }
+    box.frame = frames_.nearest(box.anchor);
+    if (box.frame != NO_FRAME) {
+      StateForm anchor;
+      for (double value : box.anchor) anchor.push_back(Form::between(value, value, value));
+      box.anchor_sums = points_of(frames_.measured(box.frame, anchor, 0));
+    }
     box.time = image.time;
     box.scale = piece.scale;
     box.ceiling = piece.ceiling;
@@ -177,10 +197,13 @@ class LandingRule {
   const Settings &settings_;
   Boxes &boxes_;
   Metric &metric_;
+  Frames &frames_;
   double &work_;
 
   // Of the image that is landing.
   std::vector<Piece> pieces_;
   std::vector<float> place_;
   std::vector<Neighbour> nearest_;
+  int measured_frame_ = NO_FRAME;
+  Bounds sums_;
 };

@@ -57,7 +57,7 @@ class Search {
       if (distances_[index] == INFINITY) continue;
       const Box &box = boxes_[index];
       out.insert(out.end(), {double(box.state), double(reach(index) == INFINITY), box.scale});
-      out.insert(out.end(), box.bounds.begin(), box.bounds.end());
+      out.insert(out.end(), box.bounds.begin(), box.bounds.begin() + 2 * box.anchor.size());
       for (float kept : metric_.retention(box.state)) {
         out.push_back(std::pow(kept, 1.0 / Metric::STEPS));
       }
@@ -186,9 +186,9 @@ class Search {
 
   static StateForm forms_of(const Box &box) {
     StateForm forms;
-    for (std::size_t i = 0; i < box.anchor.size(); i++) {
+    for (std::size_t i = 0; i < box.walked.size() / 2; i++) {
       double low = -box.walked[2 * i + 1] - UNIT, high = box.walked[2 * i] + UNIT;
-      forms.push_back(Form::between(low, high, box.anchor[i]));
+      forms.push_back(Form::between(low, high, i < box.anchor.size() ? box.anchor[i] : 0));
     }
     return forms;
   }

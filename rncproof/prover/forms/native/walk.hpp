@@ -14,9 +14,10 @@ struct Problem {
   // Roughly the checker's microseconds for an image, and how they rise with its depth.
   double image_cost, cost_per_depth;
   Settings settings;
+  std::vector<Frame> frames;
 
   void read(Reader &in) {
-    in(step, machine, start, prefix, deepest, seed, image_cost, cost_per_depth, settings);
+    in(step, machine, start, prefix, deepest, seed, image_cost, cost_per_depth, settings, frames);
   }
 };
 
@@ -31,8 +32,8 @@ class Walk {
 
   Walk(const Problem &problem, Boxes &boxes, Metric &metric, double &work)
       : problem_(problem), boxes_(boxes), metric_(metric), work_(work),
-        judge_(problem.machine, work), rule_(problem.settings, boxes, metric, work),
-        sizes_(problem.deepest + 1) {
+        judge_(problem.machine, work), frames_(problem.frames, work),
+        rule_(problem.settings, boxes, metric, frames_, work), sizes_(problem.deepest + 1) {
     for (int depth = 0; depth < problem.deepest; depth++) levels_.emplace_back(problem.step, work);
   }
 
@@ -46,12 +47,13 @@ class Walk {
     limit_ = limit;
     is_paused_ = false;
     path_.clear();
-    return carry(forms, 0, box_->state, box_->tree, true);
+    if (box_->frame == NO_FRAME) return carry(forms, 0, box_->state, box_->tree, true);
+    return carry(frames_.entered(box_->frame, forms), forms.size(), box_->state, box_->tree, true);
   }
 
  private:
   // A smaller box would do little for a node that is nearly linear in it, so that is a light load.
-  static constexpr double LINEAR_SHARE = 0.7, LINEAR_LOAD = 0.07;
+  static constexpr double LINEAR_LOAD = 0.07;
   // A coordinate is slow on a path if each step leaves this share of its own width, and if true
   // runs have shown this retention.
   static constexpr double SLOW = 0.8, LEAST_RETENTION = 0.5;
@@ -72,7 +74,7 @@ class Walk {
                 bool is_linear) {
     const std::vector<Offer> &offers = problem_.machine.states[state].offers;
     Evaluator &level = levels_[path_.size()];
-    level.load(forms, old_symbols, true);
+    level.load(forms, old_symbols, !path_.empty() || box_->frame == NO_FRAME);
     symbols += level.symbols;
     arrivals.resize(offers.size());
     for (std::size_t k = 0; k < offers.size(); k++) {
@@ -113,7 +115,7 @@ class Walk {
       box_->load += is_parent_linear ? LINEAR_LOAD : 1;
       if (box_->load > box_->capacity || depth == problem_.deepest) return TREE_TOO_LARGE;
     }
-    bool is_linear = linear_share(level.image) >= LINEAR_SHARE;
+    bool is_linear = linear_share(level.image) >= problem_.settings.linear_share;
     return carry(level.image, level.symbols, landing.state, landing.next, is_linear);
   }
 
@@ -122,18 +124,9 @@ class Walk {
     double time = problem_.settings.is_timed ? box_->time + depth : 0;
     double change = depth < 6 ? 0 : sizes_[depth] / sizes_[depth - 3];
     bool is_stalled = 0.7 < change && change < 1.2;
-    Image image = {index_, landing.state, path_, time, level.image, bounds, is_stalled};
+    Image image = {index_, landing.state, path_, time, level.image, level.symbols, bounds, is_stalled};
     auto measure = [&] { return persistence(level, landing.state); };
     landing.targets = rule_.targets(image, time < horizon_, measure);
-  }
-
-  static Bounds bounds_of(const StateForm &forms) {
-    Bounds bounds(2 * forms.size());
-    for (std::size_t i = 0; i < forms.size(); i++) {
-      bounds[2 * i] = forms[i].high;
-      bounds[2 * i + 1] = -forms[i].low;
-    }
-    return bounds;
   }
 
   // The share of the image's weighted radius that its box explains. The rest is from curves.
@@ -143,7 +136,7 @@ class Walk {
     for (std::size_t i = 0; i < forms.size(); i++) {
       if (!forms[i].row) continue;
       float sum = 0, weight = weights[i] * squashing_slope(forms[i].point);
-      for (std::size_t j = 0; j < forms.size(); j++) sum += std::abs(forms[i].numbers()[j]);
+      for (std::size_t j = 0; j < forms_->size(); j++) sum += std::abs(forms[i].numbers()[j]);
       linear += weight * sum * std::abs(forms[i].scale);
       all += weight * (forms[i].radius + forms[i].error);
     }
@@ -161,7 +154,9 @@ class Walk {
     }
     if (!std::count(is_slow.begin(), is_slow.begin() + size, 1)) return {is_slow, transient};
     // Each step has added one symbol for each coordinate.
-    for (int j = size; j < level.symbols; j++) is_slow[j] = is_slow[j - size];
+    for (int j = forms_->size(); j < level.symbols; j++) {
+      is_slow[j] = is_slow[(j - forms_->size()) % size];
+    }
     for (int i = 0; i < size; i++) {
       const Form &form = level.image[i];
       float sum = 0;
@@ -187,6 +182,7 @@ class Walk {
   Metric &metric_;
   double &work_;
   Judge judge_;
+  Frames frames_;
   LandingRule rule_;
   // One for each depth, so that a node's form stays while its children are carried.
   std::vector<Evaluator> levels_;

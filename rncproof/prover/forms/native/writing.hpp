@@ -22,6 +22,7 @@ class ProofWriter {
     out.push_back(needed.size());
     for (int box : needed) {
       out.push_back(boxes[box].state);
+      out.push_back(boxes[box].frame);
       out.insert(out.end(), boxes[box].bounds.begin(), boxes[box].bounds.end());
       write_tree(boxes[box].tree, length - distances[box]);
     }

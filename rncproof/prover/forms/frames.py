@@ -1,0 +1,129 @@
+"""Frames: the few sums of the coordinates on which the next steps depend most.
+
+A box that bounds them too loses less of an image's tilt. Each frame is fitted to one cluster of
+true states. A poor fit can only make a proof larger.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rncproof.network.arrays import Floats
+from rncproof.prover.counterexamples.runs import TrueRuns
+from rncproof.prover.scheduling.schedule import SECOND, Work
+
+_FRAMES, _SUMS = 48, 6
+_RUNS, _LENGTH = 128, 40
+# A frame is fitted to so many rows of the Jacobians of so many paths, of so many letters.
+_ROWS, _PATHS, _LETTERS = 192, 24, 3
+_NUDGE, _DESCENT_STEPS = 0.01, 50
+# An image's errors follow no tilt. They are about this share of its box.
+_ERRORS = 0.12
+_MOST_WORK = 3 * SECOND
+
+
+class Frame(NamedTuple):
+    """`sums` and `gains` are the certificate's P and G. A box takes the nearest `centre`."""
+
+    centre: Floats
+    sums: Floats
+    gains: Floats
+
+
+def fit_frames(runs: TrueRuns) -> Work[list[Frame]]:
+    """Gives none if the network is too narrow to gain from them, or too wide to wait for."""
+    size = runs.dynamics.size
+    work = _LETTERS * runs.dynamics.work(_PATHS * size) / 2 + _DESCENT_STEPS * (30 + size / 4)
+    if size <= _SUMS or _FRAMES * work > _MOST_WORK:
+        return []
+    points = yield from _true_states(runs)
+    frames = []
+    for cluster in _clusters(points, runs.random):
+        rows = _jacobian_rows(runs, runs.random.choice(cluster, _PATHS))
+        frames.append(_fitted(_squashed(cluster), rows, runs.random))
+        yield work
+    return frames
+
+
+def _squashed(points: Floats) -> Floats:
+    """As in the kernel: the further out a cell state is, the less its value matters."""
+    return np.nan_to_num(points / (1 + np.abs(points) / 2))
+
+
+def _true_states(runs: TrueRuns) -> Work[Floats]:
+    """Each state of the machine gets an equal share of the runs, or a sink would hold them all."""
+    points, states = runs.start(1, float32=True)
+    seen = [points]
+    while len(seen) < _LENGTH and ((targets := runs.targets(points, states)) != runs.dead).any():
+        sources, moves = np.nonzero(targets != runs.dead)
+        arrivals = targets[sources, moves]
+        odds = 1 / np.bincount(arrivals)[arrivals]
+        chosen = runs.random.choice(len(odds), _RUNS, p=odds / odds.sum())
+        points = runs.dynamics.step(points[sources[chosen]], moves[chosen])
+        states = arrivals[chosen]
+        seen.append(points)
+        yield 100 + runs.work(_RUNS) + _FRAMES * points.size / 1000
+    return np.concatenate(seen)
+
+
+def _clusters(points: Floats, random: np.random.Generator) -> list[Floats]:
+    """The points that are nearest to each of some centres, drawn as k-means++ draws them."""
+    places, least, squares = _squashed(points), np.ones(len(points)), []
+    for _ in range(_FRAMES):
+        centre = random.choice(places, p=least / least.sum())
+        squares.append(np.square(places - centre).sum(axis=1, dtype=float) + 1e-12)
+        least = np.minimum(least, squares[-1]) if len(squares) > 1 else squares[0]
+    nearest = np.argmin(squares, axis=0)
+    return [points[nearest == centre] for centre in np.unique(nearest)]
+
+
+def _jacobian_rows(runs: TrueRuns, points: Floats) -> Floats:
+    """How the coordinates, after two or more random letters, depend on those of each point."""
+    size, rows = points.shape[1], []
+    nudged = points[:, None] + _NUDGE * np.eye(size + 1, size, dtype=points.dtype)
+    for moves in runs.random.integers(len(runs.letters), size=(_LETTERS, len(points), 1)):
+        nudged = runs.dynamics.step(nudged, moves)
+        places = _squashed(nudged)
+        rows.append((places[:, :size] - places[:, size:]).transpose(0, 2, 1).reshape(-1, size))
+    return np.concatenate(rows[1:])
+
+
+def _fitted(places: Floats, rows: Floats, random: np.random.Generator) -> Frame:
+    """The fit is in units of the cluster's `radii`, in which a typical box is a cube."""
+    centre, size = places.mean(axis=0), places.shape[1]
+    covariance = (places - centre).T @ (places - centre)
+    covariance = covariance / (covariance.trace() / size + 1e-12) + 0.05 * np.eye(size)
+    spread = np.sqrt(covariance.diagonal())
+    radii = spread / np.maximum(1 - np.abs(centre) / 2, 0.1) ** 2
+    # The paths that magnify most make the largest trees.
+    lengths = np.abs(rows) @ radii + 1e-12
+    chosen = random.choice(len(rows), _ROWS, p=lengths**1.5 / np.sum(lengths**1.5))
+    rows = rows[chosen] * radii / lengths[chosen, None]
+    correlation = covariance / np.outer(spread, spread)
+    sums, gains = _descended(rows.astype(np.float32), correlation.astype(np.float32))
+    norms = np.linalg.norm(sums / radii, axis=1) + 1e-9
+    matrices = sums / radii / norms[:, None], gains * radii[:, None] * norms
+    return Frame(centre, *(x.clip(-100, 100).astype(np.float16) for x in matrices))
+
+
+def _descended(rows: Floats, correlation: Floats) -> tuple[Floats, Floats]:
+    """Adam lessens what is left of a box after the rows J: Σ|J·(I − G·P)| + Σ|J·G|·r.
+
+    r is the radius of each sum. P and Gᵀ start as the leading singular vectors of J.
+    """
+    leading = np.linalg.eigh(rows.T @ rows)[1].T[-_SUMS:]
+    both = np.stack([leading, leading])
+    sums, gains = both[0], both[1].T
+    mean, variance = np.zeros_like(both), np.zeros_like(both)
+    for step in range(_DESCENT_STEPS):
+        effects, covariances = rows @ gains, sums @ correlation
+        signs = np.sign(rows - effects @ sums)
+        spread = np.sqrt(np.abs((covariances * sums).sum(axis=1))) + 1e-9
+        radii = spread + _ERRORS * np.abs(sums).sum(axis=1)
+        of_radii = covariances / spread[:, None] + _ERRORS * np.sign(sums)
+        of_sums = np.abs(effects).sum(axis=0)[:, None] * of_radii - effects.T @ signs
+        gradient = np.stack([of_sums, (np.sign(effects) * radii - signs @ sums.T).T @ rows])
+        mean, variance = 0.8 * mean + 0.2 * gradient, 0.95 * variance + 0.05 * gradient**2
+        rate = 0.2 * (1 - step / _DESCENT_STEPS) / len(correlation) ** 0.5
+        both -= rate * mean / np.sqrt(variance + 1e-12)
+    return sums, gains
