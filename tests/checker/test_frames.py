@@ -67,6 +67,8 @@ UNFRAMED = {FRAMES: DROP, FRAME: DROP, SUMS: DROP}
 INTO = {"max_length": 0, BOXES: [box(tree=1), box(tree="open")]}
 TARGET = f"{BOXES}.1.sums"
 AT_START = INTO | {START: 1, "model.state.x": "1/2"}
+PREFIXED = AT_START | {"model.prefix": [[0]], TREE: "open"}
+SUFFIXED = INTO | {"model.suffix": [[0]]}
 SILENT = {"automaton.output": [None]}
 FORKED = INTO | {
     BOXES: [box(tree=None), box(("-0.1", "0.6"), "open"), box(("-0.6", "0.1"), "open")]
@@ -137,6 +139,17 @@ NEAR_MISSES = {
     "carried too little": (
         INTO | {TREE: [1], TARGET: [["-0.24", "0.26"]]},
         "step: box 0 on 'a' on 'a', into box 1: 'sum 0",
+    ),
+    # The prefix comes before a landing, and the suffix after it. Each of their steps halves t.
+    "after the prefix": (PREFIXED | {TARGET: [["0.24", "0.26"]]}, "proved"),
+    "not before it": (
+        PREFIXED | {TARGET: [["0.49", "0.51"]]},
+        "start: the start, into box 1: 'sum 0",
+    ),
+    "before the suffix": (SUFFIXED | {TARGET: [["-0.51", "0.51"]]}, "proved"),
+    "not after it": (
+        SUFFIXED | {TARGET: [["-0.26", "0.26"]]},
+        "step: box 0 on 'a', into box 1: 'sum 0",
     ),
     # Cuts and splits. x′ ≤ 0 means t′ ≤ 0, but a cut does not know.
     "a cut": (FORKED | WIDE | {TREE: fork("cut", 0, 2, 1)}, "proved"),
@@ -268,6 +281,13 @@ def test_near_misses(changes, expected, use_numpy):
     except CheckError as error:
         found = str(error)
     assert found.startswith(expected)
+
+
+@pytest.mark.parametrize("use_numpy", [False, True], ids=["plain", "numpy"])
+@pytest.mark.parametrize(("x", "expected"), [("1.9", "proved"), ("2.01", "step")])
+def test_the_first_letter_lands_in_the_sums_without_the_empty_word(x, expected, use_numpy):
+    changes = {"options.ignore_empty": True, "model.state.x": x, START: [0], BOUNDS: [[-3, 3]] * 2}
+    assert outcome(edit(SHEAR, changes), use_numpy=use_numpy, ignore_empty=True) == expected
 
 
 def test_both_backends_agree_on_damaged_frames():
