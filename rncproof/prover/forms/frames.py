@@ -68,11 +68,11 @@ def _true_states(runs: TrueRuns) -> Work[Floats]:
 
 def _clusters(points: Floats, random: np.random.Generator) -> list[Floats]:
     """The points that are nearest to each of some centres, drawn as k-means++ draws them."""
-    places, least, squares = _squashed(points), np.ones(len(points)), []
+    places, squares = _squashed(points), list[Floats]()
     for _ in range(_FRAMES):
-        centre = random.choice(places, p=least / least.sum())
+        odds = np.min(squares, axis=0) if squares else np.ones(len(points))
+        centre = random.choice(places, p=odds / odds.sum())
         squares.append(np.square(places - centre).sum(axis=1, dtype=float) + 1e-12)
-        least = np.minimum(least, squares[-1]) if len(squares) > 1 else squares[0]
     nearest = np.argmin(squares, axis=0)
     return [points[nearest == centre] for centre in np.unique(nearest)]
 

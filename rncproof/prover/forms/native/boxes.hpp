@@ -95,6 +95,8 @@ struct Box {
   std::vector<int> is_slow;
 
   bool is_start() const { return origin == NO_BOX; }
+  // The bounds of a frame's sums follow those of the coordinates.
+  bool bounds_a_sum(std::size_t b) const { return b / 2 >= anchor.size(); }
 
   void restart() {
     generation++;
@@ -201,7 +203,7 @@ class Boxes {
       if (!box.walked.empty() && bound <= box.walked[b]) continue;
       double room = usual_room(box, b) + leap(index, b);
       wider[b] = rounded_up(bound + room, room);
-      if (b / 2 >= box.anchor.size()) continue;
+      if (box.bounds_a_sum(b)) continue;
       // Most activations end there.
       for (double end : {1, 0}) wider[b] = bound <= end ? std::min(wider[b], end) : wider[b];
     }
@@ -233,14 +235,14 @@ class Boxes {
 
   // In the units of one bound.
   double scale_of(const Box &box, std::size_t b) const {
-    return box.scale / (b / 2 < box.anchor.size() ? metric_.weights(box.state)[b / 2] : 1);
+    return box.scale / (box.bounds_a_sum(b) ? 1 : metric_.weights(box.state)[b / 2]);
   }
 
   // Room costs much, since the first steps from a box magnify its width.
   double usual_room(const Box &box, int b) const {
     double radius = (box.bounds[b] + box.bounds[b ^ 1]) / 2;
     double room = settings_.room * radius + 0.015 * scale_of(box, b) / std::sqrt(box.bounds.size());
-    if (b / 2 >= int(box.anchor.size())) return room + 1e-7;
+    if (box.bounds_a_sum(b)) return room + 1e-7;
     // A slow unit would hand its room on from box to box, and add more each time.
     return std::min(room * (1 - metric_.retention(box.state)[b / 2]), 0.1) + 1e-7;
   }

@@ -112,7 +112,7 @@ class LandingRule {
     for (auto [squares, index] : nearest_) {
       const Box &box = boxes_[index];
       if (box.time > image.time || !contains(box.bounds, piece.bounds)) continue;
-      if (!contains(box.bounds, with_sums(image, piece, box.frame))) continue;
+      if (box.frame != NO_FRAME && !contains(box.bounds, with_sums(image, piece, box.frame))) continue;
       piece.box = index;
       piece.is_held = true;
       return;

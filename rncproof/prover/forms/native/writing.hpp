@@ -10,12 +10,10 @@ class ProofWriter {
       : boxes_(boxes), numbers_(boxes.count(), NO_BOX) {
     std::vector<int> needed;
     for (int box = starts; box < boxes.count(); box++) {
-      if (distances[box] < length) needed.push_back(box);
+      if (distances[box] >= length) continue;
+      numbers_[box] = needed.size();
+      needed.push_back(box);
     }
-    // The checker is quicker if the boxes that it takes at one time share their frames.
-    auto by_frame = [&](int a, int b) { return boxes[a].frame < boxes[b].frame; };
-    std::stable_sort(needed.begin(), needed.end(), by_frame);
-    for (std::size_t k = 0; k < needed.size(); k++) numbers_[needed[k]] = k;
     out.push_back(starts);
     for (int box = 0; box < starts; box++) {
       out.push_back(boxes[box].state);
