@@ -108,13 +108,11 @@ class _Sums(NamedTuple):
 
     def rows(self, added: Sequence[Indices] = ()) -> list[tuple[float, float, Floats]]:
         """The i-th sum also adds the i-th value of each of `added`."""
-        rows = []
-        for i, (weights, slacks) in enumerate(zip(self.weights, self.slacks, strict=True)):
-            used = np.flatnonzero((weights != 0) | (slacks != 0))
-            terms = np.column_stack([self.sources[used], weights[used], slacks[used]])
-            terms = np.vstack([terms, *([values[i], 1, 0] for values in added)]) if added else terms
-            rows.append((self.bias[i], self.slack[i], terms))
-        return rows
+        own = np.stack(np.broadcast_arrays(self.sources, self.weights, self.slacks), axis=2)
+        more = [np.stack(np.broadcast_arrays(values[:, None], 1, 0), axis=2) for values in added]
+        terms = np.concatenate([own, *more], axis=1)
+        is_used = (terms[..., 1] != 0) | (terms[..., 2] != 0)
+        return [(self.bias[i], self.slack[i], row[is_used[i]]) for i, row in enumerate(terms)]
 
     @property
     def is_dense(self) -> bool:
