@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
+from math import isqrt
 from typing import Any, NamedTuple
 
 from .boxes import Box
@@ -15,10 +16,9 @@ from .formats.certificate import Step
 from .formats.model import Sum
 from .induction import Induction, Pieces, Setting
 
-SHARE_WORK = 1 << 33  # In multiplications: a few tenths of a second with NumPy.
-MIN_SHARES = 4  # Fewer do not pay for starting a process.
-TASKS_PER_WORKER = 3
+SHARED_WORK = 1 << 33  # In multiplications. Less does not pay for starting a process.
 IMAGE_WORK, UNIT_WORK = 500_000, 100  # The other work on an image, and on a unit's generator.
+ENCLOSURE_WORK = 100_000  # On a unit in exact intervals, which are not batched.
 
 Outputs = list[tuple[int, Box, str]]
 
@@ -28,7 +28,7 @@ class Workers:
     """`count` processes. `run` takes functions that can be pickled, and lists their results."""
 
     count: int
-    run: Callable[[list[Callable[[], Any]]], list[Any]]
+    run: Callable[[Sequence[Callable[[], Any]]], list[Any]]
 
 
 class Share(NamedTuple):
@@ -48,18 +48,14 @@ def check_in_shares(
     setting: Setting, whole: Share, workers: Workers | None, use_numpy: bool
 ) -> tuple[Fraction | None, int]:
     """The margin, and the number of images that were accepted."""
-    shares = [Share(whole.start, [], [])]
-    shares += [Share(None, pieces, []) for pieces in divide(whole.pieces, setting)]
-    shares.append(Share(None, [], whole.outputs))
-    if workers is None or workers.count < 2 or len(shares) - 2 < MIN_SHARES:
+    shares = [Share(None, pieces, []) for pieces in divide(whole.pieces, setting)]
+    shares[0] = shares[0]._replace(start=whole.start)
+    shares[-1] = shares[-1]._replace(outputs=whole.outputs)
+    if workers is None or workers.count < 2 or len(shares) < 2:
         count, receipts = 1, [check_shares(0, setting, shares, use_numpy)]
     else:
-        count = min(len(shares), TASKS_PER_WORKER * workers.count)
-        tasks: list[Callable[[], Any]] = []
-        for i in range(count):
-            own = shares[i * len(shares) // count : (i + 1) * len(shares) // count]
-            tasks.append(partial(check_shares, i, setting, own, use_numpy))
-        receipts = workers.run(tasks)
+        tasks = [partial(check_shares, i, setting, [x], use_numpy) for i, x in enumerate(shares)]
+        count, receipts = len(tasks), workers.run(tasks)
     if [receipt.task for receipt in receipts] != list(range(count)):
         raise AssertionError("the workers did not answer each task once")
     for receipt in receipts:
@@ -84,22 +80,27 @@ def check_shares(task: int, setting: Setting, shares: Sequence[Share], use_numpy
 
 
 def divide(pieces: Pieces, setting: Setting) -> list[Pieces]:
-    """Every piece, in order, in runs of about equal work."""
+    """Every piece, in order, in one or more runs of about equal work.
+
+    Each run ends in small and so slow batches. A larger proof gets longer runs as well as more.
+    """
     units = setting.header.model.step
     weights = sum(len(unit.weights) for unit in units if isinstance(unit, Sum))
     per_depth = len(setting.header.coordinates) * (weights + UNIT_WORK * len(units))
+    per_image = IMAGE_WORK + (0 if setting.is_carried else ENCLOSURE_WORK * len(units))
 
     def work_of(steps: list[Step], depth: int) -> int:
         onward = (way for step in steps for way in step.landing.values() if isinstance(way, list))
-        own = len(steps) * (IMAGE_WORK + depth * per_depth)
+        own = len(steps) * (per_image + depth * per_depth)
         return own + sum(work_of(way, depth + 1) for way in onward)
 
-    shares: list[Pieces] = []
-    work = SHARE_WORK
-    for piece, box, steps in pieces:
-        if work >= SHARE_WORK:
-            shares.append([])
-            work = 0
-        shares[-1].append((piece, box, steps))
-        work += work_of(steps, 1)
-    return shares
+    works = [work_of(steps, 1) for _, _, steps in pieces]
+    total, done = sum(works), 0
+    count = 2 * isqrt(total // SHARED_WORK)
+    runs: list[Pieces] = [[]]
+    for piece, work in zip(pieces, works, strict=True):
+        if done * count >= len(runs) * total:
+            runs.append([])
+        runs[-1].append(piece)
+        done += work
+    return runs

@@ -1,6 +1,6 @@
 """Running the checker on several cores, and within the time limit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from rncproof.prover.scheduling import cores
 
 
 def checker_workers(jobs: int) -> checker.Workers:
-    def run(tasks: list[Callable[[], Any]]) -> list[Any]:
+    def run(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
         from rncproof.prover.scheduling.workers import in_parallel
 
         return in_parallel(tasks, min(jobs, len(tasks)))

@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 from rncproof.checker import Question, Rejected, Workers, check, workers
-from tests.checker.builders import edit, text, unit
+from tests.checker.builders import LATCH, edit, text, unit
 from tests.checker.cells import carried_proof, cell_model
 
 PROOF = carried_proof(cell_model("gru", 1), boxes=7, depth=2)
@@ -22,7 +22,7 @@ def checked(certificate, run=None, count=2, use_numpy=True):
 
 @pytest.fixture
 def small_shares(monkeypatch):
-    monkeypatch.setattr(workers, "SHARE_WORK", 1)
+    monkeypatch.setattr(workers, "SHARED_WORK", 1)
 
 
 def test_the_theorem_does_not_depend_on_the_means(small_shares):
@@ -43,6 +43,41 @@ def test_a_fault_in_any_share_is_the_first_found(small_shares, box):
 def test_workers_cannot_skip_a_share(small_shares, chosen):
     with pytest.raises(AssertionError, match="each task once"):
         checked(PROOF, lambda tasks: elsewhere(chosen(tasks)))
+
+
+@pytest.mark.parametrize(
+    ("change", "rule"),
+    [({"model.state.x": 9}, "start"), ({"automaton.output": ["1", "1"]}, "output")],
+)
+def test_the_start_and_the_outputs_are_in_a_share(small_shares, change, rule):
+    assert checked(LATCH, elsewhere) == checked(LATCH)
+    with pytest.raises(Rejected, match=f"^{rule}: "):
+        checked(edit(LATCH, change), elsewhere)
+
+
+def sizes_of_shares(certificate, count=2):
+    """The pieces that each task gets. There is no task if the check stays in this process."""
+    sizes = []
+
+    def run(tasks):
+        sizes.extend(len(share.pieces) for task in tasks for share in task.args[2])
+        return elsewhere(tasks)
+
+    assert checked(certificate, run, count)
+    return sizes
+
+
+def test_a_small_proof_or_a_single_worker_starts_no_process(monkeypatch):
+    assert sizes_of_shares(PROOF) == []
+    monkeypatch.setattr(workers, "SHARED_WORK", 1)
+    assert sizes_of_shares(PROOF, count=1) == []
+
+
+@pytest.mark.parametrize(("times", "sizes"), [(1, [4, 3]), (3, [4, 3]), (4, [2, 2, 2, 1])])
+def test_four_times_the_work_makes_twice_the_shares(monkeypatch, times, sizes):
+    images = checked(PROOF).images
+    monkeypatch.setattr(workers, "SHARED_WORK", images * workers.IMAGE_WORK // times)
+    assert sizes_of_shares(PROOF) == sizes
 
 
 def spread_out(odd, low, activation):
