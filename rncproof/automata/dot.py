@@ -53,6 +53,13 @@ def parse_dot(text: str) -> Moore | Guarded:
     elif by_spot or _are_guards(arcs, graph):
         guarded = list(map(_with_guard, arcs))
         atoms = names_in(dict.fromkeys(arc.label for arc in guarded))
+        for arc in arcs:
+            if not atoms and has_operator(guard_text(arc.label)):
+                raise _refused(
+                    arc,
+                    "is a guard, in which 0 and 1 are false and true; "
+                    'if they are letters, list them with commas, as in "0, 1"',
+                )
         return Guarded(Diagram(kind, start, states, guarded), atoms)
     else:
         arcs = [part for arc in arcs for part in _split_letters(arc)]

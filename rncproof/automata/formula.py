@@ -1,8 +1,8 @@
 """Past LTL in the syntax of ltlf2dfa and Reelay: its tree, its parser, and files of rules."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property, reduce
 from operator import and_, or_
@@ -64,6 +64,8 @@ class Term:
     operands: tuple["Term", ...] = ()
     name: str = ""
     window: Window | None = None
+    # How the text spells `true`, `false` or `start`.
+    keyword: str = field(default="", compare=False, repr=False)
 
     @cached_property
     def subformulas(self) -> tuple["Term", ...]:
@@ -124,6 +126,17 @@ def names_in(formulas: Iterable[Term], leaf: Operator = Operator.ATOM) -> tuple[
     """The atoms, or the labels of SAYS, in the order in which they first occur."""
     parts = (part for formula in formulas for part in formula.subformulas)
     return tuple(dict.fromkeys(part.name for part in parts if part.operator is leaf))
+
+
+def refuse_keywords(formulas: Iterable[Term], names: Collection[str]) -> None:
+    """Beside a letter or signal named `start`, that word has two readings."""
+    for formula in formulas:
+        if (word := formula.keyword) and word in names:
+            raise InputError(
+                f'{word} is both a keyword and the name of an input: write "{word}", in double '
+                f"quotes, for the input, or {word.swapcase()} for the keyword"
+            )
+        refuse_keywords(formula.operands, names)
 
 
 MAX_BOUND = 100_000
@@ -202,7 +215,7 @@ def _term(tree: Tree[Token], text: Text) -> Term:
         case "start" | "record" if len(operands) == 1:
             return operands[0]
         case "leaf" if tokens[0].type == "CONSTANT":
-            return _CONSTANTS[tokens[0].casefold()]
+            return replace(_CONSTANTS[tokens[0].casefold()], keyword=str(tokens[0]))
         case "leaf" | "field":
             atom = Term(Operator.ATOM, name=_name(tokens[0], text))
             return negated(atom) if tokens[1:] == ["false"] else atom

@@ -7,7 +7,7 @@ from hashlib import blake2b
 
 from rncproof.automata.algebra import listing
 from rncproof.automata.circuit import And, Circuit, Gate, Latch, Literal, transposed
-from rncproof.automata.formula import Operator, Term, Window, joined, names_in
+from rncproof.automata.formula import Operator, Term, Window, joined, names_in, refuse_keywords
 from rncproof.automata.letters import UnknownLettersError, all_sets, true_atoms, truth_tables
 from rncproof.automata.moore import Moore
 from rncproof.automata.tables import by_classes, minimal_reachable
@@ -37,6 +37,7 @@ def formula_circuit(
     signals = atoms if signals is None else signals
     with errors_in(source):
         _refuse_says(formulas)
+        refuse_keywords(formulas, signals)
         if missing := sorted(set(atoms).difference(signals), key=atoms.index):
             message = f"the signals, {listing(signals)}, lack {listing(missing)}"
             raise UnknownLettersError(message, missing)
@@ -208,7 +209,7 @@ def formula_automaton(
     with errors_in(source):
         _refuse_says(trees)
         letters = all_sets(atoms, MAX_ATOMS) if letters is None else letters
-        require_atoms(atoms, letters)
+        require_atoms(trees, letters)
         identities = tuple(same_letter(name, letters) for name in identities)
         truths = {x: true_atoms(x).intersection(atoms) for x in (*letters, *identities)}
         kinds = {letter: on for letter, on in truths.items() if on or letter not in identities}
@@ -223,8 +224,10 @@ def minimal_monitor(trees: Sequence[Term], letters: Mapping[str, frozenset[str]]
     return minimal_reachable(list(letters), 0, monitor.successors, monitor.label, most)
 
 
-def require_atoms(atoms: Iterable[str], letters: Sequence[str]) -> None:
-    if missing := sorted(set(atoms).difference(*map(true_atoms, letters))):
+def require_atoms(formulas: Sequence[Term], letters: Sequence[str]) -> None:
+    known = set[str]().union(*map(true_atoms, letters))
+    refuse_keywords(formulas, known)
+    if missing := sorted(set(names_in(formulas)) - known):
         message = f"no letter makes {listing(missing)} true; the letters are {listing(letters)}"
         raise UnknownLettersError(message, missing)
 

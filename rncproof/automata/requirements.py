@@ -46,7 +46,7 @@ def combined(
     said = names_in([requirement], Operator.SAYS)
     actions = () if environment is None else environment.actions
     with errors_in("--require"):
-        require_atoms(requirement.atoms, letters)
+        require_atoms([requirement], letters)
         _require_labels(vocabulary, said)
     answers = _answers(vocabulary, (*specification.labels, *said, *actions))
     monitor = _SafetyMonitor(vocabulary, answers, specification, assumption, requirement)

@@ -147,6 +147,8 @@ def test_letters_in_a_label(label, letters):
         (START + ACCEPT + r'p -> q [label="X\n1"]', "line 2: .*MONA"),
         (START + ACCEPT + 'p -> q [label="x & "] q -> q [label="x & y"]', "not a guard"),
         (START + ACCEPT + f'p -> q [label="{" & ".join("abcdefghijklm")}"]', "13 atoms"),
+        (START + ACCEPT + 'p -> p [label=0] p -> q [label=1] q -> q [label="0|1"]', "with commas"),
+        (START + ACCEPT + 'p -> q [label=1] p -> p [label="!1"]', "line 2: .*with commas"),
         (START + ACCEPT + 'p -> q [label="a,,b"]', "empty letter"),
         (START + ACCEPT + "p -> q [label=<a<br/>b>]", "HTML"),
         (START + ACCEPT + "p -> q [label=a, dir=back]", "dir=back"),

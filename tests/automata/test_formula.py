@@ -8,7 +8,7 @@ from rncproof.automata import tables
 from rncproof.automata.algebra import identity_letters, minimise
 from rncproof.automata.formula import parse_formula
 from rncproof.automata.letters import set_letter
-from rncproof.automata.monitors import formula_automaton
+from rncproof.automata.monitors import formula_automaton, formula_circuit
 from rncproof.errors import InputError
 
 SETS = [frozenset(atoms) for atoms in ("", "a", "b", "ab")]
@@ -200,3 +200,19 @@ def test_refusals(text, message):
 def test_an_atom_that_no_letter_has_is_refused():
     with pytest.raises(InputError, match='no letter makes "alram" true'):
         automaton("H !alram", ["alarm", "e"])
+
+
+@pytest.mark.parametrize("word", ["start", "START", "true", "False"])
+def test_a_keyword_that_names_an_input_is_refused(word):
+    formula = parse_formula(f"WY false & true & (!stop S {word})")
+    for letters in ([word, "stop"], [f"{{{word},stop}}", "{}"]):
+        with pytest.raises(InputError, match=f'write "{word}".* or {word.swapcase()} for'):
+            formula_automaton(formula, letters)
+    with pytest.raises(InputError, match="both a keyword"):
+        formula_circuit([formula], signals=[word, "stop"])
+
+
+def test_an_input_and_the_keyword_of_its_name_can_both_be_said():
+    machine = automaton('"start" & !START', ["start", "stop"])
+    words = ["start"], ["stop", "start"], ["start", "stop"]
+    assert [machine.output_on(word) for word in words] == ["0", "1", "0"]

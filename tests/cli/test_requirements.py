@@ -63,3 +63,10 @@ def test_many_models_and_a_project_take_them_too(cli):
         'require = ["set -> says(1)", "reset -> says(0)"]\nassume-formula = "H(!e)"\n'
     )
     assert (cli("certify").code, cli("check").code) == (0, 0)
+
+
+def test_a_letter_named_start_is_not_taken_for_the_keyword(cli):
+    Path("m.json").write_text(Path(LEAKY).read_text().replace('"set"', '"start"'))
+    text = "(start & Y e -> says(0)) & (reset -> says(0))"
+    assert cli("certify m.json --require", text).is_refusal('write "start"')
+    assert cli("certify m.json --require", text.replace("start", '"start"')).code == 1
