@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, Unpack
 from rncproof import checker
 from rncproof.api import sources
 from rncproof.api.sources import ClaimOptions, name_of
+from rncproof.automata.moore import Vocabulary, checked_outputs
 from rncproof.errors import InputError, InvalidCertificateError, RncproofError
 from rncproof.exact import format_number, load_json
 from rncproof.files import FilePath, decode, digest, is_path, read_text
@@ -183,7 +184,7 @@ class Demand:
         with rejections_of(name):
             claim = checker.validate(text, checker_workers(jobs), use_numpy=True)
             theorem = _bound(text, claim, self._as_spelt(claim))
-        require_content(theorem, name)
+        require_content(replace(claim, theorem=theorem), name)
         verified = None if self._confirm is None else self._confirm(text, name, bool(theorem))
         return Checked(name, theorem, verified=verified, words=() if theorem else _words(text))
 
@@ -211,9 +212,25 @@ def rejections_of(name: str) -> Iterator[None]:
         raise InputError(f"{name}: {error}") from None
 
 
-def require_content(theorem: checker.Theorem, name: str) -> None:
-    if theorem.asks_nothing:
+def require_content(claim: checker.Claim, name: str) -> None:
+    if claim.theorem.asks_nothing or _allows_every_label(claim):
         raise InputError(f"{name}: nothing is asked of any word, so it shows nothing")
+
+
+def _allows_every_label(claim: checker.Claim) -> bool:
+    """To the checker only null asks nothing, and not a list of all labels or the bits `??`."""
+    theorem = claim.theorem
+    if theorem.verdict == "refuted" or claim.has_circuit:
+        return False
+    own: Any = claim.specification
+    covered = own.arrivals(theorem.ignore_empty, theorem.max_length)
+    outputs = checked_outputs({own.output[q] for q in covered})
+    return all(map(certified_vocabulary(claim).allows_all, outputs))
+
+
+def certified_vocabulary(claim: checker.Claim) -> Vocabulary:
+    bits = len(claim.output_names) if claim.labels is None else 0
+    return Vocabulary(claim.letters, claim.labels or (), bits)
 
 
 def _words(refutation: str) -> tuple[Word, ...]:

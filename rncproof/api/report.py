@@ -104,6 +104,6 @@ def checked_contents(
     """A report asks no question of its own: it states the claim with whatever that exempts."""
     name, text = name_of(certificate, "certificate"), text or certificate_text(certificate)
     with rejections_of(name):
-        theorem = checker.validate(text, use_numpy=True).theorem
-    require_content(theorem, name)
-    return parse_certificate(text, name), theorem
+        claim = checker.validate(text, use_numpy=True)
+    require_content(claim, name)
+    return parse_certificate(text, name), claim.theorem

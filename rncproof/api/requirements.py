@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rncproof import checker
+from rncproof.api.check import certified_vocabulary
 from rncproof.api.specifications import (
     Formula,
     Rules,
@@ -134,10 +135,8 @@ class Requirements:
             # Their automaton may be far too large.
             if claim.has_circuit and self.is_plain and not identities:
                 return circuit_text(read, claim.signals)
-        bits = len(claim.output_names) if claim.labels is None else 0
-        vocabulary = Vocabulary(claim.letters, claim.labels or (), bits)
         try:
-            key = vocabulary, identities, ignore_empty
+            key = certified_vocabulary(claim), identities, ignore_empty
             posed = self._built[key] = self._built.get(key) or self._over(*key)
         except UnknownLettersError as error:
             # The certificate is about something else, so it is at fault and the user is not.

@@ -60,6 +60,8 @@ def _cover_all(patterns: Sequence[str]) -> bool:
     """Whether every string of bits matches one of these."""
     if not patterns or any(set(pattern) <= {"?"} for pattern in patterns):
         return bool(patterns)
+    if sum(2 ** pattern.count("?") for pattern in patterns) < 2 ** len(patterns[0]):
+        return False
     i = len(patterns[0].rstrip("?")) - 1
     return all(
         _cover_all([x[:i] + x[i + 1 :] for x in patterns if x[i] in (bit, "?")]) for bit in "01"

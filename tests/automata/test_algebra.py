@@ -14,7 +14,7 @@ from rncproof.automata.algebra import (
     relettered,
     with_identities,
 )
-from rncproof.automata.moore import Moore
+from rncproof.automata.moore import Moore, Vocabulary
 from rncproof.errors import InputError
 
 ONCE = Moore(("a", "b"), 0, ((1, 0), (1, 1)), ("0", "1"))
@@ -109,3 +109,9 @@ def test_align_respells_sets_only_when_that_is_unambiguous():
 def test_align_mismatches(letters, labels, identity, message):
     with pytest.raises(InputError, match=f"^spec.dot: .*{message}"):
         align(ONCE, letters, labels.__contains__, identity, "spec.dot")
+
+
+def test_a_label_of_many_bits_does_not_allow_all():
+    vocabulary = Vocabulary(("a",), (), bits=2000)
+    assert not vocabulary.allows_all("0" * 2000)
+    assert vocabulary.allows_all(("0" + "?" * 1999, "1" + "?" * 1999))

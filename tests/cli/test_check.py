@@ -143,3 +143,30 @@ def test_report_writes_what_it_would_print(cli):
     assert cli(f"report {PROOF} -o report.txt").out == ""
     assert Path("report.txt").read_text(encoding="utf-8") == cli(f"report {PROOF}").out
     assert cli(f"report {PROOF} -o {PROOF}").is_refusal("overwrite the input")
+
+
+@pytest.mark.parametrize(
+    ("bits", "outputs", "length", "code"),
+    [
+        (False, [["0", "1"], ["0", "1"]], None, 2),
+        (False, [["0", "1"], None], None, 2),
+        (False, [["0", "1"], "1"], None, 0),
+        (False, [["0", "1"], "1"], 0, 2),
+        (True, ["?", "?"], None, 2),
+        (True, ["?", "1"], None, 0),
+    ],
+)
+def test_a_proof_that_allows_every_label_shows_nothing(cli, edit, bits, outputs, length, code):
+    def weaken(certificate):
+        del certificate["cascade"], certificate["identity"]
+        certificate["format"] = "rncproof-certificate/3"
+        certificate["automaton"] |= {"format": "rncproof-automaton/2", "output": outputs}
+        if bits:
+            certificate["model"] |= {"format": "rncproof-model/2", "output": {"bits": ["x"]}}
+        if length is not None:
+            certificate["max_length"] = length
+
+    edit(PROOF, weaken)
+    for command in ("check" if length is None else f"check --max-length {length}", "report"):
+        ran = cli(f"{command} {PROOF}")
+        assert (ran.code, "nothing is asked" in ran.err) == (code, code == 2), ran
