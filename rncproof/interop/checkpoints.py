@@ -198,6 +198,19 @@ def array_of(name: str, tensor: Any) -> Array:
         return np.asarray(tensor)
 
 
+def pruned(tensors: Mapping[str, Any]) -> dict[str, Any]:
+    """With one weight in place of each pair that `torch.nn.utils.prune` saves."""
+    result = dict(tensors)
+    for name in (key.removesuffix("_orig") for key in tensors if key.endswith("_orig")):
+        pair = name + "_orig", name + "_mask"
+        if pair[1] in tensors and name not in tensors:
+            weight, mask = (array_of(key, result.pop(key)) for key in pair)
+            if mask.shape != weight.shape or not np.isin(mask, (0, 1)).all():
+                raise InputError(f"{quoted(pair[1])} is not a mask of zeros and ones for it")
+            result[name] = weight * mask
+    return result
+
+
 def loaded_module(checkpoint: Checkpoint, reference: object) -> Any:
     """The module that `FILE.py:NAME` makes, with the checkpoint's tensors as all of its own."""
     torch = require("torch", "torch")
@@ -207,7 +220,8 @@ def loaded_module(checkpoint: Checkpoint, reference: object) -> Any:
     if not isinstance(module, torch.nn.Module):
         raise InputError(f"--module: {name}() gives a {type(module).__name__}, and not a module")
     own = {_unwrapped(key): key for key in module.state_dict()}
-    tensors = _without_holder(checkpoint.tensors, own)
+    has_masks = any(key.removesuffix("_orig") + "_mask" in own for key in own)
+    tensors = _without_holder(checkpoint.tensors if has_masks else pruned(checkpoint.tensors), own)
     faults = [
         f"{verb} {listed(keys)}"
         for verb, keys in (

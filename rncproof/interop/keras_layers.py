@@ -53,6 +53,7 @@ _SAME_NAME = (
 _ACTIVATIONS: dict[str, Function] = {
     **{name: getattr(ops, name) for name in _SAME_NAME},
     "swish": ops.silu,
+    "celu": ops.elu,
     "exponential": ops.exp,
     "hard_silu": ops.hard_swish,
     "selu": partial(ops.elu, alpha=1.6732632423543772, scale=1.0507009873554805),

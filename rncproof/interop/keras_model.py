@@ -61,19 +61,16 @@ def _network(
     ):
         raise unsupported('the model, of the custom class "Model",')
 
-    wanted, positions = str(options.get("output_name") or 0), list[str]()
+    ends, others = dict(_ends(saved.model["config"].get("output_layers", ()))), list[str]()
 
     def forward(word: Traced) -> Traced:
         run.word = word.swapaxes(0, 1)
         with blaming_the_file("is not a valid Keras file"):
             result = Layer(saved.model, saved.weights, run, "the model")(run.word)
-        outputs = result if isinstance(result, tuple) else (result,)
-        positions[:] = map(str, range(len(outputs)))
-        if wanted not in positions or (len(outputs) > 1 and options.get("output_name") is None):
-            raise InputError(
-                f"has the outputs {', '.join(positions)}; choose one with --output-name"
-            )
-        output: Traced = outputs[int(wanted)]
+        results = result if isinstance(result, tuple) else (result,)
+        outputs = dict(zip(ends or map(str, range(len(results))), results, strict=True))
+        output: Traced = outputs.pop(_chosen_output([*outputs], ends, options.get("output_name")))
+        others[:] = outputs
         return output.swapaxes(0, 1) if output.ndim > 2 else output
 
     reads_indices = re.search(r'"class_name": "(Embedding|CategoryEncoding)"', text)
@@ -89,8 +86,18 @@ def _network(
     for kind in () if reads_indices else {kind for kind in run.types if "float" not in kind}:
         _require_whole(kind, network, options)
     notes = () if saved.weights.numbered else (_UNNAMED_MODULES,)
-    others = {x: ImportOptions(output_name=x) for x in positions if x != wanted}
-    return replace(network, roundoff=error, other_outputs=others, assumptions=notes), run.ambiguous
+    heads = {key: ImportOptions(output_name=key) for key in others}
+    return replace(network, roundoff=error, other_outputs=heads, assumptions=notes), run.ambiguous
+
+
+def _chosen_output(keys: list[str], ends: Mapping[str, Any], wanted: str | None) -> str:
+    """An output is named by its key or position, or else by its layer."""
+    if str(wanted) in keys:
+        return str(wanted)
+    found = keys if wanted is None else [key for key in ends if ends[key][0] == wanted]
+    if len(found) != 1:
+        raise InputError(f"has the outputs {', '.join(keys)}; choose one with --output-name")
+    return found[0]
 
 
 def _width(saved: Saved) -> int:
@@ -153,7 +160,7 @@ def _functional(model: Layer, x: Any) -> Any:
         entry, weights = parts[name]
         layer, calls = Layer(entry, weights, model.run), entry["inbound_nodes"]
         if layer.kind == "InputLayer":
-            return layer(x)
+            return layer(x[0] if isinstance(x, list) else x)
         # Versions differ in how they number the calls of a model.
         if len(calls) > 1 and "layers" in layer.config:
             raise unsupported(f"calling {layer.where} more than once")
@@ -163,16 +170,17 @@ def _functional(model: Layer, x: Any) -> Any:
         found = results(history[0], history[1])
         return (found if isinstance(found, tuple) else [found])[history[2]]
 
-    outputs = tuple(map(tensor, _histories(model.config["output_layers"])))
+    outputs = tuple(tensor(history) for _, history in _ends(model.config["output_layers"]))
     return outputs[0] if len(outputs) == 1 else outputs
 
 
-def _histories(ends: Any) -> Iterator[Any]:
+def _ends(ends: Any, *path: str) -> Iterator[tuple[str, Any]]:
+    """Each output's key or position, and its history. Keras sorts a dictionary to number them."""
     if isinstance(ends, list) and isinstance(ends[0], str):
-        yield ends
+        yield ".".join(path) or "0", ends
     else:
-        for end in ends.values() if isinstance(ends, Mapping) else ends:
-            yield from _histories(end)
+        for key, end in sorted(ends.items()) if isinstance(ends, Mapping) else enumerate(ends):
+            yield from _ends(end, *path, str(key))
 
 
 def _arguments(layer: Layer, call: Any, tensor: Any) -> list[Any]:
@@ -186,7 +194,7 @@ def _arguments(layer: Layer, call: Any, tensor: Any) -> list[Any]:
     for key, value in keywords.items():
         if value is None or (key == "training" and value is False):
             continue
-        if key in ("key", "slice_spec", "y"):
+        if key in ("inputs", "sequences", "key", "slice_spec", "y"):
             arguments.append(_decoded(value, tensor))
         elif key != "mask" or not _marks_letters(_decoded(value, tensor)):
             raise unsupported(f"the argument {key} of {layer.where}")

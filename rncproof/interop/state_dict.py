@@ -24,6 +24,7 @@ from rncproof.interop.checkpoints import (
     is_of_training,
     is_start,
     listed,
+    pruned,
 )
 from rncproof.interop.network import (
     Array,
@@ -253,15 +254,9 @@ def _arrays(tensors: Mapping[str, Any]) -> Arrays:
     layers = {name.rpartition(".")[0] for name, x in tensors.items() if len(x.shape) > 1}
     arrays = {
         name: array_of(name, tensor)
-        for name, tensor in tensors.items()
+        for name, tensor in pruned(tensors).items()
         if not is_of_training(name) or name.rpartition(".")[0] in layers - {""}
     }
-    for name in [name.removesuffix("_orig") for name in arrays if name.endswith("_orig")]:
-        mask = arrays.get(name + "_mask")
-        if mask is not None and name not in arrays:
-            if mask.shape != arrays[name + "_orig"].shape or not np.isin(mask, (0, 1)).all():
-                raise InputError(f"{quoted(name + '_mask')} is not a mask of zeros and ones for it")
-            arrays[name] = arrays.pop(name + "_orig") * arrays.pop(name + "_mask")
     for name, array in arrays.items():
         if array.dtype in (np.int8, np.uint8) and "weight" in name:
             raise quantised()

@@ -120,7 +120,8 @@ def find_roles(source: GraphProto, graph: Graph) -> Roles:
     to_letters, to_lengths, to_start = (_reaching(graph, [x[i] for x in layers]) for i in range(3))
     named = [x for x in inputs if _FLAG.search(x.name)]
     others = [x for x in inputs if x.name not in to_letters and x not in named]
-    lengths = [x for x in others if x.name in to_lengths or _is_named_length(x)]
+    # Lengths reach the letters too, if the batch is sorted or masked by them.
+    lengths = [x for x in inputs if (x in others and x.name in to_lengths) or _is_named_length(x)]
     starts = [x for x in others if x.name in to_start - to_lengths and x.dtype.kind not in "iub"]
     rest = [x for x in inputs if x not in (*lengths, *starts)]
     if not layers and (stepping := _one_step([x for x in inputs if x not in named], source)):
@@ -154,7 +155,8 @@ def _holds_one_letter(word: Port, start: Port) -> bool:
 
 def _is_named_length(port: Port) -> bool:
     is_list = port.dtype.kind == "i" and len(port.sizes) <= 1
-    return is_list and re.fullmatch(r"(\w+_)?len(gth)?s?", port.name) is not None
+    is_named = re.fullmatch(r"(\w+_)?len(gth)?s?", port.name) and not _FLAG.search(port.name)
+    return is_list and bool(is_named)
 
 
 def _layer_inputs(node: Operation) -> tuple[Iterable[str], Iterable[str], Iterable[str]]:

@@ -29,7 +29,7 @@ _SUMS = ("Add", "Sum", "Sub", "Neg", "Mul", "Cast", "CastLike", "ReduceSum", "Re
 # These keep a number affine, once their margins keep their signs.
 _AFFINE = {
     *(*MOVES, *MEASURES, *_COMPARISONS, *_SUMS, "Identity", "ConstantOfShape", "Abs", "Relu"),
-    *("Not", "And", "Or", "If", "Loop", "Scan", "RNN", "GRU", "LSTM"),
+    *("Not", "And", "Or", "If", "Loop", "Scan", "RNN", "GRU", "LSTM", "TopK"),
     *("SequenceAt", "SequenceLength", "SequenceInsert", "SequenceConstruct", "ConcatFromSequence"),
 }
 _PICKING = ("Slice", "Split", "SplitToSequence", "Gather", "GatherElements", "GatherND")
@@ -124,6 +124,10 @@ def _require_affine(node: Operation, short: Sequence[_Visit], long: Sequence[_Vi
             uneven |= kind == "Split" if sizes is None else sizes.ndim == 0 and sizes != 1
         case "Pad":
             uneven |= bool(varying)
+        case "TopK" if varying:
+            # Only copies of one number, such as the words' lengths, keep their order for certain.
+            differ = any(np.unique(values).size > 1 for values in series([*short, *long], 0))
+            uneven |= differ or 1 in inputs or bool(growing.any())
         case "Trilu" | "EyeLike":
             uneven |= bool(growing.any())
     if uneven:

@@ -33,7 +33,7 @@ _KNOWN = {
     *("Identity", "Dropout"),
     # These may only prepare shapes and weights.
     *("ConstantOfShape", "Range", "EyeLike", "Trilu", "Not", "And", "Or", "Mod"),
-    *("Floor", "Ceil", "Sin", "Cos", *REDUCTIONS),
+    *("Floor", "Ceil", "Sin", "Cos", "TopK", *REDUCTIONS),
 }
 # A loop over a traced word, or over layers, ends long before this.
 _MAX_ROUNDS = 10_000
@@ -120,6 +120,9 @@ class Tracer:
             return [shape[part] if kind == "Shape" else np.asarray(shape.prod())]
         if kind in _SEQUENCES:
             return [self._sequence(node, *inputs)]
+        if kind == "TopK" and not _traced(inputs):
+            # PyTorch sorts the lengths to pack a batch.
+            return evaluate(node, inputs)
         if kind == "Pad" and padded(inputs, 3)[2] is None:
             inputs = [*inputs[:2], np.array(0), *inputs[3:]]
         # The places that values go to must be the same for every word.
