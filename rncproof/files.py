@@ -61,6 +61,8 @@ def is_input(path: FilePath) -> bool:
 
 
 def read_bytes(path: FilePath) -> bytes:
+    if not os.fspath(path):
+        raise InputError("the name of an input file is empty")
     note_input(path)
     with _failing(path, "read"):
         if Path(path).is_dir():

@@ -21,6 +21,8 @@ def test_unreadable_files(tmp_path, monkeypatch):
         read_bytes(tmp_path / "missing")
     with pytest.raises(InputError, match="it is a directory"):
         read_bytes(tmp_path)
+    with pytest.raises(InputError, match="the name of an input file is empty"):
+        read_bytes("")
     (tmp_path / "f").write_bytes(b"caf\xe9 ")
     with pytest.raises(InputError, match="line 1, column 4: the byte 0xe9"):
         read_text(tmp_path / "f")
