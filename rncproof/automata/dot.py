@@ -1,7 +1,7 @@
 """Acceptors, Moore machines and Mealy machines from DOT graphs."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from itertools import pairwise
 
 from rncproof.automata.files import ANY_OUTPUT, VERBATIM
@@ -20,11 +20,20 @@ from rncproof.automata.graphviz import (
     unescape_output,
     with_names,
 )
-from rncproof.automata.guards import Guarded, has_operator, parse_guard
+from rncproof.automata.guards import Guarded, constants_in, has_operator, parse_guard
 from rncproof.automata.letters import SILENT
 from rncproof.automata.moore import Moore
-from rncproof.automata.tables import Arc, Diagram, Kind, Vertex, error_at
+from rncproof.automata.tables import (
+    Arc,
+    Diagram,
+    Kind,
+    Vertex,
+    error_at,
+    name_parts,
+    within_one_edit,
+)
 from rncproof.errors import InputError
+from rncproof.time_limit import check_time
 
 _DOUBLE_SHAPES = {"doublecircle", "doubleoctagon"}
 _MARKER_SHAPES = {"none", "point", "plain", "plaintext"}
@@ -44,6 +53,8 @@ def parse_dot(text: str) -> Moore | Guarded:
     arcs = _labelled_arcs(edges, graph)
     used = {start, *(edge.tail for edge in edges), *(edge.head for edge in edges)}
     nodes = [node for node in graph.nodes.values() if node.name in used]
+    if not _is_verbatim(graph):
+        _refuse_misspelt(graph, start, arcs)
     kind, outputs = _outputs(nodes, arcs, graph, by_spot)
     states = {node.name: Vertex(node.name, outputs[node.name], node.line) for node in nodes}
     if kind == "Mealy":
@@ -51,19 +62,59 @@ def parse_dot(text: str) -> Moore | Guarded:
     if _is_verbatim(graph):
         arcs = [arc._replace(label=unescape(arc.label)) for arc in arcs]
     elif by_spot or _are_guards(arcs, graph):
-        guarded = list(map(_with_guard, arcs))
-        atoms = names_in(dict.fromkeys(arc.label for arc in guarded))
-        for arc in arcs:
-            if not atoms and has_operator(guard_text(arc.label)):
-                raise _refused(
-                    arc,
-                    "is a guard, in which 0 and 1 are false and true; "
-                    'if they are letters, list them with commas, as in "0, 1"',
-                )
-        return Guarded(Diagram(kind, start, states, guarded), atoms)
+        return _guarded(Diagram(kind, start, states, arcs), by_spot)
     else:
         arcs = [part for arc in arcs for part in _split_letters(arc)]
     return Diagram(kind, start, states, arcs).machine()
+
+
+def _refuse_misspelt(graph: Graph, start: str, arcs: list[Arc[str]]) -> None:
+    """DOT makes a new node of any name, so a slip would lose a double circle or an edge."""
+    entered = {arc.head for arc in arcs}
+    reads: dict[Hashable, set[str]] = {name: set() for name in graph.nodes}
+    for arc in arcs:
+        reads[arc.tail].add(arc.label)
+    states = {name: node for name, node in graph.nodes.items() if name in entered or reads[name]}
+    alike: dict[tuple[str, ...], list[tuple[str, Node]]] = {}
+    for state in states.values():
+        indices, words = name_parts(state.name)
+        alike.setdefault(indices, []).append((words, state))
+
+    def meant_by(node: Node) -> Iterator[Node]:
+        """Tools declare all their states, and may well give them similar names."""
+        if node.get("label") in states and not states[node.get("label")].is_declared:
+            yield states[node.get("label")]
+        indices, words = name_parts(node.name)
+        for other, state in alike.get(indices, ()):
+            if node.is_declared and state.is_declared:
+                if other == words and "shape" not in state.own:
+                    yield state
+            elif within_one_edit(other, words):
+                yield state
+
+    for name, node in graph.nodes.items():
+        check_time()
+        if name not in states:
+            is_marked = _is_accepting(node) or bool(re.search("[|/?]", node.get("label")))
+            is_suspect = name == start or is_marked
+            cause, advice = "has no transitions", "remove or rename it"
+        else:
+            is_connected = reads[name] and (name in entered or name == start)
+            is_suspect = not (is_connected or node.is_declared)
+            cause = "is never entered" if reads[name] else "is never left"
+            advice = f"declare it on a line of its own, as {cited(name)};"
+        for state in meant_by(node) if is_suspect else ():
+            # Two nodes that read the same letter are not halves of one state.
+            if state is not node and reads[name].isdisjoint(reads[state.name]):
+                raise node.error(f"{cause}; did you mean {cited(state.name)}? If not, {advice}")
+
+    accepting = [node for node in graph.nodes.values() if _is_accepting(node)]
+    if accepting and not any(node.name in states or node.name == start for node in accepting):
+        for state in (state for state in states.values() if not state.is_declared):
+            raise accepting[0].error(
+                "accepts, but has no transitions, and no other state accepts; if no word should be "
+                f"accepted, declare each state on a line of its own, as {cited(state.name)};"
+            )
 
 
 def _outputs(
@@ -179,7 +230,8 @@ def _is_true(value: str) -> bool:
 
 def _may_be_start_arrow(edge: Edge, graph: Graph) -> bool:
     label = edge.get("label").strip().lower()
-    return not label or (label == "start" and _is_hidden(graph.nodes[edge.tail]))
+    tail = graph.nodes[edge.tail]
+    return not label or (label == "start" and _is_hidden(tail) and not _is_true(tail.get("root")))
 
 
 def _is_for_layout(edge: Edge) -> bool:
@@ -210,8 +262,11 @@ def _is_accepting(node: Node) -> bool:
     shape = node.get("shape")
     if shape in _DOUBLE_SHAPES and not written:
         return True
-    if shape not in _DOUBLE_SHAPES and re.match(r"(?i)\s*(double|triple)", shape):
+    if shape not in _DOUBLE_SHAPES and re.match(r"(?i)\s*(double|dbl|triple)", shape):
         raise node.error(f"has shape={cited(shape)}; write shape=doublecircle")
+    for key, value in (node.inherited | node.own).items():
+        if value in _DOUBLE_SHAPES and key != "shape":
+            raise node.error(f"has {key}={value}; write shape=doublecircle")
     late = {key: value for key, value in node.late.items() if key not in node.own}
     if _integer(late.get("peripheries", "")) == 2 or (
         late.get("shape") in _DOUBLE_SHAPES and not written
@@ -368,6 +423,25 @@ def _are_guards(arcs: list[Arc[str]], graph: Graph) -> bool:
         return True
     # Otherwise `!` and `&` are as likely to be letters, or parts of them.
     return any(map(has_operator, texts)) and all(map(parse_guard, texts))
+
+
+def _guarded(diagram: Diagram[str], by_spot: bool) -> Guarded:
+    arcs = list(map(_with_guard, diagram.arcs))
+    atoms = names_in(dict.fromkeys(arc.label for arc in arcs))
+    constants: set[str] = set()
+    for arc in {arc.label: arc for arc in diagram.arcs}.values():
+        text = guard_text(arc.label)
+        constants |= constants_in(text)
+        # Nobody computes with constants alone, or draws an edge that is never taken.
+        has_atom = names_in([_with_guard(arc).label])
+        if (has_operator(text) and not has_atom) or (text == "0" and not by_spot):
+            raise _refused(
+                arc,
+                "is a guard, in which 0 and 1 are false and true; if they are letters, "
+                'use no guards, and list letters with commas, as in "0, 1"',
+            )
+    guarded = Diagram(diagram.kind, diagram.start, diagram.states, arcs)
+    return Guarded(guarded, atoms, constants=frozenset(constants.difference(atoms)))
 
 
 def _with_guard(arc: Arc[str]) -> Arc[Term]:

@@ -4,12 +4,12 @@ import json
 import os
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import Enum
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from rncproof.automata.documents import checked_object
 from rncproof.automata.files import text_unless_network
 from rncproof.automata.letters import set_letter
 from rncproof.automata.moore import shown
-from rncproof.automata.tables import MAX_STATES
+from rncproof.automata.tables import MAX_STATES, name_parts, within_one_edit
 from rncproof.errors import InputError, errors_in, missing_extra
 from rncproof.exact import quoted
 
@@ -146,12 +146,12 @@ def _refuse_misspelt(entered: set[str], declared: set[str], is_complete: bool) -
     """A run ends well in any other state, so a slip in a name would hide all that follows it."""
     alike: dict[tuple[str, ...], dict[str, str]] = {}
     for state in sorted(declared):
-        indices, words = _parts(state)
+        indices, words = name_parts(state)
         alike.setdefault(indices, {})[state] = words
     for state in sorted(entered - declared):
-        indices, words = _parts(state)
+        indices, words = name_parts(state)
         others = alike.get(indices, {})
-        meant = [other for other in others if _within_one_edit(words, others[other])]
+        meant = [other for other in others if within_one_edit(words, others[other])]
         # A state that nothing leads to is more likely to have been meant.
         meant += get_close_matches(state, [x for x in others if x not in entered], cutoff=0.7)
         if meant or is_complete:
@@ -160,21 +160,6 @@ def _refuse_misspelt(entered: set[str], declared: set[str], is_complete: bool) -
                 + (f"; did you mean {quoted(meant[0])}? " if meant else ". ")
                 + 'List the states in which a run ends well under "end"'
             )
-
-
-def _parts(name: str) -> tuple[tuple[str, ...], str]:
-    """The numbers, signs and single letters, in which neighbours differ; and the words."""
-    pattern = r"-?\d+|[A-Z]{2,}|[^\W\d_][^\W\d_A-Z]*|[^\s_:,;.-]"
-    tokens = [token.casefold() for token in re.findall(pattern, name)]
-    words = [token for token in tokens if token.isalpha() and len(token) > 1]
-    return tuple(token for token in tokens if token not in words), "".join(words)
-
-
-def _within_one_edit(a: str, b: str) -> bool:
-    """An edit adds, drops or replaces a character, or swaps two that are neighbours."""
-    shared = next((i for i, (x, y) in enumerate(zip_longest(a, b)) if x != y), len(a))
-    a, b = a[shared:], b[shared:]
-    return a[1:] in (b, b[1:]) or b in (a[1::-1] + a[2:], b[:1] + a)
 
 
 def _members(value: object, place: str) -> Mapping[str, object]:
@@ -228,9 +213,9 @@ class Prism:
     def environment(self) -> Environment:
         """A transition is possible if its probability is not 0."""
         path = os.fspath(self)
-        texts = _with_one_observable(text_unless_network(path, "an environment"))
+        text = text_unless_network(path, "an environment")
         with errors_in(path):
-            pomdp = _Pomdp(list(map(self._built, texts)), self.avoid)
+            pomdp = _Pomdp(list(map(self._built, _with_one_observable(text))), self.avoid)
         environment = Environment(
             initial=pomdp.settled(pomdp.initial),
             actions=pomdp.actions,
@@ -284,7 +269,10 @@ class Prism:
 def _with_one_observable(text: str) -> list[str]:
     """A program for each `observable "name" = …`, as Storm gives all the value of the first."""
     text = re.sub(r'(?s)("[^"\n]*")|//[^\r\n]*|/\*.*?\*/', lambda x: x[1] or _blank(x[0]), text)
-    pattern = re.compile(r'\bobservable\s*"[^"]*"[^;]*;')
+    pattern = re.compile(r'\bobservable\s*"([^"]*)"[^;]*;')
+    for name, times in Counter(pattern.findall(text)).items():
+        if times > 1:
+            raise InputError(f"the observable {quoted(name)} is defined more than once")
     none = pattern.sub(lambda x: _blank(x[0]), text)
     return [none[: x.start()] + x[0] + none[x.end() :] for x in pattern.finditer(text)] or [text]
 

@@ -58,13 +58,17 @@ Attributes = dict[str, str]
 
 @dataclass
 class Node:
-    """`inherited` are the defaults at its first mention; Graphviz ignores the `late` ones."""
+    """`inherited` are the defaults at its first mention; Graphviz ignores the `late` ones.
+
+    A node is declared if it has a statement of its own, and is not only named by edges.
+    """
 
     name: str
     line: int
     inherited: Attributes
     own: Attributes = field(default_factory=dict)
     late: Attributes = field(default_factory=dict)
+    is_declared: bool = False
 
     def get(self, key: str, default: str = "") -> str:
         return self.own.get(key, self.inherited.get(key, default))
@@ -159,6 +163,7 @@ class _Builder:
         if not arrows and operands[0].data == "nodes":
             for node in (self.graph.nodes[name] for name in names[0]):
                 node.own.update(attributes)
+                node.is_declared = True
                 node.late = dict(scope.defaults["NODE"])
         for arrow, (tails, heads) in zip(arrows, pairwise(names), strict=True):
             if arrow != "->":

@@ -38,6 +38,11 @@ def has_operator(text: str) -> bool:
     return re.search("[&|~!∧∨¬\u0305]", text) is not None
 
 
+def constants_in(text: str) -> set[str]:
+    """The words of a guard that are read as true or false."""
+    return {x for x in re.findall(r'"(?:[^"\\]|\\.)*"|[\w.]+', text) if x.lower() in _CONSTANTS}
+
+
 @lru_cache(maxsize=1 << 14)
 def parse_guard(text: str) -> Term | None:
     """None if the text is no guard."""
@@ -61,16 +66,26 @@ def _term(tree: Tree[Token]) -> Term:
 
 @dataclass(frozen=True)
 class Guarded:
-    """A diagram whose labels are guards. `atoms` are in the order of the file `source`."""
+    """A diagram whose labels are guards. `atoms` are in the order of the file `source`.
+
+    `constants` are its spellings of true and false that could have been meant as letters.
+    """
 
     diagram: Diagram[Term]
     atoms: tuple[str, ...]
     source: str = field(default="", kw_only=True)
+    constants: frozenset[str] = field(default=frozenset(), kw_only=True)
 
     def automaton(self, letters: Sequence[str] | None, identities: Sequence[str] = ()) -> Moore:
         """Over a model's `letters` if they fit, and otherwise over all sets of the atoms."""
         read = [x for x in letters or () if not (x in identities and self._is_foreign(x))]
         with errors_in(self.source):
+            for name in sorted(self.constants & set().union(*map(true_atoms, read))):
+                sign = "⊤" if _CONSTANTS[name.lower()] == TRUE else "⊥"
+                raise InputError(
+                    f"in a guard, {name} is a constant, but it also names a letter or signal; "
+                    f'write \\"{name}\\" for that, or {sign} for the constant'
+                )
             if not self._fits(read):
                 read = all_sets(sorted(self.atoms), MAX_ATOMS)
             machine = self.over(read)

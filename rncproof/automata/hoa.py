@@ -138,7 +138,12 @@ class _Reader:
         return {"t": "1", "f": "0"}.get(condition)
 
     def is_marked(self, owner: Tree[Token]) -> bool:
-        return any(int(x) == 0 for marks in subtrees(owner, "marks") for x in tokens_of(marks))
+        marks = [mark for listed in subtrees(owner, "marks") for mark in tokens_of(listed)]
+        count = self.headers["Acceptance"][1]
+        for mark in marks:
+            if count.type == "INT" and int(mark) >= int(count):
+                raise _error(mark, f"there is no mark {mark}; Acceptance: has {count}, from 0")
+        return any(int(mark) == 0 for mark in marks)
 
     def state_number(self, tokens: list[Token], place: Token) -> int:
         if len(tokens) != 1 or tokens[0].type != "INT":

@@ -1,7 +1,9 @@
 """Building Moore machines within limits: from the states and arcs of a file, or by exploring."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from rncproof.automata.algebra import State, explore, minimise, relettered, require_identity
@@ -44,6 +46,21 @@ _Rows = dict[Hashable, dict[str, Arc[Any]]]
 
 def error_at(line: int | None, cause: str) -> InputError:
     return InputError(cause if line is None else f"line {line}: {cause}")
+
+
+def name_parts(name: str) -> tuple[tuple[str, ...], str]:
+    """The numbers, signs and single letters, in which the names of states differ; and the words."""
+    pattern = r"-?\d+|[A-Z]{2,}|[^\W\d_][^\W\d_A-Z]*|[^\s_:,;.-]"
+    tokens = [token.casefold() for token in re.findall(pattern, name)]
+    words = [token for token in tokens if token.isalpha() and len(token) > 1]
+    return tuple(token for token in tokens if token not in words), "".join(words)
+
+
+def within_one_edit(a: str, b: str) -> bool:
+    """An edit adds, drops or replaces a character, or swaps two that are neighbours."""
+    shared = next((i for i, (x, y) in enumerate(zip_longest(a, b)) if x != y), len(a))
+    a, b = a[shared:], b[shared:]
+    return a[1:] in (b, b[1:]) or b in (a[1::-1] + a[2:], b[:1] + a)
 
 
 @dataclass(frozen=True)

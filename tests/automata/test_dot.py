@@ -3,7 +3,7 @@ from itertools import product
 
 import pytest
 
-from rncproof.api.specifications import own_machine
+from rncproof.api.specifications import own_machine, specification_over
 from rncproof.automata.algebra import difference
 from rncproof.automata.files import format_dot, parse_automaton, write_automaton
 from rncproof.automata.moore import Moore
@@ -35,6 +35,9 @@ def read(body, header="digraph"):
         START + ACCEPT + "p -> q -> q [label=<a>] subgraph s {edge [label=b] p -> p; q -> q}",
         START + ACCEPT + EDGES + "p -> q [style=invis] legend [shape=box]",
         START + ACCEPT + EDGES + "p [label=<q<sub>0</sub>>]",
+        START + ACCEPT + EDGES + "key [shape=doublecircle, label=accepting] q2 [peripheries=2]",
+        START + ACCEPT + EDGES + "p [shape=circle] P [shape=doublecircle]",
+        START + ACCEPT + EDGES + "P -> q [label=a]",
         START + ACCEPT + "/* p -> p [label=a] */ // }\n# 1\r" + EDGES,
         START + '"q" [shape="double" + "cir\\\ncle"][color=red;]' + EDGES,
         START + 'p [label="p|0"] q [label="{ q | 1 }"]' + EDGES,
@@ -101,6 +104,31 @@ def test_spellings_of_a_guard(label):
     assert [machine.output_on([letter, "{y}"]) for letter in machine.letters] == list("0100")
 
 
+@pytest.mark.parametrize("name", ["1", "true"])
+def test_a_constant_that_is_also_a_letter_of_the_model(name):
+    def over_letters(label):
+        edges = f'p -> q [label="a | b"] q -> q [label="{label}"]'
+        guarded = parse_automaton(f"digraph {{ {START} {ACCEPT} {edges} }}", "m.dot")
+        return specification_over(("a", "b", name), guarded, (), "m.dot")
+
+    with pytest.raises(InputError, match=f"m.dot: in a guard, {name} is a constant"):
+        over_letters(name)
+    assert [over_letters(rf"\"{name}\"").output_on(["a", x]) for x in ("a", name)] == ["0", "1"]
+    assert over_letters("⊤").output_on("aa") == "1"
+
+
+def test_a_shapeless_root_may_read_the_letter_start():
+    machine = read("node [shape=none] p [root=true] q [peripheries=2] p -> q [label=start]")
+    assert [machine.output_on(["start"] * n) for n in range(3)] == ["0", "1", "0"]
+
+
+def test_declared_states_may_be_isolated_or_alike():
+    assert set(read(START + "p; Q; r [peripheries=2] " + EDGES + "q; Q -> p [label=a]").output) == {
+        "0"
+    }
+    assert read(START + ACCEPT + "P; p -> q [label=a] q -> P [label=a]").output_on("aa") == "0"
+
+
 def test_a_strict_graph_may_repeat_an_edge():
     body = START + ACCEPT + 'p -> q p -> q [label=a] p -> p [label=b] q -> q [label="a,b"] q -> q'
     assert difference(read(body, "strict digraph"), ONCE) is None
@@ -149,6 +177,20 @@ def test_letters_in_a_label(label, letters):
         (START + ACCEPT + f'p -> q [label="{" & ".join("abcdefghijklm")}"]', "13 atoms"),
         (START + ACCEPT + 'p -> p [label=0] p -> q [label=1] q -> q [label="0|1"]', "with commas"),
         (START + ACCEPT + 'p -> q [label=1] p -> p [label="!1"]', "line 2: .*with commas"),
+        (START + ACCEPT + 'p -> p [label="a | b"] p -> q [label=0]', '"0" is a guard'),
+        (START + ACCEPT + 'p -> q [label="a | b"] q -> q [label="0|1"]', "with commas"),
+        (START + EDGES + "\nQ [shape=doublecircle]", 'line 3: "Q" has no transitions.*mean "q"'),
+        (START + EDGES + 'p [peripheries=2] q; "q " [peripheries=2]', 'did you mean "q"'),
+        (START + EDGES + "p [peripheries=2] s1 [label=q, peripheries=2]", 'did you mean "q"'),
+        (START + ACCEPT + "q -> seen [label=a] sene [peripheries=2]", 'did you mean "seen"'),
+        (START + ACCEPT + EDGES + 'P [label="?"]', 'did you mean "p"'),
+        (START + EDGES + '"p,q" [shape=doublecircle]', "no other state accepts"),
+        ("start -> P; " + ACCEPT + EDGES, '"P" has no transitions; did you mean "p"'),
+        ("P [root=true] " + ACCEPT + EDGES, 'did you mean "p"'),
+        (START + ACCEPT + "p -> q [label=a] q -> P [label=a]", '"P" is never left'),
+        (START + ACCEPT + "p -> q [label=a] P -> p [label=b]", '"P" is never entered'),
+        (START + ACCEPT + "p [shap=doublecircle]" + EDGES, "write shape=doublecircle"),
+        (START + ACCEPT + "p [shape=dblcircle]" + EDGES, "write shape=doublecircle"),
         (START + ACCEPT + 'p -> q [label="a,,b"]', "empty letter"),
         (START + ACCEPT + "p -> q [label=<a<br/>b>]", "HTML"),
         (START + ACCEPT + "p -> q [label=a, dir=back]", "dir=back"),

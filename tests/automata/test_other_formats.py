@@ -66,6 +66,7 @@ def test_ways_to_write_hoa(saved, old, new, formula):
         ("Inf(0)", "Inf(!0)", "no meaning on finite words"),
         ("[0] 1", "[1] 1", "defines 1"),
         ("[0] 1", "[0] 2", "no state 2"),
+        ("{0}", "{1}", "line 10: there is no mark 1"),
         ("[0] 1", "1", "all its edges"),
         ("AP: 1", "AP: 2", "that many"),
         ("AP:", "Colour: 1 AP:", "Colour: is not understood"),

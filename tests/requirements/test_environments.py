@@ -240,6 +240,7 @@ def test_a_run_ends_where_a_pomdp_only_makes_its_own_moves(tmp_path):
             "too large",
         ),
         ("(x'=1)", "(x'=9)", "out-of-bounds"),
+        ("label", 'observable "z" = x; observable "z" = 0; label', '"z" is defined more than once'),
     ],
 )
 def test_a_faulty_pomdp_is_refused(old, new, message, tmp_path, capfd, monkeypatch):
