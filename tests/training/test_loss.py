@@ -103,3 +103,9 @@ def test_too_large_a_specification_is_refused():
     counter = rncproof.Moore(LETTERS, 0, rows, ["1"] + ["0"] * 699)
     with pytest.raises(rncproof.InputError, match="too large to train on"):
         ProofLoss(Net("rnn"), counter, **CLAIM)
+
+
+def test_the_loss_needs_a_live_module():
+    with pytest.raises(rncproof.InputError, match=r"expected a torch\.nn\.Module, not a dict"):
+        ProofLoss(dict(Net("rnn").state_dict()), LATCH, letters=LETTERS)
+    assert ProofLoss(Net("rnn"), LATCH, letters=LETTERS, noise=None)() > 0

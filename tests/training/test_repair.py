@@ -1,5 +1,6 @@
 """`repair`, on each kind of source."""
 
+from argparse import Namespace
 from fractions import Fraction
 from pathlib import Path
 
@@ -115,6 +116,48 @@ def test_a_checkpoint_keeps_its_other_entries():
     assert is_a_latch(net)
 
 
+def test_a_checkpoint_may_hold_a_cycle():
+    """As a configuration of OmegaConf does, whose nodes know their parents."""
+    config = Namespace()
+    config.child = Namespace(parent=config)
+    torch.save({"model": Net("rnn").state_dict(), "config": config}, "in.pt")
+    assert repair("in.pt", LATCH, **CLAIM, **PLAIN, output="out.pt").steps
+    saved = torch.load("out.pt", weights_only=False)["config"]
+    assert saved.child.parent is saved
+
+
+def test_shared_tensors_are_not_separated_by_loading_objects():
+    weights = Net("rnn").state_dict()
+    torch.save({"model": weights, "best": weights, "args": Namespace(rate=0.1)}, "in.pt")
+    options = {**CLAIM, **PLAIN, "entry": "model", "output": "out.pt"}
+    with pytest.raises(rncproof.InputError, match="another entry shares"):
+        repair("in.pt", LATCH, **options)
+    assert repair(torch.load("in.pt", weights_only=False), LATCH, **options)
+    assert not changed(weights, torch.load("out.pt", weights_only=False)["best"])
+
+
+class Scaled(Net):
+    def __init__(self):
+        super().__init__("gru")
+        self.register_buffer("scale", torch.tensor([1.5, 0.7, 1.1]))
+        self.embed.requires_grad_(False)
+
+    def forward(self, word):
+        return self.head(self.rnn(self.embed(word) * self.scale)[0][-1])
+
+
+@pytest.mark.parametrize("holder", ["", "net."])
+def test_saved_weights_are_trained_as_their_module_would_be(holder):
+    net = Scaled()
+    torch.save({holder + key: x for key, x in net.state_dict().items()}, "in.pt")
+    Path("net.py").write_text("from tests.training.test_repair import Scaled")
+    assert repair("in.pt", LATCH, **CLAIM, module="net.py:Scaled", output="out.pt", timeout=60)
+    old = copied(net)
+    net.load_state_dict({key.removeprefix(holder): x for key, x in torch.load("out.pt").items()})
+    assert set(old) - changed(old, copied(net)) == {"scale", "embed.weight"}
+    assert is_a_latch(net)
+
+
 def test_the_proof_is_of_the_weights_as_rounded_to_the_files_type():
     safetensors.save_model(Net("rnn").bfloat16(), "in.safetensors", {"note": "kept"})
     assert repair(
@@ -143,6 +186,20 @@ def test_a_state_dict_is_copied_and_the_seed_decides_the_copy():
     assert changed(first.state_dict, other.state_dict)
     net.load_state_dict(first.state_dict)
     assert is_a_latch(net)
+
+
+def test_a_checkpoint_in_memory_need_not_be_picklable():
+    checkpoint = {"model": Net("rnn").state_dict(), "schedule": lambda step: 0.1}
+    result = repair(checkpoint, LATCH, **CLAIM, **PLAIN)
+    assert result.steps and result.state_dict["schedule"] is checkpoint["schedule"]
+
+
+def test_a_module_that_rounds_the_saved_weights_is_refused():
+    Path("net.py").write_text(
+        "from tests.training.networks import Net\nnet = lambda: Net('rnn').bfloat16()"
+    )
+    with pytest.raises(rncproof.InputError, match="narrower type"):
+        repair(Net("rnn").bfloat16().state_dict(), LATCH, **CLAIM, module="net.py:net", exact=True)
 
 
 def test_an_rnc_plus_stays_one_and_the_claim_is_the_one_asked_for():
@@ -231,6 +288,8 @@ def test_a_proved_network_is_copied_byte_for_byte():
         ({"output": "x.safetensors"}, "end the name in .pt"),
         ({"output": "x.json"}, "end the name in .pt"),
         ({"max_length": "max"}, "sets no goal"),
+        ({"noise": "max"}, "--noise max sets no goal"),
+        ({"require_cascade": True}, "no weights make it an RNC₊"),
         ({"labels": "no yes"}, "labels do not match"),
     ],
 )

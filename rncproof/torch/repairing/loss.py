@@ -13,6 +13,7 @@ from rncproof.api.models import load
 from rncproof.api.requirements import AssumeSource, EnvironmentSource, Requirements, RequireSource
 from rncproof.api.sources import Identities, Number, identity_tuple, noise_bound
 from rncproof.api.specifications import SpecificationSource
+from rncproof.errors import InputError
 from rncproof.interop.options import ImportOptions
 from rncproof.network.arrays import to_float
 from rncproof.torch.cascade import Cascade
@@ -154,10 +155,12 @@ class ProofLoss(nn.Module):
         env: EnvironmentSource | None = None,
         identity: Identities = None,
         ignore_empty: bool = False,
-        noise: Number = 0,
+        noise: Number | None = None,
         **import_options: Any,
     ) -> None:
         super().__init__()
+        if not isinstance(module, nn.Module):
+            raise InputError(f"module: expected a torch.nn.Module, not a {type(module).__name__}")
         options = cast(ImportOptions, import_options)
         model = load(module, options).model
         asked = Requirements(spec, assume, require, env)
@@ -169,7 +172,8 @@ class ProofLoss(nn.Module):
         # A `Cascade` uses only the size of these.
         self._unsigned = flattened([torch.full(x.shape, id(x) in sizes) for x in self._trained]) > 0
         tags, self._wiring = weights.tagged(torch.ones_like(self._unsigned))
-        self._wired, self._noise = WiredModel(weights.model(tags), self._wiring), noise_bound(noise)
+        self._wired = WiredModel(weights.model(tags), self._wiring)
+        self._noise = noise_bound(0 if noise is None else noise)
         self.boxes = Objective(self._wired, places_of(game, self._network(), reaches(model)[0]))
 
     def forward(self) -> Tensor:

@@ -28,6 +28,7 @@ from rncproof.files import (
     require_writable,
     write_files,
 )
+from rncproof.interop.options import flag
 from rncproof.network.faults import counted
 from rncproof.network.model import Model
 from rncproof.prover.options import Progress
@@ -91,8 +92,9 @@ def repair(
     `output`, in the source's file type, and its proof to `certificate`. Without a proof nothing is
     changed or written. The other keywords are those of `certify`.
     """
-    if keywords.get("max_length") == "max":
-        raise InputError("--max-length max sets no goal to repair for: give a number, or none")
+    for key in ("max_length", "noise"):
+        if keywords.get(key) == "max":
+            raise InputError(f"{flag(key)} max sets no goal to repair for: give a number, or none")
     limit, claim = TimeLimit(timeout), Claim.of(spec, keywords, timeout, seed)
     if claim.asked.extracts:
         raise InputError("repair needs a specification, a requirement or an environment")

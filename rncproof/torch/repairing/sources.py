@@ -3,6 +3,7 @@
 import copy
 import io
 import os
+import pickle
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from torch import Tensor
 from rncproof.api.models import ModelSource, identified, load
 from rncproof.errors import InputError
 from rncproof.files import FilePath, is_path, read_bytes
-from rncproof.interop.checkpoints import array_of, open_checkpoint
+from rncproof.interop.checkpoints import Checkpoint, array_of, loaded_module, open_checkpoint
 from rncproof.interop.conversion import import_model, read_own
 from rncproof.interop.formats import Format
 from rncproof.interop.options import ImportOptions
@@ -101,7 +102,8 @@ class CheckpointWeights(Weights):
                 x + end for part in reading.parts for x in part.tensors for end in ("", "_orig")
             }
         else:
-            used = {x for x in found if "float" in str(found[x].dtype) and not x.endswith("_mask")}
+            used = _trainable(checkpoint, options["module"])
+            self.widest = torch.float32  # Loading rounds them to the module's own type.
         # A probe holds the outputs of the weights as they were.
         self._options = options | {"probe": None}
         self.tensors: list[Tensor] = []
@@ -127,9 +129,7 @@ class CheckpointWeights(Weights):
 
     def file(self, tensors: Sequence[Tensor]) -> bytes:
         if self._file is None or self._shares_storage():
-            content = None
-            if self._file is not None:  # We have only views of the other entries.
-                content = torch.load(io.BytesIO(self._source), "cpu", weights_only=True)
+            content = None if self._file is None else self._loaded()
             torch.save(self.checkpoint(tensors, content), buffer := io.BytesIO())
             return buffer.getvalue()
         for key, position in self._positions.items():
@@ -137,8 +137,21 @@ class CheckpointWeights(Weights):
         return self._file.to_bytes()
 
     def written_model(self, tensors: Sequence[Tensor]) -> Model:
-        kind: Format = "pt" if self._kind == "dictionary" else self._kind
-        return import_model(kind, self.file(tensors), self._name, self._options)[0]
+        if self._file is None:
+            return self.model(tensors)
+        return import_model(self._kind, self.file(tensors), self._name, self._options)[0]
+
+    def _loaded(self) -> Any:
+        """The file as PyTorch reads it. Our own reading has only views of the other entries."""
+        try:
+            return torch.load(io.BytesIO(self._source), "cpu", weights_only=True)
+        except pickle.UnpicklingError:
+            raise InputError(
+                f"{self._name}: cannot be written back: another entry shares the network's "
+                "tensors, and separating them would load objects that could run code. "
+                "If you trust it, give torch.load(FILE, weights_only=False) to "
+                "rncproof.torch.repair"
+            ) from None
 
     def _shares_storage(self) -> bool:
         """Whether writing the network's tensors in place would change another entry too."""
@@ -158,15 +171,34 @@ class CheckpointWeights(Weights):
         return len(self.tensors) - 1
 
 
-def _mapped(tree: Any, new: Callable[[str, Any], Any], prefix: str = "") -> Any:
-    """A copy in which each leaf is `new(its dotted key, it)`."""
+def _trainable(checkpoint: Checkpoint, reference: object) -> set[str]:
+    """The checkpoint's names for what the module trains: not its buffers or frozen parameters."""
+    parameters = loaded_module(checkpoint, reference).named_parameters(remove_duplicate=False)
+    # A type that is narrower than float32 would round the tags away.
+    trained = [name for name, x in parameters if x.requires_grad and x.element_size() >= 4]
+    # Either side may have a wrapper's name in front, and the checkpoint may be pruned.
+    own = [f".{name}".removesuffix("_orig") for name in trained]
+    saved = {key: f".{key}".removesuffix("_orig") for key in checkpoint.tensors}
+    return {key for key, x in saved.items() if any(x.endswith(y) or y.endswith(x) for y in own)}
+
+
+def _mapped(
+    tree: Any, new: Callable[[str, Any], Any], prefix: str = "", around: tuple[int, ...] = ()
+) -> Any:
+    """A copy in which each leaf is `new(its dotted key, it)`. A cycle is not followed."""
+    if id(tree) in around:
+        return tree
+
+    def child(key: object, value: Any) -> Any:
+        return _mapped(value, new, f"{prefix}{key}.", (*around, id(tree)))
+
     if isinstance(tree, Mapping):
         # `copy` keeps a state dict's class, and the versions of its layers.
         changed = copy.copy(tree) if isinstance(tree, dict) else dict(tree)
-        changed.update({key: _mapped(x, new, f"{prefix}{key}.") for key, x in tree.items()})
+        changed.update({key: child(key, x) for key, x in tree.items()})
         return changed
     if type(tree) in (list, tuple):
-        return type(tree)(_mapped(x, new, f"{prefix}{i}.") for i, x in enumerate(tree))
+        return type(tree)(child(i, x) for i, x in enumerate(tree))
     return new(prefix[:-1], tree)
 
 

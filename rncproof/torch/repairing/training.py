@@ -60,6 +60,8 @@ class Training:
         options: Options,
         data: Sequence[Sequence[int]] = (),
     ) -> None:
+        if options.require_cascade and (shape := structure(model)).order is None:
+            raise InputError(f"--require-cascade: no weights make it an RNC₊: {shape.reason}")
         obstacle = why_no_weights_help(model, game.machine)
         if obstacle and options.max_length is None:
             raise InputError(obstacle)
@@ -73,7 +75,8 @@ class Training:
         if not self._movable.any():
             raise InputError(
                 "the network has no weight that may move: all are frozen or zero, "
-                "or are ONNX or Keras weights that are not float32"
+                "or are ONNX or Keras weights that are not float32, "
+                "or are given a narrower type than that by --module"
             )
         # A frozen weight is tagged too, lest it be taken for another of its size.
         round_numbers = (self._entries == 0) | (self._entries.abs() == 1)
