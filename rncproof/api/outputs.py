@@ -45,6 +45,12 @@ class Destination:
             records.append({"path": Path(path).as_posix(), "sha256": digest})
         return records[0] | ({"others": records[1:]} if records[1:] else {})
 
+    def recorded_files(self) -> list[Path]:
+        """Those that the network of the certificate in this file was read from."""
+        if self._folder is None:
+            return []
+        return [self._folder / str(path) for path in _digests(self._held(""))]
+
     def file(self, mark: str) -> FilePath | None:
         """The certificate's for no mark. Nothing goes beside a stream, such as /dev/null."""
         if not mark:

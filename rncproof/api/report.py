@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rncproof import checker
 from rncproof.api.check import CertificateSource, certificate_text, rejections_of, require_content
+from rncproof.api.outputs import Destination
 from rncproof.api.requirements import trace_of
 from rncproof.api.sources import name_of
 from rncproof.automata.files import format_dot
@@ -15,7 +16,7 @@ from rncproof.certificate.evidence import Counterexample, WordPair
 from rncproof.certificate.file import Certificate, parse_certificate
 from rncproof.certificate.outcome import Cause
 from rncproof.errors import InputError
-from rncproof.files import FilePath, require_writable, write_atomically
+from rncproof.files import FilePath, is_path, require_writable, write_atomically
 from rncproof.report.text import certificate_report, certificate_words
 from rncproof.words import length
 
@@ -48,7 +49,9 @@ def write_report(certificate: CertificateSource, path: FilePath) -> str:
 
     `.html` is the page, `.svg` and `.dot` are the automaton, and any other is the text.
     """
-    require_writable(path, inputs=[certificate, getattr(certificate, "path", None)])
+    saved = certificate if is_path(certificate) else getattr(certificate, "path", None)
+    recorded = [] if saved is None else Destination(saved).recorded_files()
+    require_writable(path, inputs=[saved, *recorded])
     suffix = Path(path).suffix.lower()
     if suffix in _NOT_WRITTEN:
         raise InputError(f"{path}: a report cannot be {suffix}; use .html, .svg, .dot or .txt")

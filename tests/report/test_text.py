@@ -79,3 +79,12 @@ def test_only_what_is_not_shown_as_itself_is_escaped():
 
 def test_columns_align_under_wide_and_escaped_names():
     assert table(["語", "x"], [["\n", "y"], ["abc", "z"]]) == ["語   x", "\\n   y", "abc  z"]
+
+
+def test_a_report_does_not_replace_the_network_that_it_is_about(tmp_path):
+    model, proof = tmp_path / "net.json", tmp_path / "net.cert.json"
+    rncproof.compile_specification(rncproof.Formula("p S q"), output=model, certificate=proof)
+    before = model.read_bytes()
+    with pytest.raises(rncproof.InputError, match="would overwrite the input"):
+        rncproof.write_report(proof, model)
+    assert model.read_bytes() == before
