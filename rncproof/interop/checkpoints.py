@@ -49,7 +49,8 @@ _ACTIVATIONS = {
     f"torch.nn.modules.activation.{name.replace('_', '')}": name.lower()
     for name in ("Tanh", "ReLU", "Sigmoid", "GELU", "SiLU", "ELU", "Leaky_ReLU")
 }
-_ACTOR = re.compile(r"(lstm_actor|mlp_extractor\.policy_net\.\d+|action_net)\.\w+")
+# Old versions have layers that the actor shares with the critic, before its own.
+_ACTOR = re.compile(r"(lstm_actor|mlp_extractor\.(shared|policy)_net\.\d+|action_net)\.\w+")
 
 
 @dataclass(frozen=True)

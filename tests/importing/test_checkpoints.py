@@ -3,6 +3,7 @@
 # ruff: noqa: E402
 
 import argparse
+import io
 import pathlib
 import re
 import warnings
@@ -14,6 +15,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from torch import nn
+from torch.nn.utils import prune
 
 import rncproof
 from rncproof import convert
@@ -317,3 +319,22 @@ def test_a_recurrent_ppo():
             new.writestr(name, old.read(name).replace(b'"policy_kwargs":', changed))
     with pytest.raises(InputError, match="stable-baselines3 with the features extractor"):
         convert("own.zip")
+
+
+def test_the_layers_that_an_old_recurrent_ppo_shares_with_its_critic_are_read():
+    path = EXPORTS / "torch/recurrent-ppo.zip"
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile("shared.zip", "w") as new:
+        tensors = torch.load(io.BytesIO(old.read("policy.pth")))
+        size = tensors["lstm_actor.weight_hh_l0"].shape[1]
+        saved({"mlp_extractor.shared_net.0.weight": torch.eye(size), **tensors})
+        new.write("net.pt", "policy.pth")
+        for name in ("data", "_stable_baselines3_version"):
+            new.writestr(name, old.read(name))
+    chain = "lstm_actor (LSTM) → mlp_extractor.shared_net.0 (linear, "
+    assert any(chain in note for note in convert("shared.zip").assumptions)
+
+
+def test_pruned_weights_fit_a_module_that_is_not_pruned():
+    module = with_relu()
+    prune.l1_unstructured(module.rnn, "weight_hh_l0", 0.5)
+    assert_is(convert(module.state_dict(), module="net.py:Net"), module)
