@@ -54,10 +54,13 @@ class Weights:
 
     def read(self, roles: Sequence[str], where: str) -> list[Stored]:
         """`roles` are Keras's names for them, in the order in which it makes them."""
-        if len(self.datasets) != len(roles):
-            raise InputError(
-                f"{where} has {len(self.datasets)} tensors of weights, and should have {len(roles)}"
-            )
+        if (count := len(self.datasets)) != len(roles):
+            fault = f"{where} has {count} tensors of weights, and should have {len(roles)}"
+            if self.numbered and not count:
+                fault += "; a layer that two models share, or a shared cell, can be read from .h5"
+            elif not self.numbered:
+                fault += "; if two layers have one name, or one was renamed, save as .keras"
+            raise InputError(fault)
         # An .h5 file lists trainable weights first, so its order says nothing. TensorFlow adds
         # a number to a name. Backends that had no names had no frozen weights either.
         keys = [str(i) for i in range(len(roles))]

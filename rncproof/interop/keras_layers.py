@@ -46,6 +46,12 @@ _UNSUPPORTED = {
     "rms_scaling": "rms_scaling, whose meaning differs between versions of Keras",
 }
 _POLICIES = ("float16", "bfloat16", "float32", "float64", "mixed_float16", "mixed_bfloat16")
+# These cast integers to floats, look them up or pass them on. Others may round or overflow.
+_TAKE_INTEGERS = (
+    *("Sequential", "Functional", "Model", "InputLayer", "Identity", "Dropout", "Masking"),
+    *("NotEqual", "Embedding", "CategoryEncoding", "Rescaling", "TrueDivide", "Divide", "Dense"),
+    *("TimeDistributed", "BatchNormalization", "SimpleRNN", "GRU", "LSTM", "RNN"),
+)
 _SAME_NAME = (
     *("linear", "tanh", "sigmoid", "relu", "softplus", "softsign", "silu", "gelu", "elu", "mish"),
     "log_sigmoid",
@@ -78,10 +84,15 @@ class Run:
     run_by: int
     word: Any = None
     types: set[str] = field(default_factory=set)
+    # The tensors whose type is not a float.
+    integers: list[Any] = field(default_factory=list)
     # The indices, or the values of whole vectors, that a mask passes over.
     masked: set[float] = field(default_factory=set)
     # The layers with a hard sigmoid.
     ambiguous: list[str] = field(default_factory=list)
+
+    def has_integers(self, x: Any) -> bool:
+        return any(x is tensor for tensor in self.integers)
 
 
 class Layer:
@@ -92,9 +103,12 @@ class Layer:
         self.kind, self.config = known_class(entry, self.where), entry["config"]
         self.weights, self.run, self._has_read = weights, run, False
         # Even a layer that does nothing else casts its input.
-        run.types.add(self._number_type())
+        self.number_type = self._number_type()
+        run.types.add(self.number_type)
 
     def __call__(self, *inputs: Any) -> Any:
+        for x in inputs:
+            self._require_readable(x)
         result = _CLASSES[self.kind][1](self, *inputs)
         if not self._has_read:
             self.read()
@@ -151,6 +165,16 @@ class Layer:
         if size != self.config["units"]:
             units = self.config["units"]
             raise InputError(f"{self.where} has {units} units, and weights for {size}")
+
+    def _require_readable(self, x: Any) -> None:
+        """A mask stands as an array of ones, which is only right for its use as a mask."""
+        if isinstance(x, list | tuple):
+            for item in x:
+                self._require_readable(item)
+        elif isinstance(x, np.ndarray) and self.kind != "Any":
+            raise unsupported(f"a comparison as the input of {self.where}")
+        elif self.run.has_integers(x) and self.kind not in _TAKE_INTEGERS:
+            raise unsupported(f"{self.where}, whose input has a type of integers,")
 
     def _number_type(self) -> str:
         policy = self.config.get("dtype") or "float32"
@@ -219,11 +243,19 @@ _CONVOLUTION = "kernel_size strides padding data_format dilation_rate groups act
 
 
 @computes("Identity DTypePolicy FloatDTypePolicy Policy")
-@computes("InputLayer", "batch_shape sparse ragged optional")
 @computes("ActivityRegularization", "l1 l2")
 @computes("GaussianNoise", "stddev")
 @computes("Dropout SpatialDropout1D GaussianDropout AlphaDropout", "rate noise_shape")
 def _unchanged_outside_training(layer: Layer, x: Any) -> Any:
+    return x
+
+
+@computes("InputLayer", "batch_shape sparse ragged optional")
+def _input(layer: Layer, x: Any) -> Any:
+    if "float" not in layer.number_type:
+        if x is not layer.run.word and not layer.run.has_integers(x):
+            raise unsupported(f"{layer.where}, which rounds its input to {layer.number_type},")
+        layer.run.integers.append(x)
     return x
 
 
@@ -239,7 +271,10 @@ def _embedding(layer: Layer, x: Traced) -> Traced:
 def _one_hot(layer: Layer, x: Traced) -> Traced:
     if layer.config["output_mode"] != "one_hot":
         raise layer.misused()
-    return x.graph.lookup(np.eye(layer.config["num_tokens"]), x)
+    vectors = x.graph.lookup(np.eye(layer.config["num_tokens"]), x)
+    if "float" not in layer.number_type:
+        layer.run.integers.append(vectors)
+    return vectors
 
 
 @computes("Masking", "mask_value")
@@ -262,7 +297,12 @@ def _at_each_step(layer: Layer, x: Traced) -> Traced:
     inner = layer.part(layer.config["layer"])
     if x.ndim < 3:
         raise layer.misused()
-    steps: Traced = inner(x.reshape(-1, *x.shape[2:]))
+    merged = x.reshape(-1, *x.shape[2:])
+    if layer.run.has_integers(x):
+        layer.run.integers.append(merged)
+    steps: Traced = inner(merged)
+    if steps.ndim < 2 or layer.run.has_integers(steps):
+        raise layer.misused()
     return steps.reshape(*x.shape[:2], *steps.shape[1:])
 
 
@@ -494,6 +534,10 @@ def _subscript(layer: Layer, x: Traced, *keys: Any) -> Traced:
     is_plain = all(isinstance(item, int | slice) for item in key)
     if not is_plain or batch != slice(None) or (x.ndim > 2 and time != -1 and not is_start):
         raise unsupported(f"{layer.where}, which takes another part than [:, -1],")
+    part = x[tuple(key)]
+    # Of two axes, the second is taken for the features, and so must never be time.
+    if "token" in x.graph.kinds(x) or (x.ndim > 2 and time != -1 and part.ndim < 3):
+        raise layer.misused()
     if x.ndim > 2:
         layer.require_spare_steps(x, 0 if time == -1 else -(time.stop or 0) - 1)
-    return x[tuple(key)]
+    return part

@@ -25,6 +25,7 @@ from rncproof.interop.tracing.graph import Traced
 from rncproof.network.model import Interval
 
 _MODEL_KEYS = "layers input_layers output_layers build_input_shape"
+_OUTERMOST = "the model"
 _UNNAMED_MODULES = (
     "An .h5 file does not say where its classes are defined: each is taken for Keras's own."
 )
@@ -66,7 +67,7 @@ def _network(
     def forward(word: Traced) -> Traced:
         run.word = word.swapaxes(0, 1)
         with blaming_the_file("is not a valid Keras file"):
-            result = Layer(saved.model, saved.weights, run, "the model")(run.word)
+            result = Layer(saved.model, saved.weights, run, _OUTERMOST)(run.word)
         results = result if isinstance(result, tuple) else (result,)
         outputs = dict(zip(ends or map(str, range(len(results))), results, strict=True))
         output: Traced = outputs.pop(_chosen_output([*outputs], ends, options.get("output_name")))
@@ -154,6 +155,13 @@ def _functional(model: Layer, x: Any) -> Any:
             known_class(entry, f"the layer {quoted(name)}")
     if sum(entry["class_name"] == "InputLayer" for entry, _ in parts.values()) > 1:
         raise unsupported("a model with several inputs")
+    # Keras numbers a dict by its sorted keys and an OrderedDict as it is, but saves both alike.
+    ends = model.config["output_layers"]
+    if model.where != _OUTERMOST and json.dumps(ends) != json.dumps(ends, sort_keys=True):
+        raise InputError(
+            f"{model.where} gives a dictionary whose keys are not sorted, so the file does not "
+            "tell which output is read; sort the keys, or give a list"
+        )
 
     @cache
     def results(name: str, call: int) -> Any:
@@ -170,16 +178,16 @@ def _functional(model: Layer, x: Any) -> Any:
         found = results(history[0], history[1])
         return (found if isinstance(found, tuple) else [found])[history[2]]
 
-    outputs = tuple(tensor(history) for _, history in _ends(model.config["output_layers"]))
+    outputs = tuple(tensor(history) for _, history in _ends(ends))
     return outputs[0] if len(outputs) == 1 else outputs
 
 
 def _ends(ends: Any, *path: str) -> Iterator[tuple[str, Any]]:
-    """Each output's key or position, and its history. Keras sorts a dictionary to number them."""
+    """Each output's key or position, and its history."""
     if isinstance(ends, list) and isinstance(ends[0], str):
         yield ".".join(path) or "0", ends
     else:
-        for key, end in sorted(ends.items()) if isinstance(ends, Mapping) else enumerate(ends):
+        for key, end in ends.items() if isinstance(ends, Mapping) else enumerate(ends):
             yield from _ends(end, *path, str(key))
 
 

@@ -232,7 +232,9 @@ def network_of(
         return {"0": forward(word if embedding is None else graph.lookup(embedding, word))}
 
     try:
-        return Recovery(trace, feed, {}).network()
+        recovery = Recovery(trace, feed, {})
+        recovery.verify_delays()
+        return recovery.network()
     except WrongShapeError as error:
         raise InputError(f"does not run a recurrence over a whole word: it {error}") from None
 

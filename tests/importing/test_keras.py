@@ -4,6 +4,7 @@ The files named `keras2-*` are from tf-keras 2.22, and the others from Keras 3.1
 """
 
 import json
+import math
 import shutil
 import zipfile
 from contextlib import nullcontext
@@ -20,6 +21,7 @@ h5py = pytest.importorskip("h5py")
 
 KERAS = EXPORTS / "keras"
 SEQUENTIAL = EXPORTS / "tomita7-tri8-noisy-1.keras"
+SEQUENTIAL_H5 = SEQUENTIAL.with_suffix(".h5")
 
 
 @pytest.fixture
@@ -33,6 +35,18 @@ def edited(tmp_path):
                 copy.writestr("metadata.json", json.dumps({"keras_version": version}))
                 copy.writestr(weights, archive.read(weights))
         return tmp_path / "net.keras"
+
+    return edit
+
+
+@pytest.fixture
+def edited_h5(tmp_path):
+    def edit(source, change):
+        with h5py.File(path := shutil.copy(source, tmp_path), "r+") as file:
+            model = json.loads(file.attrs["model_config"])
+            change(model["config"])
+            file.attrs["model_config"] = json.dumps(model)
+        return path
 
     return edit
 
@@ -106,13 +120,12 @@ def test_an_activation_may_be_a_layer(edited):
 
 
 @pytest.fixture
-def two_outputs(tmp_path):
-    with h5py.File(path := shutil.copy(KERAS / "masked.h5", tmp_path), "r+") as file:
-        model = json.loads(file.attrs["model_config"])
-        names = [layer["name"] for layer in model["config"]["layers"]]
-        model["config"]["output_layers"] = [[names[2], 0, 0], [names[-1], 0, 0]]
-        file.attrs["model_config"] = json.dumps(model)
-    return path
+def two_outputs(edited_h5):
+    def change(config):
+        names = [layer["name"] for layer in config["layers"]]
+        config["output_layers"] = [[names[2], 0, 0], [names[-1], 0, 0]]
+
+    return edited_h5(KERAS / "masked.h5", change)
 
 
 def test_one_of_several_outputs_is_chosen_by_its_position(two_outputs):
@@ -219,7 +232,7 @@ def test_only_the_embeddings_own_mask_may_be_spelt_out(index, edited):
 
 
 def test_the_graph_as_keras_2_writes_it(tmp_path):
-    source = EXPORTS / "tomita7-tri8-noisy-1.h5"
+    source = SEQUENTIAL_H5
     with h5py.File(shutil.copy(source, tmp_path / "net.h5"), "r+") as file:
         layers = json.loads(file.attrs["model_config"])["config"]["layers"]
         names = [layer["config"]["name"] for layer in layers]
@@ -243,9 +256,7 @@ def test_an_operator_as_keras_2_writes_it(tmp_path):
         graph = {"name": "graph", "layers": [*layers, less], "output_layers": [["less", 0, 0]]}
         layers[:] = [{"class_name": "Functional", "config": graph}]
 
-    with h5py.File(
-        path := shutil.copy(EXPORTS / "tomita7-tri8-noisy-1.h5", tmp_path), "r+"
-    ) as file:
+    with h5py.File(path := shutil.copy(SEQUENTIAL_H5, tmp_path), "r+") as file:
         layers = json.loads(file.attrs["model_config"])["config"]["layers"]
         change(layers)
         file.attrs["model_config"] = json.dumps(layers[0])
@@ -333,3 +344,115 @@ def test_an_argument_of_a_call_is_refused(keywords, edited):
 def test_weights_alone_are_refused(tmp_path):
     with zipfile.ZipFile(SEQUENTIAL) as archive, pytest.raises(InputError, match="but no model"):
         convert(archive.extract("model.weights.h5", tmp_path))
+
+
+def test_an_output_is_chosen_by_its_key_or_its_layer(edited_h5):
+    source, names = KERAS / "masked.h5", []
+
+    def change(config):
+        names.extend(layer["name"] for layer in config["layers"])
+        config["output_layers"] = {"tag": [names[-1], 0, 0], "state": [names[2], 0, 0]}
+
+    path, expected = edited_h5(source, change), convert(source, skip_letters="0")
+    for name in ("tag", names[-1]):
+        assert convert(path, skip_letters="0", output_name=name) == expected
+    with pytest.raises(InputError, match="outputs tag, state; choose"):
+        convert(path, skip_letters="0", output_name="0")
+
+
+def node(kind, name, *arguments, keywords=None, **config):
+    calls = [{"args": arguments, "kwargs": keywords or {}}]
+    return {"class_name": kind, "name": name, "config": config, "inbound_nodes": calls}
+
+
+def graph(*nodes, output=0, dtype="float32"):
+    """A Functional model from "x" to an output of the last node."""
+    layers = [node("InputLayer", "x", dtype=dtype), *nodes]
+    return node("Functional", "graph", layers=layers, output_layers=[layers[-1]["name"], 0, output])
+
+
+def with_dictionary(keys, *arguments, keywords=None):
+    layers = [node("InputLayer", "y"), node("Activation", "bent", tensor("y"), activation="celu")]
+    ends = dict(zip(keys, (["bent", 0, 0], ["y", 0, 0]), strict=True))
+    config = {"layers": layers, "output_layers": ends}
+    return node("Functional", "inner", *arguments, keywords=keywords, **config)
+
+
+@pytest.mark.parametrize("output", [0, 1])
+@pytest.mark.parametrize(
+    "inner",
+    [
+        with_dictionary("az", tensor("x")),
+        with_dictionary("az", [tensor("x")]),
+        with_dictionary("az", keywords={"inputs": tensor("x")}),
+    ],
+)
+def test_an_inner_models_dictionary_is_numbered(inner, output, edited):
+    def change(layers):
+        layers[-1]["config"]["activation"] = "linear"
+        layers.append(graph(inner, output=output))
+
+    z = logits(convert(SEQUENTIAL), [0, 1])
+    a = [math.expm1(x) if x < 0 else x for x in z]
+    assert min(z) < 0
+    assert logits(convert(edited(SEQUENTIAL, change)), [0, 1]) == pytest.approx([a, z][output])
+
+
+def subscript(name, x, *key):
+    """Each pair in `key` is a slice."""
+    items = [{"start": k[0], "stop": k[1], "step": None} if k != 0 else k for k in key]
+    return node("GetItem", name, tensor(x), items)
+
+
+ALL, DOUBLED = (None, None), node("Add", "sum", [tensor("x"), tensor("x")])
+
+
+@pytest.mark.parametrize(
+    ("place", "model", "cause"),
+    [
+        (3, graph(with_dictionary("za", tensor("x"))), "keys are not sorted"),
+        (3, graph(dtype="int32"), "rounds its input to int32"),
+        (1, graph(DOUBLED, dtype="bool"), '"sum", whose input has a type of integers'),
+        (
+            1,
+            graph(
+                node("NotEqual", "seen", tensor("x"), 0),
+                node("Add", "sum", [tensor("x"), tensor("seen")]),
+            ),
+            'comparison as the input of the layer "sum"',
+        ),
+        (1, graph(subscript("first", "x", ALL, ALL, 0)), '"first", of type "GetItem", as it is'),
+    ],
+)
+def test_a_graph_that_would_be_misread_is_refused(place, model, cause, edited):
+    with pytest.raises(InputError, match=cause):
+        convert(edited(SEQUENTIAL, lambda layers: layers.insert(place, model)))
+
+
+@pytest.mark.parametrize("window", [(-512, None), (None, 512)])
+@pytest.mark.parametrize("dtype", ["int32", "float32"])
+def test_a_window_of_the_indices_is_refused(window, dtype, edited):
+    def change(layers):
+        layers[0]["config"]["dtype"] = dtype
+        layers[1]["inbound_nodes"][0]["args"] = [tensor("window")]
+        layers.append(subscript("window", layers[0]["name"], ALL, window))
+
+    with pytest.raises(InputError, match='the layer "window"'):
+        convert(edited(KERAS / "masked.keras", change), skip_letters="0")
+
+
+def test_shifts_that_add_up_to_more_than_a_short_word_are_not_taken_for_zero(edited):
+    pads = [
+        node("ZeroPadding1D", "x" * (i + 1), tensor("x" * i), padding=[3, 0]) for i in (1, 2, 3, 4)
+    ]
+    shifted = subscript("shifted", "xxxxx", ALL, (None, -12))
+    model = graph(*pads, shifted, node("Add", "sum", [tensor("x"), tensor("shifted")]))
+    with pytest.raises(InputError, match="length"):
+        convert(edited(SEQUENTIAL, lambda layers: layers.insert(1, model)))
+
+
+def test_weights_that_are_not_found_name_the_other_format(edited, edited_h5):
+    with pytest.raises(InputError, match=r"two models share.*\.h5"):
+        convert(edited(SEQUENTIAL, lambda layers: layers.append(layers[-1])))
+    with pytest.raises(InputError, match=r"renamed, save as \.keras"):
+        convert(edited_h5(SEQUENTIAL_H5, lambda config: setting(-1, name="new")(config["layers"])))

@@ -367,3 +367,25 @@ def test_another_input_is_not_filled_in(written):
     nodes = node("Add", ["B", "extra"], ["sum"]), rnn("sum")
     with pytest.raises(InputError, match='input "extra"'):
         convert(written(*nodes, inputs=[tensor("extra", (1, 8))]))
+
+
+def test_a_packed_batch_that_is_sorted_by_its_lengths(tmp_path):
+    class Packing(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.rnn, self.head = nn.LSTM(3, 2, num_layers=2), nn.Linear(2, 2)
+
+        def forward(self, x, lengths):
+            packed = nn.utils.rnn.pack_padded_sequence(x, lengths, enforce_sorted=False)
+            return self.head(self.rnn(packed)[1][0][-1])
+
+    module, path = Packing(), tmp_path / "net.onnx"
+    axes = {"x": {0: "time", 1: "batch"}, "lengths": {0: "batch"}}
+    example = torch.zeros(5, 2, 3), torch.tensor([4, 5])
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            module, example, path, dynamo=False, input_names=[*axes], dynamic_axes=axes
+        )
+    word = [0, 2, 1, 1, 0, 2]
+    (theirs,) = module(torch.eye(3)[word, None], torch.tensor([len(word)])).tolist()
+    assert logits(convert(path), word) == pytest.approx(theirs, abs=1e-6)

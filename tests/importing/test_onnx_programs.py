@@ -358,3 +358,12 @@ def test_the_comparison_alone_exposes_a_window(tmp_path, monkeypatch):
     _, last = g.RNN(g.Slice("x", [-2000], [END], [0]), *weights, hidden_size=2, results=2)
     with pytest.raises(InputError, match="but ONNX Runtime gives"):
         convert(g.save(tmp_path, g.head(last)))
+
+
+def test_an_order_that_changes_with_the_length_is_refused(tmp_path):
+    g = Builder()
+    numbers = g.Concat(g.Unsqueeze(g.length(), [0]), [100_000], axis=0)
+    _, largest = g.TopK(numbers, [1], results=2)
+    word = g.Where(g.Cast(largest, to=TRUTH), "x", g.Neg("x"))
+    with pytest.raises(InputError, match=r"TopK.*every length alike"):
+        convert(g.save(tmp_path, g.head(g.layer("RNN", word)[1])))

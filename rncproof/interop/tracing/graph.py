@@ -185,6 +185,8 @@ class Graph:
         self.clock = -1
         # How many letters a convolution looks back, even if the word is too short to show it.
         self.reach = 0
+        # The sum over all convolutions and shifts, which bounds that of any chain of them.
+        self.total_delay = 0
         self._nodes, self._edges = np.empty(1024, _NODE), np.empty(1024, np.int64)
         self._size = self._edge_count = self._calls = 0
 
@@ -282,6 +284,7 @@ class Graph:
 
     def note_delay(self, x: Traced, axis: int, steps: int) -> None:
         """If this axis of `x` is time, the program looks back so many letters along it."""
+        self.total_delay += steps
         if x.nodes.size and np.ptp(self["time"][x.nodes], axis=axis).any():
             self.reach = max(self.reach, steps)
 

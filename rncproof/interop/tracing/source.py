@@ -168,6 +168,10 @@ class Recovery:
             raise _no_cell(length)
         self._verified.add(length)
 
+    def verify_delays(self) -> None:
+        """Several shifts in a row may give nothing but zeros on the words traced so far."""
+        self.verify(self._cell.graph.length + self._cell.graph.total_delay)
+
     def network(self) -> ImportedNetwork:
         table = self._shared.embedding
         return network_of_cell(
