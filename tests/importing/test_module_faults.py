@@ -18,7 +18,7 @@ import rncproof
 from rncproof import convert
 from rncproof.errors import InputError
 from rncproof.interop.torch import reader
-from rncproof.torch import Cascade
+from rncproof.torch import Cascade, Stepwise
 from tests.importing.modules import Written, assert_agrees, indices, one_hot, plain
 from tests.importing.reference import ROOT, logits, parts
 
@@ -82,7 +82,7 @@ def cut_below_a_bound(x):
         (lambda: Latch(lambda x, k=32: x[:, 1:] if len(x[0]) > k * 1024 else x), "with 32,768"),
         (lambda: Latch(lambda x: torch.stack([*deque(x.T, 20)], 1)), "other operators"),
         (lambda: Latch(each=lambda t, h: h * 0 if t % 16 == 15 else h), "other operators"),
-        (lambda: Latch(each=lambda t, h: h * torch.tensor(20.0 - t).clamp(0, 1)), "number 20"),
+        (lambda: Latch(each=lambda t, h: h * torch.tensor(20.0 - t).clamp(0, 1)), "21 letters"),
         (lambda: Latch(each=lambda t, h, k=30: h * 0 if t > k * 11 else h), "word of 332 letters"),
         (lambda: Latch(cut_below_a_bound), "word of 1,501 letters"),
         (lambda: torch.jit.script(Scripted()), "word of 3,001 letters"),
@@ -158,6 +158,91 @@ def test_a_chaotic_source_is_no_different_source():
     rounded, finer = module(word), module.double()(word.double())
     assert not torch.allclose(rounded.double(), finer, atol=0.01)
     assert "repeat at any length" in convert(module.float()).assumptions[1]
+
+
+def padded(x):
+    return functional.pad(x, (0, 0, 1, 0))[:, :-1]
+
+
+def joined(x, steps=1):
+    return torch.cat([torch.zeros(len(x), steps, 3), x], 1)[:, : x.shape[1]]
+
+
+def assigned(x):
+    shifted = torch.zeros_like(x)
+    shifted[:, 1:] = x[:, :-1]
+    return shifted
+
+
+def in_a_row(shift):
+    def delayed(x):
+        for _ in range(4):
+            x = shift(shift(shift(shift(x))))
+        return x
+
+    return delayed
+
+
+def queued(x):
+    queue = [torch.zeros(len(x), 3)] * 1200 + [*x.unbind(1)]
+    return torch.stack([letter + queue.pop(0) for letter in x.unbind(1)], 1)
+
+
+def fading(x):
+    return x * (3000.0 - torch.arange(x.shape[1])).clamp(0, 1)[:, None]
+
+
+@pytest.mark.parametrize(
+    ("late", "cause"),
+    [
+        *((in_a_row(shift), "delays the word by") for shift in (padded, joined, assigned)),
+        (lambda x: joined(x, 3000), "delays the word by 3,000 letters"),
+        (queued, "word of 1,201 letters"),
+        (fading, "word of 3,001 letters"),
+    ],
+)
+@pytest.mark.usefixtures("short_comparisons")
+def test_what_shows_only_late_in_a_word_is_refused(late, cause):
+    with pytest.raises(InputError, match=cause):
+        convert(Written(lambda m, x: m.fc(m.last(x + late(x)))))
+
+
+def test_a_number_in_a_saved_program_may_be_a_limit(tmp_path):
+    module = Written(lambda m, x: fading(x + padded(x)))
+    free = {0: torch.export.Dim.AUTO, 1: torch.export.Dim.AUTO}
+    program = torch.export.export(module, (torch.zeros(2, 9, 3),), dynamic_shapes=(free,))
+    torch.export.save(program, tmp_path / "net.pt2")
+    with pytest.raises(InputError, match="word of 3,001 letters"):
+        convert(tmp_path / "net.pt2")
+
+
+@pytest.mark.usefixtures("short_comparisons")
+def test_a_queue_in_a_step_s_state_is_traced_until_it_is_full():
+    cell = nn.RNNCell(3, 2)
+
+    def step(letter, state):
+        h, oldest, *queue = state
+        h = cell(letter + oldest, h)
+        return h, (h, *queue, letter)
+
+    module = Stepwise(step, (torch.zeros(1, 2), *torch.zeros(14, 1, 3)))
+    word = [0, 1, 2] * 6
+    expected = module(one_hot(word))[0, -1].tolist()
+    assert logits(convert(module), word) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("zero", [int, lambda: nn.Buffer(torch.tensor(0))])
+def test_a_step_that_counts_its_calls_is_refused(zero):
+    cell = nn.RNNCell(3, 2)
+    cell.calls = zero()
+
+    def step(letter, h):
+        cell.calls += 1
+        h = cell(letter, h * 0 if cell.calls % 100_000 == 0 else h)
+        return h, h
+
+    with pytest.raises(InputError, match='a count of its own, in "calls"'):
+        convert(Stepwise(step, torch.zeros(1, 2)))
 
 
 def in_pieces(m, x):

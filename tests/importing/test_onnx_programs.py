@@ -367,3 +367,15 @@ def test_an_order_that_changes_with_the_length_is_refused(tmp_path):
     word = g.Where(g.Cast(largest, to=TRUTH), "x", g.Neg("x"))
     with pytest.raises(InputError, match=r"TopK.*every length alike"):
         convert(g.save(tmp_path, g.head(g.layer("RNN", word)[1])))
+
+
+def test_shifts_in_a_row_by_scattering_are_refused(tmp_path, no_comparison):
+    def delayed(g, x):
+        later = g.Unsqueeze(g.Range(1, g.length(x), 1), [1])
+        zeros, late = g.ConstantOfShape(g.Shape(x)), x
+        for _ in range(16):
+            late = g.ScatterND(zeros, later, g.Slice(late, [0], [-1], [0]))
+        return g.Add(x, late)
+
+    with pytest.raises(InputError, match="delays the word by"):
+        convert(program(tmp_path, [delayed, RECURRENCES["RNN"]]))

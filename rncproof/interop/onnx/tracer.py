@@ -18,6 +18,7 @@ from rncproof.interop.onnx.lengths import LengthRecord
 from rncproof.interop.onnx.operators import RULES, require_supported_layer, run_layer
 from rncproof.interop.onnx.runtime import MOVES, evaluate, move
 from rncproof.interop.tensor_files import quantised
+from rncproof.interop.torch.delays import Delays
 from rncproof.interop.tracing import graph as tracing
 from rncproof.interop.tracing.graph import Traced
 
@@ -74,8 +75,8 @@ def require_known(graph: Graph) -> None:
 class Tracer:
     """A value is a fixed array, a traced tensor, or a list of either for an ONNX sequence."""
 
-    def __init__(self, trace: tracing.Graph) -> None:
-        self._trace, self.record = trace, LengthRecord()
+    def __init__(self, trace: tracing.Graph, delays: Delays) -> None:
+        self._trace, self._delays, self.record = trace, delays, LengthRecord()
         # The types that it met, and the operators whose results a runtime may round otherwise.
         self.types: set[object] = set()
         self.weight_operators: set[str] = set()
@@ -92,6 +93,8 @@ class Tracer:
                     raise
                 raise ValueError(f"in {node.place}, {error}") from None
             self.record.visit(node, _shape(inputs[0] if inputs else None), inputs, results)
+            for result in _traced(results):
+                self._delays.note(result)
             self.types.update(x.dtype for x in inputs if isinstance(x, np.ndarray))
             values.update(pair for pair in zip(node.outputs, results, strict=False) if pair[0])
         return [values[name] for name in graph.outputs]

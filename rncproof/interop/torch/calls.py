@@ -64,6 +64,7 @@ class StepCall:
             outputs, state = result
             steps.append(dict(named(outputs)))
             if tracer is not None:
+                _note_age(tracer, state)
                 before, earlier = _untraced_part(tracer, state), before
                 if earlier not in (None, before):
                     raise unsupported("a state that grows, or counts the letters in whole numbers,")
@@ -84,6 +85,18 @@ def _followed(tracer: Tracer, tensor: Tensor) -> Tensor:
         for part in (tensor.real, tensor.imag) if tensor.is_complex() else (tensor,):
             tracer.write(part, tracer.graph.lift(tracer.read(part)))
     return tensor
+
+
+def _note_age(tracer: Tracer, state: Any) -> None:
+    """A value that waits in the state, as in a queue, may be read after a short trace has ended."""
+    graph = tracer.graph
+    for tensor in filter(tracer.follows, tree_leaves(state)):
+        value = tracer.read(tensor)
+        for part in (value.real, value.imag) if tensor.is_complex() else (value,):
+            times = graph["time"][part.nodes]
+            oldest = int(times.min(where=times >= 0, initial=graph.clock))
+            if oldest < graph.clock:
+                graph.reach = max(graph.reach, graph.clock + 1 - oldest)
 
 
 def _untraced_part(tracer: Tracer, state: Any) -> list[Any]:

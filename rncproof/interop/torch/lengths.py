@@ -21,13 +21,16 @@ from numbers import Integral
 from types import CodeType, FrameType
 from typing import Any, cast
 from unittest.mock import patch
+from weakref import WeakSet
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, UntypedStorage, nn
+from torch.utils._pytree import tree_leaves
 
 from rncproof.errors import InputError
 from rncproof.interop.extras import blaming_the_file
-from rncproof.interop.torch.tracer import OnFunctions, OnOperators, operator_name
+from rncproof.interop.torch.saved_program import SavedProgram
+from rncproof.interop.torch.tracer import BLANKS, OnFunctions, OnOperators, operator_name
 from rncproof.interop.tracing.source import Recovery
 
 # Calls the module on words of some length.
@@ -306,6 +309,7 @@ def _numbers_of(module: nn.Module, run: Run) -> set[int]:
     names = {name for name in names if not name.startswith("__")}
     scripts = (x for x in module.modules() if isinstance(x, torch.jit.ScriptModule))
     pending += [("", _in_script(x.forward, x)) for x in scripts if hasattr(x, "forward")]
+    pending += [("", module.constants())] if isinstance(module, SavedProgram) else []
     by_name: defaultdict[object, set[float]] = defaultdict(set)
     seen: dict[int, object] = {}
     while pending:
@@ -389,20 +393,25 @@ def _in_script(function: Any, owner: object) -> list[object]:
 
 # Counts of operators. If a module repeats one step, then each operator's calls, sizes and whole
 # arguments add up to a polynomial in the length. Its degree is 2 at most, as that of the sum of all
-# positions is. Three short runs then predict a long one, whatever the weights are.
+# positions is. So do the bits of the constants that meet the word, such as a factor for each
+# position. Three short runs then predict a long one, whatever the weights are.
 
 
 def _counts(run: Run, length: int) -> Counts:
     counts: Counts = Counter()
+    constants = _Constants()
 
     def count(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         result, name = func(*args, **kwargs), operator_name(func)
+        met = constants.meeting_the_word(name, args, result)
         if name in _WITHOUT_EFFECT:
             return result
         weights = (id(x) for x in args if isinstance(x, nn.Parameter))
         key = (name, *weights, *(x.hex() for x in args if isinstance(x, float)))
         counts[key, "calls"] += 1
         counts[key, "arguments"] += sum(x for x in args if isinstance(x, int))
+        counts[key, "constants"] += sum(x.numel() for x in met)
+        counts[key, "bits"] += sum(int(x.float().view(torch.int32).sum()) for x in met)
         is_regular = _holds_whole_numbers(args[0]) if name in _CHOICES else "empty" not in name
         for tensor in result if isinstance(result, tuple | list) else [result]:
             if isinstance(tensor, Tensor):
@@ -415,6 +424,30 @@ def _counts(run: Run, length: int) -> Counts:
     with torch._C._AutoDispatchBelowAutograd(), OnOperators(count):
         run(length)
     return counts
+
+
+class _Constants:
+    """Tells them from what is computed from the word, which a run's first operator makes."""
+
+    def __init__(self) -> None:
+        self._is_first = True
+        self._varying: WeakSet[UntypedStorage] = WeakSet()
+
+    def meeting_the_word(self, name: str, args: Any, result: Any) -> list[Tensor]:
+        """Those among an operator's arguments, but for the weights that are trained."""
+        given = _dense(args[1:] if name in BLANKS else args)
+        fixed = [x for x in given if x.untyped_storage() not in self._varying]
+        reads_the_word = len(fixed) < len(given)
+        if reads_the_word or self._is_first or "empty" in name:
+            self._varying.update(x.untyped_storage() for x in _dense(result))
+        self._is_first = False
+        return [
+            x for x in fixed if reads_the_word and x.is_floating_point() and not x.requires_grad
+        ]
+
+
+def _dense(values: Any) -> list[Tensor]:
+    return [x for x in tree_leaves(values) if isinstance(x, Tensor) and x.layout == torch.strided]
 
 
 def _calls(counts: Counts) -> int:

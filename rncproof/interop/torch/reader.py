@@ -4,6 +4,7 @@ import inspect
 import random
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -30,7 +31,8 @@ from rncproof.interop.network import (
 )
 from rncproof.interop.options import ImportOptions
 from rncproof.interop.torch.calls import Call, StepCall, Ways, named, wrapped
-from rncproof.interop.torch.lengths import LengthError, require_any_length
+from rncproof.interop.torch.delays import Delays
+from rncproof.interop.torch.lengths import LengthError, Run, require_any_length
 from rncproof.interop.torch.operators import STEPWISE_ADVICE
 from rncproof.interop.torch.stepwise import (
     Stepwise,
@@ -138,12 +140,13 @@ class _Program:
     ) -> None:
         self._module, self._ways, self._call, self._setting = module, ways, call, setting
         self._feed = Feed("t", None)
+        self._delays: dict[Feed, Delays] = defaultdict(Delays)
         self._weight_operators: set[str] = set()
         self.types: set[object] = set()
         self.storages_read: set[int] = set()
 
     def trace(self, graph: Graph, feed: Feed, word: Traced) -> Mapping[str, Value]:
-        tracer = Tracer(graph)
+        tracer = Tracer(graph, self._delays[feed])
         # The numbers that really flow matter only where the module tests them for padding.
         tensor = self._ways.filler(feed, graph.length)
         tracer.write(tensor, word)
@@ -160,13 +163,17 @@ class _Program:
             return {name: as_array(output) for name, output in outputs}
 
     def inspect(self, recovery: Recovery) -> None:
+        feed = recovery.feed
+
+        def run(length: int) -> object:
+            return self._call.outputs(feed, self._ways.filler(feed, length))
+
         if isinstance(self._call, StepCall):
-            return  # A step never sees the length, and all of its state is traced.
-        feed, ways = recovery.feed, self._ways
-        if feed.length is None:
-            require_any_length(
-                self._module, lambda n: self._call.outputs(feed, ways.filler(feed, n)), recovery
-            )
+            # A step never sees the length, and the state that it is handed is traced.
+            _require_no_counter(self._module, run)
+        elif feed.length is None:
+            require_any_length(self._module, run, recovery)
+            self._delays[feed].verify(recovery)
 
     def parallel_forms(self) -> tuple[Runtime, ...]:
         if not isinstance(self._module, Stepwise) or self._module.parallel is None:
@@ -251,6 +258,20 @@ def _require_no_other_start(module: nn.Module, states: int, read: set[int]) -> N
             f"may take its state as an argument, and {others[0]} may be the start state; "
             "give the arguments of a first call as example=(x, state)"
         )
+
+
+def _require_no_counter(module: nn.Module, run: Run) -> None:
+    """With a number that it keeps for itself, a step may act otherwise after many letters."""
+
+    def numbers() -> Iterator[tuple[str, str]]:
+        run(1)
+        for layer in _layers(module):
+            for name, x in (*vars(layer).items(), *layer.named_buffers(recurse=False)):
+                if isinstance(x, int | float) or (isinstance(x, Tensor) and x.numel() == 1):
+                    yield name, repr(x)
+
+    if changed := {*numbers()} ^ {*numbers()}:
+        raise unsupported(f"a step that keeps a count of its own, in {quoted(min(changed)[0])},")
 
 
 def _gives_zeros(method: Any) -> bool:

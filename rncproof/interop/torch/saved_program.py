@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
@@ -46,6 +47,7 @@ class SavedProgram(nn.Module):
             self._graph, signature = program["graph"], program["signature"]
             self._stored: dict[str, str] = {}
             self._inputs: dict[str, Any] = {}
+            self._tables: list[Tensor] = []
             stored = _stored_tensors(members, "weights") | _stored_tensors(members, "constants")
             for entry in signature["input_specs"]:
                 ((kind, content),) = entry.items()
@@ -71,8 +73,15 @@ class SavedProgram(nn.Module):
         elif kind in ("parameter", "buffer", "tensor_constant"):
             self._stored[entry["arg"]["name"]] = attribute = f"tensor{len(self._stored)}"
             self.register_buffer(attribute, stored[entry[f"{kind}_name"]])
+            if kind != "parameter":
+                self._tables.append(self.get_buffer(attribute))
         elif kind != "constant_input":
             raise unsupported(f"an input of the kind {quoted(kind)}")
+
+    def constants(self) -> list[object]:
+        """Its tensors other than weights, and all that the arguments of its operators hold."""
+        arguments = [x["arg"] for node in self._graph["nodes"] for x in node["inputs"]]
+        return [*self._tables, *tree_leaves(arguments)]
 
     def forward(self, *inputs: Tensor) -> Any:
         values = {key: self.get_buffer(attribute) for key, attribute in self._stored.items()}

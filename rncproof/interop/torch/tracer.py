@@ -18,6 +18,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from rncproof.errors import InputError
 from rncproof.interop.network import Array, unsupported
+from rncproof.interop.torch.delays import Delays
 from rncproof.interop.torch.operators import Complex, compute, compute_complex
 from rncproof.interop.tracing.graph import Graph, Traced, Value
 
@@ -37,7 +38,7 @@ _RESHAPES = (
     *("t", "transpose", "squeeze", "unsqueeze", "detach"),
 )
 # These read only the shape of their first argument.
-_BLANKS = (
+BLANKS = (
     *("zeros_like", "ones_like", "empty_like", "full_like", "fill", "zero"),
     *("new_zeros", "new_ones", "new_empty", "new_full", "new_empty_strided"),
 )
@@ -116,8 +117,8 @@ class OnFunctions(TorchFunctionMode):
 
 
 class Tracer:
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, delays: Delays) -> None:
+        self.graph, self._delays = graph, delays
         self._is_paused = False
         # The types in which the word's values were held or multiplied.
         self.types: set[object] = set()
@@ -153,6 +154,7 @@ class Tracer:
             if not self.follows(tensor):
                 return as_array(tensor)
             value = Traced(self.graph, self._nodes(tensor).copy())
+            self._delays.note(value)
             return -value if tensor.is_neg() else value
 
     def write(self, tensor: Tensor, value: Value | Complex) -> None:
@@ -166,6 +168,7 @@ class Tracer:
                 self._follow(tensor)
                 stored = -value if tensor.is_neg() else value
                 self._nodes(tensor)[...] = self.graph.lift(stored).nodes
+                self._delays.note(Traced(self.graph, self._nodes(tensor)))
                 self.types.add(tensor.dtype)
 
     def _follow(self, tensor: Tensor) -> None:
@@ -236,7 +239,7 @@ class Tracer:
             values = tree_map(lambda x: self.read(x) if isinstance(x, Tensor) else x, list(args))
             if func._schema.is_mutable and isinstance(values[0], np.ndarray):
                 values[0] = values[0].copy()
-            if not any(name in group for group in (_BLANKS, _MOVES, _COPIES)):
+            if not any(name in group for group in (BLANKS, _MOVES, _COPIES)):
                 values = self.graph.with_start(name, values)
         result = func(*args, **kwargs)
         if is_followed or _any_traced(values):
@@ -262,7 +265,7 @@ class Tracer:
         self, func: Any, args: Sequence[Any], values: list[Any], kwargs: Any, result: Any
     ) -> Any:
         name, first = operator_name(func), tree_leaves(result)[0]
-        if name in _BLANKS and not _any_traced(values[1:]):
+        if name in BLANKS and not _any_traced(values[1:]):
             parts = (first.real, first.imag) if first.is_complex() else ()
             return Complex(*map(as_array, parts)) if parts else as_array(first)
         if name in _COPIES:
