@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 from typing import Any
 
@@ -24,6 +24,8 @@ ARCHIVED_WEIGHTS = "model.weights.h5"
 _HOLDERS = ("layers", "_layer_checkpoint_dependencies", "layer", "cell", "cells")
 
 Path = tuple[str, ...]
+# Within a layer of the outermost model, Keras lists weights by (is frozen, place of their layer).
+Rank = tuple[bool, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -32,27 +34,40 @@ class Weights:
 
     datasets: Mapping[Path, Any]
     numbered: bool
+    # For .h5: its position in each model around it, and whether the outermost layer is frozen.
+    place: tuple[int, ...] = ()
+    frozen: bool = False
+    # The role and rank of each dataset that was read. All parts of a model share this.
+    uses: dict[str, tuple[str, Rank]] = field(default_factory=dict)
 
     def of_parts(self, parts: Sequence[Any]) -> list["Weights"]:
         """Those of each layer of a model, or of each cell of a stack."""
         if self.numbered:
             return [*map(self._in_folder, _folders(parts))]
-        return [*map(self._named, parts)]
+        return [
+            replace(
+                self,
+                datasets=self._named(part),
+                place=(*self.place, position),
+                frozen=self.frozen if self.place else is_frozen(part["config"]),
+            )
+            for position, part in enumerate(parts)
+        ]
 
     def _in_folder(self, folder: str) -> "Weights":
         paths = {(*dropwhile(_HOLDERS.__contains__, path),): x for path, x in self.datasets.items()}
         return Weights({path[1:]: x for path, x in paths.items() if path[0] == folder}, True)
 
-    def _named(self, part: Any) -> "Weights":
+    def _named(self, part: Any) -> Mapping[Path, Any]:
         """The first name in a path is that of a layer of the outermost model."""
         name = layer_name(part)
         outermost = {("", *path[1:]): x for path, x in self.datasets.items() if path[0] == name}
         inner = {path: x for path, x in self.datasets.items() if not path[0] and name in path[:-1]}
         if part["class_name"] in MODELS and not outermost and not inner:
-            return self  # Keras 2 leaves the name of an inner model out of its paths.
-        return Weights(outermost or inner, False)
+            return self.datasets  # Keras 2 leaves the name of an inner model out of its paths.
+        return outermost or inner
 
-    def read(self, roles: Sequence[str], where: str) -> list[Stored]:
+    def read(self, roles: Sequence[str], where: str, frozen: bool) -> list[Stored]:
         """`roles` are Keras's names for them, in the order in which it makes them."""
         if (count := len(self.datasets)) != len(roles):
             fault = f"{where} has {count} tensors of weights, and should have {len(roles)}"
@@ -61,7 +76,7 @@ class Weights:
             elif not self.numbered:
                 fault += "; if two layers have one name, or one was renamed, save as .keras"
             raise InputError(fault)
-        # An .h5 file lists trainable weights first, so its order says nothing. TensorFlow adds
+        # An .h5 file lists trainable weights first, so names tell the roles. TensorFlow adds
         # a number to a name. Backends that had no names had no frozen weights either.
         keys = [str(i) for i in range(len(roles))]
         names = [path[-1].removeprefix("param_") for path in self.datasets]
@@ -74,7 +89,23 @@ class Weights:
                 f"{where} has the weights {listed}, and should have {', '.join(roles)}"
             )
         by_name = dict(zip(names, self.datasets.values(), strict=True))
+        for role, key in zip(roles, keys, strict=True):
+            use = role, (self.frozen or frozen or role.startswith("moving_"), self.place)
+            self.uses[by_name[key].name] = min(use, self.uses.get(by_name[key].name, use))
         return [read_dataset(by_name[key]) for key in keys]
+
+    def require_order(self) -> None:
+        """Keras loads .h5 by order. The names are those that the layers had when first built."""
+        latest: dict[tuple[str, str], Rank] = {}
+        for (layer, *_), dataset in self.datasets.items():
+            if not self.numbered and dataset.name in self.uses:
+                role, rank = self.uses[dataset.name]
+                if rank < latest.get((layer, role), rank):
+                    raise InputError(
+                        f"the weights in the layer {quoted(layer)} are not in the order of their "
+                        "names, as when layers were renamed; save as .keras"
+                    )
+                latest[layer, role] = rank
 
 
 @dataclass(frozen=True)
@@ -118,6 +149,10 @@ def read_dataset(dataset: Any) -> Stored:
 
 def layer_name(layer: Any) -> str:
     return str(layer.get("name") or layer["config"]["name"])
+
+
+def is_frozen(config: Any) -> bool:
+    return not config.get("trainable", True)
 
 
 def _whole_model(model: Any) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 from rncproof.errors import InputError
 from rncproof.exact import quoted
 from rncproof.interop import decompositions as ops
-from rncproof.interop.keras_file import Weights, layer_name
+from rncproof.interop.keras_file import Weights, is_frozen, layer_name
 from rncproof.interop.network import Array, backward, unsupported
 from rncproof.interop.recurrent import Dense, Gru, Lstm, Rnn
 from rncproof.interop.tensor_files import quantised
@@ -20,6 +20,7 @@ from rncproof.interop.tracing.graph import Traced
 
 Function = Callable[..., Any]
 
+OUTERMOST = "the model"
 _OWN_PACKAGES = ("keras", "tf_keras", "tensorflow")
 _ENTRY_KEYS = {
     *("class_name", "config", "module", "registered_name", "name", "inbound_nodes"),
@@ -52,6 +53,10 @@ _TAKE_INTEGERS = (
     *("NotEqual", "Embedding", "CategoryEncoding", "Rescaling", "TrueDivide", "Divide", "Dense"),
     *("TimeDistributed", "BatchNormalization", "SimpleRNN", "GRU", "LSTM", "RNN"),
 )
+# These take indices as they are, whatever their own type.
+_KEEP_INDICES = ("Functional", "Model", "Embedding", "CategoryEncoding")
+# Up to where a type holds every whole number. NumPy tells that of the integers.
+_LARGEST_WHOLE = {"bool": 1, "bfloat16": 2**8, "float16": 2**11, "float32": 2**24, "float64": 2**53}
 _SAME_NAME = (
     *("linear", "tanh", "sigmoid", "relu", "softplus", "softsign", "silu", "gelu", "elu", "mish"),
     "log_sigmoid",
@@ -84,6 +89,8 @@ class Run:
     run_by: int
     word: Any = None
     types: set[str] = field(default_factory=set)
+    # Those to which the word itself is cast.
+    word_types: set[str] = field(default_factory=set)
     # The tensors whose type is not a float.
     integers: list[Any] = field(default_factory=list)
     # The indices, or the values of whole vectors, that a mask passes over.
@@ -109,6 +116,8 @@ class Layer:
     def __call__(self, *inputs: Any) -> Any:
         for x in inputs:
             self._require_readable(x)
+            if x is self.run.word and self._casts(x):
+                self.run.word_types.add(self.number_type)
         result = _CLASSES[self.kind][1](self, *inputs)
         if not self._has_read:
             self.read()
@@ -126,7 +135,8 @@ class Layer:
     def read(self, *roles: str, **optional: bool) -> list[Any]:
         """Its weights, with None for each optional one that it lacks."""
         present = [*roles, *(role for role, has in optional.items() if has)]
-        found = dict(zip(present, self.weights.read(present, self.where), strict=True))
+        tensors = self.weights.read(present, self.where, is_frozen(self.config))
+        found = dict(zip(present, tensors, strict=True))
         self.run.types.update(tensor.dtype for tensor in found.values())
         self._has_read = True
         return [found[x].values if x in found else None for x in (*roles, *optional)]
@@ -148,9 +158,24 @@ class Layer:
 
     def axes(self, x: Traced) -> list[int]:
         """Those that it normalises, which may only be the last."""
+        if x.ndim < 2:
+            raise self.mixes_words()
         if np.ravel(self.config["axis"]).tolist() not in ([-1], [x.ndim - 1]):
             raise unsupported(f"{self.where}, which acts along another axis than the last,")
         return [-1]
+
+    def lookup(self, table: Array, x: Traced) -> Traced:
+        for kind in sorted(self.run.word_types):
+            if len(table) - 1 > (_LARGEST_WHOLE.get(kind) or np.iinfo(kind).max):
+                raise InputError(
+                    f"{self.where} has {len(table):,} indices, and its input is cast to {kind}, "
+                    "which does not hold them all"
+                )
+        return x.graph.lookup(table, x)
+
+    def mixes_words(self) -> InputError:
+        """The trace has one word, and so would not show it."""
+        return unsupported(f"{self.where}, which mixes the words of a batch,")
 
     def misused(self) -> InputError:
         return unsupported(f"{self.where}, of type {quoted(self.kind)}, as it is used here,")
@@ -175,6 +200,11 @@ class Layer:
             raise unsupported(f"a comparison as the input of {self.where}")
         elif self.run.has_integers(x) and self.kind not in _TAKE_INTEGERS:
             raise unsupported(f"{self.where}, whose input has a type of integers,")
+
+    def _casts(self, x: Any) -> bool:
+        """Most layers cast floats, and only those. The outermost model can be given integers."""
+        keeps = self.kind in _KEEP_INDICES or self.where == OUTERMOST or self.run.has_integers(x)
+        return self.kind == "InputLayer" or not keeps
 
     def _number_type(self) -> str:
         policy = self.config.get("dtype") or "float32"
@@ -264,14 +294,14 @@ def _embedding(layer: Layer, x: Traced) -> Traced:
     if layer.config.get("mask_zero"):
         layer.run.masked.add(0)
     (table,) = layer.read("embeddings")
-    return x.graph.lookup(table, x)
+    return layer.lookup(table, x)
 
 
 @computes("CategoryEncoding", "num_tokens output_mode sparse")
 def _one_hot(layer: Layer, x: Traced) -> Traced:
     if layer.config["output_mode"] != "one_hot":
         raise layer.misused()
-    vectors = x.graph.lookup(np.eye(layer.config["num_tokens"]), x)
+    vectors = layer.lookup(np.eye(layer.config["num_tokens"]), x)
     if "float" not in layer.number_type:
         layer.run.integers.append(vectors)
     return vectors
@@ -424,6 +454,8 @@ def _batch_norm(layer: Layer, x: Traced) -> Traced:
 
 @computes("Activation", "activation")
 def _activation(layer: Layer, x: Traced) -> Any:
+    if x.ndim < 2 and "softmax" in str(layer.config["activation"]):
+        raise layer.mixes_words()
     return layer.activation()(x)
 
 
@@ -443,7 +475,7 @@ def _relu(layer: Layer, x: Traced) -> Any:
 
 @computes("PReLU", "shared_axes")
 def _learned_relu(layer: Layer, x: Traced) -> Any:
-    return ops.leaky_relu(x, _same_at_each_step(layer, *layer.read("alpha")))
+    return ops.leaky_relu(x, _same_at_each_step(layer, x, *layer.read("alpha")))
 
 
 @computes("ELU Elu", "alpha")
@@ -464,13 +496,16 @@ def _elementwise(layer: Layer, x: Traced) -> Any:
 
 @computes("Rescaling", "scale offset")
 def _rescaling(layer: Layer, x: Traced) -> Traced:
-    scale, offset = (_same_at_each_step(layer, layer.config[key]) for key in ("scale", "offset"))
+    scale, offset = (_same_at_each_step(layer, x, layer.config[k]) for k in ("scale", "offset"))
     return x * scale + offset
 
 
-def _same_at_each_step(layer: Layer, values: Any) -> Array:
+def _same_at_each_step(layer: Layer, x: Traced, values: Any) -> Array:
     array = np.asarray(values)
     if array.dtype.kind not in "fi" or array.size not in (1, *array.shape[-1:]):
+        raise layer.misused()
+    # Broadcasting would add an axis, or spread the values over the batch.
+    if array.ndim > x.ndim or (array.size > 1 and x.ndim < 2):
         raise layer.misused()
     return array.ravel()
 

@@ -16,7 +16,7 @@ from rncproof.exact import quoted
 from rncproof.interop.extras import blaming_the_file
 from rncproof.interop.grounding import vocabulary
 from rncproof.interop.keras_file import Saved, layer_name, load_keras
-from rncproof.interop.keras_layers import HARD_SLOPES, Layer, Run, computes, known_class
+from rncproof.interop.keras_layers import HARD_SLOPES, OUTERMOST, Layer, Run, computes, known_class
 from rncproof.interop.network import FLOAT32_ROUNDOFF, Array, ImportedNetwork, roundoff, unsupported
 from rncproof.interop.options import ImportOptions
 from rncproof.interop.probes import Probe
@@ -25,7 +25,6 @@ from rncproof.interop.tracing.graph import Traced
 from rncproof.network.model import Interval
 
 _MODEL_KEYS = "layers input_layers output_layers build_input_shape"
-_OUTERMOST = "the model"
 _UNNAMED_MODULES = (
     "An .h5 file does not say where its classes are defined: each is taken for Keras's own."
 )
@@ -67,7 +66,7 @@ def _network(
     def forward(word: Traced) -> Traced:
         run.word = word.swapaxes(0, 1)
         with blaming_the_file("is not a valid Keras file"):
-            result = Layer(saved.model, saved.weights, run, _OUTERMOST)(run.word)
+            result = Layer(saved.model, saved.weights, run, OUTERMOST)(run.word)
         results = result if isinstance(result, tuple) else (result,)
         outputs = dict(zip(ends or map(str, range(len(results))), results, strict=True))
         output: Traced = outputs.pop(_chosen_output([*outputs], ends, options.get("output_name")))
@@ -75,7 +74,10 @@ def _network(
         return output.swapaxes(0, 1) if output.ndim > 2 else output
 
     reads_indices = re.search(r'"class_name": "(Embedding|CategoryEncoding)"', text)
+    if reads_indices:
+        _require_one_index_per_letter(saved, has_embedding='"class_name": "Embedding"' in text)
     network = network_of(forward, None if reads_indices else _width(saved))
+    saved.weights.require_order()
     error = roundoff(run.types)
     if len(run.masked) > 1:
         raise unsupported("a model that masks several values")
@@ -101,14 +103,26 @@ def _chosen_output(keys: list[str], ends: Mapping[str, Any], wanted: str | None)
     return found[0]
 
 
-def _width(saved: Saved) -> int:
-    """That of a letter's vector, from the first shape in the file, or else the first kernel."""
+def _input_shape(saved: Saved) -> Any:
+    """The first shape in the file, if it has one."""
     config = saved.model["config"]
     first = config["layers"][0]
     shapes = [first["config"].get(key) for key in ("batch_shape", "batch_input_shape")]
     shapes += [config.get("build_input_shape"), first.get("build_config", {}).get("input_shape")]
-    shapes += [x.shape[::-1] for path, x in saved.weights.datasets.items() if "kernel" in path[-1]]
-    shape = next((_decoded(shape, None) for shape in shapes if shape), None)
+    return next((_decoded(shape, None) for shape in shapes if shape), None)
+
+
+def _require_one_index_per_letter(saved: Saved, has_embedding: bool) -> None:
+    """CategoryEncoding drops a last axis of size 1, but Embedding keeps it."""
+    further_axes = (_input_shape(saved) or [])[2:]
+    if further_axes and (has_embedding or further_axes != [1]):
+        raise InputError("its indices must have the axes (batch, time)")
+
+
+def _width(saved: Saved) -> int:
+    """That of a letter's vector, from the input's shape, or else the first kernel."""
+    kernels = (x.shape[::-1] for path, x in saved.weights.datasets.items() if "kernel" in path[-1])
+    shape = _input_shape(saved) or next(kernels, None)
     if shape is None or len(shape) > 3 or not shape[-1]:
         raise InputError("its input must be indices, or have the axes (batch, time, input)")
     return int(shape[-1])
@@ -157,7 +171,7 @@ def _functional(model: Layer, x: Any) -> Any:
         raise unsupported("a model with several inputs")
     # Keras numbers a dict by its sorted keys and an OrderedDict as it is, but saves both alike.
     ends = model.config["output_layers"]
-    if model.where != _OUTERMOST and json.dumps(ends) != json.dumps(ends, sort_keys=True):
+    if model.where != OUTERMOST and json.dumps(ends) != json.dumps(ends, sort_keys=True):
         raise InputError(
             f"{model.where} gives a dictionary whose keys are not sorted, so the file does not "
             "tell which output is read; sort the keys, or give a list"

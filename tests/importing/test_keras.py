@@ -456,3 +456,87 @@ def test_weights_that_are_not_found_name_the_other_format(edited, edited_h5):
         convert(edited(SEQUENTIAL, lambda layers: layers.append(layers[-1])))
     with pytest.raises(InputError, match=r"renamed, save as \.keras"):
         convert(edited_h5(SEQUENTIAL_H5, lambda config: setting(-1, name="new")(config["layers"])))
+
+
+def with_late_shift(*nodes):
+    """Adds "shifted" to the recurrent layer's sequence "x", and takes the last step."""
+    total = node("Add", "sum", [tensor("x"), tensor("shifted")])
+    last = node("GetItem", "last", tensor("sum"), [{"start": None, "stop": None, "step": None}, -1])
+
+    def change(layers):
+        layers[1]["config"]["return_sequences"] = True
+        layers.insert(2, graph(*nodes, total, last))
+
+    return change
+
+
+def test_a_late_shift_may_crop_a_word_to_nothing(edited):
+    change = with_late_shift(
+        subscript("cropped", "x", ALL, (None, -1)),
+        node("Activation", "bent", tensor("cropped"), activation="tanh"),
+        node("ZeroPadding1D", "shifted", tensor("bent"), padding=[1, 0]),
+    )
+    model = convert(edited(SEQUENTIAL, change))
+    assert logits(model, [1]) == pytest.approx(logits(convert(SEQUENTIAL), [1]))
+
+
+@pytest.mark.parametrize("zeros", [0, 4])
+def test_a_late_shift_that_does_not_start_at_zero_is_not_misread(zeros, edited):
+    """Only on the word of `zeros` + 1 letters does the last output read sigmoid(0)."""
+    change = with_late_shift(
+        node("ZeroPadding1D", "padded", tensor("x"), padding=[1, 0]),
+        node("Activation", "bent", tensor("padded"), activation="sigmoid"),
+        node("ZeroPadding1D", "longer", tensor("bent"), padding=[zeros, 0]),
+        subscript("shifted", "longer", ALL, (None, -zeros - 1)),
+    )
+    with pytest.raises(InputError, match=f"length {zeros + 1}, does not repeat one cell"):
+        convert(edited(SEQUENTIAL, change))
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"),
+    [
+        (node("Softmax", "y", tensor("one"), axis=-1), "mixes the words"),
+        (node("Activation", "y", tensor("one"), activation="softmax"), "mixes the words"),
+        (node("Concatenate", "y", [tensor("one"), tensor("one")], axis=-1), "mixes the words"),
+        (node("Rescaling", "y", tensor("one"), scale=[1, 2], offset=0), "as it is used"),
+        (node("Rescaling", "y", tensor("x"), scale=[[[2]]], offset=0), "as it is used"),
+    ],
+)
+def test_the_batch_is_not_taken_for_another_axis(last, cause, edited):
+    model = graph(subscript("one", "x", ALL, 0), last)
+    with pytest.raises(InputError, match=cause):
+        convert(edited(SEQUENTIAL, lambda layers: layers.append(model)))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (setting(0, dtype="bool"), "3 indices, and its input is cast to bool"),
+        (setting(0, batch_shape=[None, None, 1]), r"must have the axes \(batch, time\)"),
+    ],
+)
+def test_indices_that_keras_would_read_otherwise_are_refused(change, cause, edited):
+    with pytest.raises(InputError, match=cause):
+        convert(edited(KERAS / "masked.keras", change), skip_letters="0")
+
+
+@pytest.mark.parametrize("is_first_frozen", [False, True])
+def test_swapped_names_in_an_inner_model_are_refused(is_first_frozen, edited_h5):
+    def change(config):
+        _, first, inner = config["layers"][-1]["config"]["layers"]
+        first["config"]["trainable"] = not is_first_frozen
+        second = inner["config"]["layers"][1]
+        first["config"]["name"], second["config"]["name"] = "dense_3", "dense_2"
+
+    path = edited_h5(KERAS / "nested.h5", change)
+    with h5py.File(path, "r+") as file:
+        group = file["model_weights/sequential_1"]
+        # A Functional model leaves its own name out, and frozen weights come last.
+        names = [name.split("/", 2)[2] for name in group.attrs["weight_names"]]
+        for name in names:
+            group.move(f"sequential_2/sequential_1/{name}", name.removeprefix("sequential/"))
+        names = [name.removeprefix("sequential/") for name in names]
+        group.attrs["weight_names"] = names[2:] + names[:2] if is_first_frozen else names
+    with pytest.raises(InputError, match="not in the order of their names"):
+        convert(path)

@@ -105,6 +105,30 @@ class Cell:
         is_known = (values != NONE) & graph.is_kind("constant", "rational")[values]
         return np.where(is_known, values, NONE)
 
+    def lengths_that_show_start(self) -> list[int]:
+        """Those at which the last output reads start values that it forgets by the trace's end.
+
+        After the last recurrent layer, a shift by n letters shows its start only up to length n.
+        """
+        first_read = np.zeros(len(self.before), int)
+        for length, is_read in enumerate(self._read_starts(), start=1):
+            first_read[is_read & (first_read == 0)] = length
+            if length == self.graph.length:
+                is_forgotten = ~is_read
+            # Each state leads to the output, in no more steps than there are states.
+            if length >= self.graph.length and (first_read.all() or length >= len(self.before)):
+                break
+        return sorted({*first_read[is_forgotten].tolist()} - {0})
+
+    def _read_starts(self) -> Iterator[Array]:
+        """After each letter, the states whose start value the output reads."""
+        is_before, roots = np.zeros(len(self.graph), bool), self.outputs
+        is_before[self.before] = True
+        while True:
+            is_read = np.isin(self.before, self.graph.ancestors(roots, is_before))
+            yield is_read
+            roots = self.after[is_read]
+
     def gives(self, graph: Graph, outputs: Array) -> bool:
         """Whether these are its outputs in exact arithmetic, on the axes (word, time, output).
 

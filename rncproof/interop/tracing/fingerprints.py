@@ -56,7 +56,7 @@ def residues(kind: str, data: Array, operands: Array) -> Array:
             gate, a, b = x
             result = gate * ((a + _PRIMES - b) % _PRIMES) + b
         case _:
-            parts = operands.reshape(len(data), -1)
+            parts = operands.reshape(len(data), operands.shape[1] * len(_PRIMES))
             result = np.repeat(hashed(kind, data, parts)[:, None], len(_PRIMES), axis=1)
             if kind in _AT_ZERO:
                 result[~parts.any(axis=1)] = of_rational(_AT_ZERO[kind])

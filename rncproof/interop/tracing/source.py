@@ -158,6 +158,10 @@ class Recovery:
                 raise InputError(f"{_TOO_SHORT}, of {needed} letters") from None
             raise
         self._verified = {self._cell.graph.length}
+        if feed.length is None:
+            lengths = self._cell.lengths_that_show_start()
+            for length in lengths[-1:] if self._layout.has_every_step else lengths:
+                self.verify(length)
 
     @property
     def nodes_per_letter(self) -> int:
