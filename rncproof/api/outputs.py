@@ -177,7 +177,9 @@ def certificate_names(models: Sequence[str]) -> list[str]:
             yield path.stem
         if names[path.name.casefold()] == 1:
             yield path.name
-        longest = f"{path.absolute().parent.name}-{path.name}"
+        # The current folder has another name in each clone, and a leading dot would hide the file.
+        folder = path.parent.name.lstrip(".")
+        longest = f"{folder}-{path.name}" if folder else path.name
         yield longest
         yield from (f"{longest}-{number}" for number in count(2))
 

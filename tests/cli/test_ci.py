@@ -79,6 +79,18 @@ def test_two_claims_about_one_model_keep_their_own_certificates(cli, project):
     assert [row["ignore_empty"] for row in cli("check --json").json["results"]] == [False, True]
 
 
+def test_two_claims_about_one_model_pass_in_a_clone_with_another_name(cli, project, monkeypatch):
+    shutil.copy(RIGHT, "net.json")
+    project(2 * CLAIM.replace("models/*", "net.json"))
+    assert cli("certify").code == 0
+    for folder in ("examples", "proofs"):
+        shutil.copytree(folder, Path("clone", folder))
+    for file in ("net.json", "rncproof.toml"):
+        shutil.copy(file, "clone")
+    monkeypatch.chdir("clone")
+    assert cli("check").code == 0
+
+
 def test_paths_are_relative_to_the_file_and_nothing_is_passed_over(cli, project, monkeypatch):
     project(CLAIM)
     Path("models/notes.txt").touch()

@@ -67,6 +67,11 @@ def test_no_two_certificates_collide():
     assert names[4:] == ["b-n.json", "k", "k.refutation.pt"]
 
 
+def test_a_folder_does_not_hide_a_certificate():
+    names = certificate_names(["m.pt", "../m.pt", ".runs/m.pt"])
+    assert names == ["m.pt.cert.json", "m.pt-2.cert.json", "runs-m.pt.cert.json"]
+
+
 @pytest.mark.parametrize(
     ("rest", "part"),
     [
