@@ -199,6 +199,7 @@ def fading(x):
         (lambda x: joined(x, 3000), "delays the word by 3,000 letters"),
         (queued, "word of 1,201 letters"),
         (fading, "word of 3,001 letters"),
+        (lambda x: x * (10 - torch.arange(len(x[0]))[:, None] * 0.004).clamp(0, 1), "of 2,560"),
     ],
 )
 @pytest.mark.usefixtures("short_comparisons")

@@ -36,7 +36,7 @@ from rncproof.interop.tracing.source import Recovery
 # Calls the module on words of some length.
 Run = Callable[[int], object]
 # By the operator with its weights, and by what is counted.
-Counts = Counter[tuple[Hashable, str]]
+Counts = Counter[tuple[tuple[Hashable, ...], str]]
 
 _len = len
 _LIBRARIES = {"torch", "numpy", "rncproof", *sys.stdlib_module_names}
@@ -105,6 +105,9 @@ class _Search:
         reach = min(_MAX_LOOPED if has_loop else _MAX_RUN, _MULTIPLICATIONS // weights)
         tested = [n for n in numbers if n <= reach]
         long = max(2 * _WATCHED, min(_LONG, _MULTIPLICATIONS_IF_LONG // weights))
+        if any(key[0] == "arange" for key, _ in short[0]):
+            # A function of the position may bend where no number in the code says so.
+            long = max(long, min(reach, _MAX_LOOPED))
         if (length := self._first_irregular(short, tested, long)) is not None:
             why = f"running other operators on a word of {length:,} letters"
             # The short runs may be the odd ones.
@@ -434,16 +437,15 @@ class _Constants:
         self._varying: WeakSet[UntypedStorage] = WeakSet()
 
     def meeting_the_word(self, name: str, args: Any, result: Any) -> list[Tensor]:
-        """Those among an operator's arguments, but for the weights that are trained."""
+        """Those among an operator's arguments, but for whole parameters."""
         given = _dense(args[1:] if name in BLANKS else args)
         fixed = [x for x in given if x.untyped_storage() not in self._varying]
         reads_the_word = len(fixed) < len(given)
         if reads_the_word or self._is_first or "empty" in name:
             self._varying.update(x.untyped_storage() for x in _dense(result))
         self._is_first = False
-        return [
-            x for x in fixed if reads_the_word and x.is_floating_point() and not x.requires_grad
-        ]
+        reals = [x for x in fixed if x.is_floating_point() and not isinstance(x, nn.Parameter)]
+        return reals if reads_the_word else []
 
 
 def _dense(values: Any) -> list[Tensor]:
