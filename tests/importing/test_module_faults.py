@@ -199,6 +199,7 @@ def fading(x):
         (lambda x: joined(x, 3000), "delays the word by 3,000 letters"),
         (queued, "word of 1,201 letters"),
         (fading, "word of 3,001 letters"),
+        (lambda x: x * (torch.arange(len(x[0])).short() >= 0)[:, None], "in int16"),
         (lambda x: x * (10 - torch.arange(len(x[0]))[:, None] * 0.004).clamp(0, 1), "of 2,560"),
     ],
 )
@@ -206,6 +207,22 @@ def fading(x):
 def test_what_shows_only_late_in_a_word_is_refused(late, cause):
     with pytest.raises(InputError, match=cause):
         convert(Written(lambda m, x: m.fc(m.last(x + late(x)))))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lambda table, n: table[:n],
+        lambda table, n: torch.stack([table[t] for t in range(n)]),
+        lambda table, n: functional.embedding(torch.arange(n), table),
+    ],
+)
+@pytest.mark.usefixtures("short_comparisons")
+def test_a_parameter_may_have_a_row_for_each_position(rows):
+    module = Written(lambda m, x: m.fc(m.last(x * rows(m.gain, x.size(1)))))
+    module.gain = nn.Parameter((torch.arange(2400) < 1200).float()[:, None])
+    with pytest.raises(InputError, match="other operators on a word of 1,280 letters"):
+        convert(module)
 
 
 def test_a_number_in_a_saved_program_may_be_a_limit(tmp_path):

@@ -17,8 +17,8 @@ from rncproof.interop.onnx.graph import MEASURES, RECURRENT, Graph, Operation
 from rncproof.interop.onnx.tracer import Tracer
 from rncproof.interop.options import ImportOptions, numbers, skipped_indices
 from rncproof.interop.recurrent import start_values
-from rncproof.interop.torch.delays import Delays
 from rncproof.interop.tracing import graph as tracing
+from rncproof.interop.tracing.delays import Delays
 from rncproof.interop.tracing.source import Feed
 
 REPEATING = (*RECURRENT, "Scan", "Loop")

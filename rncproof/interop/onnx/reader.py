@@ -30,9 +30,9 @@ from rncproof.interop.onnx.lengths import LengthRecord, require_any_length
 from rncproof.interop.onnx.runtime import require_stable_variance, session
 from rncproof.interop.onnx.tracer import Tracer, opset_of, require_known
 from rncproof.interop.options import ImportOptions, skipped_indices
-from rncproof.interop.torch.delays import Delays
 from rncproof.interop.tracing import graph as tracing
 from rncproof.interop.tracing.cell import NoCellError
+from rncproof.interop.tracing.delays import Delays
 from rncproof.interop.tracing.graph import Traced, Value
 from rncproof.interop.tracing.source import Feed, Recovery, recover
 

@@ -18,8 +18,8 @@ from rncproof.interop.onnx.lengths import LengthRecord
 from rncproof.interop.onnx.operators import RULES, require_supported_layer, run_layer
 from rncproof.interop.onnx.runtime import MOVES, evaluate, move
 from rncproof.interop.tensor_files import quantised
-from rncproof.interop.torch.delays import Delays
 from rncproof.interop.tracing import graph as tracing
+from rncproof.interop.tracing.delays import Delays
 from rncproof.interop.tracing.graph import Traced
 
 # Before the first, Add and Mul broadcast by other rules. The last is the newest whose

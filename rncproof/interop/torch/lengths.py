@@ -58,6 +58,7 @@ _COMPARISONS = (
 )
 # Cutting gradients every so many steps changes no value.
 _WITHOUT_EFFECT = ("detach", "clone", "alias", "contiguous")
+_PICKING = ("slice", "select", "index", "index_select", "embedding")
 # On reals, their values depend on the weights.
 _CHOICES = ("argmax", "max", "min", "topk", "gt", "ge", "lt", "le")
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
@@ -100,15 +101,18 @@ class _Search:
     def follow_numbers(self) -> None:
         numbers = sorted(n for n in _numbers_of(self.module, self.run) if n > 2)
         short = [_counts(self.run, _WATCHED + more) for more in range(3)]
+        if any(counted == "int16" for _, counted in short[1] - short[0]):
+            raise LengthError("may count the letters in int16, which overflows; use int64")
         weights = 1 + sum(tensor.numel() for tensor in self.module.parameters())
         has_loop = _calls(short[0]) != _calls(short[1])
         reach = min(_MAX_LOOPED if has_loop else _MAX_RUN, _MULTIPLICATIONS // weights)
         tested = [n for n in numbers if n <= reach]
+        rows = [min(n, reach) for n in _table_sizes(self.module, *short[:2]) if n > _LONG]
         long = max(2 * _WATCHED, min(_LONG, _MULTIPLICATIONS_IF_LONG // weights))
         if any(key[0] == "arange" for key, _ in short[0]):
             # A function of the position may bend where no number in the code says so.
             long = max(long, min(reach, _MAX_LOOPED))
-        if (length := self._first_irregular(short, tested, long)) is not None:
+        if (length := self._first_irregular(short, sorted(tested + rows), long)) is not None:
             why = f"running other operators on a word of {length:,} letters"
             # The short runs may be the odd ones.
             self._passes(_WATCHED, why)
@@ -420,7 +424,8 @@ def _counts(run: Run, length: int) -> Counts:
             if isinstance(tensor, Tensor):
                 counts[key, "sizes"] += tensor.numel()
                 if is_regular and not (tensor.is_floating_point() or tensor.is_complex()):
-                    counts[key, "values"] += int(tensor.sum())
+                    kind = "int16" if tensor.dtype == torch.int16 else "values"
+                    counts[key, kind] += int(tensor.sum())
         return result
 
     # Below autograd, a layer such as `nn.GRU` is one operator.
@@ -450,6 +455,14 @@ class _Constants:
 
 def _dense(values: Any) -> list[Tensor]:
     return [x for x in tree_leaves(values) if isinstance(x, Tensor) and x.layout == torch.strided]
+
+
+def _table_sizes(module: nn.Module, short: Counts, longer: Counts) -> Iterator[int]:
+    """A parameter of which a longer word picks more may have a row for each position."""
+    shapes: dict[Hashable, torch.Size] = {id(x): x.shape for x in module.parameters()}
+    for (name, *weights), _ in longer - short:
+        if name in _PICKING:
+            yield from (size for weight in weights for size in shapes.get(weight, ()))
 
 
 def _calls(counts: Counts) -> int:

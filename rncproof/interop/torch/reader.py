@@ -31,7 +31,6 @@ from rncproof.interop.network import (
 )
 from rncproof.interop.options import ImportOptions
 from rncproof.interop.torch.calls import Call, StepCall, Ways, named, wrapped
-from rncproof.interop.torch.delays import Delays
 from rncproof.interop.torch.lengths import LengthError, Run, require_any_length
 from rncproof.interop.torch.operators import STEPWISE_ADVICE
 from rncproof.interop.torch.stepwise import (
@@ -41,6 +40,7 @@ from rncproof.interop.torch.stepwise import (
     policy_as_stepwise,
 )
 from rncproof.interop.torch.tracer import Tracer, as_array, storages
+from rncproof.interop.tracing.delays import Delays
 from rncproof.interop.tracing.graph import Graph, Traced, Value
 from rncproof.interop.tracing.source import (
     EarlierOutputError,

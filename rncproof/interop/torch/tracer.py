@@ -18,8 +18,8 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from rncproof.errors import InputError
 from rncproof.interop.network import Array, unsupported
-from rncproof.interop.torch.delays import Delays
 from rncproof.interop.torch.operators import Complex, compute, compute_complex
+from rncproof.interop.tracing.delays import Delays
 from rncproof.interop.tracing.graph import Graph, Traced, Value
 
 Handler = Callable[[Any, Any, dict[str, Any]], Any]
