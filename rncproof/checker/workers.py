@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from math import isqrt
 from typing import Any, NamedTuple
 
 from .boxes import Box
@@ -16,7 +15,8 @@ from .formats.certificate import Step
 from .formats.model import Sum
 from .induction import Induction, Pieces, Setting
 
-SHARED_WORK = 1 << 33  # In multiplications. Less does not pay for starting a process.
+SHARE_WORK = 1 << 33  # In multiplications: under a second with NumPy. More takes more memory.
+TASKS_PER_WORKER = 3
 IMAGE_WORK, UNIT_WORK = 500_000, 100  # The other work on an image, and on a unit's generator.
 ENCLOSURE_WORK = 100_000  # On a unit in exact intervals, which are not batched.
 
@@ -54,8 +54,12 @@ def check_in_shares(
     if workers is None or workers.count < 2 or len(shares) < 2:
         count, receipts = 1, [check_shares(0, setting, shares, use_numpy)]
     else:
-        tasks = [partial(check_shares, i, setting, [x], use_numpy) for i, x in enumerate(shares)]
-        count, receipts = len(tasks), workers.run(tasks)
+        count = min(len(shares), TASKS_PER_WORKER * workers.count)
+        tasks = []
+        for i in range(count):
+            own = shares[i * len(shares) // count : (i + 1) * len(shares) // count]
+            tasks.append(partial(check_shares, i, setting, own, use_numpy))
+        receipts = workers.run(tasks)
     if [receipt.task for receipt in receipts] != list(range(count)):
         raise AssertionError("the workers did not answer each task once")
     for receipt in receipts:
@@ -80,10 +84,7 @@ def check_shares(task: int, setting: Setting, shares: Sequence[Share], use_numpy
 
 
 def divide(pieces: Pieces, setting: Setting) -> list[Pieces]:
-    """Every piece, in order, in one or more runs of about equal work.
-
-    Each run ends in small and so slow batches. A larger proof gets longer runs as well as more.
-    """
+    """Every piece, in order, in one or more runs of about equal work."""
     units = setting.header.model.step
     weights = sum(len(unit.weights) for unit in units if isinstance(unit, Sum))
     per_depth = len(setting.header.coordinates) * (weights + UNIT_WORK * len(units))
@@ -96,7 +97,7 @@ def divide(pieces: Pieces, setting: Setting) -> list[Pieces]:
 
     works = [work_of(steps, 1) for _, _, steps in pieces]
     total, done = sum(works), 0
-    count = 2 * isqrt(total // SHARED_WORK)
+    count = 2 * ((total + SHARE_WORK) // (2 * SHARE_WORK))  # An even number suits two cores.
     runs: list[Pieces] = [[]]
     for piece, work in zip(pieces, works, strict=True):
         if done * count >= len(runs) * total:

@@ -422,7 +422,7 @@ def test_every_landing_has_the_sums_of_the_page(seed, use_numpy):
 
 
 def test_workers_check_frames(monkeypatch):
-    monkeypatch.setattr(workers, "SHARED_WORK", 1)
+    monkeypatch.setattr(workers, "SHARE_WORK", 1)
     proof = tight_proof(0)
     assert checked(proof, elsewhere) == checked(proof, use_numpy=False)
     for i in (5, 10, 15):

@@ -22,7 +22,7 @@ def checked(certificate, run=None, count=2, use_numpy=True):
 
 @pytest.fixture
 def small_shares(monkeypatch):
-    monkeypatch.setattr(workers, "SHARED_WORK", 1)
+    monkeypatch.setattr(workers, "SHARE_WORK", 1)
 
 
 def test_the_theorem_does_not_depend_on_the_means(small_shares):
@@ -69,14 +69,14 @@ def sizes_of_shares(certificate, count=2):
 
 def test_a_small_proof_or_a_single_worker_starts_no_process(monkeypatch):
     assert sizes_of_shares(PROOF) == []
-    monkeypatch.setattr(workers, "SHARED_WORK", 1)
+    monkeypatch.setattr(workers, "SHARE_WORK", 1)
     assert sizes_of_shares(PROOF, count=1) == []
 
 
-@pytest.mark.parametrize(("times", "sizes"), [(1, [4, 3]), (3, [4, 3]), (4, [2, 2, 2, 1])])
-def test_four_times_the_work_makes_twice_the_shares(monkeypatch, times, sizes):
+@pytest.mark.parametrize(("times", "sizes"), [(1, [4, 3]), (2, [4, 3]), (3, [2, 2, 2, 1])])
+def test_the_shares_are_even_in_number_and_about_equal(monkeypatch, times, sizes):
     images = checked(PROOF).images
-    monkeypatch.setattr(workers, "SHARED_WORK", images * workers.IMAGE_WORK // times)
+    monkeypatch.setattr(workers, "SHARE_WORK", images * workers.IMAGE_WORK // times)
     assert sizes_of_shares(PROOF) == sizes
 
 
