@@ -225,6 +225,17 @@ def test_a_parameter_may_have_a_row_for_each_position(rows):
         convert(module)
 
 
+def test_a_saved_program_s_parameter_may_have_a_row_for_each_position(tmp_path):
+    # With a recurrent layer, PyTorch would fix the length.
+    module = Written(lambda m, x: (x + padded(x)) * m.gain[: x.size(1)])
+    module.gain = nn.Parameter((torch.arange(6000) < 3000).float()[:, None])
+    free = {0: torch.export.Dim.AUTO, 1: torch.export.Dim.AUTO}
+    program = torch.export.export(module, (torch.zeros(2, 9, 3),), dynamic_shapes=(free,))
+    torch.export.save(program, tmp_path / "net.pt2")
+    with pytest.raises(InputError, match="other operators on a word of 5,120 letters"):
+        convert(tmp_path / "net.pt2")
+
+
 def test_a_number_in_a_saved_program_may_be_a_limit(tmp_path):
     module = Written(lambda m, x: fading(x + padded(x)))
     free = {0: torch.export.Dim.AUTO, 1: torch.export.Dim.AUTO}

@@ -16,7 +16,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from itertools import product
+from itertools import chain, product
 from numbers import Integral
 from types import CodeType, FrameType
 from typing import Any, cast
@@ -460,9 +460,12 @@ def _dense(values: Any) -> list[Tensor]:
 def _table_sizes(module: nn.Module, short: Counts, longer: Counts) -> Iterator[int]:
     """A parameter of which a longer word picks more may have a row for each position."""
     shapes: dict[Hashable, torch.Size] = {id(x): x.shape for x in module.parameters()}
-    for (name, *weights), _ in longer - short:
-        if name in _PICKING:
-            yield from (size for weight in weights for size in shapes.get(weight, ()))
+    picks = [weights for (name, *weights), _ in longer - short if name in _PICKING]
+    if picks and isinstance(module, SavedProgram):
+        # Its weights are buffers, which the counts do not tell apart.
+        yield from (size for tensor in module.buffers() for size in tensor.shape)
+    for weight in chain(*picks):
+        yield from shapes.get(weight, ())
 
 
 def _calls(counts: Counts) -> int:
