@@ -2,6 +2,7 @@
 
 import json
 from fractions import Fraction
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -17,6 +18,7 @@ from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.decide import until_horizon
 from rncproof.prover.forms.frames import fit_frames
+from rncproof.prover.forms.kernel import Kernel
 from rncproof.prover.forms.search import (
     SMALL_TREES,
     WITH_SPREADING,
@@ -161,6 +163,35 @@ def test_frames_shrink_the_proof_of_a_layer_of_low_rank():
     problem = SearchProblem(near_its_peak("tanh", 1.5, size=32, step=step), ALWAYS, EXACT, False)
     plain, framed = (checked(problem, x(problem))[0].images for x in (found_for, found_with_frames))
     assert framed < plain / 2
+
+
+def pruned_for(turns, monkeypatch):
+    """A clock whose time is nearly over after so many short turns of pruning."""
+    monkeypatch.setattr("rncproof.prover.forms.search._WORTH_PRUNING", 0)
+    prune, clock, left = Kernel.prune, Clock(60), iter(range(turns))
+    monkeypatch.setattr(Kernel, "prune", lambda kernel, _: prune(kernel, 500))
+    clock.is_nearly_over = lambda: next(left, None) is None
+    return clock
+
+
+@pytest.mark.parametrize(
+    ("name", "search"),
+    [
+        ("subsequence-elman8-noisy-1", search_framed),
+        ("count3-elman8-noisy-1", partial(search_carried, settings=WITH_SPREADING)),
+    ],
+)
+def test_pruning_shrinks_a_proof_and_may_stop_at_any_time(name, search, monkeypatch):
+    model, automaton = trained(name)
+    problem, images = SearchProblem(model, automaton, EXACT, False), []
+    for turns in (0, 2, 6, 12, 100_000):
+        with monkeypatch.context() as patch:
+            clock = pruned_for(turns, patch)
+            found = finish(search(Confirmer(TrueRuns(problem, 0)), seed=0, clock=clock))
+        theorem, _ = checked(problem, found, automaton)
+        assert (theorem.verdict, theorem.max_length) == ("proved", None)
+        images.append(theorem.images)
+    assert images[-1] < 0.7 * images[0]
 
 
 @pytest.mark.parametrize("gain", [0, 1e30])

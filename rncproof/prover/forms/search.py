@@ -36,6 +36,8 @@ _SHORT_PATHS = Settings(
 _TURN = 0.02 * SECOND
 # The checker shares a proof between cores, and a search sheds boxes as it closes.
 _CHECKING_BUDGETS = 3
+# Pruning takes about as long as it saves of one check, so quick proofs do without.
+_WORTH_PRUNING = 3 * SECOND
 _MOST_PARTS = 16
 # A unit is slow if it keeps this share for each letter, and large beyond this bound.
 _SLOW, _LARGE = 0.97, 30
@@ -53,6 +55,7 @@ def search_carried(
         while status == Status.WORKING:
             status = yield from kernel.advance(_TURN, inf)
             if status == Status.REACHED_HORIZON:
+                yield from _prune(kernel, clock)
                 return _proof(kernel)
             if (witness := (yield from _confirmed(kernel, confirmer))) or confirmer.has_given_up():
                 return witness
@@ -131,6 +134,14 @@ def _parts(move: Move) -> list[Move]:
 
 def _is_too_large(kernel: Kernel) -> bool:
     return kernel.progress.cost > _CHECKING_BUDGETS * kernel.problem.checking_budget
+
+
+def _prune(kernel: Kernel, clock: Clock) -> Work[None]:
+    """It counts as no work, so that a proof never loses a race or a budget by being pruned."""
+    if kernel.progress.cost > _WORTH_PRUNING:
+        clock.status["carried"] = "pruning the proof"
+        while not clock.is_nearly_over() and kernel.prune(_TURN) == Status.WORKING:
+            yield 0
 
 
 def _confirmed(kernel: Kernel, confirmer: Confirmer) -> Work[Witness | None]:

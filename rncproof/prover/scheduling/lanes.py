@@ -70,7 +70,7 @@ class _Race(Generic[T]):
                 may_move = False
                 # If the worker is lost, the lane goes on here.
                 with suppress(WorkerLostError), closing(Worker()) as worker:
-                    worker.send(partial(_second_lane, self.second))
+                    worker.send(partial(_second_lane, self.second, self.clock.for_worker()))
                     return (yield from self._against(worker))
             else:
                 leader.advance(self.first if leader is self.own else search)
@@ -109,9 +109,11 @@ class _Race(Generic[T]):
         return 2 * (self.reported - before)
 
 
-def _second_lane(recipe: Recipe[T], report: "Report") -> tuple[_Standing[T], dict[str, str]]:
+def _second_lane(
+    recipe: Recipe[T], clock: Clock, report: "Report"
+) -> tuple[_Standing[T], dict[str, str]]:
     """The worker's task: the lane from its beginning. It reports its standing and its status."""
-    clock, reported = Clock(), 0.0
+    reported = 0.0
     standing: _Standing[T] = _Standing()
     with search_arithmetic():
         search = recipe(clock)

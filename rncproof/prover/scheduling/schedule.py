@@ -73,6 +73,10 @@ class Clock:
         other._deadline = deadline
         return other
 
+    def for_worker(self) -> "Clock":
+        """A new clock with the same deadline, which can be sent to another process."""
+        return Clock(self._timeout).until(self._deadline)
+
     def tick(self) -> None:
         now = time.monotonic()
         if now > self._deadline:

@@ -83,6 +83,7 @@ struct Box {
   // It takes in images that are about `scale` near and small, but none larger than `ceiling`.
   double scale, ceiling = INFINITY;
   // It fails when the nodes that its tree carries, its `load`, are more than its `capacity`.
+  // Once the boxes are frozen, both count the checker's work.
   double capacity, load = 0;
   // How often it has started again from its anchor.
   int generation = 0;
@@ -91,6 +92,8 @@ struct Box {
   Bounds bounds, walked;
   std::vector<Arrival> tree;
   bool is_settled = false;
+  // Once the boxes are frozen, the hull of the images that have landed here.
+  Bounds arrivals;
   // For each bound, the box whose image last raised it, and how many walks followed a rise.
   std::vector<int> causes, rises;
   // The coordinates that were slow in an image which would otherwise have been too large.
@@ -146,6 +149,23 @@ class Boxes {
     return count() - 1;
   }
 
+  // Images land only in the boxes of their cell.
+  void enter_cell(int box) {
+    Cell &cell = cells_[boxes_[box].cell];
+    cell.boxes.push_back(box);
+    for (double value : boxes_[box].anchor) cell.places.push_back(squashed(value));
+  }
+
+  void leave_cell(int box) {
+    Cell &cell = cells_[boxes_[box].cell];
+    auto entry = std::find(cell.boxes.begin(), cell.boxes.end(), box);
+    if (entry == cell.boxes.end()) return;
+    std::size_t size = boxes_[box].anchor.size();
+    auto place = cell.places.begin() + (entry - cell.boxes.begin()) * size;
+    cell.places.erase(place, place + size);
+    cell.boxes.erase(entry);
+  }
+
   void enlarge(int index, const Bounds &image, int source) {
     Box &box = boxes_[index];
     if (index < count_before_walk_ && !is_saved_[index]) {
@@ -181,14 +201,9 @@ class Boxes {
 
   // Its anchor, which a wall has moved, leads to a wrong output. So no smaller box would do.
   void discard(int index) {
-    Box &box = boxes_[index];
-    Cell &cell = cells_[box.cell];
-    auto entry = std::find(cell.boxes.begin(), cell.boxes.end(), index);
-    auto place = cell.places.begin() + (entry - cell.boxes.begin()) * box.anchor.size();
-    cell.places.erase(place, place + box.anchor.size());
-    cell.boxes.erase(entry);
-    discarded_[box.state].push_back(index);
-    box.restart();
+    leave_cell(index);
+    discarded_[boxes_[index].state].push_back(index);
+    boxes_[index].restart();
   }
 
   // The box has failed. It starts again from its anchor, and will take in less.
@@ -229,6 +244,26 @@ class Boxes {
       bound = std::min(bound, part == whole.low ? whole.wall : -whole.wall);
     }
     box.bounds = wider;
+  }
+
+  // From now on, no box is added or enlarged.
+  void freeze() { is_frozen_ = true; }
+  bool is_frozen() const { return is_frozen_; }
+
+  void note_arrival(int box, const Bounds &image) {
+    Bounds &hull = boxes_[box].arrivals;
+    hull.resize(image.size(), -INFINITY);
+    for (std::size_t b = 0; b < hull.size(); b++) hull[b] = std::max(hull[b], image[b]);
+  }
+
+  // Takes back the room, and what it has grown for images that have since gone elsewhere.
+  void tighten(int index) {
+    Box &box = boxes_[index];
+    const Bounds &hull = box.arrivals;
+    for (std::size_t b = 0; b < hull.size(); b++) {
+      double room = 0.01 * (hull[b] + hull[b ^ 1]) + 1e-7;
+      box.bounds[b] = std::min(box.bounds[b], rounded_up(hull[b], room));
+    }
   }
 
  private:
@@ -280,12 +315,6 @@ class Boxes {
     return std::min({wanted, 0.2 * scale / squashing_slope(bound), 1 + std::abs(bound)});
   }
 
-  void enter_cell(int box) {
-    Cell &cell = cells_[boxes_[box].cell];
-    cell.boxes.push_back(box);
-    for (double value : boxes_[box].anchor) cell.places.push_back(squashed(value));
-  }
-
   int widest_slow_coordinate(const Box &box) const {
     const Weights &weights = metric_.weights(box.state);
     Weights radii;
@@ -317,6 +346,7 @@ class Boxes {
   std::deque<Box> boxes_;
   std::vector<Cell> cells_;
   std::vector<std::vector<int>> discarded_;
+  bool is_frozen_ = false;
 
   std::vector<Saved> before_walk_;
   std::vector<bool> is_saved_;

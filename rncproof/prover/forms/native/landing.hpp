@@ -64,6 +64,7 @@ class LandingRule {
       if (piece.box == NO_BOX) piece.box = boxes_.add(new_box(image, piece));
       Box &box = boxes_[piece.box];
       targets.push_back({piece.box, box.generation});
+      if (boxes_.is_frozen()) boxes_.note_arrival(piece.box, with_sums(image, piece, box.frame));
       if (piece.is_held) continue;
       boxes_.enlarge(piece.box, with_sums(image, piece, box.frame), image.source);
       if (is_all_slow) box.is_slow.assign(box.is_slow.size(), true);

@@ -1,24 +1,10 @@
 // The search for a carried invariant: boxes grow and shrink until every image has landed.
-#include <map>
 #include <queue>
 
-#include "walk.hpp"
+#include "pruning.hpp"
 #include "writing.hpp"
 
 enum Status { WORKING, REACHED_HORIZON, GAVE_UP };
-
-// What a box's tree leads to. Depths are counted in letters from the box.
-struct Summary {
-  struct Edge {
-    Target target;
-    double depth;
-  };
-  std::vector<Edge> edges;
-  // The least depth of an image that has neither landed nor been carried on.
-  double open_depth = 0;
-  // The checker's work.
-  double cost = 0;
-};
 
 class Search {
  public:
@@ -26,7 +12,8 @@ class Search {
       : problem_(std::move(problem)),
         metric_(problem_.step, problem_.machine, problem_.seed, work_),
         boxes_(problem_.settings, problem_.machine, metric_),
-        walk_(problem_, boxes_, metric_, work_) {
+        walk_(problem_, boxes_, metric_, work_),
+        pruner_(boxes_, summaries_, [this](int box, double cost) { return complete(box, cost); }) {
     enter_start();
   }
 
@@ -45,8 +32,23 @@ class Search {
     return WORKING;
   }
 
+  // Makes a proof for all lengths smaller, for about `budget`. The search cannot go on after it.
+  Status prune(double budget) {
+    boxes_.freeze();
+    for (double limit = work_ + budget; work_ < limit;) {
+      if (pruner_.is_between_passes()) {
+        survey();
+        if (!pruner_.begin_pass(distances_)) return REACHED_HORIZON;
+      } else {
+        pruner_.move();
+      }
+    }
+    return WORKING;
+  }
+
   // Only after `advance` has reached its horizon.
   std::vector<double> proof() {
+    if (boxes_.is_frozen()) survey();
     return ProofWriter(boxes_, start_.states.size(), distances_, length_).out;
   }
 
@@ -68,7 +70,7 @@ class Search {
   // The fields of `Progress` in `kernel.py`.
   std::vector<double> progress() const {
     double reached = distances_.size() - std::count(distances_.begin(), distances_.end(), INFINITY);
-    double failed = failures_[OUTPUT_IN_DOUBT] + failures_[TREE_TOO_LARGE] + failures_[OUT_OF_RANGE];
+    double failed = std::accumulate(failures_ + NONE + 1, std::end(failures_), 0.0);
     return {work_, length_, cost_, reached, walk_.images, walk_.symbols, failed,
             failures_[OUTPUT_IN_DOUBT]};
   }
@@ -126,7 +128,7 @@ class Search {
       auto [distance, box] = queue.top();
       queue.pop();
       if (distance > distances_[box]) continue;
-      for (auto [target, depth] : summaries_[box].edges) {
+      for (auto [target, depth, leaves] : summaries_[box].edges) {
         if (!boxes_.holds(target) || distance + depth >= distances_[target.box]) continue;
         queue.push({distances_[target.box] = distance + depth, target.box});
       }
@@ -165,7 +167,7 @@ class Search {
       box.is_settled = true;
     }
     boxes_.begin_walk();
-    StateForm forms = box.is_start() ? start_forms_ : forms_of(box);
+    StateForm forms = forms_of(box);
     Failure failure = walk_.run(index, forms, horizon_, limit);
     failures_[failure]++;
     if (failure) {
@@ -176,7 +178,7 @@ class Search {
       else boxes_.refine(box);
     }
     summaries_.resize(boxes_.count());
-    summaries_[index] = summarised(box);
+    summaries_[index] = Summary(box.tree, problem_);
     work_ += 2 + 0.2 * forms.size();
     // Up to a length, a tree can do without boxes altogether.
     double least_scale = problem_.settings.is_timed ? 1e-12 : 1e-5;
@@ -185,41 +187,23 @@ class Search {
     return !failure || (may_shrink && box.scale > least_scale);
   }
 
-  static StateForm forms_of(const Box &box) {
+  bool complete(int index, double most_cost) {
+    Box &box = boxes_[index];
+    box.load = 0;
+    box.capacity = most_cost;
+    if (walk_.run(index, forms_of(box), INFINITY, INFINITY)) return false;
+    summaries_[index] = Summary(box.tree, problem_);
+    return true;
+  }
+
+  StateForm forms_of(const Box &box) const {
+    if (box.is_start()) return start_forms_;
     StateForm forms;
     for (std::size_t i = 0; i < box.walked.size() / 2; i++) {
       double low = -box.walked[2 * i + 1] - UNIT, high = box.walked[2 * i] + UNIT;
       forms.push_back(Form::between(low, high, i < box.anchor.size() ? box.anchor[i] : 0));
     }
     return forms;
-  }
-
-  // The least depth at which a tree names each box and generation.
-  using Depths = std::map<std::pair<int, int>, double>;
-
-  Summary summarised(const Box &box) {
-    Summary summary;
-    summary.open_depth = box.tree.empty() ? 0 : INFINITY;
-    Depths depths;
-    add_tree(box.tree, 1, summary, depths);
-    for (auto [key, depth] : depths) summary.edges.push_back({{key.first, key.second}, depth});
-    return summary;
-  }
-
-  void add_tree(const std::vector<Arrival> &tree, double depth, Summary &summary, Depths &depths) {
-    for (const Arrival &arrival : tree) {
-      summary.cost += problem_.image_cost + depth * problem_.cost_per_depth;
-      for (const Landing &landing : arrival.landings) {
-        add_tree(landing.next, depth + 1, summary, depths);
-        if (landing.next.empty() && landing.targets.empty()) {
-          summary.open_depth = std::min(summary.open_depth, depth);
-        }
-        for (auto [box, generation] : landing.targets) {
-          double &least = depths.try_emplace({box, generation}, depth).first->second;
-          least = std::min(least, depth);
-        }
-      }
-    }
   }
 
   double work_ = 0;
@@ -230,6 +214,7 @@ class Search {
   StateForm start_forms_;
   Verdict start_;
   std::vector<Summary> summaries_;
+  Pruner pruner_;
   std::deque<int> waiting_;
   double horizon_ = 0, failures_[OUT_OF_RANGE + 1] = {};
 
@@ -260,6 +245,8 @@ void search_delete(Search *search) { delete search; }
 int search_advance(Search *search, double budget, double horizon) {
   return search->advance(budget, horizon);
 }
+
+int search_prune(Search *search, double budget) { return search->prune(budget); }
 
 const double *search_progress(Search *search) { return answer(search->progress()); }
 const double *search_wrong_word(Search *search) { return answer(search->wrong_word()); }

@@ -19,6 +19,8 @@ struct Problem {
   void read(Reader &in) {
     in(step, machine, start, prefix, deepest, seed, image_cost, cost_per_depth, settings, frames);
   }
+
+  double checking_cost(double depth) const { return image_cost + depth * cost_per_depth; }
 };
 
 enum Failure { NONE, WRONG_ANCHOR, OUTPUT_IN_DOUBT, TREE_TOO_LARGE, OUT_OF_RANGE };
@@ -73,6 +75,10 @@ class Walk {
   Failure carry(const StateForm &forms, int old_symbols, int state, std::vector<Arrival> &arrivals,
                 bool is_linear) {
     const std::vector<Offer> &offers = problem_.machine.states[state].offers;
+    if (boxes_.is_frozen() && arrivals.empty()) {
+      box_->load += offers.size() * problem_.checking_cost(path_.size() + 1);
+      if (box_->load > box_->capacity) return TREE_TOO_LARGE;
+    }
     Evaluator &level = levels_[path_.size()];
     level.load(forms, old_symbols, !path_.empty() || box_->frame == NO_FRAME);
     symbols += level.symbols;
@@ -113,7 +119,7 @@ class Walk {
       if (is_paused_) return NONE;
       // Each walk carries at least one node, whatever its limit.
       is_paused_ = work_ > limit_;
-      box_->load += is_parent_linear ? LINEAR_LOAD : 1;
+      if (!boxes_.is_frozen()) box_->load += is_parent_linear ? LINEAR_LOAD : 1;
       if (box_->load > box_->capacity || depth == problem_.deepest) return TREE_TOO_LARGE;
     }
     bool is_linear = linear_share(level.image) >= problem_.settings.linear_share;
@@ -129,7 +135,7 @@ class Walk {
     Image image = {index_, landing.state, path_, time, level.image, level.symbols, bounds,
                    is_stalled, has_spread};
     auto measure = [&] { return persistence(level, landing.state); };
-    landing.targets = rule_.targets(image, time < horizon_, measure);
+    landing.targets = rule_.targets(image, time < horizon_ && !boxes_.is_frozen(), measure);
   }
 
   // The share of the image's weighted radius that its box explains. The rest is from curves.

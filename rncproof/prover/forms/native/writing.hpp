@@ -23,7 +23,7 @@ class ProofWriter {
     for (int box : needed) {
       out.push_back(boxes[box].state);
       out.push_back(boxes[box].frame);
-      out.insert(out.end(), boxes[box].bounds.begin(), boxes[box].bounds.end());
+      out.insert(out.end(), boxes[box].walked.begin(), boxes[box].walked.end());
       write_tree(boxes[box].tree, length - distances[box]);
     }
   }

@@ -1,0 +1,111 @@
+// Makes a finished proof quicker to check. After every move it is still a proof.
+#pragma once
+
+#include <functional>
+
+#include "summary.hpp"
+
+class Pruner {
+ public:
+  // Computes what a box's tree lacks and summarises it, unless that adds more than the given cost.
+  using Complete = std::function<bool(int box, double most_cost)>;
+
+  Pruner(Boxes &boxes, std::vector<Summary> &summaries, Complete complete)
+      : boxes_(boxes), summaries_(summaries), complete_(complete) {}
+
+  bool is_between_passes() const { return waiting_.empty(); }
+
+  // `distances` tell which boxes words still reach. Returns false if no pass is left.
+  bool begin_pass(const std::vector<double> &distances) {
+    if (++pass_ > TIGHTENING) return false;
+    for (int box = 0; box < boxes_.count(); box++) {
+      if (distances[box] < INFINITY) waiting_.push_back(box);
+      else forget(box);
+    }
+    if (pass_ == REMOVAL) choose_little_used();
+    for (int box = 0; box < boxes_.count(); box++) {
+      if (pass_ == TIGHTENING) boxes_.tighten(box);
+      boxes_[box].arrivals.clear();
+    }
+    return true;
+  }
+
+  void move() {
+    int box = waiting_.front();
+    waiting_.pop_front();
+    pass_ == REMOVAL ? try_removing(box) : try_new_tree(box);
+  }
+
+ private:
+  // The second pass computes every tree again, and so learns how tight the boxes may be.
+  enum Pass { REMOVAL, NEW_TREES, TIGHTENING };
+  // The leaves that land in a box, as a share of the images in its own tree.
+  static constexpr double LITTLE_USE = 0.5;
+
+  // A box that only a few images need costs more than carrying them on.
+  void choose_little_used() {
+    std::vector<double> use(boxes_.count());
+    for (const Summary &summary : summaries_) {
+      for (const Summary::Edge &edge : summary.edges) {
+        use[edge.target.box] += edge.leaves / summaries_[edge.target.box].images;
+      }
+    }
+    auto is_needed = [&](int box) { return boxes_[box].is_start() || use[box] > LITTLE_USE; };
+    waiting_.erase(std::remove_if(waiting_.begin(), waiting_.end(), is_needed), waiting_.end());
+    std::stable_sort(waiting_.begin(), waiting_.end(), [&](int a, int b) { return use[a] < use[b]; });
+  }
+
+  void try_removing(int removed) {
+    struct Saved {
+      int box;
+      std::vector<Arrival> tree;
+      Summary summary;
+    };
+    std::vector<Saved> before;
+    double gain = summaries_[removed].cost;
+    boxes_.leave_cell(removed);
+    boxes_[removed].generation++;
+    for (int box = 0; box < boxes_.count() && gain > 0; box++) {
+      if (box == removed || !lands_in(box, removed)) continue;
+      before.push_back({box, boxes_[box].tree, summaries_[box]});
+      gain = complete_(box, gain) ? gain + before.back().summary.cost - summaries_[box].cost : 0;
+    }
+    if (gain > 0) return forget(removed);
+    boxes_[removed].generation--;
+    boxes_.enter_cell(removed);
+    for (Saved &saved : before) {
+      boxes_[saved.box].tree = std::move(saved.tree);
+      summaries_[saved.box] = std::move(saved.summary);
+    }
+  }
+
+  // Its images may land sooner now, in boxes that came later, or because it has become tighter.
+  void try_new_tree(int index) {
+    Box &box = boxes_[index];
+    std::vector<Arrival> tree = std::exchange(box.tree, {});
+    Bounds walked = std::exchange(box.walked, box.bounds);
+    if (complete_(index, 1.001 * summaries_[index].cost)) return;
+    box.tree = std::move(tree);
+    box.walked = std::move(walked);
+    // It is not known how much of its targets the old tree needs.
+    for (const Summary::Edge &edge : summaries_[index].edges) {
+      boxes_.note_arrival(edge.target.box, boxes_[edge.target.box].bounds);
+    }
+  }
+
+  bool lands_in(int source, int box) const {
+    const std::vector<Summary::Edge> &edges = summaries_[source].edges;
+    return std::any_of(edges.begin(), edges.end(), [&](auto &edge) { return edge.target.box == box; });
+  }
+
+  void forget(int box) {
+    boxes_.leave_cell(box);
+    summaries_[box] = {};
+  }
+
+  Boxes &boxes_;
+  std::vector<Summary> &summaries_;
+  Complete complete_;
+  int pass_ = -1;
+  std::deque<int> waiting_;
+};
