@@ -22,7 +22,7 @@ from rncproof.errors import InputError, errors_in, missing_extra
 from rncproof.exact import quoted
 
 FORMAT = "rncproof-environment/1"
-_END_NAMES = ("goal", "end", "done", "success")
+_END_NAMES = ("goal", "end", "done", "success", "finish", "finished", "terminal", "win", "won")
 # Each of these may be one state, and a dictionary's keys may be states with the probability 0.
 _NO_LISTS = (str, bytes, tuple, frozenset, Enum, Mapping)
 
@@ -156,16 +156,13 @@ def _refuse_misspelt(
 ) -> None:
     """A run ends well in any other state, so a slip in a name would hide all that follows it.
 
-    A slip in a successor makes a name that only one state leads to. A slip in a declaration makes
-    a state that no run reaches. Beside either, only a name such as `goal` shows that it is an end.
+    Nothing in the graph tells a slip from an end. Only a name such as `goal` does.
     """
-    sources = Counter(state for targets in successors.values() for state in targets)
     unreached = declared.difference(reachable(initial, lambda state: successors.get(state, ())))
     end_names = [x for x in _END_NAMES if not any(x in state.casefold() for state in unreached)]
     alike = lookalikes(sorted(declared))
-    for state in sorted(sources.keys() - declared):
-        is_doubtful = name_parts(state)[1] not in end_names and (sources[state] == 1 or unreached)
-        if (meant := alike(state)) or is_doubtful or is_complete:
+    for state in sorted(set[str]().union(*successors.values()) - declared):
+        if (meant := alike(state)) or is_complete or name_parts(state)[1] not in end_names:
             hint = f", and no run reaches {listing(sorted(unreached))}." if unreached else "."
             raise InputError(
                 f"the state {quoted(state)} has no observation and is not bad"

@@ -167,19 +167,25 @@ def test_a_slip_or_an_empty_claim_is_refused(env, message):
     [("safe", "unsafe"), ("goal", "gold"), ("s1", "s2"), ("roomA", "roomB"), ("1", "-1")],
 )
 def test_an_end_may_be_named_much_like_another_state(end, bad):
-    renamed = json.loads(json.dumps(MAZE).replace("goal", end).replace("pit", bad))
+    listed = MAZE if end == "goal" else MAZE | {"end": ["goal"]}
+    renamed = json.loads(json.dumps(listed).replace("goal", end).replace("pit", bad))
     assert {end, bad} <= set(machine(renamed).names)
 
 
-@pytest.mark.parametrize("end", ["goal", "home"])
-def test_no_single_slip_in_a_name_passes_for_an_end(end):
-    text = json.dumps(MAZE).replace("goal", end)
+def test_no_single_slip_in_a_name_passes_for_an_end():
+    text = json.dumps(MAZE)
     for name in re.finditer(r"(?:sign|hall|fork) \w+|pit", text):
         with pytest.raises(InputError):
             machine(json.loads(f"{text[: name.start()]}elsewhere{text[name.end() :]}"))
 
 
-def test_an_end_that_one_state_leads_to_is_named_goal_or_listed():
+def test_the_same_slip_in_two_states_is_no_end():
+    assert rncproof.certify(policy(2), env=changed('["goal"]', '["pit"]', 2)).verdict == "refuted"
+    with pytest.raises(InputError, match='"hole" has no observation'):
+        rncproof.certify(policy(2), env=changed('["goal"]', '["hole"]', 2))
+
+
+def test_an_end_is_named_goal_or_listed():
     once = changed('"left": ["goal"]', '"left": ["goal 2"]')
     assert {"goal", "goal 2"} <= set(machine(once).names)
     listed = changed('"left": ["goal"]', '"left": ["home"]') | {"end": ["goal", "home"]}
