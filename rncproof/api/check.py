@@ -23,7 +23,7 @@ from rncproof.api.sources import ClaimOptions, name_of
 from rncproof.automata.moore import Vocabulary, checked_outputs
 from rncproof.errors import InputError, InvalidCertificateError, RncproofError
 from rncproof.exact import format_number, load_json
-from rncproof.files import FilePath, decode, digest, is_path, read_text
+from rncproof.files import FilePath, decode, digest, is_path, read_bytes
 from rncproof.interop.options import ImportOptions, flag, given, letters_were_guessed, names
 from rncproof.prover.checking import checker_workers
 from rncproof.prover.scheduling import cores
@@ -103,24 +103,24 @@ def check(
     """
     jobs = cores() if jobs is None else sources.integer(jobs, "jobs", least=1)
     demand, name = Demand(model, spec, claim, verified), name_of(certificate, "certificate")
-    result = demand.answer(name, jobs, certificate_text(certificate))
+    result = demand.answer(name, jobs, certificate_bytes(certificate))
     if model is None and is_path(certificate):
         result = compared_with_files(result)
     assert result.theorem is not None
     return result.theorem
 
 
-def certificate_text(source: CertificateSource) -> str:
+def certificate_bytes(source: CertificateSource) -> bytes:
     if isinstance(source, bytes):
-        return decode(source, "certificate")
+        return source
     if isinstance(source, str | os.PathLike):
-        return read_text(source)
+        return read_bytes(source)
     if not hasattr(source, "certificate"):
         kind = type(source).__name__
         raise InputError(f"certificate: expected a path, a Result or bytes, not {kind}")
     if source.certificate is None:
         raise InputError("the verdict is unknown, so there is no certificate")
-    return source.certificate
+    return source.certificate.encode()
 
 
 def recorded_files(result: Checked) -> dict[Path, str]:
@@ -185,8 +185,8 @@ class Demand:
             # The checker does the same, but sees no specification in an assumption alone.
             self._question = replace(question, noise=question.noise or Fraction(0))
 
-    def answer(self, name: str, jobs: int, content: str | bytes) -> Checked:
-        text = content if isinstance(content, str) else decode(content, name)
+    def answer(self, name: str, jobs: int, content: bytes) -> Checked:
+        text = decode(content, name)
         with rejections_of(name):
             claim = checker.validate(text, checker_workers(jobs), use_numpy=True)
             theorem = _bound(text, claim, self._as_spelt(claim))

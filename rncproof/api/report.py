@@ -4,7 +4,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from rncproof import checker
-from rncproof.api.check import CertificateSource, certificate_text, rejections_of, require_content
+from rncproof.api.check import CertificateSource, certificate_bytes, rejections_of, require_content
 from rncproof.api.outputs import Destination
 from rncproof.api.requirements import trace_of
 from rncproof.api.sources import name_of
@@ -16,7 +16,7 @@ from rncproof.certificate.evidence import Counterexample, WordPair
 from rncproof.certificate.file import Certificate, parse_certificate
 from rncproof.certificate.outcome import Cause
 from rncproof.errors import InputError
-from rncproof.files import FilePath, is_path, require_writable, write_atomically
+from rncproof.files import FilePath, decode, is_path, require_writable, write_atomically
 from rncproof.report.text import certificate_report, certificate_words
 from rncproof.words import length
 
@@ -35,9 +35,9 @@ def html_report(certificate: CertificateSource) -> str:
     # The pictures need NumPy, which the text report should not wait for.
     from rncproof.report.page.document import certificate_page
 
-    text = certificate_text(certificate)
-    contents, theorem = checked_contents(certificate, text)
-    digest = sha256(text.encode()).hexdigest()
+    data = certificate_bytes(certificate)
+    contents, theorem = checked_contents(certificate, data)
+    digest = sha256(data).hexdigest()
     name = Path(name_of(certificate, "certificate")).name
     return certificate_page(
         contents, theorem, name, digest, _cause(contents, theorem), _trace(contents)
@@ -102,10 +102,11 @@ def _automaton(certificate: CertificateSource) -> Moore:
 
 
 def checked_contents(
-    certificate: CertificateSource, text: str | None = None
+    certificate: CertificateSource, data: bytes | None = None
 ) -> tuple[Certificate, checker.Theorem]:
     """A report asks no question of its own: it states the claim with whatever that exempts."""
-    name, text = name_of(certificate, "certificate"), text or certificate_text(certificate)
+    name = name_of(certificate, "certificate")
+    text = decode(certificate_bytes(certificate) if data is None else data, name)
     with rejections_of(name):
         claim = checker.validate(text, use_numpy=True)
     require_content(claim, name)

@@ -85,6 +85,13 @@ def test_a_page_states_the_checkers_theorem_about_its_file(name):
     assert str(CERTIFICATES) not in prose(root)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_the_digest_is_that_of_the_files_bytes(encoding, tmp_path):
+    path = tmp_path / "saved.cert.json"
+    path.write_text((CERTIFICATES / "good.cert.json").read_text("utf-8"), encoding, newline="\r\n")
+    assert hashlib.sha256(path.read_bytes()).hexdigest() in prose(parsed(html_report(path)))
+
+
 def test_the_tables_are_the_certificates():
     path = CERTIFICATES / "nine-states.cert.json"
     root, document = parsed(html_report(path)), json.loads(path.read_bytes())
