@@ -32,6 +32,7 @@ _DOUBLE_SHAPES = {"doublecircle", "doubleoctagon"}
 _MARKER_SHAPES = {"none", "point", "plain", "plaintext"}
 _TEXT_SHAPES = {*_MARKER_SHAPES, "note"}
 _MARKER_NAME = re.compile(r"__start\w*|start|init|initial", re.IGNORECASE)
+_LEGEND = re.compile(r"l[eé]gend|\A(?:cluster_?)?key:?\Z", re.IGNORECASE)
 _PORT = re.compile(r"(\\.)|<\w+>(?=\s*[^\s|}])")
 _MONA = "MONA_DFA"
 _BITS = re.compile(r"[01X][01X ,\n]*")
@@ -55,6 +56,8 @@ def parse_dot(text: str) -> Moore | Guarded:
     start, edges = _find_start(graph)
     arcs = _labelled_arcs(edges, graph)
     used = {name for edge in edges for name in (edge.tail, edge.head)}
+    for name in _legend(graph, used | {start}):
+        del graph.nodes[name]
     nodes = [node for node in graph.nodes.values() if node.name in used]
     _refuse_unread_marks(nodes)
     kind, outputs = _outputs(nodes, arcs, graph, by_spot)
@@ -72,6 +75,15 @@ def parse_dot(text: str) -> Moore | Guarded:
     return Diagram(kind, start, states, arcs).machine()
 
 
+def _legend(graph: Graph, states: set[str]) -> set[str]:
+    """The nodes that only explain the marks. They must say so, since a slip looks the same."""
+    names = {x.name for x in graph.nodes.values() if "legend" in (x.name + x.get("label")).lower()}
+    for name, label, members in graph.subgraphs:
+        if (_LEGEND.search(name) or _LEGEND.search(label)) and states.isdisjoint(members):
+            names.update(members)
+    return names - states
+
+
 def _refuse_isolated(graph: Graph, start: str, states: set[str], kind: Kind) -> None:
     """DOT makes a new node of any name, so a slip would lose a double circle or an output."""
     some_accept = any(_is_accepting(graph.nodes[name]) for name in states)
@@ -85,7 +97,10 @@ def _refuse_isolated(graph: Graph, start: str, states: set[str], kind: Kind) -> 
         has_output = is_drawn and not is_text and _written_outputs([node], graph)
         if node.name == start or accepts or has_output:
             hint = f"did you mean {cited(meant[0])}? If not, " if meant else ""
-            raise node.error(f"has no transitions; {hint}remove it, or name it as the edges do")
+            raise node.error(
+                f"has no transitions; {hint}name it as the edges do, "
+                'or put it in a subgraph named "legend"'
+            )
 
 
 def _refuse_misspelt(nodes: list[Node], start: str, arcs: list[Arc[str]]) -> None:

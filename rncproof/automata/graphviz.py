@@ -101,6 +101,8 @@ class Graph:
     nodes: dict[str, Node] = field(default_factory=dict)
     edges: list[Edge] = field(default_factory=list)
     default_shapes: set[str] = field(default_factory=set)
+    # The name, label and nodes of each.
+    subgraphs: list[tuple[str, str, Collection[str]]] = field(default_factory=list)
 
 
 @dataclass
@@ -195,13 +197,16 @@ class _Builder:
         if operand.data == "nodes":
             names = [self.node(subtrees(node)[0], scope) for node in subtrees(operand)]
         else:
-            *name, body = subtrees(operand)
+            *named, body = subtrees(operand)
+            name = _value(named[0]) if named else ""
             inner = _Scope({kind: values.new_child() for kind, values in scope.defaults.items()})
-            if name:
-                inner = scope.subgraphs.setdefault(_value(name[0]), inner)
+            if named:
+                inner = scope.subgraphs.setdefault(name, inner)
             self.body(body, inner)
             # Not a copy: the statement may open the subgraph again before its edges are made.
             names = inner.members
+            own = inner.defaults["GRAPH"].maps[0]
+            self.graph.subgraphs.append((name, own.get("label", ""), names))
         scope.members.update(dict.fromkeys(names))
         return names
 
