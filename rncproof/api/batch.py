@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar, Unpack
 
 from rncproof import files
 from rncproof.api.check import Checked, Demand, compared_with_files, recorded_files
-from rncproof.api.sources import ClaimOptions, integer, requirements_of
+from rncproof.api.sources import ClaimOptions, integer, requirements_of, typed
 from rncproof.errors import InputError, InternalError, InvalidCertificateError, RncproofError
 from rncproof.files import FilePath, inode, is_path
 from rncproof.interop.formats import file_format
@@ -67,6 +67,7 @@ class Attempt:
         return self.verdict == "proved"
 
 
+@typed
 def certify_all(
     paths: FilePath | Iterable[FilePath],
     spec: SpecificationSource | None = None,
@@ -146,6 +147,7 @@ def run_jobs(jobs: Sequence[Job], sharing: Sharing, progress: Progress | None) -
     return [attempts[index] for index in range(len(jobs))]
 
 
+@typed
 def check_all(
     paths: FilePath | Iterable[FilePath],
     *,
@@ -221,7 +223,7 @@ def files_among(
     Each file comes with the folder that was searched, if any. Finding none is an error, never a
     success. `noun` says what was looked for.
     """
-    given = [paths] if is_path(paths) else list(paths)  # type: ignore[arg-type]
+    given = list(paths) if isinstance(paths, Iterable) and not is_path(paths) else [paths]
     if not given:
         raise InputError(f"no {noun} is given")
     found: dict[str, str | None] = {}

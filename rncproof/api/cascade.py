@@ -12,7 +12,7 @@ from rncproof.api.check import CertificateSource
 from rncproof.api.models import ModelSource, convert
 from rncproof.api.report import checked_contents
 from rncproof.api.run import TraceEntry, WordSource, state_text, word_for
-from rncproof.api.sources import Number, exact_number, integer, name_of
+from rncproof.api.sources import Number, exact_number, integer, name_of, typed
 from rncproof.api.specifications import identity_letter
 from rncproof.automata.letters import spelling
 from rncproof.automata.moore import Moore
@@ -201,6 +201,7 @@ def load_cascade(certificate: CertificateSource) -> Cascade:
     return cascade
 
 
+@typed
 def extract_cascade(
     model: ModelSource, identity: str, *, timeout: float = 60.0, **options: Unpack[ImportOptions]
 ) -> Cascade:

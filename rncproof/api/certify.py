@@ -19,6 +19,7 @@ from rncproof.api.sources import (
     name_of,
     question_of,
     requirements_of,
+    typed,
 )
 from rncproof.api.specifications import SpecificationSource, identity_letter
 from rncproof.automata.files import writer_for
@@ -104,6 +105,7 @@ class Result(Outcome):
         return () if self.model is None else self.model.assumptions
 
 
+@typed
 def certify(
     model: models.ModelSource,
     spec: SpecificationSource | None = None,

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, Unpack
 
 from rncproof import checker
 from rncproof.api import sources
-from rncproof.api.sources import ClaimOptions, name_of
+from rncproof.api.sources import ClaimOptions, name_of, typed
 from rncproof.automata.moore import Vocabulary, checked_outputs
 from rncproof.errors import InputError, InvalidCertificateError, RncproofError
 from rncproof.exact import format_number, load_json
@@ -85,6 +85,7 @@ class Checked:
         return self.verdict == "proved"
 
 
+@typed
 def check(
     certificate: CertificateSource,
     *,

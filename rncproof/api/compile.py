@@ -11,7 +11,7 @@ from pathlib import Path
 from rncproof import checker
 from rncproof.api.monitors import circuit_of
 from rncproof.api.outputs import Destination
-from rncproof.api.sources import Identities, Number, identity_tuple, noise_bound
+from rncproof.api.sources import Identities, Number, identity_tuple, noise_bound, typed
 from rncproof.api.specifications import (
     Formula,
     Rules,
@@ -123,6 +123,7 @@ def decompose(spec: SpecificationSource, *, identity: Identities = None) -> Deco
     return _decomposed(request, machine)
 
 
+@typed
 def compile_specification(
     spec: SpecificationSource,
     *,

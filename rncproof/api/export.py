@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal, Unpack, overload
 
 from rncproof.api.models import ModelSource, convert
-from rncproof.api.sources import name_of
+from rncproof.api.sources import name_of, typed
 from rncproof.errors import errors_in, missing_extra
 from rncproof.files import FilePath, protecting_inputs, require_writable, write_atomically
 from rncproof.interop.export.plan import Plan, plan
@@ -40,6 +40,7 @@ def to_torch(
 ) -> "ExportedStep": ...
 
 
+@typed
 def to_torch(
     model: ModelSource,
     output: FilePath | None = None,
@@ -60,6 +61,7 @@ def to_torch(
     return ExportedStep(*matrices) if stream else ExportedNetwork(*matrices)
 
 
+@typed
 def to_onnx(
     model: ModelSource,
     output: FilePath | None = None,

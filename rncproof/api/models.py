@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Unpack
 
-from rncproof.api.sources import exact_number, name_of
+from rncproof.api.sources import exact_number, name_of, typed
 from rncproof.errors import InputError
 from rncproof.files import FilePath, decode, is_path, read_bytes, require_writable, write_atomically
 from rncproof.interop.formats import Format, file_format, object_format, require_suffix
@@ -59,6 +59,7 @@ def load_model(source: ModelSource) -> Model:
     return load(source, {}).model
 
 
+@typed
 def convert(source: ModelSource, **options: Unpack[ImportOptions]) -> Model:
     """The model of a PyTorch module or state dict, or of a PyTorch, ONNX or Keras file.
 
@@ -69,6 +70,7 @@ def convert(source: ModelSource, **options: Unpack[ImportOptions]) -> Model:
     return load(source, options).model
 
 
+@typed
 def save_model(model: ModelSource, path: FilePath) -> None:
     """Write the model's JSON file."""
     require_writable(path, inputs=[model])
@@ -133,6 +135,7 @@ def needs_float32(model: Model, exact: bool, name: str) -> bool:
     return model.rounding is not None and not exact
 
 
+@typed
 def model_from_weights(
     recurrent: Array,
     inputs: Array,

@@ -7,7 +7,7 @@ from rncproof import checker
 from rncproof.api.check import CertificateSource, certificate_bytes, rejections_of, require_content
 from rncproof.api.outputs import Destination
 from rncproof.api.requirements import trace_of
-from rncproof.api.sources import name_of
+from rncproof.api.sources import name_of, typed
 from rncproof.automata.files import format_dot
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
@@ -44,6 +44,7 @@ def html_report(certificate: CertificateSource) -> str:
     )
 
 
+@typed
 def write_report(certificate: CertificateSource, path: FilePath) -> str:
     """Write the report that the suffix names, and return it.
 

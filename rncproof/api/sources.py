@@ -1,27 +1,47 @@
-"""Numbers, letters and the keywords of a claim, as callers give them."""
+"""Numbers, letters, options and the keywords of a claim, as callers give them."""
 
 from __future__ import annotations
 
+import inspect
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from functools import wraps
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from rncproof.checker import Question
 from rncproof.errors import InputError, errors_in
-from rncproof.exact import parse_number
+from rncproof.exact import parse_number, shortened
 from rncproof.files import is_path
 from rncproof.interop.options import ImportOptions, rereadable
 
 if TYPE_CHECKING:
     from rncproof.api.requirements import AssumeSource, EnvironmentSource, RequireSource
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 Number = int | float | str | Fraction | Decimal
 # One letter, several, or none. Text is always one letter, which may hold spaces.
 Identities = str | Iterable[str] | None
+
+# The arguments that are used as they come: their names, what they must be, and the test of that.
+# The others have readers that say what they take.
+_TYPES: list[tuple[str, str, Callable[[object], bool]]] = [
+    ("timeout", "a number of seconds", lambda x: isinstance(x, Real)),
+    ("output path certificate", "a path", is_path),
+    ("progress", "a function", callable),
+    ("executor", "an Executor of concurrent.futures", lambda x: hasattr(x, "submit")),
+    ("entry activation", "text", lambda x: isinstance(x, str)),
+    (
+        "bits exact float32 float64 ignore_empty require_cascade stream vectors verified",
+        "True or False",
+        lambda x: not isinstance(x, str),  # Even "false" would turn it on.
+    ),
+]
 
 
 class ClaimOptions(ImportOptions, total=False):
@@ -38,13 +58,38 @@ class ClaimOptions(ImportOptions, total=False):
     max_length: int | str | None
 
 
+def typed(function: Callable[P, T]) -> Callable[P, T]:
+    """A public function that refuses an argument of the wrong type before it does any work.
+
+    Its first argument is what it reads, and is left to that reader. None may stand for a default
+    of None, and for any further keyword.
+    """
+    parameters = inspect.signature(function).parameters
+    first = next(iter(parameters))
+    needed = {name for name, parameter in parameters.items() if parameter.default is not None}
+
+    @wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+        given = dict(zip(parameters, args, strict=False)) | kwargs
+        given.pop(first, None)
+        _require_types({name: x for name, x in given.items() if x is not None or name in needed})
+        return function(*args, **kwargs)
+
+    return checked
+
+
+def _require_types(arguments: Mapping[str, object]) -> None:
+    for names, expected, fits in _TYPES:
+        for name in names.split():
+            if name in arguments and not fits(value := arguments[name]):
+                raise InputError(f"{name}: expected {expected}, not {shortened(repr(value))}")
+
+
 def question_of(keywords: Mapping[str, Any]) -> Question:
     """The conditions of a claim, without its model and specification."""
     for keyword in keywords.keys() - ClaimOptions.__annotations__.keys():
         raise TypeError(f"got an unexpected keyword argument {keyword!r}")
-    for switch in ("exact", "float32", "ignore_empty", "require_cascade", "bits"):
-        if isinstance(text := keywords.get(switch), str):  # Even "false" would turn it on.
-            raise InputError(f"{switch}: expected True or False, not the text {text!r}")
+    _require_types({name: x for name, x in keywords.items() if x is not None})
     if keywords.get("exact") and keywords.get("float32"):
         raise InputError("--exact cannot go with --float32")
     noise, ignore_empty = keywords.get("noise"), bool(keywords.get("ignore_empty"))

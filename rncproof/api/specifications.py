@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
-from rncproof.api.sources import Identities, identity_tuple, name_of
+from rncproof.api.sources import Identities, identity_tuple, name_of, typed
 from rncproof.automata.algebra import align, identity_letters, listing, minimise, with_identities
 from rncproof.automata.documents import automaton_from_document
 from rncproof.automata.files import (
@@ -192,6 +192,7 @@ def own_machine(read: Specification, identities: Sequence[str], name: str) -> Mo
     return with_identities(read, identities, name)
 
 
+@typed
 def save_specification(source: SpecificationSource, path: FilePath) -> None:
     """Write the machine as DOT (`.dot`, `.gv`) or JSON (`.json`)."""
     require_writable(path, inputs=[source])
@@ -262,7 +263,9 @@ def _alphabet(letters: str | Iterable[str]) -> tuple[str, ...]:
         letters = parse_letters(letters)
     elif isinstance(vocabulary := getattr(letters, "mapping", letters), Mapping):
         letters = by_index(vocabulary) or letters  # `compile` orders its inputs so.
-    names = tuple(sorted(letters, key=str) if isinstance(letters, set | frozenset) else letters)
+    elif isinstance(letters, set | frozenset):
+        letters = sorted(letters, key=str)
+    names = tuple(letters) if isinstance(letters, Iterable) else ()
     if not names or not all(isinstance(name, str) and name for name in names):
         raise InputError('letters: expected one or more non-empty names, as in "a b e"')
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
@@ -311,6 +314,7 @@ class Analysis:
         )
 
 
+@typed
 def analyse(
     spec: SpecificationSource, *, identity: Identities = None, output: FilePath | None = None
 ) -> Analysis:

@@ -53,8 +53,11 @@ class Environment:
         self.next: dict[str, dict[str, list[str]]] = {}
         values: dict[str, object] = {}
         moves: dict[str, object] = {}
-        if isinstance(actions, Mapping):
-            raise InputError(f"{name}: actions: expected a list, not a dictionary")
+        if isinstance(actions, Mapping) or not isinstance(actions, Iterable):
+            raise InputError(f"{name}: actions: expected a list, not {type(actions).__name__}")
+        for key, given in {"observation": observation, "next": next, "bad": bad}.items():
+            if not callable(given) and (key != "bad" or self.defines_bad):
+                raise InputError(f"{name}: {key}: expected a function, not {type(given).__name__}")
         for action in actions:
             if (label := _text(action)) in moves:
                 raise InputError(f"{name}: two actions are both written {label}")

@@ -2,6 +2,8 @@
 
 import json
 from enum import Flag
+from functools import partial
+from inspect import isfunction, signature
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +44,33 @@ def test_a_word_has_an_order(word):
 def test_an_option_of_another_type_is_refused(claim):
     with pytest.raises(InputError, match=f"{next(iter(claim))}: expected"):
         rncproof.certify(LATCH, SPEC, **claim)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("timeout", "60"), ("output", True), ("path", None), ("progress", True), ("executor", 2)]
+    + [(switch, "false") for switch in ("float32", "float64", "stream", "vectors", "verified")],
+)
+def test_every_function_names_an_argument_of_the_wrong_type(name, value):
+    functions = [x for x in map(partial(getattr, rncproof), rncproof.__all__) if isfunction(x)]
+    taking = [x for x in functions if name in signature(x).parameters and ".api." in x.__module__]
+    assert taking
+    for function in taking:
+        with pytest.raises(InputError, match=f"^{name}: expected"):
+            function(LATCH, **{name: value})
+
+
+def test_none_is_no_timeout_unless_that_is_the_default():
+    with pytest.raises(InputError, match="timeout: expected a number of seconds, not None"):
+        rncproof.certify(LATCH, SPEC, timeout=None)
+    assert rncproof.compile_specification(rncproof.Formula("O p"), timeout=None).neurons == 1
+
+
+def test_one_value_is_no_list():
+    with pytest.raises(InputError, match="letters: expected"):
+        rncproof.Regex("a", 2)
+    with pytest.raises(InputError, match="expected the path of a certificate, not Model"):
+        rncproof.check_all(rncproof.load_model(LATCH))
 
 
 def test_numpy_s_integers_are_integers():
