@@ -171,8 +171,10 @@ class Requirements:
 
     @cached_property
     def _assumptions(self) -> list[tuple[Specification, str]]:
-        sources = _several(self.assume)
-        return [(read_specification(x), specification_name(x, "assumption")) for x in sources]
+        return [
+            (read_specification(source, "--assume-"), specification_name(source, "assumption"))
+            for source in _several(self.assume)
+        ]
 
     @cached_property
     def _formulas(self) -> list[str]:

@@ -233,8 +233,11 @@ def specification_name(source: object, otherwise: str = "specification") -> str:
     return source.name if isinstance(source, Written) else name_of(source, otherwise)
 
 
-def read_specification(source: SpecificationSource) -> Specification:
-    """What the source holds. No automaton is built, so a file of rules may have any size."""
+def read_specification(source: SpecificationSource, prefix: str = "--") -> Specification:
+    """What the source holds. No automaton is built, so a file of rules may have any size.
+
+    `prefix` starts the options that would give it as text.
+    """
     if isinstance(source, Written | Moore):
         return source
     if is_path(source):
@@ -243,7 +246,8 @@ def read_specification(source: SpecificationSource) -> Specification:
         if path and path is source and not os.path.lexists(path) and not _FILE_SUFFIX.search(path):
             raise InputError(
                 f"{path}: cannot be read: no such file. Give a regular expression or a formula "
-                "as rncproof.Regex(…) or rncproof.Formula(…), or with --regex or --formula"
+                f"as rncproof.Regex(…) or rncproof.Formula(…), or with {prefix}regex or "
+                f"{prefix}formula"
             )
         text = text_unless_network(path, "a specification")
         rewards = source.reading if isinstance(source, RewardMachine) else None

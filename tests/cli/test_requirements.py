@@ -28,6 +28,10 @@ def test_a_proof_under_an_assumption_never_passes_for_one_without(cli, spec):
     assert cli(f"check latch.cert.json {spec}").code == 4
 
 
+def test_a_formula_in_place_of_a_file_is_sent_to_the_option_for_assumptions(cli):
+    assert cli(f"certify {LEAKY} --assume H(!e)").is_refusal("--assume-formula")
+
+
 def test_a_length_within_which_nothing_is_asked(cli):
     ran = cli(f"certify {LEAKY} {LATCH} --assume-regex .{{45}} --max-length 3")
     assert ran.is_refusal("nothing is asked")
