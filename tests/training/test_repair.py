@@ -1,6 +1,7 @@
 """`repair`, on each kind of source."""
 
 from argparse import Namespace
+from copy import deepcopy
 from fractions import Fraction
 from pathlib import Path
 
@@ -113,7 +114,7 @@ def test_a_checkpoint_keeps_its_other_entries():
     saved = torch.load("out.pt")
     assert list(saved) == list(checkpoint) and saved["model"]._metadata == weights._metadata
     assert (saved["epoch"], saved["losses"]) == (7, [0.5, (1, "a")])
-    assert not changed(weights, saved["best"])
+    assert not changed(saved["model"], saved["best"])
     assert set(weights) - changed(weights, saved["model"]) == {"rnn.weight_hh_l0_mask"}
     net.load_state_dict(saved["model"])
     assert is_a_latch(net)
@@ -129,14 +130,16 @@ def test_a_checkpoint_may_hold_a_cycle():
     assert saved.child.parent is saved
 
 
-def test_shared_tensors_are_not_separated_by_loading_objects():
-    weights = Net("rnn").state_dict()
-    torch.save({"model": weights, "best": weights, "args": Namespace(rate=0.1)}, "in.pt")
+@pytest.mark.parametrize("alias", [lambda weights: weights, deepcopy])
+@pytest.mark.parametrize("is_file", [False, True])
+def test_the_network_under_a_second_name_does_not_undo_the_repair(alias, is_file):
+    weights = (net := Net("rnn")).state_dict()
+    checkpoint = {"model": weights, "target": alias(weights), "args": Namespace(rate=0.1)}
+    torch.save(checkpoint, "in.pt")
     options = {**CLAIM, **PLAIN, "entry": "model", "output": "out.pt"}
-    with pytest.raises(rncproof.InputError, match="another entry shares"):
-        repair("in.pt", LATCH, **options)
-    assert repair(torch.load("in.pt", weights_only=False), LATCH, **options)
-    assert not changed(weights, torch.load("out.pt", weights_only=False)["best"])
+    assert repair("in.pt" if is_file else checkpoint, LATCH, **options).steps
+    net.load_state_dict(torch.load("out.pt", weights_only=False)["target"])
+    assert is_a_latch(net)
 
 
 class Scaled(Net):
@@ -310,13 +313,14 @@ def test_a_tie_outside_the_network_does_not_undo_the_repair(forward, unread):
     assert_is(proved, whole.net)
 
 
-def test_an_entry_with_a_tie_stays_and_a_whole_copy_ties_nothing():
+def test_an_entry_with_a_tie_stays_and_a_whole_copy_moves_too():
     weights = copied(Net("rnn"))
     others = {"decoder": {"weight": weights["embed.weight"]}, "ema": copied(Net("rnn"))}
     torch.save({"model": weights, **others}, "in.pt")
     _, written = moved_by_one("in.pt", **PLAIN, entry="model")
     assert set(weights) - changed(weights, written["model"]) == {"embed.weight"}
-    assert not any(changed(others[name], written[name]) for name in others)
+    assert not changed(others["decoder"], written["decoder"])
+    assert not changed(written["model"], written["ema"])
 
 
 @pytest.mark.parametrize("more", [{"value.weight": torch.ones(1, 4)}, {}])

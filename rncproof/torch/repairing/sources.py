@@ -2,9 +2,8 @@
 
 import copy
 import io
-import pickle
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
@@ -85,7 +84,7 @@ class CheckpointWeights(Weights):
     """The tensors of the network's layers. All else in the checkpoint is passed on as it is."""
 
     def __init__(self, kind: Format, source: Any, name: str, options: ImportOptions) -> None:
-        self._source, self._given, self._file = source, options, None
+        self._given, self._file = options, None
         if kind != "dictionary":
             self._file = (load_pt if kind == "pt" else load_safetensors)(source)
         # A lazy dictionary, such as NumPy's for an archive, is read only once.
@@ -122,28 +121,28 @@ class CheckpointWeights(Weights):
         shown = [] if self._options.get("module") is None else self._keys(found.values())
         unread = {*self._keys([*found.values(), *checkpoint.ignored.values()])} - {*shown}
         own = {key: ties[key] for key in trained}
-        own |= {key: ties[key] for key in unread if ties.get(key) in own.values()}
         others = {key: ties.get(key) for key in tensors if key not in shown}
-        held = self._held(own, others, _matrices({**found, **checkpoint.ignored}))
+        unread.update(self._copies(own, others, _matrices({**found, **checkpoint.ignored})))
+        own |= {key: ties[key] for key in unread if ties.get(key) in own.values()}
+        held = {*self._held(own, others)}
         moving = [*dict.fromkeys(tie for tie in own.values() if tie not in held)]
         positions = {key: moving.index(tie) for key, tie in own.items() if tie not in held}
         return positions, [_as_torch(self._leaves[key]) for key in moving]
 
-    def checkpoint(self, tensors: Sequence[Tensor], content: Any = None) -> Any:
+    def checkpoint(self, tensors: Sequence[Tensor]) -> Any:
         def new(key: Key, old: Any) -> Any:
             return tensors[self._positions[key]] if key in self._positions else old
 
-        return _mapped(self._content if content is None else content, new)
+        return _mapped(self._content, new)
 
     def model(self, tensors: Sequence[Tensor], options: ImportOptions | None = None) -> Model:
         chosen = self._options | (options or {})
         return import_model("dictionary", self.checkpoint(tensors), self._name, chosen)[0]
 
     def file(self, tensors: Sequence[Tensor]) -> bytes:
-        if self._file is None or self._shares_storage():
-            content = None if self._file is None else self._loaded()
+        if self._file is None:
             with blaming_the_file(f"{self._name}: cannot be saved"):
-                torch.save(self.checkpoint(tensors, content), buffer := io.BytesIO())
+                torch.save(self.checkpoint(tensors), buffer := io.BytesIO())
             return buffer.getvalue()
         for key, position in self._positions.items():
             self._leaves[key].write(array_of("", tensors[position]))
@@ -164,53 +163,38 @@ class CheckpointWeights(Weights):
         networks = {x: x.network() for x in all_readings(checkpoint, self._given)[1]}
         return Probe(self._given).lookalikes(ours.network(), networks, ours.variants(self._given))
 
-    def _loaded(self) -> Any:
-        """The file as PyTorch reads it. Our own reading has only views of the other entries."""
-        try:
-            return torch.load(io.BytesIO(self._source), "cpu", weights_only=True)
-        except pickle.UnpicklingError:
-            raise InputError(
-                f"{self._name}: cannot be written back: another entry shares the network's "
-                "tensors, and separating them would load objects that could run code. "
-                "If you trust it, give torch.load(FILE, weights_only=False) to "
-                "rncproof.torch.repair"
-            ) from None
-
     def _keys(self, tensors: Iterable[Any]) -> list[Key]:
         """Those within the network's entry. Another entry may hold the very same objects."""
         own, entry = {*map(id, tensors)}, self._options.get("entry")
         within = (key for key in self._leaves if not entry or ".".join(key).startswith(f"{entry}."))
         return [key for key in within if id(self._leaves[key]) in own]
 
-    def _held(
+    def _copies(
         self, own: Mapping[Key, Key], others: Mapping[Key, Key | None], names: Sequence[str]
-    ) -> set[Key]:
-        """The ties that must not move, since loading a tensor that stays would move them back.
+    ) -> Iterator[Key]:
+        """The keys in each entry that has the network's tensors, and no matrices but `names`.
 
-        An entry with just the network's matrices, under their `names`, is a copy, which is not
-        loaded together with it.
+        It may be the network itself under another name, and so must move with it.
         """
-        leaves, touched = self._leaves, defaultdict[Key, set[Key]](set)
         around = {key[:end] for key in own for end in range(len(key))}
+        entries = defaultdict[Key, list[Key]](list)
+        for key in others:
+            entries[next(key[:n] for n in range(len(key) + 1) if key[:n] not in around)].append(key)
+        for keys in entries.values():
+            matrices = _matrices({".".join(key): self._leaves[key] for key in keys})
+            met = [{x for x in names if key.endswith(f".{x}")} for key in matrices]
+            has_the_names = all(met) and set().union(*met) == {*names}
+            if has_the_names and {*own.values()} <= {others[key] for key in keys}:
+                yield from keys
+
+    def _held(self, own: Mapping[Key, Key], others: Mapping[Key, Key | None]) -> Iterator[Key]:
+        """The ties that must not move, since loading a tensor that stays would move them back."""
+        leaves = self._leaves
         numbers = {key: _numbers_in(leaves[key]) for key in (*own, *others)}
         for x, y in product(own, others):
             is_alike = own[x] == others[y] or (numbers[x] and numbers[x] == numbers[y])
             if own[x] != own.get(y) and (is_alike or _overlap(leaves[x], leaves[y])):
-                entry = next(y[:end] for end in range(len(y) + 1) if y[:end] not in around)
-                touched[entry].add(own[x])
-        matrices = {tie for tie in own.values() if len(leaves[tie].shape) > 1}
-
-        def is_copy(entry: Key) -> bool:
-            within = {".".join(key): leaves[key] for key in others if key[: len(entry)] == entry}
-            met = [{x for x in names if key.endswith(f".{x}")} for key in _matrices(within)]
-            return matrices <= touched[entry] and all(met) and set().union(*met) == {*names}
-
-        return set().union(*(touched[x] for x in touched if x in leaves or not is_copy(x)))
-
-    def _shares_storage(self) -> bool:
-        """Whether writing the network's tensors in place would change another entry too."""
-        others = [x for key, x in self._leaves.items() if key not in self._positions]
-        return any(_overlap(x, self._leaves[key]) for x in others for key in self._positions)
+                yield own[x]
 
 
 def _ties(tensors: Mapping[Key, Any]) -> dict[Key, Key]:
