@@ -270,6 +270,15 @@ def test_late_padding_in_an_export_of_fixed_length_must_be_the_start(read, of_fi
         convert(of_fixed_length(starting(1.0)))
 
 
+def test_an_export_of_fixed_length_must_show_its_padding(of_fixed_length):
+    def forward(m, x):
+        every = m.rnn(x, torch.ones(1, len(x), 4))[0]
+        return m.fc(every[:, -1] + padded(every)[:, -1])
+
+    with pytest.raises(InputError, match="or is not shown"):
+        convert(of_fixed_length(Written(forward)))
+
+
 def test_shifts_beyond_the_fixed_length_of_an_export_are_refused(of_fixed_length):
     module = Written(lambda m, x: m.fc(m.last(x + in_a_row(joined)(x))))
     with pytest.raises(InputError, match="export it with a longer example"):

@@ -142,15 +142,19 @@ class Cell:
         return bool(np.isin(theirs, self._own_patterns).all())
 
     def fits_shorter_words(self) -> bool:
-        """As far as its own trace shows, for a program that takes no other length.
+        """Whether its own trace shows that, for a program that takes no other length.
 
         What it computes at every letter, it would also compute at the end of a shorter word. That
-        shows the padding which the last output has forgotten.
+        shows the padding which the last output has forgotten. The rest must read no earlier letter.
         """
         graph, successors = self.graph, next_values(self.graph)
         repeated = np.flatnonzero(graph["time"] == self.lag)
         for _ in range(self.lag + 1, graph.length):
             repeated = np.setdiff1d(successors[repeated], NONE)
+        is_repeated = np.isin(np.arange(len(graph)), repeated)
+        times = graph["time"][graph.ancestors(self.outputs, is_repeated)]
+        if np.any((times >= 0) & (times < graph.length - 1)):
+            return False
         ours = self._residues(np.intersect1d(repeated, self.nodes), graph.length)
         return bool(np.isin(fingerprints.joined(ours), fingerprints.joined(graph["residue"])).all())
 

@@ -169,8 +169,9 @@ class Recovery:
                 self.verify(length)
         elif not self._cell.fits_shorter_words():
             raise InputError(
-                "has a shift or a convolution whose padding is no start state, so it would not "
-                "repeat one cell on words below its fixed length"
+                "has a shift or a convolution whose padding is no start state, or is not shown, "
+                "so it may not repeat one cell on words below its fixed length; export it with a "
+                "free length, or import the module itself"
             )
 
     @property
