@@ -47,10 +47,11 @@ _USUAL_ENTRIES = ("model_state_dict", "state_dict", "model_state", "model", "net
 # Settings that no output in evaluation mode depends on.
 _TRAINING_SETTING = re.compile(
     r"(^|[._])(lr|learning_rate|weight_decay|drop|dropout|optimi[sz]er|scheduler|batch_size"
-    r"|epochs?|seed|device|training|inplace)([._]|$)|^(callbacks|loops|(grad_)?scaler)\."
+    r"|epochs?|device|training|inplace)([._]|$)|^(callbacks|loops|(grad_)?scaler)\."
 )
 # The attributes in which PyTorch keeps a module's parts and hooks.
 _INTERNAL = re.compile(r"_(parameters|modules|.*buffers|flat_weight|all_weights|.*hook)")
+_HOOKS = ("_forward_pre_hooks", "_forward_hooks")
 _MAX_DEPTH, _MAX_VALUES = 32, 2_000_000
 _SHOWN = 5
 
@@ -111,14 +112,20 @@ def open_checkpoint(content: object, options: ImportOptions) -> Checkpoint:
     return Checkpoint(tensors, ignored, settings, tuple(notes), prefix, versions)
 
 
-def _leaves(content: Mapping[Any, Any], modules: bool = False) -> Iterator[tuple[str, Any]]:
-    """Each value by its dotted key. With `modules`, a pickled module gives all its attributes."""
+def _leaves(
+    content: Mapping[Any, Any], modules: bool = False, records: tuple[type, ...] = ()
+) -> Iterator[tuple[str, Any]]:
+    """Each value by its dotted key.
+
+    Live objects of the classes `records` give their attributes, and with `modules` so does a
+    pickled module.
+    """
     pending: list[tuple[str, Any, tuple[int, ...]]] = [("", content, ())]
     for _ in range(_MAX_VALUES):
         if not pending:
             return
         prefix, value, around = pending.pop()
-        if isinstance(value, Namespace | SimpleNamespace):
+        if isinstance(value, (Namespace, SimpleNamespace, *records)):
             value = vars(value)
         if not isinstance(value, Mapping | list | tuple):
             yield prefix[:-1], value
@@ -146,7 +153,18 @@ def _items(value: Any, modules: bool) -> list[tuple[Any, Any]]:
     # Pruning and weight normalisation keep the weight of the last run as an attribute.
     computed = {re.sub("_(orig|g)$", "", key) for key in parts}
     own = {key: x for key, x in value.items() if not _INTERNAL.match(key) and key not in computed}
-    return [("__class__", type(value)), *(own | value["_buffers"] | parts).items()]
+    hooks = {key: _hooks(value.get(key, {})) for key in _HOOKS}
+    return [("__class__", type(value)), *(own | hooks | value["_buffers"] | parts).items()]
+
+
+def _hooks(table: Mapping[int, Any]) -> list[tuple[type, Any]]:
+    """In order, each with its class if it is an object. Pruning shows in the tensors instead."""
+
+    def prunes(hook: object) -> bool:
+        return "_tensor_name" in hook if isinstance(hook, Opaque) else hasattr(hook, "_tensor_name")
+
+    kept = (hook for hook in table.values() if not prunes(hook))
+    return [(object if hasattr(hook, "__name__") else type(hook), hook) for hook in kept]
 
 
 def _is_module(value: object) -> bool:
@@ -200,8 +218,8 @@ def unwrapped(name: str) -> str:
 
 
 def setting_of(key: str) -> str:
-    """Without the parts that only a pickle has, such as `__class__`."""
-    return key.partition(".__")[0]
+    """Without the parts that only a pickle has, such as `__class__` or a hook's place."""
+    return re.sub(r"(\.__|(?<=_hooks)\.).*", "", key)
 
 
 def listed(items: Collection[str]) -> str:
@@ -241,6 +259,8 @@ def loaded_module(checkpoint: Checkpoint, reference: object) -> Any:
     """The module that `FILE.py:NAME` makes, with the checkpoint's tensors as all of its own."""
     torch = require("torch", "torch")
     with torch.random.fork_rng(devices=[]):
+        # What it draws must differ each time, or a weight that was not saved would pass for fixed.
+        torch.default_generator.seed()
         module = made_by(str(reference), "--module")
     name = str(reference).rpartition(":")[2]
     if not isinstance(module, torch.nn.Module):
@@ -278,6 +298,21 @@ def loaded_module(checkpoint: Checkpoint, reference: object) -> Any:
     except RuntimeError as error:
         raise InputError(f"does not fit {name}(): {str(error).splitlines()[-1].strip()}") from None
     return module
+
+
+def unsaved_tensors(module: Any) -> list[str]:
+    """The names of those beside its state dict, in its attributes or in globals that it names."""
+    torch = require("torch", "torch")
+    saved = {*map(id, module.state_dict(keep_vars=True).values())}
+    named = {}
+    for kind in dict.fromkeys(map(type, module.modules())):
+        for _, method in inspect.getmembers_static(kind, inspect.isfunction):
+            named |= {k: x for k, x in method.__globals__.items() if k in method.__code__.co_names}
+    leaves = _leaves(named | vars(module), records=(torch.nn.Module,))
+    keys = (
+        key for key, x in leaves if isinstance(x, torch.Tensor | np.ndarray) and id(x) not in saved
+    )
+    return [re.sub(r"\b_(modules|parameters|buffers)\.", "", key) for key in keys]
 
 
 def trainable(checkpoint: Checkpoint, reference: object) -> set[str]:
@@ -341,7 +376,7 @@ def _member(value: Any, name: str) -> Any:
         return state[0] if name == "__state__" else arguments[maker.__name__ == "__newobj__" :]
     if isinstance(value, Mapping | list | tuple):
         return {str(index): item for index, item in _items(value, modules=False)}[name]
-    return getattr(value, name)
+    return _hooks(getattr(value, name)) if name in _HOOKS else getattr(value, name)
 
 
 def _comparable(key: str, value: Any) -> object:

@@ -4,11 +4,20 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.checkpoints import actor_of, loaded_module, open_checkpoint
+from rncproof.interop.checkpoints import (
+    Checkpoint,
+    actor_of,
+    listed,
+    loaded_module,
+    open_checkpoint,
+    unsaved_tensors,
+)
 from rncproof.interop.comparison import compared
-from rncproof.interop.extras import require
+from rncproof.interop.extras import noting_opened_files, require
 from rncproof.interop.formats import Format
 from rncproof.interop.grounding import ground, vocabulary
 from rncproof.interop.network import ImportedNetwork
@@ -80,9 +89,8 @@ def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> Impor
         checkpoint = open_checkpoint(source, options)
         if options.get("module") is None:
             return read_state_dict(checkpoint, options)
-        for option in {"forward", "layers", "input_activation"}.intersection(given(options)):
-            raise InputError(f"--module gives the forward pass, so leave out {flag(option)}")
-        source = loaded_module(checkpoint, options["module"])
+        with noting_opened_files():
+            return _read_with_module(checkpoint, path, options)
     if kind == "onnx":
         require("onnxruntime", "onnx")
         from rncproof.interop.onnx.reader import read_onnx
@@ -103,6 +111,26 @@ def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> Impor
         network = read_module(source, options)
     _check_activations(network, options)
     return network
+
+
+def _read_with_module(checkpoint: Checkpoint, path: str, options: ImportOptions) -> ImportedNetwork:
+    """A tensor that was not saved may have been drawn at random, as a second module shows."""
+    for option in {"forward", "layers", "input_activation"}.intersection(given(options)):
+        raise InputError(f"--module gives the forward pass, so leave out {flag(option)}")
+    module = loaded_module(checkpoint, options["module"])
+    network = _read("module", module, path, options)
+    if unsaved := unsaved_tensors(module):
+        other = _read("module", loaded_module(checkpoint, options["module"]), path, options)
+        if _weights(network) != _weights(other):
+            raise InputError(
+                f"does not hold {listed(unsaved)}, and --module gives another network each time "
+                "that it is made; save every weight, or set the seed of training in that file"
+            )
+    return network
+
+
+def _weights(network: ImportedNetwork) -> object:
+    return network.state, network.step, network.readout, np.asarray(network.embedding).tolist()
 
 
 def _check_activations(network: ImportedNetwork, options: ImportOptions) -> None:

@@ -3,17 +3,31 @@
 import os
 import runpy
 import sys
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
+from functools import cache
 from importlib import import_module
 from inspect import getattr_static
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from rncproof.errors import InputError, RncproofError, missing_extra
 from rncproof.exact import quoted
-from rncproof.files import note_input, read_bytes
+from rncproof.files import FilePath, note_input, read_bytes
 from rncproof.network.faults import did_you_mean
+
+# What lies here belongs to Python, to us or to the system.
+_NOT_THE_USERS = (
+    sysconfig.get_path("stdlib"),
+    Path(__file__).parents[1],
+    "/proc",
+    "/sys",
+    "/usr/share",
+)
+_IS_NOTING = ContextVar("is_noting", default=False)
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -73,11 +87,43 @@ def _importing_from(*folders: Path) -> Iterator[None]:
     try:
         yield
     finally:
+        # The file may have added folders of its own, as with `sys.path.append("../src")`.
+        folders += tuple(Path(x).absolute() for x in sys.path if x not in searched)
         sys.path[:] = searched
         for name in sys.modules.keys() - loaded:
             package = name.partition(".")[0]
             file = getattr_static(sys.modules[name], "__file__", None)
             places = (folder / x for folder in folders for x in (package, f"{package}.py"))
-            if package != "rncproof" and file and any(map(Path(file).is_relative_to, places)):
+            if file and any(map(Path(file).is_relative_to, places)) and _is_the_users(file):
                 note_input(file)
                 del sys.modules[name]
+
+
+@contextmanager
+def noting_opened_files() -> Iterator[None]:
+    """Data that the user's code reads, such as a configuration, is an input as that code is."""
+    _listen()
+    token = _IS_NOTING.set(True)
+    try:
+        yield
+    finally:
+        _IS_NOTING.reset(token)
+
+
+@cache
+def _listen() -> None:
+    """Only once, since an audit hook cannot be removed."""
+
+    def on_event(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and _IS_NOTING.get() and not isinstance(arguments[0], int):
+            path, flags = Path(os.fsdecode(arguments[0])).absolute(), arguments[2]
+            is_read = not flags & (os.O_WRONLY | os.O_RDWR)
+            if is_read and path.suffix not in (".py", ".pyc") and _is_the_users(path):
+                note_input(path)
+
+    sys.addaudithook(on_event)
+
+
+def _is_the_users(path: FilePath) -> bool:
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
+    return not is_installed and not any(map(Path(path).is_relative_to, _NOT_THE_USERS))

@@ -73,6 +73,13 @@ class Part:
     def sizes(self) -> tuple[int, int]:
         return self.layers[0].weight.shape[1], self.layers[-1].size
 
+    @property
+    def description(self) -> str:
+        """It shows what a part of a state dict, such as a shard, may have lost."""
+        if self.kind == "linear" and self.layers[0].bias is None:
+            return "linear, no bias"
+        return self.kind if len(self.layers) == 1 else f"{self.kind}, {len(self.layers)} layers"
+
     def as_embedding(self) -> "Part | None":
         """An embedding's table is the transpose of the linear layer that does the same."""
         if self.kind != "linear" or self.layers[0].bias is not None:
@@ -128,7 +135,7 @@ class Reading:
 
     def __str__(self) -> str:
         return " → ".join(
-            f"{part.name} ({part.kind}{'' if name in (None, 'linear') else f', {name}'})"
+            f"{part.name} ({part.description}{'' if name in (None, 'linear') else f', {name}'})"
             for part, name in self._activated()
         )
 

@@ -68,6 +68,29 @@ class Tuned(Net):
             tensors["fc.bias"] = -tensors["fc.bias"]
         super()._load_from_state_dict(tensors, prefix, saved, *rest)
 
+class Reservoir(Net):
+    def __init__(self, seed=0):
+        super().__init__()
+        self.mix = torch.randn(3, 3, generator=torch.Generator().manual_seed(seed))
+        self.example_input_array = torch.randn(2, 5, 3)
+
+    def forward(self, x):
+        return super().forward(x @ self.mix)
+
+class Listed(Net):
+    def __init__(self):
+        super().__init__()
+        self.layers = [torch.nn.Linear(3, 3)]
+
+    def forward(self, x):
+        return super().forward(self.layers[0](x))
+
+MIX = torch.randn(3, 3)
+
+class Global(Net):
+    def forward(self, x):
+        return super().forward(x @ MIX)
+
 def needy(size):
     return Net()
 
@@ -223,6 +246,65 @@ def test_a_pickled_attribute_of_any_type_must_match(name, own, other, monkeypatc
         load(other)
 
 
+def negated(layer, *values, times=1):
+    return -times * values[-1][0]
+
+
+class Doubling:
+    def __call__(self, layer, *values):
+        return 2 * values[-1][0]
+
+
+class Halving(Doubling):
+    pass
+
+
+@pytest.mark.parametrize("register", ["register_forward_hook", "register_forward_pre_hook"])
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [
+        ([], [negated]),
+        ([negated], []),
+        ([Doubling()], [Halving()]),
+        ([negated, Doubling()], [Doubling(), negated]),
+        ([partial(negated, times=2)], [partial(negated, times=3)]),
+    ],
+)
+def test_a_pickled_module_s_hooks_must_match(register, own, other, monkeypatch):
+    def hooked(hooks):
+        module = nn.Sequential(nn.Linear(1, 1))
+        for hook in hooks:
+            getattr(module[0], register)(hook)
+        return module
+
+    def load(hooks):
+        content = load_pt(pathlib.Path(saved(hooked(hooks))).read_bytes()).content
+        checkpoints.loaded_module(checkpoints.open_checkpoint(content, {"module": ""}), "a.py:B")
+
+    monkeypatch.setattr(checkpoints, "made_by", lambda *_: hooked(own))
+    load(own)
+    with pytest.raises(InputError, match=r'other values of "model.0._forward_(pre_)?hooks" than'):
+        load(other)
+
+
+def test_a_saved_seed_must_match():
+    module = made_by("net.py:Reservoir", "--module")
+    checkpoint = {"state_dict": module.state_dict(), "hyper_parameters": {"seed": 0}}
+    assert_is(convert(checkpoint, module="net.py:Reservoir"), module)
+    checkpoint["hyper_parameters"]["seed"] = 7
+    with pytest.raises(InputError, match=r'other values of "hyper_parameters.seed"'):
+        convert(checkpoint, module="net.py:Reservoir")
+
+
+@pytest.mark.parametrize(("name", "tensor"), [("Listed", "layers.0.weight"), ("Global", "MIX")])
+def test_a_random_weight_that_was_not_saved_is_refused(name, tensor):
+    with pytest.raises(InputError, match=f'does not hold "{tensor}".* another network each time'):
+        convert(plain().state_dict(), module=f"net.py:{name}")
+    pathlib.Path("net.py").write_text(f"import torch\ntorch.manual_seed(1)\n{SOURCE}")
+    module = made_by(f"net.py:{name}", "--module")
+    assert_is(convert(module.state_dict(), module=f"net.py:{name}"), module)
+
+
 def test_the_records_of_a_trainer_are_not_taken_for_arguments():
     module = tuned()
     records = {
@@ -264,6 +346,10 @@ def test_a_shard_is_not_read_as_the_whole_network():
     torch.save(weights, "pytorch_model-00001-of-00002.bin")
     with pytest.raises(InputError, match="one shard of several"):
         convert("pytorch_model-00001-of-00002.bin", **PLAIN)
+    # Under another name, it is the same file as that of a network with no bias.
+    assert "fc (linear, no bias)" in convert(saved(weights), **PLAIN).assumptions[0]
+    deep = plain(rnn=nn.RNN(3, 4, 2)).state_dict()
+    assert "rnn (RNN, 2 layers, tanh)" in convert(deep, **PLAIN).assumptions[0]
 
 
 def test_each_file_gets_its_own_neighbours_which_count_as_inputs(tmp_path):
@@ -275,6 +361,20 @@ def test_each_file_gets_its_own_neighbours_which_count_as_inputs(tmp_path):
     with protecting_inputs():
         assert len(convert(weights, module="other/net.py:Net").state) == 5
         assert str(other / "neighbour.py") in noted_inputs()
+
+
+def test_the_data_that_a_module_reads_counts_as_an_input(tmp_path):
+    (folder := tmp_path / "src").mkdir()
+    (folder / "sizes.py").write_text("import numpy\nWIDTH = int(numpy.loadtxt('width.txt'))")
+    neighbour = "import sys\nsys.path.append('src')\nopen('log', 'w').close()\nfrom sizes import *"
+    (tmp_path / "neighbour.py").write_text(neighbour)
+    for width in (4, 5):
+        (tmp_path / "width.txt").write_text(str(width))
+        weights = plain(rnn=nn.RNN(3, width), fc=nn.Linear(width, 2)).state_dict()
+        with protecting_inputs():
+            assert len(convert(weights, module="net.py:Net").state) == width
+            names = {pathlib.Path(path).name for path in noted_inputs()}
+        assert names == {"net.py", "neighbour.py", "sizes.py", "width.txt"}
 
 
 def test_a_probe_chooses_the_activations_and_the_order():
@@ -468,7 +568,7 @@ def test_the_layers_that_an_old_recurrent_ppo_shares_with_its_critic_are_read():
         new.write("net.pt", "policy.pth")
         for name in ("data", "_stable_baselines3_version"):
             new.writestr(name, old.read(name))
-    chain = "lstm_actor (LSTM) → mlp_extractor.shared_net.0 (linear, "
+    chain = "lstm_actor (LSTM, 2 layers) → mlp_extractor.shared_net.0 (linear, "
     assert any(chain in note for note in convert("shared.zip").assumptions)
 
 
