@@ -55,7 +55,7 @@ def test_each_word_of_a_batch_must_keep_its_own_output(module, example):
         (lambda x: -x if len([*x]) > 40 else x, "41:"),
         (lambda x: -x if len([*x]) > 3 else x, "5:"),
         (lambda x: x * (torch.arange(len(x)) < 50)[:, None, None], "51:"),
-        (lambda x: -x if len(x) > 5000 else x, "5,000, too many"),
+        (lambda x: -x if len(x) > 5000 else x, "5,001:"),
     ],
 )
 def test_a_module_must_treat_batches_of_every_size_alike(change, batch):
@@ -81,6 +81,17 @@ def test_a_step_must_treat_batches_of_every_size_alike():
 )
 def test_a_harmless_use_of_the_batch_is_imported(forward):
     assert parts(convert(Written(forward))) == parts(convert(plain()))
+
+
+def test_a_batch_that_is_too_large_to_test_is_left_out_of_the_claim():
+    def forward(m, x):
+        if len(x) >= 1024:
+            print("large")
+        return m.fc(m.last(x))
+
+    model = convert(Written(forward))
+    assert parts(model) == parts(convert(plain()))
+    assert "It is run on batches of fewer than 1,024 words." in model.assumptions
 
 
 def test_an_example_settles_the_axes():

@@ -2,6 +2,7 @@
 
 # ruff: noqa: E402
 
+import logging
 import random
 import time
 from collections import deque
@@ -491,6 +492,86 @@ def test_a_module_may_time_itself_and_keep_statistics_that_it_never_reads(is_ste
     with (tmp_path / "log").open("w") as file:
         module = Stepwise(step, torch.zeros(1, 2)) if is_step else Written(forward, cell=cell)
         assert len(convert(module).state) == 2
+
+
+def logging_progress(m, x):
+    h = None
+    for t, letter in enumerate(x.unbind(1)):
+        h = m.cell(letter, h)
+        done = (t + 1) / x.size(1)
+        percent = round(100 * done, 1)
+        LOG.debug(f"{percent}% done, {1 - done:.2f} left")
+        m.history.append(t / 3)
+    return m.fc(h)
+
+
+LOG = logging.getLogger(__name__)
+
+
+@pytest.mark.usefixtures("short_comparisons")
+def test_a_float_that_is_only_logged_is_no_fade():
+    assert_agrees(Written(logging_progress, cell=nn.RNNCell(3, 4), history=[]))
+
+
+def logged_and_used(t, h):
+    gain = 100 - 1e-4 * t
+    LOG.debug(gain)
+    return h * min(1, gain)
+
+
+def used_in_the_log(t, h):
+    LOG.debug(h.mul_(min(1, 100 - 1e-4 * t)))
+    return h
+
+
+def used_for_an_unread_result(t, h):
+    _unread = h.mul_(min(1, 100 - 1e-4 * t))
+    return h
+
+
+def used_on_an_unread_view(t, h):
+    view = h[:]
+    view *= min(1, 100 - 1e-4 * t)
+    return h
+
+
+def used_beside_an_unread_name(t, h):
+    _unread, h = 0, h * min(1, 100 - 1e-4 * t)
+    return h
+
+
+@pytest.mark.parametrize(
+    "each",
+    [
+        logged_and_used,
+        used_in_the_log,
+        used_for_an_unread_result,
+        used_on_an_unread_view,
+        used_beside_an_unread_name,
+    ],
+)
+def test_a_log_does_not_hide_a_fade(each):
+    with pytest.raises(InputError, match="a float that changes"):
+        convert(Latch(each=each))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda m, t, letters, h: (m.cell(letters[t], h), h)[t >= 2500],
+        lambda m, t, letters, h: m.cell(letters[min(t, 2499)], h),
+    ],
+)
+@pytest.mark.usefixtures("short_comparisons")
+def test_the_same_operators_on_other_values_are_another_step(step):
+    def forward(m, x):
+        h, letters = None, x.unbind(1)
+        for t in range(len(letters)):
+            h = step(m, t, letters, h)
+        return m.fc(h)
+
+    with pytest.raises(InputError, match=r"other operators on a word of 2,50[12] letters"):
+        convert(Written(forward, cell=nn.RNNCell(3, 4)))
 
 
 def test_a_fade_that_only_a_stock_layer_reads_is_refused():

@@ -16,7 +16,7 @@ from functools import cache, partial
 from itertools import chain
 from typing import Any
 from unittest.mock import patch
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, UntypedStorage, nn
@@ -40,8 +40,9 @@ _len = len
 _ENDLESS = 2**31 - 1
 # Comparisons are watched on words of this length, and once more beyond each limit that they show.
 _WATCHED = 5
-# A limit is traced if that takes at most so many letters and nodes. A mere number is worth fewer.
-_MAX_TRACED, _MAX_NODES, _MAX_NODES_FOR_A_NUMBER = 1_100, 2_000_000, 100_000
+# A limit is traced if that takes at most so many letters and nodes. A mere number is worth fewer
+# nodes, and fewer letters too if the counts of operators have shown no limit.
+_MAX_TRACED, _MAX_NODES, _MAX_NODES_FOR_A_NUMBER, _MAX_IF_REGULAR = 1_100, 2_000_000, 100_000, 64
 # Each number below this is traced, and each up to the second is counted, in case `==` tests it.
 _ALWAYS_TRACED, _ALWAYS_COUNTED = 8, 300
 # The longest word that is run: by a loop of the module's own, or by stock layers alone.
@@ -84,12 +85,8 @@ def batch_limits(run: Run, variables: Variables, length: int) -> set[int]:
     """
     if not _takes(run, _WATCHED + 2):
         return set()
-    largest, sizes = max(_ALWAYS_TRACED, 2 * _MAX_TRACED // length), set[int]()
-    for limit in _turns(_Watch(run, 2), _Watch(run, 3), 2):
-        if limit <= largest:
-            sizes |= {limit, limit + 1}
-        elif limit * length > _MAX_RUN or _takes(run, limit + 1):
-            raise InputError(f"compares the size of the batch with {limit:,}, too many to trace")
+    largest = max(_ALWAYS_TRACED, 2 * _MAX_TRACED // length)
+    sizes = {n + more for n in _turns(_Watch(run, 2), _Watch(run, 3), 2) for more in (0, 1)}
     short = [_counts(run, _WATCHED + more) for more in range(3)]
     numbers = {n + more for n in _limits_in(variables) if n <= largest for more in (0, 1)}
     for size in sorted({*range(2, _WATCHED), *numbers}):
@@ -165,6 +162,8 @@ class _Search:
                 "tested; remove it, or give the step with rncproof.torch.Stepwise"
             )
         traced = [n for n in numbers if n <= self._reach(_MAX_NODES_FOR_A_NUMBER)]
+        if length is None:
+            traced = [n for n in traced if n <= _MAX_IF_REGULAR]
         for number in traced:
             why = f"the number {number:,} in its code"
             if number < _ALWAYS_TRACED:
@@ -331,22 +330,24 @@ def _holds_whole_numbers(value: object) -> bool:
 # Counts of operators. If a module repeats one step, then each operator's calls, sizes and whole
 # arguments add up to a polynomial in the length. Its degree is 2 at most, as that of the sum of all
 # positions is. So do the bits of the constants that meet the word, such as a factor for each
-# position. Three short runs then predict a long one, whatever the weights are.
+# position, and the origins of the operands, which show what each operator is applied to. Three
+# short runs then predict a long one, whatever the weights are.
 
 
 def _counts(run: Run, length: int) -> Counts:
     counts: Counts = Counter()
-    constants = _Constants()
+    flow = _Flow()
 
     def count(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         result, name = func(*args, **kwargs), operator_name(func)
-        met = constants.meeting_the_word(name, args, result)
+        origins, met = flow.follow(name, args, result)
         if name in _WITHOUT_EFFECT:
             return result
         weights = (id(x) for x in args if isinstance(x, nn.Parameter))
         key = (name, *weights, *(x.hex() for x in args if isinstance(x, float)))
         counts[key, "calls"] += 1
         counts[key, "arguments"] += sum(x for x in args if isinstance(x, int))
+        counts[key, "origins"] += sum(origins) + sum(origins[:1])  # The first one's place matters.
         counts[key, "constants"] += sum(x.numel() for x in met)
         counts[key, "bits"] += sum(int(x.float().view(torch.int32).sum()) for x in met)
         is_regular = _holds_whole_numbers(args[0]) if name in _CHOICES else "empty" not in name
@@ -364,23 +365,31 @@ def _counts(run: Run, length: int) -> Counts:
     return counts
 
 
-class _Constants:
-    """Tells them from what is computed from the word, which a run's first operator makes."""
+class _Flow:
+    """Tells constants from what is computed from the word, which a run's first operator makes."""
 
     def __init__(self) -> None:
-        self._is_first = True
-        self._varying: WeakSet[UntypedStorage] = WeakSet()
+        self._operators = 0
+        # For each storage that depends on the word, the number of the operator that last gave it.
+        self._origins: WeakKeyDictionary[UntypedStorage, int] = WeakKeyDictionary()
 
-    def meeting_the_word(self, name: str, args: Any, result: Any) -> list[Tensor]:
-        """Those among an operator's arguments, but for whole parameters."""
+    def follow(self, name: str, args: Any, result: Any) -> tuple[list[int], list[Tensor]]:
+        """Where its varying operands come from, and the constants that meet them.
+
+        Whole parameters do not count as constants.
+        """
         given = _dense(args[1:] if name in BLANKS else args)
-        fixed = [x for x in given if x.untyped_storage() not in self._varying]
-        reads_the_word = len(fixed) < len(given)
-        if reads_the_word or self._is_first or "empty" in name:
-            self._varying.update(x.untyped_storage() for x in _dense(result))
-        self._is_first = False
+        varying = [x for x in given if x.untyped_storage() in self._origins]
+        fixed = [x for x in given if x.untyped_storage() not in self._origins]
+        sources = [self._origins[x.untyped_storage()] for x in varying]
+        is_copy = name in _WITHOUT_EFFECT
+        if varying or not self._operators or "empty" in name:
+            origin = sources[0] if is_copy and sources else self._operators
+            self._origins.update((x.untyped_storage(), origin) for x in _dense(result))
+        self._operators += not is_copy
+        origins = [n + int(x.storage_offset()) for n, x in zip(sources, varying, strict=True)]
         reals = [x for x in fixed if x.is_floating_point() and not isinstance(x, nn.Parameter)]
-        return reals if reads_the_word else []
+        return origins, reals if varying else []
 
 
 def _dense(values: Any) -> list[Tensor]:

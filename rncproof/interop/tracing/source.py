@@ -22,6 +22,9 @@ from rncproof.interop.tracing.layers import network_of_cell
 # The cell is read off the first of these lengths that is over twice as long as it looks back.
 _CELL_LENGTHS = (4, 10, 22)
 _OTHER_LENGTHS = (1, 2, 7)
+# A larger batch is left out of the claim, since long words cannot be tested in it. A difference is
+# still looked for on a short word, if that takes no more nodes than this.
+_MAX_BATCH, _NODES_FOR_A_BATCH = 512, 2_000_000
 _TOO_SHORT = "was exported for words too short to show its step; export it with a longer example"
 _AXES = {"b": "batch", "t": "time", "f": "input"}
 
@@ -148,6 +151,8 @@ class Recovery:
         self._shared = Shared(skipped_indices(options))
         # The furthest that any trace has looked back.
         self._reach = 0
+        # The sizes of batches that the program may treat otherwise, and that are too large to test.
+        self._untested: list[int] = []
         graph, outputs = self.run(_CELL_LENGTHS[0] if feed.length is None else max(feed.length, 3))
         self._heads = _heads(graph, outputs)
         self._name = _chosen_output(outputs, self._heads, options.get("output_name"))
@@ -193,6 +198,10 @@ class Recovery:
         for batch in sorted({1, *program.batch_limits(self)} - {0, 2}):
             other = self.with_batch(batch)
             try:
+                if batch > _MAX_BATCH:
+                    self._untested.append(batch)
+                    other._verify_briefly(program)
+                    continue
                 for length in lengths:
                     if other.is_taken_by(program, length):
                         other.verify(length)
@@ -202,6 +211,12 @@ class Recovery:
             except InputError as error:
                 cause = f"may depend on the size of the batch; in a batch of {batch:,}"
                 raise InputError(f"{cause}: {error}") from None
+
+    def _verify_briefly(self, program: Program) -> None:
+        length = self.feed.length or 2
+        nodes = self.nodes_per_letter * length * self.feed.batch // 2
+        if nodes <= _NODES_FOR_A_BATCH and self.is_taken_by(program, length):
+            self.verify(length)
 
     def verify_delays(self) -> None:
         """Shifts in a row may give nothing but their padding on every word traced so far.
@@ -255,6 +270,8 @@ class Recovery:
             f"The source takes {feed}, and is taken to repeat at any length the step that was "
             f"traced on {traced if feed.length is None else f'its fixed length of {feed.length}'}."
         ]
+        if self._untested:
+            notes.append(f"It is run on batches of fewer than {min(self._untested):,} words.")
         if self._has_others:
             notes.append(f"The label is read from the source's output {quoted(self._name)}.")
         return replace(
