@@ -153,8 +153,10 @@ def _items(value: Any, modules: bool) -> list[tuple[Any, Any]]:
     # Pruning and weight normalisation keep the weight of the last run as an attribute.
     computed = {re.sub("_(orig|g)$", "", key) for key in parts}
     own = {key: x for key, x in value.items() if not _INTERNAL.match(key) and key not in computed}
-    hooks = {key: _hooks(value.get(key, {})) for key in _HOOKS}
-    return [("__class__", type(value)), *(own | hooks | value["_buffers"] | parts).items()]
+    own |= {key: _hooks(value.get(key, {})) for key in _HOOKS}
+    # Loading would convert its parameters to the types of the new module.
+    own |= {f"{key}.dtype": x.dtype for key, x in parts.items() if is_tensor(x)}
+    return [("__class__", type(value)), *(own | value["_buffers"] | parts).items()]
 
 
 def _hooks(table: Mapping[int, Any]) -> list[tuple[type, Any]]:
@@ -304,7 +306,7 @@ def unsaved_tensors(module: Any) -> list[str]:
     """The names of those beside its state dict, in its attributes or in globals that it names."""
     torch = require("torch", "torch")
     saved = {*map(id, module.state_dict(keep_vars=True).values())}
-    named = {}
+    named: dict[str, object] = {}
     for kind in dict.fromkeys(map(type, module.modules())):
         for _, method in inspect.getmembers_static(kind, inspect.isfunction):
             named |= {k: x for k, x in method.__globals__.items() if k in method.__code__.co_names}

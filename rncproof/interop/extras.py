@@ -21,11 +21,8 @@ from rncproof.network.faults import did_you_mean
 
 # What lies here belongs to Python, to us or to the system.
 _NOT_THE_USERS = (
-    sysconfig.get_path("stdlib"),
-    Path(__file__).parents[1],
-    "/proc",
-    "/sys",
-    "/usr/share",
+    *(Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]),
+    *map(Path, ("/proc", "/sys", "/usr/share")),
 )
 _IS_NOTING = ContextVar("is_noting", default=False)
 

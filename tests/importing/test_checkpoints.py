@@ -287,6 +287,12 @@ def test_a_pickled_module_s_hooks_must_match(register, own, other, monkeypatch):
         load(other)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float64])
+def test_a_pickled_module_s_precision_must_match(dtype):
+    with pytest.raises(InputError, match=r'other values of "model.rnn.weight_ih_l0.dtype"'):
+        convert(pickled(tuned().to(dtype)), module="net.py:Tuned")
+
+
 def test_a_saved_seed_must_match():
     module = made_by("net.py:Reservoir", "--module")
     checkpoint = {"state_dict": module.state_dict(), "hyper_parameters": {"seed": 0}}
