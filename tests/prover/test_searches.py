@@ -101,6 +101,23 @@ def test_a_second_process_does_not_change_the_certificate(name, monkeypatch):
     assert None not in certificates
 
 
+def lane(name, seconds, _clock):
+    for _ in range(round(100 * seconds)):
+        yield SECOND / 100
+    return name
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+@pytest.mark.parametrize(
+    ("first", "second", "winner"),
+    [(0.12, 0.1, "second"), (0.45, 0.2, "first"), (1.3, 1, "first"), (1.4, 1, "second")],
+)
+def test_the_second_lane_is_charged_for_moving(first, second, winner, cores, monkeypatch):
+    monkeypatch.setattr(lanes, "cores", lambda: cores)
+    own, other = lane("first", first, None), partial(lane, "second", second)
+    assert finish(lanes.race_on_two_cores(own, other, Clock(600), lambda _: False)) == winner
+
+
 def test_the_race_goes_on_if_the_second_process_fails(monkeypatch):
     def lost(*_):
         raise WorkerLostError

@@ -22,6 +22,9 @@ Recipe = Callable[[Clock], Work[T | None]]
 
 # Starting a process takes about this long, which a short race should not pay.
 _HEAD_START = 0.15 * SECOND
+# The worker begins the lane again, and so lags. The lane is charged for that, whether it moves or
+# not, or the first lane would have to wait with its result until the worker had caught up.
+_LAG = 0.35 * SECOND
 _REPORT_EVERY = 0.02 * SECOND
 _WAIT_SECONDS = 0.05
 
@@ -30,13 +33,18 @@ _WAIT_SECONDS = 0.05
 class _Standing(Generic[T]):
     """The work that a lane has done, and its result once it has ended."""
 
-    spent: float = 0.0
+    lag: float = 0.0
+    work: float = 0.0
     ended: bool = False
     result: T | None = None
 
+    @property
+    def spent(self) -> float:
+        return self.work + (self.lag if self.work > _HEAD_START else 0)
+
     def advance(self, search: Work[T | None]) -> None:
         try:
-            self.spent += next(search)
+            self.work += next(search)
         except StopIteration as stop:
             self.ended, self.result = True, stop.value
 
@@ -44,7 +52,7 @@ class _Standing(Generic[T]):
 def race_on_two_cores(
     first: Work[T | None], second: Recipe[T], clock: Clock, unrivalled: Callable[[T], bool]
 ) -> Work[T | None]:
-    """As `race([first, second(clock)])`. It yields the progress of the lane that is behind.
+    """The result of the lane that needs less work. It yields the progress of the one behind.
 
     An `unrivalled` result of the second search shows that the first will find nothing.
     """
@@ -62,7 +70,7 @@ class _Race(Generic[T]):
 
     def run(self) -> Work[T | None]:
         search, may_move = self.second(self.clock), cores() > 1
-        other: _Standing[T] = _Standing()
+        other: _Standing[T] = _Standing(_LAG)
         while (leader := self._leader(other)) and not leader.ended:
             if may_move and not other.ended and other.spent > _HEAD_START:
                 from rncproof.prover.scheduling.workers import Worker, WorkerLostError
@@ -71,23 +79,24 @@ class _Race(Generic[T]):
                 # If the worker is lost, the lane goes on here.
                 with suppress(WorkerLostError), closing(Worker()) as worker:
                     worker.send(partial(_second_lane, self.second, self.clock.for_worker()))
-                    return (yield from self._against(worker))
+                    return (yield from self._against(worker, other))
             else:
                 leader.advance(self.first if leader is self.own else search)
                 yield self._progress(other)
         return leader.result if leader else None
 
-    def _against(self, worker: "Worker") -> Work[T | None]:
+    def _against(self, worker: "Worker", remote: _Standing[T]) -> Work[T | None]:
+        """`remote` is the standing that the second lane had reached here."""
         from rncproof.prover.scheduling.workers import Finished
 
         own = self.own
-        remote: _Standing[T] = _Standing()
         while (leader := self._leader(remote)) and not leader.ended:
             patience = _WAIT_SECONDS if own.ended else 0.0
             if not own.ended:
                 own.advance(self.first)
             while not remote.ended and (news := worker.receive(patience)):
-                remote, status = news.result() if isinstance(news, Finished) else news
+                standing, status = news.result() if isinstance(news, Finished) else news
+                remote = standing if standing.work >= remote.work else remote
                 patience = 0.0
                 self.clock.status.update(status)
             if remote.result is not None and self.unrivalled(remote.result):
@@ -114,7 +123,7 @@ def _second_lane(
 ) -> tuple[_Standing[T], dict[str, str]]:
     """The worker's task: the lane from its beginning. It reports its standing and its status."""
     reported = 0.0
-    standing: _Standing[T] = _Standing()
+    standing: _Standing[T] = _Standing(_LAG)
     with search_arithmetic():
         search = recipe(clock)
         while not standing.ended:
