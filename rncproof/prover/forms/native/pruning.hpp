@@ -1,17 +1,12 @@
 // Makes a finished proof quicker to check. After every move it is still a proof.
 #pragma once
 
-#include <functional>
-
 #include "summary.hpp"
 
 class Pruner {
  public:
-  // Computes what a box's tree lacks and summarises it, unless that adds more than the given cost.
-  using Complete = std::function<bool(int box, double most_cost)>;
-
-  Pruner(Boxes &boxes, std::vector<Summary> &summaries, Complete complete)
-      : boxes_(boxes), summaries_(summaries), complete_(complete) {}
+  Pruner(const Problem &problem, Boxes &boxes, Walk &walk, std::vector<Summary> &summaries)
+      : problem_(problem), boxes_(boxes), walk_(walk), summaries_(summaries) {}
 
   bool is_between_passes() const { return waiting_.empty(); }
 
@@ -42,6 +37,16 @@ class Pruner {
   // The leaves that land in a box, as a share of the images in its own tree.
   static constexpr double LITTLE_USE = 0.5;
 
+  // Where each one is, and a copy of it.
+  using Leaves = std::vector<std::pair<Landing *, Landing>>;
+
+  // Computes what the box's tree lacks, unless checking that would cost more than `most_cost`.
+  bool complete(int box, double most_cost) {
+    boxes_[box].load = 0;
+    boxes_[box].capacity = most_cost;
+    return walk_.run(box, INFINITY, INFINITY) == NONE;
+  }
+
   // A box that only a few images need costs more than carrying them on.
   void choose_little_used() {
     std::vector<double> use(boxes_.count());
@@ -56,26 +61,32 @@ class Pruner {
   }
 
   void try_removing(int removed) {
-    struct Saved {
-      int box;
-      std::vector<Arrival> tree;
-      Summary summary;
-    };
-    std::vector<Saved> before;
     double gain = summaries_[removed].cost;
     boxes_.leave_cell(removed);
     boxes_[removed].generation++;
+    std::vector<int> sources;
+    Leaves leaves;
     for (int box = 0; box < boxes_.count() && gain > 0; box++) {
       if (box == removed || !lands_in(box, removed)) continue;
-      before.push_back({box, boxes_[box].tree, summaries_[box]});
-      gain = complete_(box, gain) ? gain + before.back().summary.cost - summaries_[box].cost : 0;
+      sources.push_back(box);
+      add_lost_leaves(boxes_[box].tree, leaves);
+      gain = complete(box, gain) ? gain - boxes_[box].load : 0;
     }
-    if (gain > 0) return forget(removed);
+    if (gain > 0) {
+      for (int box : sources) summaries_[box] = Summary(boxes_[box].tree, problem_);
+      return forget(removed);
+    }
     boxes_[removed].generation--;
     boxes_.enter_cell(removed);
-    for (Saved &saved : before) {
-      boxes_[saved.box].tree = std::move(saved.tree);
-      summaries_[saved.box] = std::move(saved.summary);
+    for (auto &[place, leaf] : leaves) *place = std::move(leaf);
+  }
+
+  void add_lost_leaves(std::vector<Arrival> &tree, Leaves &leaves) const {
+    for (Arrival &arrival : tree) {
+      for (Landing &landing : arrival.landings) {
+        add_lost_leaves(landing.next, leaves);
+        if (landing.next.empty() && !boxes_.has_landed(landing)) leaves.push_back({&landing, landing});
+      }
     }
   }
 
@@ -84,7 +95,11 @@ class Pruner {
     Box &box = boxes_[index];
     std::vector<Arrival> tree = std::exchange(box.tree, {});
     Bounds walked = std::exchange(box.walked, box.bounds);
-    if (complete_(index, 1.001 * summaries_[index].cost)) return;
+    // A tree of the same cost must not fail by rounding.
+    if (complete(index, summaries_[index].cost + 1)) {
+      summaries_[index] = Summary(box.tree, problem_);
+      return;
+    }
     box.tree = std::move(tree);
     box.walked = std::move(walked);
     // It is not known how much of its targets the old tree needs.
@@ -103,9 +118,10 @@ class Pruner {
     summaries_[box] = {};
   }
 
+  const Problem &problem_;
   Boxes &boxes_;
+  Walk &walk_;
   std::vector<Summary> &summaries_;
-  Complete complete_;
   int pass_ = -1;
   std::deque<int> waiting_;
 };

@@ -13,7 +13,7 @@ class Search {
         metric_(problem_.step, problem_.machine, problem_.seed, work_),
         boxes_(problem_.settings, problem_.machine, metric_),
         walk_(problem_, boxes_, metric_, work_),
-        pruner_(boxes_, summaries_, [this](int box, double cost) { return complete(box, cost); }) {
+        pruner_(problem_, boxes_, walk_, summaries_) {
     enter_start();
   }
 
@@ -48,7 +48,7 @@ class Search {
 
   // Only after `advance` has reached its horizon.
   std::vector<double> proof() {
-    if (boxes_.is_frozen()) survey();
+    if (boxes_.is_frozen()) survey();  // Pruning may have stopped within a pass.
     return ProofWriter(boxes_, start_.states.size(), distances_, length_).out;
   }
 
@@ -83,21 +83,22 @@ class Search {
   // The first boxes hold the start, one for each state that the run may go on from.
   void enter_start() {
     const Bounds &ends = problem_.start;
+    StateForm &forms = walk_.start;
     for (std::size_t b = 0; b < ends.size(); b += 2) {
-      start_forms_.push_back(Form::between(-ends[b + 1], ends[b], (ends[b] - ends[b + 1]) / 2));
+      forms.push_back(Form::between(-ends[b + 1], ends[b], (ends[b] - ends[b + 1]) / 2));
     }
     Evaluator evaluator(problem_.step, work_);
     for (int move : problem_.prefix) {
-      evaluator.load(start_forms_, 0, false);
+      evaluator.load(forms, 0, false);
       evaluator.step(move);
       if (evaluator.is_invalid) return;
-      start_forms_ = evaluator.image;
+      forms = evaluator.image;
     }
-    start_ = Judge(problem_.machine, work_).verdict(start_forms_, 0, problem_.machine.initial, false);
+    start_ = Judge(problem_.machine, work_).verdict(forms, 0, problem_.machine.initial, false);
     for (int state : start_.states) {
       Box box;
       box.state = state;
-      box.anchor = points_of(start_forms_);
+      box.anchor = points_of(forms);
       box.scale = problem_.settings.first_scale;
       box.capacity = INFINITY;
       boxes_.add(box);
@@ -167,8 +168,7 @@ class Search {
       box.is_settled = true;
     }
     boxes_.begin_walk();
-    StateForm forms = forms_of(box);
-    Failure failure = walk_.run(index, forms, horizon_, limit);
+    Failure failure = walk_.run(index, horizon_, limit);
     failures_[failure]++;
     if (failure) {
       boxes_.undo_walk();
@@ -179,7 +179,7 @@ class Search {
     }
     summaries_.resize(boxes_.count());
     summaries_[index] = Summary(box.tree, problem_);
-    work_ += 2 + 0.2 * forms.size();
+    work_ += 2 + 0.1 * box.bounds.size();
     // Up to a length, a tree can do without boxes altogether.
     double least_scale = problem_.settings.is_timed ? 1e-12 : 1e-5;
     // An image that got a box whatever its size would only get another like it.
@@ -187,31 +187,11 @@ class Search {
     return !failure || (may_shrink && box.scale > least_scale);
   }
 
-  bool complete(int index, double most_cost) {
-    Box &box = boxes_[index];
-    box.load = 0;
-    box.capacity = most_cost;
-    if (walk_.run(index, forms_of(box), INFINITY, INFINITY)) return false;
-    summaries_[index] = Summary(box.tree, problem_);
-    return true;
-  }
-
-  StateForm forms_of(const Box &box) const {
-    if (box.is_start()) return start_forms_;
-    StateForm forms;
-    for (std::size_t i = 0; i < box.walked.size() / 2; i++) {
-      double low = -box.walked[2 * i + 1] - UNIT, high = box.walked[2 * i] + UNIT;
-      forms.push_back(Form::between(low, high, i < box.anchor.size() ? box.anchor[i] : 0));
-    }
-    return forms;
-  }
-
   double work_ = 0;
   Problem problem_;
   Metric metric_;
   Boxes boxes_;
   Walk walk_;
-  StateForm start_forms_;
   Verdict start_;
   std::vector<Summary> summaries_;
   Pruner pruner_;

@@ -27,6 +27,8 @@ enum Failure { NONE, WRONG_ANCHOR, OUTPUT_IN_DOUBT, TREE_TOO_LARGE, OUT_OF_RANGE
 
 class Walk {
  public:
+  // The state after the prefix, which the first boxes stand for.
+  StateForm start;
   // The moves to a true state on which floats saw a wrong output, if there was one.
   std::vector<int> wrong_word;
   // How many images it has taken, and the symbols of all the forms that they were taken of.
@@ -41,16 +43,16 @@ class Walk {
 
   // Computes what the box's tree lacks, up to `horizon` letters from the start. When the work
   // reaches `limit`, the rest is left for later.
-  Failure run(int box, const StateForm &forms, double horizon, double limit) {
+  Failure run(int box, double horizon, double limit) {
     index_ = box;
     box_ = &boxes_[box];
-    forms_ = &forms;
+    forms_ = box_->is_start() ? start : forms_of(*box_);
     horizon_ = horizon;
     limit_ = limit;
     is_paused_ = false;
     path_.clear();
-    if (box_->frame == NO_FRAME) return carry(forms, 0, box_->state, box_->tree, true);
-    return carry(frames_.entered(box_->frame, forms), forms.size(), box_->state, box_->tree, true);
+    if (box_->frame == NO_FRAME) return carry(forms_, 0, box_->state, box_->tree, true);
+    return carry(frames_.entered(box_->frame, forms_), forms_.size(), box_->state, box_->tree, true);
   }
 
  private:
@@ -59,6 +61,15 @@ class Walk {
   // A coordinate is slow on a path if each step leaves this share of its own width, and if true
   // runs have shown this retention.
   static constexpr double SLOW = 0.8, LEAST_RETENTION = 0.5;
+
+  static StateForm forms_of(const Box &box) {
+    StateForm forms;
+    for (std::size_t i = 0; i < box.walked.size() / 2; i++) {
+      double low = -box.walked[2 * i + 1] - UNIT, high = box.walked[2 * i] + UNIT;
+      forms.push_back(Form::between(low, high, i < box.anchor.size() ? box.anchor[i] : 0));
+    }
+    return forms;
+  }
 
   bool is_done(const Arrival &arrival, int depth) const {
     auto done = [&](const Landing &landing) { return is_done(landing, depth); };
@@ -145,7 +156,7 @@ class Walk {
     for (std::size_t i = 0; i < forms.size(); i++) {
       if (!forms[i].row) continue;
       float sum = 0, weight = weights[i] * squashing_slope(forms[i].point);
-      for (std::size_t j = 0; j < forms_->size(); j++) sum += std::abs(forms[i].numbers()[j]);
+      for (std::size_t j = 0; j < forms_.size(); j++) sum += std::abs(forms[i].numbers()[j]);
       linear += weight * sum * std::abs(forms[i].scale);
       all += weight * (forms[i].radius + forms[i].error);
     }
@@ -158,13 +169,13 @@ class Walk {
     double kept = std::pow(SLOW, path_.size());
     Weights is_slow(level.symbols), transient;
     for (int i = 0; i < size; i++) {
-      bool keeps_its_width = std::abs(level.image[i].generator(i)) > kept * (*forms_)[i].error;
+      bool keeps_its_width = std::abs(level.image[i].generator(i)) > kept * forms_[i].error;
       is_slow[i] = keeps_its_width && retention[i] >= LEAST_RETENTION;
     }
     if (!std::count(is_slow.begin(), is_slow.begin() + size, 1)) return {is_slow, transient};
     // Each step has added one symbol for each coordinate.
-    for (int j = forms_->size(); j < level.symbols; j++) {
-      is_slow[j] = is_slow[(j - forms_->size()) % size];
+    for (int j = forms_.size(); j < level.symbols; j++) {
+      is_slow[j] = is_slow[(j - forms_.size()) % size];
     }
     for (int i = 0; i < size; i++) {
       const Form &form = level.image[i];
@@ -199,7 +210,7 @@ class Walk {
   // The box that is being walked, and the path to the present node, with the size at each depth.
   int index_ = NO_BOX;
   Box *box_ = nullptr;
-  const StateForm *forms_ = nullptr;
+  StateForm forms_;
   std::vector<int> path_;
   std::vector<double> sizes_;
   double horizon_ = INFINITY, limit_ = INFINITY;
