@@ -2,7 +2,6 @@
 
 # ruff: noqa: E402
 
-import logging
 import random
 import time
 from collections import deque
@@ -494,63 +493,16 @@ def test_a_module_may_time_itself_and_keep_statistics_that_it_never_reads(is_ste
         assert len(convert(module).state) == 2
 
 
-def logging_progress(m, x):
-    h = None
-    for t, letter in enumerate(x.unbind(1)):
-        h = m.cell(letter, h)
-        done = (t + 1) / x.size(1)
-        percent = round(100 * done, 1)
-        LOG.debug(f"{percent}% done, {1 - done:.2f} left")
-        m.history.append(t / 3)
-    return m.fc(h)
+def test_a_call_that_looks_like_logging_does_not_hide_a_fade():
+    def log(h, has_expired):
+        if has_expired:
+            h.zero_()
 
+    def each(t, h):
+        age = 1e-4 * t
+        log(h, age > 1.3)
+        return h
 
-LOG = logging.getLogger(__name__)
-
-
-@pytest.mark.usefixtures("short_comparisons")
-def test_a_float_that_is_only_logged_is_no_fade():
-    assert_agrees(Written(logging_progress, cell=nn.RNNCell(3, 4), history=[]))
-
-
-def logged_and_used(t, h):
-    gain = 100 - 1e-4 * t
-    LOG.debug(gain)
-    return h * min(1, gain)
-
-
-def used_in_the_log(t, h):
-    LOG.debug(h.mul_(min(1, 100 - 1e-4 * t)))
-    return h
-
-
-def used_for_an_unread_result(t, h):
-    _unread = h.mul_(min(1, 100 - 1e-4 * t))
-    return h
-
-
-def used_on_an_unread_view(t, h):
-    view = h[:]
-    view *= min(1, 100 - 1e-4 * t)
-    return h
-
-
-def used_beside_an_unread_name(t, h):
-    _unread, h = 0, h * min(1, 100 - 1e-4 * t)
-    return h
-
-
-@pytest.mark.parametrize(
-    "each",
-    [
-        logged_and_used,
-        used_in_the_log,
-        used_for_an_unread_result,
-        used_on_an_unread_view,
-        used_beside_an_unread_name,
-    ],
-)
-def test_a_log_does_not_hide_a_fade(each):
     with pytest.raises(InputError, match="a float that changes"):
         convert(Latch(each=each))
 

@@ -9,8 +9,7 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
-from itertools import chain, product, takewhile
+from itertools import chain, product
 from numbers import Integral, Number
 from types import CodeType, FrameType
 from typing import Any, cast
@@ -25,15 +24,10 @@ from rncproof.interop.torch.tracer import Tracer, as_array
 
 _LIBRARIES = {"torch", "numpy", "rncproof", *sys.stdlib_module_names}
 _CLOCK = re.compile(r"(\w+_)?(time|perf_counter|monotonic|timer|now)(_ns)?")
-_LOGGING = ("print", "log", "debug", "info", "warning", "add_scalar")
-# Calling one of these changes nothing.
-_PURE = ("len", "size", "int", "float", "round", "min", "max", "str", "format")
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     **{"+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv},
     **{"/": operator.truediv, "**": math.pow, "<<": lambda a, b: a * math.pow(2, b)},
 }
-
-Steps = tuple[dis.Instruction, ...]
 
 
 class Variables:
@@ -55,7 +49,7 @@ class Variables:
             earlier = {*self._locals}
             self._watch(trace)
             self._locals = [pair for pair in self._locals if pair in earlier]
-        steps, self._unread = _without_logging(self._codes | self._forwards)
+        self._unread = _only_written(self._codes | self._forwards)
         self._values = self._reachable()
         lists = ((name, x) for name, x in self._values if isinstance(x, list))
         self._logs = {name for name, x in lists if any(isinstance(item, Tensor) for item in x)}
@@ -66,7 +60,7 @@ class Variables:
                 self.numbers[name].add(float(value))
             elif isinstance(value, Integral):
                 self.numbers[name].add(abs(int(value)))
-        self.numbers |= {code: {*_computed(steps[code], self.numbers)} for code in self._codes}
+        self.numbers |= {code: {*_computed(code, self.numbers)} for code in self._codes}
 
     def floats(self, name: object) -> set[float]:
         """None of a list of tensors, in which a hook may record the outputs of earlier runs."""
@@ -147,65 +141,19 @@ class Variables:
         return isinstance(value, Tensor) and self._tracer.follows(value)
 
 
-def _without_logging(codes: set[CodeType]) -> tuple[dict[CodeType, Steps], set[object]]:
-    """The instructions that may have an effect, and the names of statistics that none reads."""
-    written, _ = _uses(statement for code in codes for statement in _statements(code))
-    unread = set[object]()
-    while True:
-        kept = {code: [x for x in _statements(code) if not _logs(x, unread)] for code in codes}
-        _, read = _uses(chain(*kept.values()))
-        if written - read == unread:
-            return {code: (*chain(*own),) for code, own in kept.items()}, unread
-        unread = written - read
-
-
-@lru_cache
-def _statements(code: CodeType) -> list[Steps]:
-    """Its instructions, cut at each jump and wherever they have left nothing on the stack."""
-    statements: list[Steps] = []
-    depth = 0
-    for step in dis.get_instructions(code):
-        if depth <= 0 or step.is_jump_target:
-            statements.append(())
-            depth = 0
-        statements[-1] += (step,)
-        is_jump = step.opcode in dis.hasjrel
-        depth = 0 if is_jump else depth + dis.stack_effect(step.opcode, step.arg)
-    return statements
-
-
-def _uses(statements: Iterable[Steps]) -> tuple[set[object], set[object]]:
-    """The names that are written, as in `self.calls += 1` or `seen.append(x)`, and those read."""
+def _only_written(codes: Iterable[CodeType]) -> set[object]:
+    """The names of statistics and logs, as in `self.calls += 1` or `seen.append(x)`."""
     written, read = set[object](), set[object]()
-    steps = [*chain(*statements)]
-    for before, step, after in zip(steps, steps[1:], steps[2:], strict=False):
-        is_update = (before.opname, step.opname) == ("COPY", "LOAD_ATTR")
-        # A local list may have another name too.
-        is_append = _is_attribute(after) and after.argval == "append" and "FAST" not in step.opname
-        is_write = step.opname in ("STORE_ATTR", "STORE_FAST") or is_update or is_append
-        # Since Python 3.13, one instruction may name two variables.
-        names = step.argval if isinstance(step.argval, tuple) else [step.argval]
-        (written if is_write else read).update(x for x in names if isinstance(x, str))
-    return written, read
-
-
-def _logs(statement: Steps, unread: set[object]) -> bool:
-    """Whether it does nothing but log, add to an unread list, or set an unread local variable."""
-    steps, last = [x for x in statement[:-1] if x.opname != "PUSH_NULL"], statement[-1]
-    calls = sum(x.opname.startswith("CALL") for x in steps)
-    calls -= sum(x.argval in _PURE for x in steps if x.opcode in dis.hasname)
-    is_in_place = any(x.opname == "BINARY_OP" and x.argrepr.endswith("=") for x in steps)
-    if not steps or is_in_place or any(re.match("STORE|SWAP", x.opname) for x in steps):
-        return False
-    if last.opname == "STORE_FAST":
-        return calls <= 0 and last.argval in unread
-    *owners, callee = (x.argval for x in (steps[0], *takewhile(_is_attribute, steps[1:])))
-    is_append = callee == "append" and not unread.isdisjoint(owners[-1:])
-    return last.opname == "POP_TOP" and calls <= 1 and (callee in _LOGGING or is_append)
-
-
-def _is_attribute(step: dis.Instruction) -> bool:
-    return step.opname in ("LOAD_ATTR", "LOAD_METHOD")
+    for code in codes:
+        steps = [*dis.get_instructions(code)]
+        for before, step, after in zip(steps, steps[1:], steps[2:], strict=False):
+            is_update = (before.opname, step.opname) == ("COPY", "LOAD_ATTR")
+            is_append = after.argval == "append" and after.opname in ("LOAD_ATTR", "LOAD_METHOD")
+            if isinstance(step.argval, str):
+                is_write = step.opname == "STORE_ATTR" or is_update or is_append
+                (written if is_write else read).add(step.argval)
+        read.update(code.co_varnames)
+    return written - read
 
 
 def _content(value: object) -> Hashable:
@@ -221,10 +169,10 @@ def _content(value: object) -> Hashable:
     return repr(value) if isinstance(value, Number) else None
 
 
-def _computed(steps: Steps, by_name: Mapping[object, set[float]]) -> Iterator[float]:
+def _computed(code: CodeType, by_name: Mapping[object, set[float]]) -> Iterator[float]:
     """The values of expressions such as `self.pages * 1024`, which no variable ever holds."""
     stack: list[set[float]] = []
-    for step in steps:
+    for step in dis.get_instructions(code):
         if step.opname == "LOAD_ATTR":
             stack[-1:] = [by_name.get(step.argval, set())]
         elif step.opname.startswith("LOAD_"):
