@@ -89,7 +89,7 @@ def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> Impor
         checkpoint = open_checkpoint(source, options)
         if options.get("module") is None:
             return read_state_dict(checkpoint, options)
-        with noting_opened_files():
+        with noting_opened_files(str(options["module"])):
             return _read_with_module(checkpoint, path, options)
     if kind == "onnx":
         require("onnxruntime", "onnx")

@@ -3,7 +3,6 @@
 import os
 import runpy
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
@@ -16,15 +15,12 @@ from typing import Any
 
 from rncproof.errors import InputError, RncproofError, missing_extra
 from rncproof.exact import quoted
-from rncproof.files import FilePath, note_input, read_bytes
+from rncproof.files import FilePath, inode, note_input, read_bytes
 from rncproof.network.faults import did_you_mean
 
-# What lies here belongs to Python, to us or to the system.
-_NOT_THE_USERS = (
-    *(Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]),
-    *map(Path, ("/proc", "/sys", "/usr/share")),
-)
-_IS_NOTING = ContextVar("is_noting", default=False)
+# A larger file is more likely a training set than a configuration, and is seldom committed.
+_MAX_DATA_BYTES = 2**20
+_OPENED: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -57,7 +53,7 @@ def made_by(reference: str, option: str) -> object:
     if not file or not name.isidentifier():
         raise InputError(f"{option}: expected FILE.py:NAME, and not {quoted(reference)}")
     read_bytes(file)  # It says why a file cannot be read, and notes it as an input.
-    path = Path(file).absolute()
+    path = _normalised(file)
     root = next((x for x in path.parents if not (x / "__init__.py").exists()), path.parent)
     dotted = ".".join(path.relative_to(root).with_suffix("").parts)
     doing = f"running {file}"
@@ -85,26 +81,33 @@ def _importing_from(*folders: Path) -> Iterator[None]:
         yield
     finally:
         # The file may have added folders of its own, as with `sys.path.append("../src")`.
-        folders += tuple(Path(x).absolute() for x in sys.path if x not in searched)
+        added = (_normalised(x) for x in sys.path if x not in searched)
+        folders += tuple(x for x in added if not _is_hidden(x, folders[0]))
         sys.path[:] = searched
         for name in sys.modules.keys() - loaded:
             package = name.partition(".")[0]
             file = getattr_static(sys.modules[name], "__file__", None)
             places = (folder / x for folder in folders for x in (package, f"{package}.py"))
-            if file and any(map(Path(file).is_relative_to, places)) and _is_the_users(file):
+            is_near = file and any(map(_normalised(file).is_relative_to, places))
+            if is_near and package != "rncproof" and not _is_installed(file):
                 note_input(file)
                 del sys.modules[name]
 
 
 @contextmanager
-def noting_opened_files() -> Iterator[None]:
-    """Data that the user's code reads, such as a configuration, is an input as that code is."""
+def noting_opened_files(reference: str) -> Iterator[None]:
+    """Data that the code of `FILE.py:NAME` reads, such as a configuration, is an input too."""
+    folders = Path.cwd(), _normalised(reference.rpartition(":")[0]).parent
+    opened: list[Path] = []
     _listen()
-    token = _IS_NOTING.set(True)
+    token = _OPENED.set(opened)
     try:
         yield
     finally:
-        _IS_NOTING.reset(token)
+        _OPENED.reset(token)
+    for path in dict.fromkeys(opened):
+        if any(_is_data_of(folder, path) for folder in folders):
+            note_input(path)
 
 
 @cache
@@ -112,15 +115,36 @@ def _listen() -> None:
     """Only once, since an audit hook cannot be removed."""
 
     def on_event(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and _IS_NOTING.get() and not isinstance(arguments[0], int):
-            path, flags = Path(os.fsdecode(arguments[0])).absolute(), arguments[2]
-            is_read = not flags & (os.O_WRONLY | os.O_RDWR)
-            if is_read and path.suffix not in (".py", ".pyc") and _is_the_users(path):
-                note_input(path)
+        if event == "open" and (opened := _OPENED.get()) is not None:
+            file, _, flags = arguments
+            if not isinstance(file, int) and not flags & (os.O_WRONLY | os.O_RDWR):
+                opened.append(_normalised(os.fsdecode(file)))
 
     sys.addaudithook(on_event)
 
 
-def _is_the_users(path: FilePath) -> bool:
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
-    return not is_installed and not any(map(Path(path).is_relative_to, _NOT_THE_USERS))
+def _is_data_of(folder: Path, path: Path) -> bool:
+    """Certificates name their inputs and are published, so secrets and caches must stay out."""
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (`Path.home` may raise)
+    return (
+        path.is_relative_to(folder)
+        and not home.is_relative_to(folder)
+        and not _is_hidden(path, folder)
+        and not _is_installed(path)
+        and path.suffix not in (".py", ".pyc")
+        and inode(path) is not None
+        and path.stat().st_size <= _MAX_DATA_BYTES
+    )
+
+
+def _is_hidden(path: Path, folder: Path) -> bool:
+    """As seen from the folder, which may itself lie in a hidden one."""
+    return any(name.startswith(".") for name in {*path.parts} - {*folder.parts})
+
+
+def _is_installed(path: FilePath) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
+
+
+def _normalised(path: FilePath) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (it removes `..`, and keeps links)

@@ -383,6 +383,23 @@ def test_the_data_that_a_module_reads_counts_as_an_input(tmp_path):
         assert names == {"net.py", "neighbour.py", "sizes.py", "width.txt"}
 
 
+@pytest.mark.parametrize("home", ["elsewhere", "project"])
+def test_secrets_caches_and_training_sets_are_no_inputs(home, tmp_path, monkeypatch):
+    names = [".env", ".cache/fonts", "../token", "env/site-packages/table", "words", "settings"]
+    for name in names:
+        (path := tmp_path / "project" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("a" * (2**21 if name == "words" else 1))
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / home))
+    monkeypatch.chdir("project")
+    pathlib.Path("net.py").write_text(SOURCE)
+    pathlib.Path("neighbour.py").write_text(f"WIDTH = 4\nfor x in {names}: open(x).close()")
+    with protecting_inputs():
+        convert(plain().state_dict(), module="net.py:Net")
+        data = {pathlib.Path(path).name for path in noted_inputs()} - {"net.py", "neighbour.py"}
+    assert data == (set() if home == "project" else {"settings"})
+
+
 def test_a_probe_chooses_the_activations_and_the_order():
     module = Written(
         lambda m, x: m.fc(m.apple(m.zebra(m.last(x)).sigmoid()).sigmoid()),
