@@ -112,20 +112,14 @@ def open_checkpoint(content: object, options: ImportOptions) -> Checkpoint:
     return Checkpoint(tensors, ignored, settings, tuple(notes), prefix, versions)
 
 
-def _leaves(
-    content: Mapping[Any, Any], modules: bool = False, records: tuple[type, ...] = ()
-) -> Iterator[tuple[str, Any]]:
-    """Each value by its dotted key.
-
-    Live objects of the classes `records` give their attributes, and with `modules` so does a
-    pickled module.
-    """
+def _leaves(content: Mapping[Any, Any], modules: bool = False) -> Iterator[tuple[str, Any]]:
+    """Each value by its dotted key. With `modules`, a pickled module gives all its attributes."""
     pending: list[tuple[str, Any, tuple[int, ...]]] = [("", content, ())]
     for _ in range(_MAX_VALUES):
         if not pending:
             return
         prefix, value, around = pending.pop()
-        if isinstance(value, (Namespace, SimpleNamespace, *records)):
+        if isinstance(value, Namespace | SimpleNamespace):
             value = vars(value)
         if not isinstance(value, Mapping | list | tuple):
             yield prefix[:-1], value
@@ -300,21 +294,6 @@ def loaded_module(checkpoint: Checkpoint, reference: object) -> Any:
     except RuntimeError as error:
         raise InputError(f"does not fit {name}(): {str(error).splitlines()[-1].strip()}") from None
     return module
-
-
-def unsaved_tensors(module: Any) -> list[str]:
-    """The names of those beside its state dict, in its attributes or in globals that it names."""
-    torch = require("torch", "torch")
-    saved = {*map(id, module.state_dict(keep_vars=True).values())}
-    named: dict[str, object] = {}
-    for kind in dict.fromkeys(map(type, module.modules())):
-        for _, method in inspect.getmembers_static(kind, inspect.isfunction):
-            named |= {k: x for k, x in method.__globals__.items() if k in method.__code__.co_names}
-    leaves = _leaves(named | vars(module), records=(torch.nn.Module,))
-    keys = (
-        key for key, x in leaves if isinstance(x, torch.Tensor | np.ndarray) and id(x) not in saved
-    )
-    return [re.sub(r"\b_(modules|parameters|buffers)\.", "", key) for key in keys]
 
 
 def trainable(checkpoint: Checkpoint, reference: object) -> set[str]:

@@ -8,14 +8,7 @@ import numpy as np
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.checkpoints import (
-    Checkpoint,
-    actor_of,
-    listed,
-    loaded_module,
-    open_checkpoint,
-    unsaved_tensors,
-)
+from rncproof.interop.checkpoints import Checkpoint, actor_of, loaded_module, open_checkpoint
 from rncproof.interop.comparison import compared
 from rncproof.interop.extras import noting_opened_files, require
 from rncproof.interop.formats import Format
@@ -114,18 +107,18 @@ def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> Impor
 
 
 def _read_with_module(checkpoint: Checkpoint, path: str, options: ImportOptions) -> ImportedNetwork:
-    """A tensor that was not saved may have been drawn at random, as a second module shows."""
+    """A weight that was not saved may have been drawn at random, as a second module shows."""
     for option in {"forward", "layers", "input_activation"}.intersection(given(options)):
         raise InputError(f"--module gives the forward pass, so leave out {flag(option)}")
-    module = loaded_module(checkpoint, options["module"])
-    network = _read("module", module, path, options)
-    if unsaved := unsaved_tensors(module):
-        other = _read("module", loaded_module(checkpoint, options["module"]), path, options)
-        if _weights(network) != _weights(other):
-            raise InputError(
-                f"does not hold {listed(unsaved)}, and --module gives another network each time "
-                "that it is made; save every weight, or set the seed of training in that file"
-            )
+    network, other = (
+        _read("module", loaded_module(checkpoint, options["module"]), path, options)
+        for _ in range(2)
+    )
+    if _weights(network) != _weights(other):
+        raise InputError(
+            "does not hold every weight, since --module gives another network each time; make the "
+            "others parameters or buffers and save again, or set the seed of training in that file"
+        )
     return network
 
 

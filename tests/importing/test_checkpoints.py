@@ -91,6 +91,19 @@ class Global(Net):
     def forward(self, x):
         return super().forward(x @ MIX)
 
+def mixed(x):
+    return x @ MIX
+
+class Indirect(Net):
+    def forward(self, x):
+        return super().forward(mixed(x))
+
+class Scaled(Net):
+    scale = torch.rand(1).item()
+
+    def forward(self, x):
+        return super().forward(x * self.scale)
+
 def needy(size):
     return Net()
 
@@ -302,9 +315,9 @@ def test_a_saved_seed_must_match():
         convert(checkpoint, module="net.py:Reservoir")
 
 
-@pytest.mark.parametrize(("name", "tensor"), [("Listed", "layers.0.weight"), ("Global", "MIX")])
-def test_a_random_weight_that_was_not_saved_is_refused(name, tensor):
-    with pytest.raises(InputError, match=f'does not hold "{tensor}".* another network each time'):
+@pytest.mark.parametrize("name", ["Listed", "Global", "Indirect", "Scaled"])
+def test_a_random_weight_that_was_not_saved_is_refused(name):
+    with pytest.raises(InputError, match="another network each time"):
         convert(plain().state_dict(), module=f"net.py:{name}")
     pathlib.Path("net.py").write_text(f"import torch\ntorch.manual_seed(1)\n{SOURCE}")
     module = made_by(f"net.py:{name}", "--module")
