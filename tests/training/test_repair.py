@@ -323,6 +323,16 @@ def test_an_entry_with_a_tie_stays_and_a_whole_copy_moves_too():
     assert not changed(written["model"], written["ema"])
 
 
+def test_an_older_network_beside_a_copy_stays():
+    weights = copied(Net("rnn"))
+    older = {key: x if key == "embed.weight" else x + 1 for key, x in deepcopy(weights).items()}
+    torch.save({"model": weights, "history": [older, deepcopy(weights)]}, "in.pt")
+    _, written = moved_by_one("in.pt", **PLAIN, entry="model")
+    assert not changed(older, written["history"][0])
+    assert changed(weights, written["model"])
+    assert not changed(written["model"], written["history"][1])
+
+
 @pytest.mark.parametrize("more", [{"value.weight": torch.ones(1, 4)}, {}])
 def test_an_entry_with_every_matrix_is_no_copy_if_it_has_more_or_other_names(more):
     weights = copied(Net("rnn"))

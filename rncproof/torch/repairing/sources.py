@@ -172,18 +172,19 @@ class CheckpointWeights(Weights):
     def _copies(
         self, own: Mapping[Key, Key], others: Mapping[Key, Key | None], names: Sequence[str]
     ) -> Iterator[Key]:
-        """The keys in each entry that has the network's tensors, and no matrices but `names`.
+        """The keys in each entry that has the network's tensors, and one matrix for each of `names`.
 
         It may be the network itself under another name, and so must move with it.
         """
         around = {key[:end] for key in own for end in range(len(key))}
         entries = defaultdict[Key, list[Key]](list)
         for key in others:
-            entries[next(key[:n] for n in range(len(key) + 1) if key[:n] not in around)].append(key)
+            for entry in {key[:end] for end in range(1, len(key) + 1)} - around:
+                entries[entry].append(key)
         for keys in entries.values():
             matrices = _matrices({".".join(key): self._leaves[key] for key in keys})
             met = [{x for x in names if key.endswith(f".{x}")} for key in matrices]
-            has_the_names = all(met) and set().union(*met) == {*names}
+            has_the_names = len(met) == len(names) and all(met) and set().union(*met) == {*names}
             if has_the_names and {*own.values()} <= {others[key] for key in keys}:
                 yield from keys
 
