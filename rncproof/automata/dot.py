@@ -81,7 +81,8 @@ def _legend(graph: Graph, states: set[str]) -> set[str]:
     for name, label, members in graph.subgraphs:
         if (_LEGEND.search(name) or _LEGEND.search(label)) and states.isdisjoint(members):
             names.update(members)
-    return names - states
+    alike = lookalikes(sorted(states))
+    return {name for name in names - states if not alike(name)}
 
 
 def _refuse_isolated(graph: Graph, start: str, states: set[str], kind: Kind) -> None:
@@ -96,11 +97,9 @@ def _refuse_isolated(graph: Graph, start: str, states: set[str], kind: Kind) -> 
         accepts = _is_accepting(node) and (is_drawn or not some_accept)
         has_output = is_drawn and not is_text and _written_outputs([node], graph)
         if node.name == start or accepts or has_output:
-            hint = f"did you mean {cited(meant[0])}? If not, " if meant else ""
-            raise node.error(
-                f"has no transitions; {hint}name it as the edges do, "
-                'or put it in a subgraph named "legend"'
-            )
+            hint = f"did you mean {cited(meant[0])}? If not, remove it" if meant else ""
+            advice = 'name it as the edges do, or put it in a subgraph named "legend"'
+            raise node.error(f"has no transitions; {hint or advice}")
 
 
 def _refuse_misspelt(nodes: list[Node], start: str, arcs: list[Arc[str]]) -> None:

@@ -162,7 +162,9 @@ def _refuse_misspelt(
     Nothing in the graph tells a slip from an end. Only a name such as `goal` does.
     """
     unreached = declared.difference(reachable(initial, lambda state: successors.get(state, ())))
-    end_names = [x for x in _END_NAMES if not any(x in state.casefold() for state in unreached)]
+    end_names = {x for x in _END_NAMES if not any(x in state.casefold() for state in unreached)}
+    # Beside a declared `terminal 1`, `terminal 2` may have been forgotten.
+    end_names -= {name_parts(state)[1] for state in declared}
     alike = lookalikes(sorted(declared))
     for state in sorted(set[str]().union(*successors.values()) - declared):
         if (meant := alike(state)) or is_complete or name_parts(state)[1] not in end_names:

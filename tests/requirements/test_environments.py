@@ -185,6 +185,12 @@ def test_the_same_slip_in_two_states_is_no_end():
         rncproof.certify(policy(2), env=changed('["goal"]', '["hole"]', 2))
 
 
+def test_a_forgotten_state_is_no_end_if_its_namesakes_are_none():
+    text = json.dumps(MAZE).replace("pit", "terminal 1").replace("goal", "terminal 2")
+    with pytest.raises(InputError, match='"terminal 2" has no observation'):
+        machine(json.loads(text))
+
+
 def test_an_end_is_named_goal_or_listed():
     once = changed('"left": ["goal"]', '"left": ["goal 2"]')
     assert {"goal", "goal 2"} <= set(machine(once).names)
