@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from functools import cache, partial
 
 from rncproof.api.compile import NotStarFreeError
+from rncproof.api.sources import typed
 from rncproof.errors import InputError, UndecidedError
 from rncproof.exact import quoted
 from rncproof.paper import cascades, examples, machines, one_neuron
@@ -283,6 +284,7 @@ CLAIMS = [
 ]
 
 
+@typed
 def reproduce_paper(
     claims: str | Iterable[str] | None = None,
     *,

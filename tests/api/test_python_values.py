@@ -53,7 +53,7 @@ def test_an_option_of_another_type_is_refused(claim):
 )
 def test_every_function_names_an_argument_of_the_wrong_type(name, value):
     functions = [x for x in map(partial(getattr, rncproof), rncproof.__all__) if isfunction(x)]
-    taking = [x for x in functions if name in signature(x).parameters and ".api." in x.__module__]
+    taking = [x for x in functions if name in signature(x).parameters]
     assert taking
     for function in taking:
         with pytest.raises(InputError, match=f"^{name}: expected"):

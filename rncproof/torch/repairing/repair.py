@@ -14,7 +14,7 @@ from rncproof.api.certify import Claim, Job, Result
 from rncproof.api.models import ModelSource
 from rncproof.api.outputs import Destination
 from rncproof.api.run import expand_word, word_for, word_length
-from rncproof.api.sources import ClaimOptions, name_of
+from rncproof.api.sources import ClaimOptions, name_of, typed
 from rncproof.api.specifications import SpecificationSource
 from rncproof.certificate.file import format_certificate, parse_certificate
 from rncproof.errors import InputError, errors_in
@@ -73,6 +73,7 @@ class Repaired(Result):
         return text if self.output is None else f"{text}\nWrote {printable(str(self.output))}."
 
 
+@typed
 def repair(
     model: ModelSource,
     spec: SpecificationSource | None = None,
