@@ -172,7 +172,7 @@ class CheckpointWeights(Weights):
     def _copies(
         self, own: Mapping[Key, Key], others: Mapping[Key, Key | None], names: Sequence[str]
     ) -> Iterator[Key]:
-        """The keys in each entry that has the network's tensors, and one matrix for each of `names`.
+        """The keys in each entry that has the network's tensors, and one matrix for each name.
 
         It may be the network itself under another name, and so must move with it.
         """
