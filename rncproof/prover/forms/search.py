@@ -37,7 +37,7 @@ _TURN = 0.02 * SECOND
 # The checker shares a proof between cores, and a search sheds boxes as it closes.
 _CHECKING_BUDGETS = 3
 # Pruning takes about as long as it saves of one check, so quick proofs do without.
-_WORTH_PRUNING = 3 * SECOND
+_WORTH_PRUNING = SECOND / 2
 _MOST_PARTS = 16
 # A unit is slow if it keeps this share for each letter, and large beyond this bound.
 _SLOW, _LARGE = 0.97, 30
