@@ -256,13 +256,14 @@ class Boxes {
     for (std::size_t b = 0; b < hull.size(); b++) hull[b] = std::max(hull[b], image[b]);
   }
 
-  // Takes back the room, and what it has grown for images that have since gone elsewhere.
+  // Takes back what it has grown for images that have since gone elsewhere, and most of its room.
+  // Some must stay, since other slopes can put the checker's image outside ours by about 10⁻⁵.
   void tighten(int index) {
     Box &box = boxes_[index];
     const Bounds &hull = box.arrivals;
     for (std::size_t b = 0; b < hull.size(); b++) {
-      double room = 0.01 * (hull[b] + hull[b ^ 1]) + 1e-7;
-      box.bounds[b] = std::min(box.bounds[b], rounded_up(hull[b], room));
+      double room = 0.002 * (hull[b] + hull[b ^ 1]) + 1e-4;
+      box.bounds[b] = std::min(box.bounds[b], rounded_up(hull[b] + room, room));
     }
   }
 
