@@ -132,18 +132,14 @@ class Kernel:
     def advance(self, budget: float, horizon: float) -> Work[Status]:
         """Works on a proof up to `horizon`, and brings `progress` up to date."""
         status = Status(self._library.search_advance(self._search, budget, horizon))
-        before, self.progress = self.progress.work, self._measured()
+        before = self.progress.work
+        self.progress = Progress(*_array(self._library.search_progress(self._search)).tolist())
         yield 100 + 1.25 * (self.progress.work - before)
         return status
 
     def prune(self, budget: float) -> Status:
         """Works on making a proof for all lengths quicker to check."""
-        status = Status(self._library.search_prune(self._search, budget))
-        self.progress = self._measured()
-        return status
-
-    def _measured(self) -> Progress:
-        return Progress(*_array(self._library.search_progress(self._search)).tolist())
+        return Status(self._library.search_prune(self._search, budget))
 
     def wrong_word(self) -> Indices:
         """The letters on which the last advance saw a true run go wrong, or none."""
