@@ -31,10 +31,12 @@ UNIT = 2.0**-28
 _SUM, _PARTIAL_SUM, _CURVE, _PRODUCT, _MIX = range(5)
 # What a value depends on, as bits. A constant counts as depending on the letter.
 _STATE, _LETTER, _BOTH = 1, 2, 3
-_TILE = 6
 # The checker's tables have their nodes this far apart. Its other curves need none.
 _SPACINGS = {"sigmoid": 2.0**-8, "relu": 0.0, "rsqrt": 0.0, "square": 0.0}
 _USUAL_SPACING = 2.0**-9
+# The kernel's tables have 32 entries to an octave.
+_NODES = np.ldexp(1 + np.arange(60 * 32 + 1) % 32 / 32, np.arange(60 * 32 + 1) // 32 - 30)
+_NODES[0] = 0
 
 
 def flattened(value: Any) -> Floats:
@@ -56,15 +58,26 @@ def _parts(value: Any) -> Iterator[Any]:
 def curve_table(kind: CurveKind, float32: bool) -> tuple[Any, ...]:
     absolute = kind.float32_error(0.0)
     allowance = float32 * absolute, float32 * (kind.float32_error(1.0) - absolute)
-    sides = _segments(kind, 1), _segments(kind, -1)
-    return kind.shape == "convex", *kind.domain, *allowance, *sides
+    positive, negative = _segments(kind, 1), _segments(kind, -1)
+    return kind.shape == "convex", *kind.domain, *allowance, positive, negative, *_tangents(kind)
+
+
+def _tangents(kind: CurveKind) -> tuple[float, Floats]:
+    """The slope at 0, and a table of where the curve has lesser ones. Only an S has any."""
+    if kind.shape not in ("odd", "sigmoid"):
+        return 1, np.zeros((len(_NODES) - 1, 3))
+    places, step = np.linspace(32, 0, 16_000), 2.0**-12
+    slopes = (kind.value(places + step) - kind.value(places - step)) / (2 * step)
+    # Near 0, the place is nearly linear in this root.
+    roots = np.sqrt(1 - np.maximum.accumulate(slopes) / slopes[-1])
+    tangents = np.interp(-np.sqrt(1 / (1 + _NODES)), -roots, places)
+    rates = np.diff(tangents) / np.diff(_NODES)
+    return slopes[-1], np.column_stack([_NODES[:-1], tangents[:-1], rates])
 
 
 def _segments(kind: CurveKind, sign: int) -> Floats:
-    """A cubic through four points of each segment, with 32 segments to an octave."""
-    ends = np.ldexp(1 + np.arange(60 * 32 + 1) % 32 / 32, np.arange(60 * 32 + 1) // 32 - 30)
-    ends[0] = 0
-    starts, widths = ends[:-1, None], np.diff(ends)[:, None]
+    """A cubic through four points of each segment."""
+    starts, widths = _NODES[:-1, None], np.diff(_NODES)[:, None]
     nodes, probes = np.array([0, 0.25, 0.75, 1]), np.array([0.1, 0.5, 0.9])
     values = kind.value(sign * (starts + widths * nodes))
     rises = (values - values[:, :1]) @ np.linalg.inv(np.vander(nodes, increasing=True)).T
@@ -106,12 +119,12 @@ class _Sums(NamedTuple):
         weights, slacks = self.weights[:, columns], self.slacks[:, columns]
         return _Sums(self.sources[columns], weights, slacks, zeros, zeros)
 
-    def rows(self, added: Sequence[Indices] = ()) -> list[tuple[float, float, Floats]]:
+    def rows(self, added: Sequence[Indices] = (), keeps_zeros: bool = False) -> list[Any]:
         """The i-th sum also adds the i-th value of each of `added`."""
         own = np.stack(np.broadcast_arrays(self.sources, self.weights, self.slacks), axis=2)
         more = [np.stack(np.broadcast_arrays(values[:, None], 1, 0), axis=2) for values in added]
         terms = np.concatenate([own, *more], axis=1)
-        is_used = (terms[..., 1] != 0) | (terms[..., 2] != 0)
+        is_used = (terms[..., 1] != 0) | (terms[..., 2] != 0) | keeps_zeros
         return [(self.bias[i], self.slack[i], row[is_used[i]]) for i, row in enumerate(terms)]
 
     @property
@@ -119,10 +132,6 @@ class _Sums(NamedTuple):
         """Whether a product of matrices is faster than a pass over each term."""
         count, width = self.weights.shape
         return bool(np.count_nonzero(self.weights) > max(3 * count, (count + 12) * width / 5))
-
-    def tiles(self) -> Floats:
-        padded = np.pad(self.weights, ((0, -len(self.weights) % _TILE), (0, 0)))
-        return padded.reshape(-1, _TILE, len(self.sources)).transpose(0, 2, 1).ravel()
 
 
 class _Tape:
@@ -165,8 +174,8 @@ class _Tape:
 
     def _add_sums(self, kind: int, sums: _Sums, added: Sequence[Indices] = ()) -> Indices:
         depends = self._dependence([sums.sources, *added])
-        tiles: Any = sums.tiles() if sums.is_dense and depends != _LETTER else []
-        return self._add(depends, kind, len(sums.bias), 0, [sums.sources], sums.rows(added), tiles)
+        is_dense = sums.is_dense and depends != _LETTER
+        return self._add(depends, kind, len(sums.bias), 0, [], sums.rows(added, is_dense), is_dense)
 
     def _add_elementwise(self, operation: Elementwise, operands: list[Indices]) -> Indices:
         kind, curve = _PRODUCT if isinstance(operation, Product) else _MIX, 0
@@ -174,7 +183,7 @@ class _Tape:
             if operation.kind not in self._curves:
                 self._curves.append(operation.kind)
             kind, curve = _CURVE, self._curves.index(operation.kind)
-        return self._add(self._dependence(operands), kind, operation.size, curve, operands, [], [])
+        return self._add(self._dependence(operands), kind, operation.size, curve, operands, [], 0)
 
     def _dependence(self, operands: Sequence[Indices]) -> int:
         return int(np.bitwise_or.reduce(self._depends[np.concatenate(operands)])) or _LETTER

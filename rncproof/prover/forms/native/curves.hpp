@@ -18,11 +18,13 @@ struct Segment {
     double u = magnitude - start;
     return c0 + u * (c1 + u * (c2 + u * c3));
   }
+};
 
-  double slope(double magnitude) const {
-    double u = magnitude - start;
-    return c1 + u * (2 * c2 + 3 * u * c3);
-  }
+// The curve has a slope s at `place`, where s / (steepest − s) is `odds`. It moves at this `rate`.
+struct Tangent {
+  double odds, place, rate;
+
+  void read(Reader &in) { in(odds, place, rate); }
 };
 
 // On an interval, the curve is within `error` of slope·x + offset, and lies in [low, high].
@@ -37,9 +39,13 @@ struct Curve {
   // Under float32, a result v is widened by absolute + relative·v.
   double absolute, relative;
   std::vector<Segment> positive, negative;
+  // The slope at 0, and where the curve has lesser ones, with 32 entries for each octave of odds.
+  double steepest;
+  std::vector<Tangent> tangents;
 
   void read(Reader &in) {
-    in(has_convex_line, domain_low, domain_high, absolute, relative, positive, negative);
+    in(has_convex_line, domain_low, domain_high, absolute, relative, positive, negative, steepest,
+       tangents);
   }
 
   double value(double x) const { return segment(x).value(std::abs(x)); }
@@ -67,8 +73,9 @@ struct Curve {
       double slack = std::max(low_slack, high_slack);
       return convex_line({slope, bottom, top - bottom, least, most}, sag, slack);
     }
-    if (high > 0) include(tangent_point(positive, std::max(low, 0.0), high, slope));
-    if (low < 0) include(-tangent_point(negative, std::max(-high, 0.0), -low, -slope));
+    double tangent = tangent_point(slope);
+    if (low < tangent && tangent < high) include(tangent);
+    if (low < -tangent && -tangent < high) include(-tangent);
     return {slope, (top + bottom) / 2, (top - bottom) / 2, least, most};
   }
 
@@ -84,20 +91,11 @@ struct Curve {
     return (x < 0 ? negative : positive)[index(std::abs(x))];
   }
 
-  // Where in [near, far] this side of the curve has the slope, or else an end.
-  double tangent_point(const std::vector<Segment> &side, double near, double far,
-                       double slope) const {
-    int first = index(near), last = index(far);
-    bool starts_steeper = side[first].slope(near) > slope;
-    if (starts_steeper == (side[last].slope(far) > slope)) return far;
-    for (int count = last - first + 1; count > 1; count -= count / 2) {
-      int middle = first + count / 2;
-      first = (side[middle].c1 > slope) == starts_steeper ? middle : first;
-    }
-    near = std::max(near, side[first].start);
-    if (first < last) far = side[first + 1].start;
-    double before = side[first].slope(near) - slope, after = side[first].slope(far) - slope;
-    return before * after < 0 ? near + (far - near) * before / (before - after) : near;
+  // The x ≥ 0 at which an S-shaped curve has the slope. A small miss costs only its square.
+  double tangent_point(double slope) const {
+    double odds = std::max(slope, 0.0) / std::max(steepest - slope, 1e-12);
+    const Tangent &tangent = tangents[index(odds)];
+    return tangent.place + tangent.rate * (std::min(odds, 0x1p30) - tangent.odds);
   }
 
   // The checker takes a flat line if that is narrower. Its error for the other is between the

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "curves.hpp"
+#include "program.hpp"
 
 // The hot loops are compiled twice, and the loader picks what the processor can run.
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
@@ -28,6 +28,15 @@ constexpr int CHUNK = 16;
 
 inline double total(const Lanes &lanes) {
   return lanes[0] + lanes[1] + lanes[2] + lanes[3] + lanes[4] + lanes[5] + lanes[6] + lanes[7];
+}
+
+inline bool is_any_above(const Lanes &lanes, float limit) {
+  using Half = std::uint64_t __attribute__((vector_size(16)));
+  LaneBits is_above = lanes > limit;
+  Half halves[2];
+  std::memcpy(halves, &is_above, sizeof halves);
+  Half either = halves[0] | halves[1];
+  return either[0] | either[1];
 }
 
 // A value lies in [low, high], and within `error` of centre + Σ scale·row[i]·εᵢ. `radius` is the
@@ -60,54 +69,30 @@ inline std::vector<double> points_of(const StateForm &forms) {
   return points;
 }
 
-// A non-zero weight. The sum is widened by `slack` times the size of its source.
-struct Weight {
-  int source;
-  double value, slack;
+// What a sum reads of a form, but for its generators; or the totals of that in one or four sums.
+template <class T>
+struct Numbers {
+  T ends, width, centre, error, point, slack;
 
-  void read(Reader &in) { in(source, value, slack); }
-};
-
-struct Sum {
-  double bias, slack;
-  std::vector<Weight> weights;
-
-  void read(Reader &in) { in(bias, slack, weights); }
-};
-
-// A partial sum is a part of a unit's sum that several letters share. It is not tightened.
-enum Kind { SUM, PARTIAL_SUM, CURVE, PRODUCT, MIX };
-// The rows of a dense matrix that are multiplied at once, which fills 12 vector registers.
-constexpr int TILE = 6;
-
-// Writes `count` forms to the tape, from `first` on.
-struct Operation {
-  int kind, first, count, curve;
-  // One list of tape indices for each operand. A dense sum has one, for the columns of `tiles`.
-  std::vector<std::vector<int>> operands;
-  std::vector<Sum> sums;
-  // The weights of a dense sum once more, with the axes (tile, column, row of the tile).
-  std::vector<float> tiles;
-
-  void read(Reader &in) { in(kind, first, count, curve, operands, sums, tiles); }
-};
-
-// The tape starts with the state, and then the inputs. The operations are grouped by what they
-// depend on, so that those of the state or of the letter alone are not repeated.
-struct Program {
-  int size, tape;
-  bool float32;
-  double noise;
-  std::vector<Curve> curves;
-  std::vector<Operation> of_state, of_letter, of_both;
-  std::vector<int> results;
-  // Each move has a lower and an upper end for each input.
-  std::vector<std::vector<double>> moves;
-
-  void read(Reader &in) {
-    in(size, tape, float32, noise, curves, of_state, of_letter, of_both, results, moves);
+  void add(const T &weight, const T &magnitude, const T &share, const Numbers<double> &source) {
+    ends += weight * source.ends;
+    width += magnitude * source.width;
+    centre += weight * source.centre;
+    error += magnitude * source.error;
+    point += weight * source.point;
+    slack += share * source.slack;
   }
 };
+
+inline Numbers<double> numbers_of(const Form &x) {
+  return {x.low + x.high, x.high - x.low, x.centre, x.error, x.point, x.size()};
+}
+
+inline Form form_of(const Sum &sum, const Numbers<double> &totals) {
+  double middle = sum.bias + totals.ends / 2, slack = sum.slack + totals.slack;
+  return {middle - totals.width / 2 - slack, middle + totals.width / 2 + slack,
+          sum.bias + totals.centre, totals.error + slack, sum.bias + totals.point};
+}
 
 // Holds one state form, and takes its image under one move after another.
 class Evaluator {
@@ -241,12 +226,15 @@ class Evaluator {
   }
 
   void apply_sums(const Operation &operation, Form *out) {
-    bool is_dense = !operation.tiles.empty() && symbols > 0;
-    for (int i = 0; i < operation.count; i++) {
-      out[i] = sum_without_generators(operation.sums[i]);
-      if (!is_dense) add_generators(operation.sums[i], out[i]);
+    if (operation.is_dense) {
+      multiply_numbers(operation, out);
+      if (symbols > 0) multiply_generators(operation, out);
+    } else {
+      for (int i = 0; i < operation.count; i++) {
+        out[i] = sum_without_generators(operation.sums[i]);
+        add_generators(operation.sums[i], out[i]);
+      }
     }
-    if (is_dense) multiply(operation, out);
     if (operation.kind == PARTIAL_SUM) return;
     for (int i = 0; i < operation.count; i++) {
       out[i].error += (symbols + 2) * UNIT;
@@ -255,19 +243,32 @@ class Evaluator {
   }
 
   Form sum_without_generators(const Sum &sum) {
-    double ends = 2 * sum.bias, width = 0, slack = sum.slack;
-    double centre = sum.bias, error = 0, point = sum.bias;
+    Numbers<double> totals = {};
     for (const Weight &weight : sum.weights) {
-      const Form &source = tape_[weight.source];
-      ends += weight.value * (source.low + source.high);
-      width += std::abs(weight.value) * (source.high - source.low);
-      centre += weight.value * source.centre;
-      error += std::abs(weight.value) * source.error;
-      point += weight.value * source.point;
-      slack += weight.slack * source.size();
+      totals.add(weight.value, std::abs(weight.value), weight.slack, numbers_of(tape_[weight.source]));
     }
     work_ += 0.01 + 0.0018 * sum.weights.size();
-    return {(ends - width) / 2 - slack, (ends + width) / 2 + slack, centre, error + slack, point};
+    return form_of(sum, totals);
+  }
+
+  void multiply_numbers(const Operation &operation, Form *out) {
+    const std::vector<int> &sources = operation.matrix.sources;
+    numbers_.resize(sources.size());
+    for (std::size_t k = 0; k < sources.size(); k++) numbers_[k] = numbers_of(tape_[sources[k]]);
+    const DenseMatrix::QuadWeights *weights = operation.matrix.quads.data();
+    for (int first = 0; first < operation.count; first += QUAD) {
+      Numbers<Quad> totals = {};
+      for (const Numbers<double> &source : numbers_) {
+        totals.add(weights->values, weights->magnitudes, weights->slacks, source);
+        weights++;
+      }
+      for (int r = 0; r < std::min(QUAD, operation.count - first); r++) {
+        out[first + r] = form_of(operation.sums[first + r],
+                                 {totals.ends[r], totals.width[r], totals.centre[r],
+                                  totals.error[r], totals.point[r], totals.slack[r]});
+      }
+    }
+    work_ += operation.count * (0.01 + 0.0005 * sources.size());
   }
 
   void add_generators(const Sum &sum, Form &out) {
@@ -305,16 +306,19 @@ class Evaluator {
     terms_.clear();
   }
 
-  // The generators of a dense sum: a product of matrices, one chunk of symbols at a time.
-  void multiply(const Operation &operation, Form *out) {
-    const std::vector<int> &sources = operation.operands[0];
+  // A product of matrices, one chunk of symbols at a time.
+  void multiply_generators(const Operation &operation, Form *out) {
+    const std::vector<int> &sources = operation.matrix.sources;
+    for (int source : sources) terms_.push_back({tape_[source].row, float(tape_[source].scale)});
+    panel_.resize(sources.size());
+    offsets_.resize(sources.size());
     int tiles = (operation.count + TILE - 1) / TILE;
     Chunk *rows = new_rows(operation.count);
     radii_.assign(tiles * TILE, Chunk{});
     for (int c = 0; c < chunks_; c++) {
-      int used = gather(sources, c);
+      int used = gather(c);
       for (int tile = 0; tile < tiles; tile++) {
-        const float *weights = &operation.tiles[std::size_t(tile) * sources.size() * TILE];
+        const float *weights = &operation.matrix.tiles[std::size_t(tile) * sources.size() * TILE];
         Lanes first[TILE] = {}, second[TILE] = {};
         for (int k = 0; k < used; k++) {
           const float *column = weights + offsets_[k];
@@ -331,8 +335,9 @@ class Evaluator {
           radii_[tile * TILE + r].first += MAGNITUDES(first[r]) + MAGNITUDES(second[r]);
         }
       }
-      work_ += tiles * (0.008 + 0.0021 * used) + 0.003 * sources.size();
+      work_ += tiles * (0.008 + 0.0021 * used) + 0.0015 * sources.size();
     }
+    terms_.clear();
     for (int i = 0; i < operation.count; i++) {
       out[i].row = rows + std::size_t(i) * stride_;
       out[i].scale = 1;
@@ -340,19 +345,19 @@ class Evaluator {
     }
   }
 
-  // Copies one chunk of each source to `panel_`. New symbols and saturated gates leave many
+  // Copies one chunk of each term to `panel_`. New symbols and saturated gates leave many
   // chunks at 0, or so far below UNIT that they can be left out.
-  int gather(const std::vector<int> &sources, int c) {
-    panel_.resize(sources.size());
-    offsets_.resize(sources.size());
-    int used = 0;
-    for (std::size_t k = 0; k < sources.size(); k++) {
-      const Form &source = tape_[sources[k]];
-      if (!source.row) continue;
-      float scale = source.scale;
-      panel_[used] = {scale * source.row[c].first, scale * source.row[c].second};
-      offsets_[used] = k * TILE;
-      used += total(MAGNITUDES(panel_[used].first) + MAGNITUDES(panel_[used].second)) > UNIT / 64;
+  int gather(int c) {
+    Chunk *panel = panel_.data();
+    int *offsets = offsets_.data(), used = 0, offset = 0;
+    for (auto [row, factor] : terms_) {
+      if (row) {
+        Lanes first = factor * row[c].first, second = factor * row[c].second;
+        panel[used] = {first, second};
+        offsets[used] = offset;
+        used += is_any_above(MAGNITUDES(first) + MAGNITUDES(second), UNIT / 256);
+      }
+      offset += TILE;
     }
     return used;
   }
@@ -427,6 +432,7 @@ class Evaluator {
   Chunk *free_ = nullptr, *free_after_state_ = nullptr;
   int chunks_ = 0, stride_ = 1;
 
+  std::vector<Numbers<double>> numbers_;
   std::vector<Term> terms_;
   std::vector<Chunk> panel_, radii_;
   std::vector<int> offsets_;
