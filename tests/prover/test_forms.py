@@ -12,12 +12,11 @@ import rncproof
 from rncproof import checker
 from rncproof.certificate.evidence import read_evidence
 from rncproof.certificate.file import Certificate, Conditions, format_certificate
-from rncproof.network.dynamics import EXACT, Tolerance
+from rncproof.network.dynamics import EXACT, Tolerance, whole_letters
 from rncproof.network.runs import run
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.decide import until_horizon
-from rncproof.prover.forms.frames import fit_frames
 from rncproof.prover.forms.kernel import Kernel
 from rncproof.prover.forms.search import (
     SMALL_TREES,
@@ -194,11 +193,30 @@ def test_pruning_shrinks_a_proof_and_may_stop_at_any_time(name, search, monkeypa
     assert images[-1] < 0.7 * images[0]
 
 
-@pytest.mark.parametrize("gain", [0, 1e30])
-def test_frames_are_finite_where_the_state_stands_still_or_overflows(gain):
-    runs = TrueRuns(SearchProblem(network("relu", size=8, gain=gain), ALWAYS, EXACT, False), 0)
-    frames = finish(fit_frames(runs))
-    assert frames and all(np.isfinite(part).all() for frame in frames for part in frame)
+@pytest.mark.parametrize(("gain", "value"), [(0, 1), (0.75, 1.07e9)])
+def test_frames_are_finite_where_the_state_stands_still_or_overflows(gain, value):
+    problem = SearchProblem(network("relu", size=8, gain=gain), ALWAYS, EXACT, False)
+    cluster = np.full((1, 8), value)
+    kernel = Kernel(problem, whole_letters(problem.model), SMALL_TREES, 0, [cluster])
+    finish(kernel.advance(SECOND / 100, np.inf))
+    assert kernel.frames().shape == (1, 2, 6, 8)
+    assert np.isfinite(kernel.frames()).all()
+
+
+def test_a_second_search_follows_a_proof_that_the_checker_rejects(monkeypatch):
+    proof, damaged = Kernel.proof, []
+
+    def with_a_flat_box(kernel):
+        numbers = proof(kernel)
+        if not damaged:
+            bounds = kernel.boxes().bounds[0]
+            damaged.append(np.flatnonzero(numbers == bounds[0])[0])
+            numbers[damaged[0]] = -bounds[1]
+        return numbers
+
+    monkeypatch.setattr(Kernel, "proof", with_a_flat_box)
+    assert rncproof.certify(near_its_peak("gru", 1.8), ALWAYS).verdict == "proved"
+    assert damaged
 
 
 @pytest.mark.parametrize("cell", ["tanh", "lstm"])

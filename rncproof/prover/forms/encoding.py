@@ -11,19 +11,8 @@ import numpy as np
 
 from rncproof.network.arrays import Floats, Indices, to_float
 from rncproof.network.curves import CurveKind
-from rncproof.network.dynamics import EXACT, Tolerance
 from rncproof.network.model import Interval
-from rncproof.network.program import (
-    FIRST_RESULT,
-    Affine,
-    Curve,
-    Elementwise,
-    Product,
-    Program,
-    ProgramBuilder,
-)
-from rncproof.network.tensors import Tensor
-from rncproof.prover.forms.frames import Frame
+from rncproof.network.program import FIRST_RESULT, Affine, Curve, Elementwise, Product, Program
 from rncproof.prover.problem import NOWHERE, SearchProblem
 
 # The checker's numbers are multiples of this.
@@ -195,32 +184,12 @@ class _Tape:
         return np.arange(first, first + count)
 
 
-def _encoded_program(
-    program: Program, tolerance: Tolerance, moves: list[Floats]
-) -> tuple[Any, ...]:
+def encoded_step(problem: SearchProblem, moves: Sequence[Sequence[Interval]]) -> tuple[Any, ...]:
+    program, tolerance = problem.model.step_program, problem.tolerance
     tape = _Tape(program, tolerance.float32, len(program.operations))
     noise = to_float(tolerance.noise) + 2 * UNIT if tolerance.noise else 0.0
-    return tape.encoded(noise, tape.places[program.result.flat], moves)
-
-
-def encoded_step(problem: SearchProblem, moves: Sequence[Sequence[Interval]]) -> tuple[Any, ...]:
     ends = [np.array([to_float(end) for interval in move for end in interval]) for move in moves]
-    return _encoded_program(problem.model.step_program, problem.tolerance, ends)
-
-
-def encoded_frame(frame: Frame) -> tuple[Any, ...]:
-    """Its programs give the sums P·x, and x + G·(t − P·x) from the state (x, t)."""
-    count, size = frame.sums.shape
-    measuring, entering = ProgramBuilder(size, 0), ProgramBuilder(size + count, 0)
-    sums = measuring.add(_linear(frame.sums), measuring.state)
-    gaps = entering.add(_linear(-frame.sums, np.eye(count)), entering.state)
-    state = entering.add(_linear(np.eye(size), frame.gains), [*range(size), *gaps])
-    programs = measuring.program(sums), entering.program(state)
-    return frame.centre, *(_encoded_program(x, EXACT, [np.zeros(0)]) for x in programs)
-
-
-def _linear(*blocks: Floats) -> Affine:
-    return Affine((), Tensor.of(np.hstack(blocks, dtype=float)), (), None)
+    return tape.encoded(noise, tape.places[program.result.flat], ends)
 
 
 def encoded_machine(problem: SearchProblem, letters: Sequence[int]) -> tuple[Any, ...]:

@@ -13,19 +13,14 @@ from rncproof.errors import InternalError
 from rncproof.network.arrays import Floats, Indices, Mask
 from rncproof.network.dynamics import Move, point
 from rncproof.prover.forms.build import BuildError, build
-from rncproof.prover.forms.encoding import (
-    UNIT,
-    encoded_frame,
-    encoded_machine,
-    encoded_step,
-    flattened,
-)
-from rncproof.prover.forms.frames import Frame
+from rncproof.prover.forms.encoding import UNIT, encoded_machine, encoded_step, flattened
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Work
 
 # No path is carried further than this, nor so far that its generators need more bytes.
 _DEEPEST, _MOST_BYTES = 40, 400_000_000
+# In each frame.
+SUMS = 6
 
 
 class Settings(NamedTuple):
@@ -85,7 +80,7 @@ def _library() -> ctypes.CDLL:
         "delete": (None, search),
         "advance": (ctypes.c_int, search, number, number),
         "prune": (ctypes.c_int, search, number),
-        **dict.fromkeys(["progress", "wrong_word", "proof", "boxes"], (numbers, search)),
+        **dict.fromkeys(["progress", "wrong_word", "proof", "frames", "boxes"], (numbers, search)),
     }
     for name, (result, *arguments) in signatures.items():
         function = getattr(library, f"search_{name}")
@@ -98,7 +93,10 @@ def _array(answer: Any) -> Floats:
 
 
 class Kernel:
-    """One search on one problem. Its `moves` are the letters, or parts of their input boxes."""
+    """One search on one problem. Its `moves` are the letters, or parts of their input boxes.
+
+    It fits a frame to each of the `clusters` of true states.
+    """
 
     def __init__(
         self,
@@ -106,10 +104,9 @@ class Kernel:
         moves: Sequence[Move],
         settings: Settings,
         seed: int,
-        frames: Sequence[Frame] = (),
+        clusters: Sequence[Floats] = (),
     ) -> None:
         self.problem, self.moves, self._library = problem, moves, _library()
-        self.frames = frames
         self._letters = [move.letter for move in moves]
         inputs = [move.inputs for move in moves] + list(map(point, problem.model.prefix))
         numbers = flattened(
@@ -122,7 +119,7 @@ class Kernel:
                 seed % 2**31,
                 checking_costs(problem),
                 settings,
-                list(map(encoded_frame, frames)),
+                [(*points.shape, points.ravel()) for points in clusters],
             )
         )
         self._search = self._library.search_new(np.ctypeslib.as_ctypes(numbers))
@@ -148,6 +145,11 @@ class Kernel:
 
     def proof(self) -> Floats:
         return _array(self._library.search_proof(self._search))
+
+    def frames(self) -> Floats:
+        """P and Gᵀ of each frame."""
+        numbers = _array(self._library.search_frames(self._search)).astype(np.float16)
+        return numbers.reshape(-1, 2, SUMS, self.problem.dynamics.size)
 
     def boxes(self) -> Boxes:
         size = self.problem.dynamics.size

@@ -12,7 +12,6 @@ from rncproof.network.arrays import Floats, Indices
 from rncproof.network.dynamics import Move
 from rncproof.network.file import array_document
 from rncproof.prover.boxes.invariant import step_tree, written_bounds
-from rncproof.prover.forms.frames import Frame
 from rncproof.prover.problem import NOWHERE, FoundInvariant
 
 # In the kernel's trees, a landing is the number of a box or one of these.
@@ -27,7 +26,7 @@ class CarriedProof(FoundInvariant):
     delta: Indices
     moves: Sequence[Move]
     coordinates: int
-    frames: Sequence[Frame]
+    frames: Floats
     numbers: Floats
     length: int | None
 
@@ -52,18 +51,18 @@ class _Reader:
         starts = [(state, self._landing(state)) for state in self._states()]
         boxes = tuple(map(self._box, self._states()))
         start = self._arrival(self._proof.machine.initial, starts)
-        frames = [self._proof.frames[index] for index in self._used]
         tensors = [
-            (array_document(x.sums.ravel()), array_document(x.gains.ravel())) for x in frames
+            (array_document(sums.ravel()), array_document(gains.T.ravel()))
+            for sums, gains in self._proof.frames[list(self._used)]
         ]
         return CarriedInvariant(start, boxes, tuple(tensors))
 
     def _box(self, state: int) -> Box:
         index, bounds = int(next(self._numbers)), self._bounds(self._proof.coordinates)
         frame, sums = None, None
-        if self._proof.frames:
+        if len(self._proof.frames):
             frame = self._used.setdefault(index, len(self._used))
-            sums = self._bounds(len(self._proof.frames[index].sums))
+            sums = self._bounds(self._proof.frames.shape[2])
         trees = self._landing(state)
         assert isinstance(trees, tuple)
         return Box(state, bounds, trees, frame=frame, sums=sums)

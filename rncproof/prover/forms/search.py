@@ -6,11 +6,12 @@ from math import inf
 
 import numpy as np
 
+from rncproof.network.arrays import Floats
 from rncproof.network.dynamics import Move, whole_letters
 from rncproof.prover.boxes.invariant import halves
+from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
-from rncproof.prover.forms.frames import Frame, fit_frames
-from rncproof.prover.forms.kernel import Kernel, Settings, Status, checking_costs
+from rncproof.prover.forms.kernel import SUMS, Kernel, Settings, Status, checking_costs
 from rncproof.prover.forms.proof import CarriedProof
 from rncproof.prover.problem import Cause, LongestProof, SearchProblem, Shortfall
 from rncproof.prover.scheduling.schedule import SECOND, Clock, Work
@@ -39,18 +40,25 @@ _CHECKING_BUDGETS = 3
 # Pruning takes about as long as it saves of one check, so quick proofs do without.
 _WORTH_PRUNING = SECOND / 2
 _MOST_PARTS = 16
+_FRAMES, _WIDEST_FRAME = 48, 256
+# The checker takes no larger number.
+_RANGE = 2.0**30
 # A unit is slow if it keeps this share for each letter, and large beyond this bound.
 _SLOW, _LARGE = 0.97, 30
 _TINY = 0.005
 
 
 def search_carried(
-    confirmer: Confirmer, settings: Settings, seed: int, clock: Clock, frames: Sequence[Frame] = ()
+    confirmer: Confirmer,
+    settings: Settings,
+    seed: int,
+    clock: Clock,
+    clusters: Sequence[Floats] = (),
 ) -> Work[CarriedProof | Witness | None]:
     """Leaves its `Shortfall` on the clock, for an answer of "unknown"."""
     problem = confirmer.true_runs.problem
     yield _set_up_work(problem)
-    for kernel in _kernels(problem, settings, seed, frames):
+    for kernel in _kernels(problem, settings, seed, clusters):
         status, described = Status.WORKING, 0.0
         while status == Status.WORKING:
             status = yield from kernel.advance(_TURN, inf)
@@ -71,8 +79,30 @@ def search_carried(
 def search_framed(
     confirmer: Confirmer, seed: int, clock: Clock
 ) -> Work[CarriedProof | Witness | None]:
-    frames = yield from fit_frames(confirmer.true_runs)
-    return (yield from search_carried(confirmer, _WITH_FRAMES, seed, clock, frames))
+    clusters = yield from _clusters(confirmer.true_runs)
+    return (yield from search_carried(confirmer, _WITH_FRAMES, seed, clock, clusters))
+
+
+def _clusters(runs: TrueRuns) -> Work[list[Floats]]:
+    """The true states that are nearest to each of some centres, drawn as k-means++ draws them.
+
+    Gives none if the network is too narrow to gain from frames, or too wide to wait for them.
+    """
+    if not SUMS < runs.dynamics.size <= _WIDEST_FRAME:
+        return []
+    points, _ = yield from runs.sample()
+    points = points[np.abs(points).max(axis=1) < _RANGE]
+    # As in the kernel: the further out a cell state is, the less its value matters.
+    places = points / (1 + np.abs(points) / 2)
+    lengths, least = np.square(places).sum(axis=1), np.full(len(points), 1e9)
+    nearest = np.zeros(len(points), np.intp)
+    for index in range(_FRAMES if len(points) else 0):
+        centre = runs.random.choice(places, p=least / least.sum())
+        squares = np.maximum(lengths - 2 * (places @ centre) + centre @ centre, 1e-12)
+        nearest[squares < least] = index
+        least = np.minimum(least, squares)
+    yield _FRAMES * points.size / 2000
+    return [points[nearest == index] for index in sorted(set(nearest.tolist()))]
 
 
 def climb_carried(confirmer: Confirmer, seed: int, longest: LongestProof) -> Work[Witness | None]:
@@ -112,14 +142,14 @@ def _set_up_work(problem: SearchProblem) -> float:
 
 
 def _kernels(
-    problem: SearchProblem, settings: Settings, seed: int, frames: Sequence[Frame] = ()
+    problem: SearchProblem, settings: Settings, seed: int, clusters: Sequence[Floats] = ()
 ) -> Iterator[Kernel]:
     """With whole letters first. Each later one has the letters' input boxes in smaller parts."""
     if sum(checking_costs(problem)) > problem.checking_budget / 10:
         return
     moves = whole_letters(problem.model)
     while True:
-        yield Kernel(problem, moves, settings, seed, frames)
+        yield Kernel(problem, moves, settings, seed, clusters)
         parts = [part for move in moves for part in _parts(move)]
         if len(parts) == len(moves) or len(parts) > _MOST_PARTS * len(problem.delta):
             return
@@ -155,7 +185,7 @@ def _proof(kernel: Kernel) -> CarriedProof:
     problem, reach = kernel.problem, kernel.progress.length
     tables = problem.machine, problem.delta, kernel.moves, problem.dynamics.size
     return CarriedProof(
-        *tables, kernel.frames, kernel.proof(), None if reach == inf else int(reach)
+        *tables, kernel.frames(), kernel.proof(), None if reach == inf else int(reach)
     )
 
 

@@ -245,7 +245,8 @@ class Evaluator {
   Form sum_without_generators(const Sum &sum) {
     Numbers<double> totals = {};
     for (const Weight &weight : sum.weights) {
-      totals.add(weight.value, std::abs(weight.value), weight.slack, numbers_of(tape_[weight.source]));
+      const Form &source = tape_[weight.source];
+      totals.add(weight.value, std::abs(weight.value), weight.slack, numbers_of(source));
     }
     work_ += 0.01 + 0.0018 * sum.weights.size();
     return form_of(sum, totals);

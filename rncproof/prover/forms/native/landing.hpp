@@ -192,7 +192,7 @@ class LandingRule {
   Bounds with_sums(const Image &image, const Piece &piece, int frame) {
     if (frame == NO_FRAME) return piece.bounds;
     if (std::exchange(measured_frame_, frame) != frame) {
-      sums_ = bounds_of(frames_.measured(frame, image.forms, image.symbols));
+      sums_ = bounds_of(frames_[frame].measured(image.forms, image.symbols));
     }
     Bounds bounds = piece.bounds;
     bounds.insert(bounds.end(), sums_.begin(), sums_.end());
@@ -214,7 +214,7 @@ class LandingRule {
     if (box.frame != NO_FRAME) {
       StateForm anchor;
       for (double value : box.anchor) anchor.push_back(Form::between(value, value, value));
-      box.anchor_sums = points_of(frames_.measured(box.frame, anchor, 0));
+      box.anchor_sums = points_of(frames_[box.frame].measured(anchor, 0));
     }
     box.time = image.time;
     box.scale = piece.scale;

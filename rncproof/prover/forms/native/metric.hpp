@@ -3,6 +3,7 @@
 
 #include <numeric>
 #include <random>
+#include <utility>
 
 #include "machine.hpp"
 
@@ -35,15 +36,57 @@ VECTORISED inline double size_of(const Bounds &bounds, const Weights &weights,
   return std::sqrt(squares);
 }
 
+// The derivatives of a true run by its first state. They are the generators of a tiny box.
+class Derivatives {
+ public:
+  Derivatives(const Program &step, double &work) : steps_{{step, work}, {step, work}} {}
+
+  void start(const std::vector<double> &point) {
+    letters_ = 0;
+    forms_.clear();
+    nudges_.clear();
+    for (double x : point) {
+      double nudge = NUDGE * (1 + std::abs(x));
+      forms_.push_back(Form::between(x - nudge, x + nudge, x));
+      nudges_.push_back(nudge * squashing_slope(x));
+    }
+  }
+
+  // Returns false if the run leaves the checker's range.
+  bool step(int move) {
+    Evaluator &step = steps_[letters_ % 2];
+    step.load(forms_, letters_ ? forms_.size() : 0, letters_ == 0);
+    step.step(move);
+    letters_++;
+    forms_ = step.image;
+    return !step.is_invalid;
+  }
+
+  // Of coordinate j by each coordinate, with all of them squashed.
+  void gradient(int j, float *out) const {
+    const Form &form = forms_[j];
+    float factor = form.scale * squashing_slope(form.point);
+    for (std::size_t i = 0; i < nudges_.size(); i++) {
+      out[i] = form.row ? factor * form.numbers()[i] / nudges_[i] : 0;
+    }
+  }
+
+ private:
+  static constexpr double NUDGE = 2e-3;
+
+  Evaluator steps_[2];
+  int letters_ = 0;
+  StateForm forms_;
+  Weights nudges_;
+};
+
 class Metric {
  public:
   static constexpr int STEPS = 4;
 
   Metric(const Program &step, const Machine &machine, int seed, double &work)
       : machine_(machine), size_(step.size), random_(seed), states_(machine.states.size()),
-        effects_(size_), work_(work) {
-    for (int k = 0; k < STEPS; k++) steps_.emplace_back(step, work);
-  }
+        effects_(size_), derivatives_(step, work), work_(work) {}
 
   bool knows(int state) const { return states_[state].samples > 0; }
   // In that state of the machine, how far a nudge of each coordinate moves the others.
@@ -70,7 +113,6 @@ class Metric {
 
  private:
   static constexpr int ENOUGH_SAMPLES = 24, RANDOM_LETTERS = -1;
-  static constexpr double NUDGE = 2e-3;
 
   struct OfState {
     int samples = 0;
@@ -84,45 +126,31 @@ class Metric {
     for (float &weight : weights) weight /= std::sqrt(squares / weights.size());
   }
 
-  // The generators of a tiny box are its derivatives.
   void follow(int state, const std::vector<double> &point, int letter, OfState &own) {
-    StateForm forms;
-    Weights nudges;
-    for (double x : point) {
-      double nudge = NUDGE * (1 + std::abs(x));
-      forms.push_back(Form::between(x - nudge, x + nudge, x));
-      nudges.push_back(nudge * squashing_slope(x));
-    }
+    derivatives_.start(point);
     for (int k = 0; k < STEPS; k++) {
       const std::vector<Offer> &offers = machine_.states[state].offers;
       Offer offer = offers[(letter == RANDOM_LETTERS ? random_() : letter) % offers.size()];
-      steps_[k].load(forms, k ? size_ : 0, k == 0);
-      steps_[k].step(offer.move);
-      if (steps_[k].is_invalid) return;
-      forms = steps_[k].image;
-      add_effects(forms, nudges, own);
+      if (!derivatives_.step(offer.move)) return;
+      add_effects(own, k == STEPS - 1);
       const std::vector<Case> &cases = machine_.states[offer.arrival].cases;
       if (cases.empty()) continue;
       const std::vector<int> &states = cases[random_() % cases.size()].states;
       state = states[random_() % states.size()];
     }
-    for (int i = 0; i < size_; i++) {
-      float kept = std::abs(forms[i].generator(i)) * squashing_slope(forms[i].point) / nudges[i];
-      own.retention[i] = std::clamp(kept, own.retention[i], 1.f);
-    }
   }
 
-  void add_effects(const StateForm &forms, const Weights &nudges, OfState &own) {
-    Weights squares(size_);
+  VECTORISED void add_effects(OfState &own, bool is_last_step) {
+    Weights squares(size_), gradient(size_);
     for (int j = 0; j < size_; j++) {
-      if (!forms[j].row) continue;
-      float factor = forms[j].scale * squashing_slope(forms[j].point), without_itself = squares[j];
-      for (int i = 0; i < size_; i++) squares[i] += square(factor * forms[j].numbers()[i]);
-      squares[j] = without_itself;
+      derivatives_.gradient(j, gradient.data());
+      float kept = std::abs(std::exchange(gradient[j], 0));
+      if (is_last_step) own.retention[j] = std::clamp(kept, own.retention[j], 1.f);
+      for (int i = 0; i < size_; i++) squares[i] += square(gradient[i]);
     }
     for (int i = 0; i < size_; i++) {
-      own.effects[i] += std::sqrt(squares[i]) / nudges[i];
-      effects_[i] += std::sqrt(squares[i]) / nudges[i];
+      own.effects[i] += std::sqrt(squares[i]);
+      effects_[i] += std::sqrt(squares[i]);
     }
     work_ += 0.0003 * size_ * size_;
   }
@@ -134,6 +162,6 @@ class Metric {
   // Over all states.
   Weights effects_;
   int samples_ = 0;
-  std::vector<Evaluator> steps_;
+  Derivatives derivatives_;
   double &work_;
 };

@@ -12,7 +12,8 @@ class Search {
       : problem_(std::move(problem)),
         metric_(problem_.step, problem_.machine, problem_.seed, work_),
         boxes_(problem_.settings, problem_.machine, metric_),
-        walk_(problem_, boxes_, metric_, work_),
+        frames_(problem_.clusters, {problem_.step, problem_.letters(), problem_.seed, work_}, work_),
+        walk_(problem_, boxes_, metric_, frames_, work_),
         pruner_(problem_, boxes_, walk_, summaries_) {
     enter_start();
   }
@@ -50,6 +51,17 @@ class Search {
   std::vector<double> proof() {
     if (boxes_.is_frozen()) survey();  // Pruning may have stopped within a pass.
     return ProofWriter(boxes_, start_.states.size(), distances_, length_).out;
+  }
+
+  // P and Gᵀ of each frame.
+  std::vector<double> frames() {
+    std::vector<double> out;
+    for (int frame = 0; frame < frames_.count(); frame++) {
+      for (const Matrix &matrix : {frames_[frame].fit.sums, frames_[frame].fit.gains}) {
+        out.insert(out.end(), matrix.entries.begin(), matrix.entries.end());
+      }
+    }
+    return out;
   }
 
   // A row for each box that words reach, with the fields of `Boxes` in `kernel.py`.
@@ -191,6 +203,7 @@ class Search {
   Problem problem_;
   Metric metric_;
   Boxes boxes_;
+  Frames frames_;
   Walk walk_;
   Verdict start_;
   std::vector<Summary> summaries_;
@@ -231,5 +244,6 @@ int search_prune(Search *search, double budget) { return search->prune(budget); 
 const double *search_progress(Search *search) { return answer(search->progress()); }
 const double *search_wrong_word(Search *search) { return answer(search->wrong_word()); }
 const double *search_proof(Search *search) { return answer(search->proof()); }
+const double *search_frames(Search *search) { return answer(search->frames()); }
 const double *search_boxes(Search *search) { return answer(search->boxes()); }
 }

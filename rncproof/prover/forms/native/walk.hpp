@@ -14,12 +14,14 @@ struct Problem {
   // Roughly the checker's microseconds for an image, and how they rise with its depth.
   double image_cost, cost_per_depth;
   Settings settings;
-  std::vector<Frame> frames;
+  // Of true states, one for each frame.
+  std::vector<Matrix> clusters;
 
   void read(Reader &in) {
-    in(step, machine, start, prefix, deepest, seed, image_cost, cost_per_depth, settings, frames);
+    in(step, machine, start, prefix, deepest, seed, image_cost, cost_per_depth, settings, clusters);
   }
 
+  int letters() const { return step.moves.size() - prefix.size(); }
   double checking_cost(double depth) const { return image_cost + depth * cost_per_depth; }
 };
 
@@ -34,9 +36,9 @@ class Walk {
   // How many images it has taken, and the symbols of all the forms that they were taken of.
   double images = 0, symbols = 0;
 
-  Walk(const Problem &problem, Boxes &boxes, Metric &metric, double &work)
+  Walk(const Problem &problem, Boxes &boxes, Metric &metric, Frames &frames, double &work)
       : problem_(problem), boxes_(boxes), metric_(metric), work_(work),
-        judge_(problem.machine, work), frames_(problem.frames, work),
+        judge_(problem.machine, work), frames_(frames),
         rule_(problem.settings, boxes, metric, frames_, work), sizes_(problem.deepest + 1) {
     for (int depth = 0; depth < problem.deepest; depth++) levels_.emplace_back(problem.step, work);
   }
@@ -52,7 +54,7 @@ class Walk {
     is_paused_ = false;
     path_.clear();
     if (box_->frame == NO_FRAME) return carry(forms_, 0, box_->state, box_->tree, true);
-    return carry(frames_.entered(box_->frame, forms_), forms_.size(), box_->state, box_->tree, true);
+    return carry(frames_[box_->frame].entered(forms_), forms_.size(), box_->state, box_->tree, true);
   }
 
  private:
@@ -202,7 +204,7 @@ class Walk {
   Metric &metric_;
   double &work_;
   Judge judge_;
-  Frames frames_;
+  Frames &frames_;
   LandingRule rule_;
   // One for each depth, so that a node's form stays while its children are carried.
   std::vector<Evaluator> levels_;
