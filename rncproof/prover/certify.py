@@ -44,6 +44,7 @@ T = TypeVar("T")
 Specification = Moore | Machine
 
 _CASCADE_RULES = ("trap", "settle", "digits", "order")
+_ROUNDED_RULES = ("step", "output")
 _GAVE_UP = (
     "Every search gave up: the output may come too near a tie for floats to tell its side, "
     "or a proof may be larger than the searches allow."
@@ -103,7 +104,7 @@ class _Prover:
                 return self._extracted()
             if self.options.largest_length:
                 return self._as_far_as_possible(specification)
-            if outcome := self._decided(specification):
+            if outcome := self._decided(specification, self.solver):
                 return outcome
             unknown = self._unknown(_GAVE_UP)
         except OutOfTimeError:
@@ -125,12 +126,19 @@ class _Prover:
         self.keep(self._unknown(late, timed_out=True))
         return self._proved(found)
 
-    def _decided(self, automaton: Specification) -> Outcome | None:
+    def _decided(self, automaton: Specification, solver: Solver) -> Outcome | None:
         noise = self.options.noise
-        found = self.clock.finish(self.solver.decide(automaton, noise))
-        if isinstance(found, FoundInvariant):
+        found = self.clock.finish(solver.decide(automaton, noise))
+        if not isinstance(found, FoundInvariant):
+            return None if found is None else self.certifier.refutation(automaton, found)
+        try:
             return self._proved(Proof(automaton, found, noise))
-        return None if found is None else self.certifier.refutation(automaton, found)
+        except checker.Rejected as error:
+            if solver is not self.solver or error.rule not in _ROUNDED_RULES:
+                raise
+        # Very rarely the checker's enclosure is a little outside the search's. Other boxes mend it.
+        options = replace(self.options, seed=self.options.seed + 1)
+        return self._decided(automaton, Solver(solver.model, options, self.clock))
 
     def _as_far_as_possible(self, automaton: Specification) -> Outcome:
         noise = self.options.noise

@@ -37,6 +37,8 @@ Finding = FoundInvariant | Witness
 
 # The work after which a search joins those that suit the network better.
 _SOON, _LATER = SECOND / 8, SECOND
+# A proof that takes less work than this is quicker to find and to check without frames.
+_PLAIN = SECOND / 25
 # Boxes that take in spread images close within this work, or else go on multiplying.
 _SPREADING = 3 * SECOND
 # A search that seldom suits the network gets so many times less than a full share.
@@ -118,7 +120,7 @@ def _first_lane(problem: SearchProblem, seed: int, clock: Clock) -> Work[Finding
     with_walls = search_carried(Confirmer(runs), WITH_WALLS, seed + 1, clock)
     if _suits_plain_boxes(problem):
         return (yield from race([search_cells(problem, clock), with_walls], [0, _SOON]))
-    found = yield from within(_SOON, search_carried(Confirmer(runs), SMALL_TREES, seed, clock))
+    found = yield from within(_PLAIN, search_carried(Confirmer(runs), SMALL_TREES, seed, clock))
     found = found or (yield from search_framed(Confirmer(runs), seed, clock))
     return found or (yield from with_walls)
 

@@ -20,8 +20,8 @@ T = TypeVar("T")
 # A picklable function that starts a search.
 Recipe = Callable[[Clock], Work[T | None]]
 
-# Starting a process takes about this long, which a short race should not pay.
-_HEAD_START = 0.15 * SECOND
+# Starting a process takes about this long, which a short race should not pay. A fork is quicker.
+_HEAD_START, _HEAD_START_OF_A_FORK = 0.15 * SECOND, 0.02 * SECOND
 # The worker begins the lane again, and so lags. The lane is charged for that, whether it moves or
 # not, or the first lane would have to wait with its result until the worker had caught up.
 _LAG = 0.35 * SECOND
@@ -72,7 +72,7 @@ class _Race(Generic[T]):
         search, may_move = self.second(self.clock), cores() > 1
         other: _Standing[T] = _Standing(_LAG)
         while (leader := self._leader(other)) and not leader.ended:
-            if may_move and not other.ended and other.spent > _HEAD_START:
+            if may_move and not other.ended and _is_worth_moving(other.work):
                 from rncproof.prover.scheduling.workers import Worker, WorkerLostError
 
                 may_move = False
@@ -116,6 +116,14 @@ class _Race(Generic[T]):
         leader, before = self._leader(other), self.reported
         self.reported = max(before, leader.spent if leader else 0.0)
         return 2 * (self.reported - before)
+
+
+def _is_worth_moving(work: float) -> bool:
+    if _HEAD_START_OF_A_FORK < work <= _HEAD_START:
+        from rncproof.prover.scheduling.workers import can_fork
+
+        return can_fork()
+    return work > _HEAD_START
 
 
 def _second_lane(
