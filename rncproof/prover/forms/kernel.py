@@ -148,7 +148,7 @@ class Kernel:
 
     def frames(self) -> Floats:
         """P and Gᵀ of each frame."""
-        numbers = _array(self._library.search_frames(self._search)).astype(np.float16)
+        numbers = _array(self._library.search_frames(self._search))
         return numbers.reshape(-1, 2, SUMS, self.problem.dynamics.size)
 
     def boxes(self) -> Boxes:

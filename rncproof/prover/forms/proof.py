@@ -53,7 +53,7 @@ class _Reader:
         start = self._arrival(self._proof.machine.initial, starts)
         tensors = [
             (array_document(sums.ravel()), array_document(gains.T.ravel()))
-            for sums, gains in self._proof.frames[list(self._used)]
+            for sums, gains in self._proof.frames[list(self._used)].astype(np.float16)
         ]
         return CarriedInvariant(start, boxes, tuple(tensors))
 

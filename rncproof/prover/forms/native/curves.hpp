@@ -38,13 +38,14 @@ struct Curve {
   double domain_low, domain_high;
   // Under float32, a result v is widened by absolute + relative·v.
   double absolute, relative;
-  std::vector<Segment> positive, negative;
+  // For positive and for negative x.
+  std::vector<Segment> sides[2];
   // The slope at 0, and where the curve has lesser ones, with 32 entries for each octave of odds.
   double steepest;
   std::vector<Tangent> tangents;
 
   void read(Reader &in) {
-    in(has_convex_line, domain_low, domain_high, absolute, relative, positive, negative, steepest,
+    in(has_convex_line, domain_low, domain_high, absolute, relative, sides[0], sides[1], steepest,
        tangents);
   }
 
@@ -63,19 +64,21 @@ struct Curve {
       top = std::max(top, rest + slack);
     };
     include(high);
-    if (low < 0 && high > 0) {
-      include(0);
-      least = std::min(least, value(0) - positive[0].slack);
-    }
     if (has_convex_line) {
+      if (low < 0 && high > 0) {
+        include(0);
+        least = std::min(least, value(0) - segment(0).slack);
+      }
       include((low + high) / 2);
       double sag = (first + last) / 2 - value((low + high) / 2);
       double slack = std::max(low_slack, high_slack);
       return convex_line({slope, bottom, top - bottom, least, most}, sag, slack);
     }
     double tangent = tangent_point(slope);
-    if (low < tangent && tangent < high) include(tangent);
-    if (low < -tangent && -tangent < high) include(-tangent);
+    // Branches on the sign would often be mispredicted.
+    double side = std::copysign(1.0, low + high);
+    include(std::min(std::max(side * tangent, low), high));
+    if (low < -side * tangent && -side * tangent < high) include(-side * tangent);
     return {slope, (top + bottom) / 2, (top - bottom) / 2, least, most};
   }
 
@@ -84,11 +87,11 @@ struct Curve {
   int index(double magnitude) const {
     std::int64_t bits;
     std::memcpy(&bits, &magnitude, sizeof bits);
-    return std::clamp<int>((bits >> 47) - (1023 - 30) * 32, 0, positive.size() - 1);
+    return std::clamp<int>((bits >> 47) - (1023 - 30) * 32, 0, tangents.size() - 1);
   }
 
   const Segment &segment(double x) const {
-    return (x < 0 ? negative : positive)[index(std::abs(x))];
+    return sides[std::signbit(x)][index(std::abs(x))];
   }
 
   // The x ≥ 0 at which an S-shaped curve has the slope. A small miss costs only its square.

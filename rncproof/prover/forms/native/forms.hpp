@@ -354,6 +354,7 @@ class Evaluator {
     for (auto [row, factor] : terms_) {
       if (row) {
         Lanes first = factor * row[c].first, second = factor * row[c].second;
+        __builtin_prefetch(row + c + 1);
         panel[used] = {first, second};
         offsets[used] = offset;
         used += is_any_above(MAGNITUDES(first) + MAGNITUDES(second), UNIT / 256);
