@@ -83,7 +83,6 @@ struct Box {
   // It takes in images that are about `scale` near and small, but none larger than `ceiling`.
   double scale, ceiling = INFINITY;
   // It fails when the nodes that its tree carries, its `load`, are more than its `capacity`.
-  // Once the boxes are frozen, both count the checker's work.
   double capacity, load = 0;
   // How often it has started again from its anchor.
   int generation = 0;

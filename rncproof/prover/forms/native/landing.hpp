@@ -45,7 +45,7 @@ class LandingRule {
       find_nearest(image, piece);
       if (piece.is_held) continue;
       double size = size_of(piece.bounds, weights), limit = largest_size(image, piece);
-      if (!may_grow || size > piece.ceiling) return {};
+      if (!may_grow || boxes_.is_frozen() || size > piece.ceiling) return {};
       if (nears_a_wrong_anchor(image, piece)) return {};
       if (size <= limit) continue;
       if (image.has_spread && size <= settings_.spread_size * piece.scale) {

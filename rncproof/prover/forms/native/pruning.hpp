@@ -42,9 +42,8 @@ class Pruner {
 
   // Computes what the box's tree lacks, unless checking that would cost more than `most_cost`.
   bool complete(int box, double most_cost) {
-    boxes_[box].load = 0;
-    boxes_[box].capacity = most_cost;
-    return walk_.run(box, INFINITY, INFINITY) == NONE;
+    boxes_[box].capacity = INFINITY;
+    return walk_.run(box, INFINITY, INFINITY, most_cost) == NONE;
   }
 
   // A box that only a few images need costs more than carrying them on.
@@ -70,7 +69,7 @@ class Pruner {
       if (box == removed || !lands_in(box, removed)) continue;
       sources.push_back(box);
       add_lost_leaves(boxes_[box].tree, leaves);
-      gain = complete(box, gain) ? gain - boxes_[box].load : 0;
+      gain = complete(box, gain) ? gain - walk_.added_cost : 0;
     }
     if (gain > 0) {
       for (int box : sources) summaries_[box] = Summary(boxes_[box].tree, problem_);

@@ -35,6 +35,8 @@ class Walk {
   std::vector<int> wrong_word;
   // How many images it has taken, and the symbols of all the forms that they were taken of.
   double images = 0, symbols = 0;
+  // The checker's work for the nodes that the last run has added.
+  double added_cost = 0;
 
   Walk(const Problem &problem, Boxes &boxes, Metric &metric, Frames &frames, double &work)
       : problem_(problem), boxes_(boxes), metric_(metric), work_(work),
@@ -44,13 +46,15 @@ class Walk {
   }
 
   // Computes what the box's tree lacks, up to `horizon` letters from the start. When the work
-  // reaches `limit`, the rest is left for later.
-  Failure run(int box, double horizon, double limit) {
+  // reaches `limit`, the rest is left for later. It fails if `added_cost` passes `most_cost`.
+  Failure run(int box, double horizon, double limit, double most_cost = INFINITY) {
     index_ = box;
     box_ = &boxes_[box];
     forms_ = box_->is_start() ? start : forms_of(*box_);
     horizon_ = horizon;
     limit_ = limit;
+    most_cost_ = most_cost;
+    added_cost = 0;
     is_paused_ = false;
     path_.clear();
     if (box_->frame == NO_FRAME) return carry(forms_, 0, box_->state, box_->tree, true);
@@ -88,10 +92,8 @@ class Walk {
   Failure carry(const StateForm &forms, int old_symbols, int state, std::vector<Arrival> &arrivals,
                 bool is_linear) {
     const std::vector<Offer> &offers = problem_.machine.states[state].offers;
-    if (boxes_.is_frozen() && arrivals.empty()) {
-      box_->load += offers.size() * problem_.checking_cost(path_.size() + 1);
-      if (box_->load > box_->capacity) return TREE_TOO_LARGE;
-    }
+    if (arrivals.empty()) added_cost += offers.size() * problem_.checking_cost(path_.size() + 1);
+    if (added_cost > most_cost_) return TREE_TOO_LARGE;
     Evaluator &level = levels_[path_.size()];
     level.load(forms, old_symbols, !path_.empty() || box_->frame == NO_FRAME);
     symbols += level.symbols;
@@ -132,7 +134,7 @@ class Walk {
       if (is_paused_) return NONE;
       // Each walk carries at least one node, whatever its limit.
       is_paused_ = work_ > limit_;
-      if (!boxes_.is_frozen()) box_->load += is_parent_linear ? LINEAR_LOAD : 1;
+      box_->load += is_parent_linear ? LINEAR_LOAD : 1;
       if (box_->load > box_->capacity || depth == problem_.deepest) return TREE_TOO_LARGE;
     }
     bool is_linear = linear_share(level.image) >= problem_.settings.linear_share;
@@ -148,7 +150,7 @@ class Walk {
     Image image = {index_, landing.state, path_, time, level.image, level.symbols, bounds,
                    is_stalled, has_spread};
     auto measure = [&] { return persistence(level, landing.state); };
-    landing.targets = rule_.targets(image, time < horizon_ && !boxes_.is_frozen(), measure);
+    landing.targets = rule_.targets(image, time < horizon_, measure);
   }
 
   // The share of the image's weighted radius that its box explains. The rest is from curves.
@@ -215,6 +217,6 @@ class Walk {
   StateForm forms_;
   std::vector<int> path_;
   std::vector<double> sizes_;
-  double horizon_ = INFINITY, limit_ = INFINITY;
+  double horizon_ = INFINITY, limit_ = INFINITY, most_cost_ = INFINITY;
   bool is_paused_ = false;
 };
