@@ -706,6 +706,16 @@ def test_the_caller_s_settings_change_nothing():
         torch.set_default_dtype(torch.float32)
 
 
+def test_a_module_runs_on_one_thread_and_the_caller_gets_its_own_back():
+    seen, before = set(), torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        convert(Written(lambda m, x: seen.add(torch.get_num_threads()) or m.fc(m.last(x))))
+        assert (seen, torch.get_num_threads()) == ({1}, 2)
+    finally:
+        torch.set_num_threads(before)
+
+
 def test_a_module_that_keeps_its_state_is_refused_and_left_as_it_was():
     def forward(m, x):
         every, last = m.rnn(x, m.kept.clone())

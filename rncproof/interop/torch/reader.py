@@ -313,6 +313,9 @@ def evaluating(module: nn.Module, default_type: torch.dtype) -> Iterator[None]:
             module.eval()
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())
         torch.set_default_dtype(default_type)
+        # Threads would wait for each other at every small operator, for long on a busy machine.
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)
         # With oneDNN an LSTM is one opaque operator, and a product may be rounded to bfloat16.
         stack.callback(setattr, torch.backends.mkldnn, "enabled", torch.backends.mkldnn.enabled)
         torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
