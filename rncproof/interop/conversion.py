@@ -107,7 +107,10 @@ def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> Impor
 
 
 def _read_with_module(checkpoint: Checkpoint, path: str, options: ImportOptions) -> ImportedNetwork:
-    """A weight that was not saved may have been drawn at random, as a second module shows."""
+    """A weight that was not saved may have been drawn at random, as a second module shows.
+
+    That gets every test too, since what is drawn may act only on long words or in large batches.
+    """
     for option in {"forward", "layers", "input_activation"}.intersection(given(options)):
         raise InputError(f"--module gives the forward pass, so leave out {flag(option)}")
     network, other = (

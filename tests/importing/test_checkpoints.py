@@ -324,6 +324,20 @@ def test_a_random_weight_that_was_not_saved_is_refused(name):
     assert_is(convert(module.state_dict(), module=f"net.py:{name}"), module)
 
 
+@pytest.mark.parametrize(
+    ("forward", "cause"),
+    [
+        (lambda m, x: m.fc(m.last(x[:, -50:])), "cutting the word at 50"),
+        (lambda m, x: m.fc(m.last(x if len(x) < 9 else -x)), "size of the batch"),
+    ],
+)
+def test_a_drawn_setting_that_spares_short_words_is_refused(forward, cause, monkeypatch):
+    draws = [plain(), Written(forward)]
+    monkeypatch.setattr(checkpoints, "made_by", lambda *_: draws.pop(0))
+    with pytest.raises(InputError, match=cause):
+        convert(plain().state_dict(), module="net.py:Net")
+
+
 def test_the_records_of_a_trainer_are_not_taken_for_arguments():
     module = tuned()
     records = {
