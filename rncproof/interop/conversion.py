@@ -1,6 +1,5 @@
 """From a trained network in any format to a model."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,14 +17,12 @@ from rncproof.interop.options import ImportOptions, flag, given, rereadable, spl
 from rncproof.interop.probes import Probe
 from rncproof.interop.replay import Source
 from rncproof.interop.state_dict import read_state_dict
-from rncproof.interop.tensor_files import load_pt, load_safetensors
+from rncproof.interop.tensor_files import load_pt, load_safetensors, require_whole
 from rncproof.network.curves import CURVES
 from rncproof.network.faults import did_you_mean
 from rncproof.network.model import Argmax, Bits, Model
 
 _STATE_DICTS = ("dictionary", "pt", "safetensors")
-# As Hugging Face names the parts of a state dict.
-_SHARD = re.compile(r"-\d{5}-of-(?!00001)\d{5}\.\w+$")
 _PROGRAMS = (*_STATE_DICTS, "onnx", "pt2", "module")
 # The options that only some formats can use, and those formats in words.
 _SCOPES = {
@@ -75,8 +72,7 @@ def import_model(
 def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> ImportedNetwork:
     """Each framework is loaded only for its own files."""
     if kind in _STATE_DICTS:
-        if _SHARD.search(path):
-            raise InputError("is one shard of several; save the whole state dict in one file")
+        require_whole(path)
         if kind != "dictionary":
             source = (load_pt if kind == "pt" else load_safetensors)(source).content
         checkpoint = open_checkpoint(source, options)

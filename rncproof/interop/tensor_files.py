@@ -8,6 +8,7 @@ import io
 import json
 import math
 import pickle
+import re
 import zipfile
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
@@ -44,6 +45,14 @@ _SYSTEM_MODULES = ("os", "posix", "nt", "subprocess", "shutil", "runpy")
 _SYSTEM_FUNCTIONS = ("open", "eval", "exec", "__import__")
 # Their objects say where and when a network was trained.
 _RECORDS = ("logging.", "pathlib.", "datetime.")
+# As Hugging Face names the parts of a state dict.
+_SHARD = re.compile(r"-\d{5}-of-(?!00001)\d{5}(\.\w+)?$")
+
+
+def require_whole(name: str) -> None:
+    """Only its name tells a shard from the state dict of a smaller network."""
+    if _SHARD.search(name):
+        raise InputError("was saved as one shard of several; save the whole state dict in one file")
 
 
 def quantised() -> InputError:
@@ -189,6 +198,8 @@ def _load_archive(data: bytes) -> TensorFile:
     if f"{folder}/data.pkl" not in members:
         listed = ", ".join(map(quoted, [*members][:3]))
         raise InputError(f"is a zip archive with {listed}, and no saved network; unpack it first")
+    # The folder keeps the name under which the file was saved.
+    require_whole(folder)
     if members.get(f"{folder}/byteorder", b"little") != b"little":
         raise unsupported("a big-endian file")
     stream = io.BytesIO(members[f"{folder}/data.pkl"])

@@ -17,6 +17,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+from safetensors import torch as safetensors
 from torch import nn
 from torch.nn.utils import prune
 from torch.utils.serialization import config
@@ -377,9 +378,12 @@ def test_a_shard_is_not_read_as_the_whole_network():
     weights = plain().state_dict()
     del weights["fc.bias"]
     torch.save(weights, "pytorch_model-00001-of-00002.bin")
-    with pytest.raises(InputError, match="one shard of several"):
-        convert("pytorch_model-00001-of-00002.bin", **PLAIN)
-    # Under another name, it is the same file as that of a network with no bias.
+    pathlib.Path("model-00001-of-00002.safetensors").write_bytes(safetensors.save(weights))
+    pathlib.Path("pytorch_model-00001-of-00002.bin").rename("renamed.bin")
+    for name in ("model-00001-of-00002.safetensors", "renamed.bin"):
+        with pytest.raises(InputError, match="one shard of several"):
+            convert(name, **PLAIN)
+    # Saved under another name, it is the same file as that of a network with no bias.
     assert "fc (linear, no bias)" in convert(saved(weights), **PLAIN).assumptions[0]
     deep = plain(rnn=nn.RNN(3, 4, 2)).state_dict()
     assert "rnn (RNN, 2 layers, tanh)" in convert(deep, **PLAIN).assumptions[0]
