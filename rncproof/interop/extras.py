@@ -1,6 +1,7 @@
 """Running code that is not ours: an optional framework, or a file that the user names."""
 
 import os
+import re
 import runpy
 import sys
 from collections.abc import Iterator
@@ -20,6 +21,10 @@ from rncproof.network.faults import did_you_mean
 
 # A larger file is more likely a training set than a configuration, and is seldom committed.
 _MAX_DATA_BYTES = 2**20
+# A digest lets anyone test guesses at a password. `tokens.txt` and `token_ids.json` hold letters.
+_SECRET = re.compile(
+    r"(.*[-_.])?(secrets?|credentials?|passw(or)?d|token|(api)?key|pem)(\.\w+)?", re.IGNORECASE
+)
 _OPENED: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
 
 
@@ -131,6 +136,7 @@ def _is_data_of(folder: Path, path: Path) -> bool:
         and not home.is_relative_to(folder)
         and not _is_hidden(path, folder)
         and not _is_installed(path)
+        and not any(map(_SECRET.fullmatch, path.relative_to(folder).parts))
         and path.suffix not in (".py", ".pyc")
         and inode(path) is not None
         and path.stat().st_size <= _MAX_DATA_BYTES

@@ -416,7 +416,10 @@ def test_the_data_that_a_module_reads_counts_as_an_input(tmp_path):
 
 @pytest.mark.parametrize("home", ["elsewhere", "project"])
 def test_secrets_caches_and_training_sets_are_no_inputs(home, tmp_path, monkeypatch):
-    names = [".env", ".cache/fonts", "../token", "env/site-packages/table", "words", "settings"]
+    settings = {"settings", "tokens.txt", "token_ids.json", "tokenizer.json", "monkey.yaml"}
+    secrets = ["hf_token.txt", "TOKEN", "api-key", "secrets/db", "credentials.json", "server.pem"]
+    hidden = [".env", ".cache/fonts", "../outside", "env/site-packages/table"]
+    names = [*settings, *secrets, *hidden, "words"]
     for name in names:
         (path := tmp_path / "project" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text("a" * (2**21 if name == "words" else 1))
@@ -428,7 +431,7 @@ def test_secrets_caches_and_training_sets_are_no_inputs(home, tmp_path, monkeypa
     with protecting_inputs():
         convert(plain().state_dict(), module="net.py:Net")
         data = {pathlib.Path(path).name for path in noted_inputs()} - {"net.py", "neighbour.py"}
-    assert data == (set() if home == "project" else {"settings"})
+    assert data == (set() if home == "project" else settings)
 
 
 def test_a_probe_chooses_the_activations_and_the_order():
