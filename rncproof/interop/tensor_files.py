@@ -4,11 +4,13 @@
 not a tensor or plain data becomes an `Opaque` record of its attributes.
 """
 
+import ast
 import io
 import json
 import math
 import pickle
 import re
+import warnings
 import zipfile
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
@@ -45,6 +47,8 @@ _SYSTEM_MODULES = ("os", "posix", "nt", "subprocess", "shutil", "runpy")
 _SYSTEM_FUNCTIONS = ("open", "eval", "exec", "__import__")
 # Their objects say where and when a network was trained.
 _RECORDS = ("logging.", "pathlib.", "datetime.")
+# Python's parser needs hundreds of bytes for each character.
+_MAX_LITERAL = 2**18
 # As Hugging Face names the parts of a state dict.
 _SHARD = re.compile(r"-\d{5}-of-(?!00001)\d{5}(\.\w+)?$")
 
@@ -151,9 +155,11 @@ def load_safetensors(data: bytes) -> TensorFile:
 
 
 def _parsed(text: str) -> object:
-    """Metadata is text, so a configuration is saved there as JSON."""
+    """Metadata is text, so a setting is saved there by `json.dumps` or `str`."""
     with suppress(ValueError, RecursionError):
         return json.loads(text)
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        return ast.literal_eval(text) if len(text) <= _MAX_LITERAL else text
     return text
 
 
