@@ -9,8 +9,11 @@ import json
 import re
 from argparse import Namespace
 from collections import OrderedDict
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, MutableMapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, is_dataclass
+from itertools import product
+from operator import setitem
 from types import SimpleNamespace
 from typing import Any, cast
 
@@ -44,11 +47,14 @@ _RECURRENCE = re.compile("weight_hh|state_weight$")
 # Wrappers that put their own name before every key.
 _WRAPPERS = ("module", "_orig_mod")
 _USUAL_ENTRIES = ("model_state_dict", "state_dict", "model_state", "model", "net")
-# Settings that no output in evaluation mode depends on.
+# Settings that an output in evaluation mode seldom depends on, but may: fast weights have an `lr`.
+_RATE = re.compile(r"(^|[._])(lr|learning_rate|weight_decay|drop|dropout|epochs?)([._]|$)")
+# Those, and the ones that it never depends on.
 _TRAINING_SETTING = re.compile(
-    r"(^|[._])(lr|learning_rate|weight_decay|drop|dropout|optimi[sz]er|scheduler|batch_size"
-    r"|epochs?|device|training|inplace)([._]|$)|^(callbacks|loops|(grad_)?scaler)\."
+    rf"{_RATE.pattern}|(^|[._])(optimi[sz]er|scheduler|batch_size|device|training|inplace)([._]|$)"
+    r"|^(callbacks|loops|(grad_)?scaler)\."
 )
+_CONFIGURATION = re.compile(r"(\w*_)?(cfg|conf|config|args|hparams|settings)")
 # The attributes in which PyTorch keeps a module's parts and hooks.
 _INTERNAL = re.compile(r"_(parameters|modules|.*buffers|flat_weight|all_weights|.*hook)")
 _HOOKS = ("_forward_pre_hooks", "_forward_hooks")
@@ -251,13 +257,13 @@ def pruned(tensors: Mapping[str, Any]) -> dict[str, Any]:
     return result
 
 
-def loaded_module(checkpoint: Checkpoint, reference: object) -> Any:
+def loaded_module(checkpoint: Checkpoint, reference: object, /, **arguments: object) -> Any:
     """The module that `FILE.py:NAME` makes, with the checkpoint's tensors as all of its own."""
     torch = require("torch", "torch")
     with torch.random.fork_rng(devices=[]):
         # What it draws must differ each time, or a weight that was not saved would pass for fixed.
         torch.default_generator.seed()
-        module = made_by(str(reference), "--module")
+        module = made_by(str(reference), "--module", arguments)
     name = str(reference).rpartition(":")[2]
     if not isinstance(module, torch.nn.Module):
         raise InputError(f"--module: {name}() gives a {type(module).__name__}, and not a module")
@@ -281,12 +287,9 @@ def loaded_module(checkpoint: Checkpoint, reference: object) -> Any:
     ]
     if faults:
         raise InputError(f"does not fit {name}(): it {', and the module '.join(faults)}")
-    if differing := _differing_settings(checkpoint, module, name):
-        raise InputError(
-            f"was saved with other values of {listed(differing)} than {name}() has. Give --module "
-            "a function that makes it as it was saved, or name those settings that have no effect "
-            "on the output in --ignore-tensors"
-        )
+    differing = _differing_settings(checkpoint, module, name)
+    if keys := [key for key, is_for_training in differing.items() if not is_for_training]:
+        raise saved_otherwise(keys, reference)
     state = OrderedDict((own[key], torch.tensor(array_of(key, x))) for key, x in tensors.items())
     vars(state)["_metadata"] = checkpoint.versions
     try:
@@ -294,6 +297,41 @@ def loaded_module(checkpoint: Checkpoint, reference: object) -> Any:
     except RuntimeError as error:
         raise InputError(f"does not fit {name}(): {str(error).splitlines()[-1].strip()}") from None
     return module
+
+
+def saved_otherwise(keys: Collection[str], reference: object) -> InputError:
+    settings, name = dict.fromkeys(map(setting_of, keys)), str(reference).rpartition(":")[2]
+    return InputError(
+        f"was saved with other values of {listed(settings)} than {name}() has. Give --module "
+        "a function that makes it as it was saved, or name those settings that have no effect "
+        "on the output in --ignore-tensors"
+    )
+
+
+def other_rates(checkpoint: Checkpoint, module: Any, reference: object) -> list[str]:
+    """The keys of the saved numbers that differ from the module's, and were passed over."""
+    keys = _differing_settings(checkpoint, module, str(reference).rpartition(":")[2])
+    return [x for x in keys if _RATE.search(x) and type(checkpoint.settings[x]) in (int, float)]
+
+
+@contextmanager
+def remade(
+    checkpoint: Checkpoint, module: Any, reference: object, keys: list[str]
+) -> Iterator[Any]:
+    """A second module, with these saved numbers in each argument and attribute of their names."""
+    saved = {key.rpartition(".")[2]: checkpoint.settings[key] for key in keys}
+    arguments = saved.keys() & _defaults(module, str(reference).rpartition(":")[2])
+    other = loaded_module(checkpoint, reference, **{name: saved[name] for name in arguments})
+    tables = [vars(layer) for layer in other.modules()]
+    records = [x for table in tables for name, x in table.items() if _is_configuration(name, x)]
+    tables += [x if isinstance(x, MutableMapping) else getattr(x, "__dict__", {}) for x in records]
+    # The caller may hold the same configuration.
+    with ExitStack() as stack:
+        for table, name in product(tables, saved):
+            if isinstance(table, MutableMapping) and isinstance(table.get(name), int | float):
+                stack.callback(setitem, table, name, table[name])
+                table[name] = saved[name]
+        yield other
 
 
 def trainable(checkpoint: Checkpoint, reference: object) -> set[str]:
@@ -318,26 +356,63 @@ def _holder(checkpoint: Checkpoint, module: Any) -> str:
     return holders.pop() if is_held and not own.issubset(checkpoint.tensors) else ""
 
 
-def _differing_settings(checkpoint: Checkpoint, module: Any, name: str) -> list[str]:
-    """Those that a pickled module's attributes or saved arguments give other values."""
-    arguments = inspect.signature(type(module)).parameters if type(module).__name__ == name else {}
-    defaults = {key: x.default for key, x in arguments.items() if x.default is not x.empty}
-    prefix, holder = checkpoint.prefix, _holder(checkpoint, module)
+def _differing_settings(checkpoint: Checkpoint, module: Any, name: str) -> dict[str, bool]:
+    """The keys of those that the module has otherwise, and whether each is named for training."""
+    defaults, prefix = _defaults(module, name), checkpoint.prefix
+    attributes = (item for layer in module.modules() for item in vars(layer).items())
+    fields = [
+        _fields(x) for key, x in (*defaults.items(), *attributes) if _is_configuration(key, x)
+    ]
+    # A default of None may stand for the configuration that the module then keeps.
+    kept = {key: x for key, x in vars(module).items() if _is_configuration(key, x)}
+    arguments = [defaults, {key: kept[key] for key in kept.keys() & defaults.keys()}]
+    layers = {unwrapped(key) for key, _ in module.named_modules(remove_duplicate=False)}
     classes = (key for key in checkpoint.settings if key.endswith(".__class__"))
     pickled = tuple(key.removesuffix("__class__") for key in classes if key.startswith(prefix))
-    differing = []
+    holder, differing = _holder(checkpoint, module), {}
     for key, value in checkpoint.settings.items():
-        parts = unwrapped(key.removeprefix(prefix)).removeprefix(holder).split(".")
+        own, path = key, unwrapped(key.removeprefix(prefix)).removeprefix(holder)
+        ends = [path.split(".", i)[-1] for i in range(1 + path.count("."))]
         if key.startswith(pickled):
             # NAME may be a subclass that fills in the arguments.
-            agrees = parts == ["__class__"] or _has(module, ".".join(parts), value, absent=True)
+            agrees = path == "__class__" or _has(module, path, value, absent=True)
+            # A layer with a name such as `lr_net` is part of the network.
+            own = [end for end in ends if path.removesuffix(end).rstrip(".") in layers][-1]
         else:
             # Arguments are saved under any path, such as `hyper_parameters` or `config.model`.
-            paths = (".".join(parts[i:]) for i in range(len(parts)) if parts[i] in defaults)
-            agrees = all(_has(defaults, path, value) for path in paths)
-        if not agrees and not is_of_training(key) and not _TRAINING_SETTING.search(key):
-            differing.append(setting_of(key))
-    return [*dict.fromkeys(differing)]
+            agrees = all(_verdicts(arguments, ends, value))
+            agrees &= next(_verdicts(fields, ends, value), True)
+        if not agrees and not is_of_training(key):
+            differing[key] = all(map(_TRAINING_SETTING.search, (key, own)))
+    return differing
+
+
+def _verdicts(tables: list[dict[str, Any]], paths: list[str], saved: object) -> Iterator[bool]:
+    """For each path that leads into some of the tables, whether one has the saved value there."""
+    for path in paths:
+        if known := [table for table in tables if path.partition(".")[0] in table]:
+            yield any(_has(table, path, saved) for table in known)
+
+
+def _defaults(module: Any, name: str) -> dict[str, Any]:
+    """Those of NAME's arguments, if it is the module's class."""
+    arguments = inspect.signature(type(module)).parameters if type(module).__name__ == name else {}
+    return {key: x.default for key, x in arguments.items() if x.default is not x.empty}
+
+
+def _is_configuration(name: str, value: object) -> bool:
+    is_record = is_dataclass(value) or isinstance(value, Namespace | SimpleNamespace)
+    return is_record or _CONFIGURATION.fullmatch(name) is not None
+
+
+def _fields(record: object) -> dict[str, Any]:
+    """Without its methods and properties."""
+    if isinstance(record, Mapping):
+        return dict(record)
+    public = (name for name in dir(record) if not name.startswith("_"))
+    stored = (name for name in public if not isinstance(getattr(type(record), name, 0), property))
+    members = {name: getattr(record, name, None) for name in stored}
+    return {name: x for name, x in members.items() if getattr(x, "__self__", 0) is not record}
 
 
 def _has(made: Any, key: str, saved: object, absent: bool = False) -> bool:
@@ -355,6 +430,12 @@ def _member(value: Any, name: str) -> Any:
     if name in ("__arguments__", "__state__"):
         maker, arguments, *state = value.__reduce_ex__(2)
         return state[0] if name == "__state__" else arguments[maker.__name__ == "__newobj__" :]
+    # Listing a vocabulary for each of its items would take minutes.
+    place = int(name) if name.isdecimal() else name
+    if isinstance(value, Mapping) and (name in value or place in value):
+        return value[name if name in value else place]
+    if isinstance(value, list | tuple) and isinstance(place, int):
+        return value[place]
     if isinstance(value, Mapping | list | tuple):
         return {str(index): item for index, item in _items(value, modules=False)}[name]
     return _hooks(getattr(value, name)) if name in _HOOKS else getattr(value, name)

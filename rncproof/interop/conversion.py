@@ -7,7 +7,15 @@ import numpy as np
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.checkpoints import Checkpoint, actor_of, loaded_module, open_checkpoint
+from rncproof.interop.checkpoints import (
+    Checkpoint,
+    actor_of,
+    loaded_module,
+    open_checkpoint,
+    other_rates,
+    remade,
+    saved_otherwise,
+)
 from rncproof.interop.comparison import compared
 from rncproof.interop.extras import noting_opened_files, require
 from rncproof.interop.formats import Format
@@ -106,19 +114,23 @@ def _read_with_module(checkpoint: Checkpoint, path: str, options: ImportOptions)
     """A weight that was not saved may have been drawn at random, as a second module shows.
 
     That gets every test too, since what is drawn may act only on long words or in large batches.
+    It has the saved rates of training, and so also shows whether those have an effect.
     """
     for option in {"forward", "layers", "input_activation"}.intersection(given(options)):
         raise InputError(f"--module gives the forward pass, so leave out {flag(option)}")
-    network, other = (
-        _read("module", loaded_module(checkpoint, options["module"]), path, options)
-        for _ in range(2)
+    reference = options["module"]
+    module = loaded_module(checkpoint, reference)
+    rates = other_rates(checkpoint, module, reference)
+    network = _read("module", module, path, options)
+    with remade(checkpoint, module, reference, rates) as other:
+        if _weights(network) == _weights(_read("module", other, path, options)):
+            return network
+    if rates:
+        raise saved_otherwise(rates, reference)
+    raise InputError(
+        "does not hold every weight, since --module gives another network each time; make the "
+        "others parameters or buffers and save again, or set the seed of training in that file"
     )
-    if _weights(network) != _weights(other):
-        raise InputError(
-            "does not hold every weight, since --module gives another network each time; make the "
-            "others parameters or buffers and save again, or set the seed of training in that file"
-        )
-    return network
 
 
 def _weights(network: ImportedNetwork) -> object:

@@ -4,7 +4,7 @@ import os
 import re
 import runpy
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
 from functools import cache
@@ -52,7 +52,7 @@ def blaming_the_file(cause: str) -> Iterator[None]:
         raise InputError(f"{cause} ({summary(error)})") from None
 
 
-def made_by(reference: str, option: str) -> object:
+def made_by(reference: str, option: str, arguments: Mapping[str, object] = {}) -> object:
     """What NAME in `FILE.py:NAME` gives when it is called, or NAME itself if it cannot be."""
     file, _, name = reference.rpartition(":")
     if not file or not name.isidentifier():
@@ -69,8 +69,8 @@ def made_by(reference: str, option: str) -> object:
             if name not in defined:
                 hint = did_you_mean(name, defined)
                 raise InputError(f"{option}: {file} does not define {quoted(name)}{hint}")
-            doing = f"calling {name}() with no arguments"
-            return defined[name]() if callable(defined[name]) else defined[name]
+            doing = f"calling {name}() with {', '.join(arguments) or 'no arguments'}"
+            return defined[name](**arguments) if callable(defined[name]) else defined[name]
     except InputError:
         raise
     except (Exception, SystemExit) as error:

@@ -36,6 +36,7 @@ pytestmark = pytest.mark.usefixtures("short_comparisons")
 
 PLAIN = {"forward": "plain", "activation": "tanh"}
 SOURCE = """
+import dataclasses
 import torch
 from neighbour import WIDTH
 
@@ -104,6 +105,32 @@ class Scaled(Net):
 
     def forward(self, x):
         return super().forward(x * self.scale)
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    negated: bool = False
+    inner_lr: float = 1.0
+    dropout: float = 0.0
+
+class Configured(Net):
+    def __init__(self, cfg=None):
+        super().__init__()
+        self.cfg = cfg or Config()
+
+    def forward(self, x):
+        x = torch.nn.functional.dropout(x, self.cfg.dropout, self.training)
+        return super().forward(self.cfg.inner_lr * (-x if self.cfg.negated else x))
+
+def negated():
+    return Configured(Config(negated=True))
+
+class Stepped(Net):
+    def __init__(self, lr=1.0):
+        super().__init__()
+        self.step = lr
+
+    def forward(self, x):
+        return super().forward(self.step * x)
 
 def needy(size):
     return Net()
@@ -218,6 +245,51 @@ def test_a_module_must_be_made_as_it_was_saved(arguments):
     checkpoint["hyper_parameters"] = argparse.Namespace(**arguments)
     with pytest.raises(InputError, match=f'other values of "hyper_parameters.{name}"'):
         convert(checkpoint, module="net.py:Tuned")
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda own: {"config": own},
+        lambda own: {"args": argparse.Namespace(**own)},
+        lambda own: {"hyper_parameters": {"cfg": own}},
+    ],
+)
+def test_a_saved_configuration_must_be_the_module_s(wrap):
+    module = made_by("net.py:negated", "--module").eval()
+    checkpoint = {"model": module.state_dict(), **wrap({"negated": True, "dropout": 0.5})}
+    with pytest.raises(InputError, match=r'other values of "[\w.]+negated" than Configured'):
+        convert(saved(checkpoint), module="net.py:Configured")
+    assert_is(convert("net.pt", module="net.py:negated"), module)
+    checkpoint |= wrap({"negated": False})
+    assert convert(saved(checkpoint), module="net.py:Configured")
+
+
+@pytest.mark.parametrize(("name", "rate"), [("Stepped", "lr"), ("Configured", "inner_lr")])
+def test_a_rate_of_training_must_match_if_it_has_an_effect(name, rate):
+    checkpoint = {"state_dict": plain().state_dict(), "hyper_parameters": {rate: 0.5}}
+    with pytest.raises(InputError, match=f'other values of "hyper_parameters.{rate}"'):
+        convert(checkpoint, module=f"net.py:{name}")
+
+
+def test_a_pickled_layer_or_number_is_not_passed_over_for_its_name(monkeypatch):
+    def made(epoch=1, curve=nn.Tanh):
+        module = Written(lambda m, x: m.fc(m.lr_net(m.last(x))) / m.epoch, lr_net=curve())
+        module.epoch = epoch
+        return module
+
+    monkeypatch.setattr(checkpoints, "made_by", lambda *_: made())
+    for name, module in (("epoch", made(epoch=9)), ("lr_net", made(curve=nn.ReLU))):
+        del module.function
+        with pytest.raises(InputError, match=f'other values of "model.{name}"'):
+            convert(pickled(module), module="net.py:Net")
+
+
+@pytest.mark.parametrize("metadata", [{"residual": "True"}, {"config": "{'residual': True}"}])
+def test_a_setting_in_safetensors_may_be_spelt_as_in_python(metadata):
+    safetensors.save_file(plain().state_dict(), "net.safetensors", metadata)
+    with pytest.raises(InputError, match='residual" is "True"'):
+        convert("net.safetensors", **PLAIN)
 
 
 class Mode(enum.Enum):
