@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, Unpack
 from rncproof.api.sources import exact_number, name_of, typed
 from rncproof.errors import InputError
 from rncproof.files import FilePath, decode, is_path, read_bytes, require_writable, write_atomically
-from rncproof.interop.formats import Format, file_format, object_format, require_suffix
+from rncproof.interop.formats import (
+    Format,
+    file_format,
+    object_format,
+    require_network,
+    require_suffix,
+)
 from rncproof.interop.options import ImportOptions, flag, given, split_names
 from rncproof.network.faults import counted, member
 from rncproof.network.file import model_from_document, model_text, parse_model
@@ -89,7 +95,9 @@ def option_files(options: ImportOptions) -> list[FilePath]:
 def identified(source: ModelSource, data: bytes | None) -> tuple[str, Format | None]:
     """What messages call it, and its format, which is None for a model. `data` is a file's."""
     if data is not None:
-        return (name := name_of(source, "model")), file_format(name, data)
+        name = name_of(source, "model")
+        require_network(name, data, kind := file_format(name, data))
+        return name, kind
     kind = object_format(source)
     names = {"module": type(source).__name__, "dictionary": "state dict"}
     return names.get(kind or "", "model"), kind

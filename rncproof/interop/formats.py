@@ -1,6 +1,7 @@
 """Telling a trained network from a JSON model, without importing any framework."""
 
 import io
+import json
 import os
 import sys
 from collections.abc import Mapping
@@ -67,6 +68,20 @@ def _archive_format(data: bytes, if_damaged: Format) -> Format:
         return if_damaged
     found = (kind for end, kind in _MEMBERS.items() if any(x.endswith(end) for x in names))
     return next(found, "pt")
+
+
+def require_network(path: str, data: bytes, kind: Format | None) -> None:
+    """Names what stands in a network's place, where a parser would only say how it stumbles."""
+    if data.startswith(b"version https://git-lfs"):
+        raise InputError(f"{path}: is a pointer of Git LFS, and not the file; run `git lfs pull`")
+    if kind is not None and not data:
+        raise InputError(f"{path}: is empty")
+    text = data[:1024].decode(json.detect_encoding(data), "replace")
+    if kind is None and not text.lstrip().startswith("{") and {"\0", "\ufffd"} & {*text[:-1]}:
+        raise InputError(
+            f"{path}: is neither a model in JSON nor a file of PyTorch, safetensors, ONNX or "
+            "Keras; if it is an archive, unpack it first"
+        )
 
 
 def require_suffix(output: FilePath | None, suffix: str, reason: str) -> None:

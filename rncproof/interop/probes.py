@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from rncproof.errors import InputError
+from rncproof.errors import InputError, errors_in
 from rncproof.exact import load_json, parse_number, quoted
 from rncproof.files import read_text
 from rncproof.interop.comparison import Estimate, Simulation, difference
@@ -77,10 +77,8 @@ class Probe:
         if isinstance(probe, str | os.PathLike):
             self._name = os.fspath(probe)
             probe = load_json(read_text(probe), self._name)
-        try:
+        with errors_in(self._name):
             rows = [(_word(word), _logits(word, logits)) for word, logits in _rows(probe)]
-        except InputError as error:
-            raise InputError(f"{self._name}: {error}") from None
         self._rows = sorted(rows, key=lambda row: len(row[0]))
 
     def require(self, network: ImportedNetwork) -> None:
@@ -237,7 +235,9 @@ def _logits(word: object, written: object) -> Array:
     items: Sequence[Any] = written if isinstance(written, list | tuple) else [written]
     if len(items) == 1 and isinstance(items[0], list):
         items = items[0]  # A batch of one word.
-    items = [parse_number(x) if isinstance(x, str) else x for x in items]
+    text = " ".join(map(as_name, word)) if isinstance(word, list | tuple) else str(word)
+    with errors_in(place := f"the logits of {quoted(text)}"):
+        items = [parse_number(x) if isinstance(x, str) else x for x in items]
     if not all(type(x) in (int, float, Fraction) and abs(x) < 1e300 for x in items):
-        raise InputError(f"the logits of {quoted(str(word))} must be a list of numbers")
+        raise InputError(f"{place} must be a list of numbers")
     return np.array(items, dtype=np.float64)

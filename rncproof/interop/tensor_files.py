@@ -142,6 +142,7 @@ def load_safetensors(data: bytes) -> TensorFile:
         end = 8 + int.from_bytes(data[:8], "little")
         header = json.loads(data[8:end])
         metadata = header.pop("__metadata__", None) or {}
+        _require_covered([x["data_offsets"] for x in header.values()], len(data) - end)
         for name, entry in header.items():
             if (kind := _TYPE_NAMED.get(entry["dtype"])) is None:
                 raise unsupported(f"the type {entry['dtype']} of the tensor {quoted(name)}")
@@ -152,6 +153,16 @@ def load_safetensors(data: bytes) -> TensorFile:
         tied = {key: tensors[text] for key, text in metadata.items() if text in tensors}
         notes = {key: _parsed(text) for key, text in metadata.items() if key not in tied}
     return TensorFile(tied | tensors | {"metadata": notes}, lambda: bytes(buffer))
+
+
+def _require_covered(spans: list[list[int]], size: int) -> None:
+    """The format has no checksum, so only this shows that bytes were lost or added."""
+    bounds = [0, *(bound for span in sorted(spans) for bound in span), size]
+    if bounds[0::2] != bounds[1::2]:
+        raise InputError(
+            "is a safetensors file whose tensors do not fill it exactly; "
+            "it may have been cut short, or copied as text"
+        )
 
 
 def _parsed(text: str) -> object:
@@ -200,6 +211,11 @@ def _load_archive(data: bytes) -> TensorFile:
         raise InputError(
             "is TorchScript, whose code would run. If you trust it, give "
             "torch.jit.load(FILE) to rncproof.convert, or export it to ONNX"
+        )
+    if all(name.endswith(".npy") for name in members):
+        raise InputError(
+            "holds NumPy arrays. If they are a state dict, give dict(numpy.load(FILE)) to "
+            "rncproof.convert; for other weights, use rncproof.model_from_weights"
         )
     if f"{folder}/data.pkl" not in members:
         listed = ", ".join(map(quoted, [*members][:3]))

@@ -2,6 +2,7 @@
 
 # ruff: noqa: F811
 
+import gzip
 import json
 import random
 import shutil
@@ -9,11 +10,13 @@ import subprocess
 import sys
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
 import rncproof
 from rncproof import save_model
 from rncproof.errors import InputError
+from rncproof.interop.tensor_files import load_safetensors
 from rncproof.network.model import units
 from tests.cli.conftest import cli  # noqa: F401
 from tests.importing.reference import EXPORTS, ROOT, logits, words
@@ -132,11 +135,35 @@ def test_bare_weights_are_read_without_a_framework(monkeypatch):
 @pytest.mark.parametrize("suffix", [*PACKAGES, ".pt", ".safetensors"])
 def test_damaged_files_are_refused(suffix, tmp_path):
     data, path = export(TOMITA + suffix).read_bytes(), tmp_path / f"net{suffix}"
-    pointer = b"version https://git-lfs.github.com/spec/v1\n"
-    for damaged in (b"", data[:9], data[: len(data) // 2], pointer, random.Random(0).randbytes(99)):
+    damages = {
+        **dict.fromkeys((data[:9], data[: len(data) // 2], random.Random(0).randbytes(99)), ""),
+        b"": "is empty",
+        b"version https://git-lfs.github.com/spec/v1\n": "is a pointer of Git LFS",
+    }
+    for damaged, cause in damages.items():
         path.write_bytes(damaged)
-        with pytest.raises(InputError, match=f"net{suffix}: "):
+        with pytest.raises(InputError, match=f"net{suffix}: {cause}"):
             convert(path)
+
+
+def test_weights_are_not_read_from_shifted_bytes(net, tmp_path):
+    data, path = net.read_bytes(), tmp_path / "net.safetensors"
+    for damaged in (data[:-40] + b"\r" + data[-40:], data[:-4]):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="cut short, or copied as text"):
+            convert(path)
+
+
+def test_a_file_of_another_format_is_not_taken_for_text(net, tmp_path):
+    (tmp_path / "net.gz").write_bytes(gzip.compress(net.read_bytes(), mtime=0))
+    with pytest.raises(InputError, match=r"is neither a model in JSON nor .* unpack it"):
+        convert(tmp_path / "net.gz")
+    tensors = load_safetensors(net.read_bytes()).content
+    np.savez(tmp_path / "net.npz", **{k: x.values for k, x in tensors.items() if k != "metadata"})
+    with pytest.raises(InputError, match=r"give dict\(numpy.load\(FILE\)\)"):
+        convert(tmp_path / "net.npz")
+    with np.load(tmp_path / "net.npz") as arrays:
+        assert convert(dict(arrays)) == convert(net)
 
 
 def test_special_tokens(net):
@@ -204,7 +231,7 @@ def test_probes(net, tmp_path):
         ({"probe": {}}, "one or more words"),
         ({"probe": {"0 7": [0, 0]}}, '"7" is not one of the letters'),
         ({"probe": {"0": [None, 0]}}, "list of numbers"),
-        ({"probe": {"0": ["1", "n/a"]}}, '"n/a" is not a number'),
+        ({"probe": {"0": ["1", "n/a"]}}, 'logits of "0": "n/a" is not a number'),
         ({"probe": {"0": [0]}}, "1 of 1 words differ"),
     ],
 )
