@@ -7,9 +7,12 @@ import time
 from collections import deque
 from contextlib import contextmanager
 from dataclasses import dataclass
+from enum import Enum
 from itertools import chain, repeat
+from operator import contains
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch")
@@ -97,6 +100,28 @@ def cut_below_a_bound(x):
 def test_dependence_on_the_length_is_refused(module, cause):
     with pytest.raises(InputError, match=f"the word's length.*{cause}"):
         convert(module())
+
+
+@pytest.mark.parametrize(
+    ("held", "is_due"),
+    [
+        ({400: "reset"}, contains),
+        ({"reset": 400}, lambda times, t: t in times.values()),
+        (range(400, 900, 400), contains),
+        (deque([400]), contains),
+        (np.array([400]), contains),
+        (torch.tensor([350, 400]), lambda times, t: t == times[1]),
+        ([False] * 400, lambda flags, t: t == len(flags)),
+        (deque(maxlen=400), lambda queue, t: queue.append(0) or len(queue) <= t),
+        (slice(400, None), lambda late, t: [*range(t + 1)][late]),
+        (Enum("Limit", {"LONG": 400}).LONG, lambda limit, t: t == limit.value),
+        (str(400), lambda text, t: t == int(text)),
+    ],
+)
+@pytest.mark.usefixtures("short_comparisons")
+def test_a_limit_is_found_in_whatever_holds_it(held, is_due):
+    with pytest.raises(InputError, match="the word's length, by running other operators"):
+        convert(Latch(each=lambda t, h: h * 0 if is_due(held, t) else h))
 
 
 @dataclass(slots=True)

@@ -75,7 +75,7 @@ def require_any_length(
             first, longer = variables(2), variables(3)
             moving = [x for x in longer.numbers if first.floats(x) != longer.floats(x)]
             _require_no_fade(moving, first, longer)
-            search.follow_numbers(_limits_in(first), has_moving_floats=bool(moving))
+            search.follow_numbers(first, has_moving_floats=bool(moving))
 
 
 def batch_limits(run: Run, variables: Variables, length: int) -> set[int]:
@@ -136,7 +136,8 @@ class _Search:
             for limit, why in _limits(self.run, length + 1):
                 self._passes(limit, why)
 
-    def follow_numbers(self, numbers: list[int], has_moving_floats: bool) -> None:
+    def follow_numbers(self, variables: Variables, has_moving_floats: bool) -> None:
+        numbers = _limits_in(variables)
         short = [_counts(self.run, _WATCHED + more) for more in range(3)]
         if any(counted == "int16" for _, counted in short[1] - short[0]):
             raise LengthError("may count the letters in int16, which overflows; use int64")
@@ -146,6 +147,8 @@ class _Search:
         reach = min(longest, _MAX_LOOPED) if has_loop else longest
         tested = [n for n in numbers if n <= reach]
         rows = [min(n, reach) for n in _table_sizes(self.module, *short[:2]) if n > _LONG]
+        # A table may as well hold a vocabulary or counts, so a large one is not refused.
+        rows += [n for n in variables.extents() if _LONG < n <= reach]
         long = max(2 * _WATCHED, min(_LONG, _MULTIPLICATIONS_IF_LONG // weights))
         if has_moving_floats or any(key[0] == "arange" for key, _ in short[0]):
             # A function of the position may bend where no number in the code says so.

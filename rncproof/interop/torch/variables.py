@@ -9,6 +9,7 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from enum import Enum
 from itertools import chain, product
 from numbers import Integral, Number
 from types import CodeType, FrameType
@@ -67,6 +68,16 @@ class Variables:
         if name in self._logs:
             return set()
         return {x for x in self.numbers.get(name, ()) if isinstance(x, float) and not math.isnan(x)}
+
+    def extents(self) -> set[int]:
+        """The size and the largest number of each table, which may be a schedule of positions."""
+        tables = [x for _, x in self._values if not self._is_traced(x)]
+        if any("values" in code.co_names for code in self._codes):
+            tables += [[*x.values()] for x in tables if isinstance(x, dict)]
+        found = chain.from_iterable(map(_extents, tables))
+        return {
+            int(x) for x in found if isinstance(x, int | float | np.integer) and 0 < x < math.inf
+        }
 
     def is_local(self, name: object) -> bool:
         return name in self._codes or any(name in code.co_varnames for code in self._codes)
@@ -169,6 +180,20 @@ def _content(value: object) -> Hashable:
     return repr(value) if isinstance(value, Number) else None
 
 
+def _extents(table: object) -> Iterable[object]:
+    """Numbers that it holds out of the reach of `_parts`."""
+    match table:
+        case Tensor() if table.layout == torch.strided and not isinstance(table, nn.Parameter):
+            return _extents(as_array(table))
+        case np.ndarray() if table.dtype.kind in "biuf":
+            return *table.shape, table.max(initial=0).item()
+        case dict() | list() | tuple() | deque():
+            return len(table), *table
+        case str() if table.isdecimal():
+            return [float(table)]
+    return ()
+
+
 def _computed(code: CodeType, by_name: Mapping[object, set[float]]) -> Iterator[float]:
     """The values of expressions such as `self.pages * 1024`, which no variable ever holds."""
     stack: list[set[float]] = []
@@ -205,6 +230,10 @@ def _parts(name: object, value: object, names: set[str]) -> Iterable[tuple[objec
         return [(name, x) for x in _in_script(value, None)]
     if isinstance(value, tuple | list | set | frozenset):
         return [(name, item) for item in value]
+    if isinstance(value, range | slice):
+        return [(name, bound) for bound in (value.start, value.stop, value.step)]
+    if isinstance(value, deque):
+        return [(name, value.maxlen)]
     if isinstance(value, Mapping):
         return [(key, value[key]) for key in names if key in value]
     if inspect.ismodule(value) and not _is_the_users(vars(value)):
@@ -213,6 +242,8 @@ def _parts(name: object, value: object, names: set[str]) -> Iterable[tuple[objec
         (key, inspect.getattr_static(value, key, None)) for key in names.intersection(dir(value))
     ]
     own += [(key, slot.__get__(value)) for key, slot in own if _is_filled_slot(slot, value)]
+    if isinstance(value, Enum):
+        own += [("value", value.value)]
     if isinstance(value, nn.Module):
         own += [("", value._modules), ("", value._buffers)]
     return [*own, *((name, x) for x in _in_script(value, None))]
