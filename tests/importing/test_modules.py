@@ -197,6 +197,17 @@ def test_padding_that_is_masked_must_be_skipped():
     assert model.letters == ("1", "2", "3")
 
 
+@pytest.mark.parametrize("count", [lambda x: x.bool().sum(1), lambda x: x.count_nonzero(1)])
+def test_padding_may_be_counted_by_its_truth(count):
+    def forward(m, x):
+        return m.fc(m.rnn(m.embed(x))[0][torch.arange(len(x)), count(x) - 1])
+
+    module = Written(forward, embed=nn.Embedding(3, 3))
+    with pytest.raises(InputError, match="index 0 specially"):
+        convert(module)
+    assert_agrees(module, indices, (1, 2), skip_letters="0")
+
+
 def test_several_heads_need_a_choice():
     module = Written(lambda m, x: {"tag": m.fc(m.last(x)), "other": -m.fc(m.last(x))})
     with pytest.raises(InputError, match='"tag", "other"; choose one with --output-name'):

@@ -171,7 +171,7 @@ def _convolution(x: Traced, weight: Array, bias: Any, *settings: Any) -> Traced:
     return ops.convolve(x, weight, bias, (padding[0], padding[0]), dilation[0], groups)
 
 
-def _unequal(a: Value, b: Value) -> Array:
+def unequal(a: Value, b: Any) -> Array:
     same = ops.equal(a, b)
     if isinstance(same, Traced):
         raise unsupported("comparing values that depend on the word")
@@ -259,6 +259,7 @@ _RULES: Mapping[str, Callable[..., Any]] = {
     # What a module does with the indices of letters.
     "embedding": lambda table, tokens, *_: tokens.graph.lookup(table, tokens),
     "eq": ops.equal,
-    "ne": _unequal,
+    "ne": unequal,
+    "count_nonzero": lambda x, dim: unequal(x, 0).sum(tuple(_axes(x, dim))),
     "scatter": _scatter,
 }

@@ -18,7 +18,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from rncproof.errors import InputError
 from rncproof.interop.network import Array, unsupported
-from rncproof.interop.torch.operators import Complex, compute, compute_complex
+from rncproof.interop.torch.operators import Complex, compute, compute_complex, unequal
 from rncproof.interop.tracing.graph import Graph, Traced, Value
 
 Handler = Callable[[Any, Any, dict[str, Any]], Any]
@@ -319,6 +319,8 @@ class Tracer:
             return Complex(*(self._converted(x, dtype.to_real()) for x in (value.real, value.imag)))
         if not isinstance(value, Traced):
             return as_array(torch.tensor(value).to(dtype.to_real()))
+        if dtype == torch.bool and self.graph.kinds(value) == {"token"}:
+            return unequal(value, 0)
         if dtype.is_floating_point or dtype.is_complex:
             # A narrow float cannot hold every index.
             fits = dtype.itemsize >= 4 or "token" not in self.graph.kinds(value)
