@@ -88,6 +88,8 @@ class Checkpoint:
 def open_checkpoint(content: object, options: ImportOptions) -> Checkpoint:
     if _is_module(content):
         content = {"model": content}
+    if isinstance(content, list | tuple):
+        content = {str(place): item for place, item in enumerate(content)}
     if not isinstance(content, Mapping):
         raise InputError(f"holds a {type(content).__name__}, and not a state dict")
     leaves = dict(_leaves(content, modules=options.get("module") is not None))
@@ -211,8 +213,8 @@ def is_start(name: str, shape: Collection[int]) -> bool:
 
 
 def is_of_training(name: str) -> bool:
-    """Such as the class weights of a loss."""
-    return re.search(r"(^|[._])(criterion|loss|losses|rng)([._]|$)", name) is not None
+    """Such as the class weights of a loss, or the count in an average of weights."""
+    return re.search(r"(^|[._])(criterion|loss|losses|rng|n_averaged)([._]|$)", name) is not None
 
 
 def unwrapped(name: str) -> str:

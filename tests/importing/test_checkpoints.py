@@ -182,6 +182,14 @@ def test_bare_weights_get_no_verdict(command):
         command(saved(plain(rnn=nn.GRU(3, 4)).state_dict()))
 
 
+def test_networks_in_a_list_are_chosen_by_their_place():
+    module = with_relu()
+    path = saved([plain(fc=nn.Linear(4, 3)).state_dict(), module.state_dict()])
+    with pytest.raises(InputError, match='"0", "1"; choose one with --entry'):
+        convert(path, module="net.py:Net")
+    assert_is(convert(path, module="net.py:Net", entry="1"), module)
+
+
 def test_a_plain_recurrence_needs_its_activation():
     module = with_relu()
     with pytest.raises(InputError, match="--forward plain --activation NAME"):
@@ -196,6 +204,8 @@ def test_a_plain_recurrence_needs_its_activation():
         lambda m: {"state_dict": {f"model.{key}": x for key, x in m.state_dict().items()}},
         lambda m: {"net": nn.DataParallel(m).state_dict(), "loss": torch.tensor(1.0)},
         lambda m: nn.ModuleDict(m.named_children()),
+        lambda m: (m.state_dict(), torch.optim.Adam(m.parameters()).state_dict(), 7),
+        lambda m: torch.optim.swa_utils.AveragedModel(m).state_dict(),
     ],
 )
 def test_a_module_gives_the_forward_pass(wrap, capsys):
