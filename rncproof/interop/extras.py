@@ -25,6 +25,8 @@ _MAX_DATA_BYTES = 2**20
 _SECRET = re.compile(
     r"(.*[-_.])?(secrets?|credentials?|passw(or)?d|token|(api)?key|pem)(\.\w+)?", re.IGNORECASE
 )
+# An environment of conda may lie in the project. Windows keeps the compiled modules apart.
+_STANDARD_LIBRARY = Path(os.__file__).parent, Path(sys.base_exec_prefix, "DLLs")
 _OPENED: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
 
 
@@ -87,7 +89,9 @@ def _importing_from(*folders: Path) -> Iterator[None]:
     finally:
         # The file may have added folders of its own, as with `sys.path.append("../src")`.
         added = (_normalised(x) for x in sys.path if x not in searched)
-        folders += tuple(x for x in added if not _is_hidden(x, folders[0]))
+        # Those of PYTHONPATH or an editable install count if they lie in the project.
+        inner = (x for x in map(_normalised, searched) if any(_is_in(y, x) for y in folders))
+        folders = (*folders, *inner, *(x for x in added if not _is_hidden(x, folders[0])))
         sys.path[:] = searched
         for name in sys.modules.keys() - loaded:
             package = name.partition(".")[0]
@@ -130,16 +134,23 @@ def _listen() -> None:
 
 def _is_data_of(folder: Path, path: Path) -> bool:
     """Certificates name their inputs and are published, so secrets and caches must stay out."""
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (`Path.home` may raise)
     return (
-        path.is_relative_to(folder)
-        and not home.is_relative_to(folder)
-        and not _is_hidden(path, folder)
-        and not _is_installed(path)
+        _is_in(folder, path)
         and not any(map(_SECRET.fullmatch, path.relative_to(folder).parts))
         and path.suffix not in (".py", ".pyc")
         and inode(path) is not None
         and path.stat().st_size <= _MAX_DATA_BYTES
+    )
+
+
+def _is_in(project: Path, path: Path) -> bool:
+    """Whether it is the project's own. The home folder is no project."""
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (`Path.home` may raise)
+    return (
+        path.is_relative_to(project)
+        and not home.is_relative_to(project)
+        and not _is_hidden(path, project)
+        and not _is_installed(path)
     )
 
 
@@ -149,7 +160,8 @@ def _is_hidden(path: Path, folder: Path) -> bool:
 
 
 def _is_installed(path: FilePath) -> bool:
-    return not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
+    is_package = not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
+    return is_package or any(map(Path(path).is_relative_to, _STANDARD_LIBRARY))
 
 
 def _normalised(path: FilePath) -> Path:

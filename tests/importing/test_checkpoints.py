@@ -496,6 +496,16 @@ def test_the_data_that_a_module_reads_counts_as_an_input(tmp_path):
         assert names == {"net.py", "neighbour.py", "sizes.py", "width.txt"}
 
 
+def test_the_code_of_an_editable_install_counts_as_an_input(tmp_path, monkeypatch):
+    (package := tmp_path / "src" / "project").mkdir(parents=True)
+    (package / "__init__.py").write_text("WIDTH = 4")
+    (tmp_path / "neighbour.py").write_text("from project import WIDTH")
+    monkeypatch.syspath_prepend(package.parent)
+    with protecting_inputs():
+        convert(plain().state_dict(), module="net.py:Net")
+        assert str(package / "__init__.py") in noted_inputs()
+
+
 @pytest.mark.parametrize("home", ["elsewhere", "project"])
 def test_secrets_caches_and_training_sets_are_no_inputs(home, tmp_path, monkeypatch):
     settings = {"settings", "tokens.txt", "token_ids.json", "tokenizer.json", "monkey.yaml"}
