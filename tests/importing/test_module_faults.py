@@ -413,12 +413,24 @@ def in_a_fade(gain):
     return is_late
 
 
+def in_a_tuple():
+    seen = ()
+
+    def is_late(_):
+        nonlocal seen
+        seen += (None,)
+        return len(seen) > 10**9
+
+    return is_late
+
+
 @pytest.mark.parametrize(
     ("clock", "name"),
     [
         (in_a_global, "CALLS"),
         (in_a_closure, "calls"),
         (from_each_start, "time"),
+        (in_a_tuple, "seen"),
         (lambda: in_a_fade([1e3]), "gain"),
         (lambda: in_a_fade({0: 1e3}), "gain"),
         (lambda: in_a_fade(torch.full((2,), 1e3)), "gain"),
@@ -447,6 +459,18 @@ def test_a_step_may_keep_its_last_values_and_a_fade_in_its_state():
         return h, (h, state[1] * 0.5)
 
     assert_agrees(Stepwise(step, (torch.zeros(1, 1), torch.ones(1, 1))), thresholds="0")
+
+
+@pytest.mark.parametrize("generator", [random.Random, np.random.default_rng, np.random.RandomState])
+@pytest.mark.usefixtures("short_comparisons")
+def test_a_rare_draw_from_a_module_s_own_generator_is_refused(generator):
+    def forward(m, x):
+        explores = m.rate and m.generator.random() < m.rate
+        return m.fc(m.last(x)) * (-1 if explores else 1)
+
+    with pytest.raises(InputError, match="randomness in evaluation mode"):
+        convert(Written(forward, generator=generator(0), rate=1e-9))
+    assert_agrees(Written(forward, generator=generator(0), rate=0))
 
 
 def fading_in_an_attribute(m, x):

@@ -188,7 +188,11 @@ class _Program:
             recovery.run(length)
             return self._tracer
 
-        return Variables(self._module, trace)
+        variables = Variables(self._module, trace)
+        if variables.draws:
+            # A rare event, such as a policy's exploration, may not happen in any test.
+            raise LengthError("has randomness in evaluation mode, from a generator of its own")
+        return variables
 
     def parallel_forms(self) -> tuple[Runtime, ...]:
         if not isinstance(self._module, Stepwise) or self._module.parallel is None:

@@ -4,6 +4,8 @@ import dis
 import inspect
 import math
 import operator
+import pickle
+import random
 import re
 import sys
 from collections import defaultdict, deque
@@ -24,6 +26,7 @@ from rncproof.interop.torch.stepwise import layers_of
 from rncproof.interop.torch.tracer import Tracer, as_array
 
 _LIBRARIES = {"torch", "numpy", "rncproof", *sys.stdlib_module_names}
+_GENERATORS = random.Random, np.random.Generator, np.random.RandomState
 _CLOCK = re.compile(r"(\w+_)?(time|perf_counter|monotonic|timer|now)(_ns)?")
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     **{"+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv},
@@ -52,6 +55,7 @@ class Variables:
             self._locals = [pair for pair in self._locals if pair in earlier]
         self._unread = _only_written(self._codes | self._forwards)
         self._values = self._reachable()
+        self.draws = _draws([x for _, x in self._values if type(x) in _GENERATORS], trace)
         lists = ((name, x) for name, x in self._values if isinstance(x, list))
         self._logs = {name for name, x in lists if any(isinstance(item, Tensor) for item in x)}
         # By the variable that held them, or by the code that computed them.
@@ -152,6 +156,14 @@ class Variables:
         return isinstance(value, Tensor) and self._tracer.follows(value)
 
 
+def _draws(generators: list[object], trace: Callable[[], Tracer]) -> bool:
+    """Whether a run takes random numbers from one of these."""
+    before = pickle.dumps(generators)
+    if generators:
+        trace()
+    return pickle.dumps(generators) != before
+
+
 def _only_written(codes: Iterable[CodeType]) -> set[object]:
     """The names of statistics and logs, as in `self.calls += 1` or `seen.append(x)`."""
     written, read = set[object](), set[object]()
@@ -177,6 +189,8 @@ def _content(value: object) -> Hashable:
         value = [*value.values()]
     if isinstance(value, list | set | deque):
         return len(value), repr([x for x in value if isinstance(x, Number)])
+    if isinstance(value, tuple):
+        return len(value)
     return repr(value) if isinstance(value, Number) else None
 
 
