@@ -266,7 +266,7 @@ def loaded_module(checkpoint: Checkpoint, reference: object, /, **arguments: obj
         # What it draws must differ each time, or a weight that was not saved would pass for fixed.
         torch.default_generator.seed()
         module = made_by(str(reference), "--module", arguments)
-    name = str(reference).rpartition(":")[2]
+    name = _name_in(reference)
     if not isinstance(module, torch.nn.Module):
         raise InputError(f"--module: {name}() gives a {type(module).__name__}, and not a module")
     own = {unwrapped(key): key for key in module.state_dict()}
@@ -289,7 +289,7 @@ def loaded_module(checkpoint: Checkpoint, reference: object, /, **arguments: obj
     ]
     if faults:
         raise InputError(f"does not fit {name}(): it {', and the module '.join(faults)}")
-    differing = _differing_settings(checkpoint, module, name)
+    differing = _differing_settings(checkpoint, module, reference)
     if keys := [key for key, is_for_training in differing.items() if not is_for_training]:
         raise saved_otherwise(keys, reference)
     state = OrderedDict((own[key], torch.tensor(array_of(key, x))) for key, x in tensors.items())
@@ -302,7 +302,7 @@ def loaded_module(checkpoint: Checkpoint, reference: object, /, **arguments: obj
 
 
 def saved_otherwise(keys: Collection[str], reference: object) -> InputError:
-    settings, name = dict.fromkeys(map(setting_of, keys)), str(reference).rpartition(":")[2]
+    settings, name = dict.fromkeys(map(setting_of, keys)), _name_in(reference)
     return InputError(
         f"was saved with other values of {listed(settings)} than {name}() has. Give --module "
         "a function that makes it as it was saved, or name those settings that have no effect "
@@ -312,7 +312,7 @@ def saved_otherwise(keys: Collection[str], reference: object) -> InputError:
 
 def other_rates(checkpoint: Checkpoint, module: Any, reference: object) -> list[str]:
     """The keys of the saved numbers that differ from the module's, and were passed over."""
-    keys = _differing_settings(checkpoint, module, str(reference).rpartition(":")[2])
+    keys = _differing_settings(checkpoint, module, reference)
     return [x for x in keys if _RATE.search(x) and type(checkpoint.settings[x]) in (int, float)]
 
 
@@ -322,15 +322,16 @@ def remade(
 ) -> Iterator[Any]:
     """A second module, with these saved numbers in each argument and attribute of their names."""
     saved = {key.rpartition(".")[2]: checkpoint.settings[key] for key in keys}
-    arguments = saved.keys() & _defaults(module, str(reference).rpartition(":")[2])
+    arguments = saved.keys() & _defaults(module, reference)
     other = loaded_module(checkpoint, reference, **{name: saved[name] for name in arguments})
     tables = [vars(layer) for layer in other.modules()]
-    records = [x for table in tables for name, x in table.items() if _is_configuration(name, x)]
+    records = [x for table in tables for x in _configurations(table).values()]
     tables += [x if isinstance(x, MutableMapping) else getattr(x, "__dict__", {}) for x in records]
     # The caller may hold the same configuration.
     with ExitStack() as stack:
         for table, name in product(tables, saved):
-            if isinstance(table, MutableMapping) and isinstance(table.get(name), int | float):
+            is_held = isinstance(table, MutableMapping) and name in table
+            if is_held and isinstance(table[name], int | float | None):
                 stack.callback(setitem, table, name, table[name])
                 table[name] = saved[name]
         yield other
@@ -358,34 +359,35 @@ def _holder(checkpoint: Checkpoint, module: Any) -> str:
     return holders.pop() if is_held and not own.issubset(checkpoint.tensors) else ""
 
 
-def _differing_settings(checkpoint: Checkpoint, module: Any, name: str) -> dict[str, bool]:
+def _differing_settings(checkpoint: Checkpoint, module: Any, reference: object) -> dict[str, bool]:
     """The keys of those that the module has otherwise, and whether each is named for training."""
-    defaults, prefix = _defaults(module, name), checkpoint.prefix
-    attributes = (item for layer in module.modules() for item in vars(layer).items())
-    fields = [
-        _fields(x) for key, x in (*defaults.items(), *attributes) if _is_configuration(key, x)
-    ]
+    defaults = _defaults(module, reference)
     # A default of None may stand for the configuration that the module then keeps.
-    kept = {key: x for key, x in vars(module).items() if _is_configuration(key, x)}
-    arguments = [defaults, {key: kept[key] for key in kept.keys() & defaults.keys()}]
+    kept = {key: x for key, x in _configurations(vars(module)).items() if key in defaults}
+    tables = defaults, *map(vars, module.modules())
+    fields = [_fields(x) for table in tables for x in _configurations(table).values()]
     layers = {unwrapped(key) for key, _ in module.named_modules(remove_duplicate=False)}
+    prefix, holder = checkpoint.prefix, _holder(checkpoint, module)
     classes = (key for key in checkpoint.settings if key.endswith(".__class__"))
     pickled = tuple(key.removesuffix("__class__") for key in classes if key.startswith(prefix))
-    holder, differing = _holder(checkpoint, module), {}
+    differing = {}
     for key, value in checkpoint.settings.items():
-        own, path = key, unwrapped(key.removeprefix(prefix)).removeprefix(holder)
+        path = unwrapped(key.removeprefix(prefix)).removeprefix(holder)
         ends = [path.split(".", i)[-1] for i in range(1 + path.count("."))]
+        is_for_training = bool(_TRAINING_SETTING.search(key))
         if key.startswith(pickled):
             # NAME may be a subclass that fills in the arguments.
             agrees = path == "__class__" or _has(module, path, value, absent=True)
             # A layer with a name such as `lr_net` is part of the network.
-            own = [end for end in ends if path.removesuffix(end).rstrip(".") in layers][-1]
+            *_, in_layer = (end for end in ends if path.removesuffix(end).rstrip(".") in layers)
+            is_for_training &= bool(_TRAINING_SETTING.search(in_layer))
         else:
             # Arguments are saved under any path, such as `hyper_parameters` or `config.model`.
-            agrees = all(_verdicts(arguments, ends, value))
+            agrees = all(_verdicts([defaults, kept], ends, value))
+            # The longest path decides, since nested configurations repeat names.
             agrees &= next(_verdicts(fields, ends, value), True)
         if not agrees and not is_of_training(key):
-            differing[key] = all(map(_TRAINING_SETTING.search, (key, own)))
+            differing[key] = is_for_training
     return differing
 
 
@@ -396,15 +398,25 @@ def _verdicts(tables: list[dict[str, Any]], paths: list[str], saved: object) -> 
             yield any(_has(table, path, saved) for table in known)
 
 
-def _defaults(module: Any, name: str) -> dict[str, Any]:
+def _name_in(reference: object) -> str:
+    return str(reference).rpartition(":")[2]
+
+
+def _defaults(module: Any, reference: object) -> dict[str, Any]:
     """Those of NAME's arguments, if it is the module's class."""
-    arguments = inspect.signature(type(module)).parameters if type(module).__name__ == name else {}
+    is_class = type(module).__name__ == _name_in(reference)
+    arguments = inspect.signature(type(module)).parameters if is_class else {}
     return {key: x.default for key, x in arguments.items() if x.default is not x.empty}
 
 
-def _is_configuration(name: str, value: object) -> bool:
-    is_record = is_dataclass(value) or isinstance(value, Namespace | SimpleNamespace)
-    return is_record or _CONFIGURATION.fullmatch(name) is not None
+def _configurations(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: x
+        for key, x in table.items()
+        if is_dataclass(x)
+        or isinstance(x, Namespace | SimpleNamespace)
+        or _CONFIGURATION.fullmatch(key)
+    }
 
 
 def _fields(record: object) -> dict[str, Any]:
