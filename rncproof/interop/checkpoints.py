@@ -331,7 +331,9 @@ def remade(
     with ExitStack() as stack:
         for table, name in product(tables, saved):
             is_held = isinstance(table, MutableMapping) and name in table
-            if is_held and isinstance(table[name], int | float | None):
+            # A dropout of None stands for a layer that was left out.
+            kinds = int | float if "drop" in name else int | float | None
+            if is_held and isinstance(table[name], kinds):
                 stack.callback(setitem, table, name, table[name])
                 table[name] = saved[name]
         yield other
@@ -410,12 +412,13 @@ def _defaults(module: Any, reference: object) -> dict[str, Any]:
 
 
 def _configurations(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A tensor named like `last_conf` is a confidence."""
     return {
         key: x
         for key, x in table.items()
         if is_dataclass(x)
         or isinstance(x, Namespace | SimpleNamespace)
-        or _CONFIGURATION.fullmatch(key)
+        or (_CONFIGURATION.fullmatch(key) and not is_tensor(x))
     }
 
 

@@ -170,7 +170,9 @@ def _parsed(text: str) -> object:
     with suppress(ValueError, RecursionError):
         return json.loads(text)
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
-        return ast.literal_eval(text) if len(text) <= _MAX_LITERAL else text
+        # Text such as "3,4" parses too, but `str` writes no tuple like that.
+        if len(text) <= _MAX_LITERAL and str(value := ast.literal_eval(text)) == text:
+            return value
     return text
 
 

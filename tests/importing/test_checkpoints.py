@@ -132,6 +132,15 @@ class Stepped(Net):
     def forward(self, x):
         return super().forward(self.step * x)
 
+class Ordinary(Configured):
+    def __init__(self, sizes="3,4"):
+        super().__init__()
+        self.dropout = torch.nn.Dropout(self.cfg.dropout) if self.cfg.dropout else None
+        self.last_conf = torch.zeros(2)
+
+    def forward(self, x):
+        return super().forward(self.dropout(x) if self.dropout else x)
+
 def needy(size):
     return Net()
 
@@ -300,6 +309,13 @@ def test_a_setting_in_safetensors_may_be_spelt_as_in_python(metadata):
     safetensors.save_file(plain().state_dict(), "net.safetensors", metadata)
     with pytest.raises(InputError, match='residual" is "True"'):
         convert("net.safetensors", **PLAIN)
+
+
+def test_what_only_looks_like_another_setting_is_accepted():
+    module = with_relu()
+    metadata = {"sizes": "3,4", "dropout": "0.5"}
+    safetensors.save_file(module.state_dict(), "net.safetensors", metadata)
+    assert_is(convert("net.safetensors", module="net.py:Ordinary"), module)
 
 
 class Mode(enum.Enum):
