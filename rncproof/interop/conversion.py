@@ -1,6 +1,7 @@
 """From a trained network in any format to a model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from rncproof.exact import quoted
 from rncproof.interop.checkpoints import (
     Checkpoint,
     actor_of,
+    listed,
     loaded_module,
     open_checkpoint,
     other_rates,
@@ -86,8 +88,9 @@ def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> Impor
         checkpoint = open_checkpoint(source, options)
         if options.get("module") is None:
             return read_state_dict(checkpoint, options)
-        with noting_opened_files(str(options["module"])):
-            return _read_with_module(checkpoint, path, options)
+        with noting_opened_files(str(options["module"])) as secrets:
+            network = _read_with_module(checkpoint, path, options)
+        return _assuming(network, "What is named as a secret is not recorded", secrets)
     if kind == "onnx":
         require("onnxruntime", "onnx")
         from rncproof.interop.onnx.reader import read_onnx
@@ -131,6 +134,11 @@ def _read_with_module(checkpoint: Checkpoint, path: str, options: ImportOptions)
         "does not hold every weight, since --module gives another network each time; make the "
         "others parameters or buffers and save again, or set the seed of training in that file"
     )
+
+
+def _assuming(network: ImportedNetwork, claim: str, names: list[str]) -> ImportedNetwork:
+    notes = [f"{claim}: {listed(names)}."] if names else []
+    return replace(network, assumptions=(*network.assumptions, *notes))
 
 
 def _weights(network: ImportedNetwork) -> object:

@@ -21,9 +21,12 @@ from rncproof.network.faults import did_you_mean
 
 # A larger file is more likely a training set than a configuration, and is seldom committed.
 _MAX_DATA_BYTES = 2**20
-# A digest lets anyone test guesses at a password. `tokens.txt` and `token_ids.json` hold letters.
+# A digest lets anyone test guesses at a password. A token or a key, as in `id_to_token.json` or
+# `key.npy`, is more often the network's, and a random one cannot be guessed.
 _SECRET = re.compile(
-    r"(.*[-_.])?(secrets?|credentials?|passw(or)?d|token|(api)?key|pem)(\.\w+)?", re.IGNORECASE
+    r"(.*[-_.])?(secrets?|credentials?|passw(or)?ds?|(api|access|auth|hf)[-_]?(token|key))(\.\w+)?"
+    r"|.*\.(key|pem)|token(\.txt)?",
+    re.IGNORECASE,
 )
 # An environment of conda may lie in the project. Windows keeps the compiled modules apart.
 _STANDARD_LIBRARY = Path(os.__file__).parent, Path(sys.base_exec_prefix, "DLLs")
@@ -104,19 +107,26 @@ def _importing_from(*folders: Path) -> Iterator[None]:
 
 
 @contextmanager
-def noting_opened_files(reference: str) -> Iterator[None]:
-    """Data that the code of `FILE.py:NAME` reads, such as a configuration, is an input too."""
+def noting_opened_files(reference: str) -> Iterator[list[str]]:
+    """Data that the code of `FILE.py:NAME` reads, such as a configuration, is an input too.
+
+    After the block, the list names the files that were left out as secrets.
+    """
     folders = Path.cwd(), _normalised(reference.rpartition(":")[0]).parent
     opened: list[Path] = []
+    secrets: list[str] = []
     _listen()
     token = _OPENED.set(opened)
     try:
-        yield
+        yield secrets
     finally:
         _OPENED.reset(token)
     for path in dict.fromkeys(opened):
-        if any(_is_data_of(folder, path) for folder in folders):
+        names = [path.relative_to(folder) for folder in folders if _is_data_of(folder, path)]
+        if not all(map(_is_secret, names)):
             note_input(path)
+        elif names:
+            secrets.append(names[0].as_posix())
 
 
 @cache
@@ -133,14 +143,17 @@ def _listen() -> None:
 
 
 def _is_data_of(folder: Path, path: Path) -> bool:
-    """Certificates name their inputs and are published, so secrets and caches must stay out."""
+    """Certificates name their inputs and are published, so hidden files must stay out."""
     return (
         _is_in(folder, path)
-        and not any(map(_SECRET.fullmatch, path.relative_to(folder).parts))
         and path.suffix not in (".py", ".pyc")
         and inode(path) is not None
         and path.stat().st_size <= _MAX_DATA_BYTES
     )
+
+
+def _is_secret(name: Path) -> bool:
+    return any(map(_SECRET.fullmatch, name.parts))
 
 
 def _is_in(project: Path, path: Path) -> bool:

@@ -25,7 +25,7 @@ from torch.utils.serialization import config
 import rncproof
 from rncproof import convert
 from rncproof.errors import InputError
-from rncproof.files import noted_inputs, protecting_inputs
+from rncproof.files import is_input, noted_inputs, protecting_inputs
 from rncproof.interop import checkpoints
 from rncproof.interop.extras import made_by
 from rncproof.interop.tensor_files import load_pt
@@ -525,6 +525,7 @@ def test_the_code_of_an_editable_install_counts_as_an_input(tmp_path, monkeypatc
 @pytest.mark.parametrize("home", ["elsewhere", "project"])
 def test_secrets_caches_and_training_sets_are_no_inputs(home, tmp_path, monkeypatch):
     settings = {"settings", "tokens.txt", "token_ids.json", "tokenizer.json", "monkey.yaml"}
+    settings |= {"id_to_token.json", "cls_token.pt", "key.npy", "next_token/config.yaml"}
     secrets = ["hf_token.txt", "TOKEN", "api-key", "secrets/db", "credentials.json", "server.pem"]
     hidden = [".env", ".cache/fonts", "../outside", "env/site-packages/table"]
     names = [*settings, *secrets, *hidden, "words"]
@@ -537,9 +538,11 @@ def test_secrets_caches_and_training_sets_are_no_inputs(home, tmp_path, monkeypa
     pathlib.Path("net.py").write_text(SOURCE)
     pathlib.Path("neighbour.py").write_text(f"WIDTH = 4\nfor x in {names}: open(x).close()")
     with protecting_inputs():
-        convert(plain().state_dict(), module="net.py:Net")
-        data = {pathlib.Path(path).name for path in noted_inputs()} - {"net.py", "neighbour.py"}
+        model = convert(plain().state_dict(), module="net.py:Net")
+        data = {name for name in names if is_input(name)}
     assert data == (set() if home == "project" else settings)
+    told = 'is not recorded: "hf_token.txt", "TOKEN", "api-key", "secrets/db"'
+    assert (told in " ".join(model.assumptions)) == (home != "project")
 
 
 def test_a_probe_chooses_the_activations_and_the_order():
