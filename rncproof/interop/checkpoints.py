@@ -49,6 +49,7 @@ _WRAPPERS = ("module", "_orig_mod")
 _USUAL_ENTRIES = ("model_state_dict", "state_dict", "model_state", "model", "net")
 # Settings that an output in evaluation mode seldom depends on, but may: fast weights have an `lr`.
 _RATE = re.compile(r"(^|[._])(lr|learning_rate|weight_decay|drop|dropout|epochs?)([._]|$)")
+_LEARNING_RATE = re.compile(r"(^|_)(lr|learning_rate)(_|$)")
 # Those, and the ones that it never depends on.
 _TRAINING_SETTING = re.compile(
     rf"{_RATE.pattern}|(^|[._])(optimi[sz]er|scheduler|batch_size|device|training|inplace)([._]|$)"
@@ -311,17 +312,30 @@ def saved_otherwise(keys: Collection[str], reference: object) -> InputError:
 
 
 def other_rates(checkpoint: Checkpoint, module: Any, reference: object) -> list[str]:
-    """The keys of the saved numbers that differ from the module's, and were passed over."""
-    keys = _differing_settings(checkpoint, module, reference)
-    return [x for x in keys if _RATE.search(x) and type(checkpoint.settings[x]) in (int, float)]
+    """The keys of the saved rates that differ from the module's, and were passed over."""
+    keys = [*filter(_RATE.search, _differing_settings(checkpoint, module, reference))]
+    # An `__init__` may have copied a learning rate to where `remade` cannot put the saved one.
+    replaceable = {*_defaults(module, reference)}.union(*map(vars, module.modules()))
+    copied = {*filter(_LEARNING_RATE.search, _named_in_init(module))} - replaceable
+    if untried := [key for key in keys if key.rpartition(".")[2] in copied]:
+        raise saved_otherwise(untried, reference)
+    return keys
+
+
+def _named_in_init(module: Any) -> Iterator[str]:
+    """The attributes and keys that the constructors of its layers name."""
+    for kind in {base for layer in module.modules() for base in type(layer).__mro__}:
+        if code := getattr(inspect.unwrap(vars(kind).get("__init__", object)), "__code__", None):
+            yield from (x for x in (*code.co_names, *code.co_consts) if isinstance(x, str))
 
 
 @contextmanager
 def remade(
     checkpoint: Checkpoint, module: Any, reference: object, keys: list[str]
 ) -> Iterator[Any]:
-    """A second module, with these saved numbers in each argument and attribute of their names."""
-    saved = {key.rpartition(".")[2]: checkpoint.settings[key] for key in keys}
+    """A second module, with these saved numbers and flags wherever it has their names."""
+    numbers = (key for key in keys if isinstance(checkpoint.settings[key], int | float))
+    saved = {key.rpartition(".")[2]: checkpoint.settings[key] for key in numbers}
     arguments = saved.keys() & _defaults(module, reference)
     other = loaded_module(checkpoint, reference, **{name: saved[name] for name in arguments})
     tables = [vars(layer) for layer in other.modules()]

@@ -127,7 +127,8 @@ def _read_with_module(checkpoint: Checkpoint, path: str, options: ImportOptions)
     network = _read("module", module, path, options)
     with remade(checkpoint, module, reference, rates) as other:
         if _weights(network) == _weights(_read("module", other, path, options)):
-            return network
+            claim = "The output does not depend on what was saved with other values"
+            return _assuming(network, claim, rates)
     if rates:
         raise saved_otherwise(rates, reference)
     raise InputError(

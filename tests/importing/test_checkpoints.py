@@ -132,6 +132,15 @@ class Stepped(Net):
     def forward(self, x):
         return super().forward(self.step * x)
 
+class Copied(Stepped):
+    def __init__(self):
+        self.cfg = Config()
+        super().__init__(self.cfg.inner_lr)
+
+class Switched(Stepped):
+    def __init__(self, use_lr=False):
+        super().__init__(0.5 if use_lr else 1.0)
+
 class Ordinary(Configured):
     def __init__(self, sizes="3,4"):
         super().__init__()
@@ -284,9 +293,17 @@ def test_a_saved_configuration_must_be_the_module_s(wrap):
     assert convert(saved(checkpoint), module="net.py:Configured")
 
 
-@pytest.mark.parametrize(("name", "rate"), [("Stepped", "lr"), ("Configured", "inner_lr")])
-def test_a_rate_of_training_must_match_if_it_has_an_effect(name, rate):
-    checkpoint = {"state_dict": plain().state_dict(), "hyper_parameters": {rate: 0.5}}
+@pytest.mark.parametrize(
+    ("name", "rate", "value"),
+    [
+        ("Stepped", "lr", 0.5),
+        ("Configured", "inner_lr", 0.5),
+        ("Copied", "inner_lr", 0.5),
+        ("Switched", "use_lr", True),
+    ],
+)
+def test_a_rate_of_training_must_match_if_it_has_an_effect(name, rate, value):
+    checkpoint = {"state_dict": plain().state_dict(), "hyper_parameters": {rate: value}}
     with pytest.raises(InputError, match=f'other values of "hyper_parameters.{rate}"'):
         convert(checkpoint, module=f"net.py:{name}")
 
@@ -315,7 +332,8 @@ def test_what_only_looks_like_another_setting_is_accepted():
     module = with_relu()
     metadata = {"sizes": "3,4", "dropout": "0.5"}
     safetensors.save_file(module.state_dict(), "net.safetensors", metadata)
-    assert_is(convert("net.safetensors", module="net.py:Ordinary"), module)
+    assert_is(model := convert("net.safetensors", module="net.py:Ordinary"), module)
+    assert 'saved with other values: "metadata.dropout".' in " ".join(model.assumptions)
 
 
 class Mode(enum.Enum):
