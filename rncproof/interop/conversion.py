@@ -19,7 +19,7 @@ from rncproof.interop.checkpoints import (
     saved_otherwise,
 )
 from rncproof.interop.comparison import compared
-from rncproof.interop.extras import noting_opened_files, require
+from rncproof.interop.extras import PROCESS_SETTINGS, noting_opened_files, require
 from rncproof.interop.formats import Format
 from rncproof.interop.grounding import ground, vocabulary
 from rncproof.interop.network import ImportedNetwork
@@ -67,7 +67,8 @@ def import_model(
                 raise InputError(f"{flag(option)} is only for {_SCOPES[option][1]}")
         if kind == "sb3":
             kind, (source, options) = "dictionary", actor_of(source, options)
-        network = _read(kind, source, name, options)
+        with PROCESS_SETTINGS:
+            network = _read(kind, source, name, options)
         words = vocabulary(network, options)
         network = compared(network, words)
         model = ground(network, words, options)

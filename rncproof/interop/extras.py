@@ -4,6 +4,7 @@ import os
 import re
 import runpy
 import sys
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
@@ -31,6 +32,8 @@ _SECRET = re.compile(
 # An environment of conda may lie in the project. Windows keeps the compiled modules apart.
 _STANDARD_LIBRARY = Path(os.__file__).parent, Path(sys.base_exec_prefix, "DLLs")
 _OPENED: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
+# Held while settings of the whole process are changed, such as `sys.path` and PyTorch's threads.
+PROCESS_SETTINGS = threading.RLock()
 
 
 def require(module: str, extra: str) -> ModuleType:

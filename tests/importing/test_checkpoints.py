@@ -7,9 +7,11 @@ import enum
 import io
 import pathlib
 import re
+import sys
 import warnings
 import zipfile
 from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -453,6 +455,24 @@ def test_a_drawn_setting_that_spares_short_words_is_refused(forward, cause, monk
     monkeypatch.setattr(checkpoints, "made_by", lambda *_: draws.pop(0))
     with pytest.raises(InputError, match=cause):
         convert(plain().state_dict(), module="net.py:Net")
+
+
+def test_imports_in_threads_leave_the_process_as_it_was_even_if_they_fail():
+    def settings():
+        with ThreadPoolExecutor(1) as fresh:
+            threads = fresh.submit(torch.get_num_threads).result()
+        return threads, torch.backends.mkldnn.enabled, len, sys.path[:]
+
+    module, before = with_relu(), settings()
+    with ThreadPoolExecutor(2) as pool:
+        first, refused, last = [
+            pool.submit(convert, module.state_dict(), module=f"net.py:{name}")
+            for name in ("Net", "Pooled", "Net")
+        ]
+    assert settings() == before
+    assert isinstance(refused.exception(), InputError)
+    assert_is(first.result(), module)
+    assert_is(last.result(), module)
 
 
 def test_the_records_of_a_trainer_are_not_taken_for_arguments():

@@ -19,7 +19,7 @@ from torch.utils._pytree import tree_leaves
 
 from rncproof.errors import InputError
 from rncproof.exact import quoted
-from rncproof.interop.extras import blaming_the_file
+from rncproof.interop.extras import PROCESS_SETTINGS, blaming_the_file
 from rncproof.interop.network import (
     Array,
     ImportedNetwork,
@@ -307,7 +307,7 @@ def _gives_zeros(method: Any) -> bool:
 @contextmanager
 def evaluating(module: nn.Module, default_type: torch.dtype) -> Iterator[None]:
     """Evaluation mode, whatever the caller's autocast, default type and gradient mode are."""
-    with ExitStack() as stack:
+    with PROCESS_SETTINGS, ExitStack() as stack:
         for layer in layers_of(module):
             # A frozen TorchScript module has no mode.
             if hasattr(layer, "training"):
