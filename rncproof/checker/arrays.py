@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from typing import Any, NamedTuple, Self, TypeVar
 
 BITS = 28
@@ -19,6 +19,7 @@ PACKED_BITS = 96  # Up to this size of an entry, a dense matrix is quicker with 
 MIN_PACKED_ROWS = MIN_PACKED_USES = 16
 
 Rows = Sequence[tuple[Sequence[int], Sequence[int]]]  # Of a matrix: the columns and the weights.
+Pattern = Sequence[Sequence[int]]  # Of a matrix: the columns alone.
 Entries = TypeVar("Entries", int, "Array")
 
 
@@ -244,15 +245,24 @@ class Matrix:
         return [int.from_bytes(digits[i : i + size]) - half for i in range(0, len(digits), size)]
 
 
-def weighted(terms: Sequence[tuple[Matrix, Array]]) -> Array:
-    products = [Array(list(map(matrix.product, x.values))) for matrix, x in terms]
+def stack(pattern: Pattern, weights: Array) -> list[Matrix]:
+    """Matrices with the same pattern, from their weights: matrix by matrix, and row by row."""
+    (entries,) = weights.values
+    rest, count = iter(entries), len(entries) // sum(map(len, pattern))
+    return [Matrix([(at, list(islice(rest, len(at)))) for at in pattern]) for _ in range(count)]
+
+
+def weighted(terms: Sequence[tuple[list[Matrix], Array]], which: Sequence[int] = ()) -> Array:
+    """⌊Σ W·x / U⌋. Each state takes the W of a stack that `which` gives it, or the only one."""
+    (i,) = which or [0]
+    products = [Array(list(map(matrices[i].product, x.values))) for matrices, x in terms]
     return reduce(operator.add, products) >> BITS
 
 
 class Backend(NamedTuple):
     arrays: type[Array]
-    matrix: Callable[[Rows], Any]
-    weighted: Callable[[Sequence[tuple[Any, Any]]], Array]  # ⌊Σ matrix·x / U⌋, over some terms.
+    stack: Callable[[Pattern, Any], Any]
+    weighted: Callable[[Sequence[tuple[Any, Any]], Sequence[int]], Array]
 
 
-PLAIN = Backend(Array, Matrix, weighted)
+PLAIN = Backend(Array, stack, weighted)

@@ -1,19 +1,20 @@
 """The arithmetic of carried steps (section 10): affine forms in fixed point, a block at a time."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
-from functools import cache, cached_property, lru_cache, reduce
+from functools import cache, cached_property, lru_cache, partial, reduce
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from . import float32
-from .arrays import Array, Backend, Rows, Shape, U, ceil_shift, maximum, minimum, times, times_up
+from .arrays import Array, Backend, Shape, U, ceil_shift, maximum, minimum, times, times_up
 from .boxes import Bounds, Box, ceil_at, floor_at, outward
 from .errors import Rejected, decimal
 from .formats.certificate import Header
+from .formats.document import Number
 from .formats.model import Model, Sum
 from .outputs import Hulls, Reading
-from .program import INPUTS, Activation, Affine, Mix, Product, Row, indices, programs_of
+from .program import INPUTS, Activation, Affine, Mix, Product, indices, programs_of
 
 RANGE = 1 << 30
 BATCH_GENERATORS = 1 << 23  # In all the blocks that a batch holds at one time.
@@ -68,31 +69,32 @@ def check_constants(model: Model) -> None:
             raise Rejected("range", f"unit {unit.name!r} has a weight or bias that reaches 2^30")
 
 
-def rounded(row: Row) -> tuple[list[int], list[int]]:
+def rounded(weights: Iterable[Number]) -> tuple[list[int], list[int]]:
     """W = ⌊w·U + ½⌋ for each weight, and 1 where that is not w·U."""
-    ratios = [weight.as_integer_ratio() for weight in row.weights]
+    ratios = [weight.as_integer_ratio() for weight in weights]
     return [(2 * n * U + d) // (2 * d) for n, d in ratios], [int(n * U % d > 0) for n, d in ratios]
 
 
-Matrices = dict[int, Any]  # By the block that each one multiplies.
+Matrices = dict[int, Any]  # A stack for each block that is multiplied.
 
 
 class RoundedSums:
-    """An affine operation in fixed point."""
+    """An affine operation in fixed point, or several that differ only in their weights."""
 
-    def __init__(self, operation: Affine, backend: Backend) -> None:
-        self.backend, self.units = backend, operation.units
-        self.weights: dict[int, Rows] = {}
-        inexact: dict[int, Rows] = {}
-        for block, rows in operation.matrices.items():
-            found = [(row.columns, *rounded(row)) for row in rows]
-            self.weights[block] = [(columns, weights) for columns, weights, _ in found]
-            inexact[block] = [(columns, changed) for columns, _, changed in found]
-        self.signed = self.matrices(self.weights, int)
-        self.positive = self.matrices(self.weights, lambda w: max(w, 0))
-        self.negative = self.matrices(self.weights, lambda w: min(w, 0))
+    def __init__(self, operations: Sequence[Affine], backend: Backend) -> None:
+        first = operations[0]
+        self.backend, self.units = backend, first.units
+        self.patterns = {i: [row.columns for row in rows] for i, rows in first.matrices.items()}
+        self.weights: dict[int, Array] = {}
+        inexact: dict[int, Array] = {}
+        for i in self.patterns:
+            found = rounded(w for own in operations for row in own.matrices[i] for w in row.weights)
+            self.weights[i], inexact[i] = (backend.arrays.of([entries]) for entries in found)
+        self.signed = self.matrices(self.weights, lambda w: w)
+        self.positive = self.matrices(self.weights, lambda w: maximum(w, 0))
+        self.negative = self.matrices(self.weights, lambda w: minimum(w, 0))
         self.absolute = self.matrices(self.weights, abs)
-        self.inexact = self.matrices(inexact, int)
+        self.inexact = self.matrices(inexact, lambda w: w)
         self.bias_low = self.vector(lambda unit: floor_at(sum(unit.bias, Fraction(0)), U))
         self.bias_high = self.vector(lambda unit: ceil_at(sum(unit.bias, Fraction(0)), U))
         self.zeros = self.vector(lambda _: 0)
@@ -100,33 +102,31 @@ class RoundedSums:
     def vector(self, entry: Callable[[Sum], int]) -> Array:
         return self.backend.arrays.of([list(map(entry, self.units))])
 
-    def matrices(self, weights: dict[int, Rows], entry: Callable[[int], int]) -> Matrices:
+    def matrices(self, weights: dict[int, Array], entry: Callable[[Array], Array]) -> Matrices:
         """Those that are not 0."""
-        found = {}
-        for block, rows in weights.items():
-            entries = [(columns, list(map(entry, row))) for columns, row in rows]
-            if any(any(row) for _, row in entries):
-                found[block] = self.backend.matrix(entries)
-        return found
+        found = {i: entry(w) for i, w in weights.items()}
+        stack = self.backend.stack
+        return {i: stack(self.patterns[i], w) for i, w in found.items() if any(w.rows()[0])}
 
-    def floor(self, *terms: tuple[Matrices, Callable[[int], Array]]) -> Array:
+    def floor(self, which: Sequence[int], *terms: tuple[Matrices, Callable[[int], Array]]) -> Array:
         """⌊Σ W·x / U⌋, given the x of each block. A ceiling is taken as ⌈y⌉ = −⌊−y⌋."""
         products = [(matrix, x(i)) for matrices, x in terms for i, matrix in matrices.items()]
-        return self.backend.weighted(products) if products else self.zeros
+        return self.backend.weighted(products, which) if products else self.zeros
 
-    def forms(self, x: Mapping[int, Forms], m: int) -> Forms:
-        plus, minus = self.positive, self.negative
-        least = self.floor((plus, lambda i: x[i].low), (minus, lambda i: x[i].high))
-        most = -self.floor((plus, lambda i: -x[i].high), (minus, lambda i: -x[i].low))
-        centre = self.floor((self.signed, lambda i: x[i].centre))
-        error = -self.floor((self.absolute, lambda i: -x[i].error)) + (m + 2)
+    def forms(self, x: Mapping[int, Forms], m: int, which: Sequence[int] = ()) -> Forms:
+        """If there are several operations, `which` has the index of one for each state."""
+        plus, minus, floor = self.positive, self.negative, partial(self.floor, which)
+        least = floor((plus, lambda i: x[i].low), (minus, lambda i: x[i].high))
+        most = -floor((plus, lambda i: -x[i].high), (minus, lambda i: -x[i].low))
+        centre = floor((self.signed, lambda i: x[i].centre))
+        error = -floor((self.absolute, lambda i: -x[i].error)) + (m + 2)
         terms = [(w, g) for i, w in self.signed.items() if (g := x[i].generators) is not None]
-        generators = self.backend.weighted(terms) if terms else None
+        generators = self.backend.weighted(terms, which) if terms else None
         low, high = self.bias_low + least, self.bias_high + most
         total = Forms(low, high, self.bias_low + centre, error, generators)
         if not self.inexact:
             return total
-        return total.widened(ceil_shift(-self.floor((self.inexact, lambda i: -x[i].size())), 1))
+        return total.widened(ceil_shift(-floor((self.inexact, lambda i: -x[i].size())), 1))
 
     @cached_property
     def for_float32(self) -> tuple[Matrices, Array, Array]:
@@ -138,7 +138,7 @@ class RoundedSums:
     def float32_error(self, x: Mapping[int, Forms]) -> Array:
         """⌈S·k/(2²⁴ − k)⌉ + 1."""
         weights, bias, k = self.for_float32
-        size = bias - self.floor((weights, lambda i: -x[i].size()))
+        size = bias - self.floor((), (weights, lambda i: -x[i].size()))
         return -(size * k // (k - (1 << float32.ROUNDING_BITS))) + 1
 
 
@@ -268,9 +268,9 @@ class FormArithmetic:
         check_constants(header.model)
         if self.float32:
             float32.check_constants(header.model)
-        self.noise = ceil_at(header.noise, U)
+        self.backend, self.noise = backend, ceil_at(header.noise, U)
         self.step, self.readout = programs_of(header)
-        self.sums = cache(lambda operation: RoundedSums(operation, backend))
+        self.sums = cache(lambda operation: RoundedSums([operation], backend))
         self.of_letters = lru_cache(256)(self._of_letters)
 
     def capacity(self, depth: int) -> tuple[int, int]:

@@ -1,9 +1,9 @@
 """Frames (section 10): the sums that a box bounds besides its coordinates."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import groupby
+from typing import TypeVar
 
 from .arrays import U, maximum, minimum
 from .boxes import Box, check_inside
@@ -11,77 +11,101 @@ from .errors import Rejected
 from .formats.certificate import Frame
 from .formats.document import Number
 from .formats.model import Sum
-from .forms import RANGE, FormArithmetic, FormDomain, Forms, State, StateBatch
+from .forms import RANGE, FormArithmetic, FormDomain, Forms, RoundedSums, State, StateBatch
 from .program import Affine, Row
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Landing = tuple[State, int, str, str]  # With its box, its rule and its place.
 
 
 def rows_of(matrix: Sequence[Number], width: int) -> list[Row]:
     return [Row(range(width), matrix[i : i + width]) for i in range(0, len(matrix), width)]
 
 
-def operations_of(frame: Frame, index: int, n: int) -> tuple[Affine, Affine, Affine]:
+def operations_of(frame: Frame, n: int) -> tuple[Affine, Affine, Affine]:
     """P·x, d = t − P·x and y = x + G·d. Block 0 is x and then t, and block 1 is d."""
 
-    def affine(name: str, *matrices: list[Row]) -> Affine:
-        names = [f"{name}{i} of frame {index}" for i in range(len(matrices[0]))]
-        units = [Sum(name, "linear", [], (), ()) for name in names]
-        return Affine(units, dict(enumerate(matrices)))
+    def affine(*matrices: list[Row]) -> Affine:
+        return Affine([Sum("", "linear", [], (), ())] * len(matrices[0]), dict(enumerate(matrices)))
 
     sums = rows_of(frame.sums, n)
     d = [Row([*range(n), n + j], [*(-w for w in row.weights), 1]) for j, row in enumerate(sums)]
     x, gains = [Row([i], [1]) for i in range(n)], rows_of(frame.gains, len(sums))
-    return affine("sum ", sums), affine("d", d), affine("y", x, gains)
+    return affine(sums), affine(d), affine(x, gains)
+
+
+@cache
+def names_of(name: str, count: int, frame: int) -> list[str]:
+    return [f"{name}{i} of frame {frame}" for i in range(count)]
+
+
+def together(compute: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> Result:
+    """A batch names its sums after its first frame, so a fault is looked for again item by item."""
+    try:
+        return compute(items)
+    except Rejected:
+        for item in items:
+            compute([item])
+        raise
 
 
 class Frames:
-    """`sums` has each box's frame and intervals. Landings wait by frame and by m."""
+    """`sums` has each box's frame and intervals. A batch may have states of any frames."""
 
     def __init__(
         self, arithmetic: FormArithmetic, frames: list[Frame], sums: list[tuple[int, Box]]
     ) -> None:
         for i, frame in enumerate(frames):
-            if not all(-RANGE < w < RANGE for matrix in frame for w in matrix):
+            if not all(min(matrix) > -RANGE and max(matrix) < RANGE for matrix in frame):
                 raise Rejected("range", f"frame {i} has an entry that reaches 2^30")
         self.arithmetic, self.sums, self.n = arithmetic, sums, len(arithmetic.header.coordinates)
-        self.operations = cache(lambda i: operations_of(frames[i], i, self.n))
-        self.waiting: dict[tuple[int, int], list[tuple[State, int, str, str]]] = defaultdict(list)
+        self.k = len(frames[0].sums) // self.n
+        kinds = zip(*(operations_of(frame, self.n) for frame in frames), strict=True)
+        self.to_sums, self.to_d, self.to_y = (RoundedSums(x, arithmetic.backend) for x in kinds)
+        self.waiting: list[Landing] = []
 
-    def apply(self, operation: Affine, blocks: list[Forms], count: int, m: int) -> Forms:
-        """The sums for each of so many states. No run computes them, so float32 adds nothing."""
-        domain = FormDomain(self.arithmetic, 1, count, m)
-        total = self.arithmetic.sums(operation).forms(dict(enumerate(blocks)), m).tightened()
-        return domain.join([domain.in_range(total, operation.names)])
+    def apply(
+        self, sums: RoundedSums, name: str, blocks: list[Forms], frames: list[int], m: int
+    ) -> Forms:
+        """The sums for states with these frames. No run computes them, so float32 adds nothing."""
+        domain = FormDomain(self.arithmetic, 1, len(frames), m)
+        total = sums.forms(dict(enumerate(blocks)), m, frames).tightened()
+        return domain.join([domain.in_range(total, names_of(name, len(sums.units), frames[0]))])
 
     def enter(self, pieces: Sequence[Box], boxes: Sequence[int]) -> list[State]:
         """The state form that leaves each piece of these boxes."""
-        states = []
-        for frame, run in groupby(zip(pieces, boxes, strict=True), lambda x: self.sums[x[1]][0]):
-            states += self.leaving(frame, [piece + self.sums[box][1] for piece, box in run])
-        return states
+        return together(self.leaving, list(zip(pieces, boxes, strict=True)))
 
-    def leaving(self, frame: int, intervals: list[Box]) -> list[State]:
+    def leaving(self, pieces: Sequence[tuple[Box, int]]) -> list[State]:
         """y, from the intervals of x and t. It has the interval of x, stretched to its centre."""
-        sums, to_d, to_y = self.operations(frame)
-        names, count = [*self.arithmetic.header.coordinates, *sums.names], len(intervals)
+        frames = [self.sums[box][0] for _, box in pieces]
+        intervals = [piece + self.sums[box][1] for piece, box in pieces]
+        names = [*self.arithmetic.header.coordinates, *names_of("sum ", self.k, frames[0])]
         both, m = self.arithmetic.as_forms(intervals, names, letters=False).renewed(), len(names)
-        d = self.apply(to_d, [both], count, m)
-        y = self.apply(to_y, [both, d], count, m)
+        d = self.apply(self.to_d, "d", [both], frames, m)
+        y = self.apply(self.to_y, "y", [both, d], frames, m)
         low = minimum(both.low.pick(range(self.n)), y.centre)
         high = maximum(both.high.pick(range(self.n)), y.centre)
         batch = StateBatch(y._replace(low=low, high=high), m, is_renewed=True)
-        return [State(batch, i) for i in range(count)]
+        return [State(batch, i) for i in range(len(pieces))]
 
     def land(self, state: State, box: int, rule: str, place: str) -> None:
         """The sums of the state are to lie in those of the box, which `finish` checks."""
-        self.waiting[self.sums[box][0], state.batch.m].append((state, box, rule, place))
+        self.waiting.append((state, box, rule, place))
 
     def finish(self) -> None:
-        for (frame, m), landings in self.waiting.items():
-            operation, _, _ = self.operations(frame)
-            names, (count, _) = operation.names, self.arithmetic.capacity(m // self.n + 1)
-            for some in (landings[i : i + count] for i in range(0, len(landings), count)):
-                forms = self.arithmetic.gather([state for state, _, _, _ in some])
-                found = StateBatch(self.apply(operation, [forms], len(some), m), m)
-                for i, (_, box, rule, place) in enumerate(some):
-                    check_inside(found.box(i), self.sums[box][1], names, U, rule, place)
+        for m, run in groupby(self.waiting, lambda landing: landing[0].batch.m):
+            landings, (count, _) = list(run), self.arithmetic.capacity(m // self.n + 1)
+            for i in range(0, len(landings), count):
+                together(self.check_sums, landings[i : i + count])
         self.waiting.clear()
+
+    def check_sums(self, landings: Sequence[Landing]) -> None:
+        states = [state for state, _, _, _ in landings]
+        frames, m = [self.sums[box][0] for _, box, _, _ in landings], states[0].batch.m
+        forms = self.apply(self.to_sums, "sum ", [self.arithmetic.gather(states)], frames, m)
+        found = StateBatch(forms, m)
+        for i, (_, box, rule, place) in enumerate(landings):
+            frame, sums = self.sums[box]
+            check_inside(found.box(i), sums, names_of("sum ", self.k, frame), U, rule, place)

@@ -22,6 +22,12 @@ def batch(values):
     return Batch(np.array(values, object))
 
 
+def matrix_of(*stack):
+    """From the rows of one or more matrices with the same columns."""
+    weights = [w for rows in stack for _, row in rows for w in row]
+    return NUMPY.stack([columns for columns, _ in stack[0]], Batch.of([weights]))
+
+
 def assert_holds(found, expected):
     """The right values, a true bound, and `int64` just where the bound says so."""
     assert found.values.tolist() == np.array(expected, object).tolist()
@@ -121,8 +127,31 @@ def test_weighted_sums(kinds, symbols, small_chunks):
             x = drawn(rng, (letters, 3 if width == 5 else 1, width, symbols), max(total - bits, 0))
             x[..., 1::2] >>= rng.choice([0, 20])  # So that only some symbols need parts.
             terms.append((rows_of(rng, kind, bits), x))
-        found = NUMPY.weighted([(NUMPY.matrix(rows), batch(x)) for rows, x in terms])
+        found = NUMPY.weighted([(matrix_of(rows), batch(x)) for rows, x in terms])
         assert_holds(found, sum(times_rows(rows, x) for rows, x in terms) >> 28)
+
+
+@pytest.mark.parametrize("symbols", [1, 4, "renewed"])
+@pytest.mark.parametrize("kind", ["dense", "diagonal", "sparse", "whole"])
+def test_each_state_takes_its_own_matrix_of_a_stack(kind, symbols, small_chunks):
+    """Only one matrix has large weights, so the bounds must be those of the whole stack."""
+    rng, width, which = random.Random(0), 140 if kind == "sparse" else 5, [2, 0, 1, 1, 2]
+    for bits, of_x in product([2, 29, 58], [5, 24, 35, 57]):
+        stack = [rows_of(rng, kind, bits)]
+        for _ in range(2):
+            small = [(at, [rng.randint(-9, 9) for _ in at]) for at, _ in stack[0]]
+            stack.insert(rng.randint(0, len(stack)), small)
+        if symbols == "renewed":
+            errors, old = (
+                np.abs(drawn(rng, (1, 5, width, 1), of_x)),
+                drawn(rng, (1, 5, width, 2), 30),
+            )
+            x = batch(errors).renewed(batch(old))
+        else:
+            x = batch(drawn(rng, (2, 5, width, symbols), of_x) >> np.arange(symbols) * 8)
+        found, values = NUMPY.weighted([(matrix_of(*stack), x)], which), x.values.astype(object)
+        expected = [times_rows(stack[i], values[:, [s]]) for s, i in enumerate(which)]
+        assert_holds(found, np.concatenate(expected, axis=1) >> 28)
 
 
 @pytest.mark.parametrize("symbols", [1, 2])
@@ -133,7 +162,7 @@ def test_a_sum_just_short_of_a_multiple_is_not_rounded_up(symbols):
         for rows, values in ([weights], x), ([[2**28 + 1, -2]], [2**bits - 1, 2**bits // 2]):
             rows = [(range(2), row) for row in rows * 2]
             values = np.array([[[[v] * symbols for v in values]]], object)
-            found = NUMPY.weighted([(NUMPY.matrix(rows), batch(values))])
+            found = NUMPY.weighted([(matrix_of(rows), batch(values))])
             assert_holds(found, times_rows(rows, values) >> 28)
 
 
@@ -146,9 +175,7 @@ def test_renewed_generators(old):
         renewed = batch(errors).renewed(batch(generators) if old else None)
         assert_holds(renewed, expected)
         rows = rows_of(rng, "dense", rng.choice([29, 58]))
-        assert_holds(
-            NUMPY.weighted([(NUMPY.matrix(rows), renewed)]), times_rows(rows, expected) >> 28
-        )
+        assert_holds(NUMPY.weighted([(matrix_of(rows), renewed)]), times_rows(rows, expected) >> 28)
 
 
 @pytest.mark.parametrize("bits", [5, 70])
@@ -240,7 +267,7 @@ def test_results_of_exactly_2_to_the_63():
     assert_holds(plus(half, half), [[[[WORD, WORD]]]])
     assert_holds(Batch.scaled([(batch([[[[2]]]]), half)]), [[[[2**35, 2**35]]]])
     assert_holds(Batch.scaled([(batch([[[[0]]]]), batch([[[[2**70]]]]))]), [[[[0]]]])
-    doubling = NUMPY.matrix([((0,), (1,)), ((0,), (2,))])
+    doubling = matrix_of([((0,), (1,)), ((0,), (2,))])
     assert_holds(NUMPY.weighted([(doubling, batch([[[[2**62]]]]))]), [[[[2**34], [2**35]]]])
 
 
@@ -253,8 +280,8 @@ def test_a_spread_of_many_symbols_that_overflows(size):
 
 def test_rows_without_weights():
     x = batch([[[[5 * U]]]])
-    assert_holds(NUMPY.weighted([(NUMPY.matrix([((), ())]), x)]), [[[[0]]]])
-    assert_holds(NUMPY.weighted([(NUMPY.matrix([((0,), (3,)), ((), ())]), x)]), [[[[15], [0]]]])
+    assert_holds(NUMPY.weighted([(matrix_of([((), ()), ((0,), (0,))]), x)]), [[[[0], [0]]]])
+    assert_holds(NUMPY.weighted([(matrix_of([((0,), (3,)), ((), ())]), x)]), [[[[15], [0]]]])
 
 
 def test_floats_are_not_trusted_near_their_limit(monkeypatch):
@@ -262,21 +289,21 @@ def test_floats_are_not_trusted_near_their_limit(monkeypatch):
     exact = Mock(wraps=numpy_matrices.in_parts)
     monkeypatch.setattr(numpy_matrices, "in_parts", exact)
     x = batch([[[[3 * 2**21] * 2, [0, 0]]]])
-    NUMPY.weighted([(NUMPY.matrix([((0, 1), (2**30, 1))]), x)])
+    NUMPY.weighted([(matrix_of([((0, 1), (2**30, 1))]), x)])
     assert exact.called
 
 
 def test_a_renewed_state_beside_another_block():
     renewed, other = batch([[[[U], [2 * U]]]]).renewed(None), batch([[[[U, U], [U, U]]]])
-    matrix = NUMPY.matrix([((0, 1), (1, 3))])
+    matrix = matrix_of([((0, 1), (1, 3))])
     assert_holds(NUMPY.weighted([(matrix, renewed), (matrix, other)]), [[[[5, 10]]]])
 
 
 def test_a_sum_has_one_floor():
-    x, matrix = batch([[[[1, 1]]]]), NUMPY.matrix([((0,), (U // 2,))])
+    x, matrix = batch([[[[1, 1]]]]), matrix_of([((0,), (U // 2,))])
     assert_holds(NUMPY.weighted([(matrix, x), (matrix, x)]), [[[[1, 1]]]])
 
 
 def test_a_state_with_more_generators_than_a_chunk(small_chunks):
-    x, matrix = batch([[[[U] * 40, [U] * 40]]]), NUMPY.matrix([((0, 1), (1, 3))])
+    x, matrix = batch([[[[U] * 40, [U] * 40]]]), matrix_of([((0, 1), (1, 3))])
     assert_holds(NUMPY.weighted([(matrix, x)]), [[[[4] * 40]]])

@@ -11,7 +11,7 @@ from rncproof.checker.boxes import outward
 from rncproof.checker.curves import CURVES
 from rncproof.checker.forms import FormArithmetic, FormDomain, Forms, State, StateBatch, rounded
 from rncproof.checker.numpy_matrices import NUMPY
-from rncproof.checker.program import Mix, Row
+from rncproof.checker.program import Mix
 from tests.checker import page
 from tests.checker.builders import SPINNER, edit, header_of, unit
 from tests.checker.cells import GAINS, carried_proof, cell_model, gate, wild_model
@@ -221,7 +221,7 @@ def test_a_negative_summand_is_out_of_range_too():
 
 
 def test_a_weight_that_is_rounded_by_the_least_amount():
-    assert rounded(Row((0, 1), [Fraction(1, 3), Fraction(1, 4)])) == ([U // 3, U // 4], [1, 0])
+    assert rounded([Fraction(1, 3), Fraction(1, 4)]) == ([U // 3, U // 4], [1, 0])
 
 
 def test_a_mix_is_least_or_greatest_at_any_corner():

@@ -213,6 +213,14 @@ NEAR_MISSES = {
     "without an image": (INTO | {TARGET: [[-(2**40), 2**40]]}, "proved"),
     "a large d": ({P: [2**29, 0]}, "range: the form of 'd0 of frame 0'"),
     "a large y": ({G: [0, 2**29]}, "range: the form of 'y1 of frame 0'"),
+    "a large t in a later box": (
+        {FRAMES: [DIFFERENCE] * 2, BOXES: [box(), box((0, 2**30), frame=1)]},
+        "range: the form of 'sum 0 of frame 1'",
+    ),
+    "a large y in a later box": (
+        {FRAMES: [DIFFERENCE, DIFFERENCE | {"gains": [0, 2**29]}], BOXES: [box(), box(frame=1)]},
+        "range: the form of 'y1 of frame 1'",
+    ),
     "a large sum of an image": (
         INTO
         | {
@@ -441,22 +449,22 @@ def test_landings_past_one_batch_are_checked(monkeypatch, odd):
 
 @pytest.fixture
 def batches(monkeypatch):
-    """By the name of its first sum, the number of states in each batch of a frame's operation."""
+    """By the name of an operation, the frames of the states in each of its batches."""
     found, apply = defaultdict(list), Frames.apply
 
-    def counted(self, operation, blocks, count, m):
-        found[operation.names[0]].append(count)
-        return apply(self, operation, blocks, count, m)
+    def counted(self, sums, name, blocks, frames, m):
+        found[name].append(frames)
+        return apply(self, sums, name, blocks, frames, m)
 
     monkeypatch.setattr(Frames, "apply", counted)
     return found
 
 
-def test_boxes_with_one_frame_are_left_together_and_other_frames_cost_nothing(batches):
-    boxes = [box(frame=i) for i in (1, 0, 1, 0, 1)]
+def test_boxes_of_all_frames_are_left_together(batches):
+    frames = [1, 0, 1, 0, 1]
+    boxes = [box(frame=i) for i in frames]
     assert checked(edit(SHEAR, {FRAMES: [DIFFERENCE] * 3, BOXES: boxes})).verdict == "proved"
-    left = {"d0 of frame 0": [2], "y0 of frame 0": [2], "d0 of frame 1": [3], "y0 of frame 1": [3]}
-    assert batches == left | {"sum 0 of frame 1": [1, 5]}
+    assert batches == {"d": [frames], "y": [frames], "sum ": [[1], [1] * 5]}
 
 
 def test_the_landings_of_a_batch_are_checked_together(batches):
@@ -472,4 +480,4 @@ def test_the_landings_of_a_batch_are_checked_together(batches):
         ],
     }
     assert checked(edit(SHEAR, changes)).verdict == "proved"
-    assert batches["sum 0 of frame 1"] == [1, 2]
+    assert batches["sum "] == [[0], [0, 1], [0, 1, 0, 1]]

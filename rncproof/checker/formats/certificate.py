@@ -196,8 +196,6 @@ class Invariant:
         self.outputs: list[tuple[int, Bounds, str]] = []  # Each output leaf: label, piece, place.
         for item in items:
             self.read_box(item)
-        if self.frames:  # Pieces with the same frame share work.
-            self.pieces.sort(key=lambda piece: self.sums[piece[1]][0])
         if self.is_carried:
             model = header.model
             forms = len(model.inputs) + self.axes + len(model.step) + len(model.readout)
