@@ -57,17 +57,17 @@ class Buffers:
     def __init__(self) -> None:
         self.spare: dict[int, list[Values]] = defaultdict(list)
 
-    def empty(self, shape: Sequence[int], kind: type = np.int64) -> Values:
+    def empty(self, shape: Sequence[int]) -> Values:
         """Its memory is used again only once the array and all views of it are gone."""
         count = prod(shape)
         if count < CHUNK // 4:
-            return np.empty(shape, kind)
+            return np.empty(shape, np.int64)
         size = 1 << (count - 1).bit_length()
         try:
             memory = self.spare[size].pop()
         except IndexError:
             memory = np.empty(size, np.int64)
-        owner: Values = np.frombuffer(memory.data, kind, count)  # The base of every view.
+        owner: Values = np.frombuffer(memory.data, np.int64, count)  # The base of every view.
         weakref.finalize(owner, self.spare[size].append, memory)
         return owner.reshape(shape)
 
@@ -117,7 +117,6 @@ class Batch(Array):
     batches = True
     is_measured = False
     known_spread: "Batch | None" = None
-    renewal: "tuple[Batch | None, Batch] | None" = None  # What `renewed` made it from.
 
     def __init__(self, values: Values, bound: int | None = None) -> None:
         self.values = values
@@ -255,29 +254,8 @@ class Batch(Array):
     def picked(self) -> dict[Sequence[int], "Batch"]:
         return {}
 
-    @cached_property
-    def floats(self) -> Values:
-        floats = BUFFERS.empty(self.values.shape, np.float64)
-        floats[...] = self.values
-        return floats
-
-    @cached_property
-    def lengths(self) -> Values:
-        """About √(Σ g²) over the columns, for each row."""
-        lengths: Values = np.sqrt(np.einsum("lscr,lscr->lsr", self.floats, self.floats))
-        return lengths
-
     def renewed(self, generators: "Batch | None") -> "Batch":
-        _, states, n, _ = self.values.shape
-        m = 0 if generators is None else generators.values.shape[3]
-        values = BUFFERS.empty((1, states, n, m + n))  # The rule `range` keeps states in `int64`.
-        if generators is not None:
-            values[..., :m] = generators.values
-        values[..., m:] = 0
-        values[:, :, np.arange(n), np.arange(m, m + n)] = self.values[..., 0]
-        result = Batch(values, max(self.measured(), 0 if generators is None else generators.bound))
-        result.renewal = generators, self
-        return result
+        return Renewed(generators, self)
 
     def look_up(self, table: Table) -> "Batch":
         values, bound = as_array(table)
@@ -294,6 +272,25 @@ class Batch(Array):
     def largest(self) -> list[int]:
         largest: list[int] = self.values.max(axis=(0, 1, 3)).tolist()
         return largest
+
+
+class Renewed(Batch):
+    """Generators with a new symbol for each error. They are written out only when needed."""
+
+    def __init__(self, old: Batch | None, errors: Batch) -> None:
+        self.old, self.errors = old, errors
+        self.bound = max(errors.measured(), 0 if old is None else old.bound)
+
+    @cached_property
+    def values(self) -> Values:
+        _, states, n, _ = self.errors.values.shape
+        m = 0 if self.old is None else self.old.values.shape[3]
+        values = BUFFERS.empty((1, states, n, m + n))  # The rule `range` keeps states in `int64`.
+        if self.old is not None:
+            values[..., :m] = self.old.values
+        values[..., m:] = 0
+        values[:, :, np.arange(n), np.arange(m, m + n)] = self.errors.values[..., 0]
+        return values
 
 
 def taken(values: Values, numbers: Sequence[int], axis: int) -> Values:

@@ -2,7 +2,8 @@
 
 A product uses `float64` only where Σ |weight|·|entry| < 2⁵³. Then every product and partial sum is
 an integer that `float64` holds, so nothing is rounded, in whatever order the terms are added.
-Larger numbers are split into parts that are small enough.
+Larger numbers are split into parts that are small enough. Small or sparse products use `int64`,
+where that sum is below 2⁶³.
 """
 
 from collections.abc import Sequence
@@ -15,12 +16,13 @@ from operator import add, itemgetter
 import numpy as np
 
 from .arrays import BITS, Backend, Pattern, U
-from .numpy_arrays import BUFFERS, CHUNK, WORD, Batch, Values, as_index, concatenated
+from .numpy_arrays import BUFFERS, CHUNK, WORD, Batch, Renewed, Values, as_index
 from .program import Row
 
 EXACT_FLOAT = 1 << 53
 MAX_FILL = 64  # A matrix is dense if that takes at most so many entries for each weight.
 MAX_PART_BITS = 20
+MAX_INTEGER_WORK = 1 << 16  # So few multiplications are quicker in `int64` than in parts.
 
 Part = tuple[Batch, int]  # (y, k) stands for y·2ᵏ.
 
@@ -71,13 +73,17 @@ class BatchMatrix:
         return table
 
     @cached_property
-    def dense(self) -> Values:
+    def integers(self) -> Values:
+        return self.table(self.places, len(self.used))
+
+    @cached_property
+    def floats(self) -> Values:
         return self.table(self.places, len(self.used)).astype(np.float64)
 
     @cached_property
     def in_units(self) -> Values:
         """W/U. Scaling by a power of 2 changes no digit, here or in a product."""
-        return np.ldexp(self.dense, self.shift - BITS)
+        return np.ldexp(self.floats, self.shift - BITS)
 
     @cached_property
     def length(self) -> int:
@@ -101,9 +107,11 @@ class BatchMatrix:
         """They add up to the product with x, which has only the columns that are `used`."""
         if self.copies:
             return [(x, self.shift)]
-        room = EXACT_FLOAT if self.is_dense else WORD
+        in_floats = self.is_dense and x.values.size * len(self.lengths) > MAX_INTEGER_WORK
+        room = EXACT_FLOAT if in_floats else WORD
         if self.norm * max(x.bound, 1) < room or self.norm * max(x.measured(), 1) < room:
-            return [(Batch(self.product(x.values, which), self.norm * x.bound), self.shift)]
+            multiply = self.float_product if in_floats else self.product
+            return [(Batch(multiply(x.values, which), self.norm * x.bound), self.shift)]
         k = x.bound.bit_length() // 2
         if self.bits > min(MAX_PART_BITS, 2 * k):
             pieces = [(half, x, i + self.shift) for half, i in self.halves]
@@ -113,16 +121,22 @@ class BatchMatrix:
 
     def product(self, x: Values, which: Values) -> Values:
         result: Values
-        if self.is_diagonal:
+        if self.is_dense:
+            result = np.einsum("shc,lscr->lshr", chosen(self.integers, which), x)
+        elif self.is_diagonal:
             result = x * chosen(self.weights, which)[..., None]
-        elif not self.is_dense:
+        else:
             terms = x[:, :, self.places] * chosen(self.weights, which)[..., None]
             result = np.add.reduceat(terms, self.starts, 2)
-        elif x.shape[3] == 1 and len(self.weights) == 1:
-            result = (x[..., 0].astype(np.float64) @ self.dense[0].T)[..., None]
+        return result
+
+    def float_product(self, x: Values, which: Values) -> Values:
+        result: Values
+        if x.shape[3] == 1 and len(self.weights) == 1:
+            result = (x[..., 0].astype(np.float64) @ self.floats[0].T)[..., None]
         else:
-            result = chosen(self.dense, which) @ x.astype(np.float64)
-        return result.astype(np.int64, copy=False)
+            result = chosen(self.floats, which) @ x.astype(np.float64)
+        return result.astype(np.int64)
 
 
 def chosen(stack: Values, which: Values) -> Values:
@@ -133,20 +147,31 @@ def chosen(stack: Values, which: Values) -> Values:
 Terms = Sequence[tuple[BatchMatrix, Batch]]
 
 
-def weighted(terms: Terms, choices: Sequence[int] | Values = ()) -> Batch:
+def weighted(terms: Terms, choices: Sequence[int] = ()) -> Batch:
     """⌊Σ W·x / U⌋. A term whose weights are multiples of U can be added after the floor."""
-    ((matrix, x), *others), which = terms, np.asarray(choices)
-    if x.values.shape[3] == 1:
-        return in_parts([(matrix, x.pick(matrix.used)) for matrix, x in terms], which)
-    if x.renewal is not None and matrix.is_dense and not others:
-        return of_renewed(matrix, *x.renewal, which)
+    ((matrix, x), *others), which = terms, np.array(choices)
+    if isinstance(x, Renewed) and matrix.is_dense and not others and bound_of(terms) < WORD // 2:
+        return Batch(of_renewed(matrix, x.old, x.errors, which), bound_of(terms))
     terms = [(matrix, x.pick(matrix.used)) for matrix, x in terms]
+    if terms[0][1].values.shape[3] == 1:
+        return in_parts(terms, which)
     whole = [(matrix, x) for matrix, x in terms if matrix.shift >= BITS and not matrix.is_dense]
     dense = [(matrix, x) for matrix, x in terms if matrix.is_dense]
-    if len(whole) + len(dense) < len(terms):
+    if len(whole) + len(dense) < len(terms) or bound_of(dense) >= WORD // 2:
         return in_parts(terms, which)
     sums = [in_parts([term], which) for term in whole]
-    return reduce(plus, [*sums, at_once(dense, which)] if dense else sums)
+    if dense:
+        shapes = [x.values[:, :, 0].shape for _, x in dense]
+        letters, states, rows = np.broadcast_shapes(*shapes)
+        result = BUFFERS.empty((letters, states, len(matrix.lengths), rows))
+        at_once(dense, which, result)
+        sums.append(Batch(result, bound_of(dense)))
+    return reduce(plus, sums)
+
+
+def bound_of(terms: Terms) -> int:
+    """On ⌊Σ W·x / U⌋."""
+    return sum((matrix.norm << matrix.shift) * max(x.bound, 1) for matrix, x in terms) // U + 1
 
 
 def plus(a: Batch, b: Batch) -> Batch:
@@ -166,48 +191,45 @@ def in_parts(terms: Terms, which: Values) -> Batch:
     return total >> BITS - place if place < BITS else total
 
 
-def of_renewed(matrix: BatchMatrix, old: Batch | None, errors: Batch, which: Values) -> Batch:
+def of_renewed(matrix: BatchMatrix, old: Batch | None, errors: Batch, which: Values) -> Values:
     """A new symbol has a generator in just one column, so its sum has one term."""
     (_, states, n, _), (_, _, height, read) = errors.values.shape, matrix.entries.values.shape
+    m = 0 if old is None else old.values.shape[3]
+    result = BUFFERS.empty((1, states, height, m + n))
+    if old is not None:
+        at_once([(matrix, old.pick(matrix.used))], which, result[..., :m])
     diagonal = Batch(errors.values.swapaxes(2, 3)[..., :read], errors.bound)
-    parts = [] if old is None else [weighted([(matrix, old)], which)]
     entries = Batch(chosen(matrix.entries.values[0], which)[None], matrix.entries.bound)
-    parts.append(Batch.scaled([(diagonal, entries)]))
-    unread = np.broadcast_to(np.int64(0), (1, states, height, n - read))
-    return Batch(concatenated([*(x.values for x in parts), unread], 3), max(x.bound for x in parts))
+    result[..., m : m + read] = Batch.scaled([(diagonal, entries)]).values
+    result[..., m + read :] = 0
+    return result
 
 
-def at_once(terms: Terms, which: Values) -> Batch:
-    """Dense matrices on generators, most of which are small enough to need no parts.
+def at_once(terms: Terms, which: Values, result: Values) -> None:
+    """Dense matrices on generators, most of which need no parts. `bound_of(terms)` is below 2⁶².
 
     For one symbol, Σ |W|·|g| ≤ √(Σ W²)·√(Σ g²). That is estimated in floats, which err by far less
     than the factor of 2 to spare. Symbols that fail the test are computed again, in parts.
     """
-    bound = sum((matrix.norm << matrix.shift) * max(x.bound, 1) for matrix, x in terms) // U + 1
-    if bound >= WORD // 2 or any(x.bound >= WORD for _, x in terms):
-        return in_parts(terms, which)
-    letters, states, rows = np.broadcast_shapes(*(x.lengths.shape for _, x in terms))
-    result = BUFFERS.empty((letters, states, len(terms[0][0].lengths), rows))
-    sources = [np.broadcast_to(x.floats, (letters, states, x.width, rows)) for _, x in terms]
-    count = max(CHUNK // result[0, 0].size, 1)
-    total = BUFFERS.empty((count, *result.shape[2:]), np.float64)
+    letters, states, height, rows = result.shape
+    sources = [np.broadcast_to(x.values, (letters, states, x.width, rows)) for _, x in terms]
+    count = max(CHUNK // (rows * max(height, *(x.width for _, x in terms))), 1)
+    loads = np.zeros((letters, states, rows))
     for at in product(range(letters), (slice(i, i + count) for i in range(0, states, count))):
-        first, *others = (chosen(matrix.in_units, which[at[1]]) for matrix, _ in terms)
-        some = np.matmul(first, sources[0][at], out=total[: len(result[at])])
-        for weights, source in zip(others, sources[1:], strict=True):
-            some += weights @ source[at]
-        result[at] = np.floor(some, out=some)
+        products = []
+        for (matrix, _), source in zip(terms, sources, strict=True):
+            floats = source[at].astype(np.float64)
+            loads[at] += np.sqrt(np.einsum("scr,scr->sr", floats, floats)) * float(matrix.length)
+            products.append(chosen(matrix.in_units, which[at[1]]) @ floats)
+        total = reduce(add, products)
+        result[at] = np.floor(total, out=total)
 
-    loads = reduce(add, [x.lengths * float(matrix.length) for matrix, x in terms])
     letter, state, symbol = np.nonzero(loads >= EXACT_FLOAT // 2)
     if len(symbol):
-        large = []
-        for matrix, x in terms:
-            values = np.broadcast_to(x.values, (letters, states, x.width, rows))
-            large.append((matrix, Batch(values[letter, state, :, symbol][None, :, :, None])))
+        columns = [Batch(source[letter, state, :, symbol][None, :, :, None]) for source in sources]
+        large = [(matrix, x) for (matrix, _), x in zip(terms, columns, strict=True)]
         own = which[state] if len(which) else which
         result[letter, state, :, symbol] = in_parts(large, own).values[0, :, :, 0]
-    return Batch(result, bound)
 
 
 class LongMatrix:

@@ -73,6 +73,12 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr("rncproof.checker.numpy_matrices.CHUNK", 30)
 
 
+@pytest.fixture(params=[0, 1 << 16], ids=["floats", "integers"])
+def both_products(request, monkeypatch):
+    """Matrices as small as these would otherwise be multiplied only in `int64`."""
+    monkeypatch.setattr(numpy_matrices, "MAX_INTEGER_WORK", request.param)
+
+
 @pytest.mark.parametrize("count", [1, 2, 3])
 def test_scaled_generators_and_their_spread(count, small_chunks):
     rng = random.Random(count)
@@ -118,7 +124,7 @@ KINDS = ["dense", "diagonal", "sparse", "dense dense", "dense copy", "copy copy"
 
 @pytest.mark.parametrize("symbols", [1, 4])
 @pytest.mark.parametrize("kinds", KINDS)
-def test_weighted_sums(kinds, symbols, small_chunks):
+def test_weighted_sums(kinds, symbols, small_chunks, both_products):
     rng, width = random.Random(0), 140 if kinds == "sparse" else 5
     totals = [20, 50, 51, 52, 53, 54, 61, 62, 63, 64, 88, 89, 90, 91, 116]
     for bits, total in product([2, 29, 58] if width == 5 else [29], totals):
@@ -133,7 +139,7 @@ def test_weighted_sums(kinds, symbols, small_chunks):
 
 @pytest.mark.parametrize("symbols", [1, 4, "renewed"])
 @pytest.mark.parametrize("kind", ["dense", "diagonal", "sparse", "whole"])
-def test_each_state_takes_its_own_matrix_of_a_stack(kind, symbols, small_chunks):
+def test_each_state_takes_its_own_matrix_of_a_stack(kind, symbols, small_chunks, both_products):
     """Only one matrix has large weights, so the bounds must be those of the whole stack."""
     rng, width, which = random.Random(0), 140 if kind == "sparse" else 5, [2, 0, 1, 1, 2]
     for bits, of_x in product([2, 29, 58], [5, 24, 35, 57]):
@@ -155,7 +161,7 @@ def test_each_state_takes_its_own_matrix_of_a_stack(kind, symbols, small_chunks)
 
 
 @pytest.mark.parametrize("symbols", [1, 2])
-def test_a_sum_just_short_of_a_multiple_is_not_rounded_up(symbols):
+def test_a_sum_just_short_of_a_multiple_is_not_rounded_up(symbols, both_products):
     """(k·U + 1)·(U − 1) − U·y is one less than a multiple of U, which rounding would hide."""
     for bits in range(20, 33):
         weights, x = [U - 1, 2**bits - 1], [(2**bits // U) * U + 1, 0]
@@ -167,7 +173,7 @@ def test_a_sum_just_short_of_a_multiple_is_not_rounded_up(symbols):
 
 
 @pytest.mark.parametrize("old", [0, 1, 2])
-def test_renewed_generators(old):
+def test_renewed_generators(old, both_products):
     rng = random.Random(old)
     for bits in [3, 28, 40, 57] * 3:
         errors, generators = np.abs(drawn(rng, (1, 2, 5, 1), bits)), drawn(rng, (1, 2, 5, old), 30)
@@ -297,6 +303,12 @@ def test_a_renewed_state_beside_another_block():
     renewed, other = batch([[[[U], [2 * U]]]]).renewed(None), batch([[[[U, U], [U, U]]]])
     matrix = matrix_of([((0, 1), (1, 3))])
     assert_holds(NUMPY.weighted([(matrix, renewed), (matrix, other)]), [[[[5, 10]]]])
+
+
+def test_a_dense_matrix_does_not_write_renewed_generators_out():
+    renewed = batch([[[[U], [2 * U]]]]).renewed(batch([[[[U], [U]]]]))
+    assert_holds(NUMPY.weighted([(matrix_of([((0, 1), (1, 3))]), renewed)]), [[[[4, 1, 6]]]])
+    assert "values" not in vars(renewed)
 
 
 def test_a_sum_has_one_floor():
