@@ -61,7 +61,9 @@ class Frames:
                 raise Rejected("range", f"frame {i} has an entry that reaches 2^30")
         self.arithmetic, self.sums, self.n = arithmetic, sums, len(arithmetic.header.coordinates)
         self.k = len(frames[0].sums) // self.n
-        kinds = zip(*(operations_of(frame, self.n) for frame in frames), strict=True)
+        used = dict.fromkeys(frame for frame, _ in sums) or [0]  # No stack is empty.
+        self.in_stack = {frame: i for i, frame in enumerate(used)}
+        kinds = zip(*(operations_of(frames[frame], self.n) for frame in used), strict=True)
         self.to_sums, self.to_d, self.to_y = (RoundedSums(x, arithmetic.backend) for x in kinds)
         self.waiting: list[Landing] = []
 
@@ -70,7 +72,8 @@ class Frames:
     ) -> Forms:
         """The sums for states with these frames. No run computes them, so float32 adds nothing."""
         domain = FormDomain(self.arithmetic, 1, len(frames), m)
-        total = sums.forms(dict(enumerate(blocks)), m, frames).tightened()
+        which = [self.in_stack[frame] for frame in frames]
+        total = sums.forms(dict(enumerate(blocks)), m, which).tightened()
         return domain.join([domain.in_range(total, names_of(name, len(sums.units), frames[0]))])
 
     def enter(self, pieces: Sequence[Box], boxes: Sequence[int]) -> list[State]:

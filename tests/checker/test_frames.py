@@ -6,6 +6,7 @@ import struct
 from collections import defaultdict
 from fractions import Fraction
 from math import ceil, floor
+from unittest.mock import Mock
 
 import pytest
 
@@ -14,7 +15,7 @@ from rncproof.checker.arrays import PLAIN, U
 from rncproof.checker.boxes import outward
 from rncproof.checker.formats.certificate import Frame
 from rncproof.checker.forms import FormArithmetic
-from rncproof.checker.frames import Frames
+from rncproof.checker.frames import Frames, operations_of
 from tests.checker import page
 from tests.checker.builders import (
     DROP,
@@ -481,3 +482,16 @@ def test_the_landings_of_a_batch_are_checked_together(batches):
     }
     assert checked(edit(SHEAR, changes)).verdict == "proved"
     assert batches["sum "] == [[0], [0, 1], [0, 1, 0, 1]]
+
+
+@pytest.mark.parametrize("use_numpy", [False, True], ids=["plain", "numpy"])
+def test_only_the_frames_of_boxes_become_matrices(monkeypatch, use_numpy):
+    """The others would cost time and memory. A frame keeps its own index in messages."""
+    made = Mock(wraps=operations_of)
+    monkeypatch.setattr("rncproof.checker.frames.operations_of", made)
+    changes = INTO | {FRAMES: [TOTAL] * 8 + [DIFFERENCE], FRAME: 8, f"{BOXES}.1.frame": 3}
+    with pytest.raises(Rejected, match=r"into box 1: 'sum 0 of frame 3' is in \[-1.5"):
+        checked(edit(SHEAR, changes), use_numpy=use_numpy)
+    assert made.call_count == 2
+    roomy = edit(SHEAR, changes | {TARGET: [["-1.51", "1.51"]]})
+    assert checked(roomy, use_numpy=use_numpy).verdict == "proved"
