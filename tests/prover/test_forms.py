@@ -17,7 +17,7 @@ from rncproof.network.runs import run
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.decide import until_horizon
-from rncproof.prover.forms.kernel import Kernel
+from rncproof.prover.forms.kernel import Kernel, Status
 from rncproof.prover.forms.search import (
     SMALL_TREES,
     WITH_SPREADING,
@@ -269,3 +269,13 @@ def test_boxes_close_where_images_spread(name):
     search = search_carried(Confirmer(TrueRuns(problem, 0)), WITH_SPREADING, 0, Clock(60))
     theorem, _ = checked(problem, finish(within(5 * SECOND, search)), automaton)
     assert theorem.verdict == "proved"
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_box_that_slow_units_keep_large_does_not_fail_the_same_way_for_ever(seed):
+    model, automaton = trained("subsequence-tri8-noisy-0")
+    problem = SearchProblem(model, automaton, EXACT, False)
+    kernel, smallest = Kernel(problem, whole_letters(model), SMALL_TREES, seed), []
+    while len(smallest) < 10 and finish(kernel.advance(SECOND / 10, np.inf)) == Status.WORKING:
+        smallest.append(kernel.boxes().scales.min())
+    assert len(smallest) < 10 or smallest[-1] < smallest[3]

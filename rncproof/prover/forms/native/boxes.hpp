@@ -215,7 +215,9 @@ class Boxes {
     double size = size_of(box.walked, weights);
     // A box far larger than its scale owes that to slow units, so only its ceiling can lessen it.
     bool is_oversized = size > 4 * box.scale && size < 2 * box.ceiling;
-    if (settings_.has_walls || !is_oversized) {
+    // If neither could fall, the box would fail in the same way for ever.
+    bool is_ceiling_lowest = box.ceiling <= LOWEST_CEILING * box.scale;
+    if (settings_.has_walls || !is_oversized || is_ceiling_lowest) {
       box.scale = settings_.shrinking * std::clamp(1.3 * size, box.scale / 2, box.scale);
     }
     if (!settings_.has_walls) {
