@@ -172,6 +172,21 @@ def test_a_sum_just_short_of_a_multiple_is_not_rounded_up(symbols, both_products
             assert_holds(found, times_rows(rows, values) >> 28)
 
 
+@pytest.mark.parametrize(("which", "symbols"), [([0, 0], 2), ([1, 0], 1)])
+def test_parts_keep_each_symbol_and_each_matrix(which, symbols, both_products):
+    rng = random.Random(0)
+    stack = [[(range(5), list(row)) for row in drawn(rng, (3, 5), 40)] for _ in set(which)]
+    x = drawn(rng, (1, 2, 5, symbols), 57)
+    expected = [times_rows(stack[i], x[:, [s]]) for s, i in enumerate(which)]
+    found = NUMPY.weighted([(matrix_of(*stack), batch(x))], which)
+    assert_holds(found, np.concatenate(expected, axis=1) >> 28)
+
+
+def test_a_row_whose_weights_add_up_past_int64(both_products):
+    rows, x = [(range(64), [2**58 - 1] * 64)] * 2, np.full((1, 1, 64, 1), 3, object)
+    assert_holds(NUMPY.weighted([(matrix_of(rows), batch(x))]), times_rows(rows, x) >> 28)
+
+
 @pytest.mark.parametrize("old", [0, 1, 2])
 def test_renewed_generators(old, both_products):
     rng = random.Random(old)
@@ -202,6 +217,11 @@ def test_moving_entries_keeps_their_bound_and_spread(bits, small_chunks):
         assert_holds(whole.pick(columns).spread(), np.abs(picked).sum(3, keepdims=True))
     gathered = Batch.gather([(batch(small), range(1, 2)), (joined.pick(range(3, 5)), (3, 0))])
     assert_holds(gathered, [[small[0, 1], large[1, 1, 1:], large[0, 0, 1:]]])
+
+
+@pytest.mark.parametrize("row", [[2**70, 1], [1, 2**70]])
+def test_joining_keeps_an_entry_past_int64(row):
+    assert Batch.join([Batch.of([[x]]) for x in row], Shape(1, 1, 1)).rows() == [row]
 
 
 def test_tables():

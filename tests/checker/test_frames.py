@@ -15,7 +15,7 @@ from rncproof.checker.arrays import PLAIN, U
 from rncproof.checker.boxes import outward
 from rncproof.checker.formats.certificate import Frame
 from rncproof.checker.forms import FormArithmetic
-from rncproof.checker.frames import Frames, operations_of
+from rncproof.checker.frames import Frames, operations_of, together
 from tests.checker import page
 from tests.checker.builders import (
     DROP,
@@ -495,3 +495,13 @@ def test_only_the_frames_of_boxes_become_matrices(monkeypatch, use_numpy):
     assert made.call_count == 2
     roomy = edit(SHEAR, changes | {TARGET: [["-1.51", "1.51"]]})
     assert checked(roomy, use_numpy=use_numpy).verdict == "proved"
+
+
+@pytest.mark.parametrize(("items", "named"), [([1, 2], "1"), ([0, 2], "2"), ([0, 0], "batch")])
+def test_a_batch_that_is_rejected_stays_so_and_names_its_first_fault(items, named):
+    def compute(some):
+        if len(some) > 1 or some[0]:
+            raise Rejected("range", f"at {'batch' if len(some) > 1 else some[0]}")
+
+    with pytest.raises(Rejected, match=f"at {named}"):
+        together(compute, items)
