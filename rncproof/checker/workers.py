@@ -16,7 +16,6 @@ from .formats.model import Sum
 from .induction import Induction, Pieces, Setting
 
 SHARE_WORK = 1 << 33  # In multiplications: under a second with NumPy. More takes more memory.
-TASKS_PER_WORKER = 3
 IMAGE_WORK, UNIT_WORK = 500_000, 100  # The other work on an image, and on a unit's generator.
 ENCLOSURE_WORK = 100_000  # On a unit in exact intervals, which are not batched.
 
@@ -54,7 +53,7 @@ def check_in_shares(
     if workers is None or workers.count < 2 or len(shares) < 2:
         count, receipts = 1, [check_shares(0, setting, shares, use_numpy)]
     else:
-        count = min(len(shares), TASKS_PER_WORKER * workers.count)
+        count = min(len(shares), workers.count)  # A task must first make its matrices and buffers.
         tasks = []
         for i in range(count):
             own = shares[i * len(shares) // count : (i + 1) * len(shares) // count]

@@ -19,8 +19,8 @@ from rncproof.prover.scheduling.schedule import Work
 
 # No path is carried further than this, nor so far that its generators need more bytes.
 _DEEPEST, _MOST_BYTES = 40, 400_000_000
-# In each frame.
-SUMS = 6
+# A frame has one sum for every two coordinates, within these limits.
+FEWEST_SUMS, _MOST_SUMS = 6, 12
 
 
 class Settings(NamedTuple):
@@ -108,6 +108,7 @@ class Kernel:
     ) -> None:
         self.problem, self.moves, self._library = problem, moves, _library()
         self._letters = [move.letter for move in moves]
+        self._sums = min(max(FEWEST_SUMS, problem.dynamics.size // 2), _MOST_SUMS)
         inputs = [move.inputs for move in moves] + list(map(point, problem.model.prefix))
         numbers = flattened(
             (
@@ -120,6 +121,7 @@ class Kernel:
                 checking_costs(problem),
                 settings,
                 [(*points.shape, points.ravel()) for points in clusters],
+                self._sums,
             )
         )
         self._search = self._library.search_new(np.ctypeslib.as_ctypes(numbers))
@@ -149,7 +151,7 @@ class Kernel:
     def frames(self) -> Floats:
         """P and Gᵀ of each frame."""
         numbers = _array(self._library.search_frames(self._search))
-        return numbers.reshape(-1, 2, SUMS, self.problem.dynamics.size)
+        return numbers.reshape(-1, 2, self._sums, self.problem.dynamics.size)
 
     def boxes(self) -> Boxes:
         size = self.problem.dynamics.size

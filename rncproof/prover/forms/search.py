@@ -11,7 +11,7 @@ from rncproof.network.dynamics import Move, whole_letters
 from rncproof.prover.boxes.invariant import halves
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
-from rncproof.prover.forms.kernel import SUMS, Kernel, Settings, Status, checking_costs
+from rncproof.prover.forms.kernel import FEWEST_SUMS, Kernel, Settings, Status, checking_costs
 from rncproof.prover.forms.proof import CarriedProof
 from rncproof.prover.problem import Cause, LongestProof, SearchProblem, Shortfall
 from rncproof.prover.scheduling.schedule import SECOND, Clock, Work
@@ -36,11 +36,11 @@ _SHORT_PATHS = Settings(
 
 _TURN = 0.02 * SECOND
 # The checker shares a proof between cores, and a search sheds boxes as it closes.
-_CHECKING_BUDGETS = 3
+_CHECKING_BUDGETS = 3.5
 # Pruning takes about as long as it saves of one check, so quick proofs do without.
 _WORTH_PRUNING = SECOND / 2
 _MOST_PARTS = 16
-_FRAMES, _WIDEST_FRAME = 48, 256
+_FRAMES, _WIDEST_FRAME = 96, 256
 # The checker takes no larger number.
 _RANGE = 2.0**30
 # A unit is slow if it keeps this share for each letter, and large beyond this bound.
@@ -88,7 +88,7 @@ def _clusters(runs: TrueRuns) -> Work[list[Floats]]:
 
     Gives none if the network is too narrow to gain from frames, or too wide to wait for them.
     """
-    if not SUMS < runs.dynamics.size <= _WIDEST_FRAME:
+    if not FEWEST_SUMS < runs.dynamics.size <= _WIDEST_FRAME:
         return []
     points, _ = yield from runs.sample()
     points = points[np.abs(points).max(axis=1) < _RANGE]

@@ -27,14 +27,25 @@ inline float sum_of_magnitudes(const float *a, int count) {
 
 inline float sign(float x) { return std::copysign(1.f, x); }
 
+// So many entries of a row stay in the vector registers.
+constexpr int STRIP = 64;
+
 // A·B, or Aᵀ·B.
 VECTORISED inline Matrix product(const Matrix &a, const Matrix &b, bool transposes_a = false) {
   Matrix out(transposes_a ? a.columns : a.rows, b.columns);
-  for (int i = 0; i < out.rows; i++) {
+  auto fill = [&](int i, int first, int count) {
+    float totals[STRIP] = {};
     for (int k = 0; k < b.rows; k++) {
-      float factor = transposes_a ? a[k][i] : a[i][k], *__restrict row = out[i];
-      for (int j = 0, count = b.columns; j < count; j++) row[j] += factor * b[k][j];
+      float factor = transposes_a ? a[k][i] : a[i][k];
+#pragma GCC unroll 8
+      for (int j = 0; j < count; j++) totals[j] += factor * b[k][first + j];
     }
+    std::copy_n(totals, count, out[i] + first);
+  };
+  for (int i = 0; i < out.rows; i++) {
+    int first = 0;
+    for (; first + STRIP <= b.columns; first += STRIP) fill(i, first, STRIP);
+    if (first < b.columns) fill(i, first, b.columns - first);
   }
   return out;
 }
@@ -55,11 +66,10 @@ struct Fit {
 
 class Fitter {
  public:
-  static constexpr int SUMS = 6;
-
-  // The first `letters` moves of the step are the letters.
-  Fitter(const Program &step, int letters, int seed, double &work)
-      : size_(step.size), letters_(letters), random_(seed), derivatives_(step, work), work_(work) {}
+  // The first `letters` moves of the step are the letters. Each frame gets so many `sums`.
+  Fitter(const Program &step, int letters, int sums, int seed, double &work)
+      : size_(step.size), letters_(letters), sums_(sums), depth_(depth_of_a_tree(letters)),
+        random_(seed), derivatives_(step, work), work_(work) {}
 
   // `points` has a true state in each row.
   Fit fit(const Matrix &points) {
@@ -73,7 +83,7 @@ class Fitter {
       for (int j = 0; j < size_; j++) correlations[i][j] /= spreads[i] * spreads[j];
     }
     Fit fit = descended(gradients(points, radii), correlations);
-    for (int k = 0; k < SUMS; k++) to_certificate(fit.sums[k], fit.gains[k], radii);
+    for (int k = 0; k < sums_; k++) to_certificate(fit.sums[k], fit.gains[k], radii);
     return fit;
   }
 
@@ -86,10 +96,15 @@ class Fitter {
   }
 
  private:
-  // A frame is fitted to so many rows of the Jacobians of so many paths, of so many letters.
-  static constexpr int ROWS = 192, PATHS = 12, LETTERS = 4, DESCENT_STEPS = 30;
+  // Each step of the descent takes one batch of rows from the Jacobians of the paths.
+  static constexpr int PATHS = 20, BATCHES = 24, ROWS = STRIP, DESCENT_STEPS = 160;
   // An image's errors follow no tilt. They are about this share of its box.
-  static constexpr float ERRORS = 0.12;
+  static constexpr float ERRORS = 0.1;
+
+  // The trees that cost most have about 2¹⁰ images.
+  static int depth_of_a_tree(int letters) {
+    return std::max<int>(std::round(10 / std::log2(std::max(letters, 2))), 3);
+  }
 
   // Of the squashed points, with a mean variance of about 1. A few points may lie by chance in
   // a plane, so each coordinate gets some variance of its own.
@@ -102,47 +117,54 @@ class Fitter {
     float variance = 1e-12;
     for (int i = 0; i < size_; i++) variance += out[i][i] / size_;
     for (float &entry : out.entries) entry /= variance;
-    for (int i = 0; i < size_; i++) out[i][i] += 0.15;
+    for (int i = 0; i < size_; i++) out[i][i] += 0.2;
     work_ += 0.0001 * points.entries.size() * (size_ + 100);
     return out;
   }
 
-  // Each column says how a coordinate, two or more letters on, depends on those of a point. It is
-  // in units of `radii`, in which a box is a cube.
-  Matrix gradients(const Matrix &points, const Weights &radii) {
-    Matrix all(PATHS * (LETTERS - 1) * size_, size_);
-    std::vector<double> odds;
+  // Each column of a batch says how a coordinate, some letters on, depends on those of a point. It
+  // is in units of `radii`, in which a box is a cube.
+  VECTORISED std::vector<Matrix> gradients(const Matrix &points, const Weights &radii) {
+    Matrix all(PATHS * depth_ * size_, size_);
+    std::vector<double> lengths;
     for (int path = 0; path < PATHS; path++) {
       const float *point = points[random_() % points.rows];
+      Weights units = radii;
+      for (int i = 0; i < size_; i++) units[i] *= squashing_slope(point[i]);
       derivatives_.start({point, point + size_});
-      for (int k = 0; k < LETTERS && derivatives_.step(random_() % letters_); k++) {
-        for (int j = 0; k > 0 && j < size_; j++) {
-          float *row = all[odds.size()];
+      for (int k = 0; k < depth_ && derivatives_.step(random_() % letters_); k++) {
+        // Hardly any image lands after the first letters.
+        for (int j = 0; k >= depth_ / 5 && j < size_; j++) {
+          float *row = all[lengths.size()];
           derivatives_.gradient(j, row);
-          for (int i = 0; i < size_; i++) row[i] *= radii[i] * squashing_slope(point[i]);
-          // The paths that magnify most make the largest trees.
-          odds.push_back(std::pow(sum_of_magnitudes(row, size_) + 1e-12, 1.5));
+          for (int i = 0; i < size_; i++) row[i] *= units[i];
+          lengths.push_back(sum_of_magnitudes(row, size_) + 1e-12);
         }
       }
     }
-    std::discrete_distribution<int> draw(odds.begin(), odds.end());
-    Matrix chosen(size_, ROWS);
-    for (int r = 0; r < ROWS; r++) {
-      const float *row = all[draw(random_)];
-      float length = sum_of_magnitudes(row, size_) + 1e-12;
-      for (int i = 0; i < size_; i++) chosen[i][r] = row[i] / length;
+    // If every path has left the range, the first row of zeros stands for them.
+    if (lengths.empty()) lengths.push_back(1);
+    // The paths that magnify most make the largest trees.
+    std::discrete_distribution<int> draw(lengths.begin(), lengths.end());
+    std::vector<Matrix> batches(BATCHES, Matrix(size_, ROWS));
+    for (Matrix &batch : batches) {
+      for (int r = 0; r < ROWS; r++) {
+        int row = draw(random_);
+        float factor = 1 / lengths[row];
+        for (int i = 0; i < size_; i++) batch[i][r] = factor * all[row][i];
+      }
     }
-    work_ += 0.003 * all.entries.size();
-    return chosen;
+    work_ += 0.001 * all.entries.size() + 0.002 * BATCHES * ROWS * (size_ + 30);
+    return batches;
   }
 
-  // The leading left singular vectors, by subspace iteration.
-  Matrix leading_vectors(const Matrix &gradients) {
-    Matrix vectors(SUMS, size_);
+  // Roughly the leading left singular vectors, by subspace iteration.
+  Matrix leading_vectors(const std::vector<Matrix> &batches) {
+    Matrix vectors(sums_, size_);
     for (float &entry : vectors.entries) entry = std::normal_distribution<float>()(random_);
-    for (int round = 0; round < 8; round++) {
-      vectors = dots(product(vectors, gradients), gradients);
-      for (int k = 0; k < SUMS; k++) {
+    for (int round = 0; round < 6; round++) {
+      vectors = dots(product(vectors, batches[round]), batches[round]);
+      for (int k = 0; k < sums_; k++) {
         for (int j = 0; j < k; j++) {
           float overlap = dot(vectors[k], vectors[j], size_);
           for (int i = 0; i < size_; i++) vectors[k][i] -= overlap * vectors[j][i];
@@ -156,17 +178,17 @@ class Fitter {
 
   // Adam lessens what is left of a box after the rows J: Σ|J·(I − G·P)| + Σ|J·G|·r, where r is the
   // radius of each sum.
-  Fit descended(const Matrix &gradients, const Matrix &correlations) {
-    Matrix leading = leading_vectors(gradients);
+  Fit descended(const std::vector<Matrix> &batches, const Matrix &correlations) {
+    Matrix leading = leading_vectors(batches);
     Fit fit = {leading, leading};
     Adam of_sums(leading), of_gains(leading);
     for (int step = 0; step < DESCENT_STEPS; step++) {
-      Fit slopes = slopes_of_width(fit, gradients, correlations);
-      float rate = 0.2 * (1 - float(step) / DESCENT_STEPS) / std::sqrt(size_);
+      Fit slopes = slopes_of_width(fit, batches[step % BATCHES], correlations);
+      float rate = 0.3 * (1 - float(step) / DESCENT_STEPS) / std::sqrt(size_);
       of_sums.step(fit.sums, slopes.sums, rate);
       of_gains.step(fit.gains, slopes.gains, rate);
     }
-    work_ += 0.0005 * DESCENT_STEPS * SUMS * size_ * ROWS;
+    work_ += 0.0003 * DESCENT_STEPS * sums_ * size_ * ROWS;
     return fit;
   }
 
@@ -178,7 +200,7 @@ class Fitter {
     }
     Matrix covariances = product(fit.sums, correlations);
     Matrix of_sums = dots(effects, signs), of_effects = product(fit.sums, signs);
-    for (int k = 0; k < SUMS; k++) {
+    for (int k = 0; k < sums_; k++) {
       float spread = std::sqrt(std::abs(dot(covariances[k], fit.sums[k], size_))) + 1e-9;
       float radius = spread + ERRORS * sum_of_magnitudes(fit.sums[k], size_);
       float effect = sum_of_magnitudes(effects[k], ROWS);
@@ -198,9 +220,9 @@ class Fitter {
 
     explicit Adam(const Matrix &like) : means(like.entries.size()), variances(means) {}
 
-    void step(Matrix &values, const Matrix &slopes, float rate) {
+    VECTORISED void step(Matrix &values, const Matrix &slopes, float rate) {
       for (std::size_t e = 0; e < means.size(); e++) {
-        means[e] = 0.8f * means[e] + 0.2f * slopes.entries[e];
+        means[e] = 0.9f * means[e] + 0.1f * slopes.entries[e];
         variances[e] = 0.95f * variances[e] + 0.05f * square(slopes.entries[e]);
         values.entries[e] -= rate * means[e] / std::sqrt(variances[e] + 1e-12f);
       }
@@ -222,7 +244,7 @@ class Fitter {
     return std::round(x / unit) * unit;
   }
 
-  int size_, letters_;
+  int size_, letters_, sums_, depth_;
   std::mt19937 random_;
   Derivatives derivatives_;
   double &work_;

@@ -22,18 +22,26 @@ inline double squashed(double x) { return x / (1 + std::abs(x) / 2); }
 inline double unsquashed(double y) { return y / (1 - std::abs(y) / 2); }
 inline double squashing_slope(double x) { return 1 / square(1 + std::abs(x) / 2); }
 
-inline double squashed_radius(const Bounds &bounds, std::size_t i) {
-  return (squashed(bounds[2 * i]) + squashed(bounds[2 * i + 1])) / 2;
+inline float squashed_radius(const Bounds &bounds, std::size_t i) {
+  // One division of floats is quickest. The terms that may cancel are added before it.
+  double high = bounds[2 * i], minus_low = bounds[2 * i + 1];
+  double first = 2 + std::abs(high), second = 2 + std::abs(minus_low);
+  return float(high * second + minus_low * first) / float(first * second);
 }
 
-// The length of a box's half diagonal. If there are `shares`, only those of its radii count.
-VECTORISED inline double size_of(const Bounds &bounds, const Weights &weights,
-                                 const Weights &shares = {}) {
-  double squares = 0;
+// The length of a box's half diagonal.
+VECTORISED inline double size_of(const Bounds &bounds, const Weights &weights) {
+  float squares = 0;
   for (std::size_t i = 0; i < weights.size(); i++) {
-    squares += square(weights[i] * squashed_radius(bounds, i) * (shares.empty() ? 1 : shares[i]));
+    squares += square(weights[i] * squashed_radius(bounds, i));
   }
   return std::sqrt(squares);
+}
+
+// If there are `shares`, only those of its radii count.
+inline double size_of(const Bounds &bounds, Weights weights, const Weights &shares) {
+  for (std::size_t i = 0; i < shares.size(); i++) weights[i] *= shares[i];
+  return size_of(bounds, weights);
 }
 
 // The derivatives of a true run by its first state. They are the generators of a tiny box.

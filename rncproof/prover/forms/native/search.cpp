@@ -12,7 +12,8 @@ class Search {
       : problem_(std::move(problem)),
         metric_(problem_.step, problem_.machine, problem_.seed, work_),
         boxes_(problem_.settings, problem_.machine, metric_),
-        frames_(problem_.clusters, {problem_.step, problem_.letters(), problem_.seed, work_}, work_),
+        frames_(problem_.clusters,
+                {problem_.step, problem_.letters(), problem_.sums, problem_.seed, work_}, work_),
         walk_(problem_, boxes_, metric_, frames_, work_),
         pruner_(problem_, boxes_, walk_, summaries_) {
     enter_start();

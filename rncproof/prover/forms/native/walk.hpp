@@ -14,11 +14,13 @@ struct Problem {
   // Roughly the checker's microseconds for an image, and how they rise with its depth.
   double image_cost, cost_per_depth;
   Settings settings;
-  // Of true states, one for each frame.
+  // Of true states, one for each frame; and the number of sums in a frame.
   std::vector<Matrix> clusters;
+  int sums;
 
   void read(Reader &in) {
-    in(step, machine, start, prefix, deepest, seed, image_cost, cost_per_depth, settings, clusters);
+    in(step, machine, start, prefix, deepest, seed, image_cost, cost_per_depth, settings, clusters,
+       sums);
   }
 
   int letters() const { return step.moves.size() - prefix.size(); }
