@@ -17,7 +17,7 @@ from .outputs import Hulls, Reading
 from .program import INPUTS, Activation, Affine, Mix, Product, indices, programs_of
 
 RANGE = 1 << 30
-BATCH_GENERATORS = 1 << 22  # In all the blocks that a batch holds at one time.
+BATCH_GENERATORS = 1 << 23  # In all the blocks that a batch holds at one time.
 MAX_BATCH = 1024
 MIN_LETTERS = 16  # At least so many share the work on a state, however large it is.
 

@@ -164,9 +164,9 @@ def test_frames_shrink_the_proof_of_a_layer_of_low_rank():
     assert framed < plain / 2
 
 
-def pruned_for(turns, monkeypatch):
+def pruned_for(turns, monkeypatch, rounds=1):
     """A clock whose time is nearly over after so many short turns of pruning."""
-    monkeypatch.setattr("rncproof.prover.forms.search._WORTH_PRUNING", 0)
+    monkeypatch.setattr("rncproof.prover.forms.search._WORTH_PRUNING", [0] * rounds)
     prune, clock, left = Kernel.prune, Clock(60), iter(range(turns))
     monkeypatch.setattr(Kernel, "prune", lambda kernel, _: prune(kernel, 500))
     clock.is_nearly_over = lambda: next(left, None) is None
@@ -191,6 +191,25 @@ def test_pruning_shrinks_a_proof_and_may_stop_at_any_time(name, search, monkeypa
         assert (theorem.verdict, theorem.max_length) == ("proved", None)
         images.append(theorem.images)
     assert images[-1] < 0.7 * images[0]
+
+
+def test_a_second_round_of_pruning_shrinks_a_proof_further(monkeypatch):
+    model, automaton = trained("subsequence-elman8-noisy-1")
+    problem, images = SearchProblem(model, automaton, EXACT, False), []
+    for rounds in (1, 2):
+        with monkeypatch.context() as patch:
+            clock = pruned_for(100_000, patch, rounds)
+            found = finish(search_framed(Confirmer(TrueRuns(problem, 0)), 0, clock))
+        images.append(checked(problem, found, automaton)[0].images)
+    assert images[1] < images[0]
+
+
+@pytest.mark.parametrize(("size", "sums"), [(7, 6), (16, 8), (40, 12)])
+def test_a_wider_network_gets_more_sums(size, sums):
+    problem = SearchProblem(near_its_peak("tanh", 1.5, size=size, gain=0.3), ALWAYS, EXACT, False)
+    theorem, document = checked(problem, found_with_frames(problem))
+    assert theorem.verdict == "proved"
+    assert {len(box["sums"]) for box in document["invariant"]["boxes"]} == {sums}
 
 
 @pytest.mark.parametrize(("gain", "value"), [(0, 1), (0.75, 1.07e9)])

@@ -20,9 +20,7 @@ from rncproof.words import length
 # No one setting suits all networks. Small trees give the proofs that are quickest to check.
 SMALL_TREES = Settings(nearness=0.7)
 # With frames an image lands sooner, so trees are smaller still.
-_WITH_FRAMES = Settings(
-    nearness=0.7, first_capacity=10, shrinking=0.8, room=0.04, linear_share=0.55
-)
+_WITH_FRAMES = Settings(nearness=0.7, first_capacity=10, room=0.04, linear_share=0.55)
 # For networks with slow units, or whose images stay wide but harmless.
 WITH_WALLS = Settings(has_walls=True, first_capacity=50, stalled_size=2, undecided_scale=inf)
 # Near an unstable fixpoint an image spreads however small its box, so it must land as it is.
@@ -37,10 +35,11 @@ _SHORT_PATHS = Settings(
 _TURN = 0.02 * SECOND
 # The checker shares a proof between cores, and a search sheds boxes as it closes.
 _CHECKING_BUDGETS = 3.5
-# Pruning takes about as long as it saves of one check, so quick proofs do without.
-_WORTH_PRUNING = SECOND / 2
+# A round of pruning takes about as long as it saves of one check, so quick proofs do without. A
+# second round saves less, and is for the slowest.
+_WORTH_PRUNING = SECOND / 2, 20 * SECOND
 _MOST_PARTS = 16
-_FRAMES, _WIDEST_FRAME = 96, 256
+_FRAMES, _WIDEST_FRAME = 80, 256
 # The checker takes no larger number.
 _RANGE = 2.0**30
 # A unit is slow if it keeps this share for each letter, and large beyond this bound.
@@ -168,7 +167,7 @@ def _is_too_large(kernel: Kernel) -> bool:
 
 def _prune(kernel: Kernel, clock: Clock) -> Work[None]:
     """It counts as no work, so that a proof never loses a race or a budget by being pruned."""
-    if kernel.progress.cost > _WORTH_PRUNING:
+    for _ in range(sum(kernel.progress.cost > least for least in _WORTH_PRUNING)):
         clock.status["carried"] = "pruning the proof"
         while not clock.is_nearly_over() and kernel.prune(_TURN) == Status.WORKING:
             yield 0

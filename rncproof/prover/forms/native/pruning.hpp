@@ -10,9 +10,10 @@ class Pruner {
 
   bool is_between_passes() const { return waiting_.empty(); }
 
-  // `distances` tell which boxes words still reach. Returns false if no pass is left.
+  // `distances` tell which boxes words still reach. Returns false at the end of a round.
   bool begin_pass(const std::vector<double> &distances) {
-    if (++pass_ > TIGHTENING) return false;
+    if (++pass_ > TIGHTENING) pass_ = BETWEEN_ROUNDS;
+    if (pass_ == BETWEEN_ROUNDS) return false;
     for (int box = 0; box < boxes_.count(); box++) {
       if (distances[box] < INFINITY) waiting_.push_back(box);
       else forget(box);
@@ -33,7 +34,7 @@ class Pruner {
 
  private:
   // The second pass computes every tree again, and so learns how tight the boxes may be.
-  enum Pass { REMOVAL, NEW_TREES, TIGHTENING };
+  enum Pass { BETWEEN_ROUNDS, REMOVAL, NEW_TREES, TIGHTENING };
   // The leaves that land in a box, as a share of the images in its own tree.
   static constexpr double LITTLE_USE = 0.5;
 
@@ -121,6 +122,6 @@ class Pruner {
   Boxes &boxes_;
   Walk &walk_;
   std::vector<Summary> &summaries_;
-  int pass_ = -1;
+  int pass_ = BETWEEN_ROUNDS;
   std::deque<int> waiting_;
 };

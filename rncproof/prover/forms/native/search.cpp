@@ -34,7 +34,8 @@ class Search {
     return WORKING;
   }
 
-  // Makes a proof for all lengths smaller, for about `budget`. The search cannot go on after it.
+  // Makes a proof for all lengths smaller, for about `budget` or to the end of a round of passes.
+  // The search cannot go on after it.
   Status prune(double budget) {
     boxes_.freeze();
     for (double limit = work_ + budget; work_ < limit;) {
