@@ -167,7 +167,8 @@ def _is_too_large(kernel: Kernel) -> bool:
 
 def _prune(kernel: Kernel, clock: Clock) -> Work[None]:
     """It counts as no work, so that a proof never loses a race or a budget by being pruned."""
-    for _ in range(sum(kernel.progress.cost > least for least in _WORTH_PRUNING)):
+    rounds = sum(kernel.progress.cost > least for least in _WORTH_PRUNING)
+    for _ in range(rounds):
         clock.status["carried"] = "pruning the proof"
         while not clock.is_nearly_over() and kernel.prune(_TURN) == Status.WORKING:
             yield 0

@@ -22,8 +22,9 @@ inline double squashed(double x) { return x / (1 + std::abs(x) / 2); }
 inline double unsquashed(double y) { return y / (1 - std::abs(y) / 2); }
 inline double squashing_slope(double x) { return 1 / square(1 + std::abs(x) / 2); }
 
+// Half of squashed(high) − squashed(low), over one denominator, since a single division of floats
+// is quickest. The terms that may cancel are added before it.
 inline float squashed_radius(const Bounds &bounds, std::size_t i) {
-  // One division of floats is quickest. The terms that may cancel are added before it.
   double high = bounds[2 * i], minus_low = bounds[2 * i + 1];
   double first = 2 + std::abs(high), second = 2 + std::abs(minus_low);
   return float(high * second + minus_low * first) / float(first * second);
