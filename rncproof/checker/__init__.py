@@ -7,6 +7,7 @@ Start at `entry.py`. Section numbers in these modules are those of that page.
     curves.py, elementary.py    the table of curves, and their values to any precision
     intervals.py, float32.py    interval arithmetic (section 5)
     forms.py, arrays.py         affine forms (section 10); numpy_*.py are an optional backend
+    frames.py, slices.py        the frames of boxes, and the slices of images (section 10)
     outputs.py                  which answers an enclosure excludes (section 6)
     induction.py                the rules of a proof; workers.py shares them out
     refutation.py               the rule `witness`

@@ -97,6 +97,21 @@ class Array:
     def pick(self, columns: Sequence[int]) -> "Array":
         return Array(list(map(picker(columns), self.values)))
 
+    def column(self, which: Sequence[int]) -> "Array":
+        """The column that `which` gives each state, as an operand for every column."""
+        (i,) = which
+        return Array([[row[i]] * len(row) for row in self.values])
+
+    def row(self, which: Sequence[int]) -> "Array":
+        """The row that `which` gives each state."""
+        (j,) = which
+        return Array([self.values[j]])
+
+    def with_row(self, which: Sequence[int], row: Any) -> "Array":
+        """A copy in which that row is replaced."""
+        (j,) = which
+        return Array([*self.values[:j], *row.values, *self.values[j + 1 :]])
+
     def spread(self) -> "Array":
         """Σ |gᵢ| over the rows."""
         return Array([[sum(map(abs, column)) for column in zip(*self.values, strict=True)]])

@@ -13,14 +13,15 @@ from heapq import heappop, heappush
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 from .arrays import PLAIN
-from .boxes import Box, check_inside, floor_at, halves, outward
+from .boxes import Box, ceil_div, check_inside, floor_at, halves, outward
 from .errors import Rejected, interval
-from .formats.certificate import Cut, Exit, Frame, Header, Invariant, Step, Target
+from .formats.certificate import Cut, Exit, Frame, Header, Invariant, Onward, Slice, Step, Target
 from .formats.machine import Allowed, Machine
 from .outputs import Hulls, Reading, judge_of
 
 State = TypeVar("State")  # What an arithmetic knows of a set of the network's states.
 Pieces = list[tuple[Box, int, list[Step]]]  # Each with the index of its box, and its leaves.
+Way = tuple[State, int, Onward, str]  # A state goes on from s by this landing, at this place.
 
 
 class Arithmetic(Protocol[State]):
@@ -129,16 +130,42 @@ class Induction(Generic[State]):
         """Each step's landing accepts its state, which has arrived after `depth` letters."""
         rule = self.rule if depth else "start"
         readings = self.judge_all(states, steps) if judged and self.setting.is_carried else {}
+        ways: list[Way[State]] = []
         for i, (state, step) in enumerate(zip(states, steps, strict=True)):
             self.check_named(step, readings.get(i), rule)
             for s, onward in step.landing.items():
-                if isinstance(onward, list):
-                    self.carry(state, onward, depth + 1)
-                else:
-                    image = self.arithmetic.box(state)
-                    self.check_covers(onward, state, image, s, rule, step.place)
+                ways.append((state, s, onward, step.place))
+        self.go_on(ways, depth, rule)
+
+    def go_on(self, ways: list[Way[State]], depth: int, rule: str) -> None:
+        """Part 3 of accepting: each state lands in boxes, is carried on, or is sliced."""
+        sliced: list[tuple[State, int, Slice]] = []
+        for state, s, onward, place in ways:
+            if isinstance(onward, list):
+                self.carry(state, onward, depth + 1)
+            elif isinstance(onward, Slice):
+                sliced.append((state, s, onward))
+            else:
+                self.check_covers(onward, state, self.arithmetic.box(state), s, rule, place)
         if self.frames:
             self.frames.finish()
+        if sliced:
+            count = ceil_div(self.capacity(depth)[0], 2)  # So that their parts make one batch.
+            for i in range(0, len(sliced), count):
+                self.go_on(self.parts(sliced[i : i + count]), depth, rule)
+
+    def parts(self, sliced: list[tuple[State, int, Slice]]) -> list[Way[State]]:
+        """Only a carried invariant has slices, so the arithmetic is that of forms."""
+        from .slices import parts_of
+
+        pairs: Any = [(state, own) for state, _, own in sliced]
+        lows, highs = cast(list[list[State]], parts_of(cast(Any, self.arithmetic), pairs))
+        ways: list[Way[State]] = []
+        for low, (_, s, own) in zip(lows, sliced, strict=True):
+            ways.append((low, s, own.low, f"{own.place}.low"))
+        for high, (_, s, own) in zip(highs, sliced, strict=True):
+            ways.append((high, s, own.high, f"{own.place}.high"))
+        return ways
 
     def judge_all(self, states: list[State], steps: list[Step]) -> dict[int, Reading]:
         """Each state meets the output where it arrives. Gives readings, by position, for cases."""

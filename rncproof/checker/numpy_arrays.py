@@ -254,6 +254,25 @@ class Batch(Array):
     def picked(self) -> dict[Sequence[int], "Batch"]:
         return {}
 
+    def column(self, which: Sequence[int]) -> "Batch":
+        return Batch(self.values[:, np.arange(len(which)), which][:, :, None], self.bound)
+
+    def row(self, which: Sequence[int]) -> "Batch":
+        (values,) = self.values
+        return Batch(values[np.arange(len(which)), :, which][None, :, :, None], self.bound)
+
+    def with_row(self, which: Sequence[int], row: "Batch") -> "Batch":
+        """Copies that differ in one row share the work on Σ |gᵢ|."""
+        spread = self.spread() - abs(self.row(which)) + abs(row)
+        bound = max(self.bound, row.measured())
+        shape = self.values.shape
+        values = BUFFERS.empty(shape) if bound < WORD else np.empty(shape, object)
+        values[...] = self.values
+        values[0][np.arange(len(which)), :, which] = row.values[0, :, :, 0]
+        copy = Batch(values, bound)
+        copy.known_spread = spread
+        return copy
+
     def renewed(self, generators: "Batch | None") -> "Batch":
         return Renewed(generators, self)
 

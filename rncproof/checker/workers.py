@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 from .boxes import Box
 from .errors import CheckError
-from .formats.certificate import Step
+from .formats.certificate import Onward, Slice, Step
 from .formats.model import Sum
 from .induction import Induction, Pieces, Setting
 
 SHARE_WORK = 1 << 33  # In multiplications: under a second with NumPy. More takes more memory.
 IMAGE_WORK, UNIT_WORK = 500_000, 100  # The other work on an image, and on a unit's generator.
+SLICE_WORK, PART_WORK = 500_000, 100  # The same for a slice, and for a coordinate's generator.
 ENCLOSURE_WORK = 100_000  # On a unit in exact intervals, which are not batched.
 
 Outputs = list[tuple[int, Box, str]]
@@ -84,17 +85,22 @@ def check_shares(task: int, setting: Setting, shares: Sequence[Share], use_numpy
 
 def divide(pieces: Pieces, setting: Setting) -> list[Pieces]:
     """Every piece, in order, in one or more runs of about equal work."""
-    units = setting.header.model.step
+    units, n = setting.header.model.step, len(setting.header.coordinates)
     weights = sum(len(unit.weights) for unit in units if isinstance(unit, Sum))
-    per_depth = len(setting.header.coordinates) * (weights + UNIT_WORK * len(units))
+    per_depth = n * (weights + UNIT_WORK * len(units))
     per_image = IMAGE_WORK + (0 if setting.is_carried else ENCLOSURE_WORK * len(units))
 
-    def work_of(steps: list[Step], depth: int) -> int:
-        onward = (way for step in steps for way in step.landing.values() if isinstance(way, list))
-        own = len(steps) * (per_image + depth * per_depth)
-        return own + sum(work_of(way, depth + 1) for way in onward)
+    def work_of(way: Onward, depth: int) -> int:
+        """That on a state which has read `depth` letters, and on all that comes of it."""
+        if isinstance(way, Slice):
+            own = SLICE_WORK + depth * n * n * PART_WORK
+            return own + work_of(way.low, depth) + work_of(way.high, depth)
+        if not isinstance(way, list):
+            return 0
+        own = len(way) * (per_image + (depth + 1) * per_depth)
+        return own + sum(work_of(x, depth + 1) for step in way for x in step.landing.values())
 
-    works = [work_of(steps, 1) for _, _, steps in pieces]
+    works = [work_of(steps, 0) for _, _, steps in pieces]
     total, done = sum(works), 0
     count = 2 * ((total + SHARE_WORK) // (2 * SHARE_WORK))  # An even number suits two cores.
     runs: list[Pieces] = [[]]

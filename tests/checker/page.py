@@ -287,3 +287,29 @@ def leaving(sums, gains, piece, intervals):
         y._replace(low=min(x.low, y.centre), high=max(x.high, y.centre))
         for x, y in zip(xs, ys, strict=True)
     ]
+
+
+def part(state, i, j, a, b):
+    """The part of a slice in which coordinate i has the interval [a, b]."""
+    (mid, rad), x, m = mid_rad(a, b), state[i], len(state[i].generators)
+
+    def other(y):
+        ratio = y.generators[j] * U // x.generators[j] if x.generators[j] else 0
+        c = y.centre + times(ratio, mid - x.centre)
+        g = [
+            times(ratio, rad) if r == j else y.generators[r] - times(ratio, x.generators[r])
+            for r in range(m)
+        ]
+        rest = abs(y.generators[j] - times(ratio, x.generators[j]))
+        e = y.error + times_up(abs(ratio), x.error) + rest + m + 2
+        return tightened(Form(min(y.low, c + e), max(y.high, c - e), c, e, g))
+
+    own = Form(a, b, mid, 0, [rad if r == j else 0 for r in range(m)])
+    return [in_range(own if p == i else other(y)) for p, y in enumerate(state)]
+
+
+def sliced(state, i, j, at):
+    low, high = state[i][:2]
+    t = floor(at * U)
+    t = low if t < low else high if t > high else t
+    return [part(state, i, j, low, t), part(state, i, j, t, high)]

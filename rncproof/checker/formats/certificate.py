@@ -19,6 +19,7 @@ MAX_GENERATORS = 1 << 26
 PARTS = "automaton", "circuit", "identity", "invariant", "cascade", "words", "max_length"
 SINCE = {"circuit": 2, "max_length": 2, "source": 3, "question": 3}  # The version with each key.
 QUESTIONS = "assume", "require", "env"
+NESTED = "the number of times that a path is carried on or sliced"
 
 
 def parts_needed(node: Node) -> list[str]:
@@ -121,8 +122,19 @@ class Cut(NamedTuple):
 
 Target: TypeAlias = Cut | int | None  # An integer is the index of a box.
 
-# For each state that it names: the boxes to land in, or the steps to carry the image through.
-Landing: TypeAlias = dict[int, "Cut | int | list[Step]"]
+
+class Slice(NamedTuple):
+    axis: int
+    symbol: int
+    at: Fraction
+    low: "Onward"
+    high: "Onward"
+    place: str
+
+
+# The boxes to land in, the steps to carry the image through, or the slice that divides it.
+Onward: TypeAlias = "Cut | int | list[Step] | Slice"
+Landing: TypeAlias = dict[int, Onward]  # By the states that it names.
 
 
 class Step(NamedTuple):
@@ -184,6 +196,7 @@ class Invariant:
         self.inputs = list(entries)
 
         self.images = self.depth = 0
+        self.frame_symbols = 0  # The k of the box whose paths are being read.
         self.denominators = set[int]()  # Of the places of cuts and splits.
         self.exits: list[list[Exit]] = [[]]  # Those from the start, and then those from each box.
         landing = self.read_landing(start, machine.initial, "the start", 0, 0)
@@ -216,8 +229,8 @@ class Invariant:
         self.exits.append([])
         if self.frames:
             frame = node.get("frame").index(len(self.frames))
-            k = len(self.frames[frame].sums) // self.axes
-            self.sums.append((frame, node.get("sums").box(k)))
+            self.frame_symbols = len(self.frames[frame].sums) // self.axes
+            self.sums.append((frame, node.get("sums").box(self.frame_symbols)))
 
         whole: list[Step] = []  # Letters that have the same piece share work.
         parts: dict[Bounds, list[Step]] = {}
@@ -288,7 +301,10 @@ class Invariant:
                     yield piece, Step(len(self.inputs) - 1, q, landing, where)
 
     def read_landing(self, node: Node, q: int, place: str, depth: int, carries: int) -> Landing:
-        """That of an image which arrives at q after `depth` letters, inside `carries` lists."""
+        """That of an image which arrives at q after `depth` letters.
+
+        It stands inside `carries` lists and slices.
+        """
         if node.is_null():
             node.since(3, self.header.version)
             return {}
@@ -304,16 +320,30 @@ class Invariant:
             if not way.is_null()
         }
 
-    def read_onward(
-        self, node: Node, s: int, place: str, depth: int, carries: int
-    ) -> Cut | int | list[Step]:
+    def read_onward(self, node: Node, s: int, place: str, depth: int, carries: int) -> Onward:
+        if node.has("slice"):
+            return self.read_slice(node, s, place, depth, carries)
         skips_start = depth == 0 and self.header.ignore_empty
         if skips_start or (self.is_carried and node.is_list()):
-            limit(carries + 1, MAX_CARRIES, "the number of times that a path is carried on")
+            limit(carries + 1, MAX_CARRIES, NESTED)
             return [step for _, step in self.read_steps(node, (), s, place, depth + 1, carries + 1)]
         named: list[int] = []
         self.exits[-1].append(Exit(depth, named))
         return self.read_target(node, named)
+
+    def read_slice(self, node: Node, s: int, place: str, depth: int, carries: int) -> Slice:
+        node.since(3, self.header.version)
+        node.need(self.is_carried, "no slice, as the invariant is not carried")
+        node.need(depth > 0, "no slice, as there is no symbol before the first letter")
+        limit(carries + 1, MAX_CARRIES, NESTED)
+        axis, symbol, at, low, high = node.fields("slice", "symbol", "at", "low", "high")
+        i, j = axis.index(self.axes), symbol.index(depth * self.axes + self.frame_symbols)
+
+        def read_part(part: Node) -> Onward:
+            part.need(part.value not in (None, "open"), "a target tree, a list or a slice")
+            return self.read_onward(part, s, f"{place}.{part.key}", depth, carries + 1)
+
+        return Slice(i, j, at.number(), read_part(low), read_part(high), place)
 
     def read_target(self, node: Node, named: list[int]) -> Cut | int:
         if not node.is_object():
