@@ -52,10 +52,11 @@ ONLY_FOR = {
 }
 NEAR = {
     "frames": "frames",
-    "induction": "machines carried invariant length workers",
+    "slices": "slices",
+    "induction": "machines carried invariant length workers slices",
     "outputs": "outputs",
     "formats/machine": "machines binding",
-    "formats/certificate": "machines carried layers length shape invariant signals_shape",
+    "formats/certificate": "machines carried layers length shape invariant signals_shape slices",
     "formats/model": "layers shape binding invariant",
     "formats/document": "layers shape",
     "formats/circuit": "signals",
@@ -69,7 +70,7 @@ NEAR = {
     "program": "forms arithmetic layers",
     "cascade": "cascade",
     "signals": "signals",
-    "workers": "workers",
+    "workers": "workers slices",
     **dict.fromkeys(["arrays", "numpy_arrays", "numpy_matrices"], "arrays"),
 }
 ONLY_TEXT = {"theorem"}  # It decides nothing.

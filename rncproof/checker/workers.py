@@ -17,7 +17,7 @@ from .induction import Induction, Pieces, Setting
 
 SHARE_WORK = 1 << 33  # In multiplications: under a second with NumPy. More takes more memory.
 IMAGE_WORK, UNIT_WORK = 500_000, 100  # The other work on an image, and on a unit's generator.
-SLICE_WORK, PART_WORK = 500_000, 100  # The same for a slice, and for a coordinate's generator.
+SLICE_WORK = 250_000  # Besides its n coordinates, each of which costs as much as a unit.
 ENCLOSURE_WORK = 100_000  # On a unit in exact intervals, which are not batched.
 
 Outputs = list[tuple[int, Box, str]]
@@ -93,7 +93,7 @@ def divide(pieces: Pieces, setting: Setting) -> list[Pieces]:
     def work_of(way: Onward, depth: int) -> int:
         """That on a state which has read `depth` letters, and on all that comes of it."""
         if isinstance(way, Slice):
-            own = SLICE_WORK + depth * n * n * PART_WORK
+            own = SLICE_WORK + depth * n * n * UNIT_WORK
             return own + work_of(way.low, depth) + work_of(way.high, depth)
         if not isinstance(way, list):
             return 0

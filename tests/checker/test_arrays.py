@@ -98,6 +98,22 @@ def test_scaled_generators_and_their_spread(count, small_chunks):
         assert_holds(found, expected)
 
 
+@pytest.mark.parametrize("of_row", [3, 62, 63, 64])
+@pytest.mark.parametrize("of_x", [3, 61, 62, 63, 64])
+def test_each_state_takes_its_own_column_and_row(of_x, of_row):
+    rng, columns, rows = random.Random(0), [1, 0, 1], [3, 3, 0]
+    values, row = drawn(rng, (1, 3, 2, 4), of_x), drawn(rng, (1, 3, 2, 1), of_row)
+    x, expected = batch(values), values.copy()
+    assert_holds(x.column(columns), [[values[0, s, [i]] for s, i in enumerate(columns)]])
+    assert_holds(x.row(rows), [[values[0, s][:, [j]] for s, j in enumerate(rows)]])
+    for s, j in enumerate(rows):
+        expected[0, s, :, j] = row[0, s, :, 0]
+    found = x.with_row(rows, batch(row))
+    assert_holds(found, expected)
+    assert_holds(found.spread(), np.abs(expected).sum(3, keepdims=True))
+    assert_holds(x, values)
+
+
 def rows_of(rng, kind, bits):
     """A matrix of 3 rows on 5 columns, or a sparse one of 70 on 140."""
     if kind == "sparse":

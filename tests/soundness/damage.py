@@ -9,6 +9,7 @@ ODD_VALUES = [
     *("tanh", "sigmoid", "relu", "linear", "proved", "refuted", [], [[]], [0, 1], {}),
     *({"bits": ["x"]}, {"argmax": {"0": "x", "1": "x"}}, {"group": [], "count": 1}),
     *({key: 0, "at": "0.9", "low": 0, "high": 0} for key in ("cut", "split", "split_input")),
+    {"slice": 0, "symbol": 0, "at": "0.9", "low": 0, "high": 0},
     *("open", "carried", [0, 0, 0], {"name": "x'", "product": ["x", "u"]}),
     *("erf", "exp", "softplus", "rsqrt", "square", "?", ["0", "1"], {"then": [[0, None]]}),
 ]

@@ -11,6 +11,7 @@ import rncproof
 from tests.checker import machines
 from tests.checker.builders import edit, outcome, text, unit
 from tests.checker.test_layers import LAYERS, SPARSE
+from tests.checker.test_slices import DIAGONAL, FRAMED, THEN
 from tests.soundness.damage import damage
 from tests.soundness.effort import THOROUGH
 from tests.soundness.networks import guessed_automaton, random_claim, random_model, with_gates
@@ -78,6 +79,7 @@ NAMES = "BANDS", "RIVALS", "BITS", "ENDING", "THERMOSTAT", "STUCK"
 BUILT = {name: getattr(machines, name) for name in NAMES}
 BUILT |= {"LAYERS": LAYERS, "SPARSE": SPARSE, "CURVED": CURVED}
 BUILT["CARRIED CURVES"] = edit(CURVED, {"invariant.kind": "carried"})
+BUILT |= {"SLICE": DIAGONAL, "FRAMED": edit(DIAGONAL, FRAMED), "THEN": edit(DIAGONAL, THEN)}
 
 
 @pytest.mark.parametrize("name", sorted(BUILT))
