@@ -11,6 +11,8 @@ Record domain (A Row : Type) := {
   (** Of two that hold the same value: the second, with the interval of the first. *)
   confine : A -> A -> A;
   renew : Z -> list A -> Z * list A;
+  (** The two parts of a state form, given a slice's coordinate, symbol and place. *)
+  slice : Z -> nat -> nat -> Q -> list A -> result (list A * list A);
   prepare : list Q -> list Q -> Row;
   add_up : Z -> Row -> list A -> A;
   float_error : Row -> list A -> result Q;
@@ -23,7 +25,7 @@ Record domain (A Row : Type) := {
 Arguments bounds {A Row}. Arguments enter {A Row}. Arguments widen {A Row}. Arguments tighten {A Row}.
 Arguments round {A Row}. Arguments renew {A Row}. Arguments prepare {A Row}. Arguments add_up {A Row}.
 Arguments float_error {A Row}. Arguments apply_curve {A Row}. Arguments multiply {A Row}. Arguments blend {A Row}.
-Arguments confine {A Row}. Arguments test_source {A Row}.
+Arguments confine {A Row}. Arguments slice {A Row}. Arguments test_source {A Row}.
 
 Definition symbols (m : Z) (eps : list R) : Prop := Z.of_nat (length eps) = m /\ Forall (fun e => -1 <= e <= 1) eps.
 
@@ -44,6 +46,8 @@ Record sound {A Row} (D : domain A Row) (mode : arithmetic) (holds : list R -> A
   confine_ok : forall eps a b x, holds eps a x -> holds eps b x -> holds eps (confine D a b) x;
   renew_ok : forall m eps l xs, symbols m eps -> Forall2 (holds eps) l xs ->
     exists eps', symbols (fst (renew D m l)) eps' /\ Forall2 (holds eps') (snd (renew D m l)) xs;
+  slice_ok : forall m eps i j c l xs parts, symbols m eps -> Forall2 (holds eps) l xs -> slice D m i j c l = Ok parts ->
+    exists eps', symbols m eps' /\ (Forall2 (holds eps') (fst parts) xs \/ Forall2 (holds eps') (snd parts) xs);
   add_up_ok : forall m eps bias weights l xs, symbols m eps -> Forall2 (holds eps) l xs ->
     holds eps (add_up D m (prepare D bias weights) l) (total Rmult (row_terms bias weights xs));
   float_error_ok : forall eps bias weights l xs d, length weights = length xs -> Forall2 (holds eps) l xs ->

@@ -213,6 +213,115 @@ Proof.
   cbn [renew_forms fst snd]. rewrite Nat2Z.id. split; auto. split; [rewrite app_length; lia|now apply Forall_app].
 Qed.
 
+(** * Slices *)
+
+(** [l] with [a] at the position [j]. If [l] is too short, [filler] fills the gap. *)
+Fixpoint set_item {A} (filler : A) (j : nat) (a : A) (l : list A) : list A :=
+  match j with O => a :: tl l | S j => hd filler l :: set_item filler j a (tl l) end.
+
+Local Open Scope Z_scope.
+
+Definition generator (j : nat) (f : form) : Z := nth j (generators (part f)) 0.
+
+(** The coordinate that is sliced, in the part [a, b]. *)
+Definition sliced_form (j : nat) (a b : Z) : form :=
+  {| low := a; high := b; part := {| centre := mid a b; generators := set_item 0 j (rad a b) []; error := 0 |} |}.
+
+(** Another coordinate [p] in that part, where [x] is the form that the sliced coordinate had. *)
+Definition following (m : Z) (j : nat) (a b ratio : Z) (x p : affine) : affine :=
+  let rest := add_multiple (-1) (map floor_U (add_multiple ratio (generators x) [])) (generators p) in
+  {| centre := centre p + ratio ⊗ (mid a b - centre x);
+     generators := set_item 0 j (ratio ⊗ rad a b) rest;
+     error := error p + Z.abs ratio ⊗⁺ error x + Z.abs (nth j rest 0) + m + 2 |}.
+
+(** Coq's quotient is a floor for divisors of either sign, and 0 for the divisor 0, as the page's ratio is. *)
+Definition following_form (m : Z) (j : nat) (a b : Z) (x p : form) : form :=
+  let y := following m j a b (generator j p * U / generator j x) (part x) (part p) in
+  tighten_form {| low := Z.min (low p) (centre y + error y); high := Z.max (high p) (centre y - error y); part := y |}.
+
+Definition slice_forms (m : Z) (i j : nat) (c : Q) (fs : list form) : result (list form * list form) :=
+  do x <- present Shape (nth_error fs i);
+  do _ <- require Shape (Z.of_nat j <? m);
+  let t := Z.min (Z.max (scale_down bits c) (low x)) (high x) in
+  let between a b := set_item x i (sliced_form j a b) (map (following_form m j a b x) fs) in
+  Ok (between (low x) t, between t (high x)).
+
+Local Open Scope R_scope.
+
+Lemma set_item_holds eps filler f x fs xs : Forall2 (holds eps) fs xs -> holds eps f x ->
+  forall i, nth_error xs i = Some x -> Forall2 (holds eps) (set_item filler i f fs) xs.
+Proof. intros All X. induction All; intros [|i] [=]; subst; constructor; auto. Qed.
+
+Lemma set_item_symbols m eps j t : symbols m eps -> (j < length eps)%nat -> -1 <= t <= 1 -> symbols m (set_item 0 j t eps).
+Proof.
+  intros [<- E] J T. unfold symbols. revert j J. induction E as [|e eps ? E IH]; intros [|j] J; cbn [set_item hd tl length] in *; try lia; auto.
+  destruct (IH j); [lia|]. split; auto. lia.
+Qed.
+
+Lemma dot_set_item v t j : forall g eps,
+  dot (set_item 0%Z j v g) (set_item 0 j t eps) = dot g eps - IZR (nth j g 0%Z) * nth j eps 0 + IZR v * t.
+Proof.
+  assert (forall g, dot g [] = 0) as No by now intros [].
+  induction j as [|j IH]; intros [|x g] [|e eps]; cbn [set_item hd tl dot nth]; rewrite ?IH, ?No; try destruct j; simpl; lra.
+Qed.
+
+Lemma symbol_bounds m eps j : symbols m eps -> -1 <= nth j eps 0 <= 1.
+Proof. intros [_ E]. revert j. induction E; intros [|j]; simpl; auto; lra. Qed.
+
+Section Part.
+  (** The sliced coordinate has the value [X] in [a, b], and [t] is the new symbol [j], which gives it that value. *)
+  Variables (m : Z) (eps : list R) (j : nat) (a b : Z) (X t : R).
+  Hypotheses (E : symbols m eps) (J : (j < length eps)%nat) (T : -1 <= t <= 1) (Chosen : X = IZR (mid a b) + IZR (rad a b) * t).
+
+  Lemma sliced_form_ok : IZR a <= X <= IZR b -> spans (set_item 0 j t eps) (sliced_form j a b) X.
+  Proof.
+    split; auto. unfold tracks, near. cbn [sliced_form part centre generators error]. rewrite dot_set_item. destruct j; simpl; lra.
+  Qed.
+
+  Lemma following_ok ratio x p P : tracks eps x X -> tracks eps p P -> tracks (set_item 0 j t eps) (following m j a b ratio x p) P.
+  Proof.
+    unfold tracks, near, following. cbn [centre generators error]. intros Old Other.
+    rewrite dot_set_item, dot_add_multiple. set (leftover := nth j (add_multiple _ _ _) _).
+    (* The four things that the error pays for, beside the floor of the centre. *)
+    pose proof (dot_floors eps (proj2 E) (add_multiple ratio (generators x) [])) as Floors.
+    pose proof (product_bounds _ _ _ 1 (abs_bounds (IZR leftover)) (symbol_bounds m eps j E)) as Leftover.
+    assert (near (Rabs (IZR ratio) * IZR (error x)) 0 (IZR ratio * (X - IZR (centre x) - dot (generators x) eps))) as Scaled.
+    { unfold near. clear - Old. split_Rabs; nra. }
+    assert (near 1 (IZR ratio * IZR (rad a b) / u * t) (IZR (ratio ⊗ rad a b) * t)) as New.
+    { unfold near. clear - T. floors. nra. }
+    rewrite dot_add_multiple, INR_IZR_INZ, (proj1 E) in Floors. rewrite Chosen in Scaled. unfold near in *. cbn [dot] in Floors.
+    revert New. floors. lra.
+  Qed.
+
+  Lemma following_form_ok x p P : spans eps x X -> spans eps p P -> spans (set_item 0 j t eps) (following_form m j a b x p) P.
+  Proof.
+    intros [_ Old] [I Other]. apply (tighten_form_ok m); [now apply set_item_symbols|]. split; [|now apply following_ok].
+    cbn [low high]. rewrite min_IZR, max_IZR. clear - I. by_cases.
+  Qed.
+End Part.
+
+Lemma part_ok m eps i j a b f fs x xs : symbols m eps -> (j < length eps)%nat -> Forall2 (holds eps) fs xs ->
+  nth_error xs i = Some x -> holds eps f x -> IZR a <= x * u <= IZR b ->
+  exists eps', symbols m eps' /\ Forall2 (holds eps') (set_item f i (sliced_form j a b) (map (following_form m j a b f) fs)) xs.
+Proof.
+  intros E J All Found X I. destruct (as_multiple _ _ _ (mid_rad _ _ _ I)) as (t & T & Chosen).
+  exists (set_item 0 j t eps). split; [now apply set_item_symbols|]. apply set_item_holds with x; auto.
+  - apply (Forall2_map_l _ _ _ _ _ All). intros p y. now apply following_form_ok with (X := x * u).
+  - eapply sliced_form_ok; eauto.
+Qed.
+
+Lemma slice_forms_ok m eps i j c fs xs parts : symbols m eps -> Forall2 (holds eps) fs xs -> slice_forms m i j c fs = Ok parts ->
+  exists eps', symbols m eps' /\ (Forall2 (holds eps') (fst parts) xs \/ Forall2 (holds eps') (snd parts) xs).
+Proof.
+  unfold slice_forms. intros E All Run. destruct (nth_error fs i) as [f|] eqn:F; [|easy]. cbn [present] in Run.
+  destruct (Z.ltb_spec (Z.of_nat j) m); [|easy]. assert (j < length eps)%nat as J by (destruct E; lia).
+  assert (exists x, nth_error xs i = Some x /\ holds eps f x) as (x & Found & X).
+  { clear - All F. revert i F. induction All; intros [|i] [=]; subst; simpl; eauto. }
+  set (t := Z.min _ _) in Run. clearbody t. injection Run as <-. pose proof (proj1 X). destruct (Rle_dec (x * u) (IZR t)).
+  - destruct (part_ok m eps i j (low f) t f fs x xs) as (eps' & ? & ?); eauto. lra.
+  - destruct (part_ok m eps i j t (high f) f fs x xs) as (eps' & ? & ?); eauto. lra.
+Qed.
+
 (** * Sums *)
 
 Local Open Scope Z_scope.
@@ -406,6 +515,7 @@ Section Units.
     round f := f;
     confine := confine_form;
     renew := renew_forms;
+    slice := slice_forms;
     prepare := fix_row;
     add_up := sum_form;
     float_error row sources := Ok (sum_widening row sources);
@@ -495,7 +605,8 @@ Section Units.
 
   Theorem forms_sound : sound forms mode holds.
   Proof.
-    split; cbn [forms bounds enter widen tighten round confine renew prepare add_up float_error apply_curve multiply blend]; unfold ranged.
+    split; cbn [forms bounds enter widen tighten round confine renew slice prepare add_up float_error apply_curve multiply blend];
+      unfold ranged.
     - intros eps f x [I _]. split; cbn [fst snd]; rewrite Q2R_units; lra.
     - apply of_interval_ok.
     - intros eps d f x y X N. apply (widen_by_ok _ _ _ _ _ X). pose proof (units_up d). unfold near in *. lra.
@@ -503,6 +614,7 @@ Section Units.
     - auto.
     - intros eps a b x. apply confine_form_ok.
     - apply renew_forms_ok.
+    - apply slice_forms_ok.
     - apply sum_form_ok.
     - intros. passed. eauto using sum_widening_ok.
     - apply curve_form_ok.

@@ -119,6 +119,7 @@ Section Intervals.
     round := outward p;
     confine i _ := i;
     renew m l := (m, l);
+    slice _ _ _ _ _ := Reject Shape [];
     prepare := prepare_row;
     add_up _ row := weighted (row_bias row) (row_weights row);
     float_error := sum_allowance;
@@ -257,8 +258,9 @@ Section Intervals.
 
   Theorem intervals_sound : sound intervals mode (fun _ => within).
   Proof.
-    split; cbn [intervals bounds enter widen tighten round confine renew prepare add_up float_error apply_curve multiply blend];
+    split; cbn [intervals bounds enter widen tighten round confine renew slice prepare add_up float_error apply_curve multiply blend];
       eauto using within_spread, within_outward, sum_allowance_ok.
+    - discriminate.
     - intros. unfold row_terms. rewrite total_app, bias_total. now apply weighted_ok.
     - intros m eps f a b x _. apply enclose_curve_ok.
     - intros m eps a b c x y r _. apply enclose_product_ok.

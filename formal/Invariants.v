@@ -11,7 +11,13 @@ Inductive tree (L : Type) :=
   | SplitInput (i : nat) (c : Q) (low high : tree L).
 Arguments Leaf {L}. Arguments Split {L}. Arguments SplitInput {L}.
 
-Inductive landing := Null | Open | Land (t : target) | Carry (trees : list (tree landing)) | Then (named : list (N * landing)).
+Inductive landing :=
+  | Null
+  | Open
+  | Land (t : target)
+  | Carry (trees : list (tree landing))
+  | Slice (i j : nat) (c : Q) (low high : landing)
+  | Then (named : list (N * landing)).
 
 (** [distance] and [live] are not in the file. The reader supplies them as hints, and the rules test them.
     [framed] has a box's [frame] and [sums]. *)
@@ -147,10 +153,15 @@ Section Invariants.
         each_letter k source piece (combine (letters M) (next (state_of s))) trees.
 
       (** Part 3 of "Rules" in section 10. *)
-      Definition settle (broken : rule) (k s : N) (Y : state_form) (l : landing) : result unit :=
+      Fixpoint settle (broken : rule) (k s : N) (Y : state_form) (l : landing) : result unit :=
         match l with
         | Land t => cover broken k s Y (map (bounds D) (snd Y)) t
         | Carry trees => let Y := renewed D Y in go_on k s (fun _ => Ok Y) [] trees
+        | Slice i j c low high =>
+            do parts <- slice D (fst Y) i j c (snd Y);
+            do _ <- each (test_source D) (fst parts ++ snd parts);
+            do _ <- settle broken k s (fst Y, fst parts) low;
+            settle broken k s (fst Y, snd parts) high
         | _ => Reject Shape []
         end.
     End Arrivals.
@@ -325,9 +336,11 @@ Section Invariants.
   Lemma settle_ready depth broken n k s Y l x : settle T (accept T Step depth) broken k s Y l = Ok tt ->
     (N.to_nat k <= n)%nat -> represents Y x -> ready n s x.
   Proof.
-    intros Run K X. destruct l; try easy; cbn [settle] in Run.
+    intros Run K. revert Y Run. induction l as [| |t|trees|i j c low Low high High|]; intros Y Run X; try easy; cbn [settle] in Run.
     - eapply cover_ok in Run as (b & B & <- & K' & I & S); [|eassumption|eapply bounds_inside; eauto]. apply box_ready; auto. lia.
     - eapply has_trees with (xs := []); eauto; [constructor|]. intros ? ? _ [= <-]. eapply renewed_ok; eauto.
+    - destruct slice as [parts|] eqn:Parts; passed. destruct X as (eps & E & X).
+      destruct (slice_ok _ _ _ laws _ _ _ _ _ _ _ _ E X Parts) as (eps' & E' & [Held|Held]); [eapply Low|eapply High]; eauto; now exists eps'.
   Qed.
 
   Lemma branches_ready depth broken excluded n k q Y l x s : branches T (accept T Step depth) broken excluded k q Y l = Ok tt ->

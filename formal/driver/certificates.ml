@@ -11,6 +11,7 @@ type context = {
   carried : bool;
   bounded : bool;
   in_box : bool;
+  slices : int; (* Those above the tree. *)
   coordinates : int;
   generators : int; (* For each letter of a carried path. *)
   frames : V.frame list;
@@ -44,6 +45,10 @@ let framed c node =
       Some (Terms.index (index (List.length c.frames) (get "frame" node)), map Terms.interval sums)
 
 let limit_generators c letters = limit ((letters + Bool.to_int (c.frames <> [])) * c.generators <= 1 lsl 26) "generators"
+
+(* The symbols of an image after [depth] letters. *)
+let symbols c depth =
+  (depth * c.coordinates) + match c.frames with first :: _ when c.in_box -> List.length first.directions | _ -> 0
 
 (* Trees *)
 
@@ -94,12 +99,24 @@ and step_leaf c depth q node =
       landing c (depth + 1) ~lists:c.carried ~targets:true q node
 
 and landing c depth ~lists ~targets q node =
-  let plain s node =
+  let limit_nesting c = limit (depth - Bool.to_int c.in_box + c.slices < 64) "nested lists and slices" in
+  let rec plain c s node =
     if is_null node then (needs 3 c.version node; V.Null)
     else if is_list node then (
       expect node lists "expected a target tree";
-      limit (depth - Bool.to_int c.in_box < 64) "nested lists";
+      limit_nesting c;
       V.Carry (step_trees c depth s [] node))
+    else if has "slice" node then (
+      needs 3 c.version node;
+      expect node c.carried "a slice needs carried steps";
+      only [ "slice"; "symbol"; "at"; "low"; "high" ] node;
+      limit_nesting c;
+      let i = index c.coordinates (get "slice" node) and j = index (symbols c depth) (get "symbol" node) in
+      let part node =
+        expect node (not (is_null node)) "expected a target tree, a list or a slice";
+        plain { c with slices = c.slices + 1 } s node
+      in
+      V.Slice (Terms.unary i, Terms.unary j, rational (get "at" node), part (get "low" node), part (get "high" node)))
     else (
       expect node targets "expected a list";
       V.Land (target c node))
@@ -107,9 +124,9 @@ and landing c depth ~lists ~targets q node =
   let named node =
     let s, l = pair node in
     let s = index (Array.length c.states) s in
-    (Terms.index s, plain s l)
+    (Terms.index s, plain c s l)
   in
-  if c.states.(q).cases = None || is_null node then plain q node
+  if c.states.(q).cases = None || is_null node then plain c q node
   else (
     only [ "then" ] node;
     let all = list named (get "then" node) in
@@ -236,8 +253,8 @@ let read root =
     let n = List.length coordinates in
     let values = n + List.length network.inputs + List.length network.step_units + List.length network.readout_units in
     let c =
-      { version; carried; bounded = max_length <> None; in_box = false; coordinates = n; generators = n * values; frames = [];
-        boxes = List.length (items (get "boxes" node)); states = Array.of_list machine.states;
+      { version; carried; bounded = max_length <> None; in_box = false; slices = 0; coordinates = n; generators = n * values;
+        frames = []; boxes = List.length (items (get "boxes" node)); states = Array.of_list machine.states;
         inputs = map (fun a -> Hashtbl.find alphabet (Terms.of_string a)) machine.letters }
     in
     V.Invariant (machine, Option.map Terms.natural max_length, invariant c ignores_empty max_length machine node)

@@ -50,6 +50,7 @@ let with_distances length first (boxes : V.entry list) =
     | V.Null | V.Open -> ()
     | V.Land t -> target k t
     | V.Carry trees -> List.iter (tree (Z.succ k)) trees
+    | V.Slice (_, _, _, low, high) -> List.iter (landing k) [ low; high ]
     | V.Then named -> List.iter (fun (_, l) -> landing k l) named
   and tree k = function
     | V.Leaf l -> landing k l

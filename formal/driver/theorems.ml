@@ -60,6 +60,7 @@ let rec landing = function
   | V.Open -> "Open"
   | V.Land t -> sprintf "(Land %s)" (target t)
   | V.Carry trees -> sprintf "(Carry %s)" (list (tree landing) trees)
+  | V.Slice (i, j, c, low, high) -> fork (sprintf "Slice %d" (Terms.of_unary i)) landing (j, c, low, high)
   | V.Then named -> sprintf "(Then %s)" (list (pair natural landing) named)
 
 let invariant (inv : V.invariant) =
