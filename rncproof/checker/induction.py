@@ -7,7 +7,7 @@ judged on each box and not on each image (section 6).
 
 import weakref
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from heapq import heappop, heappush
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
@@ -130,14 +130,16 @@ class Induction(Generic[State]):
         """Each step's landing accepts its state, which has arrived after `depth` letters."""
         rule = self.rule if depth else "start"
         readings = self.judge_all(states, steps) if judged and self.setting.is_carried else {}
-        ways: list[Way[State]] = []
-        for i, (state, step) in enumerate(zip(states, steps, strict=True)):
+        for i, step in enumerate(steps):
             self.check_named(step, readings.get(i), rule)
-            for s, onward in step.landing.items():
-                ways.append((state, s, onward, step.place))
+        ways = (
+            (state, s, onward, step.place)
+            for state, step in zip(states, steps, strict=True)
+            for s, onward in step.landing.items()
+        )
         self.go_on(ways, depth, rule)
 
-    def go_on(self, ways: list[Way[State]], depth: int, rule: str) -> None:
+    def go_on(self, ways: Iterable[Way[State]], depth: int, rule: str) -> None:
         """Part 3 of accepting: each state lands in boxes, is carried on, or is sliced."""
         sliced: list[tuple[State, int, Slice]] = []
         for state, s, onward, place in ways:

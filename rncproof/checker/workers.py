@@ -92,13 +92,16 @@ def divide(pieces: Pieces, setting: Setting) -> list[Pieces]:
 
     def work_of(way: Onward, depth: int) -> int:
         """That on a state which has read `depth` letters, and on all that comes of it."""
-        if isinstance(way, Slice):
-            own = SLICE_WORK + depth * n * n * UNIT_WORK
-            return own + work_of(way.low, depth) + work_of(way.high, depth)
-        if not isinstance(way, list):
-            return 0
-        own = len(way) * (per_image + (depth + 1) * per_depth)
-        return own + sum(work_of(x, depth + 1) for step in way for x in step.landing.values())
+        work = 0
+        if isinstance(way, list):
+            work = len(way) * (per_image + (depth + 1) * per_depth)
+            for step in way:
+                for onward in step.landing.values():
+                    work += work_of(onward, depth + 1)
+        elif isinstance(way, Slice):
+            work = SLICE_WORK + depth * n * n * UNIT_WORK
+            work += work_of(way.low, depth) + work_of(way.high, depth)
+        return work
 
     works = [work_of(steps, 0) for _, _, steps in pieces]
     total, done = sum(works), 0

@@ -114,6 +114,11 @@ def test_each_state_takes_its_own_column_and_row(of_x, of_row):
     assert_holds(x, values)
 
 
+@pytest.mark.parametrize("entry", EDGES)
+def test_a_new_row_at_the_edges(entry):
+    assert_holds(batch([[[[1, 2]]]]).with_row([1], Batch.of([[entry]])), [[[[1, entry]]]])
+
+
 def rows_of(rng, kind, bits):
     """A matrix of 3 rows on 5 columns, or a sparse one of 70 on 140."""
     if kind == "sparse":

@@ -10,7 +10,6 @@ from rncproof.checker.arrays import PLAIN, Array, U
 from rncproof.checker.boxes import outward
 from rncproof.checker.formats.certificate import Slice
 from rncproof.checker.forms import FormArithmetic, Forms, State, StateBatch
-from rncproof.checker.numpy_matrices import NUMPY
 from tests.checker import page
 from tests.checker.builders import (
     SPINNER,
@@ -278,7 +277,7 @@ def random_slice(rng, state):
 def entered(backend, states):
     """As one batch."""
     numbers = [backend.arrays.of([[x[k] for x in state] for state in states]) for k in range(4)]
-    if backend is NUMPY:
+    if backend.arrays.batches:
         generators = batch([[[x.generators for x in state] for state in states]])
     else:
         generators = Array(
@@ -290,8 +289,8 @@ def entered(backend, states):
 
 def parts_by_checker(backend, states, ways):
     """The two parts of each state."""
-    if backend is PLAIN and len(states) > 1:
-        return [parts_by_checker(PLAIN, [x], [y])[0] for x, y in zip(states, ways, strict=True)]
+    if not backend.arrays.batches and len(states) > 1:
+        return [parts_by_checker(backend, [x], [y])[0] for x, y in zip(states, ways, strict=True)]
     header = header_of(carried_proof(cell_model("rnn", len(states[0])), 0, 1))
     pairs = zip(entered(backend, states), [Slice(*way, 0, 0, "") for way in ways], strict=True)
     parts = slices.parts_of(FormArithmetic(header, backend), list(pairs))
