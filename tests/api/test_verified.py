@@ -11,7 +11,9 @@ import pytest
 import rncproof
 from rncproof import checker
 from rncproof.api.verified import find_verified
+from rncproof.checker.boxes import outward
 from rncproof.errors import InputError, InternalError, InvalidCertificateError, UndecidedError
+from tests.checker import page
 from tests.checker.builders import (
     CARRIED,
     DROP,
@@ -19,11 +21,13 @@ from tests.checker.builders import (
     LEAK,
     VERSION_2,
     edit,
+    header_of,
     outcome,
     text,
     unit,
     word,
 )
+from tests.checker.test_slices import sliced, tight_proof
 from tests.soundness.effort import THOROUGH
 
 ROOT = Path(__file__).parents[2]
@@ -211,11 +215,45 @@ def random_proof(rng, curve):
     }
 
 
+def with_slices(proof, rng):
+    """Each letter is followed by one or two slices, at places inside the image.
+
+    Only one part of each goes on towards the first box, so that no other can hide its last bit.
+    The rest land in a second box, which holds everything.
+    """
+    header = header_of(proof)
+    letter = outward(header.model.alphabet["a"], U)
+
+    def landing(state, steps):
+        if not steps:
+            return 0
+        if steps[0] == "letter":
+            return [landing(page.image(proof, page.renewed(state), letter), steps[1:])]
+        i, side = rng.randrange(len(state)), rng.randrange(2)
+        sizes = list(map(abs, state[i].generators))
+        # A small generator gives a large ratio, whose part would leave the first box.
+        j = rng.choice([j for j, size in enumerate(sizes) if 4 * size >= max(sizes) or size == 0])
+        at = Fraction(rng.randint(3 * state[i].low, 3 * state[i].high), 3 * U)
+        parts = [1, 1]
+        parts[side] = landing(page.sliced(state, i, j, at)[side], steps[1:])
+        return sliced(*parts, str(at), i, j)
+
+    steps = [step for _ in range(2) for step in ["letter", *["slice"] * rng.randint(1, 2)]]
+    start = landing(page.entered(outward(header.start(), U), 0), steps)
+    everything = {"label": 0, "bounds": [[-(2**30), 2**30]] * 2, "next": ["open"]}
+    boxes = [*proof["invariant"]["boxes"], everything]
+    return edit(proof, {"invariant.start": start, "invariant.boxes": boxes, "max_length": 1})
+
+
+@pytest.mark.parametrize("has_slices", [False, True], ids=["whole", "sliced"])
 @pytest.mark.parametrize("seed", range(900 if THOROUGH else len(CURVES)))
-def test_carried_steps_agree_to_the_last_bit(verified, tmp_path, seed):
+def test_carried_steps_agree_to_the_last_bit(verified, tmp_path, seed, has_slices):
     """A bound or a bias is moved until our checker rejects. Theirs must turn at the same unit."""
     rng = random.Random(seed)
     document = random_proof(rng, CURVES[seed % len(CURVES)])
+    if has_slices:
+        document = with_slices(document, rng)
+    length = document["max_length"]
     x, y = document["invariant"]["boxes"][0]["bounds"]
     bias = document["model"]["readout"][1]["bias"]
     numbers, i = rng.choice([(x, 0), (x, 1), (y, 0), (y, 1), (bias, 0)])
@@ -228,11 +266,26 @@ def test_carried_steps_agree_to_the_last_bit(verified, tmp_path, seed):
     while abs(good - bad) > 1:
         middle = (good + bad) // 2
         try:
-            checker.check(moved(middle), checker.Question(max_length=2))
+            checker.check(moved(middle), checker.Question(max_length=length))
             good = middle
         except checker.Rejected:
             bad = middle
     path = tmp_path / "edge.cert.json"
     for units, code in (good, 0), (bad, 4):
         path.write_text(moved(units))
-        assert verified(path, "--max-length", 2) == code
+        assert verified(path, "--max-length", length) == code
+
+
+@pytest.mark.parametrize("framed", [False, True], ids=["boxes", "frames"])
+@pytest.mark.parametrize("seed", range(20 if THOROUGH else 1))
+def test_slices_from_boxes_agree_to_the_last_bit(verified, tmp_path, seed, framed):
+    """Each part has a box with no room. A frame adds symbols, which both must number alike."""
+    proof, rng = tight_proof(seed, framed, sources=1), random.Random(seed)
+    (path := tmp_path / "tight.cert.json").write_text(text(proof))
+    assert (outcome(proof, max_length=0), verified(path, "--max-length", 0)) == ("proved", 0)
+    for i, box in list(enumerate(proof["invariant"]["boxes"]))[2:]:
+        key = rng.choice(["bounds", "sums"]) if framed else "bounds"
+        p, shift = rng.randrange(len(box[key])), Fraction(rng.choice([-1, 1]), U)
+        ends = [Fraction(end) + shift for end in box[key][p]]
+        path.write_text(text(moved := edit(proof, {f"invariant.boxes.{i}.{key}.{p}": ends})))
+        assert (outcome(moved, max_length=0), verified(path, "--max-length", 0)) == ("step", 4)
