@@ -114,6 +114,7 @@ CERTIFICATES_3 = {
     "policy-word": (DOOR, ("refuted", 5, None, None)),
     "sets": ({"spec": VERSION_3 / "sets.automaton.json"}, ("proved", 2, 2, 6)),
     "frames": ({"spec": rncproof.Regex("0*1(0|10*1)*")}, ("proved", 2, 6, 20)),
+    "slices": ({"spec": rncproof.Regex(".*")}, ("proved", 1, 6, 128)),
     "assumed": (
         {"spec": rncproof.Formula("!reset S set"), "assume": rncproof.Formula("H(!e)")},
         ("proved", 3, 2, 4),

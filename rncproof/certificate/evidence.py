@@ -78,6 +78,14 @@ class InputSplit(Branch):
 
 
 @dataclass(frozen=True, slots=True)
+class Slice(Branch):
+    """Divides a carried image along a coordinate, which takes the place of this symbol."""
+
+    key = "slice"
+    symbol: int
+
+
+@dataclass(frozen=True, slots=True)
 class Then:
     """At a machine's state with cases: a landing for each state that the run may go on from."""
 
@@ -296,7 +304,8 @@ def _written_tree(tree: Tree) -> object:
     if not isinstance(tree, Branch):
         return tree
     low, high = _written_tree(tree.low), _written_tree(tree.high)
-    return {tree.key: tree.index, "at": tree.at, "low": low, "high": high}
+    symbol = {"symbol": tree.symbol} if isinstance(tree, Slice) else {}
+    return {tree.key: tree.index, **symbol, "at": tree.at, "low": low, "high": high}
 
 
 def _read_box(members: Mapping[str, Any]) -> Box:
@@ -319,7 +328,8 @@ def _read_tree(node: dict[str, Any] | list[Any] | int | Literal["open"] | None) 
         return node
     if "then" in node:
         return Then(tuple((state, _read_tree(landing)) for state, landing in node["then"]))
+    at, low, high = numeral(node["at"]), _read_tree(node["low"]), _read_tree(node["high"])
+    if Slice.key in node:
+        return Slice(node[Slice.key], at, low, high, node["symbol"])
     [kind] = (kind for kind in (Cut, Split, InputSplit) if kind.key in node)
-    return kind(
-        node[kind.key], numeral(node["at"]), _read_tree(node["low"]), _read_tree(node["high"])
-    )
+    return kind(node[kind.key], at, low, high)

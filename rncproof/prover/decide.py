@@ -21,6 +21,8 @@ from rncproof.prover.counterexamples.search import search_counterexample
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.forms.search import (
     SMALL_TREES,
+    WITH_FRAMES,
+    WITH_SLICES,
     WITH_SPREADING,
     WITH_WALLS,
     climb_carried,
@@ -121,7 +123,7 @@ def _first_lane(problem: SearchProblem, seed: int, clock: Clock) -> Work[Finding
     if _suits_plain_boxes(problem):
         return (yield from race([search_cells(problem, clock), with_walls], [0, _SOON]))
     found = yield from within(_PLAIN, search_carried(Confirmer(runs), SMALL_TREES, seed, clock))
-    found = found or (yield from search_framed(Confirmer(runs), seed, clock))
+    found = found or (yield from search_framed(Confirmer(runs), WITH_FRAMES, seed, clock))
     return found or (yield from with_walls)
 
 
@@ -129,12 +131,13 @@ def _second_lane(problem: SearchProblem, seed: int, clock: Clock) -> Work[Findin
     runs, suits_plain_boxes = TrueRuns(problem, seed), _suits_plain_boxes(problem)
     searches: list[Work[Finding | None]] = [
         search_counterexample(Confirmer(runs), clock),
-        search_framed(Confirmer(runs), seed, clock)
+        search_framed(Confirmer(runs), WITH_FRAMES, seed, clock)
         if suits_plain_boxes
         else search_carried(Confirmer(runs), WITH_WALLS, seed, clock),
         within(_SPREADING, search_carried(Confirmer(runs), WITH_SPREADING, seed, clock)),
+        search_framed(Confirmer(runs), WITH_SLICES, seed, clock),
     ]
-    delays = [0, _LATER if suits_plain_boxes else _SOON, _LATER]
+    delays = [0, _LATER if suits_plain_boxes else _SOON, _LATER, _LATER]
     if isinstance(problem.automaton, Moore) and not suits_plain_boxes:
         searches.append(slowed(_HANDICAP, within(_LATER, search_cells(problem, clock))))
     return (yield from race(searches, delays))

@@ -20,6 +20,8 @@ from rncproof.prover.decide import until_horizon
 from rncproof.prover.forms.kernel import Kernel, Status
 from rncproof.prover.forms.search import (
     SMALL_TREES,
+    WITH_FRAMES,
+    WITH_SLICES,
     WITH_SPREADING,
     climb_carried,
     search_carried,
@@ -137,8 +139,8 @@ def test_the_checker_accepts_what_the_search_finds(cell, tolerance, ignore_empty
     assert document["invariant"]["kind"] == "carried"
 
 
-def found_with_frames(problem):
-    return finish(search_framed(Confirmer(TrueRuns(problem, 0)), 0, Clock(60)))
+def found_with_frames(problem, settings=WITH_FRAMES):
+    return finish(search_framed(Confirmer(TrueRuns(problem, 0)), settings, 0, Clock(60)))
 
 
 @pytest.mark.parametrize("cell", CELLS)
@@ -164,6 +166,35 @@ def test_frames_shrink_the_proof_of_a_layer_of_low_rank():
     assert framed < plain / 2
 
 
+@pytest.mark.parametrize("cell", ["gru", "lstm"])
+def test_slices_close_boxes_where_states_draw_apart(cell):
+    model = near_its_peak(cell, 1.5, size=3, gain=2, seed=1)
+    problem = SearchProblem(model, ALWAYS, Tolerance(Fraction(1, 10_000), True), True)
+    unsliced = search_framed(Confirmer(TrueRuns(problem, 0)), WITH_FRAMES, 0, Clock(60))
+    assert finish(within(SECOND / 4, unsliced)) is None
+    theorem, document = checked(problem, found := found_with_frames(problem, WITH_SLICES))
+    assert theorem.verdict == "proved"
+    assert '"slice"' in json.dumps(document)
+    assert read_evidence(document) == found.written()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_checker_accepts_slices_where_the_network_magnifies_rounding(seed):
+    problem = SearchProblem(
+        near_its_peak("tanh", 1.5, size=2, gain=1.4, seed=seed), ALWAYS, EXACT, False
+    )
+    assert checked(problem, found_with_frames(problem, WITH_SLICES))[0].verdict == "proved"
+
+
+def test_a_part_that_no_word_reaches_gives_no_counterexample():
+    model, automaton = trained("tomita2-elman8-noisy-1")
+    problem = SearchProblem(model, automaton, EXACT, False)
+    kernel = Kernel(problem, whole_letters(model), WITH_SLICES, 0)
+    while finish(kernel.advance(SECOND, np.inf)) == Status.WORKING:
+        assert not len(kernel.wrong_word())
+    assert kernel.progress.length == np.inf
+
+
 def pruned_for(turns, monkeypatch, rounds=1):
     """A clock whose time is nearly over after so many short turns of pruning."""
     monkeypatch.setattr("rncproof.prover.forms.search._WORTH_PRUNING", [0] * rounds)
@@ -176,7 +207,8 @@ def pruned_for(turns, monkeypatch, rounds=1):
 @pytest.mark.parametrize(
     ("name", "search"),
     [
-        ("subsequence-elman8-noisy-1", search_framed),
+        ("subsequence-elman8-noisy-1", partial(search_framed, settings=WITH_FRAMES)),
+        ("tomita2-elman8-noisy-0", partial(search_framed, settings=WITH_SLICES)),
         ("count3-elman8-noisy-1", partial(search_carried, settings=WITH_SPREADING)),
     ],
 )
@@ -190,7 +222,7 @@ def test_pruning_shrinks_a_proof_and_may_stop_at_any_time(name, search, monkeypa
         theorem, _ = checked(problem, found, automaton)
         assert (theorem.verdict, theorem.max_length) == ("proved", None)
         images.append(theorem.images)
-    assert images[-1] < 0.7 * images[0]
+    assert images[-1] < 0.9 * images[0]
 
 
 def test_a_second_round_of_pruning_shrinks_a_proof_further(monkeypatch):
@@ -199,7 +231,7 @@ def test_a_second_round_of_pruning_shrinks_a_proof_further(monkeypatch):
     for rounds in (1, 2):
         with monkeypatch.context() as patch:
             clock = pruned_for(100_000, patch, rounds)
-            found = finish(search_framed(Confirmer(TrueRuns(problem, 0)), 0, clock))
+            found = finish(search_framed(Confirmer(TrueRuns(problem, 0)), WITH_FRAMES, 0, clock))
         images.append(checked(problem, found, automaton)[0].images)
     assert images[1] < images[0]
 

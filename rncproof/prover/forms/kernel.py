@@ -23,11 +23,17 @@ _DEEPEST, _MOST_BYTES = 40, 400_000_000
 FEWEST_SUMS, _MOST_SUMS = 6, 12
 
 
+class Remedy(IntEnum):
+    """Against a width that carrying does not lessen."""
+
+    CEILINGS, WALLS, SLICES = range(3)
+
+
 class Settings(NamedTuple):
     """`native/boxes.hpp` says what they mean."""
 
     is_timed: bool = False
-    has_walls: bool = False
+    remedy: Remedy = Remedy.CEILINGS
     first_scale: float = 0.5
     first_capacity: float = 20
     nearness: float = 1

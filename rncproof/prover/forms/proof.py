@@ -7,7 +7,16 @@ from itertools import islice
 import numpy as np
 
 from rncproof.automata.machine import Machine
-from rncproof.certificate.evidence import OPEN, Bounds, Box, CarriedInvariant, Cut, Then, Tree
+from rncproof.certificate.evidence import (
+    OPEN,
+    Bounds,
+    Box,
+    CarriedInvariant,
+    Cut,
+    Slice,
+    Then,
+    Tree,
+)
 from rncproof.network.arrays import Floats, Indices
 from rncproof.network.dynamics import Move
 from rncproof.network.file import array_document
@@ -15,7 +24,7 @@ from rncproof.prover.boxes.invariant import step_tree, written_bounds
 from rncproof.prover.problem import NOWHERE, FoundInvariant
 
 # In the kernel's trees, a landing is the number of a box or one of these.
-_CARRIED, _OPEN, _CUT = -1, -2, -3
+_CARRIED, _OPEN, _CUT, _SLICE = -1, -2, -3, -4
 
 
 @dataclass(frozen=True)
@@ -81,6 +90,10 @@ class _Reader:
         if code == _CUT:
             coordinate, wall = int(next(self._numbers)), repr(next(self._numbers))
             return Cut(coordinate, wall, self._landing(state), self._landing(state))
+        if code == _SLICE:
+            coordinate, symbol, at = islice(self._numbers, 3)
+            low, high = self._landing(state), self._landing(state)
+            return Slice(int(coordinate), repr(at), low, high, int(symbol))
         return tuple(
             None if target == NOWHERE else OPEN if code == _OPEN else self._step(parts, target)
             for parts, target in zip(self._parts, self._rows[state], strict=True)

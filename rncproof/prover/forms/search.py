@@ -11,7 +11,14 @@ from rncproof.network.dynamics import Move, whole_letters
 from rncproof.prover.boxes.invariant import halves
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
-from rncproof.prover.forms.kernel import FEWEST_SUMS, Kernel, Settings, Status, checking_costs
+from rncproof.prover.forms.kernel import (
+    FEWEST_SUMS,
+    Kernel,
+    Remedy,
+    Settings,
+    Status,
+    checking_costs,
+)
 from rncproof.prover.forms.proof import CarriedProof
 from rncproof.prover.problem import Cause, LongestProof, SearchProblem, Shortfall
 from rncproof.prover.scheduling.schedule import SECOND, Clock, Work
@@ -20,11 +27,15 @@ from rncproof.words import length
 # No one setting suits all networks. Small trees give the proofs that are quickest to check.
 SMALL_TREES = Settings(nearness=0.7)
 # With frames an image lands sooner, so trees are smaller still.
-_WITH_FRAMES = Settings(nearness=0.7, first_capacity=10, room=0.04, linear_share=0.55)
+WITH_FRAMES = Settings(nearness=0.7, first_capacity=10, room=0.04, linear_share=0.55)
 # For networks with slow units, or whose images stay wide but harmless.
-WITH_WALLS = Settings(has_walls=True, first_capacity=50, stalled_size=2, undecided_scale=inf)
-# Near an unstable fixpoint an image spreads however small its box, so it must land as it is.
+WITH_WALLS = Settings(remedy=Remedy.WALLS, first_capacity=50, stalled_size=2, undecided_scale=inf)
+# Near an unstable fixpoint an image spreads however small its box, so it may land as it is.
 WITH_SPREADING = WITH_WALLS._replace(spread_size=8)
+# Where states draw apart, a smaller box has as large a tree. So few boxes fail by their trees.
+WITH_SLICES = WITH_FRAMES._replace(
+    remedy=Remedy.SLICES, first_scale=0.4, first_capacity=200, stalled_size=1
+)
 # A box that fails wastes all that came after it, so these start small and shrink fast.
 _UP_TO_A_LENGTH = Settings(is_timed=True, first_scale=0.2, first_capacity=40, shrinking=0.4)
 # Rounding errors grow with the number of symbols, so a head that magnifies them needs short paths.
@@ -76,10 +87,10 @@ def search_carried(
 
 
 def search_framed(
-    confirmer: Confirmer, seed: int, clock: Clock
+    confirmer: Confirmer, settings: Settings, seed: int, clock: Clock
 ) -> Work[CarriedProof | Witness | None]:
     clusters = yield from _clusters(confirmer.true_runs)
-    return (yield from search_carried(confirmer, _WITH_FRAMES, seed, clock, clusters))
+    return (yield from search_carried(confirmer, settings, seed, clock, clusters))
 
 
 def _clusters(runs: TrueRuns) -> Work[list[Floats]]:

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from rncproof.automata.machine import Machine
-from rncproof.certificate.evidence import Box, Cut, InputSplit, Invariant, Split, Then, Tree
+from rncproof.certificate.evidence import Box, Branch, Cut, Invariant, Then, Tree
 from rncproof.network.arrays import Floats, widths
 from rncproof.network.dynamics import Dynamics, midpoints
 from rncproof.network.margins import Labeller, OutputMargins, output_values
@@ -44,7 +44,7 @@ class Path(NamedTuple):
 
 
 def paths_of(invariant: Invariant, machine: Machine) -> Iterator[Path]:
-    """Each that lands or is left open. Every piece of a split has paths of its own."""
+    """Each that lands or is left open. Every piece of a split or a slice has paths of its own."""
     pending = [(box.label, Path(i, (), (), box.next)) for i, box in enumerate(invariant.boxes)]
     pending.append((machine.initial, Path(None, (), (), invariant.start)))
     while pending:
@@ -55,7 +55,7 @@ def paths_of(invariant: Invariant, machine: Machine) -> Iterator[Path]:
                 pending.append((after, Path(source, (*letters, i), (*arrivals, after), tree[i])))
         elif isinstance(tree, Then):
             pending += ((after, path._replace(landing=own)) for after, own in tree.landings)
-        elif isinstance(tree, Split | InputSplit):
+        elif isinstance(tree, Branch) and not isinstance(tree, Cut):
             pending += ((state, path._replace(landing=half)) for half in (tree.low, tree.high))
         elif letters and tree is not None:
             yield path

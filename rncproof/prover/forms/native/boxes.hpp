@@ -3,15 +3,18 @@
 
 #include <deque>
 
-#include "frames.hpp"
+#include "slices.hpp"
 
 constexpr int NO_BOX = -1, NO_CELL = -1;
+
+// Against a width that carrying does not lessen. A box that fails by it takes in only images below
+// a ceiling, or is cut by a wall. Or such images are sliced before they land.
+enum Remedy { CEILINGS, WALLS, SLICES };
 
 struct Settings {
   // Whether boxes are kept apart by the number of letters read, for a proof up to a length.
   bool is_timed;
-  // Whether a box that is too wide in a slow coordinate is cut by a wall, or gets a ceiling.
-  bool has_walls;
+  int remedy;
   double first_scale, first_capacity;
   // An image may enlarge a box whose anchor is within this share of its scale.
   double nearness;
@@ -31,7 +34,7 @@ struct Settings {
   double longest_path;
 
   void read(Reader &in) {
-    in(is_timed, has_walls, first_scale, first_capacity, nearness, shrinking, stalled_size,
+    in(is_timed, remedy, first_scale, first_capacity, nearness, shrinking, stalled_size,
        spread_size, undecided_scale, room, linear_share, longest_path);
   }
 };
@@ -43,11 +46,15 @@ struct Target {
 };
 
 // Where an image goes on from one state of the machine: into boxes, one for each of its pieces
-// between the walls, or through more letters.
+// between the walls; through more letters; or as the two `parts` of a slice.
 struct Landing {
   int state;
   std::vector<Target> targets = {};
   std::vector<Arrival> next = {};
+  std::vector<Landing> parts = {};
+  Slice slice = {};
+
+  bool is_leaf() const { return next.empty() && parts.empty(); }
 };
 
 // The image under one move. Once its output is judged, it has a landing for each live state.
@@ -71,8 +78,8 @@ struct Cell {
 
 struct Box {
   int state, cell = NO_CELL, frame = NO_FRAME;
-  // The moves of `path` lead to the anchor from that of the box `origin`, unless a wall has
-  // moved it or an earlier one.
+  // The moves of `path` lead to the anchor from that of the box `origin`, unless a wall or a
+  // slice has moved it or an earlier one.
   std::vector<double> anchor, anchor_sums;
   int origin = NO_BOX;
   std::vector<int> path;
@@ -122,7 +129,8 @@ class Boxes {
       : settings_(settings), metric_(metric), discarded_(machine.states.size()) {
     for (const MachineState &state : machine.states) {
       // In a state that no letter leaves, one huge box often gives the right output.
-      cells_.push_back({NO_CELL, settings.first_scale * (state.is_sink ? 4 : 1)});
+      bool is_huge = state.is_sink && settings.remedy != SLICES;
+      cells_.push_back({NO_CELL, settings.first_scale * (is_huge ? 4 : 1)});
     }
   }
 
@@ -198,7 +206,7 @@ class Boxes {
     }
   }
 
-  // Its anchor, which a wall has moved, leads to a wrong output. So no smaller box would do.
+  // Its anchor, which has been moved, leads to a wrong output. So no smaller box would do.
   void discard(int index) {
     leave_cell(index);
     discarded_[boxes_[index].state].push_back(index);
@@ -209,18 +217,19 @@ class Boxes {
   void refine(Box &box) {
     const Weights &weights = metric_.weights(box.state);
     Weights slow(box.is_slow.begin(), box.is_slow.end());
-    if (settings_.has_walls && size_of(box.walked, weights, slow) > TOO_WIDE * box.scale) {
+    if (settings_.remedy == WALLS && size_of(box.walked, weights, slow) > TOO_WIDE * box.scale) {
       return add_wall(box, widest_slow_coordinate(box));
     }
     double size = size_of(box.walked, weights);
+    bool has_ceiling = settings_.remedy == CEILINGS;
     // A box far larger than its scale owes that to slow units, so only its ceiling can lessen it.
     bool is_oversized = size > 4 * box.scale && size < 2 * box.ceiling;
     // If neither could fall, the box would fail in the same way for ever.
     bool is_ceiling_lowest = box.ceiling <= LOWEST_CEILING * box.scale;
-    if (settings_.has_walls || !is_oversized || is_ceiling_lowest) {
+    if (!has_ceiling || !is_oversized || is_ceiling_lowest) {
       box.scale = settings_.shrinking * std::clamp(1.3 * size, box.scale / 2, box.scale);
     }
-    if (!settings_.has_walls) {
+    if (has_ceiling) {
       box.ceiling = std::max(0.7 * std::min(box.ceiling, size), LOWEST_CEILING * box.scale);
     }
     box.restart();
@@ -279,13 +288,6 @@ class Boxes {
     bool was_settled;
   };
 
-  // To as few decimals as the room allows, which keeps the certificate small.
-  static double rounded_up(double bound, double room) {
-    double scale = 1;
-    while (scale * room < 2) scale *= 10;
-    return std::ceil(bound * scale) / scale;
-  }
-
   // In the units of one bound.
   double scale_of(const Box &box, std::size_t b) const {
     return box.scale / (box.bounds_a_sum(b) ? 1 : metric_.weights(box.state)[b / 2]);
@@ -296,8 +298,10 @@ class Boxes {
     double radius = (box.bounds[b] + box.bounds[b ^ 1]) / 2;
     double room = settings_.room * radius + 0.015 * scale_of(box, b) / std::sqrt(box.bounds.size());
     if (box.bounds_a_sum(b)) return room + 1e-7;
-    // A slow unit would hand its room on from box to box, and add more each time.
-    return std::min(room * (1 - metric_.retention(box.state)[b / 2]), 0.1) + 1e-7;
+    // A slow unit would hand its room on from box to box, and add more each time. Slices take
+    // that back, and need some room for the checker's rounding.
+    double least = settings_.remedy == SLICES ? 0.2 : 0;
+    return std::min(room * std::max(1.0 - metric_.retention(box.state)[b / 2], least), 0.1) + 1e-7;
   }
 
   // A bound whose rises feed on themselves leaps ahead, but in one box of the cycle only. If all
@@ -328,9 +332,7 @@ class Boxes {
 
   // Divides the box's cell through the middle of the box. All that reach over the wall restart.
   void add_wall(const Box &failed, int i) {
-    double high = failed.walked[2 * i], low = -failed.walked[2 * i + 1];
-    double middle = unsquashed((squashed(low) + squashed(high)) / 2);
-    double wall = rounded_up(middle, (high - middle) / 100);
+    double wall = middle_of(-failed.walked[2 * i + 1], failed.walked[2 * i]);
     int whole = failed.cell, first_part = cells_.size();
     cells_.insert(cells_.end(), 2, {whole, failed.scale});
     std::vector<int> boxes = std::move(cells_[whole].boxes);

@@ -98,12 +98,14 @@ class Fitter {
  private:
   // Each step of the descent takes one batch of rows from the Jacobians of the paths.
   static constexpr int PATHS = 20, BATCHES = 24, ROWS = STRIP, DESCENT_STEPS = 160;
+  // So many paths repeat one letter, since the deepest branches of a tree mostly do.
+  static constexpr int REPEATING_PATHS = 8, LONGEST_PATH = 10;
   // An image's errors follow no tilt. They are about this share of its box.
   static constexpr float ERRORS = 0.1;
 
   // The trees that cost most have about 2¹⁰ images.
   static int depth_of_a_tree(int letters) {
-    return std::max<int>(std::round(10 / std::log2(std::max(letters, 2))), 3);
+    return std::max<int>(std::round(LONGEST_PATH / std::log2(std::max(letters, 2))), 3);
   }
 
   // Of the squashed points, with a mean variance of about 1. A few points may lie by chance in
@@ -125,14 +127,17 @@ class Fitter {
   // Each column of a batch says how a coordinate, some letters on, depends on those of a point. It
   // is in units of `radii`, in which a box is a cube.
   VECTORISED std::vector<Matrix> gradients(const Matrix &points, const Weights &radii) {
-    Matrix all(PATHS * depth_ * size_, size_);
+    Matrix all(PATHS * LONGEST_PATH * size_, size_);
     std::vector<double> lengths;
+    int first_letter = random_() % letters_;
     for (int path = 0; path < PATHS; path++) {
       const float *point = points[random_() % points.rows];
       Weights units = radii;
       for (int i = 0; i < size_; i++) units[i] *= squashing_slope(point[i]);
       derivatives_.start({point, point + size_});
-      for (int k = 0; k < depth_ && derivatives_.step(random_() % letters_); k++) {
+      bool repeats = path < REPEATING_PATHS;
+      for (int k = 0; k < (repeats ? LONGEST_PATH : depth_); k++) {
+        if (!derivatives_.step((repeats ? first_letter + path : random_()) % letters_)) break;
         // Hardly any image lands after the first letters.
         for (int j = 0; k >= depth_ / 5 && j < size_; j++) {
           float *row = all[lengths.size()];

@@ -60,6 +60,14 @@ struct Form {
     high += amount;
     error += amount;
   }
+
+  // The checker's slopes differ a little from ours, and our generators have only 24 bits.
+  double reach() const { return (radius + error) * (1 + 2e-5) + 1e-6; }
+
+  void tighten() {
+    low = std::max(low, centre - reach());
+    high = std::min(high, centre + reach());
+  }
 };
 using StateForm = std::vector<Form>;
 
@@ -138,7 +146,7 @@ class Evaluator {
     Chunk *free = free_;
     add_generators(sum, form);
     free_ = free;
-    form.high = std::min(form.high, form.centre + reach(form) + (symbols + 2) * UNIT);
+    form.high = std::min(form.high, form.centre + form.reach() + (symbols + 2) * UNIT);
     return form;
   }
 
@@ -413,13 +421,9 @@ class Evaluator {
     return out;
   }
 
-  // The checker's slopes differ a little from ours, and our generators have only 24 bits.
-  static double reach(const Form &form) { return (form.radius + form.error) * (1 + 2e-5) + 1e-6; }
-
   void tighten(Form &form) {
-    is_invalid |= !(std::abs(form.centre) + reach(form) < RANGE);
-    form.low = std::max(form.low, form.centre - reach(form));
-    form.high = std::min(form.high, form.centre + reach(form));
+    is_invalid |= !(std::abs(form.centre) + form.reach() < RANGE);
+    form.tighten();
   }
 
   const Program &program_;

@@ -6,13 +6,20 @@
 
 #include "boxes.hpp"
 
-// The image of the box `source` under the moves of `path`, as it goes on from `state`.
-struct Image {
+// An image or a part of one, with the number of slices that lead to it. Its `point` is a state that
+// the network really reaches if it `is_true`.
+struct Node {
+  const StateForm &forms;
+  int symbols;
+  bool is_true;
+  int slices;
+};
+
+// A node of the box `source` after the moves of `path`, as it goes on from `state`.
+struct Image : Node {
   int source, state;
   const std::vector<int> &path;
   double time;
-  const StateForm &forms;
-  int symbols;
   const Bounds &bounds;
   bool is_stalled, has_spread;
 };
@@ -48,6 +55,7 @@ class LandingRule {
       if (!may_grow || boxes_.is_frozen() || size > piece.ceiling) return {};
       if (nears_a_wrong_anchor(image, piece)) return {};
       if (size <= limit) continue;
+      if (settings_.remedy == SLICES) return {};
       if (image.has_spread && size <= settings_.spread_size * piece.scale) {
         is_all_slow = true;
         continue;
@@ -168,7 +176,6 @@ class LandingRule {
   // Boxes for such a piece would fail without end. Carried on, it fails the box that is to blame.
   VECTORISED bool nears_a_wrong_anchor(const Image &image, const Piece &piece) {
     const Weights &weights = metric_.weights(image.state);
-    bool is_true = boxes_[image.source].is_anchor_true;
     for (int index : boxes_.discarded(image.state)) {
       const Box &wrong = boxes_[index];
       double to_piece = 0, to_point = 0;
@@ -178,7 +185,7 @@ class LandingRule {
       }
       work_ += 0.001 * weights.size();
       // A point that is not true may be that anchor itself.
-      if (!is_true) to_point = std::max(to_point, square(wrong.scale));
+      if (!image.is_true) to_point = std::max(to_point, square(wrong.scale));
       if (to_piece < square(1 - APPROACH) * to_point) return true;
     }
     return false;
@@ -205,7 +212,7 @@ class LandingRule {
     box.cell = piece.cell;
     box.origin = image.source;
     box.path = image.path;
-    box.is_anchor_true = boxes_[image.source].is_anchor_true;
+    box.is_anchor_true = image.is_true;
     for (const Form &form : image.forms) {
       box.anchor.push_back(piece.nearest_to(form.point, box.anchor.size()));
       box.is_anchor_true &= std::abs(box.anchor.back() - form.point) < 1e-6;

@@ -22,6 +22,19 @@ inline double squashed(double x) { return x / (1 + std::abs(x) / 2); }
 inline double unsquashed(double y) { return y / (1 - std::abs(y) / 2); }
 inline double squashing_slope(double x) { return 1 / square(1 + std::abs(x) / 2); }
 
+// To as few decimals as the room allows, which keeps the certificate small.
+inline double rounded_up(double bound, double room) {
+  double scale = 1;
+  while (scale * room < 2) scale *= 10;
+  return std::ceil(bound * scale) / scale;
+}
+
+// A place that divides the interval into parts that matter about equally.
+inline double middle_of(double low, double high) {
+  double middle = unsquashed((squashed(low) + squashed(high)) / 2);
+  return rounded_up(middle, (high - middle) / 100);
+}
+
 // Half of squashed(high) − squashed(low), over one denominator, since a single division of floats
 // is quickest. The terms that may cancel are added before it.
 inline float squashed_radius(const Bounds &bounds, std::size_t i) {

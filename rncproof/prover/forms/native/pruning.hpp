@@ -83,11 +83,14 @@ class Pruner {
 
   void add_lost_leaves(std::vector<Arrival> &tree, Leaves &leaves) const {
     for (Arrival &arrival : tree) {
-      for (Landing &landing : arrival.landings) {
-        add_lost_leaves(landing.next, leaves);
-        if (landing.next.empty() && !boxes_.has_landed(landing)) leaves.push_back({&landing, landing});
-      }
+      for (Landing &landing : arrival.landings) add_lost_leaves(landing, leaves);
     }
+  }
+
+  void add_lost_leaves(Landing &landing, Leaves &leaves) const {
+    add_lost_leaves(landing.next, leaves);
+    for (Landing &part : landing.parts) add_lost_leaves(part, leaves);
+    if (landing.is_leaf() && !boxes_.has_landed(landing)) leaves.push_back({&landing, landing});
   }
 
   // Its images may land sooner now, in boxes that came later, or because it has become tighter.

@@ -36,16 +36,20 @@ struct Summary {
     for (const Arrival &arrival : tree) {
       images++;
       cost += problem.checking_cost(depth);
-      for (const Landing &landing : arrival.landings) {
-        add_tree(landing.next, depth + 1, problem, found);
-        if (landing.next.empty() && landing.targets.empty()) open_depth = std::min(open_depth, depth);
-        for (Target target : landing.targets) {
-          Edge first = {target, depth, 0};
-          Edge &edge = found.try_emplace({target.box, target.generation}, first).first->second;
-          edge.depth = std::min(edge.depth, depth);
-          edge.leaves++;
-        }
-      }
+      for (const Landing &landing : arrival.landings) add_landing(landing, depth, problem, found);
+    }
+  }
+
+  void add_landing(const Landing &landing, double depth, const Problem &problem, Edges &found) {
+    add_tree(landing.next, depth + 1, problem, found);
+    if (!landing.parts.empty()) cost += problem.slice_cost(depth);
+    for (const Landing &part : landing.parts) add_landing(part, depth, problem, found);
+    if (landing.is_leaf() && landing.targets.empty()) open_depth = std::min(open_depth, depth);
+    for (Target target : landing.targets) {
+      Edge first = {target, depth, 0};
+      Edge &edge = found.try_emplace({target.box, target.generation}, first).first->second;
+      edge.depth = std::min(edge.depth, depth);
+      edge.leaves++;
     }
   }
 };

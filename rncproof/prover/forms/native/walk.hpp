@@ -1,4 +1,5 @@
-// Computes the tree of one box, depth first: each image lands if it can, and is carried on if not.
+// Computes the tree of one box, depth first: each image lands if it can. If not, it is sliced or
+// carried on.
 #pragma once
 
 #include "landing.hpp"
@@ -25,6 +26,7 @@ struct Problem {
 
   int letters() const { return step.moves.size() - prefix.size(); }
   double checking_cost(double depth) const { return image_cost + depth * cost_per_depth; }
+  double slice_cost(double depth) const { return 0.5 * checking_cost(depth); }
 };
 
 enum Failure { NONE, WRONG_ANCHOR, OUTPUT_IN_DOUBT, TREE_TOO_LARGE, OUT_OF_RANGE };
@@ -43,7 +45,8 @@ class Walk {
   Walk(const Problem &problem, Boxes &boxes, Metric &metric, Frames &frames, double &work)
       : problem_(problem), boxes_(boxes), metric_(metric), work_(work),
         judge_(problem.machine, work), frames_(frames),
-        rule_(problem.settings, boxes, metric, frames_, work), sizes_(problem.deepest + 1) {
+        rule_(problem.settings, boxes, metric, frames_, work), slicers_(MOST_SLICES, Slicer(work)),
+        sizes_(problem.deepest + 1) {
     for (int depth = 0; depth < problem.deepest; depth++) levels_.emplace_back(problem.step, work);
   }
 
@@ -59,8 +62,10 @@ class Walk {
     added_cost = 0;
     is_paused_ = false;
     path_.clear();
-    if (box_->frame == NO_FRAME) return carry(forms_, 0, box_->state, box_->tree, true);
-    return carry(frames_[box_->frame].entered(forms_), forms_.size(), box_->state, box_->tree, true);
+    bool is_framed = box_->frame != NO_FRAME;
+    StateForm entered = is_framed ? frames_[box_->frame].entered(forms_) : forms_;
+    Node root = {entered, is_framed ? int(forms_.size()) : 0, box_->is_anchor_true, 0};
+    return carry(root, box_->state, box_->tree, true);
   }
 
  private:
@@ -69,6 +74,10 @@ class Walk {
   // A coordinate is slow on a path if each step leaves this share of its own width, and if true
   // runs have shown this retention.
   static constexpr double SLOW = 0.8, LEAST_RETENTION = 0.5;
+  // On a path, and of one image. If a box could be sliced as finely as its targets need, it would
+  // never fail, and would keep them full of states that no word reaches.
+  static constexpr int MOST_SLICES = 12, MOST_SLICES_AT_ONCE = 2;
+  static constexpr double SLICE_LOAD = 0.1;
 
   static StateForm forms_of(const Box &box) {
     StateForm forms;
@@ -86,18 +95,19 @@ class Walk {
 
   bool is_done(const Landing &landing, int depth) const {
     if (box_->time + depth >= horizon_) return true;
-    if (landing.next.empty()) return boxes_.has_landed(landing);
+    if (landing.is_leaf()) return boxes_.has_landed(landing);
     auto done = [&](const Arrival &arrival) { return is_done(arrival, depth + 1); };
-    return std::all_of(landing.next.begin(), landing.next.end(), done);
+    auto part_done = [&](const Landing &part) { return is_done(part, depth); };
+    return std::all_of(landing.next.begin(), landing.next.end(), done) &&
+           std::all_of(landing.parts.begin(), landing.parts.end(), part_done);
   }
 
-  Failure carry(const StateForm &forms, int old_symbols, int state, std::vector<Arrival> &arrivals,
-                bool is_linear) {
+  Failure carry(const Node &node, int state, std::vector<Arrival> &arrivals, bool is_linear) {
     const std::vector<Offer> &offers = problem_.machine.states[state].offers;
     if (arrivals.empty()) added_cost += offers.size() * problem_.checking_cost(path_.size() + 1);
     if (added_cost > most_cost_) return TREE_TOO_LARGE;
     Evaluator &level = levels_[path_.size()];
-    level.load(forms, old_symbols, !path_.empty() || box_->frame == NO_FRAME);
+    level.load(node.forms, node.symbols, !path_.empty() || box_->frame == NO_FRAME);
     symbols += level.symbols;
     arrivals.resize(offers.size());
     for (std::size_t k = 0; k < offers.size(); k++) {
@@ -106,52 +116,86 @@ class Walk {
       level.step(offers[k].move);
       images++;
       if (level.is_invalid) return OUT_OF_RANGE;
-      if (Failure failure = judge(level, offers[k].arrival, arrivals[k])) return failure;
+      Node image = {level.image, level.symbols, node.is_true, node.slices};
+      if (Failure failure = judge(image, offers[k].arrival, arrivals[k])) return failure;
       for (Landing &landing : arrivals[k].landings) {
-        if (Failure failure = go_on(level, landing, is_linear)) return failure;
+        if (Failure failure = go_on(image, landing, is_linear, 0)) return failure;
       }
       path_.pop_back();
     }
     return NONE;
   }
 
-  Failure judge(const Evaluator &level, int state, Arrival &arrival) {
+  Failure judge(const Node &node, int state, Arrival &arrival) {
     if (arrival.is_judged) return NONE;
     bool is_strict = !box_->is_start() && box_->scale > problem_.settings.undecided_scale;
-    Verdict verdict = judge_.verdict(level.image, level.symbols, state, is_strict);
+    Verdict verdict = judge_.verdict(node.forms, node.symbols, state, is_strict);
     if (verdict.is_point_wrong && !box_->is_anchor_true) return WRONG_ANCHOR;
-    if (verdict.is_point_wrong) record_wrong_word();
+    if (verdict.is_point_wrong && node.is_true) record_wrong_word();
     for (int next : verdict.states) arrival.landings.push_back({next});
     arrival.is_judged = verdict.holds;
     return verdict.holds ? NONE : OUTPUT_IN_DOUBT;
   }
 
-  Failure go_on(const Evaluator &level, Landing &landing, bool is_parent_linear) {
+  // `own_slices` have been made since the last letter.
+  Failure go_on(const Node &node, Landing &landing, bool is_parent_linear, int own_slices) {
     int depth = path_.size();
-    Bounds bounds = bounds_of(level.image);
+    Bounds bounds = bounds_of(node.forms);
     sizes_[depth] = size_of(bounds, metric_.weights(box_->state));
-    if (landing.next.empty() && !boxes_.has_landed(landing)) land(level, bounds, landing);
+    if (landing.is_leaf() && !boxes_.has_landed(landing)) land(node, bounds, landing);
     if (is_done(landing, depth)) return NONE;
-    if (landing.next.empty()) {
+    if (landing.is_leaf()) {
       if (is_paused_) return NONE;
       // Each walk carries at least one node, whatever its limit.
       is_paused_ = work_ > limit_;
-      box_->load += is_parent_linear ? LINEAR_LOAD : 1;
+      if (may_slice(node, own_slices)) try_slicing(node, landing);
+      bool is_sliced = !landing.parts.empty();
+      box_->load += is_sliced ? SLICE_LOAD : is_parent_linear ? LINEAR_LOAD : 1;
       if (box_->load > box_->capacity || depth == problem_.deepest) return TREE_TOO_LARGE;
+    } else if (!landing.parts.empty()) {
+      slicers_[node.slices].load(node.forms, node.symbols, landing.slice);
     }
-    bool is_linear = linear_share(level.image) >= problem_.settings.linear_share;
-    return carry(level.image, level.symbols, landing.state, landing.next, is_linear);
+    if (!landing.parts.empty()) return go_on_in_parts(node, landing, is_parent_linear, own_slices);
+    bool is_linear = linear_share(node.forms) >= problem_.settings.linear_share;
+    return carry(node, landing.state, landing.next, is_linear);
   }
 
-  void land(const Evaluator &level, const Bounds &bounds, Landing &landing) {
+  // Not while the image shrinks by itself, nor while it still has the shape of its box.
+  bool may_slice(const Node &node, int own_slices) const {
+    int depth = path_.size();
+    if (problem_.settings.remedy != SLICES || depth < 3) return false;
+    if (node.slices == MOST_SLICES || own_slices == MOST_SLICES_AT_ONCE) return false;
+    return own_slices > 0 || sizes_[depth] > 0.9 * sizes_[depth - 2];
+  }
+
+  void try_slicing(const Node &node, Landing &landing) {
+    const Weights &weights = metric_.weights(landing.state);
+    if (auto slice = slicers_[node.slices].choose(node.forms, node.symbols, weights)) {
+      landing = {landing.state, {}, {}, {{landing.state}, {landing.state}}, *slice};
+      added_cost += problem_.slice_cost(path_.size());
+    }
+  }
+
+  Failure go_on_in_parts(const Node &node, Landing &landing, bool is_parent_linear, int own_slices) {
+    Slicer &slicer = slicers_[node.slices];
+    for (bool is_high : {false, true}) {
+      Landing &own = landing.parts[is_high];
+      if (is_done(own, path_.size())) continue;
+      bool is_true = node.is_true && slicer.holds_point(is_high);
+      Node part = {slicer.part(is_high), node.symbols, is_true, node.slices + 1};
+      if (Failure failure = go_on(part, own, is_parent_linear, own_slices + 1)) return failure;
+    }
+    return NONE;
+  }
+
+  void land(const Node &node, const Bounds &bounds, Landing &landing) {
     int depth = path_.size();
     double time = problem_.settings.is_timed ? box_->time + depth : 0;
     double change = depth < 6 ? 0 : sizes_[depth] / sizes_[depth - 3];
     bool is_stalled = 0.7 < change && change < 1.2;
     bool has_spread = depth >= 12 && sizes_[depth] > 0.99 * sizes_[depth - 2];
-    Image image = {index_, landing.state, path_, time, level.image, level.symbols, bounds,
-                   is_stalled, has_spread};
-    auto measure = [&] { return persistence(level, landing.state); };
+    Image image = {node, index_, landing.state, path_, time, bounds, is_stalled, has_spread};
+    auto measure = [&] { return persistence(node, landing.state); };
     landing.targets = rule_.targets(image, time < horizon_, measure);
   }
 
@@ -169,30 +213,30 @@ class Walk {
     return linear / all;
   }
 
-  VECTORISED Persistence persistence(const Evaluator &level, int state) {
+  VECTORISED Persistence persistence(const Node &node, int state) {
     const Weights &retention = metric_.retention(state);
-    int size = level.image.size();
+    int size = node.forms.size();
     double kept = std::pow(SLOW, path_.size());
-    Weights is_slow(level.symbols), transient;
+    Weights is_slow(node.symbols), transient;
     for (int i = 0; i < size; i++) {
-      bool keeps_its_width = std::abs(level.image[i].generator(i)) > kept * forms_[i].error;
+      bool keeps_its_width = std::abs(node.forms[i].generator(i)) > kept * forms_[i].error;
       is_slow[i] = keeps_its_width && retention[i] >= LEAST_RETENTION;
     }
     if (!std::count(is_slow.begin(), is_slow.begin() + size, 1)) return {is_slow, transient};
     // Each step has added one symbol for each coordinate.
-    for (int j = forms_.size(); j < level.symbols; j++) {
+    for (int j = forms_.size(); j < node.symbols; j++) {
       is_slow[j] = is_slow[(j - forms_.size()) % size];
     }
     for (int i = 0; i < size; i++) {
-      const Form &form = level.image[i];
+      const Form &form = node.forms[i];
       float sum = 0;
       if (form.row) {
-        for (int j = 0; j < level.symbols; j++) sum += is_slow[j] * std::abs(form.numbers()[j]);
+        for (int j = 0; j < node.symbols; j++) sum += is_slow[j] * std::abs(form.numbers()[j]);
       }
       double lasting = sum * std::abs(form.scale) + is_slow[i] * form.error;
       transient.push_back(std::max(1 - lasting / (form.radius + form.error + 1e-30), 0.0));
     }
-    work_ += 0.0001 * size * level.symbols;
+    work_ += 0.0001 * size * node.symbols;
     return {is_slow, transient};
   }
 
@@ -210,8 +254,10 @@ class Walk {
   Judge judge_;
   Frames &frames_;
   LandingRule rule_;
-  // One for each depth, so that a node's form stays while its children are carried.
+  // One for each depth, and for each slice of a path, so that a node's form stays while its
+  // children are carried.
   std::vector<Evaluator> levels_;
+  std::vector<Slicer> slicers_;
 
   // The box that is being walked, and the path to the present node, with the size at each depth.
   int index_ = NO_BOX;

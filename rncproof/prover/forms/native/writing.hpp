@@ -32,19 +32,27 @@ class ProofWriter {
 
  private:
   // Trees are in prefix order. A landing starts with the number of a box, or with one of these.
-  static constexpr double CARRIED = -1, OPEN = -2, CUT = -3;
+  static constexpr double CARRIED = -1, OPEN = -2, CUT = -3, SLICE = -4;
 
   void write_tree(const std::vector<Arrival> &arrivals, double letters_left) {
     if (letters_left <= 0) return out.push_back(OPEN);
     out.push_back(CARRIED);
     for (const Arrival &arrival : arrivals) {
       out.push_back(arrival.landings.size());
-      for (const Landing &landing : arrival.landings) write_landing(landing, letters_left - 1);
+      for (const Landing &landing : arrival.landings) {
+        out.push_back(landing.state);
+        write_landing(landing, letters_left - 1);
+      }
     }
   }
 
   void write_landing(const Landing &landing, double letters_left) {
-    out.push_back(landing.state);
+    if (!landing.parts.empty()) {
+      auto [coordinate, symbol, at] = landing.slice;
+      out.insert(out.end(), {SLICE, double(coordinate), double(symbol), at});
+      for (const Landing &part : landing.parts) write_landing(part, letters_left);
+      return;
+    }
     std::vector<int> boxes;
     for (Target target : landing.targets) {
       if (numbers_[target.box] != NO_BOX) boxes.push_back(target.box);
