@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from rncproof.api.report import write_report as write_report
     from rncproof.api.run import Trace as Trace
     from rncproof.api.run import expand_word as expand_word
+    from rncproof.api.run import format_word as format_word
     from rncproof.api.run import run as run
     from rncproof.api.run import trace as trace
     from rncproof.api.run import word_length as word_length
@@ -65,7 +66,6 @@ if TYPE_CHECKING:
     from rncproof.paper import paper_model as paper_model
     from rncproof.paper import paper_specification as paper_specification
     from rncproof.paper import reproduce_paper as reproduce_paper
-    from rncproof.words import format_word as format_word
 
 __version__ = "0.1.0"
 
@@ -79,7 +79,7 @@ _NAMES = {
     "api.export": "to_onnx to_torch",
     "api.models": "convert load_model model_from_weights save_model",
     "api.report": "html_report text_report write_report",
-    "api.run": "Trace expand_word run trace word_length",
+    "api.run": "Trace expand_word format_word run trace word_length",
     "api.specifications": "Analysis FiniteWords Formula Regex RewardMachine Rules analyse "
     "load_specification save_specification to_aalpy to_automata_lib",
     "automata.environment": "Environment Prism",
@@ -89,7 +89,6 @@ _NAMES = {
     "errors": "InputError InternalError InvalidCertificateError RncproofError UndecidedError",
     "network.model": "Model",
     "paper": "ClaimResult paper_model paper_specification reproduce_paper",
-    "words": "format_word",
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
 

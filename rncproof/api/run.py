@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Unpack
 
+from rncproof import words
 from rncproof.api.models import ModelSource, convert
 from rncproof.automata.letters import spelling
 from rncproof.automata.moore import in_order
@@ -49,6 +50,11 @@ def word_for(model: Model, word: WordSource) -> Word:
         return item if item.letter in model.alphabet else replace(item, letter=letter(item.letter))
 
     return tuple(map(spelt, _word(word)))
+
+
+def format_word(word: WordSource) -> str:
+    """Its text, with powers, as `run` reads it."""
+    return words.format_word(_word(word))
 
 
 def word_length(word: WordSource) -> int:

@@ -151,6 +151,7 @@ def test_a_word_is_expanded_and_measured():
     assert (len(word), rncproof.word_length(word)) == (2, 43)
     assert rncproof.expand_word(word) == ["set"] + ["e"] * 42
     assert (rncproof.word_length(["a b", "c"]), rncproof.word_length("")) == (2, 0)
+    assert list(map(rncproof.format_word, ["a  b^2", ["a b", "c"]])) == ["a b^2", '"a b" c']
 
 
 def test_pivots_and_fixpoints_are_pairs_and_floats():
