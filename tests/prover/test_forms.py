@@ -10,6 +10,7 @@ import pytest
 
 import rncproof
 from rncproof import checker
+from rncproof.automata.machine import Machine
 from rncproof.certificate.evidence import read_evidence
 from rncproof.certificate.file import Certificate, Conditions, format_certificate
 from rncproof.network.dynamics import EXACT, Tolerance, whole_letters
@@ -176,6 +177,17 @@ def test_slices_close_boxes_where_states_draw_apart(cell):
     assert theorem.verdict == "proved"
     assert '"slice"' in json.dumps(document)
     assert read_evidence(document) == found.written()
+
+
+def test_slices_go_with_a_machine_a_prefix_and_input_boxes():
+    changes = {"alphabet": {"a": [["0.999", "1.001"]], "b": ["-1"]}, "prefix": [["2"]]}
+    model = near_its_peak("gru", 1.5, size=2, gain=2, seed=1, **changes)
+    then = ((("yes", (0, 1)),), None)
+    machine = Machine(("a", "b"), 0, ((0, 0), (None, 0)), ("yes", "yes"), then)
+    problem = SearchProblem(model, machine, EXACT, True)
+    theorem, document = checked(problem, found_with_frames(problem, WITH_SLICES), machine)
+    assert theorem.verdict == "proved"
+    assert all(f'"{key}"' in json.dumps(document["invariant"]) for key in ("slice", "then"))
 
 
 @pytest.mark.parametrize("seed", range(12))

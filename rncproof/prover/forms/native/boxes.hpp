@@ -14,6 +14,7 @@ enum Remedy { CEILINGS, WALLS, SLICES };
 struct Settings {
   // Whether boxes are kept apart by the number of letters read, for a proof up to a length.
   bool is_timed;
+  // A `Remedy`.
   int remedy;
   double first_scale, first_capacity;
   // An image may enlarge a box whose anchor is within this share of its scale.

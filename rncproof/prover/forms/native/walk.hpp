@@ -155,7 +155,7 @@ class Walk {
     } else if (!landing.parts.empty()) {
       slicers_[node.slices].load(node.forms, node.symbols, landing.slice);
     }
-    if (!landing.parts.empty()) return go_on_in_parts(node, landing, is_parent_linear, own_slices);
+    if (!landing.parts.empty()) return go_on_sliced(node, landing, is_parent_linear, own_slices);
     bool is_linear = linear_share(node.forms) >= problem_.settings.linear_share;
     return carry(node, landing.state, landing.next, is_linear);
   }
@@ -176,7 +176,7 @@ class Walk {
     }
   }
 
-  Failure go_on_in_parts(const Node &node, Landing &landing, bool is_parent_linear, int own_slices) {
+  Failure go_on_sliced(const Node &node, Landing &landing, bool is_parent_linear, int own_slices) {
     Slicer &slicer = slicers_[node.slices];
     for (bool is_high : {false, true}) {
       Landing &own = landing.parts[is_high];
