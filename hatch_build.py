@@ -8,7 +8,7 @@ from pathlib import Path
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 _ROOT = Path(__file__).parent
-_KERNEL = runpy.run_path(str(_ROOT / "rncproof" / "prover" / "forms" / "build.py"))
+_KERNEL = runpy.run_path(str(_ROOT / "rncproof" / "prover" / "kernel" / "build.py"))
 
 
 class KernelHook(BuildHookInterface):

@@ -56,3 +56,10 @@ def scaled(bounds: Floats, factors: Floats) -> Floats:
     negated = np.empty_like(bounds)
     negated[..., 0::2], negated[..., 1::2] = bounds[..., 1::2], bounds[..., 0::2]
     return np.where(factors >= 0, bounds, negated) * np.abs(factors)
+
+
+def run_starts(values: Indices) -> Mask:
+    """Marks the first of each run of equal values."""
+    starts = np.ones(len(values), dtype=bool)
+    starts[1:] = values[1:] != values[:-1]
+    return starts

@@ -1,14 +1,14 @@
 """A model's step in floats, for a list of moves. Nothing here is trusted."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
 from rncproof.network.arrays import Floats, Indices, as_bounds, centres, magnitudes, to_float
-from rncproof.network.domains.floats import POINTS, Boxes, Points, blame
+from rncproof.network.domains.floats import POINTS, Boxes, Points
 from rncproof.network.domains.intervals import IntervalDomain, Intervals
 from rncproof.network.model import Interval, Model, Vector
 from rncproof.network.program import (
@@ -48,6 +48,12 @@ class Move:
     letter: int
     inputs: tuple[Interval, ...]
     noise: Vector | None = None
+
+    def halves(self, i: int) -> list["Move"]:
+        """Along input i."""
+        (low, high), before, after = self.inputs[i], self.inputs[:i], self.inputs[i + 1 :]
+        parts = (low, (low + high) / 2), ((low + high) / 2, high)
+        return [replace(self, inputs=(*before, part, *after)) for part in parts]
 
 
 def padded(bounds: Floats, slack: float = 1e-11) -> Floats:
@@ -141,25 +147,14 @@ class Dynamics:
         reached = _for_each(reached, boxes, moves)
         return reached + self.noise if self.noise else reached
 
-    def trace_back(
-        self, boxes: Floats, points: Floats, moves: Indices, weights: Floats
-    ) -> tuple[Floats, Floats]:
-        """Carries weights on the images' bounds back to the boxes', as `blame` does.
-
-        The second result is the share of each weighted excess that is the move's own width.
-        """
-        moves = np.broadcast_to(moves, len(boxes))
-        inputs = self.input_boxes[moves], self.input_points[moves]
-        on_state, on_inputs = blame(self.program, (boxes, points), inputs, weights)
-        return on_state, (on_inputs * (inputs[0] - as_bounds(inputs[1]))).sum(axis=-1)
-
     def capped(self, images: Floats) -> Floats:
         """Takes back padding that lies outside the activation's range."""
-        capped: Floats = np.minimum(images, self._ceiling)
+        capped: Floats = np.minimum(images, self.ceiling)
         return capped
 
     @cached_property
-    def _ceiling(self) -> Floats:
+    def ceiling(self) -> Floats:
+        """The bounds that no image exceeds."""
         step = self.model.step_program
         reach = np.full(step.starts[-1], np.inf)
         for block, operation in enumerate(step.operations, FIRST_RESULT):

@@ -7,7 +7,7 @@ from itertools import cycle
 import numpy as np
 
 from rncproof.network.arrays import LARGEST, Floats, Indices, to_float
-from rncproof.network.domains.floats import POINTS, Boxes, blame
+from rncproof.network.domains.floats import POINTS, Boxes
 from rncproof.network.dynamics import EXACT, Dynamics, Tolerance, moves_of, point_work
 from rncproof.network.model import Argmax, Bits, Model, Thresholds
 from rncproof.network.program import (
@@ -191,19 +191,6 @@ class OutputMargins:
 
     def box_margins(self, boxes: Floats, labels: Indices) -> Floats:
         return self.margins_of(self.over(boxes), labels)
-
-    def trace_back(self, boxes: Floats, points: Floats, labels: Indices) -> Floats:
-        """Weights on each box's bounds, under which its excess over the point is 1 in all."""
-        wide, batch = self.over(boxes), np.arange(len(boxes))
-        # The condition that sets each margin.
-        candidates = self.candidates(wide, labels)
-        way = candidates.max(axis=2).argmin(axis=1)
-        rows = self.table[labels, way, candidates[batch, way].argmax(axis=1)]
-        excess = wide[batch, rows] - self.at(points)[batch, rows]
-        weights = np.zeros((len(boxes), 2 * wide.shape[1]))
-        weights[batch, 2 * rows] = 1 / np.maximum(excess, 1e-12)
-        no_inputs = boxes[:, :0], points[:, :0]
-        return blame(self.program, (boxes, points), no_inputs, weights)[0]
 
 
 def output_values(model: Model, points: Floats) -> Floats:

@@ -13,7 +13,6 @@ from rncproof.network.margins import Labeller
 from rncproof.network.model import Model
 from rncproof.network.structure import structure
 from rncproof.prover.boxes.cells import search_cells
-from rncproof.prover.boxes.growth import LEAST_MARGIN
 from rncproof.prover.boxes.unrolling import search_unrolled
 from rncproof.prover.cascade.tables import CascadeTables, NoCascadeError
 from rncproof.prover.counterexamples.runs import TrueRuns
@@ -30,7 +29,13 @@ from rncproof.prover.forms.search import (
     search_framed,
 )
 from rncproof.prover.options import Options
-from rncproof.prover.problem import CHECKING_BUDGET, FoundInvariant, LongestProof, SearchProblem
+from rncproof.prover.problem import (
+    CHECKING_BUDGET,
+    LEAST_MARGIN,
+    FoundInvariant,
+    LongestProof,
+    SearchProblem,
+)
 from rncproof.prover.scheduling.lanes import race_on_two_cores
 from rncproof.prover.scheduling.schedule import SECOND, Clock, Work, race, slowed, within
 from rncproof.words import length
@@ -121,7 +126,8 @@ def _first_lane(problem: SearchProblem, seed: int, clock: Clock) -> Work[Finding
     runs = TrueRuns(problem, seed)
     with_walls = search_carried(Confirmer(runs), WITH_WALLS, seed + 1, clock)
     if _suits_plain_boxes(problem):
-        return (yield from race([search_cells(problem, clock), with_walls], [0, _SOON]))
+        cells = search_cells(Confirmer(runs), clock)
+        return (yield from race([cells, slowed(_HANDICAP, with_walls)], [0, _SOON]))
     found = yield from within(_PLAIN, search_carried(Confirmer(runs), SMALL_TREES, seed, clock))
     found = found or (yield from search_framed(Confirmer(runs), WITH_FRAMES, seed, clock))
     return found or (yield from with_walls)
@@ -139,7 +145,7 @@ def _second_lane(problem: SearchProblem, seed: int, clock: Clock) -> Work[Findin
     ]
     delays = [0, _LATER if suits_plain_boxes else _SOON, _LATER, _LATER]
     if isinstance(problem.automaton, Moore) and not suits_plain_boxes:
-        searches.append(slowed(_HANDICAP, within(_LATER, search_cells(problem, clock))))
+        searches.append(slowed(_HANDICAP, within(_LATER, search_cells(Confirmer(runs), clock))))
     return (yield from race(searches, delays))
 
 

@@ -10,17 +10,19 @@ import numpy as np
 
 from rncproof.automata.machine import Machine
 from rncproof.automata.moore import Moore
-from rncproof.certificate.evidence import Invariant
-from rncproof.network.arrays import Indices
+from rncproof.certificate.evidence import Bounds, Invariant
+from rncproof.network.arrays import Floats, Indices
 from rncproof.network.dynamics import Dynamics, Move, Tolerance, exact_step_work, whole_letters
 from rncproof.network.margins import OutputMargins
 from rncproof.network.model import Model
 from rncproof.prover.scheduling.schedule import SECOND, Clock, Work
 
 NOWHERE = -1
+# Floats are not trusted with a smaller one.
+LEAST_MARGIN = 1e-10
 CHECKING_BUDGET = 10 * SECOND
 # Roughly the microseconds to write, read and check one piece of a cut image.
-_PIECE_WORK = 30
+_PIECE_WORK, _CARRIED_PIECE_WORK = 30, 20
 
 
 class SearchProblem:
@@ -49,22 +51,32 @@ class SearchProblem:
         labels = (label for cases in self.machine.then for label, _ in cases or ())
         self._case_labels = [label for label in dict.fromkeys(labels) if label is not None]
         self.output_margins = OutputMargins(model, self.outputs, tolerance, self._case_labels)
-        self.dynamics = self.with_moves(whole_letters(model))
+        self.dynamics = Dynamics(model, whole_letters(model), tolerance)
 
     def exclusion(self, label: str) -> int:
         """The index in `output_margins` of the margin by which a case's label is excluded."""
         return len(self.outputs) + self._case_labels.index(label)
 
     def with_moves(self, moves: Sequence[Move]) -> Dynamics:
+        if tuple(moves) == self.dynamics.moves:
+            return self.dynamics
         return Dynamics(self.model, moves, self.tolerance)
 
-    def affords(self, images: int, pieces: int = 0) -> bool:
+    def carried_costs(self) -> tuple[float, float]:
+        """Roughly the checker's microseconds for a carried image, and how they rise with depth."""
+        units = sum(len(layer.names) for layer in self.model.step)
+        return 45, 0.0045 * self.dynamics.size * units
+
+    def affords(self, images: float, pieces: float = 0, is_carried: bool = False) -> bool:
         """A larger invariant would take too long to check, or too much memory to find.
 
         A few boxes for each state of the automaton are always allowed.
         """
         images, pieces = (max(0, count - 4 * self.delta.size) for count in (images, pieces))
-        work = images * self.exact_step_work + pieces * _PIECE_WORK
+        if is_carried:
+            work = images * sum(self.carried_costs()) + pieces * _CARRIED_PIECE_WORK
+        else:
+            work = images * self.exact_step_work + pieces * _PIECE_WORK
         return work < self.checking_budget and images < 150_000 and pieces < 2_000_000
 
 
@@ -108,6 +120,11 @@ class FoundInvariant(ABC):
 
     @abstractmethod
     def written(self) -> Invariant: ...
+
+
+def written_bounds(box: Floats) -> Bounds:
+    """`repr` is the shortest decimal that rounds to the float."""
+    return tuple([(repr(0.0 - low), repr(0.0 + high)) for high, low in box.reshape(-1, 2).tolist()])
 
 
 class LongestProof:

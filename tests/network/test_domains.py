@@ -133,7 +133,7 @@ def test_a_replay_has_the_states_and_labels_of_the_model(seed):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_boxes_hold_their_points_and_blame_adds_up(seed):
+def test_boxes_hold_their_points(seed):
     model, rng = some_model(seed), np.random.default_rng(seed)
     dynamics = Dynamics(model, whole_letters(model))
     points = rng.normal(size=(20, dynamics.size))
@@ -144,13 +144,6 @@ def test_boxes_hold_their_points_and_blame_adds_up(seed):
     assert dynamics.step(points, dynamics.every_move).shape == (len(model.letters), *points.shape)
     wider = Dynamics(model, whole_letters(model), Tolerance(float32=True))
     assert np.all(wider.image(boxes, moves) > dynamics.image(boxes, moves) - 1e-15)
-
-    weights = rng.random(boxes.shape)
-    back, spread = dynamics.trace_back(boxes, points, moves, weights)
-    assert back.min() >= 0
-    blamed = (back * (boxes - as_bounds(points))).sum(axis=1) + spread
-    if seed % 2 == 0:  # A square that turns inside its box has no one secant.
-        assert blamed == pytest.approx((weights * excess).sum(axis=1))
 
 
 def test_dense_and_sparse_sums_give_the_same_enclosure(monkeypatch):

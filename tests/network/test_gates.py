@@ -123,7 +123,6 @@ def test_runs_and_margins_agree_with_the_meaning(seed):
     margins, label = OutputMargins(pair, ["a"]), np.array([0])
     assert margins.margins(start, label) == pytest.approx([first - second])
     assert margins.box_margins(as_bounds(start) + 0.1, label) <= first - second + 1e-12
-    assert margins.trace_back(as_bounds(start) + 0.1, start, label).min() >= 0
 
 
 def test_repeated_squaring_is_given_up():

@@ -6,12 +6,8 @@ from functools import partial
 import pytest
 
 from rncproof.automata.moore import Moore
-from rncproof.network.dynamics import EXACT
-from rncproof.prover.boxes.cells import search_cells
-from rncproof.prover.boxes.invariant import compact
 from rncproof.prover.certify import certify
 from rncproof.prover.options import Options
-from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling import lanes
 from rncproof.prover.scheduling.schedule import SECOND, Clock
 from rncproof.prover.scheduling.workers import Worker, WorkerLostError
@@ -20,22 +16,6 @@ from tests.prover.networks import LATCH, network, trained, unit
 
 def finish(work):
     return Clock(600).finish(work)
-
-
-def problem_of(name):
-    return SearchProblem(*trained(name), EXACT, ignore_empty=False)
-
-
-def test_cells_prove_what_needs_cuts():
-    assert finish(search_cells(problem_of("parity-elman8-noisy-1"), Clock(600))).growth.closed
-
-
-def test_cells_count_their_cuts_against_the_checking_budget():
-    problem = problem_of("flipflop3-elman8-noisy-1")
-    growth = finish(search_cells(problem, Clock(600))).growth
-    assert growth.pieces == len(growth.layout.pieces(growth.boxes, growth.reached).box)
-    problem.checking_budget = 1
-    assert finish(search_cells(problem, Clock(600))) is None
 
 
 def test_a_state_that_no_longer_matters_needs_no_bound():
@@ -81,13 +61,6 @@ def test_boxes_may_give_any_of_a_set_of_labels(max_length):
     options = Options(max_length=max_length)
     assert certify(model, replace(LATCH, output=("0", ("1", "2"))), options).verdict == "proved"
     assert certify(model, replace(LATCH, output=("0", ("0", "2"))), options).verdict == "refuted"
-
-
-def test_compaction_merges_boxes():
-    growth = finish(search_cells(problem_of("since-tri8-plain-0"), Clock(600))).growth
-    smaller = finish(compact(growth, budget=0.1 * SECOND))
-    assert smaller.closed
-    assert len(smaller.reached) < len(growth.reached)
 
 
 @pytest.mark.parametrize("name", ["since-tri8-plain-1", "dyck2-mlp8-noisy-1"])

@@ -1,8 +1,7 @@
 """Batches of points and of boxes, in floats. The last axis of an array is the vector."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
 from math import inf
 
 import numpy as np
@@ -10,16 +9,11 @@ import numpy as np
 from rncproof.network.arrays import Floats, as_bounds, centres, ends, magnitudes, scaled, widths
 from rncproof.network.curves import CurveKind
 from rncproof.network.program import (
-    FIRST_RESULT,
     FLOAT32_ROOM,
     Affine,
     Columns,
-    Curve,
     Mix,
     Product,
-    Program,
-    all_blocks,
-    fetch,
 )
 
 # The bound of a curve whose argument may leave its domain. No proof survives it.
@@ -118,9 +112,6 @@ class Boxes:
         return bounds
 
 
-BOXES = Boxes()
-
-
 def _widened(bounds: Floats, by: Floats | float) -> Floats:
     return bounds + (np.repeat(by, 2, axis=-1) if isinstance(by, np.ndarray) else by)
 
@@ -130,75 +121,3 @@ def _doubled(columns: Columns) -> Columns:
     if isinstance(columns, slice):
         return slice(2 * columns.start, 2 * columns.stop)
     return (2 * columns[:, None] + np.arange(2)).ravel()
-
-
-# A batch of boxes, and a point in each.
-_Pointed = tuple[Floats, Floats]
-# The value of each gate, and its derivatives.
-_GATES: dict[type, tuple[Callable[..., Floats], Callable[..., Sequence[Floats]]]] = {
-    Product: (POINTS.product, lambda a, b: (b, a)),
-    Mix: (POINTS.mix, lambda z, a, b: (a - b, z, 1 - z)),
-}
-
-
-def blame(program: Program, state: _Pointed, inputs: _Pointed, weights: Floats) -> list[Floats]:
-    """Carries weights on the result's bounds back to the bounds of the state and of the input.
-
-    This is reverse-mode differentiation. Its slopes are secants between box and point, so the
-    weighted excess of the result over the point's is that of the state and input.
-    """
-    boxes = all_blocks(program, BOXES, state[0], inputs[0])
-    points = all_blocks(program, POINTS, state[1], inputs[1])
-    tape = np.zeros((2 * program.starts[-1], len(weights)))
-    blamed = [tape[2 * start : 2 * end].T for start, end in pairwise(program.starts)]
-    # Not `+=`, since columns may repeat.
-    np.add.at(tape, np.asarray(_doubled(program.result.flat)), weights.T)
-    for block, operation in reversed(list(enumerate(program.operations, FIRST_RESULT))):
-        shares: Sequence[Floats]
-        if isinstance(operation, Affine):
-            shares = blamed[block] @ operation.weights.on_bounds.floats, blamed[block]
-        else:
-            read = [(fetch(BOXES, boxes, x), fetch(POINTS, points, x)) for x in operation.operands]
-            rise = boxes[block] - as_bounds(points[block])
-            if isinstance(operation, Curve):
-                shares = [_curve_share(operation.kind, read[0], rise, blamed[block])]
-            else:
-                shares = _gate_shares(operation, read, rise, blamed[block])
-        for operand, share in zip(operation.operands, shares, strict=False):
-            np.add.at(tape, np.asarray(_doubled(operand.flat)), share.T)
-    return blamed[:FIRST_RESULT]
-
-
-def _curve_share(kind: CurveKind, operand: _Pointed, rise: Floats, weights: Floats) -> Floats:
-    """The weights on the operand's bounds. `rise` is the excess of the curve's own."""
-    bounds, points = operand
-    if kind.turn > -inf:  # Where it falls, each bound comes from the opposite one.
-        falls = np.repeat(points < kind.turn, 2, axis=-1)
-        opposite = np.arange(rise.shape[-1]) ^ 1
-        weights, rise = (np.where(falls, y[..., opposite], y) for y in (weights, rise))
-    return weights * _secants(rise, bounds - as_bounds(points))
-
-
-def _gate_shares(
-    gate: Product | Mix, operands: Sequence[_Pointed], rise: Floats, weights: Floats
-) -> list[Floats]:
-    """A bound is met at a corner. The degree is 2, so the derivatives halfway to that corner
-    split its excess exactly. Operands that lessen it get no blame, and the others less.
-    """
-    value, derivatives = _GATES[type(gate)]
-    signs = np.tile([1.0, -1.0], rise.shape[-1] // 2)
-    corners = np.array(list(product(*(ends(bounds) for bounds, _ in operands))))
-    best = np.array([signs * value(*corner) for corner in corners]).argmax(axis=0)
-    point = np.repeat([points for _, points in operands], 2, axis=-1)
-    way = np.take_along_axis(corners, best[None, None], 0)[0] - point
-    slopes = np.maximum(signs * np.sign(way) * derivatives(*(point + way / 2)), 0)
-    slopes *= weights * _secants(rise, (slopes * np.abs(way)).sum(axis=0))
-    shares = np.empty_like(slopes)
-    for side, blamed in enumerate((slopes * (way > 0), slopes * (way < 0))):
-        shares[..., side::2] = blamed[..., 0::2] + blamed[..., 1::2]
-    return list(shares)
-
-
-def _secants(rise: Floats, run: Floats) -> Floats:
-    slopes: Floats = np.maximum(rise, 0) / np.maximum(run, 1e-13)
-    return slopes

@@ -1,200 +1,209 @@
 """The cell search: one k-d tree for each automaton state, refined where outputs fail.
 
 Cutting images at the walls copes with slow drift and with neurons that cross an unstable fixpoint.
+The boxes grow in the kernel. Here it is decided how finely they are rounded, which letters are
+halved, and when to give up.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
-from rncproof.network.arrays import Floats, Indices, as_bounds, centres, widths
-from rncproof.network.dynamics import Move
-from rncproof.prover.boxes.growth import Forest, Growth, Layout, Sweep, grow, run_starts
-from rncproof.prover.boxes.invariant import GrownBoxes, halves
-from rncproof.prover.problem import SearchProblem
-from rncproof.prover.scheduling.schedule import Clock, Work
+from rncproof.certificate.evidence import BoxInvariant, Invariant
+from rncproof.network.arrays import Floats, Indices
+from rncproof.network.dynamics import EXACT, Dynamics, Move
+from rncproof.network.model import Model
+from rncproof.network.program import Affine, Curve
+from rncproof.network.structure import structure
+from rncproof.prover.counterexamples.witness import Confirmer, Witness
+from rncproof.prover.kernel.encoding import encoded_run, flattened
+from rncproof.prover.kernel.library import NativeSearch
+from rncproof.prover.kernel.proof import CarriedProof
+from rncproof.prover.problem import LEAST_MARGIN, FoundInvariant, SearchProblem
+from rncproof.prover.scheduling.schedule import SECOND, Clock, Work, within
 
-_LEEWAY = 0.1
+_TURN = 0.005 * SECOND
 _MOST_PARTS_OF_A_LETTER = 32
-_MOST_DECIMALS = 10
-_NEGLIGIBLE = 1e-5
+_FEWEST_DECIMALS, _FIRST_DECIMALS, _MOST_DECIMALS = 2, 3, 10
+# Bounds get one more decimal when their rounding is to blame for this share of the failures.
+_COSTLY_ROUNDING = 0.01
+# The gain of a wall in the last neuron of a cascade counts for this share.
+_LAST_NEURON = 0.2
+# Plain boxes that would take longer to check are written as carried steps of one letter.
+_SLOW_CHECK = SECOND
 
 
-def search_cells(problem: SearchProblem, clock: Clock) -> Work[GrownBoxes | None]:
-    labels = np.arange(len(problem.outputs))
-    forest = Forest.of_leaves(len(labels))
-    dynamics, decimals, images, pieces = problem.dynamics, 3, 0, 0
-    # Boxes need large matrices of their own. Charged first, so a counterexample need not wait.
-    yield 0.5 * problem.model.weight_count
-    while problem.affords(images, pieces):
-        roots = problem.delta[dynamics.letters][:, labels]
-        layout = Layout(problem, dynamics, labels, forest, roots, decimals)
-        growth = yield from grow(layout, layout.empty_boxes(), labels[:0])
-        if growth.closed:
-            return GrownBoxes(growth)
-        size = len(growth.reached)
-        images, pieces = size * len(dynamics.moves), growth.pieces
-        clock.status["cells"] = f"{size:,} boxes by halving"
-        blame = yield from _assign_blame(growth)
-        decimals = blame.finer_decimals(decimals)
-
-        blamed = np.flatnonzero(blame.sweep >= 0)
-        if problem.ignore_empty:
-            blamed = blamed[labels[blamed] != problem.initial]
-        gains = yield from _gains(growth, blame, blamed)
-        moves = _split_letters(layout, blame, float(gains.max(initial=0)))
-        chosen = _most_blamed(gains.max(axis=1), size)
-        if len(moves) > len(dynamics.moves):
-            dynamics = problem.with_moves(moves)
-        elif not len(chosen):
-            if layout.decimals == _MOST_DECIMALS:
-                break
-            decimals = layout.decimals + 1
-        forest = _cut(forest, blame.boxes, blamed[chosen], gains[chosen].argmax(axis=1))
-        labels = np.concatenate([labels, labels[blamed[chosen]]])
-    return None
+class _Status(IntEnum):
+    GROWING, CLOSED, FAILED, TOO_LONG = range(4)
 
 
-@dataclass
-class _Blame:
-    """Each failure counts 1, shared among its causes."""
-
-    failures: int
-    # For each box: the weights on its bounds, and the box and sweep of their latest use.
-    weights: Floats
-    boxes: Floats
-    sweep: Indices
-    # What each move's own width costs, and what rounding to decimals costs.
-    spread: Floats
-    rounding: float = 0.0
-
-    def finer_decimals(self, decimals: int) -> int:
-        return decimals + (self.rounding > 0.03 * self.failures and decimals < _MOST_DECIMALS)
+class _Progress(NamedTuple):
+    work: float = 0
+    boxes: float = 0
+    images: float = 0
+    pieces: float = 0
 
 
-def _assign_blame(growth: Growth) -> Work[_Blame]:
-    """Slopes are taken towards the centres. Rewinds the growth's boxes."""
-    layout, boxes = growth.layout, growth.boxes
-    blame = _Blame(
-        failures=sum(len(sweep.failed) for sweep in growth.history),
-        weights=np.zeros_like(boxes),
-        boxes=boxes.copy(),
-        sweep=np.full(len(boxes), -1),
-        spread=np.zeros(len(layout.roots)),
-    )
-    pending = np.zeros_like(boxes)
+class _Refinement(NamedTuple):
+    """The best new wall's gain, the move whose own width costs most, and what rounding costs."""
 
-    def charge(which: Indices, weights: Floats, time: int) -> None:
-        np.add.at(pending, which, weights)
-        np.add.at(blame.weights, which, weights)
-        new = which[blame.sweep[which] < 0]
-        blame.sweep[new], blame.boxes[new] = time, boxes[new]
-
-    for time, sweep in reversed(list(enumerate(growth.history))):
-        if len(failed := sweep.failed):
-            found = layout.problem.output_margins.trace_back(
-                boxes[failed], centres(boxes[failed]), layout.labels[failed]
-            )
-            charge(failed, found, time)
-        boxes[sweep.grown] = sweep.before
-        pieces, flow = _hand_over(sweep, np.flatnonzero(blame.sweep[sweep.target] >= 0), pending)
-        if len(pieces):
-            move, source = sweep.move[pieces], sweep.source[pieces]
-            blame.rounding += float(flow.sum()) * 0.5 * 10.0**-layout.decimals
-            sources = boxes[source]
-            back, spread = layout.dynamics.trace_back(sources, centres(sources), move, flow)
-            np.add.at(blame.spread, move, spread)
-            charge(source, back, time - 1)
-        yield layout.dynamics.work(len(pieces)) * 6 + 60
-    return blame
+    gain: float
+    move: float
+    cost_of_move: float
+    cost_of_rounding: float
 
 
-def _hand_over(sweep: Sweep, pieces: Indices, pending: Floats) -> tuple[Indices, Floats]:
-    """Moves the pending weight of each raised bound to the pieces that raised it."""
-    target, raised = sweep.target[pieces], sweep.raised[pieces]
-    starts = run_starts(target)
-    sharers = np.add.reduceat(raised, np.flatnonzero(starts), dtype=np.int32)
-    # A bound that is a wall owes nothing to the image that was cut there.
-    flow = pending[target] * (raised & ~sweep.clipped[pieces])
-    flow /= np.maximum(sharers, 1)[np.cumsum(starts) - 1]
-    pending[target[starts]] *= sharers == 0
-    matters = flow.sum(axis=1) > _NEGLIGIBLE
-    return pieces[matters], flow[matters]
+@dataclass(frozen=True)
+class Cells(FoundInvariant):
+    """The walls and boxes that the kernel has written in `partition`, for these `moves`."""
+
+    problem: SearchProblem
+    moves: Sequence[Move]
+    is_carried: bool
+    decimals: int
+    partition: Floats
+
+    def compacted(self, budget: float) -> Work["Cells"]:
+        kernel = _Kernel(self)
+        yield from within(budget, kernel.merge())
+        decimals = self.decimals
+        while decimals > _FEWEST_DECIMALS and (yield from kernel.shorten(budget / 4)):
+            decimals -= 1
+        return replace(self, decimals=decimals, partition=kernel.partition())
+
+    def written(self) -> Invariant:
+        problem, no_frames = self.problem, np.zeros((0, 2, 0, 0))
+        tables = problem.machine, problem.delta, self.moves, problem.dynamics.size
+        carried = CarriedProof(*tables, no_frames, _Kernel(self).proof(), None).written()
+        return carried if self.is_carried else BoxInvariant(carried.start, carried.boxes)
 
 
-def _most_blamed(scores: Floats, size: int) -> Indices:
-    """The few entries that carry most of the score; a layout grows by a fifth at most."""
-    order = np.argsort(-scores, kind="stable")
-    order = order[scores[order] > 1e-9]
-    if not len(order):
-        return order
-    total = np.cumsum(scores[order])
-    return order[: 1 + min(int(np.searchsorted(total, 0.8 * total[-1])), size // 5)]
+class _Kernel:
+    def __init__(self, cells: Cells) -> None:
+        problem, dynamics = cells.problem, cells.problem.with_moves(cells.moves)
+        given = (
+            encoded_run(problem, dynamics, cells.is_carried),
+            dynamics.ceiling,
+            _preferences(problem.model),
+            not cells.is_carried and _is_exact(dynamics),
+            problem.ignore_empty,
+            LEAST_MARGIN,
+            cells.decimals,
+        )
+        self._search = NativeSearch("cells", np.concatenate([flattened(given), cells.partition]))
+        self._letters, self.progress = dynamics.letters, _Progress()
+
+    def grow(self, decimals: int) -> Work[_Status]:
+        """From the start."""
+        status = self._search.status("restart", decimals)
+        while status == _Status.GROWING:
+            status = self._search.status("grow", _TURN)
+            yield self._new_work()
+        return _Status(status)
+
+    def refine(self) -> Work[_Refinement]:
+        refinement = _Refinement(*self._search.numbers("refine").tolist())
+        yield self._new_work()
+        return refinement
+
+    def wrong_word(self) -> Indices:
+        """The letters on which the last refinement saw a true run go wrong, or none."""
+        return self._letters[self._search.numbers("wrong_word").astype(np.intp)]
+
+    def merge(self) -> Work[None]:
+        while self._search.status("merge", _TURN):
+            yield self._new_work()
+
+    def shorten(self, budget: float) -> Work[bool]:
+        closes = bool(self._search.status("shorten", budget))
+        yield self._new_work()
+        return closes
+
+    def partition(self) -> Floats:
+        return self._search.numbers("partition")
+
+    def proof(self) -> Floats:
+        return self._search.numbers("proof")
+
+    def _new_work(self) -> float:
+        before = self.progress.work
+        self.progress = _Progress(*self._search.numbers("progress").tolist())
+        return 30 + self.progress.work - before
 
 
-def _cut(forest: Forest, boxes: Floats, cells: Indices, coordinate: Indices) -> Forest:
-    leaves = np.flatnonzero(forest.coordinate < 0)
-    leaf_of = np.empty(len(boxes), dtype=np.intp)
-    leaf_of[forest.link[leaves]] = leaves
-    rows = np.arange(len(cells))
-    at, width = centres(boxes[cells])[rows, coordinate], widths(boxes[cells])[rows, coordinate]
-    # Short decimals keep the certificate readable.
-    scale = 10.0 ** np.ceil(-np.log10(width / 20))
-    return forest.with_walls(
-        leaf_of[cells], coordinate, np.round(at * scale) / scale, _LEEWAY * width, len(boxes) + rows
-    )
+def search_cells(confirmer: Confirmer, clock: Clock) -> Work[Cells | Witness | None]:
+    problem = confirmer.true_runs.problem
+    # Charged first, so a counterexample need not wait for the kernel's matrices.
+    yield 1000 + 0.5 * problem.model.weight_count
+    no_walls, is_carried = flattened(([], [], [])), _is_better_carried(problem, problem.delta.size)
+    cells = Cells(problem, problem.dynamics.moves, is_carried, _FIRST_DECIMALS, no_walls)
+    kernel, decimals = _Kernel(cells), cells.decimals
+    while (status := (yield from kernel.grow(decimals))) == _Status.FAILED:
+        progress = kernel.progress
+        clock.status["cells"] = f"{progress.boxes:,.0f} boxes by halving"
+        is_carried = is_carried or _is_better_carried(problem, progress.images)
+        if not problem.affords(progress.images, progress.pieces, is_carried):
+            return None
+        refinement = yield from kernel.refine()
+        if witness := (yield from confirmer.confirm_if_ready(kernel.wrong_word())):
+            return witness
+        moves = _with_halved_move(problem, cells.moves, refinement)
+        is_stuck = not refinement.gain and moves is cells.moves
+        if is_stuck and decimals == _MOST_DECIMALS:
+            return None
+        if is_stuck or refinement.cost_of_rounding > _COSTLY_ROUNDING:
+            decimals = min(decimals + 1, _MOST_DECIMALS)
+        if moves is not cells.moves or is_carried != cells.is_carried:
+            cells = Cells(problem, moves, is_carried, decimals, kernel.partition())
+            kernel = _Kernel(cells)
+            yield 1000 + 0.5 * problem.model.weight_count
+    if status == _Status.TOO_LONG:
+        return None
+    return replace(cells, decimals=decimals, partition=kernel.partition())
 
 
-def _gains(growth: Growth, blame: _Blame, cells: Indices) -> Work[Floats]:
-    """For each cell and coordinate, how much halving there would lower the weighted bounds.
-
-    Each half would be the hull of the pieces that reach it. The score is the geometric mean of
-    what the two halves gain, plus a little of the weighted width, which breaks ties.
-    """
-    boxes, weights = blame.boxes[cells], blame.weights[cells]
-    width, middle = widths(boxes), centres(boxes)
-    smear = widths(weights) * width / 2
-    gains = 0.1 * smear
-    index = np.full(len(blame.boxes), -1)
-    index[cells] = np.arange(len(cells))
-    used = [
-        (index[sweep.target] >= 0) & (blame.sweep[sweep.target] >= time)
-        for time, sweep in enumerate(growth.history)
-    ]
-    owner = np.concatenate([index[s.target[u]] for s, u in zip(growth.history, used, strict=True)])
-    pieces = np.concatenate([s.pieces[u] for s, u in zip(growth.history, used, strict=True)])
-    order = np.argsort(owner, kind="stable")
-    owner, pieces = owner[order], pieces[order]
-    starts = np.flatnonzero(run_starts(owner))
-    owners, total = owner[starts], smear.sum(axis=1)
-    room = (boxes[owner] - pieces) * weights[owner]
-    for i in range(width.shape[1]):
-        halves = []
-        for bound, wall in ((2 * i, middle[owner, i]), (2 * i + 1, -middle[owner, i])):
-            half = room.copy()
-            cut_off = (boxes[owner, bound] - wall) * weights[owner, bound]
-            half[:, bound] = np.maximum(room[:, bound], cut_off)
-            half[pieces[:, bound ^ 1] <= -wall] = np.inf
-            gain = np.minimum.reduceat(half, starts).sum(axis=1)
-            halves.append(np.clip(gain, 0, 4 * width.shape[1] * total[owners]))
-        gains[owners, i] += np.minimum(np.sqrt(halves[0] * halves[1]), total[owners])
-        yield 60 + 0.01 * room.size
-    usable: Floats = gains * (width > 2 * 10.0**-growth.layout.decimals)
-    return usable
+def _preferences(model: Model) -> Floats:
+    """A wall in an early neuron of a cascade also narrows all the later ones, step after step."""
+    order = structure(model).order or ()
+    ranks = {name: rank / len(order) for rank, name in enumerate(order)}
+    return np.array([_LAST_NEURON ** ranks.get(name, 0) for name in model.coordinates])
 
 
-def _split_letters(layout: Layout, blame: _Blame, best_gain: float) -> list[Move]:
-    """Halves a letter's input box when its width costs more than any cut would gain."""
-    moves, worst = list(layout.dynamics.moves), int(blame.spread.argmax())
+def _is_exact(dynamics: Dynamics) -> bool:
+    """Whether floats compute the images of boxes with short binary bounds without rounding."""
+    numbers = [dynamics.input_boxes]
+    for operation in dynamics.model.step_program.operations:
+        if isinstance(operation, Curve) and operation.kind.shape != "exact":
+            return False
+        if isinstance(operation, Affine):
+            numbers += [operation.weights.floats, operation.bias]
+    return dynamics.tolerance == EXACT and all((x * 1024 % 1 == 0).all() for x in numbers)
+
+
+def _is_better_carried(problem: SearchProblem, images: float) -> bool:
+    """The checker then judges whole images, which is as good only if the output is linear."""
+    margins = problem.output_margins
+    is_linear = len(margins.program.operations) == 1 and margins.table.shape[1] == 1
+    is_quicker = sum(problem.carried_costs()) < problem.exact_step_work
+    return is_linear and is_quicker and images * problem.exact_step_work > _SLOW_CHECK
+
+
+def _with_halved_move(
+    problem: SearchProblem, moves: Sequence[Move], refinement: _Refinement
+) -> Sequence[Move]:
+    """Halves a letter's input box if its width costs more than any wall would gain."""
+    worst = int(refinement.move)
     move = moves[worst]
-    parts = int((layout.dynamics.letters == move.letter).sum())
-    if blame.spread[worst] <= 2 * best_gain * parts or parts >= _MOST_PARTS_OF_A_LETTER:
+    parts = sum(other.letter == move.letter for other in moves)
+    if refinement.cost_of_move <= 2 * refinement.gain * parts or parts >= _MOST_PARTS_OF_A_LETTER:
         return moves
-    halvings = [halves(move, i) for i, (low, high) in enumerate(move.inputs) if low < high]
-    if halvings:
-        # The best halving is the one with the narrowest images of the blamed boxes' centres.
-        trial = layout.problem.with_moves([half for pair in halvings for half in pair])
-        points = as_bounds(centres(blame.boxes[blame.sweep >= 0][:16]))
-        images = trial.image(points, trial.every_move).reshape(len(halvings), -1)
-        moves[worst : worst + 1] = halvings[int(images.sum(axis=1).argmin())]
-    return moves
+    halvings = [move.halves(i) for i, (low, high) in enumerate(move.inputs) if low < high]
+    if not halvings:
+        return moves
+    # The best halving is the one with the narrowest images of the start.
+    trial = problem.with_moves([half for pair in halvings for half in pair])
+    images = trial.image(trial.start_box, trial.every_move).reshape(len(halvings), -1)
+    return [*moves[:worst], *halvings[int(images.sum(axis=1).argmin())], *moves[worst + 1 :]]

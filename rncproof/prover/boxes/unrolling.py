@@ -13,11 +13,15 @@ import numpy as np
 from rncproof.certificate.evidence import OPEN, Box, BoxInvariant, Tree
 from rncproof.network.arrays import Floats, Indices, centres
 from rncproof.network.program import Affine
-from rncproof.prover.boxes.growth import LEAST_MARGIN
-from rncproof.prover.boxes.invariant import written_bounds
 from rncproof.prover.counterexamples.beams import best_of_each
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
-from rncproof.prover.problem import FoundInvariant, LongestProof, SearchProblem
+from rncproof.prover.problem import (
+    LEAST_MARGIN,
+    FoundInvariant,
+    LongestProof,
+    SearchProblem,
+    written_bounds,
+)
 from rncproof.prover.scheduling.schedule import Work
 
 _FINEST = 1e-7

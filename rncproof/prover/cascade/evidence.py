@@ -27,11 +27,9 @@ from rncproof.network.model import Interval, Model
 from rncproof.network.runs import Stepper, enclose_unit
 from rncproof.network.structure import Structure, from_tanh
 from rncproof.neuron import ball, pivot
-from rncproof.prover.boxes.growth import LEAST_MARGIN
-from rncproof.prover.boxes.invariant import written_bounds
 from rncproof.prover.cascade.tables import CascadeTables, Fixpoint, NoCascadeError
 from rncproof.prover.decide import Proof, Solver
-from rncproof.prover.problem import FoundInvariant
+from rncproof.prover.problem import LEAST_MARGIN, FoundInvariant, written_bounds
 from rncproof.prover.scheduling.schedule import (
     SECOND,
     Clock,

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rncproof.network.arrays import Floats, Indices
-from rncproof.prover.boxes.growth import run_starts
+from rncproof.network.arrays import Floats, Indices, run_starts
 from rncproof.prover.scheduling.schedule import Work
 
 _PROJECTIONS = 4

@@ -8,11 +8,10 @@ import numpy as np
 
 from rncproof.automata.moore import Allowed, allows
 from rncproof.errors import UndecidedError
-from rncproof.network.arrays import Indices, as_bounds, widths
+from rncproof.network.arrays import Indices, as_bounds, run_starts, widths
 from rncproof.network.dynamics import exact_step_work
 from rncproof.network.model import Bits, Model
 from rncproof.network.runs import Run, run
-from rncproof.prover.boxes.growth import run_starts
 from rncproof.prover.counterexamples.runs import (
     CLEAR_IN_FLOAT32,
     CLEAR_IN_FLOAT64,
@@ -106,6 +105,12 @@ class Confirmer:
         self.false_alarms += 1
         self._skips = 2**self.false_alarms
         return None
+
+    def confirm_if_ready(self, moves: Indices) -> Work[Witness | None]:
+        """For an alarm that a proof search has raised. An empty word is no alarm."""
+        if not 0 < len(moves) <= self.longest or not self.is_ready():
+            return None
+        return (yield from self.confirm(moves))
 
     def _improved(self, moves: Indices, margin: float) -> Work[list[Indices]]:
         """Words to confirm, the best first: short, and wrong by enough for float32 if possible."""

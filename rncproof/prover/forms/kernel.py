@@ -1,19 +1,15 @@
-"""The compiled search, as Python calls it."""
+"""The compiled search with carried steps, as Python calls it."""
 
-import ctypes
-import weakref
 from collections.abc import Sequence
 from enum import IntEnum
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from rncproof.errors import InternalError
 from rncproof.network.arrays import Floats, Indices, Mask
-from rncproof.network.dynamics import Move, point
-from rncproof.prover.forms.build import BuildError, build
-from rncproof.prover.forms.encoding import UNIT, encoded_machine, encoded_step, flattened
+from rncproof.network.dynamics import Move
+from rncproof.prover.kernel.encoding import encoded_run, flattened
+from rncproof.prover.kernel.library import NativeSearch
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Work
 
@@ -30,7 +26,7 @@ class Remedy(IntEnum):
 
 
 class Settings(NamedTuple):
-    """`native/boxes.hpp` says what they mean."""
+    """`native/forms/boxes.hpp` says what they mean."""
 
     is_timed: bool = False
     remedy: Remedy = Remedy.CEILINGS
@@ -73,31 +69,6 @@ class Boxes(NamedTuple):
     rates: Floats
 
 
-@cache
-def _library() -> ctypes.CDLL:
-    try:
-        library = ctypes.CDLL(str(build()))
-    except (BuildError, OSError) as error:
-        raise InternalError(f"the search's kernel cannot be built: {error}") from error
-    search, number = ctypes.c_void_p, ctypes.c_double
-    numbers = ctypes.POINTER(number)
-    signatures: dict[str, tuple[Any, ...]] = {
-        "new": (search, numbers),
-        "delete": (None, search),
-        "advance": (ctypes.c_int, search, number, number),
-        "prune": (ctypes.c_int, search, number),
-        **dict.fromkeys(["progress", "wrong_word", "proof", "frames", "boxes"], (numbers, search)),
-    }
-    for name, (result, *arguments) in signatures.items():
-        function = getattr(library, f"search_{name}")
-        function.restype, function.argtypes = result, arguments
-    return library
-
-
-def _array(answer: Any) -> Floats:
-    return np.ctypeslib.as_array(answer, (int(answer[0]) + 1,))[1:].copy()
-
-
 class Kernel:
     """One search on one problem. Its `moves` are the letters, or parts of their input boxes.
 
@@ -112,56 +83,51 @@ class Kernel:
         seed: int,
         clusters: Sequence[Floats] = (),
     ) -> None:
-        self.problem, self.moves, self._library = problem, moves, _library()
+        self.problem, self.moves = problem, moves
         self._letters = [move.letter for move in moves]
         self._sums = min(max(FEWEST_SUMS, problem.dynamics.size // 2), _MOST_SUMS)
-        inputs = [move.inputs for move in moves] + list(map(point, problem.model.prefix))
         numbers = flattened(
             (
-                encoded_step(problem, inputs),
-                encoded_machine(problem, self._letters),
-                problem.dynamics.box_before_prefix.ravel() + 2 * UNIT,
-                np.arange(len(moves), len(inputs)),
+                encoded_run(problem, problem.with_moves(moves), is_carried=True),
                 _deepest(problem),
                 seed % 2**31,
-                checking_costs(problem),
+                problem.carried_costs(),
                 settings,
                 [(*points.shape, points.ravel()) for points in clusters],
                 self._sums,
             )
         )
-        self._search = self._library.search_new(np.ctypeslib.as_ctypes(numbers))
-        weakref.finalize(self, self._library.search_delete, self._search)
+        self._search = NativeSearch("forms", numbers)
         self.progress = Progress()
 
     def advance(self, budget: float, horizon: float) -> Work[Status]:
         """Works on a proof up to `horizon`, and brings `progress` up to date."""
-        status = Status(self._library.search_advance(self._search, budget, horizon))
+        status = Status(self._search.status("advance", budget, horizon))
         before = self.progress.work
-        self.progress = Progress(*_array(self._library.search_progress(self._search)).tolist())
+        self.progress = Progress(*self._search.numbers("progress").tolist())
         yield 100 + 1.25 * (self.progress.work - before)
         return status
 
     def prune(self, budget: float) -> Status:
         """Works on making a proof for all lengths quicker to check."""
-        return Status(self._library.search_prune(self._search, budget))
+        return Status(self._search.status("prune", budget))
 
     def wrong_word(self) -> Indices:
         """The letters on which the last advance saw a true run go wrong, or none."""
-        moves = _array(self._library.search_wrong_word(self._search)).astype(np.intp)
+        moves = self._search.numbers("wrong_word").astype(np.intp)
         return np.array(self._letters)[moves]
 
     def proof(self) -> Floats:
-        return _array(self._library.search_proof(self._search))
+        return self._search.numbers("proof")
 
     def frames(self) -> Floats:
         """P and Gᵀ of each frame."""
-        numbers = _array(self._library.search_frames(self._search))
+        numbers = self._search.numbers("frames")
         return numbers.reshape(-1, 2, self._sums, self.problem.dynamics.size)
 
     def boxes(self) -> Boxes:
         size = self.problem.dynamics.size
-        rows = _array(self._library.search_boxes(self._search)).reshape(-1, 3 + 3 * size)
+        rows = self._search.numbers("boxes").reshape(-1, 3 + 3 * size)
         states, is_closed, scales = rows[:, :3].T
         bounds, rates = np.split(rows[:, 3:], [2 * size], axis=1)
         return Boxes(states.astype(np.intp), is_closed > 0, scales, bounds, rates)
@@ -171,9 +137,3 @@ def _deepest(problem: SearchProblem) -> int:
     """Each depth d keeps d·states generators of four bytes for each value of the step."""
     per_depth = 4 * problem.dynamics.size * problem.model.step_program.starts[-1]
     return max(1, min(_DEEPEST, int((2 * _MOST_BYTES / per_depth) ** 0.5)))
-
-
-def checking_costs(problem: SearchProblem) -> tuple[float, float]:
-    """Roughly the checker's microseconds for an image, and how they rise with its depth."""
-    units = sum(len(layer.names) for layer in problem.model.step)
-    return 45, 0.0045 * problem.dynamics.size * units

@@ -8,18 +8,10 @@ import numpy as np
 
 from rncproof.network.arrays import Floats
 from rncproof.network.dynamics import Move, whole_letters
-from rncproof.prover.boxes.invariant import halves
 from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
-from rncproof.prover.forms.kernel import (
-    FEWEST_SUMS,
-    Kernel,
-    Remedy,
-    Settings,
-    Status,
-    checking_costs,
-)
-from rncproof.prover.forms.proof import CarriedProof
+from rncproof.prover.forms.kernel import FEWEST_SUMS, Kernel, Remedy, Settings, Status
+from rncproof.prover.kernel.proof import CarriedProof
 from rncproof.prover.problem import Cause, LongestProof, SearchProblem, Shortfall
 from rncproof.prover.scheduling.schedule import SECOND, Clock, Work
 from rncproof.words import length
@@ -75,7 +67,8 @@ def search_carried(
             if status == Status.REACHED_HORIZON:
                 yield from _prune(kernel, clock)
                 return _proof(kernel)
-            if (witness := (yield from _confirmed(kernel, confirmer))) or confirmer.has_given_up():
+            witness = yield from confirmer.confirm_if_ready(kernel.wrong_word())
+            if witness or confirmer.has_given_up():
                 return witness
             if _is_too_large(kernel):
                 status = Status.GAVE_UP
@@ -130,7 +123,7 @@ def climb_carried(confirmer: Confirmer, seed: int, longest: LongestProof) -> Wor
             if shortest:
                 limit = min(limit, length(shortest.word) - 1)
             status = yield from kernel.advance(_TURN, min(target, limit))
-            if witness := (yield from _confirmed(kernel, confirmer)):
+            if witness := (yield from confirmer.confirm_if_ready(kernel.wrong_word())):
                 shortest, confirmer.longest = witness, length(witness.word) - 1
             elif status == Status.GAVE_UP:
                 break
@@ -155,7 +148,7 @@ def _kernels(
     problem: SearchProblem, settings: Settings, seed: int, clusters: Sequence[Floats] = ()
 ) -> Iterator[Kernel]:
     """With whole letters first. Each later one has the letters' input boxes in smaller parts."""
-    if sum(checking_costs(problem)) > problem.checking_budget / 10:
+    if sum(problem.carried_costs()) > problem.checking_budget / 10:
         return
     moves = whole_letters(problem.model)
     while True:
@@ -169,7 +162,7 @@ def _kernels(
 def _parts(move: Move) -> list[Move]:
     """Its halves along its widest input, unless it is a point."""
     widths = [high - low for low, high in move.inputs]
-    return halves(move, widths.index(max(widths))) if any(widths) else [move]
+    return move.halves(widths.index(max(widths))) if any(widths) else [move]
 
 
 def _is_too_large(kernel: Kernel) -> bool:
@@ -183,13 +176,6 @@ def _prune(kernel: Kernel, clock: Clock) -> Work[None]:
         clock.status["carried"] = "pruning the proof"
         while not clock.is_nearly_over() and kernel.prune(_TURN) == Status.WORKING:
             yield 0
-
-
-def _confirmed(kernel: Kernel, confirmer: Confirmer) -> Work[Witness | None]:
-    word = kernel.wrong_word()
-    if not 0 < len(word) <= confirmer.longest or not confirmer.is_ready():
-        return None
-    return (yield from confirmer.confirm(word))
 
 
 def _proof(kernel: Kernel) -> CarriedProof:

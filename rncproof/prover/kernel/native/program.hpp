@@ -3,6 +3,16 @@
 
 #include "curves.hpp"
 
+// The hot loops are compiled twice, and the loader picks what the processor can run.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
+#define VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default"), flatten))
+#else
+#define VECTORISED
+#endif
+
+// The upper end of each coordinate, and then its negated lower end: more is always wider.
+using Bounds = std::vector<double>;
+
 // The sum is widened by `slack` times the size of its source.
 struct Weight {
   int source;
@@ -77,7 +87,8 @@ struct Operation {
 struct Program {
   int size, tape;
   bool float32 = false;
-  double noise = 0;
+  // `unit` is what one rounding of the checker may lose.
+  double noise = 0, unit = 0;
   std::vector<Curve> curves = {};
   std::vector<Operation> of_state = {}, of_letter = {}, of_both = {};
   std::vector<int> results = {};
@@ -85,6 +96,6 @@ struct Program {
   std::vector<std::vector<double>> moves = {{}};
 
   void read(Reader &in) {
-    in(size, tape, float32, noise, curves, of_state, of_letter, of_both, results, moves);
+    in(size, tape, float32, noise, unit, curves, of_state, of_letter, of_both, results, moves);
   }
 };

@@ -13,15 +13,16 @@ from rncproof.certificate.evidence import (
     Box,
     CarriedInvariant,
     Cut,
+    InputSplit,
     Slice,
     Then,
     Tree,
 )
+from rncproof.exact import format_number
 from rncproof.network.arrays import Floats, Indices
 from rncproof.network.dynamics import Move
 from rncproof.network.file import array_document
-from rncproof.prover.boxes.invariant import step_tree, written_bounds
-from rncproof.prover.problem import NOWHERE, FoundInvariant
+from rncproof.prover.problem import NOWHERE, FoundInvariant, written_bounds
 
 # In the kernel's trees, a landing is the number of a box or one of these.
 _CARRIED, _OPEN, _CUT, _SLICE = -1, -2, -3, -4
@@ -104,9 +105,23 @@ class _Reader:
         for move in parts:
             landings = [(state, self._landing(state)) for state in self._states()]
             leaves.append((move, self._arrival(target, landings)))
-        return step_tree(leaves)
+        return _step_tree(leaves)
 
     def _arrival(self, state: int, landings: list[tuple[int, Tree]]) -> Tree:
         if not landings:
             return None
         return landings[0][1] if self._proof.machine.then[state] is None else Then(tuple(landings))
+
+
+def _step_tree(parts: Sequence[tuple[Move, Tree]]) -> Tree:
+    """Recovers the halvings that divided a letter's input box into these parts."""
+    if len(parts) == 1 or parts[0][1] is None:
+        return parts[0][1]
+    for i in range(len(parts[0][0].inputs)):
+        low, high = parts[0][0].inputs[i][0], parts[-1][0].inputs[i][1]
+        at = (low + high) / 2
+        count = sum(move.inputs[i][1] <= at for move, _ in parts)
+        if 0 < count < len(parts) and all(move.inputs[i][0] >= at for move, _ in parts[count:]):
+            sides = _step_tree(parts[:count]), _step_tree(parts[count:])
+            return InputSplit(i, format_number(at), *sides)
+    raise AssertionError("the parts of a letter come from halving it")

@@ -4,14 +4,7 @@
 
 #include <memory>
 
-#include "program.hpp"
-
-// The hot loops are compiled twice, and the loader picks what the processor can run.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
-#define VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default"), flatten))
-#else
-#define VECTORISED
-#endif
+#include "../program.hpp"
 
 // The checker's numbers are multiples of UNIT, and smaller than RANGE.
 constexpr double UNIT = 0x1p-28, RANGE = 0.99 * 0x1p30;

@@ -34,8 +34,9 @@ struct Line {
 
 // A curve that is convex or concave on each side of 0. Each octave of |x| has 32 segments.
 struct Curve {
-  bool has_convex_line;
-  double domain_low, domain_high;
+  bool has_convex_line, is_relu;
+  // It falls up to `turn`, and rises after it.
+  double turn, domain_low, domain_high;
   // Under float32, a result v is widened by absolute + relative·v.
   double absolute, relative;
   // For positive and for negative x.
@@ -45,10 +46,11 @@ struct Curve {
   std::vector<Tangent> tangents;
 
   void read(Reader &in) {
-    in(has_convex_line, domain_low, domain_high, absolute, relative, sides[0], sides[1], steepest,
-       tangents);
+    in(has_convex_line, is_relu, turn, domain_low, domain_high, absolute, relative, sides[0],
+       sides[1], steepest, tangents);
   }
 
+  const Segment &segment(double x) const { return sides[std::signbit(x)][index(std::abs(x))]; }
   double value(double x) const { return segment(x).value(std::abs(x)); }
 
   Line line(double low, double high) const {
@@ -83,15 +85,11 @@ struct Curve {
   }
 
  private:
-  // The exponent and the first five bits of the mantissa, counted from 2⁻³⁰.
+  // The exponent and the first five bits of the mantissa, counted from 2⁻³⁰ up to 2³⁰.
   int index(double magnitude) const {
     std::int64_t bits;
     std::memcpy(&bits, &magnitude, sizeof bits);
-    return std::clamp<int>((bits >> 47) - (1023 - 30) * 32, 0, tangents.size() - 1);
-  }
-
-  const Segment &segment(double x) const {
-    return sides[std::signbit(x)][index(std::abs(x))];
+    return std::clamp<int>((bits >> 47) - (1023 - 30) * 32, 0, 60 * 32 - 1);
   }
 
   // The x ≥ 0 at which an S-shaped curve has the slope. A small miss costs only its square.

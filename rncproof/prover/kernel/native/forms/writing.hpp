@@ -31,9 +31,6 @@ class ProofWriter {
   std::vector<double> out;
 
  private:
-  // Trees are in prefix order. A landing starts with the number of a box, or with one of these.
-  static constexpr double CARRIED = -1, OPEN = -2, CUT = -3, SLICE = -4;
-
   void write_tree(const std::vector<Arrival> &arrivals, double letters_left) {
     if (letters_left <= 0) return out.push_back(OPEN);
     out.push_back(CARRIED);

@@ -66,7 +66,7 @@ class Search {
     return out;
   }
 
-  // A row for each box that words reach, with the fields of `Boxes` in `kernel.py`.
+  // A row for each box that words reach, with the fields of `Boxes` in `forms/kernel.py`.
   std::vector<double> boxes() {
     std::vector<double> out;
     for (std::size_t index = start_.states.size(); index < distances_.size(); index++) {
@@ -81,7 +81,7 @@ class Search {
     return out;
   }
 
-  // The fields of `Progress` in `kernel.py`.
+  // The fields of `Progress` in `forms/kernel.py`.
   std::vector<double> progress() const {
     double reached = distances_.size() - std::count(distances_.begin(), distances_.end(), INFINITY);
     double failed = std::accumulate(failures_ + NONE + 1, std::end(failures_), 0.0);
@@ -218,34 +218,26 @@ class Search {
   double length_ = -1, cost_ = 0;
 };
 
-// A list with its length in front, which stays valid until the thread asks for another.
-static const double *answer(std::vector<double> numbers) {
-  thread_local std::vector<double> kept;
-  kept = std::move(numbers);
-  kept.insert(kept.begin(), kept.size());
-  return kept.data();
-}
-
-// The interface that `kernel.py` calls.
+// The interface that `forms/kernel.py` calls.
 extern "C" {
 
-Search *search_new(const double *numbers) {
+Search *forms_new(const double *numbers) {
   Problem problem;
   Reader{numbers}(problem);
   return new Search(std::move(problem));
 }
 
-void search_delete(Search *search) { delete search; }
+void forms_delete(Search *search) { delete search; }
 
-int search_advance(Search *search, double budget, double horizon) {
+int forms_advance(Search *search, double budget, double horizon) {
   return search->advance(budget, horizon);
 }
 
-int search_prune(Search *search, double budget) { return search->prune(budget); }
+int forms_prune(Search *search, double budget) { return search->prune(budget); }
 
-const double *search_progress(Search *search) { return answer(search->progress()); }
-const double *search_wrong_word(Search *search) { return answer(search->wrong_word()); }
-const double *search_proof(Search *search) { return answer(search->proof()); }
-const double *search_frames(Search *search) { return answer(search->frames()); }
-const double *search_boxes(Search *search) { return answer(search->boxes()); }
+const double *forms_progress(Search *search) { return answer(search->progress()); }
+const double *forms_wrong_word(Search *search) { return answer(search->wrong_word()); }
+const double *forms_proof(Search *search) { return answer(search->proof()); }
+const double *forms_frames(Search *search) { return answer(search->frames()); }
+const double *forms_boxes(Search *search) { return answer(search->boxes()); }
 }

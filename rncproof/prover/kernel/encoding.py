@@ -11,8 +11,16 @@ import numpy as np
 
 from rncproof.network.arrays import Floats, Indices, to_float
 from rncproof.network.curves import CurveKind
-from rncproof.network.model import Interval
-from rncproof.network.program import FIRST_RESULT, Affine, Curve, Elementwise, Product, Program
+from rncproof.network.dynamics import Dynamics, point
+from rncproof.network.program import (
+    FIRST_RESULT,
+    FLOAT32_ABSOLUTE,
+    Affine,
+    Curve,
+    Elementwise,
+    Product,
+    Program,
+)
 from rncproof.prover.problem import NOWHERE, SearchProblem
 
 # The checker's numbers are multiples of this.
@@ -26,6 +34,17 @@ _USUAL_SPACING = 2.0**-9
 # The kernel's tables have 32 entries to an octave.
 _NODES = np.ldexp(1 + np.arange(60 * 32 + 1) % 32 / 32, np.arange(60 * 32 + 1) // 32 - 30)
 _NODES[0] = 0
+
+
+class _Arithmetic(NamedTuple):
+    """What the kernel leaves room for. The checker rounds much more if the proof `is_carried`."""
+
+    float32: bool
+    is_carried: bool
+
+    @property
+    def unit(self) -> float:
+        return UNIT if self.is_carried else self.float32 * FLOAT32_ABSOLUTE
 
 
 def flattened(value: Any) -> Floats:
@@ -44,11 +63,14 @@ def _parts(value: Any) -> Iterator[Any]:
 
 
 @cache
-def curve_table(kind: CurveKind, float32: bool) -> tuple[Any, ...]:
-    absolute = kind.float32_error(0.0)
+def _curve_table(kind: CurveKind, arithmetic: _Arithmetic) -> tuple[Any, ...]:
+    float32, absolute = arithmetic.float32, kind.float32_error(0.0)
     allowance = float32 * absolute, float32 * (kind.float32_error(1.0) - absolute)
-    positive, negative = _segments(kind, 1), _segments(kind, -1)
-    return kind.shape == "convex", *kind.domain, *allowance, positive, negative, *_tangents(kind)
+    shape = kind.shape == "convex", kind.name == "relu", kind.turn, *kind.domain
+    sides = (_segments(kind, sign, arithmetic.is_carried) for sign in (1, -1))
+    if not arithmetic.is_carried:  # Only forms need lines.
+        return *shape, *allowance, *sides, 1, []
+    return *shape, *allowance, *sides, *_tangents(kind)
 
 
 def _tangents(kind: CurveKind) -> tuple[float, Floats]:
@@ -64,7 +86,7 @@ def _tangents(kind: CurveKind) -> tuple[float, Floats]:
     return slopes[-1], np.column_stack([_NODES[:-1], tangents[:-1], rates])
 
 
-def _segments(kind: CurveKind, sign: int) -> Floats:
+def _segments(kind: CurveKind, sign: int, is_carried: bool) -> Floats:
     """A cubic through four points of each segment."""
     starts, widths = _NODES[:-1, None], np.diff(_NODES)[:, None]
     nodes, probes = np.array([0, 0.25, 0.75, 1]), np.array([0.1, 0.5, 0.9])
@@ -76,6 +98,8 @@ def _segments(kind: CurveKind, sign: int) -> Floats:
     fitted = rises @ np.vander(probes, 4, increasing=True).T
     misfit = np.abs(fitted - kind.value(sign * (starts + widths * probes))).max(axis=1)
     cubics = rises / widths ** np.arange(4)
+    if not is_carried:
+        return np.column_stack([starts, cubics, 2 * misfit])
     curvature = 2 * np.abs(cubics[:, 2]) + 6 * np.abs(cubics[:, 3]) * widths[:, 0]
     spacing = _SPACINGS.get(kind.name, _USUAL_SPACING)
     # Near 0, where the curvature may vanish, the checker's first nodes still bend.
@@ -93,11 +117,11 @@ class _Sums(NamedTuple):
     slack: Floats
 
     @classmethod
-    def of(cls, operation: Affine, sources: Indices, float32: bool) -> "_Sums":
+    def of(cls, operation: Affine, sources: Indices, arithmetic: _Arithmetic) -> "_Sums":
         weights, rounding = operation.weights.floats, operation.rounding
-        slacks = (weights / UNIT % 1 != 0) * (UNIT / 2)
-        slack = np.full(operation.size, operation.spread + 4 * UNIT)
-        if float32 and rounding is not None:
+        slacks = (weights / UNIT % 1 != 0) * (arithmetic.unit / 2)
+        slack = np.full(operation.size, operation.spread + 4 * arithmetic.unit)
+        if arithmetic.float32 and rounding is not None:
             slacks = slacks + rounding.relative[:, None] * rounding.weights.magnitudes.floats
             slack += rounding.relative * rounding.constant
         return cls(sources, weights, slacks, operation.bias, slack)
@@ -126,9 +150,9 @@ class _Sums(NamedTuple):
 class _Tape:
     """The kernel's operations, grouped by what they depend on."""
 
-    def __init__(self, program: Program, float32: bool, count: int) -> None:
+    def __init__(self, program: Program, arithmetic: _Arithmetic, count: int) -> None:
         """Takes the first `count` operations. `places` has the new index of each value."""
-        self._float32, self._curves = float32, list[CurveKind]()
+        self._arithmetic, self._curves = arithmetic, list[CurveKind]()
         self._groups: dict[int, list[tuple[Any, ...]]] = {_STATE: [], _LETTER: [], _BOTH: []}
         self._program = program
         self._depends = np.repeat([_STATE, _LETTER], [program.states, program.inputs])
@@ -136,20 +160,22 @@ class _Tape:
         for block, operation in enumerate(program.operations[:count], FIRST_RESULT):
             operands = [self.places[operand.flat] for operand in operation.operands]
             if isinstance(operation, Affine):
-                made = self._add_affine(_Sums.of(operation, operands[0], float32))
+                made = self._add_affine(_Sums.of(operation, operands[0], arithmetic), operands[1:])
             else:
                 made = self._add_elementwise(operation, operands)
             self.places[slice(*program.starts[block : block + 2])] = made
 
     def encoded(self, noise: float, results: Indices, moves: list[Floats]) -> tuple[Any, ...]:
-        curves = [curve_table(kind, self._float32) for kind in self._curves]
+        curves = [_curve_table(kind, self._arithmetic) for kind in self._curves]
         sizes = self._program.states, len(self._depends)
-        return *sizes, self._float32, noise, curves, *self._groups.values(), results, moves
+        widening = self._arithmetic.float32, noise, self._arithmetic.unit
+        return *sizes, *widening, curves, *self._groups.values(), results, moves
 
-    def _add_affine(self, sums: _Sums) -> Indices:
+    def _add_affine(self, sums: _Sums, offsets: Sequence[Indices]) -> Indices:
         """Of a sum that depends on both, a large part that does not is computed apart."""
-        depends, rest, parts = self._depends[sums.sources], np.ones(len(sums.sources), bool), []
-        if self._dependence([sums.sources]) == _BOTH:
+        depends, rest = self._depends[sums.sources], np.ones(len(sums.sources), bool)
+        parts = list(offsets)
+        if self._dependence([sums.sources, *offsets]) == _BOTH:
             for alone in _STATE, _LETTER:
                 if (part := sums.part(depends == alone)).is_dense:
                     parts.append(self._add_sums(_PARTIAL_SUM, part))
@@ -184,21 +210,37 @@ class _Tape:
         return np.arange(first, first + count)
 
 
-def encoded_step(problem: SearchProblem, moves: Sequence[Sequence[Interval]]) -> tuple[Any, ...]:
-    program, tolerance = problem.model.step_program, problem.tolerance
-    tape = _Tape(program, tolerance.float32, len(program.operations))
-    noise = to_float(tolerance.noise) + 2 * UNIT if tolerance.noise else 0.0
-    ends = [np.array([to_float(end) for interval in move for end in interval]) for move in moves]
-    return tape.encoded(noise, tape.places[program.result.flat], ends)
+def encoded_run(problem: SearchProblem, dynamics: Dynamics, is_carried: bool) -> tuple[Any, ...]:
+    """The step, the machine, the start's bounds, and the moves of the prefix that follow it.
+
+    For plain boxes, what depends on the input alone is computed here, where an exact 0 stays one.
+    """
+    tolerance, model, moves = problem.tolerance, problem.model, dynamics.moves
+    arithmetic = _Arithmetic(tolerance.float32, is_carried)
+    if is_carried:
+        program, start = model.step_program, dynamics.box_before_prefix + 2 * UNIT
+        inputs = [move.inputs for move in moves] + list(map(point, model.prefix))
+        ends = [np.array([to_float(end) for interval in box for end in interval]) for box in inputs]
+    else:
+        program, start = dynamics.program, dynamics.first_box()
+        bounds = dynamics.input_boxes[: len(moves)]
+        ends = [np.column_stack([-box[1::2], box[0::2]]).ravel() for box in bounds]
+    tape = _Tape(program, arithmetic, len(program.operations))
+    noise = to_float(tolerance.noise) + 2 * arithmetic.unit if tolerance.noise else 0.0
+    step = tape.encoded(noise, tape.places[program.result.flat], ends)
+    machine = _encoded_machine(problem, [move.letter for move in moves], arithmetic)
+    return step, machine, start.ravel(), np.arange(len(moves), len(ends))
 
 
-def encoded_machine(problem: SearchProblem, letters: Sequence[int]) -> tuple[Any, ...]:
+def _encoded_machine(
+    problem: SearchProblem, letters: Sequence[int], arithmetic: _Arithmetic
+) -> tuple[Any, ...]:
     """`letters` has the letter of each move."""
-    program, float32 = problem.output_margins.program, problem.tolerance.float32
+    program = problem.output_margins.program
     # The last operation has all the conditions, of which a state needs only a few.
-    tape, last = _Tape(program, float32, -1), program.operations[-1]
+    tape, last = _Tape(program, arithmetic, -1), program.operations[-1]
     assert isinstance(last, Affine)
-    conditions = _Sums.of(last, tape.places[last.operands[0].flat], float32).rows()
+    conditions = _Sums.of(last, tape.places[last.operands[0].flat], arithmetic).rows()
     readout = tape.encoded(0.0, np.zeros(0, np.intp), [np.zeros(0)])
     states = [_encoded_state(problem, state, letters) for state in range(problem.machine.size)]
     return problem.initial, states, readout, conditions

@@ -32,3 +32,15 @@ class Reader {
 
   const double *next_;
 };
+
+// A list with its length in front, which stays valid until the thread asks for another.
+inline const double *answer(std::vector<double> numbers) {
+  thread_local std::vector<double> kept;
+  kept = std::move(numbers);
+  kept.insert(kept.begin(), kept.size());
+  return kept.data();
+}
+
+// The trees of a proof are in prefix order. A landing starts with the number of a box, or with one
+// of these.
+constexpr double CARRIED = -1, OPEN = -2, CUT = -3, SLICE = -4;

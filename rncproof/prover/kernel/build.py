@@ -25,7 +25,7 @@ class BuildError(Exception):
 def library_path() -> Path:
     """Its name has a digest of the sources, so a stale library is never loaded."""
     digest = hashlib.sha256(" ".join(_FLAGS).encode())
-    for source in sorted(SOURCES.glob("*.?pp")):
+    for source in sorted(SOURCES.rglob("*.?pp")):
         digest.update(source.read_bytes())
     suffix = "dll" if sys.platform == "win32" else "so"
     return SOURCES / f"kernel-{digest.hexdigest()[:16]}.{suffix}"
@@ -47,7 +47,7 @@ def build(compiler: list[str] | None = None) -> Path:
     with tempfile.TemporaryDirectory(dir=SOURCES, prefix="kernel-") as folder:
         # Another process may load the library at any time, so it appears whole.
         made = Path(folder) / library.name
-        command = [*compiler, *_FLAGS, str(SOURCES / "search.cpp"), "-o", str(made)]
+        command = [*compiler, *_FLAGS, *map(str, sorted(SOURCES.rglob("*.cpp"))), "-o", str(made)]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.returncode:
             raise BuildError(f"{shlex.join(command)} failed:\n{result.stderr}")

@@ -5,12 +5,10 @@
 #include <random>
 #include <utility>
 
-#include "machine.hpp"
+#include "judge.hpp"
 
 // One number for each coordinate.
 using Weights = std::vector<float>;
-// The upper end of each coordinate, and then its negated lower end: more is always wider.
-using Bounds = std::vector<double>;
 
 template <class T>
 T square(T x) {

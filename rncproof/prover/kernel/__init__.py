@@ -1,0 +1,1 @@
+"""The compiled searches: their C++, its build, and the numbers that go in and come out."""
