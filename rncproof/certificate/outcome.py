@@ -89,7 +89,8 @@ class CountingCell(Drift):
     """The state keeps nearly all that it holds, and each letter adds to that."""
 
     def _opening(self) -> str:
-        return f"Cell state {self.state} counts away: {self._speed()}"
+        noun = "Cell state" if self.gate else "State"
+        return f"{noun} {self.state} counts away: {self._speed()}"
 
 
 class Driven(Drift):

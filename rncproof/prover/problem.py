@@ -21,7 +21,8 @@ NOWHERE = -1
 # Floats are not trusted with a smaller one.
 LEAST_MARGIN = 1e-10
 CHECKING_BUDGET = 10 * SECOND
-# Roughly the microseconds to write, read and check one piece of a cut image.
+# Roughly the microseconds to write, read and check one piece of a cut image, with plain boxes and
+# with carried steps.
 _PIECE_WORK, _CARRIED_PIECE_WORK = 30, 20
 
 

@@ -53,8 +53,9 @@ def test_the_checker_accepts_the_cells_of_each_layer(cell, tolerance, ignore_emp
     model = near_its_peak(cell, 1.3, size=2, seed=1, prefix=[["1/2"]])
     problem = SearchProblem(model, ALWAYS, tolerance, ignore_empty)
     found = found_for(problem)
-    assert kind_of(problem, found) == kind
-    assert kind_of(problem, finish(found.compacted(SECOND / 20))) == kind
+    kinds = {kind_of(problem, x) for x in (found, finish(found.compacted(SECOND / 20)))}
+    # A relu's exact 0 keeps plain boxes.
+    assert kinds == {kind} or (cell, tolerance, kinds) == ("relu", EXACT, {"boxes"})
 
 
 def below_a_threshold(seed):
@@ -108,6 +109,7 @@ def test_compaction_merges_boxes():
     assert len(smaller.written().boxes) < len(found.written().boxes)
 
 
+@pytest.mark.usefixtures("kind")
 def test_an_exact_zero_stays_on_an_unstable_fixpoint():
     """In floats, 0.1 + 0.2 − 0.3 is not 0, and y would run away from 0 and flip the latch."""
     model = network(
@@ -119,6 +121,13 @@ def test_an_exact_zero_stays_on_an_unstable_fixpoint():
             unit("x'", {"x": 4, "u": 1, "y": 20}),
         ],
     )
+    problem = SearchProblem(model, LATCH, EXACT, False)
+    assert kind_of(problem, found_for(problem)) == "boxes"
+
+
+@pytest.mark.usefixtures("kind")
+def test_a_weight_beyond_the_range_of_carried_steps_keeps_plain_boxes():
+    model = network(step=[unit("x'", {"x": 4 * 10**9, "u": 10**9})])
     problem = SearchProblem(model, LATCH, EXACT, False)
     assert kind_of(problem, found_for(problem)) == "boxes"
 
@@ -142,6 +151,13 @@ def test_the_runs_in_the_cells_find_a_wrong_word():
     witness = found_for(SearchProblem(model, automaton, EXACT, False), SECOND / 2)
     assert isinstance(witness, Witness)
     assert run(model, witness.word).label != witness.wanted
+
+
+def test_a_prefix_that_overflows_ends_the_search():
+    step = [unit("x'", {"x": "1e90", "u": 1}, activation="linear")]
+    with np.errstate(all="ignore"):
+        problem = SearchProblem(network(step=step, prefix=[[0]] * 5), LATCH, EXACT, False)
+    assert finish(search_cells(Confirmer(TrueRuns(problem, 0)), Clock(60))) is None
 
 
 def test_a_neuron_that_counts_for_ever_ends_the_search():

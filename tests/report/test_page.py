@@ -154,6 +154,7 @@ def test_a_notebook_gives_the_length_and_the_counterexample_beyond_it():
             [{"name": "kept", "product": ["k", "x"]}, unit("x'", {"kept": 1, "new": "0.01"})],
             "Cell state x counts away: on e it moves by +0.005 per letter",
         ),
+        ([unit("x'", {"x": 1, "new": "0.01"})], "State x counts away: on e it moves by +0.005"),
     ],
 )
 def test_the_state_at_fault_is_named_and_drawn_first(update, sentence):

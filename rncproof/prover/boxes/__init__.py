@@ -1,1 +1,1 @@
-"""Proofs with plain boxes."""
+"""Proofs in which each image lands after one letter."""

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rncproof.certificate.evidence import BoxInvariant, Invariant
-from rncproof.network.arrays import Floats, Indices
+from rncproof.network.arrays import Floats, Indices, magnitudes
 from rncproof.network.dynamics import EXACT, Dynamics, Move
 from rncproof.network.model import Model
-from rncproof.network.program import Affine, Curve
+from rncproof.network.program import Affine, Curve, Operation
 from rncproof.network.structure import structure
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.kernel.encoding import encoded_run, flattened
@@ -34,10 +34,11 @@ _COSTLY_ROUNDING = 0.01
 _LAST_NEURON = 0.2
 # Plain boxes that would take longer to check are written as carried steps of one letter.
 _SLOW_CHECK = SECOND
+_LARGEST_CARRIED_WEIGHT = 1000
 
 
 class _Status(IntEnum):
-    GROWING, CLOSED, FAILED, TOO_LONG = range(4)
+    GROWING, CLOSED, FAILED, HOPELESS = range(4)
 
 
 class _Progress(NamedTuple):
@@ -160,7 +161,7 @@ def search_cells(confirmer: Confirmer, clock: Clock) -> Work[Cells | Witness | N
             cells = Cells(problem, moves, is_carried, decimals, kernel.partition())
             kernel = _Kernel(cells)
             yield 1000 + 0.5 * problem.model.weight_count
-    if status == _Status.TOO_LONG:
+    if status == _Status.HOPELESS:
         return None
     return replace(cells, decimals=decimals, partition=kernel.partition())
 
@@ -178,17 +179,29 @@ def _is_exact(dynamics: Dynamics) -> bool:
     for operation in dynamics.model.step_program.operations:
         if isinstance(operation, Curve) and operation.kind.shape != "exact":
             return False
-        if isinstance(operation, Affine):
-            numbers += [operation.weights.floats, operation.bias]
+        numbers += _numbers_of(operation)
     return dynamics.tolerance == EXACT and all((x * 1024 % 1 == 0).all() for x in numbers)
 
 
 def _is_better_carried(problem: SearchProblem, images: float) -> bool:
-    """The checker then judges whole images, which is as good only if the output is linear."""
-    margins = problem.output_margins
-    is_linear = len(margins.program.operations) == 1 and margins.table.shape[1] == 1
-    is_quicker = sum(problem.carried_costs()) < problem.exact_step_work
-    return is_linear and is_quicker and images * problem.exact_step_work > _SLOW_CHECK
+    """Whether carried steps would be much quicker to check, and prove as much."""
+    plain_work = problem.exact_step_work
+    if images * plain_work <= _SLOW_CHECK or sum(problem.carried_costs()) >= plain_work:
+        return False
+    dynamics, margins = problem.dynamics, problem.output_margins
+    # The checker would judge whole images, which is as good only if the output is linear.
+    if len(margins.program.operations) > 1 or margins.table.shape[1] > 1:
+        return False
+    # Its rounding would lose an exact 0 or an exact count, and its numbers have a smaller range.
+    first_images = dynamics.image(dynamics.first_box(), dynamics.every_move)
+    operations = (*problem.model.step_program.operations, *problem.model.readout_program.operations)
+    numbers = [x for operation in operations for x in _numbers_of(operation)]
+    is_in_range = all(np.abs(x).max(initial=0) < _LARGEST_CARRIED_WEIGHT for x in numbers)
+    return is_in_range and magnitudes(first_images).all().item() and not _is_exact(dynamics)
+
+
+def _numbers_of(operation: Operation) -> list[Floats]:
+    return [operation.weights.floats, operation.bias] if isinstance(operation, Affine) else []
 
 
 def _with_halved_move(

@@ -40,8 +40,9 @@ class Blamer {
   Blame blame() {
     Blame blame = {{}, std::vector<double>(problem_.moves())};
     std::size_t stride = 1 + history_.failures.size() / MOST_FAILURES;
-    for (std::size_t k = 0; k < history_.failures.size(); k += stride)
+    for (std::size_t k = 0; k < history_.failures.size(); k += stride) {
       add_failure(history_.failures[k]);
+    }
     blame.failures = pending_.size();
     // A version owes only to earlier ones.
     for (; !pending_.empty(); pending_.erase(std::prev(pending_.end()))) {
@@ -74,8 +75,9 @@ class Blamer {
 
   Weights on_box(int version, const Pending &pending, Blame &blame) {
     step_.load(history_.box(version));
-    for (auto &[move, weights] : pending.images)
+    for (auto &[move, weights] : pending.images) {
       blame.moves[move] += step_.add_image(move, weights);
+    }
     Weights weights = step_.on_state();
     if (!pending.own.empty()) add(weights, pending.own);
     return weights;

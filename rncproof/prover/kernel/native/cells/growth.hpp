@@ -50,12 +50,12 @@ struct History {
   }
 };
 
-enum Status { GROWING, CLOSED, FAILED, TOO_LONG };
+enum Status { GROWING, CLOSED, FAILED, HOPELESS };
 
 class Growth {
  public:
   History history;
-  // How many boxes have been visited, their latest images, and the pieces that those were cut into.
+  // How many boxes have been reached, their images, and the pieces of the latest ones.
   double boxes = 0, images = 0, pieces = 0;
 
   Growth(const Problem &problem, Partition &partition, double &work)
@@ -70,11 +70,13 @@ class Growth {
   }
 
   // From no boxes but those of the start.
-  void restart() {
+  Status restart() {
     partition_.boxes.assign(partition_.count() * history.width, -INFINITY);
     forget();
-    arrive(images_.of_start(), problem_.machine.initial, NONE, NONE);
+    const Bounds &start = images_.of_start();
+    arrive(start, problem_.machine.initial, NONE, NONE);
     work_ += 0.001 * partition_.boxes.size();
+    return runs_away(start.data()) ? HOPELESS : GROWING;
   }
 
   // Keeps the boxes, but not how they came about.
@@ -92,6 +94,10 @@ class Growth {
   // Its box has changed, so its images must be taken again.
   void note_rise(int index, int version = NONE, int move = NONE) {
     Cell &cell = cells_[index];
+    if (cell.last_arrival == NONE) {
+      boxes++;
+      images += problem_.machine.states[partition_.states[index]].offers.size();
+    }
     history.arrivals.push_back({version, move, index, cell.last_arrival});
     cell.last_arrival = history.arrivals.size() - 1;
     if (!std::exchange(cell.is_waiting, true)) waiting_.push_back(index);
@@ -103,10 +109,9 @@ class Growth {
       if (!history.failures.empty()) {
         // More failures show more of what is wrong, but what grows much later is mostly spurious.
         bool is_late = int(history.versions.size()) > 1.3 * history.failures.front() + 10;
-        if (stops_at_once || is_late || waiting_.empty() || history.bytes() > MOST_BYTES)
-          return FAILED;
+        if (stops_at_once || is_late || waiting_.empty()) return FAILED;
       }
-      if (history.bytes() > MOST_BYTES) return TOO_LONG;
+      if (history.bytes() > MOST_BYTES) return history.failures.empty() ? HOPELESS : FAILED;
       if (waiting_.empty() && deferred_.empty()) return CLOSED;
       waiting_.empty() ? take_up_deferred() : visit_next();
     }
@@ -157,11 +162,6 @@ class Growth {
       return;
     }
     cell.is_deferred = false;
-    const std::vector<Offer> &offers = problem_.machine.states[state].offers;
-    if (cell.latest == NONE) {
-      boxes++;
-      images += offers.size();
-    }
     int version = cell.latest = add_version(index);
     if (fails(box(index), state)) {
       history.failures.push_back(version);
@@ -170,7 +170,7 @@ class Growth {
     }
     images_.load(box(index));
     pieces -= std::exchange(cell.pieces, 0);
-    for (Offer offer : offers) {
+    for (Offer offer : problem_.machine.states[state].offers) {
       cell.pieces += arrive(images_.under(offer.move), offer.arrival, version, offer.move);
     }
     pieces += cell.pieces;
@@ -185,9 +185,12 @@ class Growth {
     return history.versions.size() - 1;
   }
 
+  bool runs_away(const double *box) const {
+    return std::any_of(box, box + history.width, [](double x) { return x > RUNAWAY; });
+  }
+
   bool fails(const double *box, int state) {
-    bool runs_away = std::any_of(box, box + history.width, [](double x) { return x > RUNAWAY; });
-    return runs_away || !(margin(box, state).value > problem_.least_margin);
+    return runs_away(box) || !(margin(box, state).value > problem_.least_margin);
   }
 
   // Returns the number of the image's pieces.

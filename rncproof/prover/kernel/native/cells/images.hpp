@@ -62,8 +62,7 @@ class Images {
     step_.write_image(image_.data());
     for (std::size_t b = 0; b < image_.size(); b++) {
       double bound = image_[b] + room_ * (std::abs(image_[b]) + (image_[b] != 0));
-      bound = bound < Intervals::UNBOUNDED ? bound : Intervals::UNBOUNDED;
-      image_[b] = std::min(bound, problem_.ceiling[b]);
+      image_[b] = std::min(finite(bound), problem_.ceiling[b]);
     }
     problem_.round(image_);
     work_ += 0.002 * image_.size();
@@ -83,10 +82,16 @@ class Images {
       step_.step(move);
       step_.write_image(image_.data());
     }
+    for (double &bound : image_) bound = finite(bound);
     return image_;
   }
 
  private:
+  // A NaN would seem to lie in every box.
+  static double finite(double bound) {
+    return std::abs(bound) < Intervals::UNBOUNDED ? bound : Intervals::UNBOUNDED;
+  }
+
   const Problem &problem_;
   Intervals step_;
   Bounds image_;

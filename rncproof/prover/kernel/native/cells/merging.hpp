@@ -93,8 +93,9 @@ class Merger {
     }
     std::stable_sort(found.begin(), found.end(), grows_less);
     for (const Pair &pair : found) {
-      if (is_paired[pair.one] || is_paired[pair.other] || refused_.count({pair.one, pair.other}))
+      if (is_paired[pair.one] || is_paired[pair.other] || refused_.count({pair.one, pair.other})) {
         continue;
+      }
       is_paired[pair.one] = is_paired[pair.other] = true;
       pairs_.push_back(pair);
     }

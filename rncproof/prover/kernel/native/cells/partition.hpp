@@ -73,8 +73,9 @@ struct Partition {
 
   // The first wall below that node which cuts the piece, or else its leaf.
   const Node &first_cut(int index, const double *piece) const {
-    while (!nodes[index].is_leaf() && !nodes[index].cuts(piece))
+    while (!nodes[index].is_leaf() && !nodes[index].cuts(piece)) {
       index = nodes[index].child_for(piece);
+    }
     return nodes[index];
   }
 

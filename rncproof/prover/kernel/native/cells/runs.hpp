@@ -74,8 +74,9 @@ class Runs {
     work_ += 0.2 + 0.002 * run.point.size();
     if (held.state != NONE) {
       double lead = 0;
-      for (std::size_t b = 0; b < direction.size(); b++)
+      for (std::size_t b = 0; b < direction.size(); b++) {
         lead += direction[b] * (run.point[b] - held.point[b]);
+      }
       if (!(lead > 1e-9)) return false;
     }
     if (!held.is_waiting) waiting_.push_back(cell);

@@ -4,75 +4,9 @@
 #include "merging.hpp"
 #include "runs.hpp"
 #include "walls.hpp"
+#include "writing.hpp"
 
 namespace cells {
-
-// A proof as the flat list of numbers that `proof.py` reads. It has only the boxes that the final
-// images reach.
-class ProofWriter {
- public:
-  ProofWriter(const Problem &problem, const Partition &partition, double &work)
-      : problem_(problem), partition_(partition), images_(problem, work),
-        numbers_(partition.count(), NONE) {}
-
-  std::vector<double> proof() {
-    int initial = problem_.machine.initial;
-    out_ = {1, double(initial)};
-    if (problem_.ignores_empty) write_steps(initial);
-    else write_target(initial, images_.of_start().data());
-    std::size_t place_of_count = out_.size();
-    out_.push_back(0);
-    // The list grows while it is read.
-    for (std::size_t k = 0; k < needed_.size(); k++) {
-      int cell = needed_[k];
-      out_.insert(out_.end(), {double(partition_.states[cell]), NONE});
-      out_.insert(out_.end(), box(cell), box(cell + 1));
-      write_steps(cell);
-    }
-    out_[place_of_count] = needed_.size();
-    return out_;
-  }
-
- private:
-  const double *box(int cell) const { return partition_.boxes.data() + cell * problem_.bounds(); }
-
-  void write_steps(int cell) {
-    out_.push_back(CARRIED);
-    images_.load(box(cell));
-    for (Offer offer : problem_.machine.states[partition_.states[cell]].offers) {
-      out_.insert(out_.end(), {1, double(offer.arrival)});
-      write_target(offer.arrival, images_.under(offer.move).data());
-    }
-  }
-
-  void write_target(int root, double *piece) {
-    const Node &node = partition_.first_cut(root, piece);
-    if (node.is_leaf()) return out_.push_back(number_of(node.link));
-    std::size_t cut = out_.size(), last_side = 0;
-    out_.insert(out_.end(), {CUT, double(node.coordinate), node.wall});
-    Partition::for_each_side(node, piece, [&](int child) {
-      last_side = out_.size();
-      write_target(child, piece);
-    });
-    // Merged boxes may leave nothing for the wall to part.
-    auto low = out_.begin() + cut + 3, high = out_.begin() + last_side;
-    if (std::equal(low, high, high, out_.end())) out_.erase(out_.begin() + cut, high);
-  }
-
-  int number_of(int cell) {
-    if (numbers_[cell] == NONE) {
-      numbers_[cell] = needed_.size();
-      needed_.push_back(cell);
-    }
-    return numbers_[cell];
-  }
-
-  const Problem &problem_;
-  const Partition &partition_;
-  Images images_;
-  std::vector<int> numbers_, needed_;
-  std::vector<double> out_;
-};
 
 class Search {
  public:
@@ -83,9 +17,9 @@ class Search {
     partition_.add_roots(problem_.machine.states.size());
   }
 
-  void restart(int decimals) {
+  Status restart(int decimals) {
     problem_.decimals = decimals;
-    growth_.restart();
+    return growth_.restart();
   }
 
   Status grow(double budget) { return growth_.advance(budget, false); }
@@ -97,8 +31,9 @@ class Search {
     std::vector<Halving> halvings =
         WallChooser(problem_, partition_, growth_.history, work_).choose(blame);
     std::vector<std::vector<int>> leaves = partition_.leaves();
-    for (const Halving &halving : halvings)
+    for (const Halving &halving : halvings) {
       partition_.add_wall(leaves[halving.cell][0], halving.wall);
+    }
     auto widest = std::max_element(blame.moves.begin(), blame.moves.end());
     return {halvings.empty() ? 0 : halvings[0].gain, double(widest - blame.moves.begin()), *widest,
             blame.rounding * problem_.grid() / 2 / blame.failures};
@@ -149,11 +84,7 @@ extern "C" {
 Search *cells_new(const double *numbers) { return new Search(Reader{numbers}); }
 void cells_delete(Search *search) { delete search; }
 
-int cells_restart(Search *search, double decimals) {
-  search->restart(decimals);
-  return GROWING;
-}
-
+int cells_restart(Search *search, double decimals) { return search->restart(decimals); }
 int cells_grow(Search *search, double budget) { return search->grow(budget); }
 int cells_merge(Search *search, double budget) { return search->merge(budget); }
 int cells_shorten(Search *search, double budget) { return search->shorten(budget); }

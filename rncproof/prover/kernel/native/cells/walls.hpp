@@ -18,7 +18,7 @@ class WallChooser {
       : problem_(problem), partition_(partition), history_(history), work_(work),
         images_(problem, work) {}
 
-  // The few that have most of the gain, with the best first.
+  // The few that have most of the gain, with the best first. The cells grow by a tenth at most.
   std::vector<Halving> choose(const Blame &blame) {
     std::size_t most = 1 + partition_.count() / 10;
     std::vector<Halving> halvings;
@@ -28,11 +28,12 @@ class WallChooser {
     }
     // No wall gains more than the whole radius, which is quick to find.
     keep_best(halvings, 4 * most);
-    for (Halving &halving : halvings)
+    for (Halving &halving : halvings) {
       halving = best_halving(halving.cell, blame.cells.at(halving.cell));
+    }
     keep_best(halvings, halvings.size());
     double wanted = 0;
-    for (const Halving &halving : halvings) wanted += 0.9 * halving.gain;
+    for (const Halving &halving : halvings) wanted += WANTED_GAIN * halving.gain;
     std::size_t count = 0;
     while (count < std::min(most, halvings.size()) && wanted > 0) wanted -= halvings[count++].gain;
     halvings.resize(count);
@@ -40,7 +41,9 @@ class WallChooser {
   }
 
  private:
-  static constexpr double LEEWAY = 0.2;
+  // Shares of the gain of all walls, and of a box's width.
+  static constexpr double WANTED_GAIN = 0.9, LEEWAY = 0.2;
+  static constexpr double TIE_BREAK = 0.03, COST_OF_CUTS = 5;
   static constexpr std::size_t MOST_ARRIVALS = 64;
 
   // An image that enlarged the box, and the weighted room that it leaves at each bound.
@@ -103,8 +106,9 @@ class WallChooser {
     for (int side : {0, 1}) {
       room_.assign(weights.size(), radius);
       for (const Piece &piece : pieces) {
-        if ((side ? wall.above(piece.bounds.data()) : wall.below(piece.bounds.data())) <= 0)
+        if ((side ? wall.above(piece.bounds.data()) : wall.below(piece.bounds.data())) <= 0) {
           continue;
+        }
         for (std::size_t b = 0; b < room_.size(); b++) room_[b] = std::min(room_[b], piece.room[b]);
       }
       int bound = 2 * wall.coordinate + side;
@@ -115,7 +119,8 @@ class WallChooser {
     }
     for (const Piece &piece : pieces) cut += wall.cuts(piece.bounds.data());
     work_ += 0.05 + (2 + pieces.size()) * (0.01 + 0.0003 * weights.size());
-    return (std::min(std::sqrt(product), radius) + 0.03 * own) / (1 + 5 * cut / pieces.size());
+    return (std::min(std::sqrt(product), radius) + TIE_BREAK * own) /
+           (1 + COST_OF_CUTS * cut / pieces.size());
   }
 
   const Problem &problem_;
