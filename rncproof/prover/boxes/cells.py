@@ -19,7 +19,7 @@ from rncproof.network.model import Model
 from rncproof.network.program import Affine, Curve, Operation
 from rncproof.network.structure import structure
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
-from rncproof.prover.kernel.encoding import encoded_run, flattened
+from rncproof.prover.kernel.encoding import encoded_carried_run, encoded_plain_run, flattened
 from rncproof.prover.kernel.library import NativeSearch
 from rncproof.prover.kernel.proof import CarriedProof
 from rncproof.prover.problem import LEAST_MARGIN, FoundInvariant, SearchProblem
@@ -62,6 +62,7 @@ class Cells(FoundInvariant):
     """The walls and boxes that the kernel has written in `partition`, for these `moves`."""
 
     problem: SearchProblem
+    preferences: Floats
     moves: Sequence[Move]
     is_carried: bool
     decimals: int
@@ -86,9 +87,11 @@ class _Kernel:
     def __init__(self, cells: Cells) -> None:
         problem, dynamics = cells.problem, cells.problem.with_moves(cells.moves)
         given = (
-            encoded_run(problem, dynamics, cells.is_carried),
+            encoded_carried_run(problem, cells.moves)
+            if cells.is_carried
+            else encoded_plain_run(problem, dynamics),
             dynamics.ceiling,
-            _preferences(problem.model),
+            cells.preferences,
             not cells.is_carried and _is_exact(dynamics),
             problem.ignore_empty,
             LEAST_MARGIN,
@@ -140,7 +143,10 @@ def search_cells(confirmer: Confirmer, clock: Clock) -> Work[Cells | Witness | N
     # Charged first, so a counterexample need not wait for the kernel's matrices.
     yield 1000 + 0.5 * problem.model.weight_count
     no_walls, is_carried = flattened(([], [], [])), _is_better_carried(problem, problem.delta.size)
-    cells = Cells(problem, problem.dynamics.moves, is_carried, _FIRST_DECIMALS, no_walls)
+    preferences = _preferences(problem.model)
+    cells = Cells(
+        problem, preferences, problem.dynamics.moves, is_carried, _FIRST_DECIMALS, no_walls
+    )
     kernel, decimals = _Kernel(cells), cells.decimals
     while (status := (yield from kernel.grow(decimals))) == _Status.FAILED:
         progress = kernel.progress
@@ -158,7 +164,7 @@ def search_cells(confirmer: Confirmer, clock: Clock) -> Work[Cells | Witness | N
         if is_stuck or refinement.cost_of_rounding > _COSTLY_ROUNDING:
             decimals = min(decimals + 1, _MOST_DECIMALS)
         if moves is not cells.moves or is_carried != cells.is_carried:
-            cells = Cells(problem, moves, is_carried, decimals, kernel.partition())
+            cells = Cells(problem, preferences, moves, is_carried, decimals, kernel.partition())
             kernel = _Kernel(cells)
             yield 1000 + 0.5 * problem.model.weight_count
     if status == _Status.HOPELESS:

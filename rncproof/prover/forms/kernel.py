@@ -8,7 +8,7 @@ import numpy as np
 
 from rncproof.network.arrays import Floats, Indices, Mask
 from rncproof.network.dynamics import Move
-from rncproof.prover.kernel.encoding import encoded_run, flattened
+from rncproof.prover.kernel.encoding import encoded_carried_run, flattened
 from rncproof.prover.kernel.library import NativeSearch
 from rncproof.prover.problem import SearchProblem
 from rncproof.prover.scheduling.schedule import Work
@@ -88,7 +88,7 @@ class Kernel:
         self._sums = min(max(FEWEST_SUMS, problem.dynamics.size // 2), _MOST_SUMS)
         numbers = flattened(
             (
-                encoded_run(problem, problem.with_moves(moves), is_carried=True),
+                encoded_carried_run(problem, moves),
                 _deepest(problem),
                 seed % 2**31,
                 problem.carried_costs(),

@@ -11,7 +11,7 @@ import numpy as np
 
 from rncproof.network.arrays import Floats, Indices, to_float
 from rncproof.network.curves import CurveKind
-from rncproof.network.dynamics import Dynamics, point
+from rncproof.network.dynamics import Dynamics, Move, point
 from rncproof.network.program import (
     FIRST_RESULT,
     FLOAT32_ABSOLUTE,
@@ -210,21 +210,36 @@ class _Tape:
         return np.arange(first, first + count)
 
 
-def encoded_run(problem: SearchProblem, dynamics: Dynamics, is_carried: bool) -> tuple[Any, ...]:
+def encoded_carried_run(problem: SearchProblem, moves: Sequence[Move]) -> tuple[Any, ...]:
+    """With room for the checker's rounding of carried steps."""
+    inputs = [move.inputs for move in moves] + list(map(point, problem.model.prefix))
+    ends = [np.array([to_float(end) for interval in box for end in interval]) for box in inputs]
+    start = problem.dynamics.box_before_prefix + 2 * UNIT
+    return _encoded_run(problem, problem.model.step_program, moves, ends, start, is_carried=True)
+
+
+def encoded_plain_run(problem: SearchProblem, dynamics: Dynamics) -> tuple[Any, ...]:
+    """What depends on the input alone is taken from `dynamics`, where an exact 0 stays one."""
+    moves, start = dynamics.moves, dynamics.first_box()
+    bounds = dynamics.input_boxes[: len(moves)]
+    ends = [np.column_stack([-box[1::2], box[0::2]]).ravel() for box in bounds]
+    return _encoded_run(problem, dynamics.program, moves, ends, start, is_carried=False)
+
+
+def _encoded_run(
+    problem: SearchProblem,
+    program: Program,
+    moves: Sequence[Move],
+    ends: list[Floats],
+    start: Floats,
+    is_carried: bool,
+) -> tuple[Any, ...]:
     """The step, the machine, the start's bounds, and the moves of the prefix that follow it.
 
-    For plain boxes, what depends on the input alone is computed here, where an exact 0 stays one.
+    `ends` has the program's input for each move, and then for each step of that prefix.
     """
-    tolerance, model, moves = problem.tolerance, problem.model, dynamics.moves
+    tolerance = problem.tolerance
     arithmetic = _Arithmetic(tolerance.float32, is_carried)
-    if is_carried:
-        program, start = model.step_program, dynamics.box_before_prefix + 2 * UNIT
-        inputs = [move.inputs for move in moves] + list(map(point, model.prefix))
-        ends = [np.array([to_float(end) for interval in box for end in interval]) for box in inputs]
-    else:
-        program, start = dynamics.program, dynamics.first_box()
-        bounds = dynamics.input_boxes[: len(moves)]
-        ends = [np.column_stack([-box[1::2], box[0::2]]).ravel() for box in bounds]
     tape = _Tape(program, arithmetic, len(program.operations))
     noise = to_float(tolerance.noise) + 2 * arithmetic.unit if tolerance.noise else 0.0
     step = tape.encoded(noise, tape.places[program.result.flat], ends)
