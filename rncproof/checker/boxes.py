@@ -1,13 +1,18 @@
 """Boxes, and fractions as integers: x is kept as x·scale, for a common denominator `scale`."""
 
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from fractions import Fraction
 from math import gcd, lcm
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from .errors import Rejected, decimal, interval, limit
 
 MAX_BITS = 32768
+
+# The absent ends of section 10. They compare exactly with integers and fractions, at any scale.
+NO_LOW: Any = Decimal("-Infinity")
+NO_HIGH: Any = Decimal("Infinity")
 
 End = TypeVar("End", int, Fraction)
 Sides = tuple[tuple[End, End], ...]
@@ -45,7 +50,12 @@ def ceil_at(x: Fraction, scale: int) -> int:
 
 def outward(bounds: Bounds, scale: int) -> Box:
     """The least box over this scale that holds the bounds."""
-    return tuple([(floor_at(low, scale), ceil_at(high, scale)) for low, high in bounds])
+    sides: list[tuple[Any, Any]] = []
+    for low, high in bounds:
+        floor = NO_LOW if low is NO_LOW else floor_at(low, scale)
+        ceiling = NO_HIGH if high is NO_HIGH else ceil_at(high, scale)
+        sides.append((floor, ceiling))
+    return tuple(sides)
 
 
 def rescaled(box: Box, old: int, new: int) -> Box:
@@ -80,5 +90,6 @@ def check_inside(
         if low < floor or high > ceiling:
             found = f"{name!r} is in {interval(low, high, scale)}"
             allowed = interval(floor, ceiling, scale)
-            gap = decimal(max(floor - low, high - ceiling), scale)
+            gaps = [b - a for a, b in ((low, floor), (ceiling, high)) if a < b]  # Never ∞ − ∞.
+            gap = decimal(max(gaps), scale)
             raise Rejected(rule, f"{place}: {found}, which leaves {allowed} by {gap}")

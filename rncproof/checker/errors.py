@@ -1,6 +1,7 @@
 """The two ways in which a certificate gets no verdict, and how their messages write numbers."""
 
 from collections.abc import Iterable
+from decimal import Decimal
 from fractions import Fraction
 from itertools import islice
 
@@ -26,6 +27,10 @@ class Rejected(CheckError):
     exit_code = 4
 
 
+class Unplaced(Rejected):
+    """Found in a batch of images. Its message does not yet say which of them is at fault."""
+
+
 class Unreadable(CheckError):
     """The input is no certificate (`unreadable`) or is too large to check (`limit`)."""
 
@@ -39,8 +44,10 @@ def limit(amount: int, most: int, what: str) -> int:
     return amount
 
 
-def decimal(x: Fraction | int, scale: int = 1) -> str:
+def decimal(x: Fraction | int | Decimal, scale: int = 1) -> str:
     """x/scale to about ten digits, with "…" where more follow."""
+    if isinstance(x, Decimal):  # An absent end.
+        return "∞" if x > 0 else "-∞"
     x = Fraction(x, scale)
     bits = x.numerator.bit_length() - x.denominator.bit_length()
     shift = 9 - bits * 30103 // 100000  # log₁₀ 2 ≈ 0.30103

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from . import float32
 from .arrays import Array, Backend, Shape, U, ceil_shift, maximum, minimum, times, times_up
 from .boxes import Bounds, Box, ceil_at, floor_at, outward
+from .curves import Line
 from .errors import Rejected, decimal
 from .formats.certificate import Header
 from .formats.document import Number
@@ -30,6 +31,7 @@ class Forms(NamedTuple):
     centre: Array
     error: Array
     generators: Array | None  # None if they are all 0.
+    unbounded: Array | None = None  # See `unbounded.py`. None if they are all bounded.
 
     def numbers(self) -> tuple[Array, Array, Array, Array]:
         return self.low, self.high, self.centre, self.error
@@ -174,13 +176,17 @@ class FormDomain:
             return total.tightened()
         return self.in_range(total.tightened(), operation.names)
 
-    def curve(self, operation: Activation, x: Forms) -> Forms:
+    def line(self, operation: Activation, x: Forms) -> Line:
         curve = operation.curve
         if not curve.is_total:
             ends = zip(operation.names, (-x.low).largest(), x.high.largest(), strict=True)
             for name, minus_least, greatest in ends:
                 curve.check_domain(name, -minus_least, greatest, U)
-        slope, below, above, low, high = curve.line(x.low, x.high)
+        return curve.line(x.low, x.high)
+
+    def curve(self, operation: Activation, x: Forms) -> Forms:
+        curve = operation.curve
+        slope, below, above, low, high = self.line(operation, x)
         offset, radius = mid_rad(below, above)
         centre = times(slope, x.centre) + offset
         error = times_up(abs(slope), x.error) + radius + (self.m + 1)
@@ -245,6 +251,10 @@ class StateBatch:
     @cached_property
     def ends(self) -> tuple[list[list[int]], list[list[int]]]:
         return self.forms.low.rows(), self.forms.high.rows()
+
+    @cached_property
+    def unbounded(self) -> list[list[int]] | None:
+        return None if self.forms.unbounded is None else self.forms.unbounded.rows()
 
     @cached_property
     def without_symbols(self) -> "StateBatch":
@@ -314,13 +324,16 @@ class FormArithmetic:
         generators = [(x.generators, at) for x, at in runs if x.generators is not None]
         return Forms(low, high, centre, error, gather(generators) if generators else None)
 
+    def step_domain(self, letters: int, states: int, m: int) -> FormDomain:
+        return FormDomain(self, letters, states, m)
+
     def images(
         self, states: Sequence[State], inputs: Sequence[Box], renew: bool = True
     ) -> list[State]:
         forms, m = self.gather(states), states[0].batch.m
         if renew and not states[0].batch.is_renewed:
             forms, m = forms.renewed(), m + len(self.header.coordinates)
-        domain = FormDomain(self, len(inputs), len(states), m)
+        domain = self.step_domain(len(inputs), len(states), m)
         blocks = self.step.interpret(domain, forms, self.of_letters(tuple(inputs), m))
         image = self.step.results(domain, blocks).widened(self.noise)
         batch = StateBatch(domain.in_range(image, self.header.coordinates), m)

@@ -10,11 +10,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 from heapq import heappop, heappush
+from itertools import cycle
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 from .arrays import PLAIN
 from .boxes import Box, ceil_div, check_inside, floor_at, halves, outward
-from .errors import Rejected, interval
+from .errors import Rejected, Unplaced, interval
 from .formats.certificate import Cut, Exit, Frame, Header, Invariant, Onward, Slice, Step, Target
 from .formats.machine import Allowed, Machine
 from .outputs import Hulls, Reading, judge_of
@@ -57,6 +58,7 @@ class Setting(NamedTuple):
     labels: list[int]
     frames: list[Frame]
     sums: list[tuple[int, Box]]
+    has_absent_bounds: bool
 
     def arithmetic(self, use_numpy: bool) -> Arithmetic[Any]:
         # Imported here, so that a check loads only the arithmetic that it uses.
@@ -66,12 +68,17 @@ class Setting(NamedTuple):
             return IntervalArithmetic(self.header, self.scale, use_numpy=use_numpy)
         from .forms import FormArithmetic
 
+        kind = FormArithmetic
+        if self.has_absent_bounds:
+            from .unbounded import UnboundedArithmetic
+
+            kind = UnboundedArithmetic
         if not use_numpy:
-            return FormArithmetic(self.header, PLAIN)
+            return kind(self.header, PLAIN)
         from .numpy_arrays import BUFFERS
         from .numpy_matrices import NUMPY
 
-        arithmetic = FormArithmetic(self.header, NUMPY)
+        arithmetic = kind(self.header, NUMPY)
         weakref.finalize(arithmetic, BUFFERS.spare.clear)
         return arithmetic
 
@@ -81,8 +88,8 @@ def setting_of(invariant: Invariant, scale: int) -> Setting:
     boxes = [outward(box, scale) for box in invariant.boxes]
     sums = [(frame, outward(box, scale)) for frame, box in invariant.sums]
     header, machine, is_carried = invariant.header, invariant.machine, invariant.is_carried
-    labels, frames = invariant.labels, invariant.frames
-    return Setting(header, machine, is_carried, scale, inputs, boxes, labels, frames, sums)
+    labels, frames, absent = invariant.labels, invariant.frames, invariant.has_absent_bounds
+    return Setting(header, machine, is_carried, scale, inputs, boxes, labels, frames, sums, absent)
 
 
 class Induction(Generic[State]):
@@ -268,8 +275,20 @@ class Induction(Generic[State]):
             for some_members in (members[i : i + count] for i in range(0, len(members), count)):
                 states, own_steps = zip(*some_members, strict=True)
                 steps = [step for of_letter in zip(*own_steps, strict=True) for step in of_letter]
-                self.accept(self.arithmetic.images(states, boxes), steps, depth, judged=True)
+                self.accept_images(states, boxes, steps, depth)
                 self.images += len(steps)
+
+    def accept_images(
+        self, states: Sequence[State], inputs: list[Box], steps: list[Step], depth: int
+    ) -> None:
+        """A fault that has no place is looked for again, one image at a time."""
+        try:
+            self.accept(self.arithmetic.images(states, inputs), steps, depth, judged=True)
+        except Unplaced as fault:
+            if len(steps) > 1:
+                for state, step in zip(cycle(states), steps):
+                    self.accept_images([state], [self.setting.inputs[step.inputs]], [step], depth)
+            raise Rejected(fault.rule, f"{steps[0].place}: {fault.message}") from None
 
 
 def check_length(exits: Sequence[Sequence[Exit]], max_length: int) -> None:

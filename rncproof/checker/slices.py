@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import compress
 
 from .arrays import Array, U, choose, maximum, minimum, times, times_up
 from .boxes import floor_at
@@ -24,6 +25,9 @@ def divided(arithmetic: FormArithmetic, sliced: Sliced) -> list[list[State]]:
     arrays, names = arithmetic.arrays, arithmetic.header.coordinates
     y, m = arithmetic.gather(states), states[0].batch.m
     assert y.generators is not None
+    if y.unbounded is not None:
+        name = next(compress(names, y.unbounded.largest()))
+        raise Rejected("range", f"{slices[0].place} is a slice, but {name!r} is unbounded")
     i, j = [own.axis for own in slices], [own.symbol for own in slices]
     is_i = arrays.of([[int(p == axis) for p in range(len(names))] for axis in i])
     at = arrays.of([[floor_at(own.at, U)] * len(names) for own in slices])

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
-from ..boxes import Bounds, common, halves, point, scale_of
+from ..boxes import NO_HIGH, NO_LOW, Bounds, Range, common, halves, point, scale_of
 from ..errors import decimal, interval, limit
 from .circuit import Circuit
 from .document import Node, Number
@@ -204,6 +204,7 @@ class Invariant:
 
         self.labels: list[int] = []
         self.boxes: list[Bounds] = []
+        self.has_absent_bounds = False
         self.sums: list[tuple[int, Bounds]] = []  # With frames: each box's frame and `sums`.
         self.pieces: list[tuple[Bounds, int, list[Step]]] = []  # Each with its box and its leaves.
         self.outputs: list[tuple[int, Bounds, str]] = []  # Each output leaf: label, piece, place.
@@ -222,7 +223,7 @@ class Invariant:
         optional = [] if self.is_carried else ["output"]
         keys = ["label", "bounds", "next", *(["frame", "sums"] if self.frames else [])]
         label, bounds, trees, *_ = node.fields(*keys, optional=optional)
-        s, box = label.index(self.machine.size), bounds.box(self.axes)
+        s, box = label.index(self.machine.size), bounds.box(self.axes, self.read_absent)
         index, place = len(self.boxes), f"box {len(self.boxes)}"
         self.labels.append(s)
         self.boxes.append(box)
@@ -242,6 +243,17 @@ class Invariant:
             for leaf, piece, _, where in self.leaves(node.get("output"), box, (), place):
                 leaf.need(leaf.is_null(), "null or a split")
                 self.outputs.append((s, piece, where))
+
+    def read_absent(self, node: Node) -> Range:
+        """An interval of `bounds` with one or two absent ends."""
+        node.need(self.is_carried, "two numbers, as the invariant is not carried")
+        node.need(not self.frames, "two numbers, as the invariant has frames")
+        node.since(3, self.header.version)
+        self.has_absent_bounds = True
+        first, last = node.items()
+        low = NO_LOW if first.is_null() else first.number()
+        high = NO_HIGH if last.is_null() else last.number()
+        return low, high
 
     def leaves(
         self, tree: Node, box: Bounds, inputs: Bounds, place: str

@@ -6,7 +6,7 @@ import re
 import struct
 import sys
 from array import array
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from math import isfinite
@@ -245,18 +245,23 @@ class Node:
         items = self.mapping().items()
         return {key: x if type(x) is Fraction else self.get(key).number() for key, x in items}
 
-    def interval(self) -> Range:
-        """Large certificates are mostly these, so the ends get nodes only to name a fault."""
+    def interval(self, with_null: "Callable[[Node], Range] | None" = None) -> Range:
+        """Large certificates are mostly these, so the ends get nodes only to name a fault.
+
+        `with_null` reads a pair that has a `null`, which is otherwise refused.
+        """
         is_pair = type(self.value) is list and len(self.value) == 2
         low, high = map(number_in, self.value) if is_pair else (None, None)
         if low is None or high is None:
+            if with_null and is_pair and None in self.value:
+                return with_null(self)
             low, high = map(Node.number, self.items(2))
         if low.numerator * high.denominator > high.numerator * low.denominator:
             self.fail(f"is inverted: {interval(low, high)}")
         return low, high
 
-    def box(self, length: int) -> Bounds:
-        return tuple(map(Node.interval, self.items(length)))
+    def box(self, length: int, with_null: "Callable[[Node], Range] | None" = None) -> Bounds:
+        return tuple([item.interval(with_null) for item in self.items(length)])
 
     def point(self, length: int) -> Bounds:
         return point(map(Node.number, self.items(length)))
