@@ -1,5 +1,5 @@
 (** The checker, and the theorem that what it accepts is true. *)
-From Rncproof Require Export Forms Invariants Refutations Runs.
+From Rncproof Require Export Unbounded Invariants Refutations Runs.
 
 Inductive evidence :=
   | Invariant (M : machine) (max_length : option N) (inv : invariant)
@@ -46,13 +46,13 @@ Definition check_frame (F : frame) : result unit := require Range (forallb (smal
 (** * The checker *)
 
 (** Carried steps round each box outward, and each cut down, to a multiple of 1/U. *)
+Definition round_span (s : span) : span := (option_map floor_of (fst s), option_map ceiling_of (snd s)).
+
 Definition round_boxes (inv : invariant) : invariant :=
-  let rounded b := {| owner := owner b; limits := map (outward bits) (limits b);
+  let rounded b := {| owner := owner b; limits := map round_span (limits b);
                       framed := option_map (fun '(i, sums) => (i, map (outward bits) sums)) (framed b);
                       step_trees := step_trees b; output_tree := output_tree b; distance := distance b |} in
   {| carried := carried inv; frames := frames inv; first := first inv; boxes := map rounded (boxes inv); live := live inv |}.
-
-Definition round_cut (c : Q) : Q := dyadic bits (scale_down bits c).
 
 Definition no_machine : machine := {| letters := []; initial := 0; states := [] |}.
 
@@ -63,7 +63,7 @@ Definition check (c : certificate) : result unit :=
       do _ <- check_model (network c) (noise_bound c) (float32 c) (carried inv);
       do _ <- each check_frame (frames inv);
       if carried inv
-      then check_invariant (forms (mode opts)) opts (network c) (coordinates c) M max_length (round_boxes inv) round_cut
+      then check_invariant (wide_forms (mode opts)) opts (network c) (coordinates c) M max_length (round_boxes inv) floor_of
       else check_invariant (intervals (mode opts) (precision c)) opts (network c) (coordinates c) M max_length inv (fun c => c)
   | OneWord M w => check_word (network c) (noise_bound c) (ignores_empty c) (coordinates c) (precision c) M w
   | TwoWords e w w' => check_words (network c) (noise_bound c) (ignores_empty c) (coordinates c) (precision c) no_machine e w w'
@@ -73,7 +73,7 @@ Theorem check_sound c : check c = Ok tt -> claim c.
 Proof.
   unfold check, claim. destruct (grounds c) as [M max_length inv| |]; [|apply check_word_sound|apply check_words_sound].
   destruct check_model; [|easy]. destruct each; [|easy].
-  destruct (carried inv); eapply check_invariant_sound; [apply forms_sound|apply intervals_sound].
+  destruct (carried inv); eapply check_invariant_sound; [apply wide_forms_sound|apply intervals_sound].
 Qed.
 
 Lemma check_unit_few_terms carried op : check_unit true carried op = Ok tt -> few_terms op.

@@ -1,10 +1,40 @@
-(** What the rules need of an arithmetic. Intervals.v (section 5) and Forms.v (section 10) each give one. *)
+(** What the rules need of an arithmetic. Intervals.v (section 5), Forms.v and Unbounded.v (section 10) each give one. *)
 From Rncproof Require Export Rounding.
+
+(** * Intervals whose ends may be absent *)
+
+Definition span := (option Q * option Q)%type.
+Definition region := list span.
+
+Definition in_span (s : span) (x : R) : Prop :=
+  match fst s with Some l => Q2R l <= x | None => True end /\
+  match snd s with Some h => x <= Q2R h | None => True end.
+
+Definition lies_in : region -> list R -> Prop := Forall2 in_span.
+Definition span_of (i : interval) : span := (Some (fst i), Some (snd i)).
+Definition finite (s : span) : option interval := match s with (Some l, Some h) => Some (l, h) | _ => None end.
+
+Lemma finite_ok s i x : finite s = Some i -> in_span s x -> within i x.
+Proof. now destruct s as [[l|] [h|]]; intros [= <-]. Qed.
+
+Lemma lies_in_box b : forall xs, lies_in (map span_of b) xs -> inside b xs.
+Proof. induction b as [|i b IH]; inversion 1; constructor; [assumption|now apply IH]. Qed.
+
+Definition box_of : region -> result box := collect (fun s => present Shape (finite s)).
+
+Lemma box_of_ok r xs : lies_in r xs -> forall b, box_of r = Ok b -> inside b xs.
+Proof.
+  unfold box_of. induction 1 as [|s x r xs X _ IH]; cbn [collect]; intros; passed; constructor; [|now apply IH].
+  eapply finite_ok; eauto.
+Qed.
+
+(** * Domains *)
 
 (** An [A] bounds one value, and a [Row] is a sum's weights, prepared once. An argument in [Z] is the number of symbols. *)
 Record domain (A Row : Type) := {
-  bounds : A -> interval;
+  bounds : A -> span;
   enter : interval -> A;
+  enter_span : span -> result A;
   widen : Q -> A -> A;
   tighten : A -> A;
   round : A -> A;
@@ -16,6 +46,8 @@ Record domain (A Row : Type) := {
   prepare : list Q -> list Q -> Row;
   add_up : Z -> Row -> list A -> A;
   float_error : Row -> list A -> result Q;
+  (** The sum of a unit: added up, widened by its float32 error, and tightened. *)
+  unit_sum : Z -> Row -> list A -> result A;
   apply_curve : Z -> curve -> A -> result A;
   multiply : Z -> A -> A -> result A;
   blend : Z -> A -> A -> A -> result A;
@@ -26,6 +58,7 @@ Arguments bounds {A Row}. Arguments enter {A Row}. Arguments widen {A Row}. Argu
 Arguments round {A Row}. Arguments renew {A Row}. Arguments prepare {A Row}. Arguments add_up {A Row}.
 Arguments float_error {A Row}. Arguments apply_curve {A Row}. Arguments multiply {A Row}. Arguments blend {A Row}.
 Arguments confine {A Row}. Arguments slice {A Row}. Arguments test_source {A Row}.
+Arguments enter_span {A Row}. Arguments unit_sum {A Row}.
 
 Definition symbols (m : Z) (eps : list R) : Prop := Z.of_nat (length eps) = m /\ Forall (fun e => -1 <= e <= 1) eps.
 
@@ -38,8 +71,9 @@ Definition terms_error (ts : list (Q * R)) : R :=
 
 (** [holds eps a x] says that [a] holds the value [x] for the symbols [eps]. *)
 Record sound {A Row} (D : domain A Row) (mode : arithmetic) (holds : list R -> A -> R -> Prop) : Prop := {
-  bounds_ok : forall eps a x, holds eps a x -> within (bounds D a) x;
+  bounds_ok : forall eps a x, holds eps a x -> in_span (bounds D a) x;
   enter_ok : forall eps i x, within i x -> holds eps (enter D i) x;
+  enter_span_ok : forall eps s a x, in_span s x -> enter_span D s = Ok a -> holds eps a x;
   widen_ok : forall eps d a x y, holds eps a x -> near (Q2R d) x y -> holds eps (widen D d a) y;
   tighten_ok : forall m eps a x, symbols m eps -> holds eps a x -> holds eps (tighten D a) x;
   round_ok : forall eps a x, holds eps a x -> holds eps (round D a) x;
@@ -52,6 +86,9 @@ Record sound {A Row} (D : domain A Row) (mode : arithmetic) (holds : list R -> A
     holds eps (add_up D m (prepare D bias weights) l) (total Rmult (row_terms bias weights xs));
   float_error_ok : forall eps bias weights l xs d, length weights = length xs -> Forall2 (holds eps) l xs ->
     float_error D (prepare D bias weights) l = Ok d -> terms_error (row_terms bias weights xs) <= Q2R d;
+  unit_sum_ok : forall m eps bias weights l xs a y, symbols m eps -> length weights = length xs -> Forall2 (holds eps) l xs ->
+    unit_sum D m (prepare D bias weights) l = Ok a ->
+    near (allowance mode (terms_error (row_terms bias weights xs))) (total Rmult (row_terms bias weights xs)) y -> holds eps a y;
   apply_curve_ok : forall m eps f a b x, symbols m eps -> holds eps a x -> apply_curve D m f a = Ok b ->
     (f = Rsqrt -> 0 < x) /\
     forall y, near (allowance mode (curve_error f (activate f x))) (activate f x) y -> holds eps b y;
@@ -74,6 +111,23 @@ Proof. unfold near. lra. Qed.
 
 Lemma total_app f ts ts' : total f (ts ++ ts') = total f ts + total f ts'.
 Proof. induction ts as [|[w s] ts IH]; simpl; lra. Qed.
+
+Lemma total_nonnegative f ts : (forall w s, 0 <= f w s) -> 0 <= total f ts.
+Proof. intros F. induction ts as [|[w s] ts IH]; simpl; [|specialize (F (Q2R w) s)]; lra. Qed.
+
+Lemma gamma_bounds k : (0 <= k <= 2 ^ 22)%Z -> 0 <= Q2R (gamma k) <= 1 / 2.
+Proof.
+  change (2 ^ 22)%Z with 4194304%Z. intros [L%IZR_le H%IZR_le]. unfold gamma. change (2 ^ 24)%Z with 16777216%Z.
+  rewrite Q2R_div; [|intros E%Qeq_eqR; reals; lra]. reals. split; [apply le_div|apply div_le]; lra.
+Qed.
+
+Lemma terms_error_nonnegative ts : (Z.of_nat (length ts) + 4 <= 2 ^ 22)%Z -> 0 <= terms_error ts.
+Proof.
+  intros Few. apply Rplus_le_le_0_compat; apply Rmult_le_pos; try lra.
+  - apply gamma_bounds. lia.
+  - apply total_nonnegative. auto using Rmult_le_pos, Rabs_pos.
+  - apply total_nonnegative. intros. by_cases.
+Qed.
 
 Definition sum_of (l : list Q) : Q := fold_right (fun q sum => add sum q) 0%Q l.
 

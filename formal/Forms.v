@@ -470,6 +470,10 @@ Section Units.
   Definition ranged (f : form) : result form := do _ <- in_range f; Ok f.
   Definition float_widen (d : Z) (f : form) : form := if is_float32 mode then widen_by d f else f.
 
+  Definition widened_sum (m : Z) (row : fixed_row) (sources : list form) : form :=
+    let sum := sum_form m row sources in
+    if is_float32 mode then widen_by (scale_up bits (sum_widening row sources)) sum else sum.
+
   Definition curve_widening (f : curve) (n : line) : Z :=
     match f with Linear | Relu => 0 | Tanh | Sigmoid | Erf => 256 | _ => 256 + shift_up 20 (greatest n) end.
 
@@ -508,8 +512,9 @@ Section Units.
   Definition mix_widening (z a b : Z) : Z := shift_up 20 ((U + z) ⊗⁺ (a + b)) + flushing 122 (z + a + b + U + U).
 
   Definition forms : domain form fixed_row := {|
-    bounds f := (dyadic bits (low f), dyadic bits (high f));
+    bounds f := span_of (dyadic bits (low f), dyadic bits (high f));
     enter := of_interval;
+    enter_span s := do i <- present Shape (finite s); Ok (of_interval i);
     widen d := widen_by (scale_up bits d);
     tighten := tighten_form;
     round f := f;
@@ -519,6 +524,7 @@ Section Units.
     prepare := fix_row;
     add_up := sum_form;
     float_error row sources := Ok (sum_widening row sources);
+    unit_sum m row sources := Ok (tighten_form (widened_sum m row sources));
     apply_curve := curve_form;
     multiply m a b := ranged (tighten_form (float_widen (product_widening (size a) (size b)) (product_form m a b)));
     blend m z a b := ranged (tighten_form (float_widen (mix_widening (size z) (size a) (size b)) (mix_form m z a b)));
@@ -531,6 +537,14 @@ Section Units.
   Proof.
     rewrite allowance_eq. unfold float_widen. destruct is_float32; intros X N E; [|now rewrite (near_exactly _ _ N)].
     apply widen_by_ok with (x * u); auto. unfold near in *. lra.
+  Qed.
+
+  Lemma widened_sum_ok m eps bias weights sources xs y : symbols m eps -> length weights = length xs -> Forall2 (holds eps) sources xs ->
+    near (allowance mode (terms_error (row_terms bias weights xs))) (total Rmult (row_terms bias weights xs)) y ->
+    holds eps (widened_sum m (fix_row bias weights) sources) y.
+  Proof.
+    intros E L X N. eapply float_widen_ok; [apply sum_form_ok; eauto|apply N|].
+    pose proof (sum_widening_ok _ bias _ _ _ L X). pose proof (units_up (sum_widening (fix_row bias weights) sources)). lra.
   Qed.
 
   Lemma along_ok m eps F n a X : symbols m eps -> spans eps a X -> fits F X n -> spans eps (along m n a) (F X).
@@ -605,10 +619,12 @@ Section Units.
 
   Theorem forms_sound : sound forms mode holds.
   Proof.
-    split; cbn [forms bounds enter widen tighten round confine renew slice prepare add_up float_error apply_curve multiply blend];
+    split; cbn [forms bounds enter enter_span widen tighten round confine renew slice prepare add_up float_error unit_sum
+                apply_curve multiply blend];
       unfold ranged.
-    - intros eps f x [I _]. split; cbn [fst snd]; rewrite Q2R_units; lra.
+    - intros eps f x [I _]. split; cbn [span_of fst snd]; rewrite Q2R_units; lra.
     - apply of_interval_ok.
+    - intros. passed. eauto using of_interval_ok, finite_ok.
     - intros eps d f x y X N. apply (widen_by_ok _ _ _ _ _ X). pose proof (units_up d). unfold near in *. lra.
     - intros m eps f x. apply tighten_form_ok.
     - auto.
@@ -617,6 +633,7 @@ Section Units.
     - apply slice_forms_ok.
     - apply sum_form_ok.
     - intros. passed. eauto using sum_widening_ok.
+    - intros. passed. eapply tighten_form_ok, widened_sum_ok; eauto.
     - apply curve_form_ok.
     - intros m eps a b c x y r E X Y C N. passed. apply (tighten_form_ok m); auto. eapply float_widen_ok; [|apply N|].
       + unfold holds. replace (x * y * u) with (x * u * (y * u) / u) by lra. now apply product_form_ok.

@@ -38,7 +38,7 @@ Section Frames.
     | _, _ => Reject Shape []
     end.
 
-  Definition sums_of (F : frame_rows) (Y : state_form) : result box :=
+  Definition sums_of (F : frame_rows) (Y : state_form) : result region :=
     collect (fun row => do a <- tight_sum (fst Y) row (snd Y); Ok (bounds D a)) (sum_rows F).
 
   Definition leave (F : frame_rows) (sums piece : box) : result state_form :=
@@ -81,7 +81,7 @@ Section Frames.
   End Symbols.
 
   Theorem sums_of_ok F Y x found : sums_of (rows_of F) Y = Ok found -> represents coordinates holds Y x ->
-    inside found (project F (map x coordinates)).
+    lies_in found (project F (map x coordinates)).
   Proof.
     unfold sums_of, project. cbn [rows_of sum_rows]. intros Run (eps & E & X). revert found Run.
     induction (directions F) as [|p P IH]; cbn [map collect]; intros; passed; constructor; [|now apply IH].

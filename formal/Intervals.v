@@ -47,6 +47,10 @@ Section Intervals.
     let flush := add (add flush (row_bias_size row)) (inject_Z (3 * row_biases row)) in
     do _ <- no_overflow size; Ok (round_up (row_gamma row * size + halve 124 flush)).
 
+  Definition enclose_sum (row : weights_row) (sources : list interval) : result interval :=
+    do d <- if is_float32 mode then sum_allowance row sources else Ok 0;
+    Ok (spread d (weighted (row_bias row) (row_weights row) sources)).
+
   (** * Curves *)
 
   Definition at_ends (enclose : Q -> interval) (i : interval) : interval :=
@@ -112,8 +116,9 @@ Section Intervals.
     Ok (outward p (in_float32 (halve 20 ((1 + t) * (x + y)) + halve 122 (t + x + y + 2)) exact)).
 
   Definition intervals : domain interval weights_row := {|
-    bounds i := i;
+    bounds := span_of;
     enter i := i;
+    enter_span s := present Shape (finite s);
     widen := spread;
     tighten i := i;
     round := outward p;
@@ -123,6 +128,7 @@ Section Intervals.
     prepare := prepare_row;
     add_up _ row := weighted (row_bias row) (row_weights row);
     float_error := sum_allowance;
+    unit_sum _ := enclose_sum;
     apply_curve _ := enclose_curve;
     multiply _ := enclose_product;
     blend _ := enclose_mix;
@@ -158,6 +164,15 @@ Section Intervals.
     intros L X. pose proof (sizes_ok _ _ X weights) as S. unfold sum_allowance.
     cbn [prepare_row row_weights row_bias_size row_biases row_gamma]. destruct sizes. cbn [fst snd] in S.
     intros E. passed. eapply Rle_trans; [|apply round_up_ok]. reals. apply terms_error_bound; auto; lra.
+  Qed.
+
+  Lemma enclose_sum_ok bias weights sources xs i y : length weights = length xs -> Forall2 within sources xs ->
+    enclose_sum (prepare_row bias weights) sources = Ok i ->
+    near (allowance mode (terms_error (row_terms bias weights xs))) (total Rmult (row_terms bias weights xs)) y -> within i y.
+  Proof.
+    unfold enclose_sum. rewrite allowance_eq. intros L X Run N. passed. eapply within_spread; [|eapply near_wider; [apply N|]].
+    - unfold row_terms. rewrite total_app, bias_total. now apply weighted_ok.
+    - destruct is_float32; passed; [eauto using sum_allowance_ok|reals; lra].
   Qed.
 
   Lemma at_ends_ok f enclose i x :
@@ -258,8 +273,10 @@ Section Intervals.
 
   Theorem intervals_sound : sound intervals mode (fun _ => within).
   Proof.
-    split; cbn [intervals bounds enter widen tighten round confine renew slice prepare add_up float_error apply_curve multiply blend];
-      eauto using within_spread, within_outward, sum_allowance_ok.
+    split; cbn [intervals bounds enter enter_span widen tighten round confine renew slice prepare add_up float_error unit_sum
+                apply_curve multiply blend];
+      eauto using within_spread, within_outward, sum_allowance_ok, enclose_sum_ok.
+    - intros. passed. eauto using finite_ok.
     - discriminate.
     - intros. unfold row_terms. rewrite total_app, bias_total. now apply weighted_ok.
     - intros m eps f a b x _. apply enclose_curve_ok.

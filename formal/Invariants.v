@@ -22,43 +22,64 @@ Inductive landing :=
 (** [distance] and [live] are not in the file. The reader supplies them as hints, and the rules test them.
     [framed] has a box's [frame] and [sums]. *)
 Record entry := {
-  owner : N; limits : box; framed : option (N * box); step_trees : list (tree landing); output_tree : tree unit; distance : N }.
+  owner : N; limits : region; framed : option (N * box); step_trees : list (tree landing); output_tree : tree unit; distance : N }.
 Record invariant := { carried : bool; frames : list frame; first : landing; boxes : list entry; live : list bool }.
 
-Fixpoint change (i : nat) (f : interval -> interval) (b : box) : box :=
+Fixpoint change {I} (i : nat) (f : I -> I) (b : list I) : list I :=
   match b, i with [], _ => [] | x :: b, O => f x :: b | x :: b, S i => x :: change i f b end.
 
-Definition lower_half (i : nat) (c : Q) : box -> box := change i (fun x => (fst x, c)).
-Definition upper_half (i : nat) (c : Q) : box -> box := change i (fun x => (c, snd x)).
+(** The halves of a box or of a region. *)
+Definition lower_half {End} (i : nat) (c : End) : list (End * End) -> list (End * End) := change i (fun x => (fst x, c)).
+Definition upper_half {End} (i : nat) (c : End) : list (End * End) -> list (End * End) := change i (fun x => (c, snd x)).
 
-Lemma halves c b xs : inside b xs -> forall i, inside (lower_half i c b) xs \/ inside (upper_half i c b) xs.
+Lemma halves {End} (has : End * End -> R -> Prop) c b xs : (forall j x, has j x -> has (fst j, c) x \/ has (c, snd j) x) ->
+  Forall2 has b xs -> forall i, Forall2 has (lower_half i c b) xs \/ Forall2 has (upper_half i c b) xs.
 Proof.
-  induction 1 as [|j x b xs X B IH]; intros [|i]; try (left; constructor; fail).
-  - destruct (Rle_dec x (Q2R c)); [left|right]; constructor; auto; simpl; lra.
+  intros Divides. induction 1 as [|j x b xs X B IH]; intros [|i]; try (left; constructor; fail).
+  - destruct (Divides j x X); [left|right]; now constructor.
   - destruct (IH i); [left|right]; now constructor.
 Qed.
 
-Fixpoint leaves {L} (check : box -> box -> L -> result unit) (piece input : box) (t : tree L) : result unit :=
+Lemma box_halves c b xs : inside b xs -> forall i, inside (lower_half i c b) xs \/ inside (upper_half i c b) xs.
+Proof. apply halves. simpl. intros. lra. Qed.
+
+Lemma region_halves c r xs : lies_in r xs -> forall i, lies_in (lower_half i (Some c) r) xs \/ lies_in (upper_half i (Some c) r) xs.
+Proof. apply halves. intros s x []. destruct (Rle_dec x (Q2R c)); [left|right]; split; auto; simpl; lra. Qed.
+
+Fixpoint leaves {L} (check : region -> box -> L -> result unit) (piece : region) (input : box) (t : tree L) : result unit :=
   match t with
   | Leaf l => check piece input l
-  | Split i c low high => do _ <- leaves check (lower_half i c piece) input low; leaves check (upper_half i c piece) input high
+  | Split i c low high =>
+      do _ <- leaves check (lower_half i (Some c) piece) input low; leaves check (upper_half i (Some c) piece) input high
   | SplitInput i c low high => do _ <- leaves check piece (lower_half i c input) low; leaves check piece (upper_half i c input) high
   end.
 
-Lemma leaves_ok {L} check xs u (t : tree L) : forall piece input, leaves check piece input t = Ok tt -> inside piece xs -> inside input u ->
-  exists piece input l, check piece input l = Ok tt /\ inside piece xs /\ inside input u.
+Lemma leaves_ok {L} check xs u (t : tree L) : forall piece input, leaves check piece input t = Ok tt -> lies_in piece xs -> inside input u ->
+  exists piece input l, check piece input l = Ok tt /\ lies_in piece xs /\ inside input u.
 Proof.
   induction t as [l|i c|i c]; cbn [leaves]; intros piece input Run P I; passed;
-    [eauto 6|destruct (halves c _ _ P i); eauto|destruct (halves c _ _ I i); eauto].
+    [eauto 6|destruct (region_halves c _ _ P i); eauto|destruct (box_halves c _ _ I i); eauto].
 Qed.
 
-Definition contains (outer inner : box) : bool :=
-  all2 (fun o i => Qle_bool (fst o) (fst i) && Qle_bool (snd i) (snd o)) outer inner.
+Definition at_least (c : Q) (s : span) : bool := match fst s with Some l => Qle_bool c l | None => false end.
+Definition at_most (c : Q) (s : span) : bool := match snd s with Some h => Qle_bool h c | None => false end.
 
-Lemma contains_ok outer inner : contains outer inner = true -> forall xs, inside inner xs -> inside outer xs.
+Definition includes (outer inner : span) : bool :=
+  match fst outer with Some l => at_least l inner | None => true end &&
+  match snd outer with Some h => at_most h inner | None => true end.
+
+Lemma includes_ok outer inner x : includes outer inner = true -> in_span inner x -> in_span outer x.
 Proof.
-  intros C%all2_ok. induction C as [|o i ? ? [L%at_most_ok H%at_most_ok]%andb_prop _ IH]; intros xs I; inversion I; constructor;
-    [lra|now apply IH].
+  unfold includes, at_least, at_most, in_span. intros [L H]%andb_prop []. split.
+  - destruct (fst outer), (fst inner); try easy. apply at_most_ok in L. lra.
+  - destruct (snd outer), (snd inner); try easy. apply at_most_ok in H. lra.
+Qed.
+
+Definition contains : region -> region -> bool := all2 includes.
+
+Lemma contains_ok outer inner : contains outer inner = true -> forall xs, lies_in inner xs -> lies_in outer xs.
+Proof.
+  intros C%all2_ok. induction C as [|o i ? ? ? _ IH]; intros xs I; inversion I; constructor; [eauto using includes_ok|now apply IH].
 Qed.
 
 Section Invariants.
@@ -102,17 +123,20 @@ Section Invariants.
     Definition check_sums (broken : rule) (b : entry) (Y : state_form) : result unit :=
       match framed b with
       | None => Ok tt
-      | Some (i, sums) => do F <- present Shape (item (frame_table T) i); do found <- sums_of D F Y; require broken (contains sums found)
+      | Some (i, sums) =>
+          do F <- present Shape (item (frame_table T) i);
+          do found <- sums_of D F Y;
+          require broken (contains (map span_of sums) found)
       end.
 
-    Definition leaving (b : entry) (piece : box) : result state_form :=
+    Definition leaving (b : entry) (piece : region) : result state_form :=
       match framed b with
-      | None => Ok (renewed D (of_box D piece))
-      | Some (i, sums) => do F <- present Shape (item (frame_table T) i); leave D F sums piece
+      | None => do Y <- of_region D piece; Ok (renewed D Y)
+      | Some (i, sums) => do F <- present Shape (item (frame_table T) i); do piece <- box_of piece; leave D F sums piece
       end.
 
     (** [k] is the distance of the tree, and [Y] is what the cuts above it leave of the intervals of [whole]. *)
-    Fixpoint cover (broken : rule) (k s : N) (whole : state_form) (Y : box) (t : target) : result unit :=
+    Fixpoint cover (broken : rule) (k s : N) (whole : state_form) (Y : region) (t : target) : result unit :=
       match t with
       | Nowhere => Reject broken []
       | Into i =>
@@ -123,9 +147,9 @@ Section Invariants.
       | Cut i c low high =>
           let c := place_of_cut c in
           do x <- present Shape (nth_error Y i);
-          if Qle_bool (snd x) c then cover broken k s whole Y low
-          else if Qle_bool c (fst x) then cover broken k s whole Y high
-          else do _ <- cover broken k s whole (lower_half i c Y) low; cover broken k s whole (upper_half i c Y) high
+          if at_most c x then cover broken k s whole Y low
+          else if at_least c x then cover broken k s whole Y high
+          else do _ <- cover broken k s whole (lower_half i (Some c) Y) low; cover broken k s whole (upper_half i (Some c) Y) high
       end.
 
     Definition beyond (k : N) : bool := match max_length with Some n => (n <? k)%N | None => false end.
@@ -134,11 +158,11 @@ Section Invariants.
       (** [accepts k q Y l]: the landing [l], at the distance [k], accepts [Y] arriving at [q]. *)
       Variable accepts : N -> N -> @state_form A -> landing -> result unit.
 
-      Definition step_leaf (k q : N) (source : box -> result state_form) (piece input : box) (l : landing) : result unit :=
+      Definition step_leaf (k q : N) (source : region -> result state_form) (piece : region) (input : box) (l : landing) : result unit :=
         if match l with Open => beyond k | Null => idle q | _ => false end then Ok tt
         else do X <- source piece; do Y <- image D opts (code_ T) X input; accepts k q Y l.
 
-      Fixpoint each_letter (k : N) source (piece : box) (moves : list (letter * option N)) (trees : list (tree landing)) : result unit :=
+      Fixpoint each_letter (k : N) source (piece : region) (moves : list (letter * option N)) (trees : list (tree landing)) : result unit :=
         match moves, trees with
         | [], _ => Ok tt
         | _, [] => Reject Shape []
@@ -149,7 +173,7 @@ Section Invariants.
             each_letter k source piece moves trees
         end.
 
-      Definition go_on (k s : N) source (piece : box) (trees : list (tree landing)) : result unit :=
+      Definition go_on (k s : N) source (piece : region) (trees : list (tree landing)) : result unit :=
         each_letter k source piece (combine (letters M) (next (state_of s))) trees.
 
       (** Part 3 of "Rules" in section 10. *)
@@ -219,7 +243,7 @@ Section Invariants.
 
     Definition check_output (b : entry) : result unit :=
       if negb (carried inv) && needs_judging (state_of (owner b))
-      then leaves (fun piece _ _ => do _ <- judged (owner b) (of_box D piece); Ok tt) (limits b) [] (output_tree b)
+      then leaves (fun piece _ _ => do Y <- of_region D piece; do _ <- judged (owner b) Y; Ok tt) (limits b) [] (output_tree b)
       else Ok tt.
 
     Fixpoint each_box (check : entry -> result unit) (i : N) (l : list entry) : result unit :=
@@ -278,23 +302,24 @@ Section Invariants.
   Lemma check_sums_ok broken b Y x : check_sums T broken b Y = Ok tt -> represents Y x -> has_sums b x.
   Proof.
     unfold check_sums. intros Run X i sums F B Found. rewrite B, frame_table_eq, Found in Run. cbn [option_map present] in Run.
-    passed. eapply contains_ok, sums_of_ok; eauto.
+    passed. eapply lies_in_box, contains_ok, sums_of_ok; eauto.
   Qed.
 
-  Lemma leaving_ok b piece Y x : leaving T b piece = Ok Y -> inside piece (map x coordinates) -> has_sums b x -> represents Y x.
+  Lemma leaving_ok b piece Y x : leaving T b piece = Ok Y -> lies_in piece (map x coordinates) -> has_sums b x -> represents Y x.
   Proof.
-    unfold leaving, has_sums. intros Run P S. destruct (framed b) as [[i sums]|]; [|passed; eapply renewed_ok, of_box_ok; eauto].
-    rewrite frame_table_eq in Run. destruct nth_error eqn:Found; [|easy]. cbn [option_map present] in Run. eapply leave_ok; eauto.
+    unfold leaving, has_sums. intros Run P S. destruct (framed b) as [[i sums]|]; [|passed; eapply renewed_ok, of_region_ok; eauto].
+    rewrite frame_table_eq in Run. destruct nth_error eqn:Found; [|easy]. cbn [option_map present] in Run.
+    passed. eapply leave_ok; eauto using box_of_ok.
   Qed.
 
-  Lemma cover_ok broken k s whole x t : represents whole x -> forall Y, cover T broken k s whole Y t = Ok tt -> inside Y (map x coordinates) ->
-    exists b, In b (boxes inv) /\ owner b = s /\ (distance b <= k)%N /\ inside (limits b) (map x coordinates) /\ has_sums b x.
+  Lemma cover_ok broken k s whole x t : represents whole x -> forall Y, cover T broken k s whole Y t = Ok tt -> lies_in Y (map x coordinates) ->
+    exists b, In b (boxes inv) /\ owner b = s /\ (distance b <= k)%N /\ lies_in (limits b) (map x coordinates) /\ has_sums b x.
   Proof.
     intros X. induction t as [|i|i c low Low high High]; cbn [cover]; intros Y Run I; [easy| |].
     - destruct (item _ i) as [b|] eqn:B; [|easy]. cbn [present] in Run. passed. exists b.
       cbn [T box_table] in B. rewrite item_vector in B. rewrite <- N.eqb_eq, <- N.leb_le. eauto 8 using nth_error_In, contains_ok, check_sums_ok.
-    - destruct nth_error; [|easy]. cbn [present] in Run. do 2 (destruct Qle_bool; [eauto|]).
-      passed. destruct (halves (place_of_cut c) _ _ I i); eauto.
+    - destruct nth_error; [|easy]. cbn [present] in Run. destruct at_most; [eauto|]. destruct at_least; [eauto|].
+      passed. destruct (region_halves (place_of_cut c) _ _ I i); eauto.
   Qed.
 
   Lemma each_letter_ok accepts k source piece a q input moves : forall trees,
@@ -315,8 +340,8 @@ Section Invariants.
   Inductive ready (n : nat) (s : N) (x : values) : Prop :=
     | not_live : is_live T s = false -> ready n s x
     | has_trees depth k source piece xs trees : (N.to_nat k <= n)%nat ->
-        go_on T (accept T Step depth) k s source piece trees = Ok tt -> inside piece xs ->
-        (forall piece Y, inside piece xs -> source piece = Ok Y -> represents Y x) -> ready n s x.
+        go_on T (accept T Step depth) k s source piece trees = Ok tt -> lies_in piece xs ->
+        (forall piece Y, lies_in piece xs -> source piece = Ok Y -> represents Y x) -> ready n s x.
 
   (** An arrival is safe if its answers are allowed, and it is ready wherever it may go on from. *)
   Definition safe (w : list letter) (q : N) (x : values) : Prop :=
@@ -329,7 +354,7 @@ Section Invariants.
     unfold idle in I. now rewrite state_of_eq, Asks in I.
   Qed.
 
-  Lemma box_ready n b x : In b (boxes inv) -> (N.to_nat (distance b) <= n)%nat -> inside (limits b) (map x coordinates) -> has_sums b x ->
+  Lemma box_ready n b x : In b (boxes inv) -> (N.to_nat (distance b) <= n)%nat -> lies_in (limits b) (map x coordinates) -> has_sums b x ->
     ready n (owner b) x.
   Proof. intros B%steps_pass K I S. eapply has_trees; eauto using leaving_ok. Qed.
 
@@ -360,13 +385,13 @@ Section Invariants.
     - split; auto. intros patterns Asks. unfold needs_judging in Needs. now rewrite Asks in Needs.
   Qed.
 
-  Lemma box_allows b x v a : carried inv = false -> In b (boxes inv) -> inside (limits b) (map x coordinates) ->
+  Lemma box_allows b x v a : carried inv = false -> In b (boxes inv) -> lies_in (limits b) (map x coordinates) ->
     ends net opts x v -> answers net opts v a -> allows net (state_at M (owner b)) a.
   Proof.
     intros Kind B%outputs_pass I V Answer. unfold check_output in B. rewrite Kind, state_of_eq in B.
     destruct needs_judging eqn:Needs; cbn [negb andb] in B.
     - eapply leaves_ok in B as (piece & _ & _ & Run & P & _); eauto; [|constructor]. passed.
-      eapply judged_ok; eauto. eapply of_box_ok; eauto.
+      eapply judged_ok; eauto. eapply of_region_ok; eauto.
     - intros patterns Asks. unfold needs_judging in Needs. now rewrite Asks in Needs.
   Qed.
 

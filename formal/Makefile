@@ -6,7 +6,7 @@ COQC := coqc -q -noglob -w -ambiguous-paths,-notation-overridden -Q . Rncproof
 
 SOURCES := $(sort $(patsubst ./%,%,$(shell find . -name '*.v')))
 DRIVER := json.ml terms.ml models.ml hints.ml certificates.ml theorems.ml main.ml
-THEOREMS := $(BUILD)/theorems/Since.vo $(BUILD)/theorems/Gru.vo $(BUILD)/theorems/Tilted.vo $(BUILD)/theorems/Sliced.vo
+THEOREMS := $(patsubst %,$(BUILD)/theorems/%.vo,Since Gru Tilted Sliced Counting)
 
 .PHONY: verified all proofs theorems assumptions certificates unsound
 .DELETE_ON_ERROR:
@@ -40,6 +40,7 @@ $(BUILD)/theorems/Since.v: ../certificates/paper/since.cert.json
 $(BUILD)/theorems/Gru.v: gru.cert.json
 $(BUILD)/theorems/Tilted.v: tilted.cert.json
 $(BUILD)/theorems/Sliced.v: sliced.cert.json
+$(BUILD)/theorems/Counting.v: counting.cert.json
 
 $(THEOREMS:.vo=.v): $(BINARY)
 	@mkdir -p $(@D) && rm -f $@

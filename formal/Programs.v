@@ -55,6 +55,21 @@ Proof.
   cbn [map app total] in *. reals. lra.
 Qed.
 
+(** * What an output depends on *)
+
+Definition names_read (op : operation) : list name :=
+  match op with Sum _ _ weights => map fst (used weights) | Product a b => [a; b] | Mix z a b => [z; a; b] end.
+
+Definition output_names (o : output) : list name :=
+  match o with Thresholds x _ _ => [x] | Argmax heads => map snd heads | Bits xs => xs end.
+
+(** For each of the names, whether the output or a readout unit reads it. *)
+Definition observed_among (net : model) (ns : list name) : list bool :=
+  let mark := fold_left (fun read n => put (name_key n) tt read) in
+  let read := fold_left (fun read unit => mark (names_read (snd unit)) read) (readout_units net) Empty in
+  let read := mark (output_names (output_of net)) read in
+  map (fun n => if get (name_key n) read then true else false) ns.
+
 Section Programs.
   Context {A Row : Type}.
   Variables (D : domain A Row) (opts : options) (net : model) (coordinates : list name).
@@ -77,13 +92,14 @@ Section Programs.
     map (fun '(n, op) => (n, slot d n, code_of d op)) units.
 
   Record compiled := {
-    slots : directory; state_keys : list key; next_keys : list key; input_keys : list key;
+    slots : directory; state_keys : list key; next_keys : list key; input_keys : list key; observed : list bool;
     step_code : list (name * key * code); readout_code : list (name * key * code); readout_table : trie operation }.
 
   Definition compile : compiled :=
     let d := directory_of (coordinates ++ inputs net ++ map fst (step_units net ++ readout_units net)) in
     {| slots := d; state_keys := map (slot d) coordinates; next_keys := map (slot d) (map primed coordinates);
-       input_keys := map (slot d) (inputs net); step_code := compile_units d (step_units net);
+       input_keys := map (slot d) (inputs net); observed := observed_among net coordinates;
+       step_code := compile_units d (step_units net);
        readout_code := compile_units d (readout_units net); readout_table := by_name (readout_units net) |}.
 
   (** * Units *)
@@ -103,8 +119,8 @@ Section Programs.
     match c with
     | SumCode f keys row =>
         do sources <- collect (fetch store) keys;
-        do d <- slack row sources;
-        apply_curve D m f (tighten D (widen D d (add_up D m row sources)))
+        do sum <- unit_sum D m row sources;
+        apply_curve D m f sum
     | ProductCode a b => do a <- fetch store a; do b <- fetch store b; multiply D m a b
     | MixCode z a b => do z <- fetch store z; do a <- fetch store a; do b <- fetch store b; blend D m z a b
     end.
@@ -120,6 +136,7 @@ Section Programs.
   (** A state form: its number of symbols, and one [A] for each coordinate. *)
   Definition state_form := (Z * list A)%type.
   Definition of_box (b : box) : state_form := (0%Z, map (enter D) b).
+  Definition of_region (r : region) : result state_form := do l <- collect (enter_span D) r; Ok (0%Z, l).
   Definition renewed (Y : state_form) : state_form := renew D (fst Y) (snd Y).
   Definition perturb (d : Q) (Y : state_form) : state_form := (fst Y, map (fun a => widen D d (round D a)) (snd Y)).
 
@@ -152,7 +169,7 @@ Section Programs.
 
     Definition linear_bounds (m : Z) (store : trie A) (d : Q) bias weights : result interval :=
       do sources <- collect (fetch store) (keys_of (slots P) weights);
-      Ok (bounds D (tighten D (widen D d (add_up D m (row_of bias weights) sources)))).
+      present Range (finite (bounds D (tighten D (widen D d (add_up D m (row_of bias weights) sources))))).
 
     Definition difference_of (m : Z) (store : trie A) (x y : name) : result interval :=
       if (x =? y)%string then Ok (point 0) else
@@ -164,10 +181,15 @@ Section Programs.
       | _, _ => linear_bounds m store 0 [] [(x, 1%Q); (y, (- (1))%Q)]
       end.
 
+    Definition test_observed (Y : state_form) : result unit :=
+      each (fun '(read, a) => if read : bool then do _ <- present Range (finite (bounds D a)); Ok tt else Ok tt)
+        (combine (observed P) (snd Y)).
+
     Definition read_out (Y : state_form) : result view :=
+      do _ <- test_observed Y;
       do store <- load (state_keys P) (snd Y) Empty;
       do store <- execute (fst Y) (readout_code P) store;
-      Ok {| enclosure x := option_map (bounds D) (get (slot (slots P) x) store);
+      Ok {| enclosure x := match get (slot (slots P) x) store with Some a => finite (bounds D a) | None => None end;
             difference x y := match difference_of (fst Y) store x y with Ok i => Some i | Reject _ _ => None end |}.
 
     Definition judge (Y : state_form) : result view := do Y <- images (suffix net) Y; read_out Y.
@@ -222,12 +244,19 @@ Section Programs.
       eapply (tighten_ok _ _ _ laws), (widen_ok _ _ _ laws); eauto. now apply (add_up_ok _ _ _ laws).
     Qed.
 
+    Lemma unit_sum_holds store bias weights sources a x : agrees store -> collect (fetch store) (keys_of d weights) = Ok sources ->
+      unit_sum D m (row_of bias weights) sources = Ok a ->
+      near (allowance (mode opts) (sum_error (terms v bias weights))) (total Rmult (terms v bias weights)) x -> holds eps a x.
+    Proof.
+      intros S F%fetch_all Run N; auto. unfold sum_error in N. rewrite <- total_nonzero, nonzero_terms in N.
+      eapply (unit_sum_ok _ _ _ laws); [exact E| |exact F|exact Run|exact N]. now rewrite !map_length.
+    Qed.
+
     Lemma evaluate_ok store op a y : agrees store -> computes (mode opts) v op y -> evaluate m store (code_of d op) = Ok a ->
       holds eps a y /\ (mode opts = Exact -> defined v op).
     Proof.
       intros S C Run. destruct op as [f bias weights| |]; cbn [code_of evaluate] in Run; passed.
-      - destruct C as (x & X & Y). eapply (apply_curve_ok _ _ _ laws) with (x := x) in Run as [Positive H];
-          eauto using sum_ok, near_wider, slack_ok.
+      - destruct C as (x & X & Y). eapply (apply_curve_ok _ _ _ laws) with (x := x) in Run as [Positive H]; eauto using unit_sum_holds.
         split; auto. intros M. rewrite M in X. apply near_exactly in X as ->. destruct f; simpl; auto.
       - unfold fetch in *. passed. split; [|easy]. eapply (multiply_ok _ _ _ laws) in Run; eauto.
       - unfold fetch in *. passed. split; [|easy]. eapply (blend_ok _ _ _ laws) in Run; eauto.
@@ -252,7 +281,13 @@ Section Programs.
   Lemma of_box_ok b x : inside b (map x coordinates) -> represents (of_box b) x.
   Proof. exists []. split; [now split|now apply enter_all]. Qed.
 
-  Lemma bounds_inside Y x : represents Y x -> inside (map (bounds D) (snd Y)) (map x coordinates).
+  Lemma of_region_ok r Y x : of_region r = Ok Y -> lies_in r (map x coordinates) -> represents Y x.
+  Proof.
+    unfold of_region. intros Run I. destruct collect as [l|] eqn:C; passed. exists []. split; [now split|]. cbn [snd].
+    revert l C. induction I; cbn [collect]; intros; passed; constructor; auto. eapply (enter_span_ok _ _ _ laws); eauto.
+  Qed.
+
+  Lemma bounds_inside Y x : represents Y x -> lies_in (map (bounds D) (snd Y)) (map x coordinates).
   Proof. intros (eps & _ & F). apply (Forall2_map_l _ _ _ _ _ F), (bounds_ok _ _ _ laws). Qed.
 
   Lemma renewed_ok Y x : represents Y x -> represents (renewed Y) x.
@@ -325,7 +360,7 @@ Section Programs.
   Proof.
     intros E S O. assert (forall d bias weights, near (Q2R d) (total Rmult (terms v bias weights)) (v x - v y) ->
       linear_bounds compile m store d bias weights = Ok i -> within i (v x - v y)) as Linear.
-    { unfold linear_bounds. intros. passed. eapply (bounds_ok _ _ _ laws), sum_ok; eauto. }
+    { unfold linear_bounds. intros. passed. eapply finite_ok, (bounds_ok _ _ _ laws), sum_ok; eauto. }
     unfold difference_of. destruct (String.eqb_spec x y) as [->|_]; [intros; passed; split; simpl; reals; lra|].
     destruct (linear_unit compile x) as [[bias a]|] eqn:X; [destruct (linear_unit compile y) as [[bias' b]|] eqn:Y|].
     2, 3: apply Linear; unfold near; cbn [terms map app total]; reals; lra.
@@ -337,10 +372,10 @@ Section Programs.
     read_out compile Y = Ok w -> faithful w v /\ solves (mode opts) v (readout_units net).
   Proof.
     unfold read_out. intros (eps & E & F) S O Run. rewrite (same_coordinates _ _ S) in F.
-    destruct load as [s1|] eqn:L; [|easy]. destruct execute as [store|] eqn:Units; passed.
+    destruct test_observed; [|easy]. destruct load as [s1|] eqn:L; [|easy]. destruct execute as [store|] eqn:Units; passed.
     apply (load_agrees _ eps v) in L; auto using empty_agrees. apply (execute_ok _ _ eps v) in Units as [Store Solved]; auto.
     split; auto. split; cbn [enclosure difference].
-    - intros n i. destruct get eqn:G; intros [= <-]. eapply (bounds_ok _ _ _ laws), Store, G.
+    - intros n i. destruct get eqn:G; [|easy]. intros Finite. eapply (finite_ok _ _ _ Finite), (bounds_ok _ _ _ laws), Store, G.
     - intros a b i. destruct difference_of eqn:G; intros [= <-]. eapply difference_of_ok; eauto.
   Qed.
 

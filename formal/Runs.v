@@ -90,20 +90,10 @@ Section Runs.
   Definition few_terms (op : operation) : Prop :=
     match op with Sum _ bias weights => (Z.of_nat (length (filter nonzero bias) + length (used weights)) + 4 <= 2 ^ 22)%Z | _ => True end.
 
-  Lemma total_nonnegative f ts : (forall w s, 0 <= f w s) -> 0 <= total f ts.
-  Proof. intros F. induction ts as [|[w s] ts IH]; simpl; [|specialize (F (Q2R w) s)]; lra. Qed.
-
-  Lemma gamma_nonnegative k : (0 <= k <= 2 ^ 22)%Z -> 0 <= Q2R (gamma k).
-  Proof.
-    intros K. rewrite <- Q2R_zero. apply Qle_Rle, Qmult_le_0_compat; [|apply Qinv_le_0_compat]; rewrite <- (Zle_Qle 0); lia.
-  Qed.
-
   Lemma sum_error_nonnegative v f bias weights : few_terms (Sum f bias weights) -> 0 <= sum_error (terms v bias weights).
   Proof.
-    unfold few_terms, sum_error. rewrite nonzero_terms. intros Few. apply Rplus_le_le_0_compat; apply Rmult_le_pos; try lra.
-    - apply gamma_nonnegative. unfold row_terms. rewrite app_length, combine_length, !map_length. lia.
-    - apply total_nonnegative. auto using Rmult_le_pos, Rabs_pos.
-    - apply total_nonnegative. intros. by_cases.
+    unfold few_terms, sum_error. rewrite nonzero_terms. intros Few. apply terms_error_nonnegative.
+    unfold row_terms. rewrite app_length, combine_length, !map_length. lia.
   Qed.
 
   Lemma curve_error_nonnegative f x : (f = Rsqrt -> 0 < x) -> 0 <= curve_error f (activate f x).

@@ -133,13 +133,25 @@ and landing c depth ~lists ~targets q node =
     expect node (distinct (map fst all)) "a state is repeated";
     V.Then all)
 
+(* An interval of a box's [bounds], with an infinity for each absent end. *)
+let span c node =
+  let end_of infinity node =
+    if is_null node then (
+      needs 3 c.version node;
+      expect node (c.carried && c.frames = []) "an absent bound needs carried steps without frames";
+      infinity)
+    else number node
+  in
+  let low, high = pair node in
+  if is_null low || is_null high then (end_of Q.minus_inf low, end_of Q.inf high) else interval node
+
 let entry c node =
   only ([ "label"; "bounds"; "next" ] @ if not c.carried then [ "output" ] else if c.frames <> [] then [ "frame"; "sums" ] else []) node;
   let owner = index (Array.length c.states) (get "label" node) in
-  let box = sized c.coordinates interval (get "bounds" node) in
+  let box = sized c.coordinates (span c) (get "bounds" node) in
   let output_leaf node = expect node (is_null node) "expected null" in
   { V.owner = Terms.index owner;
-    limits = map Terms.interval box;
+    limits = map Terms.span box;
     framed = framed c node;
     step_trees = step_trees c 0 owner box (get "next" node);
     output_tree = optional "output" (tree output_leaf box []) (V.Leaf ()) node;

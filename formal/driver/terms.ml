@@ -4,6 +4,12 @@ module V = Verified
 let rational (q : Q.t) : V.q = { qnum = Q.num q; qden = Q.den q }
 let of_rational (q : V.q) = Q.make q.qnum q.qden
 let interval (low, high) = (rational low, rational high)
+
+(* An absent end is one of Zarith's infinities. *)
+let span (low, high) =
+  let end_of q = if Q.is_real q then Some (rational q) else None in
+  (end_of low, end_of high)
+
 let natural z = if Z.sign z = 0 then V.N0 else V.Npos z
 let index i = natural (Z.of_int i)
 let of_natural = function V.N0 -> Z.zero | V.Npos z -> z

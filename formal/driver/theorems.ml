@@ -10,6 +10,7 @@ let string s = "\"" ^ String.concat "\"\"" (String.split_on_char '"' (Terms.of_s
 let natural n = Z.to_string (Terms.of_natural n) ^ "%N"
 let rational (q : V.q) = sprintf "(%s # %s)" (Z.to_string q.qnum) (Z.to_string q.qden)
 let box = list (pair rational rational)
+let region = list (pair (option rational) (option rational))
 
 let operation = function
   | V.Sum (f, bias, weights) ->
@@ -66,7 +67,7 @@ let rec landing = function
 let invariant (inv : V.invariant) =
   let entry (b : V.entry) =
     sprintf "{| owner := %s; limits := %s; framed := %s; step_trees := %s; output_tree := %s; distance := %s |}" (natural b.owner)
-      (box b.limits) (option (pair natural box) b.framed) (list (tree landing) b.step_trees)
+      (region b.limits) (option (pair natural box) b.framed) (list (tree landing) b.step_trees)
       (tree (fun () -> "tt") b.output_tree) (natural b.distance)
   in
   let matrix = list (list rational) in
