@@ -133,6 +133,10 @@ CASES = {
     "three ends": ({f"{BOUNDS}.0": [0, None, None]}, f"{AT_BOUNDS} must be of length 2"),
     "no low number": ({f"{BOUNDS}.0": ["-inf", None]}, f"{AT_BOUNDS}[0] must be a number"),
     "no high number": ({f"{BOUNDS}.0": [None, True]}, f"{AT_BOUNDS}[1] must be a number"),
+    "a bad end is no absent one": (
+        VERSION_2 | {f"{BOUNDS}.0": [0, "inf"]},
+        f"{AT_BOUNDS}[1] must be a number",
+    ),
     "an input": ({"model.alphabet.a": [[0, None]]}, "shape: certificate.model.alphabet.a[0][1]"),
     # Splits, cuts and targets.
     "split": ({TREE: fork("split", 10**6, 0, 0)}, "proved"),
