@@ -51,8 +51,9 @@ ONLY_FOR = {
     "test_forms": ("curves", "float32", "forms", "program", *ARRAYS),
 }
 NEAR = {
-    "frames": "frames",
+    "frames": "frames unbounded",
     "slices": "slices",
+    "unbounded": "unbounded",
     "induction": "machines carried invariant length workers slices",
     "outputs": "outputs",
     "formats/machine": "machines binding",

@@ -60,7 +60,7 @@ class Frames:
             if not all(min(matrix) > -RANGE and max(matrix) < RANGE for matrix in frame):
                 raise Rejected("range", f"frame {i} has an entry that reaches 2^30")
         self.arithmetic, self.sums, self.n = arithmetic, sums, len(arithmetic.header.coordinates)
-        self.k = len(frames[0].sums) // self.n
+        self.frames, self.k = frames, len(frames[0].sums) // self.n
         used = dict.fromkeys(frame for frame, _ in sums) or [0]  # No stack is empty.
         self.in_stack = {frame: i for i, frame in enumerate(used)}
         kinds = zip(*(operations_of(frames[frame], self.n) for frame in used), strict=True)
@@ -76,6 +76,14 @@ class Frames:
         total = sums.forms(dict(enumerate(blocks)), m, which).tightened()
         return domain.join([domain.in_range(total, names_of(name, len(sums.units), frames[0]))])
 
+    def check_unbounded(self, directions: Sequence[int], box: int, place: str) -> None:
+        """In the frame of this box, P has only zeros for each coordinate that is unbounded."""
+        frame, _ = self.sums[box]
+        for i, name in enumerate(self.arithmetic.header.coordinates):
+            if directions[i] and any(self.frames[frame].sums[i :: self.n]):
+                found = f"a sum of frame {frame} reads {name!r}, which is unbounded"
+                raise Rejected("range", f"{place}: {found}")
+
     def enter(self, pieces: Sequence[Box], boxes: Sequence[int]) -> list[State]:
         """The state form that leaves each piece of these boxes."""
         return together(self.leaving, list(zip(pieces, boxes, strict=True)))
@@ -88,6 +96,10 @@ class Frames:
         both, m = self.arithmetic.as_forms(intervals, names, letters=False).renewed(), len(names)
         d = self.apply(self.to_d, "d", [both], frames, m)
         y = self.apply(self.to_y, "y", [both, d], frames, m)
+        if both.unbounded is not None:
+            y = y._replace(unbounded=both.unbounded.pick(range(self.n)))
+            for (_, box), directions in zip(pieces, both.unbounded.rows(), strict=True):
+                self.check_unbounded(directions, box, f"box {box}")
         low = minimum(both.low.pick(range(self.n)), y.centre)
         high = maximum(both.high.pick(range(self.n)), y.centre)
         batch = StateBatch(y._replace(low=low, high=high), m, is_renewed=True)
@@ -95,6 +107,8 @@ class Frames:
 
     def land(self, state: State, box: int, rule: str, place: str) -> None:
         """The sums of the state are to lie in those of the box, which `finish` checks."""
+        if state.batch.unbounded is not None:
+            self.check_unbounded(state.batch.unbounded[state.position], box, place)
         self.waiting.append((state, box, rule, place))
 
     def finish(self) -> None:

@@ -12,12 +12,12 @@ from .boxes import NO_HIGH, NO_LOW, Box, Interval
 from .curves import Line, Odd, Sigmoid
 from .errors import Unplaced
 from .formats.certificate import Header
-from .forms import FormArithmetic, FormDomain, Forms, Matrices, State, StateBatch
+from .formats.model import Sum
+from .forms import FormArithmetic, FormDomain, Forms, Matrices, State
 from .outputs import Hulls
 from .program import Activation, Affine, Mix, Product
 
 BELOW, ABOVE = 1, 2
-MAX_GATE = U + (1 << 8)  # What a sigmoid may reach under float32.
 
 
 def directions(x: Forms) -> Array:
@@ -41,6 +41,10 @@ def numbers_of(low: int, high: int) -> Interval:
     return ends[0], ends[-1]
 
 
+def direction_of(low: int, high: int) -> int:
+    return (BELOW if low == NO_LOW else 0) + (ABOVE if high == NO_HIGH else 0)
+
+
 class UnboundedDomain(FormDomain):
     """The operations of `step`."""
 
@@ -48,7 +52,7 @@ class UnboundedDomain(FormDomain):
         self, arithmetic: "UnboundedArithmetic", letters: int, states: int, m: int
     ) -> None:
         super().__init__(arithmetic, letters, states, m)
-        self.counters = arithmetic.counters
+        self.counters, self.sigmoids = arithmetic.counters, arithmetic.sigmoids
 
     def affine(self, operation: Affine, blocks: Mapping[int, Forms]) -> Forms:
         total = super().affine(operation, blocks)
@@ -84,9 +88,12 @@ class UnboundedDomain(FormDomain):
         if a.unbounded is None and b.unbounded is None:
             return y
         refuse(directions(a) * directions(b), names, "multiplies two unbounded forms")
-        for x, gate in (a, b), (b, a):
-            fits = (gate.low > 0) & (gate.high <= MAX_GATE)
-            cause = "multiplies an unbounded form by a value that may leave (0, 1 + 2^-20]"
+        first, second = operation.operands
+        for x, gate, block in (a, b, second.block), (b, a, first.block):
+            fits = gate.low > 0
+            if block not in self.sigmoids:  # A sigmoid's form passes 1 only by its allowance.
+                fits = fits & (gate.high <= U)
+            cause = "multiplies an unbounded form by a value that may leave (0, 1]"
             refuse(choose(fits, 0, directions(x)), names, cause)
         return marked(y, directions(a) + directions(b))
 
@@ -111,6 +118,9 @@ class UnboundedArithmetic(FormArithmetic):
     def __init__(self, header: Header, backend: Backend) -> None:
         super().__init__(header, backend)
         self.counters = cache(self._counters)
+        sums = (unit for unit in header.model.step if isinstance(unit, Sum))
+        # The blocks of the sigmoid units. No other unit shares a block with one.
+        self.sigmoids = {self.step.block[x.name] for x in sums if x.activation == "sigmoid"}
         sources = (name for unit in header.model.readout for name in unit.sources)
         self.read_out = {*header.model.output.names, *sources}
 
@@ -127,12 +137,10 @@ class UnboundedArithmetic(FormArithmetic):
         rows = state.batch.unbounded
         return [0] * len(self.header.coordinates) if rows is None else rows[state.position]
 
-    def enter(self, boxes: Sequence[Box]) -> list[State]:
+    def as_forms(self, boxes: Sequence[Box], names: Sequence[str], letters: bool) -> Forms:
         numbers = [tuple([numbers_of(*side) for side in box]) for box in boxes]
-        found = [[BELOW * (a == NO_LOW) + ABOVE * (b == NO_HIGH) for a, b in box] for box in boxes]
-        forms = self.as_forms(numbers, self.header.coordinates, letters=False)
-        batch = StateBatch(marked(forms, self.arrays.of(found)), 0)
-        return [State(batch, i) for i in range(len(boxes))]
+        found = [[direction_of(*side) for side in box] for box in boxes]
+        return marked(super().as_forms(numbers, names, letters), self.arrays.of(found, letters))
 
     def box(self, state: State) -> Box:
         sides = []

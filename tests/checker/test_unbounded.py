@@ -8,8 +8,10 @@ import pytest
 from rncproof.checker import CheckError, Rejected, workers
 from rncproof.checker.arrays import PLAIN, U
 from rncproof.checker.boxes import NO_HIGH, NO_LOW, outward
+from rncproof.checker.formats.certificate import Frame
+from rncproof.checker.frames import Frames
 from rncproof.checker.numpy_matrices import NUMPY
-from rncproof.checker.unbounded import UnboundedArithmetic
+from rncproof.checker.unbounded import UnboundedArithmetic, numbers_of
 from tests.checker import page
 from tests.checker.builders import (
     HALVER,
@@ -25,6 +27,7 @@ from tests.checker.builders import (
 )
 from tests.checker.cells import carried_proof, gate
 from tests.checker.test_forms import BACKENDS, forms_in, in_batches
+from tests.checker.test_frames import drawn, flat
 from tests.checker.test_slices import USE_NUMPY, sliced
 from tests.checker.test_workers import checked, elsewhere
 
@@ -89,6 +92,21 @@ def by_input(low, high, *operands):
     return with_unit(gate("p", *operands)) | {"model.alphabet.a": [[low, high]]}
 
 
+def framed(*sums, gains=(0, 0)):
+    """Box 0 gets a frame with this P."""
+    k = len(sums) // 2
+    frame = {"sums": list(sums), "gains": list(gains) * k}
+    return {"invariant.frames": [frame], f"{BOXES}.0.frame": 0, f"{BOXES}.0.sums": [[-1, 1]] * k}
+
+
+def framed_box(x, frame, tree):
+    return box(x, [-1, 1], tree) | {"frame": frame, "sums": [[-99, 99]]}
+
+
+# Frame 0 reads x, and frame 1 does not.
+TWO_FRAMES = {"invariant.frames": [{"sums": p, "gains": [0, 0]} for p in ([1, 0], [0, 1])]}
+
+
 def y_is(activation, *side):
     step = unit("y'", {"x": 1}, activation)
     return {"model.step.1": step, f"{BOUNDS}.1": side, "model.state.y": side[0]}
@@ -99,15 +117,19 @@ def from_unit(cause, name="p"):
 
 
 WEIGHT = from_unit("gives an unbounded form a rounded weight outside (0, 1]")
-FACTOR = from_unit("multiplies an unbounded form by a value that may leave (0, 1 + 2^-20]")
+FACTOR = from_unit("multiplies an unbounded form by a value that may leave (0, 1]")
 READ = "range: box 0 on 'a': the readout or output reads 'x', which is unbounded"
 LEAVES = "step: box 0 on 'a', into box 0: "
 FAR = [box([0, 9], [-1, 1], fork("cut", 9, 0, 1)), box([9, None], [-1, 1], 1)]
-TOP = 1 + 256 * UNIT
+FRAME = "a sum of frame 0 reads 'x', which is unbounded"
+LEAVING, LANDING = f"range: box 0: {FRAME}", f"range: box 0 on 'a', into box 1: {FRAME}"
+FLOAT32 = {"options.float32": True, "model.state.x": 1}
+SIGMOID = unit("s", {}, "sigmoid", 30)  # Under float32, its form reaches past 1.
 CASES = {
     "above": ({}, "proved"),
     "below": (FALLING, "proved"),
     "both ways": (BOTH, "proved"),
+    "no inputs": ({"model.inputs": [], "model.alphabet.a": []}, "proved"),
     "noise": ({"options.noise": 1, f"{BOUNDS}.1": ["-1.5", "1.5"]}, "proved"),
     "too much noise": ({"options.noise": 1 + UNIT}, f"{LEAVES}'x' is in [-3.7"),
     "the end that is there": (
@@ -121,14 +143,6 @@ CASES = {
     # Shape.
     "version 2": (VERSION_2, f"{AT_BOUNDS} needs version 3"),
     "not carried": ({"invariant.kind": "boxes"}, f"{AT_BOUNDS} must be two numbers, as the inv"),
-    "frames": (
-        {
-            "invariant.frames": [{"sums": [0, 1], "gains": [0, 0]}],
-            f"{BOXES}.0.frame": 0,
-            f"{BOXES}.0.sums": [[-1, 1]],
-        },
-        f"{AT_BOUNDS} must be two numbers, as the invariant has frames",
-    ),
     "no pair": ({f"{BOUNDS}.0": None}, f"{AT_BOUNDS} must be a list"),
     "three ends": ({f"{BOUNDS}.0": [0, None, None]}, f"{AT_BOUNDS} must be of length 2"),
     "no low number": ({f"{BOUNDS}.0": ["-inf", None]}, f"{AT_BOUNDS}[0] must be a number"),
@@ -201,11 +215,39 @@ CASES = {
     "sigmoid reaches 0": (BOTH | y_is("sigmoid", 0, 1), "proved"),
     "sigmoid may be 0": (BOTH | y_is("sigmoid", UNIT, 1), f"{LEAVES}'y' is in [0, 1]"),
     # Gates.
-    "the widest gate": (by_input(UNIT, TOP, "u", "x"), "proved"),
-    "the widest gate, second": (by_input(UNIT, TOP, "x", "u"), "proved"),
+    "the widest gate": (by_input(UNIT, 1, "u", "x"), "proved"),
+    "the widest gate, second": (by_input(UNIT, 1, "x", "u"), "proved"),
     "a gate of 0": (by_input(0, 1, "u", "x"), FACTOR),
     "a gate of 0, second": (by_input(0, 1, "x", "u"), FACTOR),
-    "a gate too high": (by_input(1, TOP + UNIT, "u", "x"), FACTOR),
+    "a gate too high": (by_input(1, 1 + UNIT, "u", "x"), FACTOR),
+    "a gate too high, second": (by_input(1, 1 + UNIT, "x", "u"), FACTOR),
+    "a sigmoid past 1": (FLOAT32 | with_unit(SIGMOID, gate("p", "s", "x")), "proved"),
+    "a sigmoid past 1, second": (FLOAT32 | with_unit(SIGMOID, gate("p", "x", "s")), "proved"),
+    "a sigmoid that may be 0": (with_unit(SIGMOID | {"bias": -30}, gate("p", "s", "x")), FACTOR),
+    "a tanh past 1": (
+        FLOAT32 | with_unit(SIGMOID, unit("t", {}, "tanh", 30), gate("p", "t", "x")),
+        FACTOR,
+    ),
+    "a copy of a sigmoid": (
+        FLOAT32 | with_unit(SIGMOID, unit("t", {"s": 1}), gate("p", "t", "x")),
+        FACTOR,
+    ),
+    **{
+        f"a sigmoid as the next state, read as {name}": (
+            FLOAT32
+            | {
+                "model.step": [
+                    unit("x'", {}, bias=1),
+                    SIGMOID | {"name": "y'"},
+                    gate("p", name, "x"),
+                ],
+                "model.state.y": 1,
+                f"{BOUNDS}.1": ["0.9", 1 + 512 * UNIT],
+            },
+            expected,
+        )
+        for name, expected in (("y'", "proved"), ("y", FACTOR))
+    },
     "a negative gate": (by_input(-1, -1, "x", "u"), FACTOR),
     "any gate on a bounded form": (by_input(-9, 9, "u", "y"), "proved"),
     "two operands": (
@@ -217,6 +259,49 @@ CASES = {
         for operands in ("xuy", "uxy", "uyx")
     },
     "a mix of bounded forms": (by_input(0, 1, *"uyy"), "proved"),
+    # Frames.
+    "a frame": (framed(0, 1), "proved"),
+    "a frame, below": (FALLING | framed(0, 1), "proved"),
+    "any gain": (framed(0, 1, gains=(-7, 1)), "proved"),
+    "an entry": (framed(1, 1), LEAVING),
+    "an entry, below": (FALLING | framed(-1, 1), LEAVING),
+    "an entry that rounds to 0": (framed(UNIT / 3, 1), LEAVING),
+    "an entry in the second row": (framed(0, 1, 1, 0), LEAVING),
+    "zeros in both rows": (framed(0, 1, 0, -1), "proved"),
+    "an entry for the second coordinate": (
+        framed(0, 1) | {f"{BOUNDS}.1": [None, 1]},
+        LEAVING.replace("'x'", "'y'"),
+    ),
+    "no absent end in sums": (
+        framed(0, 1) | {f"{BOXES}.0.sums.0": [0, None]},
+        "shape: certificate.invariant.boxes[0].sums[0][1] must be a number",
+    ),
+    "the sums still count": (
+        framed(0, 1) | {"model.step.1.bias": "1/2", f"{BOXES}.0.sums.0": [0, "0.4"]},
+        f"{LEAVES}'sum 0 of frame 0'",
+    ),
+    "a frame is left unbounded": (framed(0, 1) | {"model.output.value": "x"}, READ),
+    "and only that way": (framed(0, 1) | {"model.step.0.bias": -1}, f"{LEAVES}'x' is in [-1, ∞]"),
+    "an unbounded half that has no image": (
+        RESET | framed(1, 0) | {TREE: fork("split", 1, 0, "open"), "max_length": 0},
+        "proved",
+    ),
+    "a landing by the target's frame": (
+        TWO_FRAMES
+        | {BOXES: [framed_box([0, None], 1, 1), framed_box([0, None], 0, 0)]}
+        | {"max_length": 0, f"{BOXES}.1.next.0": "open"},
+        LANDING,
+    ),
+    "a cut does not bound the sums": (
+        TWO_FRAMES
+        | {BOXES: [framed_box([0, None], 1, fork("cut", 9, 1, 0)), framed_box([0, 9], 0, 0)]},
+        LANDING,
+    ),
+    "a cut that leads elsewhere": (
+        TWO_FRAMES
+        | {BOXES: [framed_box([0, None], 1, fork("cut", 0, 1, 0)), framed_box([0, 9], 0, 0)]},
+        "proved",
+    ),
     # The readout, and slices.
     "the output": ({"model.output.value": "x"}, READ),
     "an argmax": ({"model.output": {"argmax": {"1": "x"}}}, READ),
@@ -248,7 +333,7 @@ CASES = {
 
 def result_of(certificate, use_numpy):
     try:
-        return theorem(certificate, use_numpy).verdict
+        return theorem(certificate, use_numpy, max_length=certificate.get("max_length")).verdict
     except CheckError as error:
         return str(error)
 
@@ -297,6 +382,32 @@ def test_one_unbounded_state_is_not_hidden_by_its_batch(tree, odd):
     changes = {"model.step": [unit("x'", {}), unit("y'", {"x": 1})], BOXES: boxes}
     changes |= {"model.output.value": "x" if tree else "y"}
     assert result_of(edit(RISING, changes), use_numpy=True).startswith(f"range: box {odd} on 'a'")
+
+
+@USE_NUMPY
+@pytest.mark.parametrize("odd", range(3))
+@pytest.mark.parametrize("fault", [None, "leaving", "landing"])
+def test_each_state_of_a_batch_meets_its_own_frame(fault, odd, use_numpy):
+    """x′ = x. Only one box is unbounded, and the others have a frame that reads x."""
+    boxes = [framed_box([0, 1], 0, 3) for _ in range(3)]
+    boxes[odd] = framed_box([0, None], int(fault != "leaving"), 3 if fault == "landing" else 4)
+    boxes += [framed_box([-1, None], frame, "open") for frame in range(2)]
+    changes = {BOXES: boxes, "model.step.0.bias": 0, "max_length": 0}
+    expected = {
+        None: "proved",
+        "leaving": f"range: box {odd}: {FRAME}",
+        "landing": f"range: box {odd} on 'a', into box 3: {FRAME}",
+    }
+    assert result_of(edit(RISING, TWO_FRAMES | changes), use_numpy) == expected[fault]
+
+
+def test_workers_check_frames_beside_absent_bounds(monkeypatch):
+    monkeypatch.setattr(workers, "SHARE_WORK", 1)
+    boxes = [framed_box([0, None], 1, 0) for _ in range(3)]
+    proof = edit(RISING, TWO_FRAMES | {BOXES: boxes})
+    assert checked(proof, elsewhere) == checked(proof)
+    with pytest.raises(Rejected, match=f"^range: box 2: {FRAME}"):
+        checked(edit(proof, {f"{BOXES}.2.frame": 0}), elsewhere)
 
 
 def test_other_proofs_keep_the_plain_arithmetic(monkeypatch):
@@ -370,6 +481,31 @@ def counting_box(rng):
         return rng.choice([low, NO_LOW]), rng.choice([high, NO_HIGH])
 
     return tuple(side(name != "h") for name in "phq")
+
+
+def frame_for(box, rng):
+    """P and G with two sums, as lists of rows. P reads only what the box bounds."""
+    is_bounded = [low != NO_LOW and high != NO_HIGH for low, high in box]
+    sums = [[w * keep for w, keep in zip(row, is_bounded, strict=True)] for row in drawn(rng, 2, 3)]
+    return sums, drawn(rng, 3, 2)
+
+
+@BACKENDS
+@pytest.mark.parametrize("seed", range(6))
+def test_boxes_with_frames_are_left_as_the_page_says(seed, backend):
+    rng = random.Random(seed)
+    arithmetic = UnboundedArithmetic(header_of(carried_proof(counting_model(rng), 0, 1)), backend)
+    boxes, sums = [counting_box(rng) for _ in range(3)], ((-U, U), (0, U // 3))
+    matrices = [frame_for(box, rng) for box in boxes]
+    written = [Frame(flat(p), flat(g)) for p, g in matrices]
+    frames = Frames(arithmetic, written, [(i, sums) for i in range(3)])
+    states = in_batches(
+        lambda some: frames.enter([boxes[i] for i in some], some), [0, 1, 2], backend
+    )
+    for state, box, (p, g) in zip(states, boxes, matrices, strict=True):
+        assert forms_in(state) == page.leaving(p, g, [numbers_of(*side) for side in box], sums)
+        for (low, high), (floor, ceiling) in zip(arithmetic.box(state), box, strict=True):
+            assert (low == NO_LOW, high == NO_HIGH) == (floor == NO_LOW, ceiling == NO_HIGH)
 
 
 @pytest.mark.parametrize("seed", range(6))

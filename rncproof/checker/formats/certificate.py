@@ -247,7 +247,6 @@ class Invariant:
     def read_absent(self, node: Node) -> Range:
         """An interval of `bounds` with one or two absent ends."""
         node.need(self.is_carried, "two numbers, as the invariant is not carried")
-        node.need(not self.frames, "two numbers, as the invariant has frames")
         node.since(3, self.header.version)
         self.has_absent_bounds = True
         first, last = node.items()
