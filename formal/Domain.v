@@ -20,14 +20,6 @@ Proof. now destruct s as [[l|] [h|]]; intros [= <-]. Qed.
 Lemma lies_in_box b : forall xs, lies_in (map span_of b) xs -> inside b xs.
 Proof. induction b as [|i b IH]; inversion 1; constructor; [assumption|now apply IH]. Qed.
 
-Definition box_of : region -> result box := collect (fun s => present Shape (finite s)).
-
-Lemma box_of_ok r xs : lies_in r xs -> forall b, box_of r = Ok b -> inside b xs.
-Proof.
-  unfold box_of. induction 1 as [|s x r xs X _ IH]; cbn [collect]; intros; passed; constructor; [|now apply IH].
-  eapply finite_ok; eauto.
-Qed.
-
 (** * Domains *)
 
 (** An [A] bounds one value, and a [Row] is a sum's weights, prepared once. An argument in [Z] is the number of symbols. *)
@@ -38,7 +30,9 @@ Record domain (A Row : Type) := {
   widen : Q -> A -> A;
   tighten : A -> A;
   round : A -> A;
-  (** Of two that hold the same value: the second, with the interval of the first. *)
+  (** Its numbers alone, without the sides towards which it is unbounded. *)
+  bounded_part : A -> A;
+  (** Of two whose numbers hold the same value: the second, with the interval and the unbounded sides of the first. *)
   confine : A -> A -> A;
   renew : Z -> list A -> Z * list A;
   (** The two parts of a state form, given a slice's coordinate, symbol and place. *)
@@ -58,7 +52,7 @@ Arguments bounds {A Row}. Arguments enter {A Row}. Arguments widen {A Row}. Argu
 Arguments round {A Row}. Arguments renew {A Row}. Arguments prepare {A Row}. Arguments add_up {A Row}.
 Arguments float_error {A Row}. Arguments apply_curve {A Row}. Arguments multiply {A Row}. Arguments blend {A Row}.
 Arguments confine {A Row}. Arguments slice {A Row}. Arguments test_source {A Row}.
-Arguments enter_span {A Row}. Arguments unit_sum {A Row}.
+Arguments enter_span {A Row}. Arguments unit_sum {A Row}. Arguments bounded_part {A Row}.
 
 Definition symbols (m : Z) (eps : list R) : Prop := Z.of_nat (length eps) = m /\ Forall (fun e => -1 <= e <= 1) eps.
 
@@ -77,7 +71,8 @@ Record sound {A Row} (D : domain A Row) (mode : arithmetic) (holds : list R -> A
   widen_ok : forall eps d a x y, holds eps a x -> near (Q2R d) x y -> holds eps (widen D d a) y;
   tighten_ok : forall m eps a x, symbols m eps -> holds eps a x -> holds eps (tighten D a) x;
   round_ok : forall eps a x, holds eps a x -> holds eps (round D a) x;
-  confine_ok : forall eps a b x, holds eps a x -> holds eps b x -> holds eps (confine D a b) x;
+  confine_ok : forall eps a x, holds eps a x ->
+    exists x0, holds eps (bounded_part D a) x0 /\ forall b, holds eps b x0 -> holds eps (confine D a b) x;
   renew_ok : forall m eps l xs, symbols m eps -> Forall2 (holds eps) l xs ->
     exists eps', symbols (fst (renew D m l)) eps' /\ Forall2 (holds eps') (snd (renew D m l)) xs;
   slice_ok : forall m eps i j c l xs parts, symbols m eps -> Forall2 (holds eps) l xs -> slice D m i j c l = Ok parts ->

@@ -518,6 +518,7 @@ Section Units.
     widen d := widen_by (scale_up bits d);
     tighten := tighten_form;
     round f := f;
+    bounded_part f := f;
     confine := confine_form;
     renew := renew_forms;
     slice := slice_forms;
@@ -619,7 +620,7 @@ Section Units.
 
   Theorem forms_sound : sound forms mode holds.
   Proof.
-    split; cbn [forms bounds enter enter_span widen tighten round confine renew slice prepare add_up float_error unit_sum
+    split; cbn [forms bounds enter enter_span widen tighten round bounded_part confine renew slice prepare add_up float_error unit_sum
                 apply_curve multiply blend];
       unfold ranged.
     - intros eps f x [I _]. split; cbn [span_of fst snd]; rewrite Q2R_units; lra.
@@ -628,7 +629,7 @@ Section Units.
     - intros eps d f x y X N. apply (widen_by_ok _ _ _ _ _ X). pose proof (units_up d). unfold near in *. lra.
     - intros m eps f x. apply tighten_form_ok.
     - auto.
-    - intros eps a b x. apply confine_form_ok.
+    - intros eps a x X. exists x. split; auto. intros b. now apply confine_form_ok.
     - apply renew_forms_ok.
     - apply slice_forms_ok.
     - apply sum_form_ok.

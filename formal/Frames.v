@@ -27,8 +27,12 @@ Section Frames.
        d_rows := map (fun p => prepare D [] (1%Q :: map Qopp p)) (directions F);
        y_rows := map (fun g => prepare D [] (1%Q :: g)) (gains F) |}.
 
+  (** The sum is bounded only if each unbounded source has the weight 0. *)
   Definition tight_sum (m : Z) (row : Row) (sources : list A) : result A :=
-    let a := tighten D (add_up D m row sources) in do _ <- test_source D a; Ok a.
+    let a := tighten D (add_up D m row sources) in
+    do _ <- present Range (finite (bounds D a));
+    do _ <- test_source D a;
+    Ok a.
 
   (** For each row and its own first source, the sum of that and the [shared] sources. *)
   Fixpoint adjust (m : Z) (rows : list Row) (own shared : list A) : result (list A) :=
@@ -41,12 +45,13 @@ Section Frames.
   Definition sums_of (F : frame_rows) (Y : state_form) : result region :=
     collect (fun row => do a <- tight_sum (fst Y) row (snd Y); Ok (bounds D a)) (sum_rows F).
 
-  Definition leave (F : frame_rows) (sums piece : box) : result state_form :=
-    let (m, all) := renewed D (of_box D (piece ++ sums)) in
+  Definition leave (F : frame_rows) (sums : box) (piece : region) : result state_form :=
+    do entered <- collect (enter_span D) piece;
+    let (m, all) := renew D 0 (entered ++ map (enter D) sums) in
     let (x, t) := (firstn (length piece) all, skipn (length piece) all) in
     do _ <- each (test_source D) all;
     do d <- adjust m (d_rows F) t x;
-    do y <- adjust m (y_rows F) x d;
+    do y <- adjust m (y_rows F) (map (bounded_part D) x) d;
     Ok (m, map (fun '(x, y) => confine D x y) (combine x y)).
 
   (** * Soundness *)
@@ -71,11 +76,12 @@ Section Frames.
     Qed.
 
     Lemma y_holds_state d k x xs : Forall2 (holds eps) d (repeat 0 k) -> Forall2 (holds eps) x xs -> forall G y,
-      adjust m (map (fun g => prepare D [] (1%Q :: g)) G) x d = Ok y ->
+      adjust m (map (fun g => prepare D [] (1%Q :: g)) G) (map (bounded_part D) x) d = Ok y ->
       Forall2 (holds eps) (map (fun '(x, y) => confine D x y) (combine x y)) xs.
     Proof.
       intros Zero. induction 1 as [|a v x xs V _ IH]; intros [|g G] y Run; cbn [map adjust] in Run; passed; constructor; eauto.
-      apply (confine_ok _ _ _ laws); auto. replace v with (Q2R 1 * v + weigh (repeat 0 k) g) by (rewrite weigh_zeros, Q2R_one; lra).
+      destruct (confine_ok _ _ _ laws _ _ _ V) as (v0 & V0 & Confined). apply Confined.
+      replace v0 with (Q2R 1 * v0 + weigh (repeat 0 k) g) by (rewrite weigh_zeros, Q2R_one; lra).
       apply (tight_sum_ok (1%Q :: _) _ (_ :: _) _ ltac:(eassumption)). now constructor.
     Qed.
   End Symbols.
@@ -89,10 +95,10 @@ Section Frames.
   Qed.
 
   Theorem leave_ok F sums piece Y x : leave (rows_of F) sums piece = Ok Y ->
-    inside piece (map x coordinates) -> inside sums (project F (map x coordinates)) -> represents coordinates holds Y x.
+    lies_in piece (map x coordinates) -> inside sums (project F (map x coordinates)) -> represents coordinates holds Y x.
   Proof.
-    unfold leave, renewed. cbn [of_box fst snd]. intros Run P S.
-    destruct (renew_ok _ _ _ laws 0%Z [] _ _ ltac:(now split) (enter_all D opts holds laws _ _ _ (Forall2_app P S))) as (eps & E & All).
+    unfold leave. intros Run P S. destruct collect as [entered|] eqn:X0; [|easy]. apply (enter_spans D opts holds laws [] _ _ P) in X0.
+    destruct (renew_ok _ _ _ laws 0%Z [] _ _ ltac:(now split) (Forall2_app X0 (enter_all D opts holds laws _ _ _ S))) as (eps & E & All).
     destruct renew as [m all]. rewrite (Forall2_length _ _ _ P) in Run. apply Forall2_split in All as [X T].
     passed. exists eps. split; auto. cbn [rows_of d_rows y_rows fst snd] in *. eauto using y_holds_state, d_holds_zero.
   Qed.

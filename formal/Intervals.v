@@ -122,6 +122,7 @@ Section Intervals.
     widen := spread;
     tighten i := i;
     round := outward p;
+    bounded_part i := i;
     confine i _ := i;
     renew m l := (m, l);
     slice _ _ _ _ _ := Reject Shape [];
@@ -273,7 +274,7 @@ Section Intervals.
 
   Theorem intervals_sound : sound intervals mode (fun _ => within).
   Proof.
-    split; cbn [intervals bounds enter enter_span widen tighten round confine renew slice prepare add_up float_error unit_sum
+    split; cbn [intervals bounds enter enter_span widen tighten round bounded_part confine renew slice prepare add_up float_error unit_sum
                 apply_curve multiply blend];
       eauto using within_spread, within_outward, sum_allowance_ok, enclose_sum_ok.
     - intros. passed. eauto using finite_ok.

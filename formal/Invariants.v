@@ -132,7 +132,7 @@ Section Invariants.
     Definition leaving (b : entry) (piece : region) : result state_form :=
       match framed b with
       | None => do Y <- of_region D piece; Ok (renewed D Y)
-      | Some (i, sums) => do F <- present Shape (item (frame_table T) i); do piece <- box_of piece; leave D F sums piece
+      | Some (i, sums) => do F <- present Shape (item (frame_table T) i); leave D F sums piece
       end.
 
     (** [k] is the distance of the tree, and [Y] is what the cuts above it leave of the intervals of [whole]. *)
@@ -309,7 +309,7 @@ Section Invariants.
   Proof.
     unfold leaving, has_sums. intros Run P S. destruct (framed b) as [[i sums]|]; [|passed; eapply renewed_ok, of_region_ok; eauto].
     rewrite frame_table_eq in Run. destruct nth_error eqn:Found; [|easy]. cbn [option_map present] in Run.
-    passed. eapply leave_ok; eauto using box_of_ok.
+    eapply leave_ok; eauto.
   Qed.
 
   Lemma cover_ok broken k s whole x t : represents whole x -> forall Y, cover T broken k s whole Y t = Ok tt -> lies_in Y (map x coordinates) ->

@@ -281,11 +281,11 @@ Section Programs.
   Lemma of_box_ok b x : inside b (map x coordinates) -> represents (of_box b) x.
   Proof. exists []. split; [now split|now apply enter_all]. Qed.
 
+  Lemma enter_spans eps r xs : lies_in r xs -> forall l, collect (enter_span D) r = Ok l -> Forall2 (holds eps) l xs.
+  Proof. induction 1; cbn [collect]; intros; passed; constructor; auto. eapply (enter_span_ok _ _ _ laws); eauto. Qed.
+
   Lemma of_region_ok r Y x : of_region r = Ok Y -> lies_in r (map x coordinates) -> represents Y x.
-  Proof.
-    unfold of_region. intros Run I. destruct collect as [l|] eqn:C; passed. exists []. split; [now split|]. cbn [snd].
-    revert l C. induction I; cbn [collect]; intros; passed; constructor; auto. eapply (enter_span_ok _ _ _ laws); eauto.
-  Qed.
+  Proof. unfold of_region. intros. passed. exists []. split; [now split|eapply enter_spans; eauto]. Qed.
 
   Lemma bounds_inside Y x : represents Y x -> lies_in (map (bounds D) (snd Y)) (map x coordinates).
   Proof. intros (eps & _ & F). apply (Forall2_map_l _ _ _ _ _ F), (bounds_ok _ _ _ laws). Qed.

@@ -29,18 +29,23 @@ Qed.
 
 (** * Wide forms *)
 
-Record wide := { numbers : form; towards : sides }.
+(** [of_sigmoid] marks the form of a [sigmoid] unit. Nothing that is made from it has the mark, and so no state does. *)
+Record wide := { numbers : form; towards : sides; of_sigmoid : bool }.
 
 Definition wide_holds (eps : list R) (a : wide) (x : R) : Prop :=
   exists x0, holds eps (numbers a) x0 /\ excess (towards a) (x - x0).
 
 Definition bounded (a : wide) : bool := negb (downward (towards a) || upward (towards a)).
-Definition plain (f : form) : wide := {| numbers := f; towards := neither |}.
-Definition like (a : wide) (f : form) : wide := {| numbers := f; towards := towards a |}.
+Definition extend (s : sides) (f : form) : wide := {| numbers := f; towards := s; of_sigmoid := false |}.
+Definition plain : form -> wide := extend neither.
+Definition like (a : wide) : form -> wide := extend (towards a).
 Definition all_like (l : list wide) (fs : list form) : list wide := map (fun '(a, f) => like a f) (combine l fs).
 
-Lemma plain_ok eps f x : holds eps f x -> wide_holds eps (plain f) x.
+Lemma numbers_ok eps a x : holds eps (numbers a) x -> wide_holds eps a x.
 Proof. exists x. split; auto. apply no_excess. lra. Qed.
+
+Lemma plain_ok eps f x : holds eps f x -> wide_holds eps (plain f) x.
+Proof. apply (numbers_ok eps (plain f)). Qed.
 
 Lemma bounded_ok eps a x : bounded a = true -> wide_holds eps a x -> holds eps (numbers a) x.
 Proof.
@@ -67,9 +72,9 @@ Definition ceiling_of (q : Q) : Q := dyadic bits (scale_up bits q).
 Definition of_span (s : span) : wide :=
   match s with
   | (Some l, Some h) => plain (of_interval (l, h))
-  | (Some l, None) => {| numbers := of_interval (point (floor_of l)); towards := {| downward := false; upward := true |} |}
-  | (None, Some h) => {| numbers := of_interval (point (ceiling_of h)); towards := {| downward := true; upward := false |} |}
-  | (None, None) => {| numbers := of_interval (point 0); towards := both |}
+  | (Some l, None) => extend {| downward := false; upward := true |} (of_interval (point (floor_of l)))
+  | (None, Some h) => extend {| downward := true; upward := false |} (of_interval (point (ceiling_of h)))
+  | (None, None) => extend both (of_interval (point 0))
   end.
 
 Definition to_span (a : wide) : span :=
@@ -145,6 +150,27 @@ Proof.
   apply (Rmult_le_compat_l _ _ _ G) in Sizes. pose proof (Rabs_pos t) as T. apply (Rmult_le_compat_r _ _ _ T) in G'. lra.
 Qed.
 
+(** For the sums of a frame: each unbounded source has the weight 0, and not merely W = 0. *)
+Fixpoint skips_unbounded (weights : list (Z * bool)) (sources : list wide) : bool :=
+  match weights, sources with
+  | (W, exact) :: weights, a :: sources => (bounded a || (W =? 0)%Z && exact) && skips_unbounded weights sources
+  | _, _ => true
+  end.
+
+Lemma skips_unbounded_ok eps l xs : Forall2 (wide_holds eps) l xs -> forall weights,
+  exists xs0, Forall2 (holds eps) (map numbers l) xs0 /\
+  (skips_unbounded (map rounded weights) l = true -> total Rmult (combine weights xs) = total Rmult (combine weights xs0)).
+Proof.
+  induction 1 as [|a x l xs X _ IH]; intros weights; [exists []; split; [constructor|easy]|].
+  destruct (IH (tl weights)) as (xs0 & All & Same).
+  assert (exists x0, holds eps (numbers a) x0 /\ (bounded a = true -> x0 = x)) as (x0 & X0 & Bounded).
+  { destruct (bounded a) eqn:B; [eauto using bounded_ok|]. destruct X as (x0 & X0 & _). now exists x0. }
+  exists (x0 :: xs0). split; [now constructor|]. destruct weights as [|w weights]; auto. cbn [map skips_unbounded combine total tl] in *.
+  pose proof (rounded_ok w) as N. destruct (rounded w) as [W exact].
+  intros [[->%Bounded|[->%Z.eqb_eq ->]%andb_prop]%orb_prop ->%Same]%andb_prop; auto.
+  unfold near in N. cbn [fst snd] in N. replace (Q2R w) with 0; lra.
+Qed.
+
 (** The rule [float32] has asked for few terms already. Asking again keeps the proof within this file. *)
 Record wide_row := { fixed : fixed_row; few : bool }.
 
@@ -160,7 +186,7 @@ Section Units.
     do _ <- require Overflow (negb (is_float32 mode) || few row);
     do s <- sum_sides (fixed_weights (fixed row)) sources;
     do f <- unit_sum F m (fixed row) (map numbers sources);
-    Ok {| numbers := f; towards := s |}.
+    Ok (extend s f).
 
   Lemma wide_sum_ok m eps bias weights l xs a y : symbols m eps -> length weights = length xs -> Forall2 (wide_holds eps) l xs ->
     wide_sum m (widen_row bias weights) l = Ok a ->
@@ -195,7 +221,8 @@ Section Units.
   Definition wide_curve (m : Z) (f : curve) (a : wide) : result wide :=
     match f with
     | Linear => do _ <- in_range (numbers a); Ok a
-    | _ => do b <- if bounded a then apply_curve F m f (numbers a) else saturate m f a; Ok (plain b)
+    | _ => do b <- if bounded a then apply_curve F m f (numbers a) else saturate m f a;
+           Ok {| numbers := b; towards := neither; of_sigmoid := match f with Sigmoid => true | _ => false end |}
     end.
 
   Lemma saturates f bottom : lower_limit f = Some bottom ->
@@ -233,18 +260,18 @@ Section Units.
     (f = Rsqrt -> 0 < x) /\ forall y, near (allowance mode (curve_error f (activate f x))) (activate f x) y -> wide_holds eps b y.
   Proof.
     intros E X Run. assert (f = Linear /\ b = a \/
-      exists c, (if bounded a then apply_curve F m f (numbers a) else saturate m f a) = Ok c /\ b = plain c)
-      as [[-> ->]|(c & C & ->)] by (destruct f; cbn [wide_curve] in Run; passed; eauto).
+      (if bounded a then apply_curve F m f (numbers a) else saturate m f a) = Ok (numbers b))
+      as [[-> ->]|C] by (destruct f; cbn [wide_curve] in Run; passed; auto).
     - split; [easy|]. intros y N. destruct mode; now rewrite (near_exactly _ _ N).
     - destruct (bounded a) eqn:B.
-      + destruct (apply_curve_ok _ _ _ laws _ _ _ _ _ _ E (bounded_ok _ _ _ B X) C). auto using plain_ok.
-      + destruct (saturate_ok _ _ _ _ _ _ E X C). split; [tauto|auto using plain_ok].
+      + destruct (apply_curve_ok _ _ _ laws _ _ _ _ _ _ E (bounded_ok _ _ _ B X) C). auto using numbers_ok.
+      + destruct (saturate_ok _ _ _ _ _ _ E X C). split; [tauto|auto using numbers_ok].
   Qed.
 
   (** * Products *)
 
   (** What an unbounded form may be multiplied by. *)
-  Definition is_gate (a : wide) : bool := bounded a && (0 <? low (numbers a))%Z && (high (numbers a) <=? U + 256)%Z.
+  Definition is_gate (a : wide) : bool := bounded a && (0 <? low (numbers a))%Z && (of_sigmoid a || (high (numbers a) <=? U)%Z).
 
   Definition product_sides (a b : wide) : result sides :=
     if bounded a && bounded b then Ok neither
@@ -255,7 +282,7 @@ Section Units.
   Definition wide_product (m : Z) (a b : wide) : result wide :=
     do s <- product_sides a b;
     do f <- multiply F m (numbers a) (numbers b);
-    Ok {| numbers := f; towards := s |}.
+    Ok (extend s f).
 
   Lemma gate_ok eps a x : is_gate a = true -> wide_holds eps a x -> holds eps (numbers a) x /\ 1 <= x * u.
   Proof.
@@ -295,7 +322,7 @@ Section Units.
 
   Definition only_bounded (l : list wide) : result (list form) := do _ <- require Range (forallb bounded l); Ok (map numbers l).
 
-  (** [confine], [add_up] and [float_error] serve frames and differences, which never meet an unbounded form. *)
+  (** [add_up] serves frames and differences, which reject an unbounded sum. *)
   Definition wide_forms : domain wide wide_row := {|
     bounds := to_span;
     enter i := plain (of_interval i);
@@ -303,14 +330,16 @@ Section Units.
     widen d a := like a (widen F d (numbers a));
     tighten a := like a (tighten F (numbers a));
     round a := a;
-    confine a b := if bounded a && bounded b then plain (confine F (numbers a) (numbers b)) else a;
+    bounded_part a := plain (numbers a);
+    confine a b := if bounded b then like a (confine F (numbers a) (numbers b)) else a;
     renew m l := let next := renew F m (map numbers l) in (fst next, all_like l (snd next));
     slice m i j c l :=
       do fs <- only_bounded l;
       do parts <- slice F m i j c fs;
       Ok (map plain (fst parts), map plain (snd parts));
     prepare := widen_row;
-    add_up m row l := {| numbers := add_up F m (fixed row) (map numbers l); towards := if forallb bounded l then neither else both |};
+    add_up m row l :=
+      extend (if skips_unbounded (fixed_weights (fixed row)) l then neither else both) (add_up F m (fixed row) (map numbers l));
     float_error row l := do fs <- only_bounded l; float_error F (fixed row) fs;
     unit_sum := wide_sum;
     apply_curve := wide_curve;
@@ -323,8 +352,8 @@ Section Units.
 
   Theorem wide_forms_sound : sound wide_forms mode wide_holds.
   Proof.
-    split; cbn [wide_forms bounds enter enter_span widen tighten round confine renew slice prepare add_up float_error unit_sum
-                apply_curve multiply blend];
+    split; cbn [wide_forms bounds enter enter_span widen tighten round bounded_part confine renew slice prepare add_up float_error
+                unit_sum apply_curve multiply blend];
       unfold only_bounded.
     - apply to_span_ok.
     - auto using plain_ok, of_interval_ok.
@@ -333,15 +362,16 @@ Section Units.
       apply (widen_ok _ _ _ laws _ _ _ _ _ X). unfold near in *. lra.
     - intros m eps a x E (x0 & X & T). exists x0. split; auto. now apply (tighten_ok _ _ _ laws m).
     - auto.
-    - intros eps a b x A B. destruct (_ && _) eqn:Bounded; auto. passed. apply plain_ok, (confine_ok _ _ _ laws); now apply bounded_ok.
+    - intros eps a x (x0 & X & T). exists x0. split; [now apply plain_ok|]. intros b Y.
+      destruct (bounded b) eqn:B; exists x0; split; auto. apply confine_form_ok; [exact X|now apply bounded_ok].
     - intros m eps l xs E (xs0 & All & Rest)%all_like_ok. destruct (renew_ok _ _ _ laws _ _ _ _ E All) as (eps' & E' & New).
       exists eps'. split; [exact E'|now apply Rest].
     - intros m eps i j c l xs parts E All Run. passed. apply all_bounded_ok in All; auto.
       destruct (slice_ok _ _ _ laws _ _ i j c _ _ _ E All ltac:(eassumption)) as (eps' & E' & Held). exists eps'. split; auto.
       destruct Held as [Held|Held]; [left|right]; apply (Forall2_map_l _ _ _ _ _ Held), plain_ok.
-    - intros m eps bias weights l xs E All. destruct forallb eqn:Bounded.
-      + apply plain_ok, (add_up_ok _ _ _ laws); auto using all_bounded_ok.
-      + apply all_like_ok in All as (xs0 & All & _). eexists. split; [apply (add_up_ok _ _ _ laws); eauto|easy].
+    - intros m eps bias weights l xs E All. destruct (skips_unbounded_ok _ _ _ All weights) as (xs0 & Held & Same).
+      eexists. split; [apply (add_up_ok _ _ _ laws); eauto|]. cbn [extend towards widen_row fixed fix_row fixed_weights].
+      destruct skips_unbounded; [apply no_excess|easy]. unfold row_terms. rewrite !total_app, Same; auto. lra.
     - intros. passed. eapply (float_error_ok _ _ _ laws); eauto using all_bounded_ok.
     - apply wide_sum_ok.
     - apply wide_curve_ok.

@@ -138,7 +138,7 @@ let span c node =
   let end_of infinity node =
     if is_null node then (
       needs 3 c.version node;
-      expect node (c.carried && c.frames = []) "an absent bound needs carried steps without frames";
+      expect node c.carried "an absent bound needs carried steps";
       infinity)
     else number node
   in
