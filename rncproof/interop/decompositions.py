@@ -372,6 +372,23 @@ def log(x: Traced) -> Traced:
     return x.graph.add("log_softmax", vectors[0].nodes[..., None], x.graph["data"][x.nodes])
 
 
+def logsumexp(x: Traced, axes: Sequence[int], keep: bool = False) -> Traced:
+    """Only `subtract` can read it."""
+    if [axis % x.ndim for axis in axes] != [x.ndim - 1]:
+        raise unsupported("logsumexp over another axis than the last")
+    result = x.graph.add("logsumexp", x.graph.add("vector", x.nodes).nodes[..., None])
+    return result[..., None] if keep else result
+
+
+def subtract(a: Any, b: Any) -> Any:
+    """x − logsumexp(x) is the logarithm of a softmax."""
+    if isinstance(a, Traced) and isinstance(b, Traced) and b.shape == (*a.shape[:-1], 1):
+        vectors = _operands(b, "logsumexp")
+        if vectors and np.array_equal(a.graph.operands(vectors[0].nodes), a.nodes.ravel()):
+            return final("log_softmax", a, -1)
+    return a - b
+
+
 def _is_whole_softmax(x: Traced) -> bool:
     """Whether the last axis holds one softmax, all of it and in order."""
     graph, size = x.graph, x.shape[-1]

@@ -14,6 +14,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
+from numbers import Real
 from typing import Any
 from unittest.mock import patch
 from weakref import WeakKeyDictionary
@@ -310,7 +311,7 @@ class _SymbolicSize(int):
 def _size_method(name: str, compares: bool) -> Callable[..., Any]:
     def method(size: _SymbolicSize, *others: Any) -> Any:
         result = getattr(int, name)(size, *others)
-        if compares and isinstance(others[0], int | float):
+        if compares and isinstance(others[0], Real):
             caller = sys._getframe(1)
             size.watch.note_margin((caller.f_code, caller.f_lasti), float(size) - float(others[0]))
         return _SymbolicSize(result, size.watch) if type(result) is int else result

@@ -79,7 +79,7 @@ def _scaled(x: Any, factor: Weight) -> Any:
 
 
 def _subtract(a: Any, b: Any, alpha: Weight = 1) -> Any:
-    return a - b if alpha == 1 else a + _scaled(b, -alpha)
+    return ops.subtract(a, b) if alpha == 1 else a + _scaled(b, -alpha)
 
 
 def _add_product(x: Value, a: Any, b: Any, beta: Weight = 1, alpha: Weight = 1) -> Any:
@@ -252,6 +252,7 @@ _RULES: Mapping[str, Callable[..., Any]] = {
     "_softmax": lambda x, axis, _: ops.final("softmax", x, axis),
     "_log_softmax": lambda x, axis, _: ops.final("log_softmax", x, axis),
     "log": ops.log,
+    "logsumexp": ops.logsumexp,
     "argmax": ops.argmax,
     "min": lambda x, dim, keepdim=False: ops.smallest(x, [dim], keepdim),
     "max": _max,

@@ -167,9 +167,12 @@ class _Program:
         feed, variables = recovery.feed, partial(self._variables, recovery)
         if isinstance(self._call, StepCall):
             # A step never sees the length, and the state that it is handed is traced.
-            _require_no_counter(variables)
-        elif feed.length is None:
+            # The words differ in length, since the step may reset a count at their start.
+            _require_no_counter(variables, 2, 3)
+            return
+        if feed.length is None:
             require_any_length(self._module, partial(self._on_filler, feed), recovery, variables)
+        _require_no_counter(variables, feed.length or 2, feed.length or 2)
 
     def batch_limits(self, recovery: Recovery) -> set[int]:
         feed, length = recovery.feed, recovery.feed.length or 2
@@ -279,17 +282,14 @@ def _require_no_other_start(module: nn.Module, states: int, read: set[int]) -> N
         )
 
 
-def _require_no_counter(variables: Callable[[int], Variables]) -> None:
-    """With a number that it keeps for itself, a step may act otherwise after many letters.
-
-    The words differ in length, since the step may reset that number at their start.
-    """
-    first = variables(2)
-    before, longer = first.contents(), variables(3)
-    if changed := (before ^ longer.contents()) | (first.iterators() & longer.iterators()):
+def _require_no_counter(variables: Callable[[int], Variables], length: int, other: int) -> None:
+    """With a number that it keeps for itself, a module may act otherwise after many calls."""
+    first = variables(length)
+    before, later = first.contents(), variables(other)
+    if changed := (before ^ later.contents()) | (first.iterators() & later.iterators()):
         name = min(str(name) for name, _ in changed)
         raise LengthError(
-            f"its step keeps a count of its own, in {quoted(name)}, which a trace does not show; "
+            f"keeps a count of its own, in {quoted(name)}, which a trace does not show; "
             "remove it, or make it a tensor of the state"
         )
 
@@ -323,6 +323,10 @@ def evaluating(module: nn.Module, default_type: torch.dtype) -> Iterator[None]:
         # With oneDNN an LSTM is one opaque operator, and a product may be rounded to bfloat16.
         stack.callback(setattr, torch.backends.mkldnn, "enabled", torch.backends.mkldnn.enabled)
         torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+        # A distribution's test of its arguments would take values out of their tensors.
+        distribution = torch.distributions.Distribution
+        stack.callback(distribution.set_default_validate_args, distribution._validate_args)
+        distribution.set_default_validate_args(False)
         stack.enter_context(torch.autocast("cpu", enabled=False))
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.no_grad())

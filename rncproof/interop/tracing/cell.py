@@ -181,6 +181,8 @@ class Cell:
     def logits(self) -> tuple[Array, Final | None]:
         """The outputs, without a final softmax or argmax."""
         graph, outputs = self.graph, self.outputs
+        if graph.is_kind("logsumexp")[outputs].any():
+            raise unsupported("a logsumexp as the output")
         if graph.is_kind("greater", "token", "unknown")[outputs].any():
             raise unsupported("an output that is a comparison or a letter, in place of logits,")
         if not graph.is_kind(*FINALS)[outputs].any():

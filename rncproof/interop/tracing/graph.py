@@ -12,6 +12,7 @@ values is traced by running it on those indices, and just the arithmetic needs r
 | product, mix, greater, and each curve  | 1 to 3     |                            |
 | vector                                 | any number |                            |
 | row                                    | a vector   | the index of its weights   |
+| logsumexp                              | a vector   |                            |
 | softmax, log_softmax, argmax           | a vector   | the coordinate             |
 """
 
@@ -32,7 +33,7 @@ from rncproof.network.curves import CURVES
 FINALS = ("softmax", "log_softmax", "argmax")
 KINDS = (
     *("constant", "rational", "unknown", "token", "input", "sum", "difference", "negative", "copy"),
-    *("product", "mix", "greater", "vector", "row", *CURVES, *FINALS),
+    *("product", "mix", "greater", "vector", "row", *CURVES, *FINALS, "logsumexp"),
 )
 # The `word` of a node that reads several words of the batch.
 SEVERAL_WORDS = 2**31 - 1
@@ -42,6 +43,7 @@ LONGEST_REACH = 128
 
 _UNREADABLE = {
     **{kind: f"{kind} anywhere but at the very end, as in attention," for kind in FINALS},
+    "logsumexp": "logsumexp, but for a final x − logsumexp(x),",
     "token": "arithmetic on a letter's index, in place of an embedding,",
     "unknown": "reading a shifted index, or a normalisation's own statistics,",
     "greater": "comparing values that depend on the word",
