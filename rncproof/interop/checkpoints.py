@@ -9,11 +9,8 @@ import json
 import re
 from argparse import Namespace
 from collections import OrderedDict
-from collections.abc import Collection, Iterator, Mapping, MutableMapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, is_dataclass
-from itertools import product
-from operator import setitem
 from types import SimpleNamespace
 from typing import Any, cast
 
@@ -30,6 +27,7 @@ from rncproof.interop.tensor_files import (
     Stored,
     Unreadable,
     load_pt,
+    parsed,
     quantised,
     unpickled,
     unzipped,
@@ -49,9 +47,8 @@ _WRAPPERS = ("module", "_orig_mod")
 _USUAL_ENTRIES = ("model_state_dict", "state_dict", "model_state", "model", "net")
 # Settings that an output in evaluation mode seldom depends on, but may: fast weights have an `lr`.
 _RATE = re.compile(r"(^|[._])(lr|learning_rate|weight_decay|drop|dropout|epochs?)([._]|$)")
-_LEARNING_RATE = re.compile(r"(^|_)(lr|learning_rate)(_|$)")
 # Those, and the ones that it never depends on.
-_TRAINING_SETTING = re.compile(
+TRAINING_SETTING = re.compile(
     rf"{_RATE.pattern}|(^|[._])(optimi[sz]er|scheduler|batch_size|device|training|inplace)([._]|$)"
     r"|^(callbacks|loops|(grad_)?scaler)\."
 )
@@ -59,6 +56,8 @@ _CONFIGURATION = re.compile(r"(\w*_)?(cfg|conf|config|args|hparams|settings)")
 # The attributes in which PyTorch keeps a module's parts and hooks.
 _INTERNAL = re.compile(r"_(parameters|modules|.*buffers|flat_weight|all_weights|.*hook)")
 _HOOKS = ("_forward_pre_hooks", "_forward_hooks")
+# What a layer's `get_extra_state` gave, which need not be a tensor.
+_EXTRA_STATE = re.compile(r"(.*\.)?_extra_state")
 _MAX_DEPTH, _MAX_VALUES = 32, 2_000_000
 _SHOWN = 5
 
@@ -93,11 +92,13 @@ def open_checkpoint(content: object, options: ImportOptions) -> Checkpoint:
         content = {str(place): item for place, item in enumerate(content)}
     if not isinstance(content, Mapping):
         raise InputError(f"holds a {type(content).__name__}, and not a state dict")
-    leaves = dict(_leaves(content, modules=options.get("module") is not None))
+    has_module = options.get("module") is not None
+    leaves = dict(_leaves(content, has_module))
     if any("_packed_params" in key or "_all_weight_values" in key for key in leaves):
         raise quantised()
     found = {key: value for key, value in leaves.items() if is_tensor(value)}
     prefix = _entry(content, found, options.get("entry"))
+    found |= {key: x for key, x in leaves.items() if has_module and _EXTRA_STATE.fullmatch(key)}
     chosen = [key for key in found if key.startswith(prefix)]
     keys = {unwrapped(key.removeprefix(prefix)): key for key in chosen}
     if len(keys) < len(chosen):
@@ -130,7 +131,10 @@ def _leaves(content: Mapping[Any, Any], modules: bool = False) -> Iterator[tuple
         prefix, value, around = pending.pop()
         if isinstance(value, Namespace | SimpleNamespace):
             value = vars(value)
-        if not isinstance(value, Mapping | list | tuple):
+        is_extra = modules and _EXTRA_STATE.fullmatch(prefix[:-1])
+        if isinstance(value, str) and value.startswith(("{", "[")) and not is_extra:
+            value = parsed(value)
+        if is_extra or not isinstance(value, Mapping | list | tuple):
             yield prefix[:-1], value
         elif id(value) not in around and len(around) < _MAX_DEPTH:
             items = _items(value, modules)[::-1]
@@ -260,13 +264,13 @@ def pruned(tensors: Mapping[str, Any]) -> dict[str, Any]:
     return result
 
 
-def loaded_module(checkpoint: Checkpoint, reference: object, /, **arguments: object) -> Any:
+def loaded_module(checkpoint: Checkpoint, reference: object) -> Any:
     """The module that `FILE.py:NAME` makes, with the checkpoint's tensors as all of its own."""
     torch = require("torch", "torch")
     with torch.random.fork_rng(devices=[]):
         # What it draws must differ each time, or a weight that was not saved would pass for fixed.
         torch.default_generator.seed()
-        module = made_by(str(reference), "--module", arguments)
+        module = made_by(str(reference), "--module")
     name = _name_in(reference)
     if not isinstance(module, torch.nn.Module):
         raise InputError(f"--module: {name}() gives a {type(module).__name__}, and not a module")
@@ -293,13 +297,27 @@ def loaded_module(checkpoint: Checkpoint, reference: object, /, **arguments: obj
     differing = _differing_settings(checkpoint, module, reference)
     if keys := [key for key, is_for_training in differing.items() if not is_for_training]:
         raise saved_otherwise(keys, reference)
-    state = OrderedDict((own[key], torch.tensor(array_of(key, x))) for key, x in tensors.items())
+    state = OrderedDict((own[key], _loadable(key, x)) for key, x in tensors.items())
     vars(state)["_metadata"] = checkpoint.versions
     try:
         module.load_state_dict(state)
-    except RuntimeError as error:
-        raise InputError(f"does not fit {name}(): {str(error).splitlines()[-1].strip()}") from None
+    except Exception as error:
+        cause = str(error).strip().rpartition("\n")[2].strip()
+        raise InputError(f"does not fit {name}(): {cause}") from None
     return module
+
+
+def _loadable(key: str, value: Any, depth: int = 0) -> Any:
+    """As `torch.load` gives it."""
+    if is_tensor(value):
+        return require("torch", "torch").tensor(array_of(key, value))
+    if type(value) in (dict, OrderedDict) and depth < _MAX_DEPTH:
+        return {name: _loadable(key, x, depth + 1) for name, x in value.items()}
+    if type(value) in (list, tuple) and depth < _MAX_DEPTH:
+        return type(value)(_loadable(key, x, depth + 1) for x in value)
+    if not isinstance(value, int | float | str | bytes | None):
+        raise InputError(f"{quoted(key)} is not plain data, and loading it could run code")
+    return value
 
 
 def saved_otherwise(keys: Collection[str], reference: object) -> InputError:
@@ -313,44 +331,7 @@ def saved_otherwise(keys: Collection[str], reference: object) -> InputError:
 
 def other_rates(checkpoint: Checkpoint, module: Any, reference: object) -> list[str]:
     """The keys of the saved rates that differ from the module's, and were passed over."""
-    keys = [*filter(_RATE.search, _differing_settings(checkpoint, module, reference))]
-    # An `__init__` may have copied a learning rate to where `remade` cannot put the saved one.
-    replaceable = {*_defaults(module, reference)}.union(*map(vars, module.modules()))
-    copied = {*filter(_LEARNING_RATE.search, _named_in_init(module))} - replaceable
-    if untried := [key for key in keys if key.rpartition(".")[2] in copied]:
-        raise saved_otherwise(untried, reference)
-    return keys
-
-
-def _named_in_init(module: Any) -> Iterator[str]:
-    """The attributes and keys that the constructors of its layers name."""
-    for kind in {base for layer in module.modules() for base in type(layer).__mro__}:
-        if code := getattr(inspect.unwrap(vars(kind).get("__init__", object)), "__code__", None):
-            yield from (x for x in (*code.co_names, *code.co_consts) if isinstance(x, str))
-
-
-@contextmanager
-def remade(
-    checkpoint: Checkpoint, module: Any, reference: object, keys: list[str]
-) -> Iterator[Any]:
-    """A second module, with these saved numbers and flags wherever it has their names."""
-    numbers = (key for key in keys if isinstance(checkpoint.settings[key], int | float))
-    saved = {key.rpartition(".")[2]: checkpoint.settings[key] for key in numbers}
-    arguments = saved.keys() & _defaults(module, reference)
-    other = loaded_module(checkpoint, reference, **{name: saved[name] for name in arguments})
-    tables = [vars(layer) for layer in other.modules()]
-    records = [x for table in tables for x in _configurations(table).values()]
-    tables += [x if isinstance(x, MutableMapping) else getattr(x, "__dict__", {}) for x in records]
-    # The caller may hold the same configuration.
-    with ExitStack() as stack:
-        for table, name in product(tables, saved):
-            is_held = isinstance(table, MutableMapping) and name in table
-            # A dropout of None stands for a layer that was left out.
-            kinds = int | float if "drop" in name else int | float | None
-            if is_held and isinstance(table[name], kinds):
-                stack.callback(setitem, table, name, table[name])
-                table[name] = saved[name]
-        yield other
+    return [*filter(_RATE.search, _differing_settings(checkpoint, module, reference))]
 
 
 def trainable(checkpoint: Checkpoint, reference: object) -> set[str]:
@@ -379,9 +360,9 @@ def _differing_settings(checkpoint: Checkpoint, module: Any, reference: object) 
     """The keys of those that the module has otherwise, and whether each is named for training."""
     defaults = _defaults(module, reference)
     # A default of None may stand for the configuration that the module then keeps.
-    kept = {key: x for key, x in _configurations(vars(module)).items() if key in defaults}
+    kept = {key: x for key, x in configurations(vars(module)).items() if key in defaults}
     tables = defaults, *map(vars, module.modules())
-    fields = [_fields(x) for table in tables for x in _configurations(table).values()]
+    fields = [fields_of(x) for table in tables for x in configurations(table).values()]
     layers = {unwrapped(key) for key, _ in module.named_modules(remove_duplicate=False)}
     prefix, holder = checkpoint.prefix, _holder(checkpoint, module)
     classes = (key for key in checkpoint.settings if key.endswith(".__class__"))
@@ -390,13 +371,13 @@ def _differing_settings(checkpoint: Checkpoint, module: Any, reference: object) 
     for key, value in checkpoint.settings.items():
         path = unwrapped(key.removeprefix(prefix)).removeprefix(holder)
         ends = [path.split(".", i)[-1] for i in range(1 + path.count("."))]
-        is_for_training = bool(_TRAINING_SETTING.search(key))
+        is_for_training = bool(TRAINING_SETTING.search(key))
         if key.startswith(pickled):
             # NAME may be a subclass that fills in the arguments.
             agrees = path == "__class__" or _has(module, path, value, absent=True)
             # A layer with a name such as `lr_net` is part of the network.
             *_, in_layer = (end for end in ends if path.removesuffix(end).rstrip(".") in layers)
-            is_for_training &= bool(_TRAINING_SETTING.search(in_layer))
+            is_for_training &= bool(TRAINING_SETTING.search(in_layer))
         else:
             # Arguments are saved under any path, such as `hyper_parameters` or `config.model`.
             agrees = all(_verdicts([defaults, kept], ends, value))
@@ -425,18 +406,18 @@ def _defaults(module: Any, reference: object) -> dict[str, Any]:
     return {key: x.default for key, x in arguments.items() if x.default is not x.empty}
 
 
-def _configurations(table: Mapping[str, Any]) -> dict[str, Any]:
+def configurations(table: Mapping[str, Any]) -> dict[str, Any]:
     """A tensor named like `last_conf` is a confidence."""
     return {
         key: x
         for key, x in table.items()
         if is_dataclass(x)
         or isinstance(x, Namespace | SimpleNamespace)
-        or (_CONFIGURATION.fullmatch(key) and not is_tensor(x))
+        or (_CONFIGURATION.fullmatch(str(key)) and not is_tensor(x))
     }
 
 
-def _fields(record: object) -> dict[str, Any]:
+def fields_of(record: object) -> dict[str, Any]:
     """Without its methods and properties."""
     if isinstance(record, Mapping):
         return dict(record)
@@ -450,11 +431,11 @@ def _has(made: Any, key: str, saved: object, absent: bool = False) -> bool:
     """Whether a live object has the saved value here. A layer or an item may not be `absent`."""
     for name in key.split("."):
         try:
-            made = _member(made, name)
+            made = _member(parsed(made), name)
         except (AttributeError, LookupError, TypeError):
             has_names = isinstance(made, Mapping) or hasattr(made, "__dict__")
             return absent and has_names and not key.endswith("__class__")
-    return _comparable(key, made) == _comparable(key, saved)
+    return _comparable(key, made) in (_comparable(key, saved), _comparable(key, parsed(saved)))
 
 
 def _member(value: Any, name: str) -> Any:

@@ -15,7 +15,6 @@ from rncproof.interop.checkpoints import (
     loaded_module,
     open_checkpoint,
     other_rates,
-    remade,
     saved_otherwise,
 )
 from rncproof.interop.comparison import compared
@@ -25,9 +24,10 @@ from rncproof.interop.grounding import ground, vocabulary
 from rncproof.interop.network import ImportedNetwork
 from rncproof.interop.options import ImportOptions, flag, given, rereadable, split_names
 from rncproof.interop.probes import Probe
+from rncproof.interop.remaking import Remaking
 from rncproof.interop.replay import Source
 from rncproof.interop.state_dict import read_state_dict
-from rncproof.interop.tensor_files import load_pt, load_safetensors, require_whole
+from rncproof.interop.tensor_files import load_pt, load_safetensors, require_unlisted, require_whole
 from rncproof.network.curves import CURVES
 from rncproof.network.faults import did_you_mean
 from rncproof.network.model import Argmax, Bits, Model
@@ -88,10 +88,12 @@ def _read(kind: Format, source: Any, path: str, options: ImportOptions) -> Impor
             source = (load_pt if kind == "pt" else load_safetensors)(source).content
         checkpoint = open_checkpoint(source, options)
         if options.get("module") is None:
+            if kind != "dictionary":
+                require_unlisted(path, checkpoint.tensors)
             return read_state_dict(checkpoint, options)
         with noting_opened_files(str(options["module"])) as secrets:
             network = _read_with_module(checkpoint, path, options)
-        return _assuming(network, "What is named as a secret is not recorded", secrets)
+        return _assuming(network, "What may hold a secret is not recorded", secrets)
     if kind == "onnx":
         require("onnxruntime", "onnx")
         from rncproof.interop.onnx.reader import read_onnx
@@ -118,7 +120,7 @@ def _read_with_module(checkpoint: Checkpoint, path: str, options: ImportOptions)
     """A weight that was not saved may have been drawn at random, as a second module shows.
 
     That gets every test too, since what is drawn may act only on long words or in large batches.
-    It has the saved rates of training, and so also shows whether those have an effect.
+    It has the saved values of other settings, and so also shows whether those have an effect.
     """
     for option in {"forward", "layers", "input_activation"}.intersection(given(options)):
         raise InputError(f"--module gives the forward pass, so leave out {flag(option)}")
@@ -126,12 +128,13 @@ def _read_with_module(checkpoint: Checkpoint, path: str, options: ImportOptions)
     module = loaded_module(checkpoint, reference)
     rates = other_rates(checkpoint, module, reference)
     network = _read("module", module, path, options)
-    with remade(checkpoint, module, reference, rates) as other:
+    with Remaking(checkpoint, module, reference, rates) as remaking:
+        other = remaking.module()
         if _weights(network) == _weights(_read("module", other, path, options)):
             claim = "The output does not depend on what was saved with other values"
             return _assuming(network, claim, rates)
-    if rates:
-        raise saved_otherwise(rates, reference)
+    if remaking.changed:
+        raise saved_otherwise(remaking.changed, reference)
     raise InputError(
         "does not hold every weight, since --module gives another network each time; make the "
         "others parameters or buffers and save again, or set the seed of training in that file"

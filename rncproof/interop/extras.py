@@ -5,8 +5,8 @@ import re
 import runpy
 import sys
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
 from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
@@ -17,7 +17,7 @@ from typing import Any
 
 from rncproof.errors import InputError, RncproofError, missing_extra
 from rncproof.exact import quoted
-from rncproof.files import FilePath, inode, note_input, read_bytes
+from rncproof.files import FilePath, inode, note_input, noted_inputs, read_bytes
 from rncproof.network.faults import did_you_mean
 
 # A larger file is more likely a training set than a configuration, and is seldom committed.
@@ -29,6 +29,11 @@ _SECRET = re.compile(
     r"|.*\.(key|pem)|token(\.txt)?",
     re.IGNORECASE,
 )
+_PASSWORD = r"pass(wd|word|phrase)|secret|credential|(?<![a-z])(pass|pwd?|pin|auth)(?=[\"' ]*[:=])"
+_LOGIN_IN_URL = r"://[^\s/:@]*:[^\s/@]+@"
+# Data of any format may hold a password wherever it names one. Code holds one only as a string.
+_IN_DATA = re.compile(f"{_PASSWORD}|{_LOGIN_IN_URL}", re.IGNORECASE)
+_IN_CODE = re.compile(rf"({_PASSWORD}).{{0,40}}[:=,] *b?[\"']|{_LOGIN_IN_URL}", re.IGNORECASE)
 # An environment of conda may lie in the project. Windows keeps the compiled modules apart.
 _STANDARD_LIBRARY = Path(os.__file__).parent, Path(sys.base_exec_prefix, "DLLs")
 _OPENED: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
@@ -60,7 +65,7 @@ def blaming_the_file(cause: str) -> Iterator[None]:
         raise InputError(f"{cause} ({summary(error)})") from None
 
 
-def made_by(reference: str, option: str, arguments: Mapping[str, object] = {}) -> object:
+def made_by(reference: str, option: str) -> object:
     """What NAME in `FILE.py:NAME` gives when it is called, or NAME itself if it cannot be."""
     file, _, name = reference.rpartition(":")
     if not file or not name.isidentifier():
@@ -77,8 +82,8 @@ def made_by(reference: str, option: str, arguments: Mapping[str, object] = {}) -
             if name not in defined:
                 hint = did_you_mean(name, defined)
                 raise InputError(f"{option}: {file} does not define {quoted(name)}{hint}")
-            doing = f"calling {name}() with {', '.join(arguments) or 'no arguments'}"
-            return defined[name](**arguments) if callable(defined[name]) else defined[name]
+            doing = f"calling {name}() with no arguments"
+            return defined[name]() if callable(defined[name]) else defined[name]
     except InputError:
         raise
     except (Exception, SystemExit) as error:
@@ -113,11 +118,13 @@ def _importing_from(*folders: Path) -> Iterator[None]:
 def noting_opened_files(reference: str) -> Iterator[list[str]]:
     """Data that the code of `FILE.py:NAME` reads, such as a configuration, is an input too.
 
-    After the block, the list names the files that were left out as secrets.
+    After the block, the list names the files of code or data that were left out as secrets.
     """
     folders = Path.cwd(), _normalised(reference.rpartition(":")[0]).parent
     opened: list[Path] = []
     secrets: list[str] = []
+    inputs = noted_inputs()
+    before = len(inputs)
     _listen()
     token = _OPENED.set(opened)
     try:
@@ -130,6 +137,10 @@ def noting_opened_files(reference: str) -> Iterator[list[str]]:
             note_input(path)
         elif names:
             secrets.append(names[0].as_posix())
+    for file in dict.fromkeys(inputs[before:]):
+        if _holds_password(path := _normalised(file)):
+            inputs[before:] = [x for x in inputs[before:] if x != file]
+            secrets.append(path.name)
 
 
 @cache
@@ -157,6 +168,14 @@ def _is_data_of(folder: Path, path: Path) -> bool:
 
 def _is_secret(name: Path) -> bool:
     return any(map(_SECRET.fullmatch, name.parts))
+
+
+def _holds_password(path: Path) -> bool:
+    with suppress(OSError):
+        # Without its zeros, UTF-16 reads as ASCII.
+        text = path.read_text("latin1").replace("\0", "") if inode(path) else ""
+        return bool((_IN_CODE if path.suffix == ".py" else _IN_DATA).search(text))
+    return False
 
 
 def _is_in(project: Path, path: Path) -> bool:

@@ -13,9 +13,10 @@ import re
 import warnings
 import zipfile
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -54,9 +55,23 @@ _SHARD = re.compile(r"-\d{5}-of-(?!00001)\d{5}(\.\w+)?$")
 
 
 def require_whole(name: str) -> None:
-    """Only its name tells a shard from the state dict of a smaller network."""
+    """Nothing in its content tells a shard from the state dict of a smaller network."""
     if _SHARD.search(name):
         raise InputError("was saved as one shard of several; save the whole state dict in one file")
+
+
+def require_unlisted(path: str, tensors: Collection[str]) -> None:
+    """The index of a sharded checkpoint knows a renamed shard by the names of its tensors."""
+    for index in Path(path).parent.glob("*.index*.json"):
+        shards: dict[str, set[str]] = {}
+        with suppress(Exception):  # Such a file need not be an index.
+            for name, shard in json.loads(index.read_bytes())["weight_map"].items():
+                shards.setdefault(shard, set()).add(name)
+        if len(shards) > 1 and {*tensors} in shards.values():
+            raise InputError(
+                f"is one shard of several, as {index.name} shows; "
+                "save the whole state dict in one file"
+            )
 
 
 def quantised() -> InputError:
@@ -151,7 +166,7 @@ def load_safetensors(data: bytes) -> TensorFile:
             tensors[name] = Stored(raw.reshape(entry["shape"]), kind)
         # Of tied tensors `save_model` stores one, and notes its name under those of the others.
         tied = {key: tensors[text] for key, text in metadata.items() if text in tensors}
-        notes = {key: _parsed(text) for key, text in metadata.items() if key not in tied}
+        notes = {key: parsed(text) for key, text in metadata.items() if key not in tied}
     return TensorFile(tied | tensors | {"metadata": notes}, lambda: bytes(buffer))
 
 
@@ -165,8 +180,10 @@ def _require_covered(spans: list[list[int]], size: int) -> None:
         )
 
 
-def _parsed(text: str) -> object:
-    """Metadata is text, so a setting is saved there by `json.dumps` or `str`."""
+def parsed(text: Any) -> Any:
+    """A setting may be saved as text, by `json.dumps` or `str`."""
+    if not isinstance(text, str):
+        return text
     with suppress(ValueError, RecursionError):
         return json.loads(text)
     with suppress(Exception), warnings.catch_warnings(action="ignore"):

@@ -113,7 +113,7 @@ class Variables:
         code = frame.f_code
         if code.co_name == "forward":
             self._forwards.add(code)
-        if not _is_the_users(frame.f_globals):
+        if not is_the_users(frame.f_globals):
             return None
         self._codes.add(code)
         self._pending += ((constant, constant) for constant in code.co_consts)
@@ -230,7 +230,7 @@ def _computed(code: CodeType, by_name: Mapping[object, set[float]]) -> Iterator[
             stack.clear()
 
 
-def _is_the_users(namespace: Mapping[str, Any]) -> bool:
+def is_the_users(namespace: Mapping[str, Any]) -> bool:
     """A script that was run, and not imported, may have a library's name."""
     name = namespace.get("__name__", "")
     is_imported = getattr(sys.modules.get(name), "__dict__", None) is namespace
@@ -250,7 +250,7 @@ def _parts(name: object, value: object, names: set[str]) -> Iterable[tuple[objec
         return [(name, value.maxlen)]
     if isinstance(value, Mapping):
         return [(key, value[key]) for key in names if key in value]
-    if inspect.ismodule(value) and not _is_the_users(vars(value)):
+    if inspect.ismodule(value) and not is_the_users(vars(value)):
         return ()
     own = [
         (key, inspect.getattr_static(value, key, None)) for key in names.intersection(dir(value))
