@@ -19,6 +19,12 @@ _DIRECTORY = "it is a directory, not a file"
 _INPUTS: ContextVar[list[str] | None] = ContextVar("inputs", default=None)
 
 
+class SecretInput(str):
+    """The path of an input that must not be overwritten, but whose digest is not recorded."""
+
+    __slots__ = ()
+
+
 def is_path(source: object) -> TypeGuard[FilePath]:
     return isinstance(source, str | os.PathLike)
 
@@ -83,6 +89,13 @@ def digest(path: FilePath) -> str | None:
         return None
     with _failing(path, "read"), Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def input_digests(first: int) -> dict[str, str]:
+    """By path, those of the noted inputs from this position on."""
+    paths = noted_inputs()[first:]
+    secret = {inode(path) for path in paths if isinstance(path, SecretInput)}
+    return {path: own for path in paths if inode(path) not in secret and (own := digest(path))}
 
 
 def read_text(path: FilePath) -> str:

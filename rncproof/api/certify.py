@@ -342,7 +342,7 @@ class Job:
         data = files.read_bytes(self.model) if data is None else data
         read_before = len(files.noted_inputs())
         loaded = models.load(self.model, self.claim.imports, data)
-        others = {x: own for x in files.noted_inputs()[read_before:] if (own := files.digest(x))}
+        others = files.input_digests(read_before)
         if self.folder is not None:
             others[self.folder] = ""
         return loaded, self.destination.source(self.model, data, others)

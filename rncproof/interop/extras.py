@@ -17,7 +17,7 @@ from typing import Any
 
 from rncproof.errors import InputError, RncproofError, missing_extra
 from rncproof.exact import quoted
-from rncproof.files import FilePath, inode, note_input, noted_inputs, read_bytes
+from rncproof.files import FilePath, SecretInput, inode, note_input, noted_inputs, read_bytes
 from rncproof.network.faults import did_you_mean
 
 # A larger file is more likely a training set than a configuration, and is seldom committed.
@@ -136,10 +136,11 @@ def noting_opened_files(reference: str) -> Iterator[list[str]]:
         if not all(map(_is_secret, names)):
             note_input(path)
         elif names:
+            inputs.append(SecretInput(path))
             secrets.append(names[0].as_posix())
     for file in dict.fromkeys(inputs[before:]):
-        if _holds_password(path := _normalised(file)):
-            inputs[before:] = [x for x in inputs[before:] if x != file]
+        if not isinstance(file, SecretInput) and _holds_password(path := _normalised(file)):
+            inputs.append(SecretInput(file))
             secrets.append(path.name)
 
 

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from rncproof.api.models import ModelSource, identified, load
 from rncproof.errors import InputError
-from rncproof.files import FilePath, digest, is_path, noted_inputs, read_bytes
+from rncproof.files import FilePath, input_digests, is_path, noted_inputs, read_bytes
 from rncproof.interop.checkpoints import Checkpoint, array_of, open_checkpoint, trainable, unwrapped
 from rncproof.interop.conversion import import_model, read_own
 from rncproof.interop.extras import blaming_the_file
@@ -50,7 +50,7 @@ def open_source(source: ModelSource, options: ImportOptions, output: FilePath | 
     options = rereadable(options)
     read_before = len(noted_inputs())
     loaded = load(source, options, data)
-    others = {path: own for path in noted_inputs()[read_before:] if (own := digest(path))}
+    others = input_digests(read_before)
     model = loaded.model
     weights = ModelWeights(model) if kind is None else _weights(kind, data or source, name, options)
     if loaded.source is not None:

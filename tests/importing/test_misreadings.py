@@ -17,7 +17,6 @@ from torch.distributions import Categorical
 
 from rncproof import Regex, certify, convert
 from rncproof.errors import InputError
-from tests.importing.conftest import short_comparisons  # noqa: F401
 from tests.importing.modules import Written, plain
 from tests.importing.reference import parts
 
@@ -84,6 +83,9 @@ def test_a_file_with_a_password_is_not_digested(name, text, is_recorded):
     certificate = Path("net.cert.json").read_text()
     assert (sha256(text.encode()).hexdigest() in certificate) == is_recorded
     assert name in certificate
+    with pytest.raises(InputError, match=r"would overwrite the input|end the name in \.json"):
+        certify("net.pt", Regex("1*"), module="net.py:Net", output=name)
+    assert Path(name).read_text() == text
 
 
 def test_a_renamed_shard_is_known_by_its_index():
