@@ -19,6 +19,8 @@ Numeral = str
 Ends = tuple[Numeral, Numeral]
 # One interval for each of the certificate's coordinates.
 Bounds = tuple[Ends, ...]
+# In a carried invariant, an end may be absent.
+BoxBounds = tuple[tuple[Numeral | None, Numeral | None], ...]
 # As `load_json` gives it.
 JsonNumber = str | int | Fraction
 
@@ -106,7 +108,7 @@ class Box:
     """
 
     label: int
-    bounds: Bounds
+    bounds: BoxBounds
     next: tuple[Tree, ...]
     output: Tree = None
     frame: int | None = None
@@ -308,9 +310,14 @@ def _written_tree(tree: Tree) -> object:
     return {tree.key: tree.index, **symbol, "at": tree.at, "low": low, "high": high}
 
 
+def _read_end(end: JsonNumber | None) -> Numeral | None:
+    return None if end is None else numeral(end)
+
+
 def _read_box(members: Mapping[str, Any]) -> Box:
     trees = tuple(map(_read_tree, members["next"]))
-    bounds, output = bounds_of(members["bounds"]), _read_tree(members.get("output"))
+    bounds = tuple((_read_end(low), _read_end(high)) for low, high in members["bounds"])
+    output = _read_tree(members.get("output"))
     sums = bounds_of(members.get("sums", ())) or None
     return Box(members["label"], bounds, trees, output, members.get("frame"), sums)
 

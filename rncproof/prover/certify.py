@@ -327,7 +327,11 @@ def _shortfall_sentences(shortfall: Shortfall, names: Sequence[str]) -> Iterator
         yield f"States of the specification that did not close: {_first_few(states)}."
     if slow := [f"{name} keeps {share:.1%}" for name, share in shortfall.slow_units]:
         yield f"Slow units, by their share per letter: {_first_few(slow)}."
-    if large := [f"{name} reaches {bound:.3g}" for name, bound in shortfall.large_units]:
+    large = [
+        f"{name} has no bound" if bound == math.inf else f"{name} reaches {bound:.3g}"
+        for name, bound in shortfall.large_units
+    ]
+    if large:
         yield f"Units that grow large: {_first_few(large)}."
 
 

@@ -17,6 +17,7 @@ from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
 from rncproof.prover.decide import until_horizon
 from rncproof.prover.forms.kernel import Kernel, Status
+from rncproof.prover.forms.sample import Sample
 from rncproof.prover.forms.search import (
     SMALL_TREES,
     WITH_FRAMES,
@@ -168,7 +169,7 @@ def test_a_wider_network_gets_more_sums(size, sums):
 def test_frames_are_finite_where_the_state_stands_still_or_overflows(gain, value):
     problem = SearchProblem(network("relu", size=8, gain=gain), ALWAYS, EXACT, False)
     cluster = np.full((1, 8), value)
-    kernel = Kernel(problem, whole_letters(problem.model), SMALL_TREES, 0, [cluster])
+    kernel = Kernel(problem, whole_letters(problem.model), SMALL_TREES, 0, Sample([cluster]))
     finish(kernel.advance(SECOND / 100, np.inf))
     assert kernel.frames().shape == (1, 2, 6, 8)
     assert np.isfinite(kernel.frames()).all()

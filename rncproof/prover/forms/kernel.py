@@ -8,6 +8,8 @@ import numpy as np
 
 from rncproof.network.arrays import Floats, Indices, Mask
 from rncproof.network.dynamics import Move
+from rncproof.network.model import Model
+from rncproof.prover.forms.sample import FAR, NO_SAMPLE, SATURATED, Sample
 from rncproof.prover.kernel.encoding import encoded_carried_run, flattened
 from rncproof.prover.kernel.library import NativeSearch
 from rncproof.prover.problem import SearchProblem
@@ -16,7 +18,7 @@ from rncproof.prover.scheduling.schedule import Work
 # No path is carried further than this, nor so far that its generators need more bytes.
 _DEEPEST, _MOST_BYTES = 40, 400_000_000
 # A frame has one sum for every two coordinates, within these limits.
-FEWEST_SUMS, _MOST_SUMS = 6, 12
+_FEWEST_SUMS, _MOST_SUMS = 6, 12
 
 
 class Remedy(IntEnum):
@@ -72,7 +74,7 @@ class Boxes(NamedTuple):
 class Kernel:
     """One search on one problem. Its `moves` are the letters, or parts of their input boxes.
 
-    It fits a frame to each of the `clusters` of true states.
+    It fits a frame to each cluster of the `sample`.
     """
 
     def __init__(
@@ -81,11 +83,11 @@ class Kernel:
         moves: Sequence[Move],
         settings: Settings,
         seed: int,
-        clusters: Sequence[Floats] = (),
+        sample: Sample = NO_SAMPLE,
     ) -> None:
         self.problem, self.moves = problem, moves
         self._letters = [move.letter for move in moves]
-        self._sums = min(max(FEWEST_SUMS, problem.dynamics.size // 2), _MOST_SUMS)
+        self._sums = min(max(_FEWEST_SUMS, problem.dynamics.size // 2), _MOST_SUMS)
         numbers = flattened(
             (
                 encoded_carried_run(problem, moves),
@@ -93,7 +95,8 @@ class Kernel:
                 seed % 2**31,
                 problem.carried_costs(),
                 settings,
-                [(*points.shape, points.ravel()) for points in clusters],
+                _last_bounds(problem.model, settings, sample),
+                [(*points.shape, points.ravel()) for points in sample.clusters],
                 self._sums,
             )
         )
@@ -131,6 +134,21 @@ class Kernel:
         states, is_closed, scales = rows[:, :3].T
         bounds, rates = np.split(rows[:, 3:], [2 * size], axis=1)
         return Boxes(states.astype(np.intp), is_closed > 0, scales, bounds, rates)
+
+
+def _last_bounds(model: Model, settings: Settings, sample: Sample) -> Floats:
+    """For each coordinate, how far a bound may leap before it becomes absent.
+
+    That is a last resort, since a closing gate can bring back only a finite bound.
+    """
+    bounds = np.full(len(model.coordinates), np.inf)
+    if settings.remedy == Remedy.WALLS and not sample.clusters:
+        bounds[:] = FAR
+    if settings.remedy != Remedy.SLICES:
+        bounds[list(sample.counters)] = SATURATED
+    read = {name for part in (*model.readout, model.output) for name in part.sources}
+    bounds[[name in read for name in model.coordinates]] = np.inf
+    return bounds
 
 
 def _deepest(problem: SearchProblem) -> int:

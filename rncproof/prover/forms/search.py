@@ -1,16 +1,15 @@
 """Searches with carried steps: for a full proof, and for ever longer proofs up to a length."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, islice
 from math import inf
 
 import numpy as np
 
-from rncproof.network.arrays import Floats
 from rncproof.network.dynamics import Move, whole_letters
-from rncproof.prover.counterexamples.runs import TrueRuns
 from rncproof.prover.counterexamples.witness import Confirmer, Witness
-from rncproof.prover.forms.kernel import FEWEST_SUMS, Kernel, Remedy, Settings, Status
+from rncproof.prover.forms.kernel import Kernel, Remedy, Settings, Status
+from rncproof.prover.forms.sample import NO_SAMPLE, RANGE, Sample, draw_sample
 from rncproof.prover.kernel.proof import CarriedProof
 from rncproof.prover.problem import Cause, LongestProof, SearchProblem, Shortfall
 from rncproof.prover.scheduling.schedule import SECOND, Clock, Work
@@ -42,9 +41,6 @@ _CHECKING_BUDGETS = 3.5
 # second round saves less, and is for the slowest.
 _WORTH_PRUNING = SECOND / 2, 20 * SECOND
 _MOST_PARTS = 16
-_FRAMES, _WIDEST_FRAME = 80, 256
-# The checker takes no larger number.
-_RANGE = 2.0**30
 # A unit is slow if it keeps this share for each letter, and large beyond this bound.
 _SLOW, _LARGE = 0.97, 30
 _TINY = 0.005
@@ -55,12 +51,12 @@ def search_carried(
     settings: Settings,
     seed: int,
     clock: Clock,
-    clusters: Sequence[Floats] = (),
+    sample: Sample = NO_SAMPLE,
 ) -> Work[CarriedProof | Witness | None]:
     """Leaves its `Shortfall` on the clock, for an answer of "unknown"."""
     problem = confirmer.true_runs.problem
     yield _set_up_work(problem)
-    for kernel in _kernels(problem, settings, seed, clusters):
+    for kernel in _kernels(problem, settings, seed, sample):
         status, described = Status.WORKING, 0.0
         while status == Status.WORKING:
             status = yield from kernel.advance(_TURN, inf)
@@ -82,30 +78,8 @@ def search_carried(
 def search_framed(
     confirmer: Confirmer, settings: Settings, seed: int, clock: Clock
 ) -> Work[CarriedProof | Witness | None]:
-    clusters = yield from _clusters(confirmer.true_runs)
-    return (yield from search_carried(confirmer, settings, seed, clock, clusters))
-
-
-def _clusters(runs: TrueRuns) -> Work[list[Floats]]:
-    """The true states that are nearest to each of some centres, drawn as k-means++ draws them.
-
-    Gives none if the network is too narrow to gain from frames, or too wide to wait for them.
-    """
-    if not FEWEST_SUMS < runs.dynamics.size <= _WIDEST_FRAME:
-        return []
-    points, _ = yield from runs.sample()
-    points = points[np.abs(points).max(axis=1) < _RANGE]
-    # As in the kernel: the further out a cell state is, the less its value matters.
-    places = points / (1 + np.abs(points) / 2)
-    lengths, least = np.square(places).sum(axis=1), np.full(len(points), 1e9)
-    nearest = np.zeros(len(points), np.intp)
-    for index in range(_FRAMES if len(points) else 0):
-        centre = runs.random.choice(places, p=least / least.sum())
-        squares = np.maximum(lengths - 2 * (places @ centre) + centre @ centre, 1e-12)
-        nearest[squares < least] = index
-        least = np.minimum(least, squares)
-    yield _FRAMES * points.size / 2000
-    return [points[nearest == index] for index in sorted(set(nearest.tolist()))]
+    sample = yield from draw_sample(confirmer.true_runs)
+    return (yield from search_carried(confirmer, settings, seed, clock, sample))
 
 
 def climb_carried(confirmer: Confirmer, seed: int, longest: LongestProof) -> Work[Witness | None]:
@@ -145,14 +119,14 @@ def _set_up_work(problem: SearchProblem) -> float:
 
 
 def _kernels(
-    problem: SearchProblem, settings: Settings, seed: int, clusters: Sequence[Floats] = ()
+    problem: SearchProblem, settings: Settings, seed: int, sample: Sample = NO_SAMPLE
 ) -> Iterator[Kernel]:
     """With whole letters first. Each later one has the letters' input boxes in smaller parts."""
     if sum(problem.carried_costs()) > problem.checking_budget / 10:
         return
     moves = whole_letters(problem.model)
     while True:
-        yield Kernel(problem, moves, settings, seed, clusters)
+        yield Kernel(problem, moves, settings, seed, sample)
         parts = [part for move in moves for part in _parts(move)]
         if len(parts) == len(moves) or len(parts) > _MOST_PARTS * len(problem.delta):
             return
@@ -191,6 +165,7 @@ def _shortfall(kernel: Kernel) -> Shortfall:
     open_boxes = np.bincount(boxes.states[~boxes.is_closed], minlength=1)
     rates = boxes.rates.max(axis=0, initial=0)
     sizes = boxes.bounds.max(axis=0, initial=0).reshape(-1, 2).max(axis=1)
+    sizes[sizes > RANGE] = inf
     slow = tuple((names[i], float(rates[i])) for i in np.argsort(-rates) if rates[i] >= _SLOW)
     large = tuple((names[i], float(sizes[i])) for i in np.argsort(-sizes) if sizes[i] >= _LARGE)
     # Large boxes leave outputs in doubt even where the margin is wide.

@@ -26,6 +26,8 @@ from rncproof.prover.problem import NOWHERE, FoundInvariant, written_bounds
 
 # In the kernel's trees, a landing is the number of a box or one of these.
 _CARRIED, _OPEN, _CUT, _SLICE = -1, -2, -3, -4
+# The kernel's stand-ins for absent bounds, as they are written.
+_NO_LOW, _NO_HIGH = repr(-1e15), repr(1e15)
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,11 @@ class _Reader:
         return CarriedInvariant(start, boxes, tuple(tensors))
 
     def _box(self, state: int) -> Box:
-        index, bounds = int(next(self._numbers)), self._bounds(self._proof.coordinates)
+        index = int(next(self._numbers))
+        bounds = tuple(
+            (None if low == _NO_LOW else low, None if high == _NO_HIGH else high)
+            for low, high in self._bounds(self._proof.coordinates)
+        )
         frame, sums = None, None
         if len(self._proof.frames):
             frame = self._used.setdefault(index, len(self._used))

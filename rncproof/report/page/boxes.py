@@ -6,7 +6,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from rncproof.certificate.evidence import Box, intervals_of
+from rncproof.certificate.evidence import Box
+from rncproof.exact import parse_number
 from rncproof.network.arrays import Floats, to_float
 from rncproof.report.drawing import (
     chip,
@@ -54,8 +55,17 @@ class View:
 
 
 def float_bounds(boxes: Iterable[Box]) -> Floats:
-    """For each box and coordinate, its low and its high end."""
-    return np.array([[list(map(to_float, x)) for x in intervals_of(box.bounds)] for box in boxes])
+    """For each box and coordinate, its two ends. An absent one lies beyond all that are present."""
+    texts = np.array([box.bounds for box in boxes], object)
+    ends = np.vectorize(lambda end: np.nan if end is None else to_float(parse_number(end)))(texts)
+    far = 1 + 1.5 * np.nan_to_num(np.abs(ends)).max(axis=(0, 2))
+    return np.where(np.isnan(ends), np.outer(far, [-1, 1]), ends)
+
+
+def absent_ends(boxes: Iterable[Box]) -> str:
+    """A sentence to follow a picture, if it needs one."""
+    is_unbounded = any(None in ends for box in boxes for ends in box.bounds)
+    return " Some boxes are unbounded, and are drawn cut off." if is_unbounded else ""
 
 
 def legend(boxes: Sequence[Box]) -> Element:
@@ -87,7 +97,7 @@ def projections(boxes: Sequence[Box], names: Sequence[str]) -> Iterator[Element]
         )
     yield element("div", *pictures, class_="pair")
     yield legend(boxes)
-    yield note(" ".join(remarks))
+    yield note(" ".join(remarks) + absent_ends(drawn))
 
 
 def _telling(bounds: Floats, states: Sequence[int]) -> list[int]:

@@ -27,7 +27,7 @@ from rncproof.report.drawing import (
 )
 from rncproof.report.layout import count
 from rncproof.report.markup import Content, clipped, code, element, grid, note
-from rncproof.report.page.boxes import MAX_BOXES, View, float_bounds
+from rncproof.report.page.boxes import MAX_BOXES, View, absent_ends, float_bounds
 
 _WIDTH, _HEIGHT, _CELL = 840, 480, 6
 _MOST_ARROWS, _SAMPLES = 120, 200
@@ -137,6 +137,7 @@ def carried_pictures(
         "from one box into another. "
         f"{count(len(drawn), 'box', 'boxes')} of {len(boxes):,} and the "
         f"{count(min(len(arrows), _MOST_ARROWS), 'most used arrow')} are drawn."
+        + absent_ends(boxes[i] for i in drawn)
     )
     if worked is not None:
         yield element("h3", "One path, worked through")

@@ -33,10 +33,14 @@ struct Settings {
   double linear_share;
   // After so many letters, an image that is too large for any box gets one of its own.
   double longest_path;
+  // For each coordinate: a bound that is beyond this and still leaps becomes absent.
+  std::vector<double> last_bounds;
+  std::vector<bool> is_bounded;
 
   void read(Reader &in) {
     in(is_timed, remedy, first_scale, first_capacity, nearness, shrinking, stalled_size,
-       spread_size, undecided_scale, room, linear_share, longest_path);
+       spread_size, undecided_scale, room, linear_share, longest_path, last_bounds);
+    for (double bound : last_bounds) is_bounded.push_back(bound == INFINITY);
   }
 };
 
@@ -103,6 +107,8 @@ struct Box {
   Bounds arrivals;
   // For each bound, the box whose image last raised it, and how many walks followed a rise.
   std::vector<int> causes, rises;
+  // The causes of `walked`. The latest ones would lead only round the boxes that were just walked.
+  std::vector<int> walked_causes;
   // The coordinates that were slow in an image which would otherwise have been too large.
   std::vector<int> is_slow;
 
@@ -119,6 +125,7 @@ struct Box {
     tree.clear();
     is_settled = false;
     causes.assign(bounds.size(), NO_BOX);
+    walked_causes = causes;
     rises.assign(bounds.size(), 0);
     is_slow.assign(anchor.size(), false);
   }
@@ -243,9 +250,11 @@ class Boxes {
     for (std::size_t b = 0; b < wider.size(); b++) {
       double bound = box.bounds[b];
       if (!box.walked.empty() && bound <= box.walked[b]) continue;
-      double room = usual_room(box, b) + leap(index, b);
+      double ahead = leap(index, b), room = usual_room(box, b) + ahead;
       wider[b] = rounded_up(bound + room, room);
       if (box.bounds_a_sum(b)) continue;
+      bool is_endless = ahead > 0 && bound > settings_.last_bounds[b / 2];
+      if (is_endless || bound == ABSENT) wider[b] = ABSENT;
       // Most activations end there.
       for (double end : {1, 0}) wider[b] = bound <= end ? std::min(wider[b], end) : wider[b];
     }
@@ -255,6 +264,7 @@ class Boxes {
       bound = std::min(bound, part == whole.low ? whole.wall : -whole.wall);
     }
     box.bounds = wider;
+    box.walked_causes = box.causes;
   }
 
   // From now on, no box is added or enlarged.
@@ -313,7 +323,7 @@ class Boxes {
     int cause = box.causes[b];
     for (int hops = 0; cause != index; hops++) {
       if (cause == NO_BOX || cause >= count() || hops == LONGEST_CYCLE) return 0;
-      cause = boxes_[cause].is_start() ? NO_BOX : boxes_[cause].causes[b];
+      cause = boxes_[cause].is_start() ? NO_BOX : boxes_[cause].walked_causes[b];
     }
     box.causes[b] = NO_BOX;
     double bound = box.bounds[b], scale = scale_of(box, b);

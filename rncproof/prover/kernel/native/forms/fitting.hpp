@@ -66,10 +66,12 @@ struct Fit {
 
 class Fitter {
  public:
-  // The first `letters` moves of the step are the letters. Each frame gets so many `sums`.
-  Fitter(const Program &step, int letters, int sums, int seed, double &work)
+  // The first `letters` moves of the step are the letters. Each frame gets so many `sums`,
+  // which may read only the coordinates that are sure to be bounded.
+  Fitter(const Program &step, int letters, int sums, std::vector<bool> is_bounded, int seed,
+         double &work)
       : size_(step.size), letters_(letters), sums_(sums), depth_(depth_of_a_tree(letters)),
-        random_(seed), derivatives_(step, work), work_(work) {}
+        is_bounded_(std::move(is_bounded)), random_(seed), derivatives_(step, work), work_(work) {}
 
   // `points` has a true state in each row.
   Fit fit(const Matrix &points) {
@@ -236,7 +238,7 @@ class Fitter {
 
   // To the network's own units. Sums of few bits are quicker to check.
   void to_certificate(float *sum, float *gain, const Weights &radii) const {
-    for (int i = 0; i < size_; i++) sum[i] /= radii[i];
+    for (int i = 0; i < size_; i++) sum[i] = is_bounded_[i] ? sum[i] / radii[i] : 0;
     float length = std::sqrt(dot(sum, sum, size_)) + 1e-9;
     for (int i = 0; i < size_; i++) {
       sum[i] = as_float16(std::round(sum[i] / length * 0x1p12f) / 0x1p12f);
@@ -250,6 +252,7 @@ class Fitter {
   }
 
   int size_, letters_, sums_, depth_;
+  std::vector<bool> is_bounded_;
   std::mt19937 random_;
   Derivatives derivatives_;
   double &work_;

@@ -2,73 +2,10 @@
 // little more room, so that the checker's enclosures lie inside ours. Nothing here is trusted.
 #pragma once
 
+#include <functional>
 #include <memory>
 
-#include "../program.hpp"
-
-// The checker's numbers are multiples of UNIT, and smaller than RANGE.
-constexpr double UNIT = 0x1p-28, RANGE = 0.99 * 0x1p30;
-
-// Generators are nearly all of the work, and need few bits. They come in chunks of 16.
-using Lanes = float __attribute__((vector_size(32)));
-using LaneBits = std::int32_t __attribute__((vector_size(32)));
-#define MAGNITUDES(lanes) ((Lanes)((LaneBits)(lanes) & 0x7fffffff))
-
-struct alignas(64) Chunk {
-  Lanes first, second;
-};
-constexpr int CHUNK = 16;
-
-inline double total(const Lanes &lanes) {
-  return lanes[0] + lanes[1] + lanes[2] + lanes[3] + lanes[4] + lanes[5] + lanes[6] + lanes[7];
-}
-
-inline bool is_any_above(const Lanes &lanes, float limit) {
-  using Half = std::uint64_t __attribute__((vector_size(16)));
-  LaneBits is_above = lanes > limit;
-  Half halves[2];
-  std::memcpy(halves, &is_above, sizeof halves);
-  Half either = halves[0] | halves[1];
-  return either[0] | either[1];
-}
-
-// A value lies in [low, high], and within `error` of centre + Σ scale·row[i]·εᵢ. `radius` is the
-// sum of those generators' magnitudes. Beside the form runs one true value, `point`.
-struct Form {
-  double low = 0, high = 0, centre = 0, error = 0, point = 0, radius = 0, scale = 0;
-  const Chunk *row = nullptr;
-
-  static Form between(double low, double high, double point) {
-    return {low, high, (low + high) / 2, (high - low) / 2, point};
-  }
-
-  double middle() const { return (low + high) / 2; }
-  double half_width() const { return (high - low) / 2; }
-  double size() const { return std::max(high, -low); }
-  const float *numbers() const { return reinterpret_cast<const float *>(row); }
-  double generator(int symbol) const { return row ? scale * numbers()[symbol] : 0; }
-
-  void widen(double amount) {
-    low -= amount;
-    high += amount;
-    error += amount;
-  }
-
-  // The checker's slopes differ a little from ours, and our generators have only 24 bits.
-  double reach() const { return (radius + error) * (1 + 2e-5) + 1e-6; }
-
-  void tighten() {
-    low = std::max(low, centre - reach());
-    high = std::min(high, centre + reach());
-  }
-};
-using StateForm = std::vector<Form>;
-
-inline std::vector<double> points_of(const StateForm &forms) {
-  std::vector<double> points;
-  for (const Form &form : forms) points.push_back(form.point);
-  return points;
-}
+#include "unbounded.hpp"
 
 // What a sum reads of a form, but for its generators; or the totals of that in one or four sums.
 template <class T>
@@ -115,6 +52,7 @@ class Evaluator {
     if (renew) {
       for (int i = 0; i < program_.size; i++) renew_form(tape_[i], old_symbols, old_symbols + i);
     }
+    is_unbounded_ = std::any_of(state.begin(), state.end(), std::mem_fn(&Form::is_unbounded));
     is_invalid = false;
     run(program_.of_state);
     is_state_invalid_ = is_invalid;
@@ -214,16 +152,21 @@ class Evaluator {
       Form *out = &tape_[operation.first];
       if (operation.kind == SUM || operation.kind == PARTIAL_SUM) {
         apply_sums(operation, out);
-        continue;
+      } else {
+        apply_elementwise(operation, out);
       }
-      for (int i = 0; i < operation.count; i++) {
-        auto operand = [&](int k) -> const Form & { return tape_[operation.operands[k][i]]; };
-        out[i] = operation.kind == CURVE     ? curved(program_.curves[operation.curve], operand(0))
-                 : operation.kind == PRODUCT ? product(operand(0), operand(1))
-                                             : mix(operand(0), operand(1), operand(2));
-      }
-      work_ += 0.04 * operation.count;
+      if (is_unbounded_) is_invalid |= !amend_unbounded(program_, operation, symbols, tape_);
     }
+  }
+
+  void apply_elementwise(const Operation &operation, Form *out) {
+    for (int i = 0; i < operation.count; i++) {
+      auto operand = [&](int k) -> const Form & { return tape_[operation.operands[k][i]]; };
+      out[i] = operation.kind == CURVE     ? curved(program_.curves[operation.curve], operand(0))
+               : operation.kind == PRODUCT ? product(operand(0), operand(1))
+                                           : mix(operand(0), operand(1), operand(2));
+    }
+    work_ += 0.04 * operation.count;
   }
 
   void apply_sums(const Operation &operation, Form *out) {
@@ -423,7 +366,7 @@ class Evaluator {
   double &work_;
   std::vector<Form> tape_;
   std::vector<Letter> letters_;
-  bool is_state_invalid_ = false;
+  bool is_state_invalid_ = false, is_unbounded_ = false;
 
   // The rows of generators. Those after `free_after_state_` are used again for each move.
   std::unique_ptr<Chunk[]> rows_;

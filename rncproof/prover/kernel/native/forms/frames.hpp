@@ -7,15 +7,6 @@
 
 constexpr int NO_FRAME = -1;
 
-inline Bounds bounds_of(const StateForm &forms) {
-  Bounds bounds(2 * forms.size());
-  for (std::size_t i = 0; i < forms.size(); i++) {
-    bounds[2 * i] = forms[i].high;
-    bounds[2 * i + 1] = -forms[i].low;
-  }
-  return bounds;
-}
-
 class Frame {
  public:
   const Fit fit;

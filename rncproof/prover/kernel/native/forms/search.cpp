@@ -13,7 +13,9 @@ class Search {
         metric_(problem_.step, problem_.machine, problem_.seed, work_),
         boxes_(problem_.settings, problem_.machine, metric_),
         frames_(problem_.clusters,
-                {problem_.step, problem_.letters(), problem_.sums, problem_.seed, work_}, work_),
+                {problem_.step, problem_.letters(), problem_.sums, problem_.settings.is_bounded,
+                 problem_.seed, work_},
+                work_),
         walk_(problem_, boxes_, metric_, frames_, work_),
         pruner_(problem_, boxes_, walk_, summaries_) {
     enter_start();

@@ -82,10 +82,16 @@ class Walk {
   static StateForm forms_of(const Box &box) {
     StateForm forms;
     for (std::size_t i = 0; i < box.walked.size() / 2; i++) {
-      double low = -box.walked[2 * i + 1] - UNIT, high = box.walked[2 * i] + UNIT;
-      forms.push_back(Form::between(low, high, i < box.anchor.size() ? box.anchor[i] : 0));
+      forms.push_back(Form::within(box.walked, i, i < box.anchor.size() ? box.anchor[i] : 0));
     }
     return forms;
+  }
+
+  bool has_needed_bounds(const StateForm &forms) const {
+    for (std::size_t i = 0; i < forms.size(); i++) {
+      if (forms[i].is_unbounded() && problem_.settings.is_bounded[i]) return false;
+    }
+    return true;
   }
 
   bool is_done(const Arrival &arrival, int depth) const {
@@ -115,7 +121,7 @@ class Walk {
       path_.push_back(offers[k].move);
       level.step(offers[k].move);
       images++;
-      if (level.is_invalid) return OUT_OF_RANGE;
+      if (level.is_invalid || !has_needed_bounds(level.image)) return OUT_OF_RANGE;
       Node image = {level.image, level.symbols, node.is_true, node.slices};
       if (Failure failure = judge(image, offers[k].arrival, arrivals[k])) return failure;
       for (Landing &landing : arrivals[k].landings) {
@@ -221,6 +227,7 @@ class Walk {
     for (int i = 0; i < size; i++) {
       bool keeps_its_width = std::abs(node.forms[i].generator(i)) > kept * forms_[i].error;
       is_slow[i] = keeps_its_width && retention[i] >= LEAST_RETENTION;
+      if (node.forms[i].is_unbounded()) is_slow[i] = true;
     }
     if (!std::count(is_slow.begin(), is_slow.begin() + size, 1)) return {is_slow, transient};
     // Each step has added one symbol for each coordinate.
@@ -234,7 +241,8 @@ class Walk {
         for (int j = 0; j < node.symbols; j++) sum += is_slow[j] * std::abs(form.numbers()[j]);
       }
       double lasting = sum * std::abs(form.scale) + is_slow[i] * form.error;
-      transient.push_back(std::max(1 - lasting / (form.radius + form.error + 1e-30), 0.0));
+      double share = std::max(1 - lasting / (form.radius + form.error + 1e-30), 0.0);
+      transient.push_back(form.is_unbounded() ? 0 : share);
     }
     work_ += 0.0001 * size * node.symbols;
     return {is_slow, transient};
