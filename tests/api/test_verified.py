@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 from fractions import Fraction
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ from tests.checker.builders import (
     LATCH,
     LEAK,
     VERSION_2,
+    automaton,
     edit,
     header_of,
     outcome,
@@ -28,6 +30,7 @@ from tests.checker.builders import (
     word,
 )
 from tests.checker.test_slices import sliced, tight_proof
+from tests.checker.test_unbounded import CASES, RISING, counting_model
 from tests.soundness.effort import THOROUGH
 
 ROOT = Path(__file__).parents[2]
@@ -289,3 +292,63 @@ def test_slices_from_boxes_agree_to_the_last_bit(verified, tmp_path, seed, frame
         ends = [Fraction(end) + shift for end in box[key][p]]
         path.write_text(text(moved := edit(proof, {f"invariant.boxes.{i}.{key}.{p}": ends})))
         assert (outcome(moved, max_length=0), verified(path, "--max-length", 0)) == ("step", 4)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_both_apply_each_condition_of_absent_bounds(verified, tmp_path, name):
+    changes, expected = CASES[name]
+    (path := tmp_path / "absent.cert.json").write_text(text(edit(RISING, changes)))
+    assert verified(path, "--as-stated") == (0 if expected == "proved" else 4)
+
+
+def counting_proof(rng, framed):
+    """Box 1 has absent ends. Two letters lead from it to box 0. Box 2 holds the start."""
+    cells = [rng.choice([["0.3", None], [None, "-0.7"], [None, None]]) for _ in "pq"]
+    boxes = [
+        {"label": 0, "bounds": [[None, None], [-4, 4], [None, None]], "next": ["open", "open"]},
+        {"label": 0, "bounds": [cells[0], ["0.1", "0.2"], cells[1]], "next": [[0, 0], [0, 0]]},
+        {"label": 0, "bounds": [[-1, 1]] * 3, "next": ["open", "open"]},
+    ]
+    invariant = {"kind": "carried", "start": 2, "boxes": boxes}
+    if framed:
+        invariant["frames"] = [{"sums": [0, "0.7", 0], "gains": ["0.1", 1, "-0.2"]}]
+        for box, side in zip(boxes, ([-9, 9], ["0.08", "0.12"], [-9, 9]), strict=True):
+            box |= {"frame": 0, "sums": [side]}
+    changes = {
+        "model": counting_model(rng),
+        "automaton": automaton(["a", "b"], [[0, 0]], ["1"]),
+        "options.float32": rng.random() < 0.5,
+        "coordinates": ["p", "h", "q"],
+        "max_length": 0,
+        "invariant": invariant,
+    }
+    return edit(RISING, changes)
+
+
+@pytest.mark.parametrize("framed", [False, True], ids=["boxes", "frames"])
+@pytest.mark.parametrize("seed", range(50 if THOROUGH else 3))
+def test_absent_bounds_agree_to_the_last_bit(verified, tmp_path, seed, framed):
+    """Each end of box 0 is moved in until our checker rejects. Theirs must turn there too."""
+    proof, path = counting_proof(random.Random(seed), framed), tmp_path / "absent.cert.json"
+
+    def moved(axis, end, units):
+        return edit(proof, {f"invariant.boxes.0.bounds.{axis}.{end}": Fraction(units, U)})
+
+    def is_proved(document):
+        return outcome(document, max_length=0) == "proved"
+
+    def theirs(document):
+        path.write_text(text(document))
+        return verified(path, "--max-length", 0)
+
+    assert (is_proved(proof), theirs(proof)) == (True, 0)
+    for axis, end in product(range(3), range(2)):
+        good = 64 * U if end else -64 * U
+        if not is_proved(moved(axis, end, good)):  # The image is unbounded towards this end.
+            assert theirs(moved(axis, end, good)) == 4
+            continue
+        bad = -good
+        while abs(good - bad) > 1:
+            middle = (good + bad) // 2
+            good, bad = (middle, bad) if is_proved(moved(axis, end, middle)) else (good, middle)
+        assert (theirs(moved(axis, end, good)), theirs(moved(axis, end, bad))) == (0, 4)
