@@ -27,7 +27,7 @@ from torch.utils.serialization import config
 import rncproof
 from rncproof import convert
 from rncproof.errors import InputError
-from rncproof.files import is_input, noted_inputs, protecting_inputs
+from rncproof.files import inode, input_digests, is_input, noted_inputs, protecting_inputs
 from rncproof.interop import checkpoints
 from rncproof.interop.extras import made_by
 from rncproof.interop.tensor_files import load_pt
@@ -561,7 +561,7 @@ def test_the_code_of_an_editable_install_counts_as_an_input(tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize("home", ["elsewhere", "project"])
-def test_secrets_caches_and_training_sets_are_no_inputs(home, tmp_path, monkeypatch):
+def test_secrets_caches_and_training_sets_are_not_digested(home, tmp_path, monkeypatch):
     settings = {"settings", "tokens.txt", "token_ids.json", "tokenizer.json", "monkey.yaml"}
     settings |= {"id_to_token.json", "cls_token.pt", "key.npy", "next_token/config.yaml"}
     secrets = ["hf_token.txt", "TOKEN", "api-key", "secrets/db", "credentials.json", "server.pem"]
@@ -577,8 +577,11 @@ def test_secrets_caches_and_training_sets_are_no_inputs(home, tmp_path, monkeypa
     pathlib.Path("neighbour.py").write_text(f"WIDTH = 4\nfor x in {names}: open(x).close()")
     with protecting_inputs():
         model = convert(plain().state_dict(), module="net.py:Net")
-        data = {name for name in names if is_input(name)}
+        digested = set(map(inode, input_digests(0)))
+        protected = {name for name in names if is_input(name)}
+    data = {name for name in names if inode(name) in digested}
     assert data == (set() if home == "project" else settings)
+    assert protected == (set() if home == "project" else {*settings, *secrets})
     told = 'is not recorded: "hf_token.txt", "TOKEN", "api-key", "secrets/db"'
     assert (told in " ".join(model.assumptions)) == (home != "project")
 
